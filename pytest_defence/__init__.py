@@ -1,0 +1,54 @@
+"""Every (file, validator) pair is a pytest item, and green means checked.
+
+The names below are what an adapter needs. They load on first use, because pytest
+imports this package in every run, including those that never ask for a sweep.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_defence.adapters.base import Adapter
+    from pytest_defence.adapters.batch import Batch
+    from pytest_defence.errors import NotInstalled, ToolFault
+    from pytest_defence.model import (
+        Clean,
+        Diagnostic,
+        Edit,
+        Finding,
+        Fix,
+        NoVerdict,
+        Skipped,
+        Verdict,
+    )
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adapter",
+    "Batch",
+    "Clean",
+    "Diagnostic",
+    "Edit",
+    "Finding",
+    "Fix",
+    "NoVerdict",
+    "NotInstalled",
+    "Skipped",
+    "ToolFault",
+    "Verdict",
+]
+_HOMES = {
+    "Adapter": "adapters.base",
+    "Batch": "adapters.batch",
+    "NotInstalled": "errors",
+    "ToolFault": "errors",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'model')}"), name)

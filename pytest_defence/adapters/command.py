@@ -1,0 +1,180 @@
+"""The adapter behind a ``cmd`` validator: any program, read in one of four ways."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.sarif import read_sarif
+from pytest_defence.config.commands import Command
+from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
+from pytest_defence.payload import read_reply
+from pytest_defence.process import Completed
+from pytest_defence.text import split_lines
+
+_SEVERITIES: dict[str, Severity] = {
+    **dict.fromkeys(("w", "warn", "warning"), "warning"),
+    **dict.fromkeys(("i", "info", "information", "note", "notice", "hint", "style"), "info"),
+}
+_TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
+_NOT_STARTED = re.compile(r"\S*python[\d.]*: (?:(No module named \S+)|can't open file)")
+
+
+class CommandAdapter(Adapter):
+    match = "*"
+
+    def __init__(self, name: str, command: Command) -> None:
+        self.name = name
+        self.command = command
+        self.tool = command.argv()[0]
+        self.batch_size = 1 if command.per_file else None
+        self.version_args = ()
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        done = run_command(self.command, batch, batch.settings.args)
+        if batch.settings.output == "adapter":
+            return _read_replies(batch, done)
+        if batch.settings.output == "exit-code":
+            return self._by_exit_code(batch, done)
+        return self._by_diagnostics(batch, done)
+
+    def _by_exit_code(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
+        if done.code == 0:
+            return dict.fromkeys(batch.files, Clean())
+        if self.command.per_file or (self.command.takes_many and len(batch.files) == 1):
+            words = f"{done.stdout}\n{done.stderr}".replace(f"{batch.root}/", "").strip()
+            said = Diagnostic(words or f"exited {done.code}", code=self.name)
+            return {batch.files[0]: Finding((said,))}
+        unplaced = NoVerdict(f"no one file is to blame, but {self.name} {done.describe()}")
+        if not self.command.takes_many:
+            return dict.fromkeys(batch.files, unplaced)
+        middle = len(batch.files) // 2  # An exit code names no file, so halve until it does.
+        halves = (batch.only(batch.files[:middle]), batch.only(batch.files[middle:]))
+        verdicts = {file: each for half in halves for file, each in self.check(half).items()}
+        innocent = all(isinstance(verdict, Clean) for verdict in verdicts.values())
+        return dict.fromkeys(batch.files, unplaced) if innocent else verdicts
+
+    def _by_diagnostics(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
+        pattern = batch.settings.pattern
+        said = list(_matches(batch, done, pattern)) if pattern else read_sarif(batch, done)
+        if done.code == 0:
+            return batch.judge(said, examined=batch.files)
+        if not said:
+            raise ToolFault(
+                f"{self.name} reported nothing that could be read. It {done.describe()}"
+            )
+        if all(each.severity != "error" for each in said):  # Its warnings fail it.
+            worst: Severity = "warning" if any(d.severity == "warning" for d in said) else "info"
+            return batch.judge(said, examined=batch.files, failing=(worst,))
+        verdicts = batch.judge(said, examined=batch.files)
+        # Another file's error hides whether the tool fails those that it warned about and,
+        # after an exit other than 1, whether it reached the rest. Ask about them apart.
+        passed = {file for file, verdict in verdicts.items() if isinstance(verdict, Clean)}
+        unsure = passed & {each.file for each in said} if done.code == 1 else passed
+        separable = self.command.takes_many and batch.settings.scope != "program"
+        if separable and 0 < len(unsure) < len(batch.files):
+            again = self.check(batch.only(file for file in batch.files if file in unsure))
+            verdicts |= {file: v for file, v in again.items() if not isinstance(v, Clean)}
+        return verdicts
+
+
+def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Completed:
+    """Run a configured command on the batch's files. A crash is a ``ToolFault``."""
+    paths = [batch.path(file) for file in batch.files]
+    program, *words = command.argv(paths)
+    done = batch.run(*words, *args, tool=program, ok=None, env=command.variables(paths))
+    unstarted = _NOT_STARTED.match(done.stderr) if done.code else None
+    if unstarted and unstarted[1]:
+        raise NotInstalled(f"{batch.settings.name} is not installed: {unstarted[1]}")
+    # A shell reports a missing program as 126 or 127, and a signal as 128 plus its number.
+    crashed = 126 <= done.code < 160 or (done.code and _TRACEBACK.search(done.stderr))
+    if unstarted or crashed:
+        raise ToolFault(f"{batch.settings.name} {done.describe()}")
+    return done
+
+
+def replies_in(output: str) -> list[dict[str, Any]]:
+    """The JSON objects in a command's output: the whole of it, or one per line among noise."""
+    if isinstance(whole := _json(output), dict):
+        return [whole]
+    return [each for each in map(_json, split_lines(output)) if isinstance(each, dict)]
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _read_replies(batch: Batch, done: Completed) -> dict[str, Verdict]:
+    name = batch.settings.name
+    replies = replies_in(done.stdout)
+    if not replies:
+        raise ToolFault(f"{name} gave no JSON reply. It {done.describe()}")
+    verdicts: dict[str, Verdict] = {}
+    for reply in sorted(replies, key=lambda reply: "ok" in reply or "skipped" in reply):
+        file = _subject(batch, reply.get("file"))
+        if file is None:
+            continue
+        verdict = _placed(batch, file, read_reply(reply))
+        earlier = verdicts.get(file)
+        if isinstance(earlier, Clean | Finding) and earlier != verdict:
+            raise ToolFault(f"{name} gave one file two different verdicts")
+        verdicts[file] = verdict
+    ended_early = len(verdicts) < len(batch.files)
+    if done.code and (ended_early or all(isinstance(v, Clean) for v in verdicts.values())):
+        words = done.stderr.strip() or "its replies do not say why"
+        raise ToolFault(f"{name} {done._replace(stderr=words).describe()}")
+    return verdicts
+
+
+def _subject(batch: Batch, named: object) -> str | None:
+    """Which of the batch's files a reply is about."""
+    only = batch.files[0] if len(batch.files) == 1 else None
+    if not isinstance(named, str):
+        return only if named is None else None
+    if only and named in (only, os.path.basename(only)):
+        return only
+    found = (batch.find(named), batch.find(batch.path(named)))
+    return next((file for file in found if file and batch.has(file)), None)
+
+
+def _placed(batch: Batch, file: str, verdict: Verdict) -> Verdict:
+    """The verdict, with each diagnostic's ``file`` made a project-relative name."""
+    if not isinstance(verdict, Clean | Finding):
+        return verdict
+    said = []
+    for each in verdict.diagnostics:
+        about = each.file and (_subject(batch.only([file]), each.file) or batch.find(each.file))
+        if each.file and not about:
+            return NoVerdict(f"the reply has an error in {each.file!r}, which is not a file")
+        said.append(replace(each, file=None if about == file else about))
+    return replace(verdict, diagnostics=tuple(said))
+
+
+def _matches(batch: Batch, done: Completed, pattern: re.Pattern[str]) -> Iterator[Diagnostic]:
+    for line in split_lines(done.stdout) + split_lines(done.stderr):
+        if match := pattern.search(re.sub(r"\x1b\[[0-9;]*m", "", line)):
+            groups = match.groupdict()
+            named = groups.get("file")
+            alone = batch.files[0] if len(batch.files) == 1 else None
+            yield Diagnostic(
+                msg=groups["msg"] or line,
+                line=_number(groups.get("line")),
+                col=_number(groups.get("col")),
+                code=groups.get("code") or batch.settings.name,
+                severity=_SEVERITIES.get((groups.get("severity") or "").lower(), "error"),
+                file=batch.locate(named) if named else alone,
+            )
+
+
+def _number(text: str | None) -> int | None:
+    return int(text) or None if text and text.isdecimal() and len(text) < 10 else None

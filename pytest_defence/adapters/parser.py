@@ -1,0 +1,83 @@
+"""What the in-process parsers share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Verdict
+from pytest_defence.text import position
+
+SYNTAX = "defence.syntax"
+ENCODING = "defence.encoding"
+DUPLICATE_KEY = "defence.duplicate-key"
+
+CLEAN = Clean()
+TOO_DEEP = NoVerdict("the file is nested too deeply for the parser")
+
+
+class InProcess(Adapter):
+    """An adapter whose work is Python code. It must be importable, and its instance picklable.
+
+    The engine moves its batches to helper processes when there is enough work for more cores.
+    """
+
+    may_hang = False
+    """It runs code or patterns from the project, so it always goes where it can be stopped."""
+
+
+class Parser(InProcess):
+    """Checks that a file is well-formed, from its bytes alone."""
+
+    syntax = True
+    cacheable = True
+
+    @abstractmethod
+    def parse(self, data: bytes, file: str) -> Verdict:
+        """Judge one file. A ``UnicodeDecodeError`` becomes a finding that names the byte."""
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        return {file: self._check(batch, file) for file in batch.files}
+
+    def _check(self, batch: Batch, file: str) -> Verdict:
+        try:
+            return self.parse(batch.read(file), file)
+        except OSError as error:
+            return NoVerdict(f"the file cannot be read: {error.strerror}")
+        except UnicodeDecodeError as error:
+            return undecodable(error)
+        except (RecursionError, MemoryError):
+            return TOO_DEEP
+
+
+def problem(msg: str, line: int | None, col: int | None = None, code: str = SYNTAX) -> Finding:
+    return Finding((Diagnostic(msg, line or None, col or None, code),))
+
+
+def duplicate(key: str, line: int, col: int, first_line: int) -> Diagnostic:
+    """The first line goes in the suggestion: a message must not change when lines move."""
+    hint = Fix(f"keep one of the two; the first is on line {first_line}")
+    return Diagnostic(f"duplicate key {key!r}", line, col, DUPLICATE_KEY, suggestions=(hint,))
+
+
+def verdict_of(diagnostics: Iterable[Diagnostic]) -> Verdict:
+    found = tuple(diagnostics)
+    return Finding(found) if found else CLEAN
+
+
+def undecodable(error: UnicodeDecodeError) -> Finding:
+    before = error.object[: error.start].decode(error.encoding, "replace")
+    bad = error.object[error.start]
+    message = f"byte 0x{bad:02x} is not valid {error.encoding.upper()}. Save the file as UTF-8"
+    return problem(message, *position(before, len(before)), code=ENCODING)
+
+
+def not_utf8(data: bytes, language: str) -> Finding | None:
+    """A finding if ``data`` is UTF-16 or UTF-32, with a byte order mark or without."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\x00" in data[:2]:
+        return problem(
+            f"the file is UTF-16 or UTF-32, and {language} must be UTF-8", 1, 1, ENCODING
+        )
+    return None

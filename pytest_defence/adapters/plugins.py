@@ -1,0 +1,90 @@
+"""Third-party adapters, from the ``pytest_defence`` entry points and the config's ``plugins``."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import pluggy
+
+from pytest_defence import hookspecs
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.errors import UsageError
+
+_HOOK = hookspecs.pytest_defence_adapters.__name__
+_hookimpl = pluggy.HookimplMarker("pytest_defence")
+
+
+class _Manager(pluggy.PluginManager):
+    """Takes the hook by its name, as pytest does, so that a plugin needs no decorator."""
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        if name != _HOOK:
+            return None
+        defaults = vars(_hookimpl(lambda: None))["pytest_defence_impl"]
+        return super().parse_hookimpl_opts(plugin, name) or defaults
+
+
+def offered_adapters(
+    root: Path, plugins: Sequence[str], taken: Collection[str]
+) -> dict[str, Adapter]:
+    """Every adapter that a plugin offers, by name."""
+    manager = _Manager("pytest_defence")
+    manager.add_hookspecs(hookspecs)
+    with _blaming("an installed pytest_defence plugin"):
+        manager.load_setuptools_entrypoints("pytest_defence")
+    for plugin in plugins:
+        with _blaming(f"plugins: {plugin}"):
+            module = load_module(root / plugin) if plugin.endswith(".py") else import_module(plugin)
+            if not hasattr(module, _HOOK):
+                raise LookupError(f"it defines no {_HOOK}()")
+            if not manager.is_registered(module):
+                manager.register(module)
+    with _blaming(f"a plugin's {_HOOK}()"):
+        offers = [as_adapter(each) for some in getattr(manager.hook, _HOOK)() for each in some]
+    adapters: dict[str, Adapter] = {}
+    for adapter in offers:
+        if adapter.name in adapters or adapter.name in taken:
+            raise UsageError(
+                f"{type(adapter).__name__}: the adapter name {adapter.name!r} is taken"
+            )
+        adapters[adapter.name] = adapter
+    return adapters
+
+
+def as_adapter(offer: object) -> Adapter:
+    """An adapter from its class, its instance, or any object with the three required members."""
+    found = offer() if isinstance(offer, type) else offer
+    for member in ("name", "match", "check"):
+        if not hasattr(found, member):
+            raise TypeError(f"the adapter {type(found).__name__} has no {member!r}")
+    if isinstance(found, Adapter):
+        return found
+    declared = [*vars(Adapter), *Adapter.__annotations__]
+    members = {
+        key: getattr(found, key) for key in declared if key[0] != "_" and hasattr(found, key)
+    }
+    members = {key: staticmethod(v) if callable(v) else v for key, v in members.items()}
+    adapter: Adapter = type(type(found).__name__, (Adapter,), members)()
+    return adapter
+
+
+def load_module(path: Path) -> ModuleType:
+    """Run a Python file as a module, without leaving bytecode in the project."""
+    module = ModuleType(f"defence_plugin_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+@contextlib.contextmanager
+def _blaming(culprit: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{culprit} failed to load: {type(error).__name__}: {error}") from None

@@ -1,0 +1,77 @@
+"""Reading a tool's SARIF 2.1.0 log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Severity
+from pytest_defence.process import Completed
+
+_LEVELS: dict[str, Severity] = {"warning": "warning", "note": "info", "none": "info"}
+
+
+def read_sarif(batch: Batch, done: Completed) -> list[Diagnostic]:
+    """The results on standard output. A log that records no finished run is a ``ToolFault``."""
+    log = batch.json(done)
+    try:
+        runs = log["runs"]
+        if not runs or not all(map(_finished, runs)):
+            raise ToolFault(f"{batch.settings.name}'s SARIF log records no successful run")
+        return [each for run in runs for each in _results(batch, run)]
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ToolFault(f"{batch.settings.name} did not print SARIF 2.1.0: {error!r}") from None
+
+
+def _finished(run: Mapping[str, Any]) -> bool:
+    invocations = run.get("invocations") or ()
+    failed = any(each.get("executionSuccessful") is False for each in invocations)
+    return isinstance(run.get("results"), list) and not failed
+
+
+def _results(batch: Batch, run: Mapping[str, Any]) -> Iterator[Diagnostic]:
+    rules = run.get("tool", {}).get("driver", {}).get("rules") or []
+    by_id = {rule["id"]: rule for rule in rules}
+    for result in run["results"]:
+        suppressions = result.get("suppressions") or ()
+        suppressed = any(each.get("status", "accepted") == "accepted" for each in suppressions)
+        if suppressed or result.get("kind", "fail") in ("pass", "notApplicable"):
+            continue
+        index = result.get("ruleIndex", -1)
+        rule = by_id.get(result.get("ruleId")) or (rules[index] if 0 <= index < len(rules) else {})
+        level = result.get("level") or rule.get("defaultConfiguration", {}).get("level", "warning")
+        place = (result.get("locations") or [{}])[0].get("physicalLocation", {})
+        file, region = _file(batch, run, place.get("artifactLocation", {})), place.get("region", {})
+        line = region.get("startLine")
+        end_line = region.get("endLine") or (line if region.get("endColumn") else None)
+        utf16 = file if run.get("columnKind") == "utf16CodeUnits" else None
+        yield Diagnostic(
+            msg=result["message"].get("text") or result["message"]["id"],
+            line=line,
+            col=_column(batch, utf16, line, region.get("startColumn")),
+            code=result.get("ruleId") or rule.get("id") or batch.settings.name,
+            severity=_LEVELS.get(level, "error"),
+            file=file,
+            end_line=end_line,
+            end_col=_column(batch, utf16, end_line, region.get("endColumn")),
+            see_also=rule.get("helpUri"),
+        )
+
+
+def _column(batch: Batch, utf16_file: str | None, line: int | None, col: int | None) -> int | None:
+    return batch.column(utf16_file, line, col, "utf-16") if utf16_file and line and col else col
+
+
+def _file(batch: Batch, run: Mapping[str, Any], artifact: Mapping[str, Any]) -> str | None:
+    from urllib.parse import unquote
+
+    if "uri" not in artifact and "index" in artifact:
+        artifact = run["artifacts"][artifact["index"]]["location"]
+    if "uri" not in artifact:
+        return None
+    base = run.get("originalUriBaseIds", {}).get(artifact.get("uriBaseId"), {}).get("uri", "")
+    uri = artifact["uri"] if artifact["uri"].startswith(("/", "file:")) else base + artifact["uri"]
+    path = uri.removeprefix("file://").removeprefix("file:")
+    return batch.find(unquote(path, errors="surrogateescape")) or batch.locate(path)

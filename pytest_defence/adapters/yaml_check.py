@@ -1,0 +1,141 @@
+"""YAML, by PyYAML's event stream, with a YAML 1.2 parser as a second opinion.
+
+Events are never composed into nodes, so tags need no constructors, aliases are not expanded,
+and depth costs no stack.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.parser import SYNTAX, Parser, duplicate, problem, verdict_of
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.text import decode, position
+
+_MAX_DEPTH = 1000
+_NOT_A_STRING = r"~|null|Null|NULL|true|True|TRUE|false|False|FALSE|[-+.]*\d[\w.+-]*"
+
+
+class YamlCheck(Parser):
+    name = "yaml-check"
+    match = "*.{yml,yaml}"
+    summary = "YAML files must parse, with no key twice in a mapping."
+    libraries = ("yaml", "yaml12")
+    config_files = ("Chart.yaml",)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        templates = [file for file in batch.files if _is_helm_template(batch, file)]
+        verdicts = dict(super().check(batch.only(f for f in batch.files if f not in templates)))
+        refused = [file for file, verdict in verdicts.items() if _is_refusal(verdict)]
+        for file in _valid_yaml_12(batch, refused):
+            verdicts[file] = verdict_of(_duplicates_before_refusal(batch.text(file)))
+        skip = Skipped("a Helm template, which is not YAML until it is rendered")
+        return verdicts | dict.fromkeys(templates, skip)
+
+    def parse(self, data: bytes, file: str) -> Verdict:
+        import yaml
+
+        text = decode(data)
+        try:
+            return verdict_of(_problems(text))
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            message = " ".join(filter(None, (error.problem, error.context)))
+            return problem(message, mark.line + 1, mark.column + 1) if mark else problem(message, 1)
+        except yaml.reader.ReaderError as error:
+            where = position(text, max(0, text.find(chr(error.character))))
+            return problem(f"the character U+{error.character:04X} is not allowed", *where)
+
+
+@dataclass
+class _Collection:
+    is_mapping: bool
+    children: int = 0
+    keys: dict[tuple[object, str], int] = field(default_factory=dict)
+
+
+def _problems(text: str) -> Iterator[Diagnostic]:
+    import yaml
+
+    anchors: set[str | None] = set()
+    nesting: list[_Collection] = []
+    event: Any
+    for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if isinstance(event, yaml.DocumentStartEvent):
+            anchors.clear()
+        elif isinstance(event, yaml.CollectionEndEvent):
+            nesting.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            mark: Any = event.start_mark
+            line, col = mark.line + 1, mark.column + 1
+            if not isinstance(event, yaml.AliasEvent):
+                anchors.add(event.anchor)
+            elif event.anchor not in anchors:
+                yield Diagnostic(f"undefined alias *{event.anchor}", line, col, SYNTAX)
+            if nesting:
+                parent = nesting[-1]
+                parent.children += 1
+                if parent.is_mapping and parent.children % 2 and (key := _identity(event)):
+                    if key in parent.keys:
+                        yield duplicate(key[1], line, col, parent.keys[key])
+                    parent.keys.setdefault(key, line)
+            if isinstance(event, yaml.CollectionStartEvent):
+                nesting.append(_Collection(isinstance(event, yaml.MappingStartEvent)))
+                if len(nesting) > _MAX_DEPTH:
+                    raise RecursionError
+
+
+def _identity(event: Any) -> tuple[object, str] | None:
+    """What makes two scalar keys equal: ``a`` is ``"a"``, but ``1`` is not ``"1"``."""
+    value = getattr(event, "value", None)
+    plain = not getattr(event, "style", None)
+    if value is None or (plain and value in ("<<", "")):
+        return None
+    return event.tag or (plain and bool(re.fullmatch(_NOT_A_STRING, value))), value
+
+
+def _is_refusal(verdict: Verdict) -> bool:
+    return isinstance(verdict, Finding) and any(d.code == SYNTAX for d in verdict.diagnostics)
+
+
+def _duplicates_before_refusal(text: str) -> Iterator[Diagnostic]:
+    """The duplicate keys that precede the construct at which PyYAML gives up."""
+    import yaml
+
+    try:
+        yield from (each for each in _problems(text) if each.code != SYNTAX)
+    except yaml.YAMLError:
+        return
+
+
+def _valid_yaml_12(batch: Batch, files: list[str]) -> list[str]:
+    """Ask in another process: this parser expands aliases and recurses, so a file can crash it."""
+    if not files:
+        return []
+    from importlib.util import find_spec
+
+    spec = find_spec("yaml12")
+    if spec is None or spec.origin is None:
+        raise ToolFault("py-yaml12 is missing, so PyYAML's refusal cannot be confirmed")
+    script = os.path.join(os.path.dirname(__file__), "yaml_second_opinion.py")
+    site = os.path.dirname(os.path.dirname(spec.origin))
+    done = batch.run("-I", "-S", script, site, *map(batch.path, files), tool=sys.executable, ok=[0])
+    return [file for file, valid in zip(files, batch.json(done), strict=True) if valid]
+
+
+def _is_helm_template(batch: Batch, file: str) -> bool:
+    parts = file.split("/")
+    charts = ["/".join(parts[:i]) for i, part in enumerate(parts[:-1]) if part == "templates"]
+    in_chart = any((batch.root / chart / "Chart.yaml").exists() for chart in charts)
+    return in_chart and b"{{" in batch.read(file)
+
+
+def pytest_defence_adapters() -> list[YamlCheck]:
+    return [YamlCheck()]

@@ -1,0 +1,81 @@
+"""The ``defence`` command: the same engine as the plugin, without pytest's start-up cost.
+
+Each subcommand is the module of its name, with ``configure(parser)`` and ``run(args)``. Only
+the one that is asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pytest_defence import __version__
+from pytest_defence.errors import UsageError, suggest
+
+COMMANDS = {
+    "check": "check files with every validator that matches them",
+}
+_DESCRIPTION = """\
+Check a project's files. Each (file, validator) pair is clean, has a finding, was
+skipped, or got no verdict; a file that no tool opened never counts as clean."""
+_EPILOG = "Run 'defence COMMAND --help' for a command's options and examples."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"defence: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("defence: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader has gone, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0].startswith("-"):
+        parser = _overview()
+        parser.parse_args(argv)
+        parser.print_help(sys.stderr)
+        return 2
+    name = argv[0]
+    if name not in COMMANDS:
+        raise UsageError(f"unknown command {name!r}. {suggest(name, COMMANDS)}")
+    command = import_module(f"{__name__}.{name}")
+    parser = _parser(f"defence {name}", command.__doc__)
+    command.configure(parser)
+    status: int = command.run(parser.parse_args(argv[1:]))
+    return status
+
+
+def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        name,
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = _parser("defence", _DESCRIPTION)
+    parser.epilog = _EPILOG
+    parser.add_argument("--version", action="version", version=f"defence {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

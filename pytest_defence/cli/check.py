@@ -1,0 +1,71 @@
+"""Check files with every validator that matches them.
+
+Python, JSON, YAML, TOML, INI and XML are parsed with no config. Other tools run
+once you name them in defence.toml, for instance with the line [validators.ruff].
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+
+from pytest_defence import reports
+from pytest_defence.cli.terminal import Progress, painter
+from pytest_defence.engine.request import Request, Target
+from pytest_defence.options import SWEEP_OPTIONS
+from pytest_defence.project import Project
+from pytest_defence.reports import text
+from pytest_defence.reports.tally import Tally
+
+_EPILOG = """\
+examples:
+  defence check                      everything here that git does not ignore
+  defence check src app.json         these paths
+  defence check src/app.py::ruff     one pair
+  defence check --since origin/main  what this branch changed
+  defence check --require '*'        in CI, where a missing tool must not be a skip
+
+exit status:
+  0  every pair is clean or was skipped
+  1  a finding, or a pair that was NOT CHECKED
+  2  a mistake in the config or on the command line"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
+    formats = ("text", *reports.FORMATS)
+    parser.add_argument("--format", choices=formats, default="text", help="what to print")
+    for name, option in SWEEP_OPTIONS.items():
+        parser.add_argument(f"--{name}", **option)
+
+
+def run(args: argparse.Namespace) -> int:
+    cwd = Path.cwd()
+    destinations = reports.destinations(args.report or (), cwd)
+    request = Request.from_options(
+        vars(args), cwd, [Target.parse(each, cwd) for each in args.paths]
+    )
+    project = Project.load(cwd, request.targets)
+    tally = Tally(project, project.plan(request), cwd)
+    with (
+        Progress(len(tally.plan.pairs)) as progress,
+        contextlib.closing(project.check(tally.plan, progress=progress.advance)) as results,
+    ):
+        tally.results.extend(results)
+    show(tally, args.format)
+    for destination in destinations:
+        destination.write(tally)
+    return int(tally.failed)
+
+
+def show(tally: Tally, format: str) -> None:
+    if format != "text":
+        sys.stdout.write(reports.render(format, tally))
+        return
+    paint = painter()
+    blocks = [text.describe(result, tally.shown, paint) for result in tally.having("finding")]
+    blocks += [text.not_checked(tally, paint), list(text.summary(tally, paint))]
+    print("\n\n".join("\n".join(lines) for lines in blocks if lines))

@@ -1,0 +1,113 @@
+"""Gitignore-style globs, with ``{a,b}``."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal
+
+Dialect = Literal["match", "exclude", "gitignore", "fnmatch"]
+
+_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+_TOKEN = re.compile(
+    r"(?:^|(?<=/))(?:(?P<dirs>(?:\*\*/)+)|(?P<rest>\*\*$))|(?P<star>\*+)|(?P<one>\?)"
+    r"|\[(?P<negated>[!^]?)(?P<set>.[^\]]*)\]|\\?(?P<literal>.)",
+    re.S,
+)
+_WILDCARDS = {"dirs": "(?:.*/)?", "rest": ".+", "star": "[^/]*", "one": "[^/]"}
+_SUFFIX = re.compile(r"\*[^*?\[\\/]+")
+_LITERAL = re.compile(r"[^*?\[\\/!]+")
+
+
+class Globs:
+    """Patterns over project-relative paths. The last one that matches wins, and ``!`` negates.
+
+    A pattern that matches a directory covers all that is in it. In the ``match`` dialect that
+    holds only when the last segment has no wildcard, or ``*.js`` would take in
+    ``chart.js/README.md``. In ``fnmatch`` a pattern covers the whole path and ``*`` crosses ``/``.
+    """
+
+    def __init__(self, patterns: str | Iterable[str] = (), dialect: Dialect = "match") -> None:
+        self.patterns = (patterns,) if isinstance(patterns, str) else tuple(patterns)
+        self.dialect = dialect
+        expanded = list(self.patterns)
+        if dialect != "gitignore":
+            expanded = [each for pattern in expanded for each in _expand(pattern)]
+        self._suffixes: tuple[str, ...] = ()
+        if dialect == "match" and not any(each.startswith("!") for each in expanded):
+            # Most patterns are `*.ext`, and most of a sweep's planning is testing them.
+            self._suffixes = tuple(each[1:] for each in expanded if _SUFFIX.fullmatch(each))
+            expanded = [each for each in expanded if not _SUFFIX.fullmatch(each)]
+        self._others = expanded
+
+    def __repr__(self) -> str:
+        return f"Globs({self.patterns!r}, {self.dialect!r})"
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns)
+
+    def matches(self, path: str) -> bool:
+        return path.endswith(self._suffixes) or bool(self.decide(path))
+
+    def filter(self, paths: Iterable[str]) -> list[str]:
+        """The paths that match, in their order."""
+        suffixes = self._suffixes
+        if not self._others:
+            return [path for path in paths if path.endswith(suffixes)]
+        if all(map(_LITERAL.fullmatch, self._others)) and self.dialect == "match":
+            hint = re.compile("|".join(map(re.escape, self._others))).search
+            paths = [path for path in paths if path.endswith(suffixes) or hint(path)]
+        return [path for path in paths if self.matches(path)]
+
+    def decide(self, path: str) -> bool | None:
+        """What the last matching pattern says, or ``None``. Write a directory as ``name/``."""
+        for negated, regex in self._rules:
+            if regex.fullmatch(path):
+                return not negated
+        return None
+
+    @cached_property
+    def _rules(self) -> list[tuple[bool, re.Pattern[str]]]:
+        rules = []
+        for pattern in reversed(self._others):
+            negated = pattern.startswith("!") and self.dialect != "fnmatch"
+            regex = _translate(pattern[negated:], self.dialect)
+            rules.append((negated, re.compile(regex, re.S)))
+        return rules
+
+
+def _expand(pattern: str) -> list[str]:
+    braces = _BRACES.search(pattern)
+    if not braces:
+        return [pattern]
+    head, tail = pattern[: braces.start()], pattern[braces.end() :]
+    return [each for option in braces[1].split(",") for each in _expand(head + option + tail)]
+
+
+def _translate(pattern: str, dialect: Dialect) -> str:
+    if dialect == "fnmatch":
+        import fnmatch
+
+        return fnmatch.translate(pattern)
+    if dialect != "gitignore" and pattern.startswith("./"):
+        pattern = pattern[1:]
+    body = pattern.removesuffix("/")
+    start = "" if "/" in body else "(?:.*/)?"
+    regex = start + _TOKEN.sub(_piece, body.removeprefix("/"))
+    if dialect == "gitignore":  # The walk asks about each directory itself.
+        return regex + ("(?<!/)/" if pattern.endswith("/") else "(?<!/)/?")
+    if pattern.endswith("/"):
+        return regex + "/.*"
+    files_only = dialect == "match" and re.search(r"[*?\[][^/]*$", body)
+    return regex if files_only else regex + "(?:/.*)?"
+
+
+def _piece(token: re.Match[str]) -> str:
+    if token["literal"]:
+        return re.escape(token["literal"])
+    if not token["set"]:
+        return _WILDCARDS[str(token.lastgroup)]
+    ranges = [(each[0], each[-1]) for each in re.findall(r".-.|.", token["set"], re.S)]
+    members = "".join(f"{re.escape(low)}-{re.escape(max(low, high))}" for low, high in ranges)
+    return f"(?!/)[{'^' if token['negated'] else ''}{members}]"

@@ -1,0 +1,45 @@
+"""Finding the config file, and with it the project root."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from pytest_defence.config.settings import Config, read_config
+from pytest_defence.config.table import Table, parse_toml, read_text
+from pytest_defence.errors import UsageError
+
+_OUR_TABLE = re.compile(rb"(?m)^\W*tool\s*\.\W*defence\b")
+
+
+def load_config(start: Path) -> Config:
+    """The first config found walking up from ``start``, or the defaults."""
+    directories = (start, *start.parents)
+    for directory in directories:
+        if config := _config_in(directory):
+            return config
+    return Config(next((each for each in directories if os.path.exists(each / ".git")), start))
+
+
+def _config_in(directory: Path) -> Config | None:
+    own = directory / "defence.toml"
+    if os.path.isfile(own):
+        return read_config(parse_toml(own, read_text(own)))
+    if table := _pyproject_table(directory / "pyproject.toml"):
+        return read_config(table)
+    return None
+
+
+def _pyproject_table(path: Path) -> Table | None:
+    """A broken ``pyproject.toml`` is our error only if it configures us. Else it is a finding."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        text = read_text(path)
+        tool = parse_toml(path, text).table("tool") if "defence" in text else None
+    except UsageError:
+        if not os.access(path, os.R_OK) or _OUR_TABLE.search(path.read_bytes()):
+            raise
+        return None
+    return tool.table("defence") if tool and "defence" in tool.data else None

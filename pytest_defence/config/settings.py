@@ -1,0 +1,164 @@
+"""The settings of a project and of its validators, and how a table becomes them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Literal, get_args
+
+from pytest_defence.config.commands import Command
+from pytest_defence.config.globs import Dialect, Globs
+from pytest_defence.config.table import Table
+from pytest_defence.errors import suggest
+
+Output = Literal["adapter", "exit-code", "regex", "sarif"]
+Scope = Literal["file", "program"]
+Tier = Literal["fast", "slow"]
+
+OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
+DEFAULT_TIMEOUT = 60.0
+_GROUPS = ("file", "line", "col", "severity", "code", "msg")
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """One ``[validators.NAME]`` table. Where a value is ``None``, the adapter decides."""
+
+    name: str
+    adapter: str | None = None
+    cmd: Command | None = None
+    output: Output = "adapter"
+    pattern: re.Pattern[str] | None = None
+    args: tuple[str, ...] = ()
+    cwd: str = "."
+    env: Mapping[str, str] = field(default_factory=dict)
+    match: Globs | None = None
+    exclude: Globs = field(default_factory=Globs)
+    enabled: bool = True
+    timeout: float = DEFAULT_TIMEOUT
+    scope: Scope | None = None
+    syntax: bool | None = None
+    opt_in: bool = False
+    resolve: Command | None = None
+    cache: bool | None = None
+    fingerprint_paths: tuple[str, ...] = ()
+    docs: str | None = None
+    summary: str | None = None
+    hooks_into: tuple[str, ...] = OPERATIONS
+    rollback_on_fail: bool | None = None
+    tier: Tier = "fast"
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """A project's settings."""
+
+    root: Path
+    source: Path | None = None
+    """The file that they came from."""
+    validators: tuple[Settings, ...] = ()
+    plugins: tuple[str, ...] = ()
+    exclude: Globs = field(default_factory=Globs)
+    require: tuple[str, ...] = ()
+    cache: bool = True
+    cache_ttl_hours: float = 24
+    fingerprint_paths: tuple[str, ...] = ()
+    max_file_bytes: int = 64 * 2**20
+
+
+def read_config(table: Table, dialect: Dialect | None = None) -> Config:
+    """Check and convert the top-level table. ``dialect`` overrides the meaning of its globs."""
+    table.allow({each.name for each in fields(Config)} - {"root", "source"})
+    default = Config(table.source.parent)
+    validators = table.tables("validators")
+    return Config(
+        root=default.root,
+        source=table.source,
+        validators=tuple(read_settings(name, each, dialect) for name, each in validators.items()),
+        plugins=table.strings("plugins"),
+        exclude=table.globs("exclude", dialect or "exclude"),
+        require=table.strings("require"),
+        cache=table.flag("cache") is not False,
+        cache_ttl_hours=table.number("cache_ttl_hours", default.cache_ttl_hours, zero=True),
+        fingerprint_paths=table.strings("fingerprint_paths"),
+        max_file_bytes=int(table.number("max_file_bytes", default.max_file_bytes)),
+    )
+
+
+def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Settings:
+    """Check and convert one validator's table."""
+    if not _NAME.fullmatch(name):
+        table.fail("", "a validator's name may hold only letters, digits and _ . + -")
+    table.allow({each.name for each in fields(Settings)} - {"name"})
+    hooks_into = table.choices("hooks_into", OPERATIONS)
+    settings = Settings(
+        name=name,
+        adapter=table.string("adapter"),
+        cmd=table.command("cmd"),
+        output=table.choice("output", get_args(Output)) or "adapter",
+        pattern=table.regex("pattern"),
+        args=_args(table),
+        cwd=os.path.normpath(table.string("cwd") or "."),
+        env=table.variables("env"),
+        match=table.globs("match", dialect or "match") if "match" in table.data else None,
+        exclude=table.globs("exclude", dialect or "exclude"),
+        enabled=table.flag("enabled") is not False,
+        timeout=table.number("timeout", DEFAULT_TIMEOUT),
+        scope=table.choice("scope", get_args(Scope)),
+        syntax=table.flag("syntax"),
+        opt_in=bool(table.flag("opt_in")),
+        resolve=table.command("resolve"),
+        cache=table.flag("cache"),
+        fingerprint_paths=table.strings("fingerprint_paths"),
+        docs=table.string("docs"),
+        summary=table.string("summary"),
+        hooks_into=hooks_into if "hooks_into" in table.data else OPERATIONS,
+        rollback_on_fail=table.flag("rollback_on_fail"),
+        tier=table.choice("tier", get_args(Tier)) or "fast",
+    )
+    if settings.enabled and not (table.source.parent / settings.cwd).is_dir():
+        table.fail("cwd", f"{settings.cwd!r} is not a directory")
+    if settings.resolve and settings.resolve.takes_many:
+        table.fail("resolve", "is run for one file at a time, so it takes {file}")
+    _check_command(settings, table)
+    _check_pattern(settings, table)
+    return settings
+
+
+def _args(table: Table) -> tuple[str, ...]:
+    args = table.strings("args")
+    if isinstance(table.data.get("args"), str):
+        return tuple(table.parsed("args", lambda: shlex.split(args[0])))
+    return args
+
+
+def _check_command(settings: Settings, table: Table) -> None:
+    if settings.cmd is None:
+        if "output" in table.data:
+            table.fail("output", "says how to read a cmd, and this validator has none")
+    elif settings.adapter:
+        table.fail("cmd", "a validator has a cmd or an adapter, not both")
+    elif not (settings.cmd.per_file or settings.cmd.takes_many or settings.scope == "program"):
+        table.fail("cmd", 'needs {file} or {files}, or scope = "program" if it finds its own files')
+
+
+def _check_pattern(settings: Settings, table: Table) -> None:
+    if settings.pattern is None:
+        if settings.output == "regex":
+            table.fail("pattern", 'is required when output = "regex"')
+        return
+    if settings.output != "regex":
+        table.fail("pattern", 'is used only when output = "regex"')
+    groups = settings.pattern.groupindex
+    for group in groups:
+        if group not in _GROUPS:
+            table.fail("pattern", f"unknown group {group!r}. {suggest(group, _GROUPS)}")
+    if "msg" not in groups:
+        table.fail("pattern", "needs a (?P<msg>...) group")
+    if "file" not in groups and settings.cmd and not settings.cmd.per_file:
+        table.fail("pattern", "needs a (?P<file>...) group, since one run covers many files")

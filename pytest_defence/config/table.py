@@ -1,0 +1,137 @@
+"""Typed access to a table of settings, with errors that name the file and the key."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from pytest_defence.config.commands import Command, parse_command
+from pytest_defence.config.globs import Dialect, Globs
+from pytest_defence.errors import UsageError, suggest
+from pytest_defence.text import decode
+
+_T = TypeVar("_T")
+_Choice = TypeVar("_Choice", bound=str)
+
+
+def read_text(path: Path) -> str:
+    """One of our own files, however an editor saved it."""
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def parse_toml(path: Path, text: str) -> Table:
+    import tomli
+
+    try:
+        return Table(tomli.loads(text), path)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+
+
+class Table:
+    """Each getter returns ``None``, or an empty value, when its key is absent."""
+
+    def __init__(self, data: Mapping[str, Any], source: Path, prefix: str = "") -> None:
+        self.data = data
+        self.source = source
+        self.prefix = prefix
+
+    def fail(self, key: str, problem: str) -> NoReturn:
+        where = f"{self.prefix}{key}".removesuffix(".")
+        raise UsageError(f"{self.source}: {where}: {problem}")
+
+    def allow(self, keys: Collection[str]) -> None:
+        """Refuse every other key."""
+        for key in self.data:
+            if key not in keys:
+                self.fail(key, f"unknown key. {suggest(str(key), keys)}")
+
+    def string(self, key: str) -> str | None:
+        return self._typed(key, str, "a string")
+
+    def flag(self, key: str) -> bool | None:
+        return self._typed(key, bool, "true or false")
+
+    def number(self, key: str, default: float, *, zero: bool = False) -> float:
+        value = self.data.get(key, default)
+        if type(value) not in (int, float) or not 0 <= value < 1e18 or not (value or zero):
+            self.fail(key, f"must be a number {'from' if zero else 'above'} 0, not {value!r}")
+        return float(value)
+
+    def choice(self, key: str, choices: Iterable[_Choice]) -> _Choice | None:
+        value = self.string(key)
+        return None if value is None else self._chosen(key, value, choices)
+
+    def choices(self, key: str, choices: Collection[_Choice]) -> tuple[_Choice, ...]:
+        return tuple(self._chosen(key, value, choices) for value in self.strings(key))
+
+    def strings(self, key: str) -> tuple[str, ...]:
+        """One string, or a list of them."""
+        value = self.data.get(key, [])
+        values = [value] if isinstance(value, str) else value
+        if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
+            self.fail(key, f"must be a string or a list of strings, not {value!r}")
+        return tuple(values)
+
+    def globs(self, key: str, dialect: Dialect) -> Globs:
+        return Globs(self.strings(key), dialect)
+
+    def regex(self, key: str, flags: int = 0) -> re.Pattern[str] | None:
+        value = self.string(key)
+        return None if value is None else self.parsed(key, lambda: re.compile(value, flags))
+
+    def command(self, key: str) -> Command | None:
+        if key not in self.data:
+            return None
+        words = self.strings(key)
+        template = words[0] if isinstance(self.data[key], str) else words
+        return self.parsed(key, lambda: parse_command(template))
+
+    def variables(self, key: str) -> dict[str, str]:
+        """A table of environment variables. Numbers and booleans become their text."""
+        table = self.table(key)
+        for name, value in table.data.items():
+            if not isinstance(value, str | int | float):
+                table.fail(name, f"must be a string, not {value!r}")
+        return {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in table.data.items()
+        }
+
+    def table(self, key: str) -> Table:
+        data: dict[str, Any] = self._typed(key, dict, "a table") or {}
+        return Table(data, self.source, f"{self.prefix}{key}.")
+
+    def tables(self, key: str) -> dict[str, Table]:
+        """A table of named tables."""
+        outer = self.table(key)
+        return {name: outer.table(name) for name in outer.data}
+
+    def parsed(self, key: str, parse: Callable[[], _T]) -> _T:
+        """The result of ``parse``, with its complaint, if it has one, laid at ``key``."""
+        try:
+            return parse()
+        except re.error as error:
+            self.fail(key, f"not a valid regular expression: {error}")
+        except (ValueError, OverflowError) as error:
+            self.fail(key, str(error))
+
+    def _typed(self, key: str, kind: type[_T], description: str) -> _T | None:
+        value = self.data.get(key)
+        if value is not None and not isinstance(value, kind):
+            self.fail(key, f"must be {description}, not {value!r}")
+        return value
+
+    def _chosen(self, key: str, value: str, choices: Iterable[_Choice]) -> _Choice:
+        valid = {str(choice): choice for choice in choices}
+        if value not in valid:
+            self.fail(key, f"unknown value {value!r}. {suggest(value, valid)}")
+        return valid[value]

@@ -1,0 +1,1 @@
+"""From files to verdicts: discover, plan, run, cache."""

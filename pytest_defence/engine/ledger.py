@@ -1,0 +1,115 @@
+"""Making raw results final: in order, with each diagnostic on the file that it is about."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_defence.adapters.parser import InProcess
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Pair,
+    Result,
+    Skipped,
+    diagnostics_of,
+)
+
+
+class Ledger:
+    """Takes results in any order and from any process, and gives each back once.
+
+    Any run of a tool may report on a file of another batch, so a tool's results are held until
+    all of them are in. With ``eager`` a finding is not held, for runs that stop at the first.
+    """
+
+    def __init__(
+        self,
+        pairs: Sequence[Pair],
+        validators: Mapping[str, Validator],
+        required: Collection[str],
+        *,
+        eager: bool = False,
+    ) -> None:
+        self._order = deque(pairs)
+        self._open = set(pairs)
+        self._required = required
+        self._eager = eager
+        tools = {n for n, each in validators.items() if not isinstance(each.adapter, InProcess)}
+        self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)
+        self._held: dict[Pair, Result] = {}
+        self._deliveries: dict[Pair, list[Diagnostic]] = {}
+        self._noted: set[tuple[str, Diagnostic]] = set()
+
+    def add(self, result: Result) -> Iterator[Result]:
+        """Take one result, and yield those that are final now."""
+        pair = result.pair
+        if pair.validator in self._awaited:
+            self._awaited[pair.validator] -= 1
+            result = self._dispatch(result)
+        self._held[pair] = result
+        if self._eager and isinstance(result.verdict, Finding):
+            yield self._close(pair)
+        while self._order:
+            first = self._order[0]
+            if first in self._open and (
+                first not in self._held or self._awaited.get(first.validator)
+            ):
+                return
+            self._order.popleft()
+            if first in self._open:
+                yield self._close(first)
+
+    def _dispatch(self, result: Result) -> Result:
+        """Take out the diagnostics about other files: for their items, or else as notes."""
+        verdict, name = result.verdict, result.pair.validator
+        own = (None, result.resolved_to)
+        foreign = [each for each in diagnostics_of(verdict) if each.file not in own]
+        if not foreign or isinstance(verdict, Skipped):
+            return result
+        notes = []
+        for each in foreign:
+            if (name, each) not in self._noted:
+                self._noted.add((name, each))
+                if (addressee := Pair(str(each.file), name)) in self._open:
+                    self._deliveries.setdefault(addressee, []).append(each)
+                else:
+                    notes.append(each)
+        if isinstance(verdict, NoVerdict):
+            verdict = replace(verdict, elsewhere=())
+        else:
+            kept = tuple(each for each in verdict.diagnostics if each.file in own)
+            verdict = replace(verdict, diagnostics=kept)
+        return result._replace(verdict=verdict, notes=tuple(notes))
+
+    def _close(self, pair: Pair) -> Result:
+        self._open.remove(pair)
+        result = self._held.pop(pair)
+        if pair in self._deliveries:
+            result = _deliver(result, self._deliveries.pop(pair))
+        verdict = result.verdict
+        if (
+            isinstance(verdict, Skipped)
+            and verdict.unavailable
+            and pair.validator in self._required
+        ):
+            why = f"{pair.validator} is required, but {verdict.reason}"
+            return result._replace(verdict=NoVerdict(why))
+        return result
+
+
+def _deliver(result: Result, arrived: list[Diagnostic]) -> Result:
+    verdict = result.verdict
+    arrived.sort(key=lambda each: (each.line or 0, each.col or 0, each.msg))
+    if not isinstance(verdict, Clean | Finding):
+        return result._replace(notes=(*result.notes, *arrived))
+    known = {(each.line, each.code, each.msg) for each in verdict.diagnostics}
+    new = [replace(d, file=None) for d in arrived if (d.line, d.code, d.msg) not in known]
+    said = (*verdict.diagnostics, *new)
+    if isinstance(verdict, Clean) and any(each.severity == "error" for each in new):
+        return result._replace(verdict=Finding(said, metrics=verdict.metrics))
+    return result._replace(verdict=replace(verdict, diagnostics=said))

@@ -1,0 +1,113 @@
+"""What a user asks for, whichever door they came through."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_defence.adapters.registry import BUNDLED
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import UsageError, suggest
+from pytest_defence.text import flatten
+
+_REQUIRE_VARIABLES = ("DEFENCE_REQUIRE", "SUPERTOOL_REQUIRE_VALIDATORS")
+
+
+class Target(NamedTuple):
+    """A path argument: a file or a directory, perhaps followed by ``::validator``."""
+
+    path: Path
+    """Absolute. Links among its parents are resolved, as they are in the project root."""
+    validator: str | None = None
+
+    @classmethod
+    def parse(cls, argument: str, cwd: Path) -> Target:
+        readings = [(argument, "")]
+        readings += [
+            (argument[: m.start()], argument[m.end() :]) for m in re.finditer("::", argument)
+        ]
+        for name, validator in readings:
+            for path in (os.path.join(cwd, name), os.path.join(cwd, _unescape(name))):
+                if name and os.path.lexists(path):
+                    return cls(real_location(path), validator or None)
+        raise UsageError(f"file or directory not found: {flatten(argument)}")
+
+
+class Request(NamedTuple):
+    cwd: Path
+    targets: tuple[Target, ...] = ()
+    """None means the working directory."""
+    select: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    since: str | None = None
+    shard: str | None = None
+    no_cache: bool = False
+
+    @classmethod
+    def from_options(
+        cls, options: Mapping[str, Any], cwd: Path, targets: Iterable[Target], prefix: str = ""
+    ) -> Request:
+        """From parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
+        return cls(
+            cwd=Path(os.path.realpath(cwd)),
+            targets=tuple(targets),
+            select=tuple(options[f"{prefix}select"] or ()),
+            require=tuple(options[f"{prefix}require"] or ()),
+            since=options[f"{prefix}since"],
+            shard=options[f"{prefix}shard"],
+            no_cache=options[f"{prefix}no_cache"],
+        )
+
+
+def real_location(path: str) -> Path:
+    """``path`` with every link resolved, except the last part when that is a link to a file."""
+    if os.path.isdir(path):
+        return Path(os.path.realpath(path))
+    directory, name = os.path.split(path)
+    return Path(os.path.realpath(directory), name)
+
+
+def names_in(values: Iterable[str]) -> list[str]:
+    """The names in lists such as ``ruff,mypy``."""
+    return [name for value in values for name in re.findall(rf"[^,\s{os.pathsep}]+", value)]
+
+
+def required_names(
+    validators: Mapping[str, Validator], sources: Mapping[str, Iterable[str]]
+) -> frozenset[str]:
+    """The validators that may not be absent, from ``sources`` and from the environment."""
+    variables = {name: [os.environ.get(name, "")] for name in _REQUIRE_VARIABLES}
+    return frozenset(
+        name
+        for source, values in {**sources, **variables}.items()
+        for wanted in names_in(values)
+        for name in look_up(wanted, validators, source)
+    )
+
+
+def look_up(wanted: str, validators: Mapping[str, Validator], source: str) -> list[str]:
+    """The validators that a name, ``*`` or ``@syntax`` stands for."""
+    if wanted in validators:
+        return [wanted]
+    if wanted == "*":
+        return list(validators)
+    if wanted == "@syntax":
+        return [name for name, validator in validators.items() if validator.syntax]
+    if alike := [name for name in validators if name.lower() == wanted.lower()]:
+        return alike
+    if wanted in BUNDLED:
+        raise UsageError(f"{source}: {wanted!r} is not turned on. See [validators.{wanted}].")
+    advice = suggest(wanted, [*validators, "@syntax"])
+    raise UsageError(f"{source}: no validator is called {wanted!r}. {advice}")
+
+
+def _unescape(name: str) -> str:
+    """Undo ``flatten``, so that the node id of a file with an odd name selects it."""
+    return re.sub(
+        r"\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})",
+        lambda escape: escape[0].encode().decode("unicode_escape").replace("\0", ""),
+        name,
+    )

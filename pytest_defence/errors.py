@@ -1,0 +1,31 @@
+"""The errors that cross layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """The config or the command line is wrong. The message is complete and has no traceback."""
+
+
+class ToolFault(Exception):
+    """The tool gave no usable answer. The engine looks for the file that caused it."""
+
+
+class ToolTimeout(ToolFault):
+    """The tool ran out of time, and its process group was ended."""
+
+
+class NotInstalled(Exception):
+    """The tool is absent: a skip, or no verdict when the validator is required."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid spelling of ``word``, or all of them."""
+    import difflib
+
+    valid = sorted(choices)
+    if nearest := difflib.get_close_matches(word, valid, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(valid)}." if valid else "There are none."

@@ -1,0 +1,135 @@
+"""Verdicts. There are four, and no code path may turn one into another.
+
+Paths are relative to the project root, with forward slashes. Lines and columns are 1-based,
+and a column counts code points. An end position is exclusive.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple, TypeAlias, final
+
+Severity: TypeAlias = Literal["error", "warning", "info"]
+Status: TypeAlias = Literal["clean", "finding", "skipped", "no_verdict"]
+
+
+class Edit(NamedTuple):
+    """Replace the text between two positions."""
+
+    line: int
+    col: int
+    end_line: int
+    end_col: int
+    new_text: str
+
+
+class Fix(NamedTuple):
+    """A change that would mend a diagnostic."""
+
+    description: str
+    edits: tuple[Edit, ...] = ()
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """One thing that a tool said."""
+
+    msg: str
+    line: int | None = None
+    col: int | None = None
+    code: str | None = None
+    severity: Severity = "error"
+    file: str | None = None
+    """The file that it is about, when that is not the one whose verdict holds it."""
+    end_line: int | None = None
+    end_col: int | None = None
+    see_also: str | None = None
+    fix: Fix | None = None
+    """Safe to apply unread. Anything less goes in ``suggestions``."""
+    suggestions: tuple[Fix, ...] = ()
+    source_context: tuple[str, ...] = ()
+    context_unavailable: str | None = None
+    """Why no source is shown. Setting it keeps the engine from quoting the file."""
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Clean:
+    """The tool examined the file and accepted it, perhaps with warnings."""
+
+    status: ClassVar[Status] = "clean"
+    diagnostics: tuple[Diagnostic, ...] = ()
+    metrics: Mapping[str, object] | None = None
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The tool reported a defect in the file."""
+
+    status: ClassVar[Status] = "finding"
+    diagnostics: tuple[Diagnostic, ...]
+    unlisted: int = 0
+    """How many more the tool counted than it listed."""
+    metrics: Mapping[str, object] | None = None
+    diff: str | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.diagnostics) + self.unlisted
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """The tool declined the file."""
+
+    status: ClassVar[Status] = "skipped"
+    reason: str
+    unavailable: bool = False
+    """It could not run, rather than chose not to. A required validator may not skip so."""
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class NoVerdict:
+    """The tool was asked and gave no answer."""
+
+    status: ClassVar[Status] = "no_verdict"
+    reason: str
+    timeout: bool = False
+    elsewhere: tuple[Diagnostic, ...] = ()
+    """What it did say, about other files."""
+
+
+Verdict: TypeAlias = Clean | Finding | Skipped | NoVerdict
+
+
+class Pair(NamedTuple):
+    """A file and a validator: the unit of work, and one pytest item."""
+
+    path: str
+    validator: str
+
+
+class Result(NamedTuple):
+    """A pair's verdict, and how it was reached."""
+
+    pair: Pair
+    verdict: Verdict
+    seconds: float = 0.0
+    """This file's share of the time that its batch took."""
+    cached: bool = False
+    resolved_to: str | None = None
+    """The file that ``resolve`` had checked in this one's place."""
+    notes: tuple[Diagnostic, ...] = ()
+    """Diagnostics about files that have no item in this run."""
+
+
+def diagnostics_of(verdict: Verdict) -> tuple[Diagnostic, ...]:
+    """Whatever the tool said, whichever the verdict."""
+    if isinstance(verdict, Clean | Finding):
+        return verdict.diagnostics
+    return verdict.elsewhere if isinstance(verdict, NoVerdict) else ()

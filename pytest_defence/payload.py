@@ -1,0 +1,161 @@
+"""The adapter payload: a verdict as a JSON object, in both directions."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Edit,
+    Finding,
+    Fix,
+    NoVerdict,
+    Severity,
+    Skipped,
+    Verdict,
+)
+
+Payload = dict[str, Any]
+
+FAULT_CODE = "adapter"
+ENGINE_KEYS = ("no_verdict", "timeout", "elapsed_s", "resolved_to")
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+def read_reply(reply: Mapping[str, object]) -> Verdict:
+    """The verdict in an untrusted reply. Only ``"ok": true`` can make it clean."""
+    if reply.get("skipped") is not None:
+        reason = _text(reply["skipped"])
+        return Skipped(reason) if reason else NoVerdict("the reply's 'skipped' is not a reason")
+    ok, errors = reply.get("ok"), reply.get("errors")
+    if not isinstance(ok, bool):
+        return NoVerdict("the reply has no verdict: it needs 'ok' (true or false) or 'skipped'")
+    if errors is None:
+        errors = []
+    if not isinstance(errors, list) or not all(isinstance(error, dict) for error in errors):
+        return NoVerdict("the reply's 'errors' is not a list of objects")
+    said = tuple(_diagnostic(error) for error in errors)
+    faults = [each for each in said if each.code == FAULT_CODE]
+    if said and len(faults) == len(said) and (not ok or any(f.severity == "error" for f in faults)):
+        return NoVerdict("; ".join(fault.msg for fault in faults))
+    metrics = reply.get("metrics")
+    metrics = metrics if isinstance(metrics, dict) else None
+    if ok:
+        return Clean(said, metrics)
+    unlisted = max(0, (_natural(reply.get("count")) or 0) - len(said))
+    if not said and not unlisted:
+        return NoVerdict("the reply is not ok, yet it lists and counts no error")
+    return Finding(said, unlisted, metrics, _text(reply.get("diff")))
+
+
+def to_payload(verdict: Verdict) -> Payload:
+    """The keys of a payload that state ``verdict``."""
+    if isinstance(verdict, Skipped):
+        return {"skipped": verdict.reason}
+    if isinstance(verdict, NoVerdict):
+        fault = Diagnostic(verdict.reason, code=FAULT_CODE)
+        return {"ok": False, "count": 1, "errors": [to_error(fault)]}
+    errors = [to_error(each) for each in verdict.diagnostics]
+    payload: Payload = {"ok": True, "count": len(errors), "errors": errors}
+    if verdict.metrics:
+        payload["metrics"] = dict(verdict.metrics)
+    if isinstance(verdict, Finding):
+        payload.update(ok=False, count=verdict.count)
+        if verdict.diff:
+            payload["diff"] = verdict.diff
+    return payload
+
+
+def to_error(diagnostic: Diagnostic) -> Payload:
+    """One entry of a payload's ``errors``."""
+    required = ("line", "col", "severity", "code", "msg")
+    optional = {
+        "file": diagnostic.file,
+        "end_line": diagnostic.end_line,
+        "end_col": diagnostic.end_col,
+        "see_also": diagnostic.see_also,
+        "fix": diagnostic.fix and _to_fix(diagnostic.fix),
+        "suggestions": [_to_fix(fix) for fix in diagnostic.suggestions],
+        "source_context": list(diagnostic.source_context),
+        "context_unavailable": diagnostic.context_unavailable,
+    }
+    error = {key: getattr(diagnostic, key) for key in required}
+    return error | {key: value for key, value in optional.items() if value}
+
+
+def dumps(verdict: Verdict) -> str:
+    """A verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
+    payload = to_payload(verdict)
+    if isinstance(verdict, Skipped):
+        payload["unavailable"] = verdict.unavailable
+    elif isinstance(verdict, NoVerdict):
+        elsewhere = [to_error(each) for each in verdict.elsewhere]
+        payload = {"no_verdict": verdict.reason, "timeout": verdict.timeout, "errors": elsewhere}
+    return json.dumps(payload, separators=(",", ":"), default=str)
+
+
+def loads(text: str) -> Verdict:
+    """The verdict that ``dumps`` wrote."""
+    payload = json.loads(text)
+    if "skipped" in payload:
+        return Skipped(payload["skipped"], payload["unavailable"])
+    said = tuple(_diagnostic(error) for error in payload["errors"])
+    if "no_verdict" in payload:
+        return NoVerdict(payload["no_verdict"], payload["timeout"], said)
+    if payload["ok"] is True:
+        return Clean(said, payload.get("metrics"))
+    return Finding(said, payload["count"] - len(said), payload.get("metrics"), payload.get("diff"))
+
+
+def _diagnostic(error: Mapping[str, Any]) -> Diagnostic:
+    code, severity = error.get("code"), error.get("severity")
+    return Diagnostic(
+        msg=_text(error.get("msg")) or "(no message)",
+        line=_natural(error.get("line")),
+        col=_natural(error.get("col")),
+        code=str(code) if type(code) is int else _text(code),
+        severity=severity if severity in SEVERITIES else "error",
+        file=_text(error.get("file")),
+        end_line=_natural(error.get("end_line")),
+        end_col=_natural(error.get("end_col")),
+        see_also=_text(error.get("see_also")),
+        fix=_fix(error.get("fix")),
+        suggestions=tuple(filter(None, map(_fix, _list(error.get("suggestions"))))),
+        source_context=tuple(s for s in _list(error.get("source_context")) if isinstance(s, str)),
+        context_unavailable=_text(error.get("context_unavailable")),
+    )
+
+
+def _fix(value: object) -> Fix | None:
+    """A fix in words, or with edits. One bad edit drops them all, as half a fix does harm."""
+    if not isinstance(value, dict):
+        return Fix(value) if isinstance(value, str) and value else None
+    edits = [_edit(edit) for edit in _list(value.get("edits"))]
+    whole = tuple(filter(None, edits)) if all(edits) else ()
+    return Fix(_text(value.get("description")) or "", whole)
+
+
+def _edit(value: object) -> Edit | None:
+    if not isinstance(value, dict) or not isinstance(value.get("new_text"), str):
+        return None
+    placed = all(_natural(value.get(key)) for key in ("line", "col", "end_line", "end_col"))
+    return Edit(*(value[key] for key in Edit._fields)) if placed else None
+
+
+def _to_fix(fix: Fix) -> Payload:
+    return {"description": fix.description, "edits": [edit._asdict() for edit in fix.edits]}
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def _natural(value: object) -> int | None:
+    return value if type(value) is int and 0 < value < 2**31 else None
+
+
+def _list(value: object) -> list[object]:
+    return value if isinstance(value, list) else []

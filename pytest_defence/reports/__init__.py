@@ -1,0 +1,53 @@
+"""Results as text for people and as documents for programs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pytest_defence.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from pytest_defence.reports.tally import Tally
+
+FORMATS = ("json",)
+"""Each is a module here with a ``render(tally)``."""
+
+
+def render(name: str, tally: Tally) -> str:
+    document: str = import_module(f"{__name__}.{name}").render(tally)
+    return document
+
+
+class Destination(NamedTuple):
+    """A ``FORMAT:PATH`` argument."""
+
+    format: str
+    path: Path
+
+    def write(self, tally: Tally) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.write_text(render(self.format, tally), encoding="utf-8")
+        except OSError as error:
+            raise UsageError(f"report: cannot write {self.path}: {error.strerror}") from None
+
+
+def destinations(specs: Iterable[str], cwd: Path) -> list[Destination]:
+    """Read ``FORMAT:PATH`` arguments, refusing now what would fail after the sweep."""
+    found = []
+    for spec in specs:
+        name, _, path = spec.partition(":")
+        if not path:
+            raise UsageError(f"report: {spec!r} is not FORMAT:PATH, such as json:defence.json")
+        if name not in FORMATS:
+            raise UsageError(f"report: unknown format {name!r}. {suggest(name, FORMATS)}")
+        target = cwd / os.path.expanduser(path)
+        nearest = next(each for each in (target, *target.parents) if os.path.exists(each))
+        if nearest.is_dir() == (nearest == target) or not os.access(nearest, os.W_OK):
+            raise UsageError(f"report: cannot write {target}")
+        found.append(Destination(name, target))
+    return found

@@ -1,0 +1,48 @@
+"""The JSON report: an adapter payload for each pair, with its status."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+
+from pytest_defence.model import Clean, Finding, NoVerdict, Result
+from pytest_defence.payload import Payload, to_error, to_payload
+from pytest_defence.reports.tally import Tally
+
+MAX_LISTED = 1000
+"""Errors for one pair. Its ``count`` is always the true total."""
+
+
+def render(tally: Tally) -> str:
+    by_status = {
+        status: len(tally.having(status))
+        for status in ("clean", "finding", "skipped", "no_verdict")
+    }
+    document = {
+        "version": 1,
+        "results": [entry(result) for result in tally.results],
+        "summary": {**tally.counts()._asdict(), "pairs": by_status},
+    }
+    return json.dumps(document, default=str) + "\n"
+
+
+def entry(result: Result) -> Payload:
+    verdict = result.verdict
+    found: Payload = {
+        "tool": result.pair.validator,
+        "file": result.pair.path,
+        "status": verdict.status,
+    }
+    if isinstance(verdict, Clean | Finding) and len(verdict.diagnostics) > MAX_LISTED:
+        total = verdict.count if isinstance(verdict, Finding) else len(verdict.diagnostics)
+        found |= to_payload(replace(verdict, diagnostics=verdict.diagnostics[:MAX_LISTED]))
+        found["count"] = total
+    else:
+        found |= to_payload(verdict)
+    found |= {"duration_ms": round(result.seconds * 1000), "cached": result.cached}
+    optional = {
+        "timeout": isinstance(verdict, NoVerdict) and verdict.timeout,
+        "resolved_to": result.resolved_to,
+        "notes": [to_error(note) for note in result.notes[:MAX_LISTED]],
+    }
+    return found | {key: value for key, value in optional.items() if value}

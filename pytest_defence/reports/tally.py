@@ -1,0 +1,81 @@
+"""A run's results, and the counts that every report ends with."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.engine.plan import Plan
+from pytest_defence.model import NoVerdict, Result, Skipped, Status
+from pytest_defence.project import Project
+from pytest_defence.text import flatten
+
+
+class Counts(NamedTuple):
+    """Of files, except the last. A file can both have findings and be not checked."""
+
+    checked: int
+    """Every validator that was asked about it gave a verdict."""
+    with_findings: int
+    not_checked: int
+    """At least one validator skipped it or gave no verdict."""
+    unmatched: int
+    deselected: int
+    """Pairs."""
+
+
+@dataclass
+class Tally:
+    project: Project
+    plan: Plan
+    cwd: Path
+    """Text shows paths from here, so that an editor or a terminal can open them."""
+    results: list[Result] = field(default_factory=list)
+    deselected: int = 0
+
+    def shown(self, file: str) -> str:
+        """A project-relative name as the user would type it."""
+        root = self.project.root
+        return flatten(file if self.cwd == root else os.path.relpath(root / file, self.cwd))
+
+    def having(self, *statuses: Status) -> list[Result]:
+        return [result for result in self.results if result.verdict.status in statuses]
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.having("finding", "no_verdict"))
+
+    @property
+    def unreached(self) -> int:
+        """Pairs that were selected, but that the run stopped short of."""
+        return max(0, len(self.plan.pairs) - self.deselected - len(self.results))
+
+    def counts(self) -> Counts:
+        files = {result.pair.path for result in self.results}
+        faulty = {result.pair.path for result in self.having("finding")}
+        unchecked = {result.pair.path for result in self.having("skipped", "no_verdict")}
+        return Counts(
+            len(files - unchecked),
+            len(faulty),
+            len(unchecked),
+            self.plan.unmatched,
+            self.deselected,
+        )
+
+    def by_validator(self) -> dict[str, Counter[Status]]:
+        counts: dict[str, Counter[Status]] = {name: Counter() for name in self.project.validators}
+        seen = Counter((result.pair.validator, result.verdict.status) for result in self.results)
+        for (name, status), count in seen.items():
+            counts[name][status] = count
+        return {name: each for name, each in counts.items() if each}
+
+    def causes(self, status: Status) -> dict[tuple[str, str], list[str]]:
+        """The files with no verdict, or those skipped, by validator and reason."""
+        groups: dict[tuple[str, str], list[str]] = {}
+        for pair, verdict, *_ in self.having(status):
+            if isinstance(verdict, Skipped | NoVerdict):
+                groups.setdefault((pair.validator, verdict.reason), []).append(pair.path)
+        return groups

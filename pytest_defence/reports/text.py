@@ -1,0 +1,122 @@
+"""Results as a compiler would print them. No line here can be forged by a tool or a file name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from pytest_defence.model import Clean, Diagnostic, Finding, Result, Status, diagnostics_of
+from pytest_defence.reports.tally import Tally
+from pytest_defence.text import flatten, plural, split_lines, tidy
+
+MAX_SHOWN = 50
+"""Diagnostics for one pair, and causes, warnings or notes for one run."""
+_FILES_NAMED = 3
+_WORDS: dict[Status, str] = {
+    "clean": "clean",
+    "finding": "with findings",
+    "skipped": "skipped",
+    "no_verdict": "NOT CHECKED",
+}
+_ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
+
+Paint = Callable[[str, str], str]
+
+
+def plain(text: str, style: str) -> str:
+    return text
+
+
+def coloured(text: str, style: str) -> str:
+    return f"\x1b[{_ANSI[style]}m{text}\x1b[0m"
+
+
+def headline(said: Diagnostic, path: str, validator: str, paint: Paint = plain) -> str:
+    """``path:line:col: IDENTIFIER message``. A tool that has no identifiers lends its name."""
+    place = ":".join(str(part) for part in (path, said.line, said.line and said.col) if part)
+    code = paint(flatten(said.code or validator), "red" if said.severity == "error" else "yellow")
+    severity = "" if said.severity == "error" else f" ({said.severity})"
+    return f"{paint(place, 'bold')}: {code} {flatten(said.msg)}{severity}"
+
+
+def describe(result: Result, shown: Callable[[str], str], paint: Paint = plain) -> list[str]:
+    """The lines for a result's diagnostics: a bounded number of them, and the true total."""
+    verdict = result.verdict
+    if not isinstance(verdict, Clean | Finding):
+        return []
+    lines = []
+    listed = verdict.diagnostics[:MAX_SHOWN]
+    for said in listed:
+        path = shown(said.file or result.pair.path)
+        lines.append(headline(said, path, result.pair.validator, paint))
+        lines += [paint(f"    {flatten(line)}", "dim") for line in said.source_context]
+        for fix in filter(None, (said.fix, *said.suggestions[:3])):
+            lines += [f"    help: {tidy(fix.description)}"] if fix.description else []
+    total = verdict.count if isinstance(verdict, Finding) else len(verdict.diagnostics)
+    if total > len(listed):
+        where = f"{shown(result.pair.path)}: {result.pair.validator}"
+        lines.append(f"{where} reported {total} in all; {total - len(listed)} are not shown")
+    if isinstance(verdict, Finding) and verdict.diff:
+        lines += [f"    {flatten(line)}" for line in split_lines(verdict.diff)]
+    return lines
+
+
+def not_checked(tally: Tally, paint: Paint = plain) -> list[str]:
+    """Each cause of a missing verdict, once, with the files that it struck."""
+    return list(_causes(tally.causes("no_verdict"), paint("NOT CHECKED", "red"), tally))
+
+
+def summary(tally: Tally, paint: Paint = plain) -> Iterator[str]:
+    """Warnings, notes, skips, a row for each validator, and the closing counts."""
+    warned = [result for result in tally.having("clean") if diagnostics_of(result.verdict)]
+    for result in warned[:MAX_SHOWN]:
+        yield from describe(result, tally.shown, paint)
+    if len(warned) > MAX_SHOWN:
+        yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
+    yield from _notes(tally, paint)
+    yield from _causes(tally.causes("skipped"), paint("skipped", "yellow"), tally)
+    yield from _rows(tally)
+    if not tally.plan.pairs:
+        yield "No validator matches these paths, so nothing was checked."
+    yield paint(_counts(tally), "red" if tally.failed else "green")
+
+
+def _notes(tally: Tally, paint: Paint) -> Iterator[str]:
+    notes = [(r.pair.validator, note) for r in tally.results if r.notes for note in r.notes]
+    notes.sort(key=lambda each: (str(each[1].file), each[1].line or 0, each[1].msg))
+    for validator, note in notes[:MAX_SHOWN]:
+        yield f"note: {headline(note, tally.shown(str(note.file)), validator, paint)}"
+    if len(notes) > MAX_SHOWN:
+        yield f"and {plural(len(notes) - MAX_SHOWN, 'more note')} about other files"
+    yield from (f"warning: {warning}" for warning in tally.plan.warnings)
+
+
+def _causes(
+    causes: Mapping[tuple[str, str], Sequence[str]], label: str, tally: Tally
+) -> Iterator[str]:
+    for (validator, reason), files in list(causes.items())[:MAX_SHOWN]:
+        more = f" and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
+        yield f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}"
+        yield f"    {', '.join(map(tally.shown, files[:_FILES_NAMED]))}{more}"
+    if len(causes) > MAX_SHOWN:
+        yield f"and {plural(len(causes) - MAX_SHOWN, 'more cause')}"
+
+
+def _rows(tally: Tally) -> Iterator[str]:
+    counts = tally.by_validator()
+    width = max(map(len, counts), default=0)
+    for name, count in counts.items():
+        cells = [f"{count[status]:,} {word}" for status, word in _WORDS.items() if count[status]]
+        limit = tally.project.validators[name].adapter.clean_means
+        if limit and count["clean"]:
+            cells[0] += f" ({limit})"
+        yield f"{name:<{width}}  {', '.join(cells)}"
+
+
+def _counts(tally: Tally) -> str:
+    counts = tally.counts()
+    line = (
+        f"{plural(counts.checked, 'file')} checked, {counts.with_findings:,} with findings, "
+        f"{counts.not_checked:,} not checked, {counts.unmatched:,} matched by no validator; "
+        f"{plural(counts.deselected, 'pair')} deselected"
+    )
+    return line + (f", {tally.unreached:,} not reached" if tally.unreached else "")

@@ -1,0 +1,95 @@
+"""Making untrusted text safe to print, and finding positions in it."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import Literal
+
+Unit = Literal["utf-8", "utf-16"]
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+# Controls, everything str.splitlines splits on, direction overrides, and what XML forbids.
+_UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+_CREDENTIALS = (
+    r"(?P<keep>\b[a-z][a-z0-9+.-]{1,20}://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
+    r"(?P<keep>\b(?i:bearer|authorization: basic) )(?=[\w.~+/-]{0,99}[0-9=])[\w.~+/=-]{12,}",
+    r"(?P<keep>)\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-|pypi-Ag|npm_)"
+    r"(?=[\w-]{0,99}[0-9A-Z]|[a-z]{20})[\w-]{16,}",
+    r"(?P<keep>)\b(?:(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)",
+    r"(?P<keep>(?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)"
+    r"""["']?\s{0,4}[:=]\s{0,4}(?P<quote>["']))(?=[\w+/])[^\s"']{6,}(?=(?P=quote))""",
+    r"(?P<keep>(?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)(?:=|: ))"
+    r"(?=[\w+/-]{0,99}[0-9])[\w+/=-]{6,}(?![\w(.\[])",
+)
+
+
+def split_lines(text: str) -> list[str]:
+    """Split on LF, CR and CRLF only, so that U+2028 in echoed source stays inside its line."""
+    lines = _LINE_END.split(text)
+    return lines if lines[-1] else lines[:-1]
+
+
+def flatten(text: str) -> str:
+    """Spell out each character that could start a line, drive a terminal or break XML."""
+    if text.isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def redact(text: str) -> str:
+    """Hide whatever has the shape of a credential."""
+    for pattern in _credentials():
+        text = pattern.sub(r"\g<keep>[redacted]", text)
+    return text
+
+
+@cache
+def _credentials() -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in _CREDENTIALS]
+
+
+def tidy(text: str, limit: int = 1000) -> str:
+    """A tool's words as one safe line. Credentials go first, so a cut cannot expose half of one."""
+    plain = re.sub(r"\x1b\[[0-9;?]*[ -/]*[@-~]", "", text[: limit * 20])
+    line = flatten(" ".join(part.strip() for part in split_lines(redact(plain)) if part.strip()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def position(text: str, offset: int) -> tuple[int, int]:
+    """The 1-based line and column of ``text[offset]``."""
+    lines = _LINE_END.split(text[:offset])
+    return len(lines), len(lines[-1]) + 1
+
+
+def code_points(line: str, units: int, unit: Unit) -> int:
+    """How many code points the first ``units`` bytes or UTF-16 units of ``line`` hold."""
+    codec, width = ("utf-8", 1) if unit == "utf-8" else ("utf-16-le", 2)
+    data = line.encode(codec, "replace")
+    beyond = max(0, units - len(data) // width)
+    return len(data[: units * width].decode(codec, "ignore")) + beyond
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Decode by the byte order mark, which is dropped, or else as UTF-8."""
+    if data.startswith((b"\xff\xfe\x00\x00", b"\x00\x00\xfe\xff")):
+        return data.decode("utf-32", errors)
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return data.decode("utf-16", errors)
+    return data.removeprefix(b"\xef\xbb\xbf").decode("utf-8", errors)
+
+
+def plural(count: int, noun: str) -> str:
+    """``1 file``, ``2,818 files``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def without_json_comments(text: str) -> str:
+    """Blank the comments and trailing commas of JSONC, leaving every position as it was."""
+
+    def blank(match: re.Match[str]) -> str:
+        return match[0] if match["keep"] else re.sub(r"[^\r\n]", " ", match[0])
+
+    string = r'"(?:[^"\\\n]|\\.)*"?'
+    text = re.sub(rf"(?P<keep>{string}|/\*(?!(?s:.*?)\*/)(?s:.*))|//.*|/\*(?s:.*?)\*/", blank, text)
+    return re.sub(rf"(?P<keep>{string}|[\[{{,]\s*,)|,(?=\s*[\]}}])", blank, text)

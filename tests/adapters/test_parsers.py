@@ -1,0 +1,142 @@
+"""The in-process parsers. One sweep checks every sample."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_defence.adapters.registry import PARSERS, bundled
+
+LAUGHS = "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 30))
+ENTITIES = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 9}">' for n in range(1, 12))
+JSONC = '// note\n{"a": "//", /* b */ "c": [1,],}'
+VALID = {
+    "bom.py": b"\xef\xbb\xbfx = 1\r\n",
+    "latin.py": "# coding: latin-1 é\nx = 'é'\n".encode("latin-1"),
+    "warns.py": "x = '\\d' is 1\n",
+    "--help.py": "",
+    "año 1.json": b'\xef\xbb\xbf{"a": 1}\r\n',
+    "$id.json": "1" * 5000,
+    "comments/package.json": '{"//": "a", "//": "b"}',
+    "tsconfig.json": JSONC,
+    "tsconfig.base.json": JSONC,
+    ".devcontainer/devcontainer.json": JSONC,
+    "web/.vscode/settings.json": JSONC,
+    "a.jsonc": JSONC,
+    "tags.yaml": "a: !Ref B\n---\nb: &x {c: 1}\nd:\n  <<: *x\n  c: 2\n1: a\n'1': b\n",
+    "empty.yml": "",
+    "utf16.yaml": "a: é\n".encode("utf-16"),
+    "only-1.2.yaml": ": empty key\n",
+    "under-indented.yaml": "a: [\n  1,\n]\nb: 'one\ntwo'\n",
+    "bomb.yaml": "a0: &a0 [1]\n" + LAUGHS,
+    "chart/values.yaml": "a: 1\n",
+    "chart/Chart.yaml": "name: a\n",
+    "crlf.toml": b"a = 1\r\n",
+    "setup.cfg": "[a]\nb =\n    c = 1\n    c = 1\n    [x\nd = 100%\n",
+    "php.ini": "early = 1\n[PHP]\nextension=a\nextension=b\nflag\n; note\n",
+    "utf16.ini": "[a]\nb = é\n".encode("utf-16"),
+    "latin.ini": "[a]\nb = é\n".encode("latin-1"),
+    "utf16.xml": '<?xml version="1.0" encoding="UTF-16"?><a>é</a>'.encode("utf-16"),
+    "sjis.xml": '<?xml version="1.0" encoding="Shift_JIS"?><a>あ</a>'.encode("shift_jis"),
+    "external.xml": '<!DOCTYPE a SYSTEM "absent.dtd"><a>&known;</a>',
+}
+BROKEN = {
+    "a.py": ("x = 1\n'é' +* 2\n", 2, 6, "syntax"),
+    "return.py": ("x = 'é'; return 1\n", 1, 10, "syntax"),
+    "null.py": ("x = 1\n\0", 2, None, "syntax"),
+    "comment.py": (b"x = 1\n# \xe9\n", 2, 3, "encoding"),
+    "coding.py": ("# coding: nonsense\n", 1, None, "encoding"),
+    "package.json": (JSONC, 1, 1, "syntax"),
+    "open.jsonc": ("{} /* open", 1, 4, "syntax"),
+    "comma.jsonc": ("[,]", 1, 2, "syntax"),
+    "empty.json": ("", 1, 1, "syntax"),
+    "nan.json": ('{"NaN": 1,\n "a": NaN}', 2, 7, "syntax"),
+    "twice.json": ('{"a": {"a": 1},\n "\\u0061": 2}', 2, 2, "duplicate-key"),
+    "utf16.json": ("{}".encode("utf-16"), 1, 1, "encoding"),
+    "later.yaml": ("a: 1\n---\nb: c: d\n", 3, 5, "syntax"),
+    "alias.yaml": ("a: &x 1\n---\nb: *x\n", 3, 4, "syntax"),
+    "twice.yaml": ("a: 1\nb:\n  a: 1\n'a': 2\n", 4, 1, "duplicate-key"),
+    "control.yaml": ("a: 1\nb: \0\n", 2, 4, "syntax"),
+    "templates/no-chart.yaml": ("a: 1\n{{- if x }}\n", 2, 3, "syntax"),
+    "a.toml": ("a = 1\nb = \n", 2, 5, "syntax"),
+    "twice.toml": ("a = 1\na = 2\n", 2, None, "duplicate-key"),
+    "bom.toml": (b"\xef\xbb\xbfa = 1\n", 1, 1, "encoding"),
+    "a.ini": ("[a]\nb = 1\n[c\n", 3, 1, "syntax"),
+    "twice.ini": ("[a]\nb = 1\nb: 2\n", 3, 1, "duplicate-key"),
+    "a.xml": ("<a>\n<é></a>", 2, 6, "syntax"),
+    "latin.xml": (b"<a>\n\xe9</a>", 2, 1, "encoding"),
+}
+TOO_MUCH = {
+    "deep.py": "x = " + "-" * 200_000 + "1",
+    "deep.json": "[" * 200_000 + "]" * 200_000,
+    "deep.yaml": "[" * 200_000 + "]" * 200_000,
+    "deep.toml": "a = " + "[" * 200_000 + "]" * 200_000,
+    "bomb.xml": f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><a>&e11;</a>',
+    "refused-bomb.yaml": ": 1\na0: &a0 [1]\n" + LAUGHS,
+}
+
+
+def test_no_valid_file_is_refused(box, monkeypatch):
+    monkeypatch.setenv("PYTHONWARNINGS", "error")
+    checked = box.write(VALID).check()
+    assert {r["file"]: r["status"] for r in checked.results.values()} == dict.fromkeys(
+        VALID, "clean"
+    )
+
+
+def test_each_defect_is_placed_and_named(box):
+    checked = box.write({name: sample[0] for name, sample in BROKEN.items()}).check()
+    found = {
+        result["file"]: [(e["line"], e["col"], e["code"]) for e in result["errors"]]
+        for result in checked.results.values()
+    }
+    assert found == {
+        n: [(line, col, f"defence.{code}")] for n, (_, line, col, code) in BROKEN.items()
+    }
+
+
+def test_a_bomb_or_a_deep_nest_costs_one_verdict(box):
+    checked = box.write(TOO_MUCH | {"fine.yaml": "a: 1", "broken.yaml": "a: b: c"}).check()
+    statuses = {result["file"]: result["status"] for result in checked.results.values()}
+    assert statuses.pop("fine.yaml") == "clean"
+    assert statuses.pop("broken.yaml") == "finding"
+    assert statuses == dict.fromkeys(TOO_MUCH, "no_verdict")
+
+
+def test_a_helm_template_is_skipped_once_it_has_a_chart(box):
+    box.write({"c/templates/s.yaml": "a: 1\n{{- if x }}\n"})
+    assert box.check().code == 1
+    checked = box.write({"c/Chart.yaml": "name: c"}).check()
+    assert "Helm template" in checked.results["c/templates/s.yaml::yaml-check"]["skipped"]
+
+
+def test_a_pass_says_that_it_only_parsed(box):
+    assert "parsed, not imported" in box.write({"a.py": "import absent"}).defence("check").stdout
+
+
+def test_helper_processes_import_nothing_from_the_project(box):
+    hostile = dict.fromkeys(["json.py", "pickle.py", "yaml.py"], "raise SystemExit\n")
+    bulk = {f"{n}.py": "x = 1\n" * 1000 for n in range(130)}
+    assert set(box.write(hostile | bulk).check().statuses().values()) == {"clean"}
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=10,
+)
+
+
+@given(VALUES, st.sampled_from(["a.json", "a.jsonc"]), st.booleans())
+def test_any_json_document_is_clean(value, name, escaped):
+    data = json.dumps(value, ensure_ascii=escaped, indent=1).encode()
+    assert bundled("jsonlint").parse(data, name).status == "clean"
+
+
+@pytest.mark.parametrize("name", PARSERS)
+@given(st.text("ab1 \n\r\t\0é:=-[]{}<>/&*!#'\"\\,?%", max_size=30))
+def test_no_text_crashes_a_parser(name, text):
+    verdict = bundled(name).parse(text.replace("\\", "\\\\").encode(), "a")
+    assert verdict.status in ("clean", "finding")
+    assert all(said.line is None or said.line >= 1 for said in verdict.diagnostics)

@@ -1,0 +1,69 @@
+import pytest
+
+T = "[validators.t]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("exlude = []", "exlude: unknown key. Did you mean 'exclude'?"),
+        (
+            "[validators.ruff]\ntimout = 1",
+            "validators.ruff.timout: unknown key. Did you mean 'timeout'?",
+        ),
+        (
+            "[validators.rufff]",
+            "validators.rufff: no adapter is called 'rufff'. Did you mean 'ruff'?",
+        ),
+        ("[validators.jsonlnt]\nenabled = false", "Did you mean 'jsonlint'?"),
+        ("[validators.ruff]\ntimeout = true", "timeout: must be a number above 0"),
+        ("[validators.ruff]\ncwd = 'gone'", "cwd: 'gone' is not a directory"),
+        ("validators = ['ruff']", "validators: must be a table"),
+        ("require = ['jsonlnt']", "require: no validator is called 'jsonlnt'"),
+        ("a = ", "not valid TOML"),
+        (T + "cmd = 'a {file} | b'", """Write: sh -c 'a "$1" | b' sh {file}"""),
+        (T + "cmd = 'a {file} && b'", "'&&' needs a shell"),
+        (T + "cmd = 'a \"{file}'", "cannot be split into words"),
+        (T + "cmd = 'a'", "needs {file} or {files}"),
+        (T + "cmd = 'a {file}'\noutput = 'exitcode'", "Did you mean 'exit-code'?"),
+        (T + "cmd = 'a {file}'\noutput = 'regex'\npattern = '('", "not a valid regular expression"),
+        (T + "cmd = 'a {files}'\noutput = 'regex'\npattern = '(?P<msg>.)'", "needs a (?P<file>"),
+    ],
+)
+def test_a_mistake_names_the_file_the_key_and_the_mend(box, text, message):
+    done = box.config(text).defence("check")
+    assert done.returncode == 2
+    assert "defence.toml: " in done.stderr
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_config_may_be_saved_on_windows(box, encoding):
+    text = "exclude = ['é.json', 'defence.toml']\r\n"
+    assert box.write({"defence.toml": text.encode(encoding), "é.json": "{"}).check().results == {}
+
+
+def test_the_nearest_config_marks_the_root(box):
+    box.write(
+        {"pyproject.toml": "[tool.defence]\nexclude = ['src/gen/']", "docs/pyproject.toml": ""}
+    )
+    box.write({"src/a.json": "{", "src/gen/b.json": "{"})
+    assert box.check("../src", cwd="docs").statuses() == {"src/a.json::jsonlint": "finding"}
+    assert box.defence("check", "../src", cwd="docs").stdout.startswith("../src/a.json:1:2:")
+
+
+def test_a_broken_pyproject_is_a_finding_unless_it_configures_us(box):
+    assert box.write({"pyproject.toml": "[project"}).defence("check").returncode == 1
+    assert box.write({"pyproject.toml": "[tool.defence]\n["}).defence("check").returncode == 2
+
+
+def test_a_validator_can_be_turned_off_or_run_under_another_name(box):
+    box.config("""
+        [validators.jsonlint]
+        enabled = false
+        [validators.web]
+        adapter = "jsonlint"
+        cwd = "web"
+    """)
+    checked = box.write({"a.json": "{", "web/b.json": "{"}).check("a.json", "web")
+    assert checked.statuses() == {"web/b.json::web": "finding"}

@@ -1,0 +1,150 @@
+"""A scratch project that tests drive as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+DEFENCE = str(Path(sys.executable).with_name("defence"))
+
+# The start of every scripted tool: it logs its files, and `reply` prints a payload.
+_PRELUDE = """\
+import json, os, signal, subprocess, sys, time
+files = sys.argv[1:]
+with open({log!r}, "a") as log:
+    log.write(json.dumps([os.path.basename(f) for f in files]) + "\\n")
+def reply(file, *errors, **keys):
+    payload = dict(tool="t", file=file, ok=not errors, count=len(errors), errors=errors)
+    print(json.dumps(payload | keys), flush=True)
+def error(msg="bad", **keys):
+    return dict(line=1, col=1, severity="error", code="T1", msg=msg) | keys
+def text(file):
+    return open(file).read()
+"""
+FINDS_BAD = """
+for file in files:
+    reply(file, *[error()] * ("bad" in text(file)))
+"""
+
+
+@dataclass
+class Checked:
+    """What ``defence check --format json`` said."""
+
+    code: int
+    document: dict
+
+    @property
+    def results(self):
+        return {f"{each['file']}::{each['tool']}": each for each in self.document["results"]}
+
+    def statuses(self, validator=""):
+        return {k: v["status"] for k, v in self.results.items() if k.endswith(validator)}
+
+    def reason(self, pair):
+        result = self.results[pair]
+        return result.get("skipped") or result["errors"][0]["msg"]
+
+
+class Sandbox:
+    def __init__(self, pytester, outside):
+        self.pytester = pytester
+        self.root = pytester.path / "project"
+        self.outside = outside
+        self.log = outside / "tool.log"
+        self.root.mkdir()
+        os.chdir(self.root)
+
+    def write(self, files):
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return self
+
+    def config(self, text):
+        return self.write({"defence.toml": textwrap.dedent(text)})
+
+    def script(self, body, name="tool.py"):
+        """Write a Python tool outside the project, and return the words that start it."""
+        path = self.outside / name
+        path.write_text(_PRELUDE.format(log=str(self.log)) + textwrap.dedent(body))
+        return f"{{python}} -S {path}"
+
+    def tool(self, body=FINDS_BAD, files="{files}", settings="", top=""):
+        """Configure a scripted validator, ``t``, for ``*.txt``."""
+        command = f"{self.script(body)} {files}"
+        table = f"[validators.t]\ncmd = '{command}'\nmatch = '*.txt'\n{textwrap.dedent(settings)}"
+        return self.write({"defence.toml": f"{top}\n{table}\n"})
+
+    def runs(self):
+        """The file names of each run of the scripted tool."""
+        lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def git(self, *args):
+        identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+        command = ["git", *identity, *args]
+        return subprocess.run(command, cwd=self.root, check=True, capture_output=True).stdout
+
+    def commit(self):
+        self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-qm", "commit")
+        return self
+
+    def defence(self, *args, cwd=".", stdin=""):
+        done = subprocess.run(
+            [DEFENCE, *map(str, args)],
+            cwd=self.root / cwd,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def check(self, *args, **kwargs):
+        done = self.defence("check", "--format", "json", *args, **kwargs)
+        assert done.returncode in (0, 1), done.stderr
+        return Checked(done.returncode, json.loads(done.stdout))
+
+    def pytest(self, *args):
+        """Run pytest in a process of its own. The result has each node id's outcome in ``ids``."""
+        junit = self.outside / "junit.xml"
+        junit.unlink(missing_ok=True)
+        plugins = ["-p", "xdist.plugin"] if "-n" in args or "--tx" in args else []
+        command = [sys.executable, "-m", "pytest", *plugins, f"--junitxml={junit}", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
+        done.output = done.stdout + done.stderr
+        assert "INTERNALERROR" not in done.output, done.output
+        done.cases = list(ElementTree.parse(junit).iter("testcase")) if junit.exists() else []
+        done.ids = {case.get("name"): _outcome(case) for case in done.cases}
+        return done
+
+
+def _outcome(case):
+    if (skipped := case.find("skipped")) is not None:
+        return "xfailed" if skipped.get("type") == "pytest.xfail" else "skipped"
+    if case.find("error") is not None:
+        return "error"
+    return "passed" if case.find("failure") is None else "failed"
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def is_running(pid):
+    """Whether a process exists and is not a zombie."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return bool(state.strip()) and not state.strip().startswith(b"Z")
