@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.parser import SYNTAX, Parser, duplicate, problem, verdict_of
+from pytest_defence.adapters.parser import SYNTAX, TOO_DEEP, Parser, duplicate, problem, verdict_of
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.text import decode, position
@@ -46,6 +46,8 @@ class YamlCheck(Parser):
         try:
             return verdict_of(_problems(text))
         except yaml.MarkedYAMLError as error:
+            if "nesting depth" in str(error.problem):
+                return TOO_DEEP
             mark = error.problem_mark or error.context_mark
             message = " ".join(filter(None, (error.problem, error.context)))
             return problem(message, mark.line + 1, mark.column + 1) if mark else problem(message, 1)

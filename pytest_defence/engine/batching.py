@@ -41,7 +41,6 @@ def batches(validator: Validator, files: Sequence[str], jobs: int) -> list[Batch
             if whole
             else _chunks(members, size, lambda f: root_bytes + len(os.fsencode(f)))
         )
-        if chunk
     ]
 
 

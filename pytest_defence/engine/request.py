@@ -94,7 +94,7 @@ def look_up(wanted: str, validators: Mapping[str, Validator], source: str) -> li
         return [wanted]
     if wanted == "*":
         return list(validators)
-    if wanted == "@syntax":
+    if wanted in ("@syntax", "syntax"):  # pytest reads a word that starts with @ as a file.
         return [name for name, validator in validators.items() if validator.syntax]
     if alike := [name for name in validators if name.lower() == wanted.lower()]:
         return alike

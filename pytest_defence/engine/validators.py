@@ -69,7 +69,8 @@ class Validator:
     def by_nearest(self, names: Sequence[str], files: Iterable[str]) -> dict[str, list[str]]:
         """Group files by the nearest directory of the project that holds one of ``names``."""
         if not names:
-            return {self.settings.cwd: list(files)}
+            members = list(files)
+            return {self.settings.cwd: members} if members else {}
         known: dict[str, str] = {}
 
         def nearest(directory: str) -> str:

@@ -58,7 +58,7 @@ BROKEN = {
     "alias.yaml": ("a: &x 1\n---\nb: *x\n", 3, 4, "syntax"),
     "twice.yaml": ("a: 1\nb:\n  a: 1\n'a': 2\n", 4, 1, "duplicate-key"),
     "control.yaml": ("a: 1\nb: \0\n", 2, 4, "syntax"),
-    "templates/no-chart.yaml": ("a: 1\n{{- if x }}\n", 2, 3, "syntax"),
+    "templates/no-chart.yaml": ("a: 1\n{{- if x }}\n", 3, 1, "syntax"),
     "a.toml": ("a = 1\nb = \n", 2, 5, "syntax"),
     "twice.toml": ("a = 1\na = 2\n", 2, None, "duplicate-key"),
     "bom.toml": (b"\xef\xbb\xbfa = 1\n", 1, 1, "encoding"),

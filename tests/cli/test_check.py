@@ -12,7 +12,11 @@ def test_the_json_document(box):
     (result,) = document["results"]
     assert {"tool": "jsonlint", "file": "a.json", "ok": False, "count": 1}.items() <= result.items()
     assert document["summary"] == {
-        "checked": 1, "with_findings": 1, "not_checked": 0, "unmatched": 1, "deselected": 0,
+        "checked": 1,
+        "with_findings": 1,
+        "not_checked": 0,
+        "unmatched": 1,
+        "deselected": 0,
         "pairs": {"clean": 0, "finding": 1, "skipped": 0, "no_verdict": 0},
     }
 

@@ -64,7 +64,8 @@ def test_the_project_s_pytest_settings_do_not_narrow_the_sweep(box, ini):
         (["--deselect", "a.txt::t"], ["b.txt"]),
         (["b.txt::t"], ["b.txt"]),
         (["--collect-only"], []),
-        (["--defence-select", "@syntax"], []),
+        (["--defence-select=@syntax"], []),
+        (["--defence-select", "syntax"], []),
     ],
 )
 def test_a_deselected_pair_costs_no_run(box, args, files):
