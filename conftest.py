@@ -1,20 +1,32 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import pytest_defence
 from tests.support import Sandbox
 
 pytest_plugins = ["pytester"]
+
+TOOLS = Path(__file__).with_name(".tools") / "bin"  # Filled by scripts/install-tools.
+os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
 
 
+def pytest_sessionstart(session):
+    """Tests start the product hundreds of times, so it needs bytecode wherever they run."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(Path(pytest_defence.__file__).parent, quiet=1)
+
+
 @pytest.fixture(autouse=True)
 def _isolated_environment(monkeypatch, tmp_path_factory):
     """No test sees the user's cache, requirements or git identity, or the outer xdist run."""
-    for name in list(os.environ):
+    for name in set(os.environ) - {"DEFENCE_REQUIRE_TOOLS"}:
         if name.startswith(("DEFENCE_", "SUPERTOOL_", "GIT_", "PYTEST_XDIST", "FORCE_COLOR")):
             monkeypatch.delenv(name)
     private = tmp_path_factory.mktemp("user")

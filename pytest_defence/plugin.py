@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+import sys
+from collections.abc import Callable, Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_defence.options import SWEEP_OPTIONS
+
+if TYPE_CHECKING:
+    from pytest_defence.contracts.fakes import FakeTool
+    from pytest_defence.contracts.runner import AdapterRunner
 
 _PARSER = pytest.StashKey[pytest.Parser]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
@@ -51,6 +59,43 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if any(getattr(config.option, name) not in (None, False) for name in _STARTERS):
+        sys.meta_path.insert(0, finder := _PlainImports())
+        config.add_cleanup(
+            lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None
+        )
         from pytest_defence.session import start
 
         start(session, config.stash[_PARSER])
+
+
+class _PlainImports:
+    """Loads our modules from their bytecode. pytest would compile each anew to rewrite asserts."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_defence.") else None
+
+
+@pytest.fixture
+def run_adapter(tmp_path: Path) -> AdapterRunner:
+    """Run a Python adapter or a command on files made for the test, and return their payloads."""
+    from pytest_defence.contracts.runner import AdapterRunner
+
+    return AdapterRunner(tmp_path)
+
+
+@pytest.fixture
+def fake_tool(tmp_path: Path) -> FakeTool:
+    """Make an ``env`` in which a tool is absent, hangs, crashes, or prints nothing or noise."""
+    from pytest_defence.contracts.fakes import FakeTool
+
+    return FakeTool(tmp_path)
+
+
+@pytest.fixture
+def skip_if_stalled() -> Callable[..., object]:
+    """``skip_if_stalled(payload, inner_s=...)`` skips the test if the adapter only timed out."""
+    from pytest_defence.contracts import skip_if_stalled
+
+    return skip_if_stalled

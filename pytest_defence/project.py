@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_defence.config.load import load_config
@@ -39,6 +39,11 @@ class Project:
     @property
     def root(self) -> Path:
         return self.config.root
+
+    def mirrored_at(self, root: Path) -> Project:
+        """The same project, with its files read from a copy of its tree."""
+        moved = {n: replace(v, root=root, home=self.root) for n, v in self.validators.items()}
+        return replace(self, config=replace(self.config, root=root), validators=moved)
 
     def plan(self, request: Request) -> Plan:
         return make_plan(self.config, self.validators, request)

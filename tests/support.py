@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
+
+import pytest
 
 DEFENCE = str(Path(sys.executable).with_name("defence"))
 
@@ -135,6 +138,14 @@ def _outcome(case):
     if case.find("error") is not None:
         return "error"
     return "passed" if case.find("failure") is None else "failed"
+
+
+def need(*tools):
+    """Skip the test if a real tool is missing, or fail it where the tools are required."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    if missing := [tool for tool in tools if not shutil.which(tool, path=path)]:
+        stop = pytest.fail if os.environ.get("DEFENCE_REQUIRE_TOOLS") else pytest.skip
+        stop(f"not installed: {', '.join(missing)}. Run scripts/install-tools.")
 
 
 def wait_for(condition, seconds=20):

@@ -1,1 +1,1 @@
-"""A module per tool, each holding only what is peculiar to it. See ``registry`` for the list."""
+"""The adapter interface, what every adapter shares, and the bundled ones in ``tools``."""

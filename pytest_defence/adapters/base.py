@@ -61,6 +61,11 @@ class Adapter(ABC):
     version_args: Sequence[str] = ("--version",)
     """Makes the tool print its version, for when it is started through a wrapper."""
 
+    suppressions: Sequence[str] = ()
+    """Regular expressions for the comments that silence the tool, such as ``#\\s*noqa``."""
+    baselines: Sequence[str] = ()
+    """Globs for the files in which the tool itself records findings to ignore."""
+
     @abstractmethod
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         """Return a verdict for each of ``batch.files``. One that is left out gets no verdict.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import shutil
@@ -16,6 +17,7 @@ from typing import Any, final
 from pytest_defence import process
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.config.settings import Settings
+from pytest_defence.directories import cache_directory
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
 from pytest_defence.process import Completed
@@ -34,6 +36,8 @@ class Batch:
     """Where the tool runs: a program's top directory, else the validator's ``cwd``."""
     settings: Settings
     adapter: Adapter
+    home: Path
+    """The project itself. When unsaved text is checked, ``root`` is a temporary mirror of it."""
     cancelled: threading.Event | None = None
     _lines: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False)
 
@@ -66,6 +70,12 @@ class Batch:
     def text(self, file: str) -> str:
         """A file's text, without its byte order mark. Undecodable bytes become U+FFFD."""
         return decode(self.read(file), "replace")
+
+    @property
+    def cache_dir(self) -> Path:
+        """A directory outside the project for the tool's own cache. It may not exist yet."""
+        project = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
+        return cache_directory() / "tools" / project / self.settings.name
 
     def getenv(self, name: str) -> str | None:
         """A variable from the validator's ``env``, or else from the environment."""
@@ -191,12 +201,11 @@ class Batch:
 
     @cached_property
     def _search_path(self) -> str:
+        if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
+            return chosen
         inside = [each for each in (self.cwd, *self.cwd.parents) if each.is_relative_to(self.root)]
         places = [f"{each}/{bin}" for each in inside for bin in ("node_modules/.bin", "vendor/bin")]
         own = [os.path.dirname(sys.executable), f"{sys.prefix}/bin", *places]
-        # A PATH in the validator's `env` is a choice, and comes before our guesses.
-        if chosen := self.settings.env.get("PATH"):
-            return os.pathsep.join([chosen, *own])
         return os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])
 
 

@@ -38,7 +38,9 @@ class CommandAdapter(Adapter):
         self.version_args = ()
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        done = run_command(self.command, batch, batch.settings.args)
+        return self.read(batch, run_command(self.command, batch, batch.settings.args))
+
+    def read(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         if batch.settings.output == "adapter":
             return _read_replies(batch, done)
         if batch.settings.output == "exit-code":
@@ -121,7 +123,7 @@ def _read_replies(batch: Batch, done: Completed) -> dict[str, Verdict]:
         raise ToolFault(f"{name} gave no JSON reply. It {done.describe()}")
     verdicts: dict[str, Verdict] = {}
     for reply in sorted(replies, key=lambda reply: "ok" in reply or "skipped" in reply):
-        file = _subject(batch, reply.get("file"))
+        file = subject(batch, reply.get("file"))
         if file is None:
             continue
         verdict = _placed(batch, file, read_reply(reply))
@@ -136,7 +138,7 @@ def _read_replies(batch: Batch, done: Completed) -> dict[str, Verdict]:
     return verdicts
 
 
-def _subject(batch: Batch, named: object) -> str | None:
+def subject(batch: Batch, named: object) -> str | None:
     """Which of the batch's files a reply is about."""
     only = batch.files[0] if len(batch.files) == 1 else None
     if not isinstance(named, str):
@@ -153,7 +155,7 @@ def _placed(batch: Batch, file: str, verdict: Verdict) -> Verdict:
         return verdict
     said = []
     for each in verdict.diagnostics:
-        about = each.file and (_subject(batch.only([file]), each.file) or batch.find(each.file))
+        about = each.file and (subject(batch.only([file]), each.file) or batch.find(each.file))
         if each.file and not about:
             return NoVerdict(f"the reply has an error in {each.file!r}, which is not a file")
         said.append(replace(each, file=None if about == file else about))

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import importlib
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from pytest_defence.adapters import tools
 from pytest_defence.adapters.base import Adapter
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
 """On in every project that does not turn them off."""
 
-BUNDLED = (*PARSERS, "ruff")
-"""Each lives in the module of the same name, with ``_`` for ``-``, and implements the hook."""
+BUNDLED = tuple(
+    name.removesuffix(".py").replace("_", "-")
+    for name in sorted(os.listdir(tools.__path__[0]))
+    if name.endswith(".py") and not name.startswith("_")
+)
 
 
 class Registry:
@@ -38,6 +43,6 @@ class Registry:
 
 
 def bundled(name: str) -> Adapter:
-    module = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
+    module = importlib.import_module(f"{tools.__name__}.{name.replace('-', '_')}")
     adapters: list[Adapter] = module.pytest_defence_adapters()
     return adapters[0]

@@ -19,6 +19,18 @@ from pytest_defence.errors import UsageError, suggest
 
 COMMANDS = {
     "check": "check files with every validator that matches them",
+    "init": "find the project's languages and tools, and write its config",
+    "list": "show the validators, rules, excludes and record, without running anything",
+    "explain": "show the documentation for an identifier, offline",
+    "prove": "run a project rule on its own examples, or on a file",
+    "record": "list the accepted findings, adopt today's, or prune stale ones",
+    "context": "write the standing instructions for coding agents",
+    "apply": "make an edit, and undo it if it breaks the file",
+    "guard": "run an editor or a script, and undo what it breaks",
+    "recover": "restore the files of an edit that was killed",
+    "hook": "check a coding agent's edit from its hook payload",
+    "serve": "run the MCP server that validates a change before it is written",
+    "daemon": "start, show or stop the warm validators",
 }
 _DESCRIPTION = """\
 Check a project's files. Each (file, validator) pair is clean, has a finding, was

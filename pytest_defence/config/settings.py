@@ -11,16 +11,25 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from pytest_defence.config.commands import Command
+from pytest_defence.config.edits import (
+    DEFAULT_TIMEOUT,
+    OPERATIONS,
+    Advice,
+    Formatter,
+    read_advice,
+    read_formatter,
+    read_hooks_into,
+)
 from pytest_defence.config.globs import Dialect, Globs
 from pytest_defence.config.table import Table
 from pytest_defence.errors import suggest
 
 Output = Literal["adapter", "exit-code", "regex", "sarif"]
 Scope = Literal["file", "program"]
+Suppressions = Literal["allow", "forbid"]
 Tier = Literal["fast", "slow"]
 
-OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
-DEFAULT_TIMEOUT = 60.0
+_IDLE_TIMEOUT = 600.0
 _GROUPS = ("file", "line", "col", "severity", "code", "msg")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 
@@ -52,6 +61,12 @@ class Settings:
     hooks_into: tuple[str, ...] = OPERATIONS
     rollback_on_fail: bool | None = None
     tier: Tier = "fast"
+    server: Command | None = None
+    warm_unsafe: tuple[str, ...] = ()
+    """Regular expressions. A file whose text matches one is declined."""
+    autospawn: bool = False
+    idle_timeout: float = _IDLE_TIMEOUT
+    engine_glitches: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +77,8 @@ class Config:
     source: Path | None = None
     """The file that they came from."""
     validators: tuple[Settings, ...] = ()
+    formatters: tuple[Formatter, ...] = ()
+    advice: tuple[Advice, ...] = ()
     plugins: tuple[str, ...] = ()
     exclude: Globs = field(default_factory=Globs)
     require: tuple[str, ...] = ()
@@ -69,6 +86,8 @@ class Config:
     cache_ttl_hours: float = 24
     fingerprint_paths: tuple[str, ...] = ()
     max_file_bytes: int = 64 * 2**20
+    suppressions: Suppressions = "allow"
+    context_file: str = "AGENTS.md"
 
 
 def read_config(table: Table, dialect: Dialect | None = None) -> Config:
@@ -80,6 +99,10 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
         root=default.root,
         source=table.source,
         validators=tuple(read_settings(name, each, dialect) for name, each in validators.items()),
+        formatters=tuple(
+            read_formatter(*each, dialect) for each in table.tables("formatters").items()
+        ),
+        advice=tuple(read_advice(*each, dialect) for each in table.tables("advice").items()),
         plugins=table.strings("plugins"),
         exclude=table.globs("exclude", dialect or "exclude"),
         require=table.strings("require"),
@@ -87,6 +110,8 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
         cache_ttl_hours=table.number("cache_ttl_hours", default.cache_ttl_hours, zero=True),
         fingerprint_paths=table.strings("fingerprint_paths"),
         max_file_bytes=int(table.number("max_file_bytes", default.max_file_bytes)),
+        suppressions=table.choice("suppressions", get_args(Suppressions)) or "allow",
+        context_file=table.string("context_file") or default.context_file,
     )
 
 
@@ -95,7 +120,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
     if not _NAME.fullmatch(name):
         table.fail("", "a validator's name may hold only letters, digits and _ . + -")
     table.allow({each.name for each in fields(Settings)} - {"name"})
-    hooks_into = table.choices("hooks_into", OPERATIONS)
+    glitches = table.strings("engine_glitches") if "engine_glitches" in table.data else None
     settings = Settings(
         name=name,
         adapter=table.string("adapter"),
@@ -117,10 +142,16 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         fingerprint_paths=table.strings("fingerprint_paths"),
         docs=table.string("docs"),
         summary=table.string("summary"),
-        hooks_into=hooks_into if "hooks_into" in table.data else OPERATIONS,
+        hooks_into=read_hooks_into(table),
         rollback_on_fail=table.flag("rollback_on_fail"),
         tier=table.choice("tier", get_args(Tier)) or "fast",
+        server=table.command("server"),
+        warm_unsafe=table.strings("warm_unsafe"),
+        autospawn=bool(table.flag("autospawn")),
+        idle_timeout=table.number("idle_timeout", _IDLE_TIMEOUT),
+        engine_glitches=glitches,
     )
+    table.parsed("warm_unsafe", lambda: [re.compile(each) for each in settings.warm_unsafe])
     if settings.enabled and not (table.source.parent / settings.cwd).is_dir():
         table.fail("cwd", f"{settings.cwd!r} is not a directory")
     if settings.resolve and settings.resolve.takes_many:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from pytest_defence.adapters.batch import Batch
@@ -18,8 +19,10 @@ def attempt(batch: Batch) -> dict[str, Verdict]:
     """A well-formed, printable verdict for each file. Raises only ``ToolFault``."""
     name = batch.settings.name
     try:
-        answers = batch.adapter.check(batch)
-        return {file: _vetted(answers.get(file), batch, file) for file in batch.files}
+        declined = _warm_unsafe(batch)
+        asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
+        answers = batch.adapter.check(asked) if asked.files else {}
+        return {file: _vetted(answers.get(file), batch, file) for file in asked.files} | declined
     except NotInstalled as absence:
         return dict.fromkeys(batch.files, Skipped(tidy(str(absence)), unavailable=True))
     except ToolFault:
@@ -32,6 +35,15 @@ def reason(text: str, batch: Batch, file: str) -> str:
     """A reason without the file's own name, so that files which share a cause share its text."""
     text = text.replace(batch.path(file), "<file>").replace(batch.arg(file), "<file>")
     return tidy(text.replace(f"{batch.root}/", ""))
+
+
+def _warm_unsafe(batch: Batch) -> dict[str, Verdict]:
+    return {
+        file: Skipped(tidy(f"it matches the warm_unsafe pattern /{pattern}/"))
+        for pattern in batch.settings.warm_unsafe
+        for file in batch.files
+        if re.search(pattern, batch.text(file))
+    }
 
 
 def _vetted(answer: object, batch: Batch, file: str) -> Verdict:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
-import sys
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 from pytest_defence import payload
+from pytest_defence.directories import cache_directory
 from pytest_defence.model import Clean, Finding, Verdict
 
 MAX_BYTES = 128 * 2**20
@@ -21,13 +20,6 @@ _KEYS_PER_QUERY = 900
 _CLEAN = Clean()
 _SCHEMA = """CREATE TABLE IF NOT EXISTS verdicts
     (key BLOB PRIMARY KEY, stored REAL, checksum INTEGER, verdict BLOB) WITHOUT ROWID"""
-
-
-def cache_directory() -> Path:
-    if chosen := os.environ.get("DEFENCE_CACHE_DIR"):
-        return Path(chosen).absolute()
-    default = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(default), "pytest-defence")
 
 
 class Cache:

@@ -22,6 +22,8 @@ class Validator:
     root: Path
     settings: Settings
     adapter: Adapter
+    home: Path | None = None
+    """The project itself, when ``root`` is a mirror of it."""
 
     @property
     def name(self) -> str:
@@ -89,7 +91,9 @@ class Validator:
 
     def batch(self, files: Iterable[str] = (), directory: str | None = None) -> Batch:
         cwd = Path(os.path.normpath(self.root / (directory or self.settings.cwd)))
-        return Batch(tuple(files), self.root, cwd, self.settings, self.adapter)
+        return Batch(
+            tuple(files), self.root, cwd, self.settings, self.adapter, self.home or self.root
+        )
 
     def _has_shebang(self, file: str) -> bool:
         path = f"{self.root}/{file}"

@@ -53,6 +53,11 @@ class RuffTool(Adapter):
 class Ruff(RuffTool):
     name = "ruff"
     summary = "Python files must pass ruff's lint rules."
+    suppressions = (
+        r"(?i)#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b",
+        r"#\s*ruff\s*:\s*(?:ignore|disable|file-ignore)\b",
+        r"#\s*(?:ruff\s*:\s*)?isort\s*:\s*(?:skip|off)",
+    )
     # Some rules ask whether a directory is a package.
     config_files = (*RuffTool.config_files, "__init__.py")
 

@@ -126,7 +126,7 @@ def _valid_yaml_12(batch: Batch, files: list[str]) -> list[str]:
     spec = find_spec("yaml12")
     if spec is None or spec.origin is None:
         raise ToolFault("py-yaml12 is missing, so PyYAML's refusal cannot be confirmed")
-    script = os.path.join(os.path.dirname(__file__), "yaml_second_opinion.py")
+    script = os.path.join(os.path.dirname(__file__), "_yaml12.py")
     site = os.path.dirname(os.path.dirname(spec.origin))
     done = batch.run("-I", "-S", script, site, *map(batch.path, files), tool=sys.executable, ok=[0])
     return [file for file, valid in zip(files, batch.json(done), strict=True) if valid]

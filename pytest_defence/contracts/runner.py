@@ -1,0 +1,166 @@
+"""Running an adapter on files made for one test."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+from unittest import mock
+
+import pytest
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command, subject
+from pytest_defence.adapters.plugins import as_adapter
+from pytest_defence.adapters.registry import Registry
+from pytest_defence.config.edits import DEFAULT_TIMEOUT
+from pytest_defence.config.settings import read_settings
+from pytest_defence.config.table import Table
+from pytest_defence.engine.attempt import attempt
+from pytest_defence.engine.batching import batches
+from pytest_defence.engine.isolate import isolating
+from pytest_defence.engine.ledger import Ledger
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import UsageError
+from pytest_defence.model import Pair, Result, Verdict
+from pytest_defence.payload import Payload, read_reply, to_payload
+
+Subject: TypeAlias = Adapter | type | str | Sequence[str]
+"""An adapter, its class or its name, or a command with ``{file}`` or ``{files}``."""
+Files: TypeAlias = Mapping[str, str | bytes | None]
+"""Contents by name. ``None`` is a file that does not exist."""
+
+
+def outer_timeout(inner_s: float) -> float:
+    """Long enough for an adapter to reach its own limit and say so."""
+    return inner_s * 1.5 + 2
+
+
+class AdapterRunner:
+    """The ``run_adapter`` fixture."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self.root = directory
+        """The project that the latest call made."""
+
+    def __call__(
+        self,
+        adapter: Subject,
+        files: Files,
+        *,
+        support: Files | None = None,
+        inner_s: float = DEFAULT_TIMEOUT,
+        **settings: Any,
+    ) -> dict[str, Payload]:
+        """Check ``files`` in a new project that also holds ``support``, and return their payloads.
+
+        ``settings`` are a validator's config keys. ``inner_s`` is the adapter's own time limit;
+        outlasting it by far fails the test. A command's replies come back as it printed them.
+        The engine's own look at each file is left out, so that the adapter is what is tested.
+        """
+        __tracebackhide__ = True
+        self.root = Path(tempfile.mkdtemp(prefix="project-", dir=self._directory)).resolve()
+        for name, content in {**(support or {}), **files}.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            if content is not None:
+                (self.root / name).write_bytes(as_bytes(content))
+        run = _Run(validator_for(adapter, self.root, settings, inner_s), list(files))
+        # An adapter that starts its tool by hand must find the same fake one.
+        with mock.patch.dict(os.environ, run.validator.settings.env):
+            return run.within(outer_timeout(inner_s), inner_s)
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def validator_for(
+    adapter: Subject, root: Path, keys: Mapping[str, Any], inner_s: float = DEFAULT_TIMEOUT
+) -> Validator:
+    found: Adapter | None = None
+    if not isinstance(adapter, str | Sequence):
+        found = as_adapter(adapter)
+    elif isinstance(adapter, str) and len(adapter.split()) == 1:
+        found = Registry(root).get(adapter)
+        if found is None:
+            raise UsageError(f"no adapter is called {adapter!r}, and a command needs {{file}}")
+    if found:
+        table = Table({"timeout": inner_s, **keys}, root / "settings")
+        return Validator(root, read_settings(found.name, table), found)
+    # A command keeps its own time, so the engine's limit must not be the first to run out.
+    cmd = adapter if isinstance(adapter, str) else [str(word) for word in adapter]  # type: ignore[union-attr]
+    table = Table({"timeout": outer_timeout(inner_s) * 2, "cmd": cmd, **keys}, root / "settings")
+    settings = read_settings("cmd", table)
+    assert settings.cmd
+    return Validator(root, settings, _Recording("cmd", settings.cmd))
+
+
+class _Recording(CommandAdapter):
+    """Keeps a command's replies as it printed them."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.replies: dict[str | None, Payload] = {}
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        done = run_command(self.command, batch, batch.settings.args)
+        if batch.settings.output == "adapter":
+            self.replies |= {subject(batch, r.get("file")): r for r in replies_in(done.stdout)}
+        return self.read(batch, done)
+
+
+class _Run:
+    def __init__(self, validator: Validator, files: list[str]) -> None:
+        self.validator = validator
+        self._files = files
+        self._cancelled = threading.Event()
+
+    def within(self, outer_s: float, inner_s: float) -> dict[str, Payload]:
+        """In a thread that can be abandoned, since Python code that hangs cannot be stopped."""
+        __tracebackhide__ = True
+        payloads: Future[dict[str, Payload]] = Future()
+
+        def work() -> None:
+            try:
+                payloads.set_result(self._payloads())
+            except BaseException as error:
+                payloads.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        if not wait([payloads], outer_s * len(self._files)).done:
+            self._cancelled.set()
+            wait([payloads], 1)
+            pytest.fail(
+                f"the adapter was still running after {outer_s:g} s, though its own limit is "
+                f"{inner_s:g} s. Start the tool with batch.run, or give it a timeout.",
+                pytrace=False,
+            )
+        return payloads.result()
+
+    def _payloads(self) -> dict[str, Payload]:
+        validator, name = self.validator, self.validator.name
+        ledger = Ledger([Pair(file, name) for file in self._files], {name: validator}, ())
+        results: list[Result] = []
+        for batch in batches(validator, self._files, jobs=1):
+            started = time.monotonic()
+            verdicts = isolating(attempt, validator, replace(batch, cancelled=self._cancelled))
+            seconds = time.monotonic() - started
+            for file, verdict in verdicts.items():
+                results += ledger.add(Result(Pair(file, name), verdict, seconds))
+        return {result.pair.path: self._payload(result) for result in results}
+
+    def _payload(self, result: Result) -> Payload:
+        (file, name), adapter = result.pair, self.validator.adapter
+        printed = adapter.replies.get(file) if isinstance(adapter, _Recording) else None
+        if printed is not None and read_reply(printed).status == result.verdict.status:
+            return printed
+        took = round(result.seconds * 1000)
+        return {"tool": name, "file": file, **to_payload(result.verdict), "duration_ms": took}
