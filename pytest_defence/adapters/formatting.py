@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import os
 
 from pytest_defence.model import Clean, Diagnostic, Edit, Finding, Fix, Verdict
 from pytest_defence.text import position, split_lines
@@ -15,7 +14,8 @@ def compare(original: str, formatted: str, mend: str) -> Verdict:
     """Clean if the formatter changed nothing, else a finding at its first change, with the fix."""
     if original == formatted:
         return Clean()
-    start = len(os.path.commonprefix([original, formatted]))
+    differences = (i for i, (a, b) in enumerate(zip(original, formatted, strict=False)) if a != b)
+    start = next(differences, min(len(original), len(formatted)))
     start -= original[:start].endswith("\r")  # No position lies inside a CRLF.
     begin, end = position(original, start), position(original, len(original))
     fix = Fix(f"run {mend}", (Edit(*begin, *end, formatted[start:]),))
