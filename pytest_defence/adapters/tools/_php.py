@@ -1,0 +1,27 @@
+"""What the adapters of PHP tools share."""
+
+from __future__ import annotations
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.model import Skipped
+from pytest_defence.text import split_lines
+
+_REFUSALS = ("--paths allowlist", "no files found to analyse")
+
+
+def refusal(batch: Batch, variable: str, words: str, report: str = "") -> Skipped | None:
+    """A skip, if the tool said in ``words`` or ``report`` that it will not look at the files.
+
+    ``variable`` names a comma-separated list of more phrases that mean so. ``report`` is the
+    stream that findings come on: if it holds anything else, the tool did look.
+    """
+    extra = (each.strip().lower() for each in (batch.getenv(variable) or "").split(","))
+    phrases = (*_REFUSALS, *filter(None, extra))
+
+    def refuses(line: str) -> bool:
+        return any(phrase in line.lower() for phrase in phrases)
+
+    if not all(refuses(line) for line in split_lines(report) if line.strip()):
+        return None
+    line = next(filter(refuses, split_lines(f"{words}\n{report}")), None)
+    return Skipped(line.strip()) if line else None
