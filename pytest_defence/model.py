@@ -126,6 +126,10 @@ class Result(NamedTuple):
     """The file that ``resolve`` had checked in this one's place."""
     notes: tuple[Diagnostic, ...] = ()
     """Diagnostics about files that have no item in this run."""
+    accepted: tuple[Diagnostic, ...] = ()
+    """Findings that the record accepts. They have been taken out of the verdict."""
+    excused: bool = False
+    """There is no verdict, and the record accepts that."""
 
 
 def diagnostics_of(verdict: Verdict) -> tuple[Diagnostic, ...]:

@@ -1,0 +1,1 @@
+"""Project rules, the record of accepted findings, and the documentation behind both."""
