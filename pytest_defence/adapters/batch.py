@@ -23,6 +23,9 @@ from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity
 from pytest_defence.process import Completed
 from pytest_defence.text import Unit, code_points, decode, split_lines
 
+# A mirror links to parts of the project, where Python and git would otherwise write in passing.
+_READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+
 
 @final
 @dataclass(frozen=True)
@@ -90,8 +93,9 @@ class Batch:
         if not tool:
             raise ToolFault(f"the adapter {self.adapter.name} declares no tool")
         if "/" in tool:
-            path = os.path.join(self.root / self.settings.cwd, os.path.expanduser(tool))
-            found = os.path.normpath(path) if os.path.exists(path) else None
+            tops = (self.root, self.home)  # A mirror leaves out build directories.
+            paths = (top / self.settings.cwd / os.path.expanduser(tool) for top in tops)
+            found = next((os.path.normpath(each) for each in paths if os.path.exists(each)), None)
         else:
             found = shutil.which(tool, path=self._search_path)
         if found is None:
@@ -111,10 +115,11 @@ class Batch:
     ) -> Completed:
         """Run the tool. A signal, a timeout or an exit code outside ``ok`` is a ``ToolFault``."""
         program = self.which(tool)
+        ours = {"NO_COLOR": "1"} | (_READ_ONLY if self.root != self.home else {})
         done = process.run(
             [program, *args],
             cwd=self.cwd,
-            env=process.environment({"NO_COLOR": "1", **self.settings.env, **(env or {})}),
+            env=process.environment({**ours, **self.settings.env, **(env or {})}),
             timeout=self.settings.timeout,
             stdin=stdin,
             cancelled=self.cancelled,
@@ -139,7 +144,9 @@ class Batch:
         if not os.path.isfile(path):
             return None
         real = os.path.realpath(path)
-        return self._by_real_path.get(real) or os.path.relpath(real, os.path.realpath(self.root))
+        root = os.path.realpath(self.root)
+        linked = self.root != self.home and not Path(real).is_relative_to(root)
+        return self._by_real_path.get(real) or os.path.relpath(real, self.home if linked else root)
 
     def locate(self, reported: str) -> str:
         """As ``find``, but a name that is no file is a ``ToolFault``."""

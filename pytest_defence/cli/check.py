@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import sys
 from pathlib import Path
 
 from pytest_defence import reports
 from pytest_defence.cli.terminal import Progress, painter
-from pytest_defence.engine.request import Request, Target
+from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.request import Request, Target, look_up, names_in
+from pytest_defence.errors import UsageError
 from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.project import Project
 from pytest_defence.reports import text
@@ -26,6 +29,7 @@ examples:
   defence check src/app.py::ruff     one pair
   defence check --since origin/main  what this branch changed
   defence check --require '*'        in CI, where a missing tool must not be a skip
+  defence check --stdin-path app.py  standard input, as if it were saved as app.py
 
 exit status:
   0  every pair is clean or was skipped
@@ -38,6 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
     formats = ("text", *reports.FORMATS)
     parser.add_argument("--format", choices=formats, default="text", help="what to print")
+    parser.add_argument(
+        "--stdin-path", metavar="PATH", help="check standard input as this file, writing nothing"
+    )
     for name, option in SWEEP_OPTIONS.items():
         parser.add_argument(f"--{name}", **option)
 
@@ -45,6 +52,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     cwd = Path.cwd()
     destinations = reports.destinations(args.report or (), cwd)
+    tally = _sweep(args, cwd) if args.stdin_path is None else _buffer(args, cwd)
+    show(tally, args.format)
+    for destination in destinations:
+        destination.write(tally)
+    return int(tally.failed)
+
+
+def _sweep(args: argparse.Namespace, cwd: Path) -> Tally:
     request = Request.from_options(
         vars(args), cwd, [Target.parse(each, cwd) for each in args.paths]
     )
@@ -55,10 +70,27 @@ def run(args: argparse.Namespace) -> int:
         contextlib.closing(project.check(tally.plan, progress=progress.advance)) as results,
     ):
         tally.results.extend(results)
-    show(tally, args.format)
-    for destination in destinations:
-        destination.write(tally)
-    return int(tally.failed)
+    return tally
+
+
+def _buffer(args: argparse.Namespace, cwd: Path) -> Tally:
+    from pytest_defence.guard.buffers import check_buffers
+    from pytest_defence.overlay import project_name
+
+    if args.paths or args.since is not None or args.shard is not None:
+        raise UsageError("--stdin-path checks one file, so it takes no paths, --since or --shard")
+    project = Project.load(cwd)
+    name = project_name(project.root, os.path.join(cwd, args.stdin_path))
+    wanted = names_in(args.select) or [""] if args.select else []
+    selected = {found for each in wanted for found in look_up(each, project.validators, "select")}
+    if sys.stdin is None:
+        raise UsageError("--stdin-path reads standard input, which is closed")
+    buffers = {name: sys.stdin.buffer.read()}
+    results = check_buffers(
+        project, buffers, validators=selected or None, require=args.require or ()
+    )
+    plan = Plan([result.pair for result in results], int(not results), frozenset())
+    return Tally(project, plan, cwd, results)
 
 
 def show(tally: Tally, format: str) -> None:

@@ -1,0 +1,1 @@
+"""Checking a change at the moment of the write."""
