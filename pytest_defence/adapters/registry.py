@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pytest_defence.adapters import tools
 from pytest_defence.adapters.base import Adapter
+from pytest_defence.config.settings import PARSERS
 
-PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
-"""On in every project that does not turn them off."""
+__all__ = ["BUNDLED", "PARSERS", "Registry", "bundled"]
 
 BUNDLED = tuple(
     name.removesuffix(".py").replace("_", "-")

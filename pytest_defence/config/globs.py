@@ -34,6 +34,7 @@ class Globs:
         expanded = list(self.patterns)
         if dialect != "gitignore":
             expanded = [each for pattern in expanded for each in _expand(pattern)]
+        self.expanded = tuple(expanded)
         self._suffixes: tuple[str, ...] = ()
         if dialect == "match" and not any(each.startswith("!") for each in expanded):
             # Most patterns are `*.ext`, and most of a sweep's planning is testing them.

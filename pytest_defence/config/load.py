@@ -28,6 +28,10 @@ def _config_in(directory: Path) -> Config | None:
         return read_config(parse_toml(own, read_text(own)))
     if table := _pyproject_table(directory / "pyproject.toml"):
         return read_config(table)
+    if os.path.isfile(directory / ".supertool.json"):
+        from pytest_defence.config.supertool import read_supertool
+
+        return read_supertool(directory / ".supertool.json")
     return None
 
 

@@ -29,6 +29,9 @@ Scope = Literal["file", "program"]
 Suppressions = Literal["allow", "forbid"]
 Tier = Literal["fast", "slow"]
 
+PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
+"""On in every project that does not turn them off."""
+
 _IDLE_TIMEOUT = 600.0
 _GROUPS = ("file", "line", "col", "severity", "code", "msg")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")

@@ -13,7 +13,7 @@ from pytest_defence.errors import UsageError, suggest
 if TYPE_CHECKING:
     from pytest_defence.reports.tally import Tally
 
-FORMATS = ("json",)
+FORMATS = ("json", "sarif", "github")
 """Each is a module here with a ``render(tally)``."""
 
 
