@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Verdict
-from pytest_defence.text import position
+from pytest_defence.text import decode, position, split_lines
 
 SYNTAX = "defence.syntax"
 ENCODING = "defence.encoding"
@@ -43,13 +45,31 @@ class Parser(InProcess):
 
     def _check(self, batch: Batch, file: str) -> Verdict:
         try:
-            return self.parse(batch.read(file), file)
+            data = batch.read(file)
+            verdict = self.parse(data, file)
+            return _naming_invisibles(verdict, data) if isinstance(verdict, Finding) else verdict
         except OSError as error:
             return NoVerdict(f"the file cannot be read: {error.strerror}")
         except UnicodeDecodeError as error:
             return undecodable(error)
         except (RecursionError, MemoryError):
             return TOO_DEEP
+
+
+def extensions(*names: str) -> tuple[str, ...]:
+    """Globs for these extensions, also in the capitals that Windows programs write."""
+    return tuple(f"*.{spelling}" for name in names for spelling in (name, name.upper()))
+
+
+def _naming_invisibles(finding: Finding, data: bytes) -> Finding:
+    """Point out a space that is not one, since the quoted line would look correct."""
+    first, *rest = finding.diagnostics
+    lines = split_lines(decode(data, "replace"))[max(0, (first.line or 1) - 2) : first.line]
+    odd = re.search("[\u00a0\u2000-\u200b\u202f\u3000]", "".join(lines))
+    if first.code != SYNTAX or not odd:
+        return finding
+    hint = Fix(f"there is an invisible U+{ord(odd[0]):04X} here; type a plain space")
+    return Finding((replace(first, suggestions=(hint,)), *rest))
 
 
 def problem(msg: str, line: int | None, col: int | None = None, code: str = SYNTAX) -> Finding:

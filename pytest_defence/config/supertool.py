@@ -131,7 +131,7 @@ def _language_servers(
 
 
 def _behind(server: Table) -> Iterator[tuple[tuple[str, ...], Globs]]:
-    """The language servers that an ``mcp`` entry stands for: itself, or those that cclsp bridges."""
+    """The language servers that an ``mcp`` entry stands for: itself, or those behind cclsp."""
     server.command("cmd")
     line = " ".join(server.strings("cmd"))
     if "cclsp" in line:

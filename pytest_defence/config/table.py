@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
@@ -82,7 +83,10 @@ class Table:
         return tuple(values)
 
     def globs(self, key: str, dialect: Dialect) -> Globs:
-        return Globs(self.strings(key), dialect)
+        """Spelled as the file system's names are, which matters outside a UTF-8 locale."""
+        return Globs(
+            (os.fsdecode(each.encode(errors="replace")) for each in self.strings(key)), dialect
+        )
 
     def regex(self, key: str, flags: int = 0) -> re.Pattern[str] | None:
         value = self.string(key)

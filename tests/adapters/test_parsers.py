@@ -59,6 +59,7 @@ BROKEN = {
     "twice.yaml": ("a: 1\nb:\n  a: 1\n'a': 2\n", 4, 1, "duplicate-key"),
     "control.yaml": ("a: 1\nb: \0\n", 2, 4, "syntax"),
     "templates/no-chart.yaml": ("a: 1\n{{- if x }}\n", 3, 1, "syntax"),
+    "CAPITALS.JSON": ("{", 1, 2, "syntax"),
     "a.toml": ("a = 1\nb = \n", 2, 5, "syntax"),
     "twice.toml": ("a = 1\na = 2\n", 2, None, "duplicate-key"),
     "bom.toml": (b"\xef\xbb\xbfa = 1\n", 1, 1, "encoding"),
@@ -109,6 +110,12 @@ def test_a_helm_template_is_skipped_once_it_has_a_chart(box):
     assert box.check().code == 1
     checked = box.write({"c/Chart.yaml": "name: c"}).check()
     assert "Helm template" in checked.results["c/templates/s.yaml::yaml-check"]["skipped"]
+
+
+def test_the_cause_is_named_where_the_parser_s_words_would_not(box):
+    output = box.write({"a.json": "[1]//", "b.json": "[1,]", "c.toml": "a =\xa01"}).defence("check")
+    for cause in ("a comment", "trailing comma", "invisible U+00A0"):
+        assert cause in output.stdout
 
 
 def test_a_pass_says_that_it_only_parsed(box):

@@ -43,6 +43,13 @@ def test_the_config_may_be_saved_on_windows(box, encoding):
     assert box.write({"defence.toml": text.encode(encoding), "é.json": "{"}).check().results == {}
 
 
+def test_an_accented_glob_matches_in_an_ascii_locale(box, monkeypatch):
+    box.config("exclude = ['café/']").write({"café/a.json": "{"})
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert box.check().code == 0
+
+
 def test_the_nearest_config_marks_the_root(box):
     box.write(
         {"pyproject.toml": "[tool.defence]\nexclude = ['src/gen/']", "docs/pyproject.toml": ""}

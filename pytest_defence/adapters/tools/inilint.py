@@ -11,6 +11,7 @@ from pytest_defence.adapters.parser import (
     SYNTAX,
     Parser,
     duplicate,
+    extensions,
     problem,
     verdict_of,
 )
@@ -24,7 +25,7 @@ _REPEATABLE_SECTIONS = ("uwsgi",)
 
 class IniLint(Parser):
     name = "inilint"
-    match = ("*.ini", "setup.cfg", ".coveragerc", ".flake8")
+    match = (*extensions("ini"), "setup.cfg", ".coveragerc", ".flake8")
     summary = "INI files must have whole section headers, and no section or key twice."
 
     def parse(self, data: bytes, file: str) -> Verdict:

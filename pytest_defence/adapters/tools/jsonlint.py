@@ -11,6 +11,7 @@ from pytest_defence.adapters.parser import (
     SYNTAX,
     Parser,
     duplicate,
+    extensions,
     not_utf8,
     problem,
     verdict_of,
@@ -36,7 +37,7 @@ _COMMENT_KEY = "//"  # npm's convention for comments, which may repeat.
 
 class JsonLint(Parser):
     name = "jsonlint"
-    match = ("*.json", "*.jsonc", "*.code-workspace")
+    match = extensions("json", "jsonc", "code-workspace")
     summary = "JSON files must parse, with no key twice in an object."
 
     def parse(self, data: bytes, file: str) -> Verdict:
@@ -61,8 +62,17 @@ class JsonLint(Parser):
                 parse_int=len,  # Python refuses to convert very long integers; JSON allows them.
             )
         except json.JSONDecodeError as error:
-            return problem(error.msg.removesuffix(" at"), *position(text, error.pos))
+            return problem(_cause(error), *position(text, error.pos))
         return verdict_of(_locate(text)) if suspects else CLEAN
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos], error.doc[error.pos :]
+    if after.startswith(("//", "/*")) and error.msg.startswith(("Expecting", "Extra")):
+        return "a comment, which this JSON file may not have"
+    if after.startswith(("]", "}")) and before.rstrip().endswith(","):
+        return "a trailing comma, which this JSON file may not have"
+    return error.msg.removesuffix(" at") if error.doc.strip() else "the file holds no JSON value"
 
 
 def _locate(text: str) -> Iterator[Diagnostic]:

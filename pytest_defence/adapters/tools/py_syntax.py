@@ -7,14 +7,14 @@ import warnings
 from collections.abc import Mapping
 
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.parser import CLEAN, ENCODING, Parser, not_utf8, problem
+from pytest_defence.adapters.parser import CLEAN, ENCODING, Parser, extensions, not_utf8, problem
 from pytest_defence.model import Verdict
 from pytest_defence.text import code_points, split_lines
 
 
 class PySyntax(Parser):
     name = "py-syntax"
-    match = ("*.py", "*.pyi")
+    match = extensions("py", "pyi")
     summary = "Python files must compile."
     clean_means = "parsed, not imported"
 

@@ -10,6 +10,7 @@ from pytest_defence.adapters.parser import (
     ENCODING,
     SYNTAX,
     Parser,
+    extensions,
     not_utf8,
     problem,
 )
@@ -18,7 +19,7 @@ from pytest_defence.model import NoVerdict, Verdict
 
 class TomlLint(Parser):
     name = "tomllint"
-    match = "*.toml"
+    match = extensions("toml")
     summary = "TOML files must parse."
     libraries = ("tomli",)
 

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import re
 
-from pytest_defence.adapters.parser import CLEAN, DUPLICATE_KEY, ENCODING, SYNTAX, Parser, problem
+from pytest_defence.adapters.parser import (
+    CLEAN,
+    DUPLICATE_KEY,
+    ENCODING,
+    SYNTAX,
+    Parser,
+    extensions,
+    problem,
+)
 from pytest_defence.model import NoVerdict, Verdict
 
 _MAX_ENTITIES = 5000  # Older expats follow a chain of entities on the C stack.
@@ -18,7 +26,7 @@ class _TooManyEntities(Exception):
 
 class XmlCheck(Parser):
     name = "xml-check"
-    match = "*.{xml,xsd,xsl,xslt}"
+    match = extensions("xml", "xsd", "xsl", "xslt")
     summary = "XML files must be well-formed."
 
     def parse(self, data: bytes, file: str) -> Verdict:

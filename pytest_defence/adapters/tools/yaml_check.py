@@ -14,7 +14,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.parser import SYNTAX, TOO_DEEP, Parser, duplicate, problem, verdict_of
+from pytest_defence.adapters.parser import (
+    SYNTAX,
+    TOO_DEEP,
+    Parser,
+    duplicate,
+    extensions,
+    problem,
+    verdict_of,
+)
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.text import decode, position
@@ -25,7 +33,7 @@ _NOT_A_STRING = r"~|null|Null|NULL|true|True|TRUE|false|False|FALSE|[-+.]*\d[\w.
 
 class YamlCheck(Parser):
     name = "yaml-check"
-    match = "*.{yml,yaml}"
+    match = extensions("yml", "yaml")
     summary = "YAML files must parse, with no key twice in a mapping."
     libraries = ("yaml", "yaml12")
     config_files = ("Chart.yaml",)
