@@ -1,0 +1,36 @@
+"""Positions as JavaScript and Go tools count them, and options that a user passes to a tool."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from pytest_defence.model import Edit
+from pytest_defence.text import Unit, code_points, position
+
+Place = tuple[int, int]
+
+
+def ecmascript_place(text: str, line: int, col: int) -> Place:
+    """Convert a position whose lines also end at U+2028 and U+2029, and whose column is UTF-16."""
+    if text.isascii():
+        return line, col
+    starts = [0, *(end.end() for end in re.finditer("\r\n|[\r\n\u2028\u2029]", text))]
+    start = starts[min(line, len(starts)) - 1]
+    return position(text, start + code_points(text[start : start + col], col - 1, "utf-16"))
+
+
+def edit_at(text: str, start: int, end: int, new: str, unit: Unit) -> Edit:
+    """The edit that replaces what lies between two offsets into ``text``."""
+    begin, finish = (position(text, code_points(text, each, unit)) for each in (start, end))
+    return Edit(*begin, *finish, new)
+
+
+def option(args: Sequence[str], *names: str) -> str | None:
+    """The last value that ``args`` give an option, as ``NAME VALUE`` or ``NAME=VALUE``."""
+    value = None
+    for word, following in zip(args, [*args[1:], None], strict=False):
+        name, equals, attached = word.partition("=")
+        if name in names:
+            value = attached if equals else following
+    return value
