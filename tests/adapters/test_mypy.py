@@ -1,0 +1,132 @@
+"""mypy, on the real tool."""
+
+import os
+import shutil
+
+import pytest
+
+from pytest_defence.contracts import AdapterContract, assert_no_verdict
+from pytest_defence.engine.request import Request
+from pytest_defence.project import Project
+
+GOOD, BAD = "x: int = 123\n", 'x: int = "1"\n'
+
+
+@pytest.fixture
+def project(box):
+    return box.config("[validators.mypy]\ntimeout = 200")
+
+
+def statuses(project, *args, **kwargs):
+    found = project.check("--select", "mypy", *args, **kwargs).statuses()
+    return {pair.removesuffix("::mypy"): status for pair, status in found.items()}
+
+
+class TestMypy(AdapterContract):
+    adapter, filename = "mypy", "a.py"
+    good, bad, line = GOOD, GOOD + 'y: int = ""\n', 2
+    code, comment = "assignment", "# {}"
+    ignored = {"mypy.ini": "[mypy]\n[mypy-a]\nignore_errors = True\n"}
+    broken_config = {"mypy.ini": "[mypy]\nbogus = 1\n"}
+
+    def test_positions_notes_and_links(self, run_adapter):
+        files = {"a.py": BAD + 'y = "😀"; z: int = ""\n', "b.py": "reveal_type(1)\n"}
+        payloads = self.check(run_adapter, files)
+        plain, wide = payloads["a.py"]["errors"]
+        assert (plain["col"], plain["end_col"], wide["line"], wide["col"]) == (10, 13, 2, None)
+        assert plain["see_also"].endswith("code-assignment")
+        assert payloads["b.py"]["ok"]
+        assert payloads["b.py"]["errors"][0]["severity"] == "info"
+
+    @pytest.mark.parametrize("config", ["mypy.ini", "pyproject.toml"])
+    def test_a_garbled_config_gives_no_verdict(self, run_adapter, config):
+        assert_no_verdict(self.check(run_adapter, {"a.py": GOOD}, {config: "[[["})["a.py"])
+
+
+def test_a_syntax_error_leaves_the_other_files_unchecked(project):
+    checked = project.write({"a.py": "x = (\n", "b.py": BAD, "c.py": GOOD}).check()
+    assert list(checked.statuses("mypy").values()) == ["finding", "no_verdict", "no_verdict"]
+    assert "at a.py" in checked.reason("c.py::mypy")
+
+
+def test_paths_from_another_directory(project):
+    project.write({"docs/index.md": "", "src/a.py": BAD, "src/b.py": GOOD})
+    assert statuses(project, "../src", cwd="docs") == {"src/a.py": "finding", "src/b.py": "clean"}
+    assert sorted(os.listdir(project.root)) == ["defence.toml", "docs", "src"]
+
+
+def test_an_unchanged_caller_fails_with_a_warm_cache(project):
+    project.write({"lib.py": "def f(a: int): ...\n", "use.py": "import lib\nlib.f(1)\n"}).commit()
+    assert set(statuses(project).values()) == {"clean"}
+    project.write({"lib.py": "def f(a: str): ...\n"})
+    assert statuses(project, "--since", "HEAD") == {"lib.py": "clean", "use.py": "finding"}
+
+
+def test_an_import_rewritten_with_the_same_size_and_time_is_seen(project):
+    project.write({"use.py": "import lib\nx: int = lib.x\n"})
+    for text, status in (("x = 123\n", "clean"), ("x = '1'\n", "finding")):
+        os.utime(project.write({"lib.py": text}).root / "lib.py", (1e9, 1e9))
+        assert statuses(project, "use.py") == {"use.py": status}
+
+
+def test_a_mirror_shares_the_cache_but_no_verdict(project, tmp_path):
+    project.write({"a.py": GOOD, "b.py": BAD})
+    assert statuses(project) == {"a.py": "clean", "b.py": "finding"}
+    mirror = shutil.copytree(project.root, tmp_path / "mirror")
+    (mirror / "a.py").write_text(BAD + "\n")
+    mirrored = Project.load(project.root).mirrored_at(mirror)
+    results = mirrored.check(mirrored.plan(Request(mirror, select=("mypy",))))
+    assert [result.verdict.status for result in results] == ["finding", "finding"]
+    assert statuses(project) == {"a.py": "clean", "b.py": "finding"}
+
+
+def test_modules_of_one_name_are_each_checked_among_their_neighbours(project):
+    run = "import util, shared\nx: int = util.x + shared.x\n"
+    project.write({"one/run.py": run, "one/util.py": GOOD, "src/shared.py": GOOD})
+    project.write({"two/run.py": run, "two/util.py": "x = 1.5\n"})
+    found = statuses(project)
+    assert found.pop("two/run.py") == "finding"
+    assert list(found.values()) == ["clean"] * 4
+
+
+def test_a_cached_error_follows_a_file_that_moved(project):
+    project.write({"one/run.py": BAD, "two/run.py": BAD})
+    for name in ("one/run.py", "two/run.py"):
+        assert statuses(project, name) == {name: "finding"}
+
+
+def test_a_clash_that_cannot_be_split_is_no_finding(project):
+    checked = project.write({"m.py": GOOD, "m/__init__.py": GOOD}).check()
+    assert set(checked.statuses("mypy").values()) == {"no_verdict"}
+    assert "Duplicate module" in checked.reason("m.py::mypy")
+
+
+SCOPED = """
+[tool.mypy]
+files = ["src"]
+exclude = ["/gen/$"]
+install_types = true
+non_interactive = true
+warn_unused_configs = true
+junit_xml = "out.xml"
+overrides = [
+  {module = "old.kept", ignore_errors = false},
+  {module = ["old.*", "unused"], ignore_errors = true},
+]
+"""
+
+
+def test_what_mypy_leaves_out_or_silences_is_skipped(project):
+    quiet = ["other.py", "src/gen/a.py", "src/old/__init__.py", "src/old/a.py", "src/stubbed.py"]
+    files = dict.fromkeys(quiet, BAD)
+    files |= {"src/a.py": "# type: ignore\n" + BAD, "src/b.py": BAD + "# mypy: ignore-errors\n"}
+    checked = {"src/old/kept.py": GOOD, "src/stubbed.pyi": "x: int\n"}
+    project.write(files | checked | {"pyproject.toml": SCOPED})
+    assert statuses(project) == dict.fromkeys(files, "skipped") | dict.fromkeys(checked, "clean")
+    assert not (project.root / "out.xml").exists()
+
+
+def test_each_program_has_its_own_config(project):
+    untyped = "def f(a): ...\n"
+    project.write({"a/mypy.ini": "[mypy]\nstrict = True\n", "a/m.py": untyped, "b/m.py": untyped})
+    assert statuses(project) == {"a/m.py": "finding", "b/m.py": "clean"}
