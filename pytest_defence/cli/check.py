@@ -11,6 +11,7 @@ import contextlib
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_defence import reports
 from pytest_defence.cli.terminal import Progress, painter
@@ -21,6 +22,9 @@ from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.project import Project
 from pytest_defence.reports import text
 from pytest_defence.reports.tally import Tally
+
+if TYPE_CHECKING:
+    from pytest_defence.guard.impact import Impact
 
 _EPILOG = """\
 examples:
@@ -45,6 +49,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stdin-path", metavar="PATH", help="check standard input as this file, writing nothing"
     )
+    parser.add_argument(
+        "--impact", action="store_true", help="with --stdin-path, show what it breaks elsewhere"
+    )
     for name, option in SWEEP_OPTIONS.items():
         parser.add_argument(f"--{name}", **option)
 
@@ -52,8 +59,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     cwd = Path.cwd()
     destinations = reports.destinations(args.report or (), cwd)
-    tally = _sweep(args, cwd) if args.stdin_path is None else _buffer(args, cwd)
-    show(tally, args.format)
+    if args.impact and (args.stdin_path is None or args.format not in ("text", "json")):
+        raise UsageError("--impact needs --stdin-path, and the text or json format")
+    tally, impact = (_sweep(args, cwd), None) if args.stdin_path is None else _buffer(args, cwd)
+    if impact:
+        _show_with_impact(tally, impact, args.format)
+    else:
+        show(tally, args.format)
     for destination in destinations:
         destination.write(tally)
     return int(tally.failed)
@@ -73,8 +85,9 @@ def _sweep(args: argparse.Namespace, cwd: Path) -> Tally:
     return tally
 
 
-def _buffer(args: argparse.Namespace, cwd: Path) -> Tally:
+def _buffer(args: argparse.Namespace, cwd: Path) -> tuple[Tally, Impact | None]:
     from pytest_defence.guard.buffers import check_buffers
+    from pytest_defence.guard.impact import impact_of
     from pytest_defence.overlay import project_name
 
     if args.paths or args.since is not None or args.shard is not None:
@@ -90,7 +103,20 @@ def _buffer(args: argparse.Namespace, cwd: Path) -> Tally:
         project, buffers, validators=selected or None, require=args.require or ()
     )
     plan = Plan([result.pair for result in results], int(not results), frozenset())
-    return Tally(project, plan, cwd, results)
+    impacts = impact_of(project, buffers, validators=selected or None) if args.impact else {}
+    return Tally(project, plan, cwd, results), impacts.get(name)
+
+
+def _show_with_impact(tally: Tally, impact: Impact, format: str) -> None:
+    import json
+
+    from pytest_defence.reports.impact import document, lines
+
+    if format == "json":
+        print(json.dumps(json.loads(reports.render(format, tally)) | {"impact": document(impact)}))
+    else:
+        show(tally, format)
+        print("", *lines(impact, tally.shown, painter()), sep="\n")
 
 
 def show(tally: Tally, format: str) -> None:

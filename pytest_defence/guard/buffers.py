@@ -17,7 +17,7 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import required_names
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Pair, Result
+from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.overlay import Overlay, overlay, project_name, target_of
 from pytest_defence.project import Project
 from pytest_defence.text import flatten
@@ -32,7 +32,9 @@ class Cancelled(Exception):
 class Cancellation:
     """Lets another thread stop a check, and the tools that it has started."""
 
-    def __init__(self) -> None:
+    def __init__(self, reason: str = "the check was stopped") -> None:
+        self.verdict = NoVerdict(reason, timeout=True)
+        """For each pair that it cuts short."""
         self._requested = threading.Event()
         self._stop: Callable[[], object] = lambda: None
 
@@ -42,11 +44,16 @@ class Cancellation:
 
     def check_in(self) -> None:
         if self._requested.is_set():
-            raise Cancelled
+            raise Cancelled(self.verdict.reason)
 
     def forward_to(self, stop: Callable[[], object]) -> None:
         self._stop = stop
         self.check_in()
+
+    def explain(self, result: Result) -> Result:
+        """Say why a tool that was ended gave no verdict."""
+        ended = self._requested.is_set() and isinstance(result.verdict, NoVerdict)
+        return result._replace(verdict=self.verdict) if ended else result
 
 
 def check_buffers(
@@ -131,7 +138,8 @@ def check_in_mirror(
     settle = moved.settler(plan, pairs)
     with moved.engine(no_cache=True) as engine:
         cancellation.forward_to(engine.cancel)
-        results = [result for raw in engine.run(pairs) for result in settle(raw)]
+        raw = map(cancellation.explain, engine.run(pairs))
+        results = [result for each in raw for result in settle(each)]
     return [_without(mirror.base, result) for result in results]
 
 
