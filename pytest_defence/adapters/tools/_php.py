@@ -25,3 +25,8 @@ def refusal(batch: Batch, variable: str, words: str, report: str = "") -> Skippe
         return None
     line = next(filter(refuses, split_lines(f"{words}\n{report}")), None)
     return Skipped(line.strip()) if line else None
+
+
+def configured(batch: Batch) -> bool:
+    """Whether the tool runs beside one of its config files, which are its adapter's markers."""
+    return any((batch.cwd / name).is_file() for name in batch.adapter.markers)

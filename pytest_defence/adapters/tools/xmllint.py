@@ -1,0 +1,83 @@
+"""XML, by libxml2. It is silent about a good file, so each run ends with a bad one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Finding, NoVerdict, Verdict
+from pytest_defence.text import split_lines
+
+_CANARY = b"<canary>"
+# Taking the echoed source and its caret along keeps them from being read as a message.
+_RECORD = re.compile(
+    r"(?m)^(?P<name>.+?):(?P<line>\d+): (?:element \S+: )?(?P<kind>[\w/ -]+?) "
+    r"(?P<level>error|warning) : (?P<msg>.*)\n"
+    r"(?:(?:Bytes: .*\n|<!--.*\n)?(?P<echo>.*)\n(?P<indent>[ \t]*)\^\n)?"
+)
+_UNPLACED = re.compile(r"(?mi)^.*(?:\berror\b|failed|can't open).*")
+_EXTERNAL_DTD = re.compile(r"<!DOCTYPE\s+\S+\s+(?:SYSTEM|PUBLIC)\b")
+
+
+class XmlLint(Adapter):
+    name = "xmllint"
+    match = "*.{xml,xsd,xsl,xslt}"
+    summary = "XML files must be well-formed, namespaces included."
+    tool = "xmllint"
+    install = "apt install libxml2-utils, or brew install libxml2"
+    syntax = True
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        # Reading first also keeps xmllint from opening pA.xml for a missing p%41.xml.
+        unloaded = {file for file in batch.files if _EXTERNAL_DTD.search(batch.text(file))}
+        command = ("--noout", "--nonet", *batch.settings.args, *batch.args, "-")
+        done = batch.run(*command, ok=(1, 3, 4), stdin=_CANARY)
+        canary = list(re.finditer(r"(?m)^-:1: parser error", done.stderr))
+        if not canary:
+            raise ToolFault(f"xmllint did not reach the end of its files. It {done.describe()}")
+        report = done.stderr[: canary[-1].start()]
+        said = list(_diagnostics(batch, report, unloaded))
+        verdicts = batch.judge(said, examined=batch.files)
+        unplaced = _UNPLACED.search(re.sub(r"(?m)^\./.* validates?$", "", _RECORD.sub("", report)))
+        if unplaced and not all(isinstance(each, Finding) for each in verdicts.values()):
+            raise ToolFault(f"xmllint failed: {unplaced[0]}")
+        return verdicts | {
+            str(each.file): NoVerdict(f"the file is beyond xmllint's limits: {each.msg}")
+            for each in said
+            if re.search(r"XML_PARSE_HUGE|huge text node", each.msg)
+        }
+
+
+def _diagnostics(batch: Batch, report: str, unloaded: set[str]) -> Iterator[Diagnostic]:
+    for record in _RECORD.finditer(report):
+        name, line, msg = record["name"], int(record["line"]), record["msg"]
+        file = batch.find(name) or batch.find(unquote(name, errors="surrogateescape"))
+        if not (file and batch.has(file)) or record["kind"] == "I/O":
+            raise ToolFault(f"xmllint failed at {name}:{line}: {msg}")
+        # An entity may be declared in a DTD that was never loaded.
+        excused = file in unloaded and re.fullmatch(r"Entity '.*' not defined", msg)
+        yield Diagnostic(
+            msg=msg,
+            line=line or None,
+            col=_column(batch, file, line, record),
+            code=None if "validity" in record["kind"] else SYNTAX,
+            severity="warning" if record["level"] == "warning" or excused else "error",
+            file=file,
+        )
+
+
+def _column(batch: Batch, file: str, line: int, record: re.Match[str]) -> int | None:
+    """The caret counts bytes, in an excerpt that need not start where the line does."""
+    source = split_lines(batch.text(file))[line - 1 : line]
+    if source and record["echo"] == source[0] and len(source[0].encode()) < 80:
+        return batch.column(file, line, len(record["indent"]) + 1, "utf-8")
+    return None
+
+
+def pytest_defence_adapters() -> list[XmlLint]:
+    return [XmlLint()]
