@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._options import option
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
 
@@ -82,7 +82,10 @@ def _scan(batch: Batch) -> dict[str, Verdict]:
 def _config(batch: Batch) -> Iterator[str]:
     """gitleaks looks for its config only in the directory that it scans."""
     named = batch.getenv("GITLEAKS_CONFIG") or batch.getenv("GITLEAKS_CONFIG_TOML")
-    if not (named or option(batch, "-c", "--config")) and (batch.cwd / ".gitleaks.toml").is_file():
+    if (
+        not (named or option(batch.settings.args, "-c", "--config"))
+        and (batch.cwd / ".gitleaks.toml").is_file()
+    ):
         yield "--config=.gitleaks.toml"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._options import option
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Verdict
 
@@ -55,8 +55,8 @@ def _threshold(batch: Batch) -> str:
     """The least level that fails. The exit code cannot say: it is about the whole batch."""
     import yaml
 
-    chosen = option(batch, "-t", "--failure-threshold")
-    for name in filter(None, (option(batch, "-c", "--config"), *Hadolint.markers)):
+    chosen = option(batch.settings.args, "-t", "--failure-threshold")
+    for name in filter(None, (option(batch.settings.args, "-c", "--config"), *Hadolint.markers)):
         if not chosen and (batch.cwd / name).is_file():
             chosen = (yaml.safe_load((batch.cwd / name).read_bytes()) or {}).get(
                 "failure-threshold"

@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.parser import SYNTAX
-from pytest_defence.adapters.tools._options import option
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 
@@ -84,8 +84,10 @@ def _rulesets(batch: Batch) -> tuple[str, list[str]]:
 
 def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None]:
     """A function that says why phpmd would drop an absolute path, if it would."""
-    suffixes = tuple(f".{s}" for s in (option(batch, "--suffixes") or _SUFFIXES).split(","))
-    given = (option(batch, "--exclude", "--ignore") or "").split(",")
+    suffixes = tuple(
+        f".{s}" for s in (option(batch.settings.args, "--suffixes") or _SUFFIXES).split(",")
+    )
+    given = (option(batch.settings.args, "--exclude", "--ignore") or "").split(",")
     patterns = [*_ALWAYS_EXCLUDED, *filter(None, (*given, *_exclusions(batch, rulesets)))]
 
     def dropped(path: str) -> str | None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._options import option
 from pytest_defence.adapters.tools._php import configured, refusal
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.text import split_lines
@@ -38,7 +38,7 @@ class PhpStan(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
         chosen = list(_from_environment(batch))
-        given = option(batch, "-c", "--configuration", "-l", "--level")
+        given = option(batch.settings.args, "-c", "--configuration", "-l", "--level")
         if not (chosen or given or configured(batch)):
             return dict.fromkeys(batch.files, _NO_CONFIG)
         flags = ("--error-format=json", "--no-progress", "--no-interaction", "--no-ansi", "--debug")

@@ -8,8 +8,8 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._options import option
 from pytest_defence.adapters.tools._php import configured
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
 
@@ -59,7 +59,11 @@ class Psr(Adapter):
 
 
 def _standard(batch: Batch) -> tuple[str, ...]:
-    return () if configured(batch) or option(batch, "--standard") else ("--standard=PSR12",)
+    return (
+        ()
+        if configured(batch) or option(batch.settings.args, "--standard")
+        else ("--standard=PSR12",)
+    )
 
 
 def _file(batch: Batch, name: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.parser import problem
-from pytest_defence.adapters.tools._options import option
 from pytest_defence.adapters.tools._php import configured
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Skipped, Verdict
 
@@ -31,7 +31,7 @@ class Rector(Adapter):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
-        if not (configured(batch) or option(batch, "-c", "--config")):
+        if not (configured(batch) or option(batch.settings.args, "-c", "--config")):
             return dict.fromkeys(batch.files, _NO_CONFIG)
         command = ("process", *batch.settings.args, *_DRY_RUN)
         done = batch.run(*command, "--output-format=json", *batch.args, ok=(0, 1, 2))
