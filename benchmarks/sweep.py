@@ -1,38 +1,119 @@
-"""Time a sweep of Django, cold and warm, beside prek: ``python benchmarks/sweep.py [ROUNDS]``."""
+"""Time a sweep of Django beside its peers, and draw the chart in docs/.
+
+Usage: python benchmarks/sweep.py [ROUNDS]
+"""
 
 from __future__ import annotations
 
+import subprocess
 import sys
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
-from harness import ONE_FILE, PEER_CONFIG, Case, django, forget, install, machine, measure, table
+from harness import (
+    BIN,
+    CHECKOUT,
+    ONE_FILE,
+    PEER_CONFIG,
+    WORK,
+    Case,
+    django,
+    forget,
+    install,
+    machine,
+    measure,
+    table,
+)
+
+PREK = ["prek", "run", "--config", str(PEER_CONFIG)]
+PRE_COMMIT = ["pre-commit", "run", "--config", str(CHECKOUT / "benchmarks/pre-commit.yaml")]
 
 
-def main(rounds: int) -> None:
-    install()
-    root = django()
+def sweeps(root: Path) -> dict[str, Case]:
     cold = partial(forget, root)
-    prek = ["prek", "run", "--config", str(PEER_CONFIG)]
-    sweeps = {
-        "prek, cold": Case([*prek, "--all-files"], cold),
-        "prek": Case([*prek, "--all-files"]),
+    # pytest-ruff is told to leave Django's own tests alone, or pytest would import them.
+    per_file = [ruff_plugin(), "--ruff", "-p", "no:python", "-q"]
+    return {
+        "prek, cold": Case([*PREK, "--all-files"], cold),
+        "prek, warm": Case([*PREK, "--all-files"]),
+        "pre-commit, warm": Case([*PRE_COMMIT, "--all-files"]),
+        "pytest-ruff (ruff only), cold": Case(per_file, cold),
+        "ruff alone, cold": Case(["ruff", "check"], cold),
         "`pytest --defence-only`, cold": Case(["pytest", "--defence-only"], cold),
         "`pytest --defence-only`, warm": Case(["pytest", "--defence-only"]),
         "`defence check`, cold": Case(["defence", "check"], cold),
         "`defence check`, warm": Case(["defence", "check"]),
     }
-    measure(sweeps, root, rounds)
 
+
+def ruff_plugin() -> Path:
+    """A pytest of its own for pytest-ruff, so that neither plugin pays for loading the other."""
+    venv = WORK / "pytest-ruff"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", "pytest-ruff"], check=True)
+    return venv / "bin/pytest"
+
+
+def one_file(root: Path) -> dict[str, Case]:
     def edit() -> None:
         with open(root / ONE_FILE, "a") as file:
             file.write("# edited\n")
 
-    edits = {
-        "prek": Case([*prek, "--files", ONE_FILE], edit, [0]),
+    return {
+        "prek": Case([*PREK, "--files", ONE_FILE], edit, [0]),
+        "pre-commit": Case([*PRE_COMMIT, "--files", ONE_FILE], edit, [0]),
         "`defence check`": Case(["defence", "check", ONE_FILE], edit, [0]),
     }
-    measure(edits, root, rounds * 3)
-    print(machine(), table(sweeps, "prek"), "One edited file", table(edits, "prek"), sep="\n\n")
+
+
+def idle_cost(rounds: int) -> str:
+    """What the plugin adds to a run that does not use it, timed inside pytest's own process.
+
+    It is far below the spread between two whole runs, so subtracting those would show only noise.
+    """
+    probe = """import time, pytest
+from _pytest.config import get_config
+config = get_config([]); config.parse(["-p", "no:defence"])
+started = time.perf_counter()
+config.pluginmanager.rewrite_hook.mark_rewrite("pytest_defence")
+config.pluginmanager.import_plugin("pytest_defence.plugin")
+print(time.perf_counter() - started)"""
+    runs = [subprocess.check_output([BIN / "python", "-c", probe], cwd=WORK) for _ in range(rounds)]
+    return f"Loading the idle plugin: {sorted(map(float, runs))[rounds // 2] * 1000:.1f} ms"
+
+
+def chart(cases: Mapping[str, Case]) -> str:
+    """Bars as SVG. One that would dwarf the others is cut off, and keeps its figure."""
+    longest = sorted(case.median for case in cases.values())[-2] * 1.1
+    rows = []
+    for index, (name, case) in enumerate(cases.items()):
+        y, width = 10 + 26 * index, min(case.median / longest, 1) * 380
+        colour = "#2b6cb0" if "defence" in name else "#a0aec0"
+        cut = " (cut off)" if case.median > longest else ""
+        rows += [
+            f'<text x="230" y="{y + 14}" text-anchor="end">{name.replace("`", "")}</text>',
+            f'<rect x="240" y="{y}" width="{width:.0f}" height="18" fill="{colour}"/>',
+            f'<text x="{246 + width:.0f}" y="{y + 14}">{case.median:.2f} s{cut}</text>',
+        ]
+    size = f'width="750" height="{14 + 26 * len(cases)}"'
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    )
+    return "\n".join([opening, f'<rect {size} fill="white"/>', *rows, "</svg>\n"])
+
+
+def main(rounds: int) -> None:
+    install("pre-commit")
+    root = django()
+    whole, edited = sweeps(root), one_file(root)
+    slow = {name: case for name, case in whole.items() if name.startswith("pytest-ruff")}
+    measure({name: case for name, case in whole.items() if name not in slow}, root, rounds)
+    measure(slow, root, 1)
+    measure(edited, root, rounds * 3)
+    (CHECKOUT / "docs/sweep.svg").write_text(chart(whole))
+    sections = [machine(), table(whole, "prek, warm"), "One edited file", table(edited, "prek")]
+    print(*sections, idle_cost(rounds * 3), sep="\n\n")
 
 
 if __name__ == "__main__":

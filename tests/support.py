@@ -14,6 +14,9 @@ from xml.etree import ElementTree
 import pytest
 
 DEFENCE = str(Path(sys.executable).with_name("defence"))
+# Root reads and writes anything, unless it gives up the capabilities that let it.
+_DROP = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+UNPRIVILEGED = _DROP if os.geteuid() == 0 else []
 
 # The start of every scripted tool: it logs its files, and `reply` prints a payload.
 _PRELUDE = """\
@@ -122,7 +125,7 @@ class Sandbox:
         """Run pytest in a process of its own. The result has each node id's outcome in ``ids``."""
         junit = self.outside / "junit.xml"
         junit.unlink(missing_ok=True)
-        plugins = ["-p", "xdist.plugin"] if "-n" in args or "--tx" in args else []
+        plugins = ["-p", "xdist"] if "-n" in args or "--tx" in args else []
         command = [sys.executable, "-m", "pytest", *plugins, f"--junitxml={junit}", *map(str, args)]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120)
         done.output = done.stdout + done.stderr

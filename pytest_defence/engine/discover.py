@@ -29,19 +29,25 @@ class Listing:
     unreadable: list[str] = field(default_factory=list)
     """Directories that could not be listed."""
 
+    def __post_init__(self) -> None:
+        self._base = os.path.join(self.root, "")
+
     def add_directory(self, directory: str) -> None:
         prefix = "" if directory == "." else f"{directory}/"
-        # Git lists nothing in a directory that it ignores, yet we were pointed at this one.
-        listed = [prefix + name for name in git.listed_files(f"{self.root}/{prefix}")]
-        for file in listed or self._walk(prefix, self._ignores_above(prefix)):
-            self.add_file(file)
+        listed = False
+        for name in git.listed_files(f"{self.root}/{prefix}"):
+            listed = True
+            self.add_file(prefix + name)
+        if not listed:  # There is no git, or it ignores the directory that we were pointed at.
+            for file in self._walk(prefix, self._ignores_above(prefix)):
+                self.add_file(file)
         if linked := tuple(f"{link}/" for link in self.links):
             # A tracked directory may since have become a link, to anywhere.
             self.files = {file for file in self.files if not file.startswith(linked)}
 
     def add_file(self, file: str) -> None:
         try:
-            mode = os.lstat(f"{self.root}/{file}").st_mode
+            mode = os.lstat(self._base + file).st_mode
         except (FileNotFoundError, NotADirectoryError):  # Tracked, but deleted.
             return
         except OSError:  # The engine will say why it cannot be read.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_defence import process
@@ -11,15 +13,33 @@ from pytest_defence.process import Completed
 from pytest_defence.text import tidy
 
 _TIMEOUT = 600
+_UNTRACKED = ("--others", "--exclude-standard")
 
 
-def listed_files(directory: str | Path) -> list[str]:
-    """Tracked and untracked files that git does not ignore. None, where git cannot say."""
-    try:
-        done = _git(directory, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    except ToolFault:
-        return []
-    return _names(done) if done.code == 0 else []
+def listed_files(directory: str | Path) -> Iterator[str]:
+    """Tracked and untracked files that git does not ignore; none, where git cannot say.
+
+    Finding the untracked ones takes git a walk of the tree, which goes on while the caller
+    looks at the tracked ones.
+    """
+
+    def ask(*args: str) -> list[str] | None:
+        try:
+            done = _git(directory, "ls-files", "-z", *args)
+        except ToolFault:
+            return None
+        return _names(done) if done.code == 0 else None
+
+    answers: list[list[str] | None] = []
+    walk = threading.Thread(target=lambda: answers.append(ask(*_UNTRACKED)), daemon=True)
+    walk.start()
+    tracked = ask("--cached")
+    yield from tracked or ()
+    walk.join()
+    untracked = answers[0] if answers else None
+    if tracked is not None and untracked is None:
+        raise UsageError(f"git could not list the untracked files in {directory}")
+    yield from untracked or ()
 
 
 def changed_files(root: Path, ref: str) -> set[str]:
@@ -40,7 +60,7 @@ def changed_files(root: Path, ref: str) -> set[str]:
     return {
         *_names(ask(*diff, base, "--")),
         *_names(ask(*diff, "--cached", base, "--")),
-        *_names(ask("ls-files", "-z", "--others", "--exclude-standard")),
+        *_names(ask("ls-files", "-z", *_UNTRACKED)),
     }
 
 

@@ -72,8 +72,10 @@ def is_current(root: str, file: str, snapshot: Snapshot) -> bool:
 
 def _digest(descriptor: int, status: os.stat_result) -> bytes:
     hasher = hashlib.sha256(b"x" if status.st_mode & 0o111 else b"-")
-    while chunk := os.read(descriptor, min(status.st_size + 1, 2**20)):
+    left = status.st_size  # If it grows meanwhile, its signature will say so.
+    while left > 0 and (chunk := os.read(descriptor, min(left, 2**20))):
         hasher.update(chunk)
+        left -= len(chunk)
     return hasher.digest()
 
 

@@ -5,20 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_defence.model import Diagnostic, Finding, Result, diagnostics_of
+from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
 from pytest_defence.reports.repository import repository_prefix
 from pytest_defence.reports.tally import Tally
 from pytest_defence.reports.text import MAX_SHOWN
 from pytest_defence.text import flatten, plural
 
+_UNCHECKED: dict[Status, tuple[str, str]] = {
+    "no_verdict": ("error", "NOT CHECKED"),
+    "skipped": ("notice", "skipped"),
+}
+
 
 def render(tally: Tally) -> str:
     prefix = repository_prefix(tally.project.root)
     lines = [line for result in tally.results for line in _annotations(result, prefix)]
-    for status, level, label in (
-        ("no_verdict", "error", "NOT CHECKED"),
-        ("skipped", "notice", "skipped"),
-    ):
+    for status, (level, label) in _UNCHECKED.items():
         for (validator, reason), files in tally.causes(status).items():
             message = f"{label} by {validator}, {plural(len(files), 'file')}: {reason}"
             lines.append(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator
+import gc
+from collections.abc import Generator, Iterator, Sized
 
 import pytest
 
 from pytest_defence.session.collection import Collection, collector_paused, take_pairs
 from pytest_defence.session.reporter import Reporter
+
+_MANY_PAIRS = 200
 
 
 class Serial:
@@ -26,11 +29,27 @@ class Serial:
         reporter.expect(pairs)
         try:
             results = tally.project.check(tally.plan, pairs, eager=reporter.stops_early)
-            with collector_paused(), contextlib.closing(results):
+            with collector_paused(), _compact(session.config, pairs), contextlib.closing(results):
                 for result in results:
                     reporter.report(result)
             self._collection.hold_tests = reporter.holds_tests
             return (yield)
         finally:
             session.items = everything
+            if session.config.option.defence_only and len(pairs) > _MANY_PAIRS:
+                gc.freeze()  # The process is about to end, and pytest would sweep it all first.
             reporter.close_gate()
+
+
+@contextlib.contextmanager
+def _compact(config: pytest.Config, pairs: Sized) -> Iterator[None]:
+    """Show a large sweep as dots, as xdist does, and not as a line for each of its files."""
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal is None or len(pairs) <= _MANY_PAIRS or not terminal.showfspath:
+        yield
+        return
+    terminal.showfspath = False
+    try:
+        yield
+    finally:
+        terminal.showfspath = True

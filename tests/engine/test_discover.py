@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support import DEFENCE
+from tests.support import DEFENCE, UNPRIVILEGED
 
 
 def files(checked):
@@ -64,9 +64,7 @@ def test_a_named_pipe_costs_one_verdict(box):
 
 def test_an_unreadable_file_costs_one_verdict(box):
     (box.write({"a.json": "{}", "b.json": "{}"}).root / "a.json").chmod(0)
-    # Root reads anything, unless it gives up the capabilities that let it.
-    drop = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
-    done = subprocess.run([*drop, DEFENCE, "check"], capture_output=True, text=True)
+    done = subprocess.run([*UNPRIVILEGED, DEFENCE, "check"], capture_output=True, text=True)
     assert done.returncode == 1
     assert "cannot be read: Permission denied" in done.stdout
     assert "1 clean, 1 NOT CHECKED" in done.stdout

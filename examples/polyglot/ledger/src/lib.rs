@@ -1,0 +1,3 @@
+pub fn balance() -> u32 {
+    "250"
+}

@@ -1,0 +1,3 @@
+<?php
+$total = 250;
+echo $total +;

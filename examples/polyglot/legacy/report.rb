@@ -1,0 +1,2 @@
+total = 250
+puts total)

@@ -1,0 +1,3 @@
+<feed>
+  <item>tea</itme>
+</feed>

@@ -1,0 +1,3 @@
+items:
+  - name: tea
+    note: green: loose

@@ -1,0 +1,53 @@
+"""``defence init``, and from nothing to a full sweep."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import need
+
+CHECKOUT = Path(__file__).parents[2]
+POLYGLOT = CHECKOUT / "examples/polyglot"
+
+
+def test_the_polyglot_example_gives_its_planted_defects_and_nothing_else(box):
+    need("shellcheck", "cargo", "php", "ruby", "mypy", "go", "eslint", "node", "tsc")
+    shutil.copytree(POLYGLOT, box.root, dirs_exist_ok=True)
+    assert "Not installed" not in box.defence("init").stdout
+    report = box.outside / "report.json"
+    run = box.pytest("--defence-only", "-n", "2", f"--defence-report=json:{report}")
+    found = {
+        (f"{result['file']}:{error['line']}", result["tool"])
+        for result in json.loads(report.read_text())["results"]
+        for error in result.get("errors", [])
+    }
+    planted = re.findall(r"(?m)^\| `(.+?)` \| `(.+?)`", (POLYGLOT / "README.md").read_text())
+    assert found == set(planted)
+    assert list(run.ids.values()).count("failed") == len(planted) == 13
+    assert set(run.ids.values()) == {"passed", "failed"}
+
+
+def test_it_says_what_is_on_what_is_missing_and_what_to_adopt(box):
+    box.write({"a.py": "import os  # noqa: F401\n", "a.php": "<?php", "phpstan.neon": ""})
+    box.write({"AGENTS.md": "Mine.\r\n"})
+    said = box.defence("init").stdout
+    assert "  ruff (1 file)" in said
+    assert "  phpstan: phpstan is not installed. Install it:" in said
+    assert "1 inline suppression" in said
+    assert "mypy" not in said
+    assert (box.root / "AGENTS.md").read_bytes().startswith(b"Mine.\r\n")
+    assert "defence.inline-suppression" in box.defence("check", "a.py").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("defence.toml", "# mine"), ("pyproject.toml", "[tool.defence]"), (".supertool.json", "{}")],
+)
+def test_an_existing_config_is_left_alone(box, name, text):
+    done = box.write({name: text, "a.py": ""}).defence("init")
+    assert (done.returncode, "ruff (1 file)" in done.stdout) == (0, True)
+    assert {path.name for path in box.root.iterdir()} == {name, "a.py"}
+    assert (box.root / name).read_text() == text
