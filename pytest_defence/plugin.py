@@ -21,7 +21,9 @@ _PARSER = pytest.StashKey[pytest.Parser]()
 _STARTERS = ("defence", "defence_only", "defence_select", "defence_since", "defence_shard")
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    if config := pluginmanager.get_plugin("pytestconfig"):
+        config.stash[_PARSER] = parser
     group = parser.getgroup("defence", "check files with validators (pytest-defence)")
     group.addoption(
         "--defence",
@@ -39,10 +41,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(
-    early_config: pytest.Config, parser: pytest.Parser
-) -> Generator[None, None, None]:
-    early_config.stash[_PARSER] = parser
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     options = early_config.known_args_namespace
     if getattr(options, "defence_only", False):
         options.cov_source = []  # pytest-cov starts here, and would fail a run with no tests.

@@ -28,6 +28,12 @@ def test_tests_follow_the_validators_and_are_held_by_a_finding(box):
     assert box.pytest("--defence", "--defence-keep-going").ids["test_ok"] == "passed"
 
 
+def test_the_plugin_may_be_loaded_by_a_conftest(box, monkeypatch):
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    box.write({"conftest.py": "pytest_plugins = ['pytest_defence.plugin']"})
+    assert box.pytest("--defence").ids == {"conftest.py::py-syntax": "passed"}
+
+
 def test_checking_imports_nothing(box):
     box.write({"setup.py": EXPLODES, "test_a.py": EXPLODES})
     assert box.pytest("--defence-only").returncode == 0
