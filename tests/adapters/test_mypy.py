@@ -120,7 +120,7 @@ def test_what_mypy_leaves_out_or_silences_is_skipped(project):
     quiet = ["other.py", "src/gen/a.py", "src/old/__init__.py", "src/old/a.py", "src/stubbed.py"]
     files = dict.fromkeys(quiet, BAD)
     files |= {"src/a.py": "# type: ignore\n" + BAD, "src/b.py": BAD + "# mypy: ignore-errors\n"}
-    checked = {"src/old/kept.py": GOOD, "src/stubbed.pyi": "x: int\n"}
+    checked = {"src/old/kept.py": "# licence\r\n" * 99, "src/stubbed.pyi": "x: int\n"}
     project.write(files | checked | {"pyproject.toml": SCOPED})
     assert statuses(project) == dict.fromkeys(files, "skipped") | dict.fromkeys(checked, "clean")
     assert not (project.root / "out.xml").exists()

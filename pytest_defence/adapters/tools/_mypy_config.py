@@ -14,7 +14,7 @@ from typing import Any
 import tomli
 
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._python import option
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 
 NAMES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")

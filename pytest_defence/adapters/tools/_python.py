@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 from pytest_defence.adapters.batch import Batch
 
 PYTHON_VARIABLE = "DEFENCE_PYTHON"
+LEADING_TYPE_IGNORE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b")
+"""Before any code, this comment silences a type checker for the whole file."""
 
 
 def interpreter(batch: Batch) -> str:
@@ -26,13 +28,3 @@ def interpreter(batch: Batch) -> str:
             if os.path.exists(python := f"{environment}/bin/python"):
                 return python
     return batch.which("python3")
-
-
-def option(args: Sequence[str], *names: str) -> str | None:
-    """The last value given to an option, as ``--name value`` or ``--name=value``."""
-    value = None
-    for word, following in zip(args, (*args[1:], None), strict=False):
-        name, equals, attached = word.partition("=")
-        if name in names:
-            value = attached if equals else following
-    return value

@@ -13,6 +13,7 @@ from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.tools._mypy_cache import held_cache
 from pytest_defence.adapters.tools._mypy_config import NAMES, MypyConfig, read_config
+from pytest_defence.adapters.tools._python import LEADING_TYPE_IGNORE
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, NoVerdict, Skipped, Verdict
 from pytest_defence.process import Completed
@@ -30,11 +31,7 @@ _LOADED = re.compile(
     r"|(?:Metadata fresh|Updating mtime) for .+?: file (.+?)(?:, meta .*)?)$"
 )
 _CONFIG_COMPLAINT = re.compile(r"(?m)^(?!LOG: )[^:\n]*(?:\.ini|\.toml|\.cfg|/config): .*")
-_SILENCED = re.compile(
-    r"\A(?:[ \t]*(?:#.*)?\r?\n)*?[ \t]*#\s*type:\s*ignore(?![ \t]*\[)\b"
-    r"|^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:false|no|off|0))",
-    re.MULTILINE,
-)
+_IGNORE_ERRORS = re.compile(r"(?m)^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:false|no|off|0))")
 _MOST_PARTS = 32
 
 
@@ -163,7 +160,7 @@ def _judge(batch: Batch, report: _Report, config: MypyConfig) -> dict[str, Verdi
             continue
         if config.ignores_errors(report.sources[file].module):
             verdicts[file] = Skipped("mypy's configuration sets ignore_errors for it")
-        elif _SILENCED.search(batch.text(file)):
+        elif LEADING_TYPE_IGNORE.match(text := batch.text(file)) or _IGNORE_ERRORS.search(text):
             verdicts[file] = Skipped("a comment turns mypy off for the whole file")
     return verdicts
 

@@ -14,7 +14,8 @@ import tomli
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._python import interpreter, option
+from pytest_defence.adapters.tools._python import LEADING_TYPE_IGNORE, interpreter
+from pytest_defence.adapters.tools._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
 from pytest_defence.process import Completed
@@ -23,7 +24,6 @@ from pytest_defence.text import decode, without_json_comments
 _CONFIGS = ("pyrightconfig.json", "pyproject.toml")
 _RULES = "https://microsoft.github.io/pyright/#/configuration?id="
 _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
-_SILENCED = re.compile(r"(?:[ \t]*(?:#.*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b")
 _EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
 
 
@@ -68,7 +68,9 @@ class Pyright(Adapter):
 
 def _run(batch: Batch, *flags: str) -> Completed:
     args = batch.settings.args
-    python = () if option(args, "--pythonpath") else ("--pythonpath", interpreter(batch))
+    python = (
+        () if option(batch.settings.args, "--pythonpath") else ("--pythonpath", interpreter(batch))
+    )
     env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
     done = batch.run(*args, *python, *flags, *batch.args, env=env)
     if complaint := re.search(r"(?m)^Config .*", done.stderr):
@@ -121,7 +123,7 @@ def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | N
         return _EXCLUDED
     if config.get("include") and batch.settings.match is None and not under("include"):
         return Skipped("not under `include` in pyright's configuration")
-    if config.get("enableTypeIgnoreComments", True) and _SILENCED.match(batch.text(file)):
+    if config.get("enableTypeIgnoreComments", True) and LEADING_TYPE_IGNORE.match(batch.text(file)):
         return Skipped("a comment turns pyright off for the whole file")
     return None
 

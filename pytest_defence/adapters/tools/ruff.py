@@ -44,7 +44,7 @@ class RuffTool(Adapter):
         flags = ("--output-format=json", "--force-exclude", "--no-cache", "--verbose")
         unset = {"RUFF_OUTPUT_FILE": None, "RUFF_OUTPUT_FORMAT": None}
         done = batch.run(*args, *flags, *batch.args, ok=None, env=unset)
-        if done.code not in ok:
+        if done.code not in ok or (done.code and not done.stdout):
             words = re.sub(_LOG_START + r".*\n", "", done.stderr)
             raise ToolFault(f"ruff {done._replace(stderr=words).describe()}")
         return done

@@ -1,0 +1,63 @@
+"""yamllint, on the real tool."""
+
+import pytest
+
+from pytest_defence.contracts import (
+    AdapterContract,
+    assert_finding,
+    assert_no_verdict,
+    assert_ok,
+    assert_skipped,
+)
+from tests.support import need
+
+BAD = "---\na:   1\n"
+
+
+class TestYamlLint(AdapterContract):
+    adapter, filename = "yamllint", "a.yaml"
+    good, bad, line = "---\na: 1\n", "---\na:   !tag\n", 2
+    code, comment = "colons", '"{}"'  # In YAML 1.1, U+2028 really does end a comment.
+    ignored = {".yamllint": "extends: default\nignore: [a.yaml]\n"}
+    broken_config = {".yamllint": "rules: {bogus: enable}\n"}
+
+    def test_a_warning_fails_only_when_strict(self, run_adapter):
+        files = {"a.yaml": "a: 1\n"}
+        payload = self.check(run_adapter, files)["a.yaml"]
+        assert (payload["ok"], payload["errors"][0]["severity"]) == (True, "warning")
+        assert_finding(run_adapter(self.adapter, files, args=["--strict"])["a.yaml"], 1)
+
+    def test_ignored_and_disabled_files_are_skipped(self, run_adapter):
+        files = {"gen/a.yaml": BAD, "b.yaml": "# yamllint disable-file\n[", "x/gen/c.yaml": BAD}
+        payloads = self.check(run_adapter, files, {".yamllint": "extends: default\nignore: /gen/"})
+        assert_skipped(payloads["gen/a.yaml"])
+        assert_skipped(payloads["b.yaml"])
+        assert_finding(payloads["x/gen/c.yaml"], 2)
+
+    def test_a_crash_after_a_finding_costs_one_file(self, run_adapter):
+        files = {"a.yaml": BAD, "b.yaml": b"---\na: \xe9\n", "c.yaml": BAD, "d.yaml": self.good}
+        first, crashed, later, good = self.check(run_adapter, files).values()
+        assert_finding(first, 2)
+        assert_no_verdict(crashed)
+        assert_finding(later, 2)
+        assert_ok(good)
+
+    def test_silence_is_not_taken_for_an_ignored_file(self, run_adapter, fake_tool):
+        env = fake_tool("yamllint", "silent")
+        assert_no_verdict(run_adapter(self.adapter, {"a.yaml": BAD}, env=env)["a.yaml"])
+
+
+@pytest.mark.parametrize(
+    ("config", "before", "after"),
+    [
+        ("extends: base", "rules: {}", "extends: default"),
+        ("rules:\n  colons:\n    ignore-from-file: [base]", "a.yaml", ""),
+    ],
+    ids=["extends", "ignore-from-file"],
+)
+def test_a_file_that_the_config_names_reaches_a_cached_verdict(box, config, before, after):
+    need("yamllint")
+    box.config("[validators.yamllint]").write({".yamllint": config, "base": before, "a.yaml": BAD})
+    assert box.check().code == 0
+    assert box.check().results["a.yaml::yamllint"]["cached"]
+    assert box.write({"base": after}).check().statuses("yamllint")["a.yaml::yamllint"] == "finding"
