@@ -134,7 +134,7 @@ def outcome_of(result: Result, tally: Tally) -> Outcome:
         # pytest folds skips by place, so the place is the one that all its files share.
         place = tally.project.config.source or tally.project.root
         return Outcome("skipped", (str(place), 1, f"{result.pair.validator}: {verdict.reason}"))
-    return not_checked(verdict.reason)
+    return not_checked(verdict.reason + (" (the record expects this)" if result.excused else ""))
 
 
 def not_checked(reason: str) -> Outcome:

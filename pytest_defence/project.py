@@ -6,7 +6,9 @@ import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pytest_defence import governance
 from pytest_defence.config.load import load_config
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.batching import batches, by_validator
@@ -18,6 +20,10 @@ from pytest_defence.engine.run import Engine
 from pytest_defence.engine.validators import Validator, build_validators
 from pytest_defence.model import Pair, Result
 
+if TYPE_CHECKING:
+    from pytest_defence.governance.record import Record
+    from pytest_defence.governance.rules import Rule
+
 Settle = Callable[[Result], Iterator[Result]]
 
 
@@ -25,6 +31,8 @@ Settle = Callable[[Result], Iterator[Result]]
 class Project:
     config: Config
     validators: Mapping[str, Validator]
+    rules: Sequence[Rule] = ()
+    record: Record | None = None
 
     @classmethod
     def load(cls, cwd: Path, targets: Sequence[Target] = ()) -> Project:
@@ -34,7 +42,12 @@ class Project:
         if paths and not any(path.is_relative_to(config.root) for path in paths):
             shared = Path(os.path.commonpath(paths))
             config = load_config(shared if shared.is_dir() else shared.parent)
-        return cls(config, build_validators(config))
+        validators = build_validators(config)
+        if not governance.is_wanted(config):
+            return cls(config, validators)
+        from pytest_defence.governance.load import govern
+
+        return cls(config, *govern(config, validators))
 
     @property
     def root(self) -> Path:
@@ -58,6 +71,7 @@ class Project:
     ) -> Generator[Result, None, None]:
         """The final result of each pair, by default all of the plan's, in their order.
 
+        Only the record's own item comes later, since it depends on all the rest.
         ``progress`` is called as each is computed. Closing the generator ends every tool.
         """
         pairs = plan.pairs if pairs is None else pairs
@@ -81,6 +95,15 @@ class Project:
 
     def settler(self, plan: Plan, pairs: Sequence[Pair], *, eager: bool = False) -> Settle:
         """The second half: a function from each raw result to those that are final by then."""
-        ledger = Ledger(pairs, self.validators, plan.required, eager=eager)
         read = read_inside(self.root)
-        return lambda raw: (quote(result, read) for result in ledger.add(raw))
+        if self.record is None:
+            ledger = Ledger(pairs, self.validators, plan.required, eager=eager)
+            return lambda raw: (quote(result, read) for result in ledger.add(raw))
+        from pytest_defence.governance.acceptance import Acceptance
+
+        # Never eager: a finding let out early may be accepted, and pass before all are in.
+        ledger = Ledger(pairs, self.validators, plan.required)
+        accept = Acceptance(self, plan, pairs).settle
+        return lambda raw: (
+            quote(final, read) for each in ledger.add(raw) for final in accept(each)
+        )

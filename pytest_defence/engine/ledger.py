@@ -37,7 +37,7 @@ class Ledger:
     ) -> None:
         self._order = deque(pairs)
         self._open = set(pairs)
-        self._required = required
+        self._required = {n for n, v in validators.items() if n in required or v.family in required}
         self._eager = eager
         tools = {n for n, each in validators.items() if not isinstance(each.adapter, InProcess)}
         self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)

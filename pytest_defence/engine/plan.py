@@ -26,6 +26,10 @@ class Plan(NamedTuple):
     required: frozenset[str]
     no_cache: bool = False
     warnings: tuple[str, ...] = ()
+    full: bool = False
+    """It covers the whole project with every validator that runs by default."""
+    files: Collection[str] = ()
+    """All that were found, whether or not a validator matches them."""
 
 
 def make_plan(config: Config, validators: Mapping[str, Validator], request: Request) -> Plan:
@@ -63,7 +67,23 @@ def make_plan(config: Config, validators: Mapping[str, Validator], request: Requ
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
     unreadable = [each for listing in listings.values() for each in listing.unreadable]
     warnings = tuple(f"the directory {flatten(each)} could not be listed" for each in unreadable)
-    return Plan(pairs, len(unmatched), required, request.no_cache, warnings)
+    full = not unreadable and _covers_everything(request, config, validators, selected)
+    return Plan(pairs, len(unmatched), required, request.no_cache, warnings, full, by_file.keys())
+
+
+def _covers_everything(
+    request: Request,
+    config: Config,
+    validators: Mapping[str, Validator],
+    selected: Sequence[Validator],
+) -> bool:
+    targets = request.targets or (Target(request.cwd),)
+    return (
+        request.since is None
+        and request.shard is None
+        and any(config.root.is_relative_to(each.path) and not each.validator for each in targets)
+        and {each.name for each in selected} >= {each.name for each in _selected(validators, ())}
+    )
 
 
 def _selected(validators: Mapping[str, Validator], select: Sequence[str]) -> list[Validator]:
@@ -71,7 +91,9 @@ def _selected(validators: Mapping[str, Validator], select: Sequence[str]) -> lis
         return [each for each in validators.values() if not each.settings.opt_in]
     wanted = names_in(select) or [""]
     names = {name for each in wanted for name in look_up(each, validators, "select")}
-    return [each for each in validators.values() if each.name in names]
+    return [
+        each for each in validators.values() if each.name in names and each.part_of not in names
+    ]
 
 
 def _add_target(listing: Listing, target: Target) -> None:

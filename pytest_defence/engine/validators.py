@@ -16,6 +16,9 @@ from pytest_defence.config.globs import Globs
 from pytest_defence.config.settings import Config, Settings
 from pytest_defence.errors import UsageError, suggest
 
+BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
+"""Made from the project's rules and record. The config can tune them, as it can any other."""
+
 
 @dataclass(frozen=True)
 class Validator:
@@ -24,10 +27,17 @@ class Validator:
     adapter: Adapter
     home: Path | None = None
     """The project itself, when ``root`` is a mirror of it."""
+    part_of: str | None = None
+    """The validator that does this one's work along with more: ``rules``, for a single rule."""
 
     @property
     def name(self) -> str:
         return self.settings.name
+
+    @property
+    def family(self) -> str:
+        """The name that the record and ``require`` know it by."""
+        return self.part_of or self.name
 
     @cached_property
     def match(self) -> Globs:
@@ -61,8 +71,11 @@ class Validator:
                 chosen = sorted({*chosen, *filter(self._has_shebang, files)})
             if self.settings.cwd != ".":
                 chosen = [file for file in chosen if file.startswith(f"{self.settings.cwd}/")]
+        return self.without_excluded(chosen)
+
+    def without_excluded(self, files: list[str]) -> list[str]:
         exclude = self.settings.exclude
-        return [file for file in chosen if not exclude.matches(file)] if exclude else chosen
+        return [file for file in files if not exclude.matches(file)] if exclude else files
 
     def programs(self, files: Iterable[str]) -> dict[str, list[str]]:
         """Group files by the nearest directory with a marker, or else under ``cwd``."""
@@ -118,6 +131,8 @@ def build_validators(config: Config) -> dict[str, Validator]:
     named = {name: Settings(name) for name in PARSERS} | {s.name: s for s in config.validators}
     validators = {}
     for name, settings in named.items():
+        if name in BUILT_IN and not (settings.cmd or settings.adapter):
+            continue
         adapter = _adapter(settings, registry, config)
         if settings.enabled:
             validators[name] = Validator(config.root, settings, adapter)

@@ -18,10 +18,14 @@ def render(tally: Tally) -> str:
         status: len(tally.having(status))
         for status in ("clean", "finding", "skipped", "no_verdict")
     }
+    summary = {**tally.counts()._asdict(), "pairs": by_status}
+    if tally.project.record:
+        excused = sum(result.excused for result in tally.results)
+        summary |= {"accepted": tally.accepted.total(), "excused": excused}
     document = {
         "version": 1,
         "results": [entry(result) for result in tally.results],
-        "summary": {**tally.counts()._asdict(), "pairs": by_status},
+        "summary": summary,
     }
     return json.dumps(document, default=str) + "\n"
 
@@ -44,5 +48,7 @@ def entry(result: Result) -> Payload:
         "timeout": isinstance(verdict, NoVerdict) and verdict.timeout,
         "resolved_to": result.resolved_to,
         "notes": [to_error(note) for note in result.notes[:MAX_LISTED]],
+        "accepted": [to_error(each) for each in result.accepted[:MAX_LISTED]],
+        "excused": result.excused,
     }
     return found | {key: value for key, value in optional.items() if value}

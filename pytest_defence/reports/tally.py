@@ -46,7 +46,17 @@ class Tally:
 
     @property
     def failed(self) -> bool:
-        return bool(self.having("finding", "no_verdict"))
+        return bool(self.having("finding") or self.unexcused)
+
+    @property
+    def unexcused(self) -> list[Result]:
+        """The results with no verdict, except those that the record expects to have none."""
+        return [result for result in self.having("no_verdict") if not result.excused]
+
+    @property
+    def accepted(self) -> Counter[str]:
+        """How many findings the record accepted, by identifier."""
+        return Counter(d.code or r.pair.validator for r in self.results for d in r.accepted)
 
     @property
     def unreached(self) -> int:
@@ -72,10 +82,11 @@ class Tally:
             counts[name][status] = count
         return {name: each for name, each in counts.items() if each}
 
-    def causes(self, status: Status) -> dict[tuple[str, str], list[str]]:
+    def causes(self, status: Status, *, excused: bool = False) -> dict[tuple[str, str], list[str]]:
         """The files with no verdict, or those skipped, by validator and reason."""
         groups: dict[tuple[str, str], list[str]] = {}
-        for pair, verdict, *_ in self.having(status):
-            if isinstance(verdict, Skipped | NoVerdict):
+        for result in self.having(status):
+            pair, verdict = result.pair, result.verdict
+            if isinstance(verdict, Skipped | NoVerdict) and result.excused == excused:
                 groups.setdefault((pair.validator, verdict.reason), []).append(pair.path)
         return groups

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pytest_defence.model import Clean, Diagnostic, Finding, Result, Status, diagnostics_of
@@ -11,6 +12,7 @@ from pytest_defence.text import flatten, plural, split_lines, tidy
 MAX_SHOWN = 50
 """Diagnostics for one pair, and causes, warnings or notes for one run."""
 _FILES_NAMED = 3
+_IDENTIFIERS_NAMED = 5
 _WORDS: dict[Status, str] = {
     "clean": "clean",
     "finding": "with findings",
@@ -45,12 +47,16 @@ def describe(result: Result, shown: Callable[[str], str], paint: Paint = plain) 
         return []
     lines = []
     listed = verdict.diagnostics[:MAX_SHOWN]
+    explained: set[str | None] = {None}
     for said in listed:
         path = shown(said.file or result.pair.path)
         lines.append(headline(said, path, result.pair.validator, paint))
         lines += [paint(f"    {flatten(line)}", "dim") for line in said.source_context]
         for fix in filter(None, (said.fix, *said.suggestions[:3])):
             lines += [f"    help: {tidy(fix.description)}"] if fix.description else []
+        if isinstance(verdict, Finding) and said.code not in explained:
+            explained.add(said.code)
+            lines.append(paint(f"    docs: {_route_to_docs(said)}", "dim"))
     total = verdict.count if isinstance(verdict, Finding) else len(verdict.diagnostics)
     if total > len(listed):
         where = f"{shown(result.pair.path)}: {result.pair.validator}"
@@ -58,6 +64,12 @@ def describe(result: Result, shown: Callable[[str], str], paint: Paint = plain) 
     if isinstance(verdict, Finding) and verdict.diff:
         lines += [f"    {flatten(line)}" for line in split_lines(verdict.diff)]
     return lines
+
+
+def _route_to_docs(said: Diagnostic) -> str:
+    code = flatten(said.code or "")
+    command = shlex.join(["defence", "explain", *["--"] * code.startswith("-"), code])
+    return f"{command}  ({flatten(said.see_also)})" if said.see_also else command
 
 
 def not_checked(tally: Tally, paint: Paint = plain) -> list[str]:
@@ -74,6 +86,7 @@ def summary(tally: Tally, paint: Paint = plain) -> Iterator[str]:
         yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
     yield from _notes(tally, paint)
     yield from _causes(tally.causes("skipped"), paint("skipped", "yellow"), tally)
+    yield from _accepted(tally, paint)
     yield from _rows(tally)
     if not tally.plan.pairs:
         yield "No validator matches these paths, so nothing was checked."
@@ -88,6 +101,16 @@ def _notes(tally: Tally, paint: Paint) -> Iterator[str]:
     if len(notes) > MAX_SHOWN:
         yield f"and {plural(len(notes) - MAX_SHOWN, 'more note')} about other files"
     yield from (f"warning: {warning}" for warning in tally.plan.warnings)
+
+
+def _accepted(tally: Tally, paint: Paint) -> Iterator[str]:
+    label = paint("NOT CHECKED (as the record expects)", "yellow")
+    yield from _causes(tally.causes("no_verdict", excused=True), label, tally)
+    if accepted := tally.accepted:
+        commonest = accepted.most_common(_IDENTIFIERS_NAMED)
+        named = ", ".join(f"{flatten(code)} ({count:,})" for code, count in commonest)
+        more = ", ..." if len(accepted) > len(commonest) else ""
+        yield f"{plural(accepted.total(), 'finding')} accepted by the record: {named}{more}"
 
 
 def _causes(

@@ -11,6 +11,7 @@ import pytest
 
 from pytest_defence import items
 from pytest_defence.errors import UsageError
+from pytest_defence.governance import RECORD_FILE
 from pytest_defence.items import GATE, Failure, Names, Outcome
 from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.reports import Destination, text
@@ -58,7 +59,7 @@ class Reporter:
         self.tally.results.append(result)
         pair, verdict = result.pair, result.verdict
         outcome = items.outcome_of(result, self.tally)
-        if isinstance(verdict, NoVerdict):
+        if isinstance(verdict, NoVerdict) and not result.excused:
             self._causes[pair.validator, verdict.reason] += 1
             if self._causes[pair.validator, verdict.reason] > _EXPLAINED_IN_FULL:
                 outcome = items.not_checked(f"{pair.validator} gave no verdict; see {GATE}")
@@ -71,7 +72,7 @@ class Reporter:
 
     def close_gate(self) -> None:
         """pytest exits 0 on an xfail, so a missing verdict needs one failure of its own."""
-        unchecked = self.tally.having("no_verdict")
+        unchecked = self.tally.unexcused
         if not unchecked:
             return
         validators = ", ".join(sorted({result.pair.validator for result in unchecked}))
@@ -93,9 +94,7 @@ class Reporter:
         if not self._started:
             return
         self._junit.rewrite()
-        self._lastfailed.correct(
-            self._names.nodeid(r.pair) for r in self.tally.having("no_verdict")
-        )
+        self._lastfailed.correct(self._names.nodeid(r.pair) for r in self.tally.unexcused)
         try:
             for destination in self._destinations:
                 destination.write(self.tally)
@@ -122,7 +121,11 @@ class Reporter:
         option = self._config.option
         words = ["pytest", "--defence-only"]
         words += [f"--defence-require={names}" for names in option.defence_require or ()]
-        red = list(dict.fromkeys(r.pair for r in self.tally.having("finding", "no_verdict")))
+        results = (*self.tally.having("finding"), *self.tally.unexcused)
+        failed = {result.pair for result in results}
+        red = [pair for pair in self.tally.plan.pairs if pair in failed]
+        if Pair(RECORD_FILE, "record") in failed:  # Only a full sweep can judge it.
+            return shlex.join([*words, self.tally.shown(".")])
         if len(red) > _IDS_IN_A_RERUN and self._lastfailed.is_kept:
             words += [f"--defence-select={names}" for names in option.defence_select or ()]
             return shlex.join([*words, "--lf"])

@@ -1,0 +1,26 @@
+"""Write one standing instruction for each defence into AGENTS.md.
+
+Only a marked region is written, and the rest of the file stays as it is. Once the
+region exists, a sweep fails when it is out of date. The config's context_file
+names another file.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+
+from pytest_defence.governance.context import deliver
+from pytest_defence.project import Project
+from pytest_defence.text import flatten
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It takes no options: what it writes depends on the config alone."""
+
+
+def run(args: argparse.Namespace) -> int:
+    path = deliver(Project.load(Path.cwd()))
+    print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
+    return 0

@@ -1,0 +1,129 @@
+"""List the accepted findings, adopt today's, or prune stale ones.
+
+defence-record.toml is the only place where a finding can be accepted. Write an
+[[exception]] there yourself, or have adopt add a baseline.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import datetime
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_defence.cli.list import record_lines
+from pytest_defence.cli.terminal import Progress, painter
+from pytest_defence.engine.request import Request, Target
+from pytest_defence.errors import UsageError
+from pytest_defence.governance import RECORD_FILE, adoption
+from pytest_defence.governance.acceptance import Acceptance
+from pytest_defence.governance.justification import objection
+from pytest_defence.governance.listing import record_listing
+from pytest_defence.model import Finding
+from pytest_defence.options import SWEEP_OPTIONS
+from pytest_defence.project import Project
+from pytest_defence.reports import text
+from pytest_defence.reports.tally import Tally
+from pytest_defence.text import flatten, plural
+
+_EPILOG = """\
+examples:
+  defence record list
+  defence record adopt --hazard 'Unused imports can hide a missing dependency.' \\
+                       --scope 'Modules written before ruff was turned on.'
+  defence record prune
+
+adopt and prune exit 1 when a pair was NOT CHECKED, having done the rest."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    show = actions.add_parser("list", help="show each exception and baseline, with its reasons")
+    show.add_argument("--format", choices=("text", "json"), default="text", help="what to print")
+    adopt = actions.add_parser("adopt", help="accept today's findings, in a new baseline")
+    adopt.add_argument("--hazard", required=True, metavar="TEXT", help="what could go wrong")
+    adopt.add_argument("--scope", required=True, metavar="TEXT", help="which code this covers")
+    adopt.add_argument("--expires", type=_date, metavar="DATE", help="the last day, as YYYY-MM-DD")
+    prune = actions.add_parser("prune", help="drop the baseline entries that match nothing")
+    for sweeping in (adopt, prune):
+        sweeping.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
+        sweeping.add_argument("--select", **SWEEP_OPTIONS["select"])
+    for action, function in ((show, _list), (adopt, _adopt), (prune, _prune)):
+        action.set_defaults(action=function)
+
+
+def run(args: argparse.Namespace) -> int:
+    status: int = args.action(args)
+    return status
+
+
+def _list(args: argparse.Namespace) -> int:
+    record = record_listing(Project.load(Path.cwd()).record)
+    if args.format == "json":
+        print(json.dumps({"version": 1, **record}))
+    else:
+        print("\n".join(map(flatten, record_lines(record))), end="")
+    return 0
+
+
+def _adopt(args: argparse.Namespace) -> int:
+    if complaint := objection(args.hazard, args.scope):
+        raise UsageError("--{}: {}".format(*complaint))
+    raw, acceptance = _sweep(args)
+    if entries := adoption.adoptable(acceptance, raw.results):
+        file = adoption.adopt(raw.project.root, entries, args.hazard, args.scope, args.expires)
+        files = plural(len({entry.path for entry in entries}), "file")
+        print(f"Adopted {plural(len(entries), 'finding')} in {files}.")
+        print(f"Commit {raw.shown(file)} and {raw.shown(RECORD_FILE)}.")
+    else:
+        print("There are no findings to adopt.")
+    unlisted = [r for r in raw.results if isinstance(r.verdict, Finding) and r.verdict.unlisted]
+    for pair, *_ in unlisted:
+        where = f"{raw.shown(pair.path)}: {pair.validator}"
+        print(f"{where} counted findings that it did not list, and those cannot be adopted.")
+    return _unchecked(_applied(raw, acceptance)) or int(bool(unlisted))
+
+
+def _prune(args: argparse.Namespace) -> int:
+    raw, acceptance = _sweep(args)
+    tally = _applied(raw, acceptance)
+    dropped = adoption.prune(raw.project, acceptance)
+    print(f"Dropped {plural(dropped, 'stale finding')} from the baseline.")
+    return _unchecked(tally)
+
+
+def _sweep(args: argparse.Namespace) -> tuple[Tally, Acceptance]:
+    """What the tools say before the record has its turn."""
+    cwd = Path.cwd()
+    targets = tuple(Target.parse(each, cwd) for each in args.paths)
+    project = Project.load(cwd, targets)
+    plan = project.plan(Request(cwd, targets, tuple(args.select or ())))
+    bare = replace(project, record=None)
+    with (
+        Progress(len(plan.pairs)) as progress,
+        contextlib.closing(bare.check(plan, progress=progress.advance)) as results,
+    ):
+        return Tally(project, plan, cwd, [*results]), Acceptance(project, plan, plan.pairs)
+
+
+def _applied(raw: Tally, acceptance: Acceptance) -> Tally:
+    return replace(raw, results=[acceptance.apply(each) for each in raw.results])
+
+
+def _unchecked(tally: Tally) -> int:
+    for line in text.not_checked(tally, painter()):
+        print(line)
+    return int(bool(tally.unexcused))
+
+
+def _date(argument: str) -> datetime.date:
+    try:
+        date = datetime.date.fromisoformat(argument)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{argument!r} is not YYYY-MM-DD") from None
+    if date < datetime.date.today():
+        raise argparse.ArgumentTypeError(f"{date} is in the past")
+    return date
