@@ -1,7 +1,7 @@
 """Every (file, validator) pair is a pytest item, and green means checked.
 
-The names below are what an adapter needs. They load on first use, because pytest
-imports this package in every run, including those that never ask for a sweep.
+The names below are what an adapter or a guarded edit needs. They load on first use, because
+pytest imports this package in every run, including those that never ask for a sweep.
 """
 
 from __future__ import annotations
@@ -12,7 +12,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_defence.adapters.base import Adapter
     from pytest_defence.adapters.batch import Batch
-    from pytest_defence.errors import NotInstalled, ToolFault
+    from pytest_defence.errors import NotInstalled, ToolFault, UsageError
+    from pytest_defence.guard.api import apply_edits, guard_command
+    from pytest_defence.guard.operations import Operation
+    from pytest_defence.guard.outcome import Receipt
+    from pytest_defence.guard.undo import recover
     from pytest_defence.model import (
         Clean,
         Diagnostic,
@@ -35,15 +39,27 @@ __all__ = [
     "Fix",
     "NoVerdict",
     "NotInstalled",
+    "Operation",
+    "Receipt",
     "Skipped",
     "ToolFault",
+    "UsageError",
     "Verdict",
+    "apply_edits",
+    "guard_command",
+    "recover",
 ]
 _HOMES = {
     "Adapter": "adapters.base",
     "Batch": "adapters.batch",
     "NotInstalled": "errors",
+    "Operation": "guard.operations",
+    "Receipt": "guard.outcome",
     "ToolFault": "errors",
+    "UsageError": "errors",
+    "apply_edits": "guard.api",
+    "guard_command": "guard.api",
+    "recover": "guard.undo",
 }
 
 if not TYPE_CHECKING:

@@ -1,7 +1,8 @@
 """The ``defence`` command: the same engine as the plugin, without pytest's start-up cost.
 
-Each subcommand is the module of its name, with ``configure(parser)`` and ``run(args)``. Only
-the one that is asked for is imported.
+Each subcommand is the module of its name, with ``configure(parser)`` and ``run(args)``, and
+``parse(parser, argv)`` if argparse alone would misread its words. Only the one that is asked for
+is imported.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from importlib import import_module
 
 from pytest_defence import __version__
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.guard.pending import recovery_notice
 
 COMMANDS = {
     "check": "check files with every validator that matches them",
@@ -70,7 +72,10 @@ def _dispatch(argv: list[str]) -> int:
     command = import_module(f"{__name__}.{name}")
     parser = _parser(f"defence {name}", command.__doc__)
     command.configure(parser)
-    status: int = command.run(parser.parse_args(argv[1:]))
+    args = getattr(command, "parse", argparse.ArgumentParser.parse_args)(parser, argv[1:])
+    if name != "recover" and (notice := recovery_notice(".")):
+        print(f"defence: warning: {notice}", file=sys.stderr)
+    status: int = command.run(args)
     return status
 
 

@@ -1,0 +1,81 @@
+"""Make an edit, and undo it if it breaks the file.
+
+The file keeps its mode, line ends and encoding. Only a finding that the edit
+brought undoes it, and only from a parser or a validator with rollback_on_fail.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from functools import partial
+from typing import Any
+
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, say_waiting
+from pytest_defence.errors import UsageError, suggest
+from pytest_defence.guard.api import apply_edits
+from pytest_defence.guard.operations import FIELDS, Operation, read_batch
+
+_WORDS = {op: ("path", *(f for f in fields if f != "text")) for op, fields in FIELDS.items()}
+_WORDS["batch"] = ()
+_EPILOG = f"""\
+operations:
+  edit PATH OLD NEW             replace OLD, which must occur exactly once
+  replace PATH OLD NEW          replace every OLD
+  replace_lines PATH START END  replace these lines with standard input
+  paste PATH                    write standard input as the whole file
+  append PATH                   add standard input as the last lines
+  batch                         a JSON list of the above, on standard input
+
+examples:
+  defence apply edit app.py 'retries = 3' 'retries = 5'
+  echo '[{{"op": "paste", "path": "a.json", "text": "{{}}"}}]' | defence apply batch
+
+{EXIT_STATUS}"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+    parser.add_argument("op", metavar="OP", help="one of the operations below")
+    parser.add_argument("words", nargs="*", metavar="ARGUMENT", help="what it takes")
+    add_format(parser)
+
+
+def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
+    """The words that follow PATH are text, even if they look like options."""
+    end = argv.index("--") if "--" in argv else len(argv)
+    at = next((i for i, word in enumerate(argv[:end]) if word in _WORDS), None)
+    if at is None:
+        return parser.parse_args(argv)
+    options, rest, wanted = argv[: at + 1], argv[at + 1 :], len(_WORDS[argv[at]])
+    while rest and rest[0].startswith("-") and rest[0] != "--":
+        taken = 2 if rest[0] == "--format" else 1
+        options, rest = options + rest[:taken], rest[taken:]
+    if len(rest) == wanted + 1 and "--" in rest and not rest[-1].startswith("--format="):
+        rest.remove("--")
+    args, extra = parser.parse_known_args(options + rest[wanted:])
+    args.words = [*rest[:wanted], *args.words, *extra]
+    return args
+
+
+def run(args: argparse.Namespace) -> int:
+    operations = _operations(args.op, args.words)
+    return conclude(partial(apply_edits, operations, waiting=say_waiting), args.format)
+
+
+def _operations(op: str, words: list[str]) -> list[Operation]:
+    if op not in _WORDS:
+        raise UsageError(f"unknown operation {op!r}. {suggest(op, _WORDS)}")
+    if len(words) != len(_WORDS[op]):
+        raise UsageError(" ".join(["usage: defence apply", op, *map(str.upper, _WORDS[op])]))
+    if op == "batch":
+        return read_batch(sys.stdin.buffer.read())
+    given: dict[str, Any] = dict(zip(_WORDS[op], words, strict=True))
+    for name in given.keys() & {"start", "end"}:
+        try:
+            given[name] = int(given[name])
+        except ValueError:
+            raise UsageError(f"{name.upper()} must be a line number, not {given[name]!r}") from None
+    if "text" in FIELDS[op]:
+        given["text"] = sys.stdin.buffer.read().decode("utf-8", "surrogateescape")
+    return [Operation(**{"op": op, **given})]

@@ -1,0 +1,45 @@
+"""What ``apply`` and ``guard`` share: their option, their signals and their receipt."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_defence.cli.terminal import painter
+from pytest_defence.guard.outcome import Interrupted, Receipt
+from pytest_defence.reports.receipt import as_json, as_text
+from pytest_defence.text import flatten
+
+EXIT_STATUS = """\
+exit status:
+  0  the edit landed, perhaps with findings that do not roll back
+  1  it was rolled back, or it landed but was NOT CHECKED
+  2  it was refused, and nothing was written"""
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="the receipt")
+
+
+def say_waiting(name: str) -> None:
+    print(f"defence: waiting for another edit of {flatten(name)}", file=sys.stderr)
+
+
+def conclude(edit: Callable[[], Receipt], format: str) -> int:
+    """Make the edit, print its receipt, and return the exit status."""
+    for number in (signal.SIGTERM, signal.SIGHUP):  # These undo it too, as Ctrl-C does.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        receipt = edit()
+        status = int(not receipt.ok)
+    except Interrupted as interruption:
+        receipt, status = interruption.receipt, 130
+    if format == "json":
+        sys.stdout.write(as_json(receipt))
+    else:
+        print(*as_text(receipt, Path.cwd(), painter()), sep="\n")
+    return status

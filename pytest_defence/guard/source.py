@@ -1,0 +1,85 @@
+"""A file's bytes as text, and text as bytes in that file's own conventions."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from typing import NamedTuple
+
+from pytest_defence.errors import UsageError
+
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_XML_DECLARATION = r"""<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)"""
+_CODING_LINE = r"(?:[ \t]*(?:#.*|\r)?\n)??[ \t]*#.*?coding[:=][ \t]*([\w.-]+)"
+_WITH_CODING_LINES = (".py", ".pyi", ".pyw", ".rb")
+_STRAY_BYTE = "[\udc80-\udcff]"
+_BEYOND_ASCII = "[^\x00-\x7f\udc80-\udcff]"
+
+
+class Source(NamedTuple):
+    name: str
+    text: str
+    """With its own line ends. A byte that does not decode is a surrogate escape."""
+    codec: str
+    bom: bytes
+
+    @classmethod
+    def read(cls, name: str, data: bytes) -> Source:
+        bom = next((each for each in _BOMS if data.startswith(each)), b"")
+        codec = _BOMS[bom] if bom else _declared(name, data[:1000].decode("latin-1"))
+        body = data[len(bom) :]
+        try:
+            text = body.decode(codec, "surrogateescape")
+            if text.encode(codec, "surrogateescape") == body:
+                return cls(name, text, codec, bom)
+        except UnicodeError:
+            pass
+        return cls(name, data.decode("utf-8", "surrogateescape"), "utf-8", b"")
+
+    def with_line_ends(self, text: str) -> str:
+        """``text`` with the line end that this file uses most."""
+        crlf = self.text.count("\r\n")
+        counts = {"\n": self.text.count("\n") - crlf, "\r\n": crlf}
+        if not any(counts.values()):
+            counts = {"\r": self.text.count("\r")}
+        usual = max(counts, key=counts.__getitem__)
+        return re.sub(r"\r?\n", usual, text) if counts[usual] else text
+
+    def encode(self, text: str) -> bytes:
+        """The bytes of this file with other text. Only a new declaration changes its encoding."""
+        codec = self.codec
+        if self.bom:
+            text = text.removeprefix("\ufeff")
+        elif (declared := _declared(self.name, text)) != _declared(self.name, self.text):
+            codec = declared
+        if codec == "utf-8" and _would_mix(self.text, text):
+            raise UsageError("the file is not UTF-8 and declares no encoding, so add only ASCII")
+        try:
+            return self.bom + text.encode(codec, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise UsageError(f"{text[error.start]!a} cannot be written in {codec}") from None
+
+
+def _declared(name: str, text: str) -> str:
+    """The encoding that a text's first lines name, or else UTF-8."""
+    pattern = _CODING_LINE if name.endswith(_WITH_CODING_LINES) else _XML_DECLARATION
+    if found := re.match(pattern, text[:1000], re.ASCII):
+        try:
+            if found[1].encode(found[1]) == found[1].encode():  # Else we could not have read it.
+                return codecs.lookup(found[1]).name
+        except (LookupError, UnicodeError):
+            pass
+    return "utf-8"
+
+
+def _would_mix(old: str, new: str) -> bool:
+    """Whether the edit puts the first UTF-8 beside bytes in some other encoding."""
+    if old.isascii() or re.search(_BEYOND_ASCII, old):
+        return False
+    return all(re.search(each, new) for each in (_STRAY_BYTE, _BEYOND_ASCII))

@@ -1,0 +1,149 @@
+"""A guarded edit's receipt, as text and as JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from pytest_defence.guard.compare import Comparison
+from pytest_defence.guard.outcome import FileReceipt, Receipt
+from pytest_defence.guard.undo import Undone
+from pytest_defence.model import Finding, NoVerdict, Skipped
+from pytest_defence.payload import Payload, to_error
+from pytest_defence.reports.text import Paint, describe, plain
+from pytest_defence.text import flatten, plural
+
+Shown = Callable[[str], str]
+
+
+def shown_from(root: Path, cwd: Path) -> Shown:
+    """Spells a project-relative name as the user would type it."""
+    return lambda name: flatten(os.path.relpath(root / name, cwd))
+
+
+def as_text(receipt: Receipt, cwd: Path, paint: Paint = plain) -> Iterator[str]:
+    """A block for each file, and a last line that alone tells whether the edit landed."""
+    shown = shown_from(receipt.root, cwd)
+    for file in receipt.files:
+        name = shown(file.path)
+        if file.undone:
+            label = "rolled back" if file.undone.is_as_before else "NOT RESTORED"
+            yield f"{paint(label, 'red')}: {name} {describe_undone(file.undone)}"
+        else:
+            yield f"{file.change} {name}"
+        yield from details(file, shown, paint)
+        if file.change in ("created", "edited") and not (file.comparisons or file.undone):
+            yield "  no validator applies to it"
+        if file.left_on_disk:
+            yield f"{paint('left on disk', 'yellow')}: {name} is new and has findings"
+    yield paint(_result(receipt), "green" if receipt.ok else "red")
+
+
+def details(file: FileReceipt, shown: Shown, paint: Paint = plain) -> Iterator[str]:
+    """What the formatters did, a row for each validator, the new findings, and advice."""
+    for name, changed, failure, kept in file.formatted:
+        if failure:
+            copies = _copies("; it wrote", kept)
+            yield f"  {paint('not formatted', 'yellow')} by {flatten(name)}: {failure}{copies}"
+        elif changed:
+            yield f"  formatted by {flatten(name)}"
+    width = max((len(each.validator) for each in file.comparisons), default=0)
+    for each in file.comparisons:
+        yield f"  {each.validator:<{width}}  {_row(each, file, paint)}"
+    for each in file.comparisons:
+        verdict = each.after.verdict
+        unlisted = verdict.unlisted if isinstance(verdict, Finding) and each.regressed else 0
+        diff = verdict.diff if isinstance(verdict, Finding) and each.new else None
+        news = each.after._replace(verdict=Finding(each.new, unlisted, diff=diff))
+        yield from describe(news, shown, paint)
+    yield from (f"advice: {line}" for line in file.advice)
+
+
+def describe_undone(undone: Undone) -> str:
+    """The words that follow a file's name."""
+    if undone.outcome == "conflict":
+        old = _copies(" Its old content is in", undone.kept)
+        return f"was changed by someone else, and is left as it is.{old}"
+    if undone.outcome == "failed":
+        return f"could not be put back ({undone.error}). Mend that, then run `defence recover`"
+    words = {"restored": "is restored", "removed": "is removed", "untouched": "is as it was"}
+    return words[undone.outcome] + _copies(". What it held is kept in", undone.kept)
+
+
+def _copies(words: str, paths: Sequence[Path]) -> str:
+    return f"{words} {' and '.join(flatten(str(each)) for each in paths)}" if paths else ""
+
+
+def _row(comparison: Comparison, file: FileReceipt, paint: Paint) -> str:
+    verdict = comparison.after.verdict
+    if isinstance(verdict, Skipped):
+        return f"{paint('skipped', 'yellow')}: {flatten(verdict.reason)}"
+    if isinstance(verdict, NoVerdict):
+        excuse = " (accepted in the record)" if comparison.after.excused else ""
+        return f"{paint('NOT CHECKED', 'red')}: {flatten(verdict.reason)}{excuse}"
+    before, after = comparison.counts
+    if before is None:
+        return (
+            f"? -> {after}  ({'new file' if file.change == 'created' else 'not measured before'})"
+        )
+    if comparison.new:
+        return f"{before} -> {after}  ({len(comparison.new):,} new)"
+    return f"{before} -> {after}" + ("  (none new)" if after and not comparison.regressed else "")
+
+
+def _result(receipt: Receipt) -> str:
+    states = [each.state for each in receipt.files]
+    if receipt.undone_because:
+        if stuck := states.count("not_restored"):
+            return f"did not land: {receipt.undone_because}; {plural(stuck, 'file')} NOT RESTORED"
+        undone = states.count("rolled_back")
+        disk = f"{plural(undone, 'file')} rolled back" if undone else "no file was changed"
+        return f"did not land: {receipt.undone_because}; {disk}"
+    counts = {
+        "with new findings": sum(
+            any(each.before and (each.new or each.regressed) for each in file.comparisons)
+            for file in receipt.files
+        ),
+        "left on disk": sum(file.left_on_disk for file in receipt.files),
+        "NOT CHECKED": states.count("not_checked"),
+    }
+    extras = "".join(f", {count:,} {words}" for words, count in counts.items() if count)
+    return f"landed: {plural(len(states) - states.count('unchanged'), 'file')} changed{extras}"
+
+
+def as_json(receipt: Receipt) -> str:
+    document = {
+        "version": 1,
+        "landed": receipt.landed,
+        "ok": receipt.ok,
+        "undone_because": receipt.undone_because,
+        "files": [_file_entry(each) for each in receipt.files],
+    }
+    return json.dumps(document, default=str) + "\n"
+
+
+def _file_entry(file: FileReceipt) -> Payload:
+    from pytest_defence.reports.json import MAX_LISTED, entry
+
+    undone = file.undone
+    return {
+        "file": file.path,
+        "change": file.change,
+        "state": file.state,
+        "validators": [
+            {
+                "validator": each.validator,
+                "before": each.counts[0],
+                "after": each.counts[1],
+                "regressed": each.regressed,
+                "new": [to_error(said) for said in each.new[:MAX_LISTED]],
+                "result": entry(each.after),
+            }
+            for each in file.comparisons
+        ],
+        "formatters": [each._asdict() for each in file.formatted],
+        "advice": file.advice,
+        "undo": undone and {"outcome": undone.outcome, "kept": undone.kept, "error": undone.error},
+    }
