@@ -92,3 +92,19 @@ class TestGoVet(AdapterContract):
         batch = validator_for("go-vet", tmp_path, {}).batch()
         assert "Printf" in batch.adapter.explain("printf", batch)
         assert batch.adapter.explain("bogus", batch) is None
+
+
+class TestGofmtCheck(AdapterContract):
+    adapter, filename = "gofmt-check", "a.go"
+    good, bad = "package p\n\nvar x = 1\n", "package p\n\nvar x  = 1\n"
+    line, code, comment = 3, "defence.unformatted", "// {}"
+
+    def test_a_syntax_error_stops_no_other_file(self, run_adapter):
+        broken = 'package p\n\nvar x = "😀" + )\n'
+        said = self.check(run_adapter, {"a.go": broken, "_b.go": self.bad, "c.go": self.good})
+        assert list(statuses(said).values()) == ["finding", "finding", "clean"]
+        assert (places(said["a.go"])[0], said["a.go"]["errors"][0]["code"]) == (
+            (3, 15),
+            "defence.syntax",
+        )
+        assert mended(self.bad, said["_b.go"]["errors"][0]["fix"]) == self.good
