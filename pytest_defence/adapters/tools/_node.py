@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.tools._source import SYNTAX, ecmascript_place
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.adapters.tools._source import ecmascript_place
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic
 

@@ -9,7 +9,6 @@ from pytest_defence.model import Edit
 from pytest_defence.text import Unit, code_points, position
 
 Place = tuple[int, int]
-SYNTAX = "defence.syntax"
 
 
 def ecmascript_place(text: str, line: int, col: int) -> Place:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.adapters.tools._npm import (
     INSTALLED,
     NpmTool,
@@ -14,7 +15,7 @@ from pytest_defence.adapters.tools._npm import (
     run_to_file,
     scratch,
 )
-from pytest_defence.adapters.tools._source import SYNTAX, ecmascript_place, option
+from pytest_defence.adapters.tools._source import ecmascript_place, option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
 

@@ -172,7 +172,7 @@ def _fixes(batch: Batch, file: str, fixes: Sequence[Any]) -> Iterator[Fix]:
 
 def _diagnostic(batch: Batch, position: str, message: str) -> Diagnostic:
     file, place = _place(batch, position)
-    return Diagnostic(message, *place, code="compile", file=file)
+    return Diagnostic(message, *place, file=file)
 
 
 def _place(batch: Batch, position: str) -> tuple[str, Place]:

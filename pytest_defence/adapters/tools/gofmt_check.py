@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.formatting import compare
-from pytest_defence.adapters.tools._source import SYNTAX
+from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Verdict
 from pytest_defence.text import split_lines

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.formatting import UNFORMATTED, compare
+from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.adapters.tools._npm import INSTALLED, NpmTool, scratch
-from pytest_defence.adapters.tools._source import SYNTAX, ecmascript_place
+from pytest_defence.adapters.tools._source import ecmascript_place
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.process import Completed
