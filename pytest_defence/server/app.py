@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import signal
-from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,7 @@ from mcp.server.stdio import stdio_server
 from pytest_defence import __version__
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.guard.buffers import Cancellation
-from pytest_defence.server import wording
+from pytest_defence.server import lookups, wording
 from pytest_defence.server.budget import dumps
 from pytest_defence.server.options import Options
 from pytest_defence.server.validate import Reply, validate
@@ -27,8 +26,7 @@ from pytest_defence.text import tidy
 _CALLS_AT_ONCE = 8
 _READ_ONLY = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
-Handler = Callable[[Options, Mapping[str, object], Cancellation], Reply]
-_HANDLERS: dict[str, Handler] = {"validate_code": validate}
+_LOOKUPS = {"list_defences": lookups.list_defences, "explain": lookups.explain}
 
 
 def serve(options: Options) -> None:
@@ -65,7 +63,6 @@ async def _list_tools(_context: object, _params: object) -> types.ListToolsResul
     tools = [
         types.Tool(name=name, description=description, input_schema=schema, annotations=_READ_ONLY)
         for name, (description, schema) in wording.TOOLS.items()
-        if name in _HANDLERS
     ]
     return types.ListToolsResult(tools=tools)
 
@@ -95,11 +92,15 @@ async def _call_tool(
 def _answer(
     options: Options, params: types.CallToolRequestParams, stop: Cancellation
 ) -> types.CallToolResult:
+    arguments = params.arguments or {}
     try:
-        if params.name not in _HANDLERS:
+        if params.name == "validate_code":
+            reply = validate(options, arguments, stop)
+        elif params.name in _LOOKUPS:
+            reply = Reply(_LOOKUPS[params.name](options, arguments))
+        else:
             name = tidy(params.name, 80)
-            raise UsageError(f"unknown tool {name!r}. {suggest(name, _HANDLERS)}")
-        reply = _HANDLERS[params.name](options, params.arguments or {}, stop)
+            raise UsageError(f"unknown tool {name!r}. {suggest(name, wording.TOOLS)}")
     except UsageError as error:
         reply = Reply({"error": str(error)}, refused=True)
     text = dumps(reply.document)

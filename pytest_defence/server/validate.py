@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -43,6 +44,10 @@ def validate(options: Options, arguments: Mapping[str, object], stop: Cancellati
         answers, refused = [call.declined("internal_error", error)] * len(buffers), True
     except Cancelled as late:
         answers = [call.declined("timed_out", f"{late}. Try again")] * len(buffers)
+    except Exception as error:  # An agent must be told that its text was not checked.
+        logging.getLogger(__name__).exception("validate_code failed")
+        why = f"a bug in defence, which no retry will mend: {error!r}"
+        answers = [call.declined("internal_error", why)] * len(buffers)
     files: list[Json] = [{"file_path": buffer.path, "result": None} for buffer in buffers]
     results = render(answers, cache(call.source), size(files))
     if arguments.get("files") is None:
@@ -73,7 +78,8 @@ class _Call:
             return [self.declined("too_large", f"{why}. Send fewer files")] * len(buffers)
         self.project = self.options.project()
         names = [self._name(buffer) for buffer in buffers]
-        distinct_names(self.project.root, (name for name in names if isinstance(name, str)))
+        if len(names) > 1:
+            distinct_names(self.project.root, (name for name in names if isinstance(name, str)))
         fates = [self._admit(*each) for each in zip(names, buffers, strict=True)]
         results = check_buffers(self.project, self.admitted, cancellation=self.stop)
         impacts = self._impacts()
@@ -135,4 +141,4 @@ class _Call:
             return "timed_out", f"{late[0].reason}. Try again"
         if all(isinstance(each, Skipped) and not each.unavailable for each in verdicts):
             return "ignored", "each validator declined the file; not_checked says why"
-        return "internal_error", "a tool is missing or failed; not_checked says how"
+        return "internal_error", "no validator gave a verdict; not_checked says why"

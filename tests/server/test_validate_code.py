@@ -33,7 +33,7 @@ def test_the_server_describes_itself_from_the_config(box):
         told = session.client.instructions
         assert session.validate("a.json", "1")["impact"] == {"status": "disabled"}
         assert "limit of 5,000" in session.validate("a.json", " " * 5001)["next_step"]
-    assert list(tools) == ["validate_code"]
+    assert list(tools) == ["validate_code", "list_defences", "explain"]
     schema = tools["validate_code"].input_schema
     assert "$ref" not in json.dumps(schema)
     assert schema["properties"]["files"]["maxItems"] == 50
