@@ -76,7 +76,8 @@ def foresee(project: Project, call: Call) -> FileReceipt:
         wanted = faulty | {name for name in strict if project.validators[name].syntax}
         before = check_on_disk(project, [subject], wanted).get(subject.name, [])
     comparisons = compare(project.validators, before, after, old.data, data)
-    if not any(each.rolls_back for each in comparisons):
+    reviewed = project.config.advice or subject.pairs(project)
+    if reviewed and not any(each.rolls_back for each in comparisons):
         _remember(project.root / subject.name, old, data)
     return FileReceipt(subject.name, _change(old), tuple(comparisons))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import final
 
 from pytest_defence.adapters.parser import DUPLICATE_KEY, ENCODING, SYNTAX
@@ -50,6 +50,7 @@ def compare(
     new: bytes,
 ) -> list[Comparison]:
     """Compare the results for one file, whose content went from ``old`` to ``new``."""
+    before, after = (list(map(_about_the_file, results)) for results in (before, after))
     baselines = {each.pair.validator: each for each in before if _count(each) is not None}
     was_broken = any(_fails_to_parse(validators[name], each) for name, each in baselines.items())
     comparisons = []
@@ -68,6 +69,18 @@ def compare(
         rolls_back = regressed and validator.rolls_back
         comparisons.append(Comparison(baseline, result, fresh, regressed, rolls_back))
     return comparisons
+
+
+def _about_the_file(result: Result) -> Result:
+    """Without the record's complaint that it expected no verdict, which is no fault of an edit."""
+    verdict = result.verdict
+    if not (isinstance(verdict, Finding) and verdict.diagnostics):
+        return result
+    from pytest_defence.governance.base import NOT_CHECKED
+
+    rest = tuple(each for each in verdict.diagnostics if each.code != NOT_CHECKED)
+    faulty = rest or verdict.unlisted
+    return result._replace(verdict=replace(verdict, diagnostics=rest) if faulty else Clean())
 
 
 def _count(result: Result | None) -> int | None:

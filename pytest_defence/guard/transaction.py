@@ -126,9 +126,13 @@ class Transaction:
             origin = self._targets.get(name, name)
             before, old = baseline.get(origin, []), self._old[origin].data
             compared = compare(self._project.validators, before, results, old, new[name].data)
-            if only is self._deferred:
-                compared = [replace(each, rolls_back=False) for each in compared]
             file = self._files[name]
+            if only is self._deferred:  # With no baseline, only a new file is known to be worse.
+                new_file = file.change == "created"
+                compared = [
+                    replace(each, regressed=each.regressed and new_file, rolls_back=False)
+                    for each in compared
+                ]
             self._files[name] = replace(file, comparisons=(*file.comparisons, *compared))
 
     def _finish(self, subject: Subject, new: Version) -> None:

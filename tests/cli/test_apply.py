@@ -186,3 +186,39 @@ def test_advice_follows_what_the_edit_added(box):
 
     assert advice("class A: ...\n") == ("no test — consider tests/a.py", "append on a.py: migrate")
     assert advice("x = 1\n") == advice("class (\n") == advice("class B(\n") == ()
+
+
+def test_formatters_and_advice_are_read_from_supertool_json(box):
+    tidy = box.script("open(files[0], 'a').write('\\n')")
+    config = {
+        "formatters": {
+            "f": {"cmd": f"{tidy} {{file}}", "match": "d/*.py", "hooks_into": ["paste"]}
+        },
+        "advice": {"a": {"match": "d/*.py", "when": "new-file", "message": "test {path}"}},
+    }
+    box.write({".supertool.json": json.dumps(config)})
+    (file,) = paste("d/e/a.py", "x").files
+    assert (file.advice, read(box, "d/e/a.py")) == (("test d/e/a.py",), b"x\n")
+
+
+def test_the_record_accepts_for_an_edit_what_it_accepts_for_a_sweep(box):
+    record = "".join(
+        f"""
+        [[exception]]
+        id = "{identifier}"
+        validator = "{validator}"
+        paths = ["{path}"]
+        hazard = "A real defect in this file could go unnoticed until it is loaded."
+        scope = "Only this one generated fixture, which the importer's tests read."
+        """
+        for identifier, validator, path in [
+            ("defence.duplicate-key", "jsonlint", "a.json"),
+            ("defence.not-checked", "jsonlint", "b.json"),
+            ("defence.not-checked", "t", "c.txt"),
+        ]
+    )
+    box.tool("sys.exit(9)").write({"defence-record.toml": record})
+    assert paste("a.json", '{"a": 1, "a": 2}').ok
+    assert paste("b.json", "[]").ok
+    assert not paste("b.json", "[").landed
+    assert paste("c.txt", "text").ok
