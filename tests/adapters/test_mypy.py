@@ -118,12 +118,21 @@ overrides = [
 
 def test_what_mypy_leaves_out_or_silences_is_skipped(project):
     quiet = ["other.py", "src/gen/a.py", "src/old/__init__.py", "src/old/a.py", "src/stubbed.py"]
-    files = dict.fromkeys(quiet, BAD)
+    files = dict.fromkeys([*quiet, "example/a.py"], BAD)
+    project.write({"example/pyproject.toml": ""})
     files |= {"src/a.py": "# type: ignore\n" + BAD, "src/b.py": BAD + "# mypy: ignore-errors\n"}
     checked = {"src/old/kept.py": "# licence\r\n" * 99, "src/stubbed.pyi": "x: int\n"}
     project.write(files | checked | {"pyproject.toml": SCOPED})
     assert statuses(project) == dict.fromkeys(files, "skipped") | dict.fromkeys(checked, "clean")
     assert not (project.root / "out.xml").exists()
+
+
+def test_an_excluded_file_fails_when_it_is_imported(project):
+    project.write({"mypy.ini": "[mypy]\nexclude = gen\n[mypy-a]\nignore_errors = True\n"})
+    project.write({"a.py": BAD, "b.py": "import gen\n", "gen.py": BAD})
+    checked = project.check()
+    assert list(checked.statuses("mypy").values()) == ["skipped", "clean", "finding"]
+    assert checked.results["gen.py::mypy"]["count"] == 1
 
 
 def test_each_program_has_its_own_config(project):

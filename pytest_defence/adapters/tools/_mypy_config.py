@@ -31,10 +31,12 @@ class MypyConfig:
         """The files that a plain ``mypy`` would leave out, each with the reason."""
         exclude = self.options.get("exclude") or []
         patterns = [exclude.strip()] if isinstance(exclude, str) else exclude
-        roots = self._roots(batch.cwd) if batch.settings.match is None else ()
+        # A config from above was written for runs in its own directory.
+        start = self.directory if self.directory in batch.cwd.parents else batch.cwd
+        roots = self._roots(start) if batch.settings.match is None else ()
         reasons = {}
         for file in batch.files:
-            path, name = batch.path(file), batch.arg(file).removeprefix("./")
+            path, name = batch.path(file), os.path.relpath(batch.path(file), start)
             steps = [name, *(name[: slash.end()] for slash in re.finditer("/", name))]
             if roots and not f"{path}/".startswith(roots):
                 reasons[file] = "not among the `files` of mypy's configuration"
@@ -58,7 +60,7 @@ class MypyConfig:
         return bool(values) and str(values[-1]).lower() in ("1", "yes", "true", "on")
 
     def _roots(self, cwd: Path) -> tuple[str, ...]:
-        """What ``files`` names, if any of it is there: a parent project's list is not ours."""
+        """The paths that ``files`` names, each with a slash at its end."""
         patterns = [
             os.path.expandvars(each.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory)))
             for each in _listed(self.options.get("files", []))

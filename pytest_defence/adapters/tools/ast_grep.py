@@ -8,9 +8,9 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.tools._source import edit_at
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Severity, Skipped, Verdict
-from pytest_defence.text import position
+from pytest_defence.model import Diagnostic, Fix, NoVerdict, Severity, Skipped, Verdict
 
 _ENTITY = re.compile(
     r"(?ms)^sg: entity\|file\|(.+?): (?:language=[^,\n]*,appliedRuleCount=(\d+)|skipped=(.+?))$"
@@ -59,10 +59,9 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
     file, start, end = batch.locate(entry["file"]), entry["range"]["start"], entry["range"]["end"]
     hints = [Fix(entry["note"])] if entry.get("note") else []
     if entry.get("replacement") is not None:
-        data, span = batch.read(file), entry["replacementOffsets"]
-        before = [data[: span[edge]].decode("utf-8-sig", "replace") for edge in ("start", "end")]
-        first, last = (position(text, len(text)) for text in before)
-        hints.insert(0, Fix("apply the rule's fix", (Edit(*first, *last, entry["replacement"]),)))
+        text, span = batch.read(file).decode(), entry["replacementOffsets"]
+        edit = edit_at(text, span["start"], span["end"], entry["replacement"], "utf-8")
+        hints.insert(0, Fix("apply the rule's fix", (edit,)))
     return Diagnostic(
         msg=entry["message"] or entry["ruleId"],
         line=start["line"] + 1,

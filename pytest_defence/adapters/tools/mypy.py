@@ -15,7 +15,7 @@ from pytest_defence.adapters.tools._mypy_cache import held_cache
 from pytest_defence.adapters.tools._mypy_config import NAMES, MypyConfig, read_config
 from pytest_defence.adapters.tools._python import LEADING_TYPE_IGNORE
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict, diagnostics_of
 from pytest_defence.process import Completed
 from pytest_defence.text import split_lines
 
@@ -64,22 +64,27 @@ class Mypy(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = read_config(batch)
         skipped = {file: Skipped(why) for file, why in config.out_of_scope(batch).items()}
-        batch = batch.only(file for file in batch.files if file not in skipped)
-        if not batch.files:
-            return skipped
-        report = _run(batch)
-        parts = _parts(report.sources) if report.stopped else []
-        if not 1 < len(parts) <= _MOST_PARTS:
-            return _judge(batch, report, config) | skipped
-        verdicts: dict[str, Verdict] = {}
-        for number, files in enumerate(parts, 1):
-            report = _run(batch.only(files), number)
-            fresh = batch.only(file for file in files if file not in verdicts)
-            if not report.stopped:  # Each file is judged once, among its own neighbours.
-                others = set(batch.files).difference(fresh.files)
-                report = report._replace(said=[d for d in report.said if d.file not in others])
-            verdicts |= _judge(fresh, report, config)
-        return verdicts | skipped
+        wanted = batch.only(file for file in batch.files if file not in skipped)
+        verdicts = _check(wanted, config) if wanted.files else {}
+        # mypy follows imports into the files that it was not given, and fails on their errors.
+        said = [d for each in verdicts.values() for d in diagnostics_of(each) if d.file in skipped]
+        return skipped | batch.only(skipped).judge(said, examined=()) | verdicts
+
+
+def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
+    report = _run(batch)
+    parts = _parts(report.sources) if report.stopped else []
+    if not 1 < len(parts) <= _MOST_PARTS:
+        return _judge(batch, report, config)
+    verdicts: dict[str, Verdict] = {}
+    for number, files in enumerate(parts, 1):
+        report = _run(batch.only(files), number)
+        fresh = batch.only(file for file in files if file not in verdicts)
+        if not report.stopped:  # Each file is judged once, among its own neighbours.
+            others = set(batch.files).difference(fresh.files)
+            report = report._replace(said=[d for d in report.said if d.file not in others])
+        verdicts |= _judge(fresh, report, config)
+    return verdicts
 
 
 def _run(batch: Batch, part: int = 0) -> _Report:
@@ -152,17 +157,24 @@ def _judge(batch: Batch, report: _Report, config: MypyConfig) -> dict[str, Verdi
     if report.stopped:
         # What has no line is about the layout of the program, and is no defect of a file.
         first = min(report.said, key=lambda each: each.severity != "error")
-        why = NoVerdict(f"mypy stopped before checking types, at {first.file}: {first.msg}")
-        return batch.judge([each for each in report.said if each.line], examined=(), otherwise=why)
-    verdicts = batch.judge(report.said, examined=report.sources)
-    for file, verdict in verdicts.items():
-        if verdict != Clean():
-            continue
-        if config.ignores_errors(report.sources[file].module):
-            verdicts[file] = Skipped("mypy's configuration sets ignore_errors for it")
-        elif LEADING_TYPE_IGNORE.match(text := batch.text(file)) or _IGNORE_ERRORS.search(text):
-            verdicts[file] = Skipped("a comment turns mypy off for the whole file")
-    return verdicts
+        stop = NoVerdict(f"mypy stopped before checking types, at {first.file}: {first.msg}")
+        return batch.judge([each for each in report.said if each.line], examined=(), otherwise=stop)
+    spoken_of = {each.file for each in report.said}
+    silenced = {
+        file: why
+        for file in batch.files
+        if file in report.sources and file not in spoken_of
+        if (why := _silenced(batch.text(file), report.sources[file].module, config))
+    }
+    return batch.judge(report.said, examined=report.sources.keys() - silenced) | silenced
+
+
+def _silenced(text: str, module: str, config: MypyConfig) -> Skipped | None:
+    if config.ignores_errors(module):
+        return Skipped("mypy's configuration sets ignore_errors for it")
+    if LEADING_TYPE_IGNORE.match(text) or _IGNORE_ERRORS.search(text):
+        return Skipped("a comment turns mypy off for the whole file")
+    return None
 
 
 def _parts(sources: Mapping[str, _Source]) -> list[list[str]]:
