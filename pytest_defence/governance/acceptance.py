@@ -150,7 +150,8 @@ class Acceptance:
 
     def _looked_for(self, entry: Entry) -> bool:
         pair = Pair(entry.path, entry.validator)
-        if pair in self._answered or Pair(entry.path, entry.id) in self._answered:
+        one_rule = entry.validator == "rules" and Pair(entry.path, entry.id) in self._answered
+        if one_rule or pair in self._answered:
             return True
         validator = self._validators.get(entry.validator)
         left_out = validator and validator.settings.opt_in and (self._root / entry.path).exists()

@@ -111,16 +111,20 @@ def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnos
 def _outside(
     strings: Sequence[tuple[int, int]], pattern: re.Pattern[str], text: str
 ) -> Iterator[tuple[int, int]]:
-    """The matches that do not start inside a string."""
+    """The matches that neither start nor end inside a string."""
+
+    def is_quoted(offset: int) -> bool:
+        before = bisect_right(strings, offset, key=lambda span: span[0])
+        return bool(before) and offset < strings[before - 1][1]
+
     offset = 0
     while offset < len(text) and (match := pattern.search(text, offset)):
-        start = match.end() - len(match[0].lstrip())
-        before = bisect_right(strings, start, key=lambda span: span[0])
-        if before and start < strings[before - 1][1]:
-            offset = strings[before - 1][1]
+        start, end = match.end() - len(match[0].lstrip()), match.end()
+        if is_quoted(start) or is_quoted(end - 1):
+            offset = start + 1
         else:
-            yield start, match.end()
-            offset = max(match.end(), offset + 1)
+            yield start, end
+            offset = max(end, offset + 1)
 
 
 def _tool_baseline(text: str) -> Iterator[Diagnostic]:

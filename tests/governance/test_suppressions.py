@@ -8,8 +8,8 @@ PLUGIN = """\
 from pytest_defence import Clean
 
 class Hush:
-    name, match, shebangs = "hush", ["*.{js,php,rs,yml,html,odd}"], ["sh"]
-    suppressions = [r"(?:#|//|\\*|<!--)\\s*hush", r"#\\[allow"]
+    name, match, shebangs = "hush", ["*.{md,js,jsx,tsx,php,rs,yml,html,odd}"], ["sh"]
+    suppressions = [r"(?:#|//|\\*|<!--)\\s*hush", r"#\\[allow", "<!-- markdownlint-disable"]
     baselines = ["hushed.json"]
 
     def check(self, batch):
@@ -27,6 +27,10 @@ SAMPLES = {
     "a.rs": 'const A: &str = "#[allow(x)]";\n#[allow(dead_code)]\n',
     "a.yml": "a: '# hush'\nb: |\n  # hush\nc: 1 # hush\n",
     "a.html": "<script>a = '// hush'</script>\n<!-- hush -->\n",
+    "a.jsx": "a = <p>Don't</p>;\nb = '// hush';\nc = 1; // hush it's\n",
+    "a.tsx": "a = <p>Don't</p>;\nb = 1; // hush it's\n",
+    "run.yml": "run: |\n  # hush\n",
+    "a.md": "`<!-- hush -->`\n\nSee `<!-- markdownlint-disable -->`\n",
     "a.odd": "# hush\n",
     "script": "#!/bin/sh\necho '# hush'\n# hush\n",
 }
