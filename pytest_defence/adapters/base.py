@@ -54,6 +54,8 @@ class Adapter(ABC):
     """Set it only when the declarations below cover all that a verdict depends on."""
     config_files: Sequence[str] = ()
     """Config and ignore files that the tool looks for, from a file's directory upwards."""
+    landmarks: Sequence[str] = ()
+    """As ``config_files``, for files whose presence matters but whose content does not."""
     env_prefixes: Sequence[str] = ()
     """How the names start of the environment variables that the tool reads."""
     libraries: Sequence[str] = ()

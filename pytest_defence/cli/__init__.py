@@ -8,6 +8,7 @@ is imported.
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -45,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
+    atexit.register(gc.freeze)  # Nor is there any use in collecting them on the way out.
     try:
         status = _dispatch(sys.argv[1:] if argv is None else list(argv))
         sys.stdout.flush()

@@ -22,8 +22,7 @@ def isolating(attempt: Attempt, validator: Validator, batch: Batch) -> dict[str,
     if search.run(batch.files) or len(batch.files) == 1 or validator.program_scoped:
         return search.verdicts
     # A broken config file fails every file below it, and no other.
-    configs = [name for name in batch.adapter.config_files if not name.endswith("__init__.py")]
-    groups = validator.by_nearest(configs, batch.files).values()
+    groups = validator.by_nearest(batch.adapter.config_files, batch.files).values()
     for files in groups:
         if len(groups) == 1 or not search.run(files):
             search.narrow(files)

@@ -52,19 +52,20 @@ class Keys:
         return all(signature_at(path) == seen for path, seen in self._watched.items())
 
     def _directory(self, directory: str) -> bytes:
-        """The base, with the config files in ``directory`` and above it."""
-        names = self._batch.adapter.config_files
-        if not names:
-            return self._base
-        known = self._directories.get(directory)
-        if known is None:
-            known = self._directory(directory.rpartition("/")[0]) if directory else self._base
-            for name in names:
-                if (found := self._config(f"{directory}/{name}")) is not None:
-                    depth = directory.count("/") - self._root.count("/")
-                    known = _hash(known, depth, name, found)
-            self._directories[directory] = known
+        """The base, with the config files and landmarks in ``directory`` and above it."""
+        if known := self._directories.get(directory):
+            return known
+        adapter = self._batch.adapter
+        above = self._directory(directory.rpartition("/")[0]) if directory else self._base
+        configs = [self._config(f"{directory}/{name}") for name in adapter.config_files]
+        marks = [self._signature(f"{directory}/{name}") is not None for name in adapter.landmarks]
+        depth = directory.count("/") - self._root.count("/")
+        known = _hash(above, depth, configs, marks) if any(configs) or any(marks) else above
+        self._directories[directory] = known
         return known
+
+    def _signature(self, path: str) -> Signature | None:
+        return self._watched.setdefault(path, signature_at(path))
 
     def _config(self, path: str, seen: frozenset[str] = frozenset()) -> object:
         """A config file's content, with whatever the adapter says that it brings in."""
@@ -81,7 +82,7 @@ class Keys:
 
     def _content(self, path: str) -> object:
         """A small file's hash. A large one, such as a program, goes by its signature."""
-        signature = self._watched.setdefault(path, signature_at(path))
+        signature = self._signature(path)
         if signature is None:
             return None
         if not signature[0] or not os.path.isfile(path):
@@ -118,7 +119,7 @@ class Keys:
         """The program's identity. A wrapper outlives upgrades, so that is asked its version."""
         path = self._batch.which()
         real = os.path.realpath(path)
-        identity = (real, self._watched.setdefault(real, signature_at(real)))
+        identity = (real, self._signature(real))
         with open(real, "rb") as file:
             wrapped = file.read(2) == b"#!" or os.path.basename(real) != os.path.basename(path)
         if wrapped and self._batch.adapter.version_args:

@@ -11,6 +11,7 @@ import pytest
 from pytest_defence import reports
 from pytest_defence.engine.request import Request
 from pytest_defence.errors import UsageError
+from pytest_defence.guard.pending import recovery_notice
 from pytest_defence.items import Names
 from pytest_defence.project import Project
 from pytest_defence.reports.tally import Tally
@@ -48,7 +49,10 @@ def _leader(session: pytest.Session, parser: pytest.Parser) -> list[object]:
     project = Project.load(cwd, list(paths.values()))
     tests, targets = for_tests(typed, paths, project, config)
     request = Request.from_options(vars(config.option), cwd, targets, "defence_")
-    tally = Tally(project, project.plan(request), request.cwd)
+    plan = project.plan(request)
+    if notice := recovery_notice(cwd):
+        plan = plan._replace(warnings=(*plan.warnings, notice))
+    tally = Tally(project, plan, request.cwd)
     names = Names(project.root, config)
     reporter = Reporter(session, tally, names, destinations)
     if config.pluginmanager.has_plugin("dsession"):

@@ -59,6 +59,12 @@ def test_odd_names_are_checked_as_themselves(project):
     assert len(statuses) == 12
 
 
+def test_a_new_package_reaches_a_cached_verdict_but_its_content_does_not(project):
+    assert project.write({"ruff.toml": "lint.select = ['INP']", "d/a.py": ""}).check().code == 1
+    assert project.write({"d/__init__.py": ""}).check().code == 0
+    assert project.write({"d/__init__.py": "x = 1"}).check().results["d/a.py::ruff"]["cached"]
+
+
 IGNORE = "lint.ignore = ['F401']\nlint.select = ['F']"
 
 

@@ -58,8 +58,7 @@ class Ruff(RuffTool):
         r"#\s*ruff\s*:\s*(?:ignore|disable|file-ignore)\b",
         r"#\s*(?:ruff\s*:\s*)?isort\s*:\s*(?:skip|off)",
     )
-    # Some rules ask whether a directory is a package.
-    config_files = (*RuffTool.config_files, "__init__.py")
+    landmarks = ("__init__.py",)  # Some rules ask whether a directory is a package.
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
         yield from super().inputs(batch, config)

@@ -36,7 +36,7 @@ class YamlCheck(Parser):
     match = extensions("yml", "yaml")
     summary = "YAML files must parse, with no key twice in a mapping."
     libraries = ("yaml", "yaml12")
-    config_files = ("Chart.yaml",)
+    landmarks = ("Chart.yaml",)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         templates = [file for file in batch.files if _is_helm_template(batch, file)]
