@@ -22,6 +22,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.text import flatten
 
 _LARGEST_COPY = 16 * 2**20
+_MOST_IGNORED_COPIED = 100
 _MOST_NEIGHBOURS = 500
 _CACHE = re.compile(r"__pycache__|\.[\w.-]*cache")
 _PACKAGES = re.compile(r"(?:.*/)?node_modules(?:/@[^/]+)?", re.S)
@@ -114,10 +115,13 @@ class Overlay:
                     self._repoint(entry.path)
                 elif not entry.is_dir():
                     self._place(entry, copy=files is not None or entry.name in configs)
-                # A workspace's packages are links in node_modules, which must lead to the mirror.
-                elif name in directories or (files is not None and _PACKAGES.fullmatch(name)):
+                elif name in directories:
                     pending.append(f"{name}/")
-                elif not _is_cache(entry):
+                elif _is_cache(entry):
+                    continue
+                elif files is not None and _is_worth_entering(name, entry.path):
+                    pending.append(f"{name}/")
+                else:
                     self._link(entry.path)
         self._surround(configs)
 
@@ -141,11 +145,10 @@ class Overlay:
 
     def _surround(self, configs: Collection[str]) -> None:
         """Link what tools look for above a project: its neighbours, its repository, and configs."""
-        above = list(self.home.parents)[:-1]
-        top = next((i for i, each in enumerate(above) if os.path.exists(each / ".git")), 0)
-        reach = 0 if os.path.exists(self.home / ".git") else top
-        for index, directory in enumerate(above):
-            near = _entries(directory, _MOST_NEIGHBOURS) if index <= reach else []
+        lineage = [self.home, *self.home.parents][:-1]
+        top = next((i for i, each in enumerate(lineage) if os.path.exists(each / ".git")), 0)
+        for height, directory in enumerate(lineage[1:], 1):
+            near = _entries(directory, _MOST_NEIGHBOURS) if height <= max(top, 1) else []
             sought = {name.partition("/")[0] for name in (*configs, "node_modules")}
             for name in sought.union(entry.name for entry in near):
                 if os.path.lexists(directory / name):
@@ -166,6 +169,20 @@ def _entries(directory: str | Path, most: int | None = None) -> list[os.DirEntry
             return list(itertools.islice(entries, most))
     except OSError:
         return []
+
+
+def _is_worth_entering(name: str, path: str) -> bool:
+    """Whether to mirror an ignored directory entry by entry, rather than link it.
+
+    A workspace's packages are links in ``node_modules``, which must lead to the mirror. And a
+    small directory is cheap to protect from a tool that writes there.
+    """
+    if "node_modules" in name.split("/"):
+        return bool(_PACKAGES.fullmatch(name))
+    if os.path.exists(f"{path}/pyvenv.cfg"):
+        return False
+    sizes = (len(directories) + len(files) for _, directories, files in os.walk(path))
+    return all(total <= _MOST_IGNORED_COPIED for total in itertools.accumulate(sizes))
 
 
 def _is_cache(directory: os.DirEntry[str]) -> bool:

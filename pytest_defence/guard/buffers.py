@@ -103,13 +103,16 @@ def pairs_for(
 ) -> list[Pair]:
     """The pairs that a sweep would have for ``files``, in its order."""
     included = sorted(file for file in files if not project.config.exclude.matches(file))
-    pairs = [
-        Pair(file, name)
-        for name, each in project.validators.items()
-        if (not each.settings.opt_in if validators is None else name in validators)
-        for file in each.select(included)
-    ]
+    pairs = [Pair(file, v.name) for v in chosen(project, validators) for file in v.select(included)]
     return sorted(pairs, key=lambda pair: pair.path)
+
+
+def chosen(project: Project, names: Collection[str] | None) -> list[Validator]:
+    """The validators of these names, or by default all that are not opt-in."""
+    every = project.validators.values()
+    if names is None:
+        return [each for each in every if not each.settings.opt_in]
+    return [each for each in every if each.name in names and each.part_of not in names]
 
 
 def project_files(project: Project) -> set[str]:

@@ -19,6 +19,7 @@ from pytest_defence.guard.buffers import (
     Cancellation,
     Cancelled,
     check_in_mirror,
+    chosen,
     mirrored,
     pairs_for,
     project_files,
@@ -62,10 +63,8 @@ def impact_of(
     cancellation: Cancellation | None = None,
 ) -> dict[str, Impact]:
     """For each buffer, what the whole change breaks according to the validators that read it."""
-    readers = {
-        file: {v.name for v in project.validators.values() if _reads(v, file, validators)}
-        for file in buffers
-    }
+    programs = [each for each in chosen(project, validators) if each.program_scoped]
+    readers = {file: {each.name for each in programs if _reads(each, file)} for file in buffers}
     names = {name for each in readers.values() for name in each}
     gains = _gains(project, buffers, names, cancellation) if names else {}
     return {
@@ -74,10 +73,7 @@ def impact_of(
     }
 
 
-def _reads(validator: Validator, file: str, chosen: Collection[str] | None) -> bool:
-    wanted = not validator.settings.opt_in if chosen is None else validator.name in chosen
-    if not (wanted and validator.program_scoped):
-        return False
+def _reads(validator: Validator, file: str) -> bool:
     setup = (*validator.adapter.markers, *validator.adapter.config_files)
     return bool(validator.select([file])) or os.path.basename(file) in setup
 

@@ -58,10 +58,19 @@ def test_ruff_sees_the_real_name_and_an_extended_config(box, base):
     }
 
 
+def test_a_tool_sees_the_rest_of_the_repository_around_the_project(box):
+    need("ruff")
+    box.write({".git/HEAD": "", "lint/base.toml": "lint.select = ['T201']"})
+    inner = {"defence.toml": "[validators.ruff]", "ruff.toml": "extend = '../../lint/base.toml'"}
+    box.write({f"apps/one/{name}": text for name, text in inner.items()})
+    checked = box.check("--stdin-path", "a.py", cwd="apps/one", stdin="print(1)\n")
+    assert checked.results["a.py::ruff"]["errors"][0]["code"] == "T201"
+
+
 def test_a_relative_script_runs_and_its_writes_stay_in_the_mirror(box):
     script = (
         "import os, sys, words\n"
-        "for name in ('data/log', 'a.txt', 'alias', '.tool_cache/x', 'node_modules/.cache/x'):\n"
+        "for name in 'data/log a.txt alias out/x .tool_cache/x node_modules/.cache/x'.split():\n"
         "    os.makedirs(os.path.dirname(name) or '.', exist_ok=True)\n"
         "    open(name, 'a').write('!')\n"
         "print(words.WORD, open('node_modules/dep/x').read(), os.path.dirname(os.getcwd()))\n"
@@ -71,8 +80,8 @@ def test_a_relative_script_runs_and_its_writes_stay_in_the_mirror(box):
         "[validators.t]\ncmd = '{python} tools/t.py {file}'\nmatch = '*.txt'\noutput = 'exit-code'"
     )
     box.write({"tools/t.py": script, "tools/words.py": "WORD = 'no'", "data/log": "", "a.txt": ""})
-    box.write({".gitignore": ".tool_cache", ".tool_cache/x": "", "node_modules/dep/x": "dep"})
-    box.write({"node_modules/.cache/x": ""})
+    box.write({".gitignore": ".tool_cache\nout", ".tool_cache/x": "", "node_modules/dep/x": "dep"})
+    box.write({"node_modules/.cache/x": "", "out/x": ""})
     (box.root / "alias").symlink_to(box.root / "data/log")
     (said,) = check(box, {"b.txt": ""})["b.txt::t"].diagnostics
     assert said.msg == f"no dep {box.root.parent}"
