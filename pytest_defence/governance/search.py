@@ -12,7 +12,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import import_module
-from typing import Any
+from itertools import dropwhile, takewhile
+from typing import Any, NamedTuple
 
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.model import Diagnostic
@@ -27,15 +28,19 @@ class Text:
 
     def may_match(self, pattern: re.Pattern[str]) -> bool:
         """False only if ``pattern`` certainly matches nowhere."""
-        needles = _needles(pattern)
-        haystack = self._folded if pattern.flags & re.IGNORECASE else self.text
+        needles, _, any_case = _literals(pattern)
+        haystack = self._folded if any_case else self.text
         for needle in needles:
             if needle in haystack:
                 return True
         return not needles
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
-        return pattern.finditer(self.text) if self.may_match(pattern) else iter(())
+        """As ``pattern.finditer``."""
+        if not self.may_match(pattern):
+            return iter(())
+        opening = _literals(pattern).opening
+        return self._matches_at(opening, pattern) if opening else pattern.finditer(self.text)
 
     def diagnostic(self, start: int, end: int, code: str, msg: str) -> Diagnostic:
         (line, col), (end_line, end_col) = self._position(start), self._position(end)
@@ -44,6 +49,13 @@ class Text:
     @cached_property
     def line_starts(self) -> list[int]:
         return [0, *(each.end() for each in re.finditer("\n", self.text))]
+
+    def _matches_at(self, opening: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
+        offset = self.text.find(opening)
+        while offset >= 0:
+            if match := pattern.match(self.text, offset):
+                yield match
+            offset = self.text.find(opening, match.end() if match else offset + 1)
 
     def _position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self.line_starts, offset)
@@ -64,15 +76,31 @@ def read_source(batch: Batch, file: str) -> Text:
         return Text(data.decode("latin-1"))
 
 
+class _Literals(NamedTuple):
+    needles: tuple[str, ...] = ()
+    """Every match holds at least one of these, if any are known."""
+    opening: str = ""
+    """Every match starts with this."""
+    any_case: bool = False
+
+
 @cache
-def _needles(pattern: re.Pattern[str]) -> tuple[str, ...]:
-    """Substrings of which every match holds at least one. Empty if none are known."""
+def _literals(pattern: re.Pattern[str]) -> _Literals:
     try:
         parser = import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
-        found = _required(parser.parse(pattern.pattern, pattern.flags))
+        parsed = parser.parse(pattern.pattern, pattern.flags)
+        needles, opening = _required(parsed), _opening(parsed)
     except (ImportError, AttributeError, TypeError, ValueError):  # The parser is not public.
-        return ()
-    return tuple(map(str.lower, found)) if pattern.flags & re.IGNORECASE else found
+        return _Literals()
+    if pattern.flags & re.IGNORECASE:
+        return _Literals(tuple(map(str.lower, needles)), any_case=True)
+    return _Literals(needles, opening)
+
+
+def _opening(sequence: Any) -> str:
+    """The literal text that a parsed pattern starts with, after its anchors and lookarounds."""
+    rest = dropwhile(lambda each: str(each[0]) in ("AT", "ASSERT", "ASSERT_NOT"), sequence)
+    return "".join(chr(code) for _, code in takewhile(lambda each: str(each[0]) == "LITERAL", rest))
 
 
 def _required(sequence: Any) -> tuple[str, ...]:

@@ -150,7 +150,7 @@ def test_headings_and_fences_inside_an_example_are_its_text(tmp_path):
 
 
 PATTERNS = st.recursive(
-    st.sampled_from(["s", "I", "k", "sk", ".", r"\b", "[sk]", ""]),
+    st.sampled_from(["s", "I", "k", "sk", ".", r"\b", "[sk]", "", "^", "(?<=s)"]),
     lambda inner: st.builds(
         str.format,
         st.sampled_from(["{}{}", "({}|{})", "({})?{}", "({})+{}", "(?!{}){}", "(?i:{}){}"]),
@@ -162,7 +162,11 @@ PATTERNS = st.recursive(
 
 
 @settings(max_examples=400)
-@given(PATTERNS, st.sampled_from([0, re.I]), st.text("sSiIkK \u017f\u0130\u0131\u212a", max_size=6))
+@given(
+    PATTERNS,
+    st.sampled_from([0, re.I, re.M]),
+    st.text("ssSiIkK \n\u017f\u0130\u0131\u212a", max_size=6),
+)
 def test_ruling_a_pattern_out_never_loses_a_match(pattern, flags, text):
     compiled = re.compile(pattern, flags)
     spans = [each.span() for each in Text(text).matches(compiled)]
