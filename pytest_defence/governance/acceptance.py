@@ -64,7 +64,8 @@ class Acceptance:
     def settle(self, result: Result) -> Iterator[Result]:
         """Take each of the run's results. The record's own comes out last, judged by the rest."""
         self._awaited -= 1
-        if result.pair == RECORD_PAIR and isinstance(result.verdict, Clean):
+        # A plan with no listing is an edit's, which asks only whether the record can be read.
+        if result.pair == RECORD_PAIR and isinstance(result.verdict, Clean) and self._plan.files:
             self._held = result
         else:
             yield self.apply(result)

@@ -38,6 +38,8 @@ class OwnAdapter(InProcess):
     """An adapter that is made from the project, so no fixed glob says which files are its own."""
 
     match: Sequence[str] = ()
+    rolls_back = False
+    """A guarded edit that gives it a new finding is undone, unless the config says otherwise."""
 
     @abstractmethod
     def among(self, files: Sequence[str], root: Path) -> list[str]:
@@ -51,6 +53,11 @@ class OwnValidator(Validator):
     def of(cls, adapter: OwnAdapter, config: Config) -> OwnValidator:
         named = (each for each in config.validators if each.name == adapter.name)
         return cls(config.root, next(named, Settings(adapter.name)), adapter)
+
+    @property
+    def rolls_back(self) -> bool:
+        by_default = self.settings.rollback_on_fail is None
+        return super().rolls_back or (by_default and cast(OwnAdapter, self.adapter).rolls_back)
 
     def select(self, files: Sequence[str]) -> list[str]:
         chosen = cast(OwnAdapter, self.adapter).among(files, self.root)

@@ -67,6 +67,7 @@ class RecordCheck(OwnAdapter):
 
     name = "record"
     summary = "Each exception and baseline entry must still match a finding."
+    rolls_back = True  # With a broken record, not even the edit that would mend it can start.
 
     def among(self, files: Sequence[str], root: Path) -> list[str]:
         return [RECORD_FILE] if RECORD_FILE in files else []

@@ -136,6 +136,13 @@ def test_rules_and_the_baseline_apply_in_a_sparse_mirror(box):
     assert [each.line for each in (*result.verdict.diagnostics, *result.accepted)] == [1, 2]
 
 
+def test_a_guarded_edit_that_breaks_the_record_is_undone(box):
+    box.tool().write({"a.txt": "bad"} | exception())
+    done = box.defence("apply", "edit", "defence-record.toml", HAZARD, "legacy")
+    assert (done.returncode, "defence.invalid-record" in done.stdout) == (1, True)
+    assert box.check().code == 0
+
+
 def test_a_damaged_baseline_or_a_generic_reason_changes_nothing(box):
     box.write({"a.json": "{"})
     done = box.defence(*ADOPT, "--hazard", "legacy")
