@@ -69,3 +69,33 @@ def test_suppressions_that_are_allowed_are_counted_but_not_findings(box):
     assert not box.check().statuses("::suppressions")
     assert count(Project.load(box.root)) == 2
     assert "does not conform" in box.defence("list").stdout
+
+
+ROUTES = {
+    "ruff": ("a.py", "# ruff: noqa"),
+    "ruff-format": ("b.py", "a = 1  # fmt: skip"),
+    "mypy": ("c.py", "a = 1  # type: ignore[misc]"),
+    "pyright": ("d.py", "a = 1  # pyright: ignore"),
+    "eslint": ("a.js", "a(); // eslint-disable-line no-undef"),
+    "tsc-check": ("a.ts", "// @ts-nocheck"),
+    "prettier-check": ("b.js", "// prettier-ignore"),
+    "stylelint": ("a.css", "/* stylelint-disable */"),
+    "markdownlint": ("a.md", "<!-- markdownlint-disable -->"),
+    "shellcheck": ("a.sh", "# shellcheck disable=SC2086"),
+    "yamllint": ("a.yaml", "# yamllint disable-file"),
+    "actionlint": (".github/workflows/a.yml", "- run: |\n    # shellcheck disable=SC2086"),
+    "hadolint": ("Dockerfile", "# hadolint ignore=DL3006"),
+    "cargo-check": ("a.rs", "#![allow(unused)]"),
+    "psr": ("a.php", "<?php // phpcs:ignoreFile"),
+    "phpmd": ("b.php", "<?php /** @SuppressWarnings(PHPMD) */"),
+    "phpstan": ("c.php", "<?php $a = 2 * f('@phpstan-ignore'); // @phpstan-ignore-line"),
+    "gitleaks": ("a.env", "A=1 # gitleaks:allow"),
+}
+
+
+def test_the_bundled_adapters_routes_are_each_found_once(box):
+    box.config("suppressions = 'forbid'\n" + "".join(f"[validators.{name}]\n" for name in ROUTES))
+    box.write({file: f"{text}\n" for file, text in ROUTES.values()})
+    results = box.check("--select", "suppressions").results.values()
+    found = {each["file"]: each["count"] for each in results if each["count"]}
+    assert found == {file: 1 for file, _ in ROUTES.values()}
