@@ -12,6 +12,8 @@ pytest_plugins = ["pytester"]
 
 TOOLS = Path(__file__).with_name(".tools") / "bin"  # Filled by scripts/install-tools.
 os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
+# pytester gives each test a new home, where rustup would find no toolchain.
+os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

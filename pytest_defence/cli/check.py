@@ -56,6 +56,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", **option)
 
 
+def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
+    """Paths may come between options, and every word after ``--`` is a path."""
+    end = argv.index("--") if "--" in argv else len(argv)
+    args = parser.parse_intermixed_args(argv[:end])
+    args.paths += argv[end + 1 :]
+    return args
+
+
 def run(args: argparse.Namespace) -> int:
     cwd = Path.cwd()
     destinations = reports.destinations(args.report or (), cwd)

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 
@@ -8,7 +7,6 @@ from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
 from tests.support import need
 
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 BAD = 'fn main() {\n    let _: u8 = "s";\n}\n'
 
 
@@ -73,9 +71,8 @@ def test_a_stale_lock_file_is_left_alone(cargo, run_adapter):
     assert (run_adapter.root / "Cargo.lock").read_text() == "version = 3\n"
 
 
-def test_a_file_with_an_old_timestamp_is_compiled_again(box, monkeypatch):
+def test_a_file_with_an_old_timestamp_is_compiled_again(box):
     need("cargo")
-    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
     box.config("[validators.cargo-check]").write({"Cargo.toml": manifest()})
     for source, status in [("fn main() {}\n", "clean")] * 2 + [(BAD, "finding")]:
         box.write({"src/main.rs": source})

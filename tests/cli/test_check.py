@@ -21,6 +21,11 @@ def test_the_json_document(box):
     }
 
 
+def test_paths_may_come_between_options_and_after_a_double_dash(box):
+    box.write(dict.fromkeys(["a.json", "b.json", "--help.json"], "{}"))
+    assert len(box.check("a.json", "--no-cache", "b.json", "--", "--help.json").results) == 3
+
+
 def test_it_never_imports_pytest(box):
     probe = "import sys; from pytest_defence.cli import main; main(['check']); print(*sys.modules)"
     box.write({"a.json": "{}"})

@@ -1,6 +1,5 @@
 """What a change breaks elsewhere, with the real tools, through the server and the command."""
 
-import os
 from typing import NamedTuple
 
 import pytest
@@ -9,8 +8,6 @@ from pytest_defence.guard import impact
 from pytest_defence.project import Project
 from tests.server.client import serving
 from tests.support import need
-
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
 
 
 class Program(NamedTuple):
@@ -86,10 +83,7 @@ for file in files:
 
 
 @pytest.mark.parametrize("validator", PROGRAMS)
-def test_a_new_signature_is_reported_in_its_caller_and_an_older_error_is_not(
-    box, validator, monkeypatch
-):
-    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)  # The box has a home of its own.
+def test_a_new_signature_is_reported_in_its_caller_and_an_older_error_is_not(box, validator):
     program = PROGRAMS[validator]
     need(program.tool)
     box.config(f"[validators.{validator}]\ntimeout = 200")
