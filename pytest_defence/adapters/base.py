@@ -49,6 +49,8 @@ class Adapter(ABC):
     """``program`` if a file's verdict depends on other files: one run per program, no cache."""
     markers: Sequence[str] = ()
     """File names that mark the top directory of a program."""
+    finds_secrets: bool = False
+    """No validator's report quotes a file in which this one has a finding."""
 
     cacheable: bool = False
     """Set it only when the declarations below cover all that a verdict depends on."""

@@ -41,6 +41,8 @@ class Ledger:
         self._eager = eager
         tools = {n for n, each in validators.items() if not isinstance(each.adapter, InProcess)}
         self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)
+        self._scanners = {n for n in self._awaited if validators[n].adapter.finds_secrets}
+        self._with_secrets: set[str] = set()
         self._held: dict[Pair, Result] = {}
         self._deliveries: dict[Pair, list[Diagnostic]] = {}
         self._noted: set[tuple[str, Diagnostic]] = set()
@@ -52,6 +54,10 @@ class Ledger:
             self._awaited[pair.validator] -= 1
             result = self._dispatch(result)
         self._held[pair] = result
+        if pair.validator in self._scanners and isinstance(result.verdict, Finding):
+            self._with_secrets.add(pair.path)
+        if self._scanners and any(self._awaited[name] for name in self._scanners):
+            return  # Until then it is not known which files may be quoted.
         if self._eager and isinstance(result.verdict, Finding):
             yield self._close(pair)
         while self._order:
@@ -91,6 +97,8 @@ class Ledger:
         result = self._held.pop(pair)
         if pair in self._deliveries:
             result = _deliver(result, self._deliveries.pop(pair))
+        if self._with_secrets and self._with_secrets & {pair.path, result.resolved_to}:
+            result = _unquoted(result)
         verdict = result.verdict
         if (
             isinstance(verdict, Skipped)
@@ -100,6 +108,20 @@ class Ledger:
             why = f"{pair.validator} is required, but {verdict.reason}"
             return result._replace(verdict=NoVerdict(why))
         return result
+
+
+def _unquoted(result: Result) -> Result:
+    """The result without any of its file's text: no source lines, fixes or diff."""
+    verdict = result.verdict
+    if not isinstance(verdict, Clean | Finding):
+        return result
+    why = "the file holds a secret"
+    said = tuple(
+        replace(each, source_context=(), context_unavailable=why, fix=None, suggestions=())
+        for each in verdict.diagnostics
+    )
+    verdict = replace(verdict, diff=None) if isinstance(verdict, Finding) else verdict
+    return result._replace(verdict=replace(verdict, diagnostics=said))
 
 
 def _deliver(result: Result, arrived: list[Diagnostic]) -> Result:

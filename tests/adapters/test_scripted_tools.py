@@ -233,6 +233,13 @@ class TestGitleaks(Scripted):
         assert stored
         assert not any(SECRET.encode() in each.read_bytes() for each in stored)
 
+    def test_nor_does_another_validator_quote_it(self, box):
+        box.config("[validators.gitleaks]").write({"a.json": f"[{SECRET}]", "b.json": "[shown]"})
+        output = box.defence("check").stdout
+        assert "a.json:1:2: defence.syntax" in output
+        assert SECRET not in output
+        assert "[shown]" in output
+
     @pytest.mark.parametrize("ending", ["exit 0", "exit 1", "exit 77", "kill -s KILL $$"])
     def test_a_failing_run_does_not_quote_its_output(self, run_adapter, fake_tool, ending):
         env = fake_tool.script("gitleaks", f"echo {SECRET}; echo {SECRET} >&2; {ending}")

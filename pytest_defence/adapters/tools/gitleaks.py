@@ -40,6 +40,7 @@ class Gitleaks(Adapter):
     tool = "gitleaks"
     install = "brew install gitleaks, or see https://github.com/gitleaks/gitleaks#installing"
     parallel = True
+    finds_secrets = True
     suppressions = (r"gitleaks:allow",)
     baselines = (".gitleaksignore",)
 
@@ -131,7 +132,7 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic | None:
         end_line=(entry["EndLine"] or None) if own else None,
         code=entry["RuleID"],
         file=file,
-        context_unavailable="the line holds a secret",
+        context_unavailable="the file holds a secret",
     )
 
 
