@@ -10,6 +10,7 @@ import sys
 
 from harness import BIN, ONE_FILE, Case, django, environment, install, machine, measure, table
 
+_WARM_UP_EDITS = 3  # Node takes a few checks to compile pyright's hot paths.
 _CONFIG = '[validators.lsp-diag]\nserver = "pyright-langserver --stdio"\ntimeout = 300\n'
 
 
@@ -35,12 +36,16 @@ def main(rounds: int) -> None:
     try:
         if "running" not in (said := defence("daemon", "start")):
             sys.exit(said)
+        for _ in range(_WARM_UP_EDITS):
+            edit()
+            defence("check", ONE_FILE)
         measure(cases, root, rounds)
         if "NOT CHECKED" in (said := defence("check", ONE_FILE)):  # That exits 1, as findings do.
             sys.exit(said)
     finally:
         defence("daemon", "stop")
     print(machine(), table(cases, "`pyright`"), sep="\n\n")
+    print(f"The server had answered for {_WARM_UP_EDITS + 1} edits before the first that counts.")
 
 
 if __name__ == "__main__":
