@@ -16,7 +16,7 @@ class GitStatus(Adapter):
     name = "git-status"
     match = "*"
     summary = "Reports how each file differs from the last commit."
-    clean_means = "git measured the file. It says nothing about the content."
+    clean_means = "measured by git; the content is not checked"
     tool = "git"
     install = "apt install git, or brew install git"
 

@@ -22,7 +22,7 @@ class LspDiag(WarmAdapter):
     name = "lsp-diag"
     match = ("*.py", "*.pyi")
     summary = "The language server must report no error."
-    clean_means = "Warnings do not fail a file."
+    clean_means = "warnings do not fail a file"
     suppressions = Pyright.suppressions
     protocol = "lsp"
     files_per_question = 16

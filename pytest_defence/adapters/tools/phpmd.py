@@ -116,7 +116,7 @@ def _analyse(batch: Batch, files: Mapping[str, str], args: Sequence[str]) -> dic
     if not any(_STDIN in each for each in errors):
         raise ToolFault("phpmd accepted source that cannot be parsed, so its silence means nothing")
     said = [
-        _violation(files.get(entry["file"]) or batch.locate(entry["file"]), each)
+        diagnostic(files.get(entry["file"]) or batch.locate(entry["file"]), each)
         for entry in report["files"]
         for each in entry["violations"]
     ]
@@ -124,12 +124,12 @@ def _analyse(batch: Batch, files: Mapping[str, str], args: Sequence[str]) -> dic
     return batch.only(files.values()).judge(said, examined=files.values())
 
 
-def _violation(file: str, entry: Mapping[str, Any]) -> Diagnostic:
+def diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:
     link = entry.get("externalInfoUrl") or ""
     return Diagnostic(
         msg=entry["description"],
         line=entry["beginLine"] or None,
-        end_line=entry["endLine"] or None,
+        end_line=entry.get("endLine") or None,
         code=entry["rule"],
         file=file,
         see_also=link if link.startswith("http") else None,

@@ -7,15 +7,15 @@ from typing import Any
 
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.tools._php_servers import PhpServer
-from pytest_defence.adapters.tools.phpmd import PhpMd
+from pytest_defence.adapters.tools.phpmd import PhpMd, diagnostic
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
+from pytest_defence.model import Clean, Finding, Verdict
 
 
 class PhpMdMcp(PhpServer):
     analyser = "phpmd"
     summary = "PHP files must pass the server's PHPMD rulesets."
-    clean_means = "The server does not say when a ruleset excludes a file."
+    clean_means = "the server does not say when a ruleset excludes a file"
     mcp_tool = "phpmd_analyse"
     restarts_on = ("composer.lock",)  # It reads its rulesets again for each call.
     suppressions = PhpMd.suppressions
@@ -25,13 +25,7 @@ class PhpMdMcp(PhpServer):
         if report.get("errors"):
             raise ToolFault(f"phpmd could not read the file: {report['errors'][0]['message']}")
         said = tuple(
-            Diagnostic(
-                msg=each["description"],
-                line=each["beginLine"],
-                end_line=each.get("endLine"),
-                code=each["rule"],
-                file=self.locate(batch, entry["file"]),
-            )
+            diagnostic(self.locate(batch, entry["file"]), each)
             for entry in report["files"]
             for each in entry["violations"]
         )

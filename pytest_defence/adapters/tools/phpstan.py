@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter
@@ -50,7 +50,7 @@ class PhpStan(Adapter):
         if report["errors"]:
             raise ToolFault(f"phpstan failed: {report['errors'][0]}")
         said = [
-            _diagnostic(batch, name, each)
+            diagnostic(batch.locate, name, each)
             for name, entry in (report["files"] or {}).items()
             for each in entry["messages"]
         ]
@@ -73,7 +73,7 @@ def _from_environment(batch: Batch) -> Iterator[str]:
         yield f"--level={level}"
 
 
-def _diagnostic(batch: Batch, name: str, entry: Mapping[str, Any]) -> Diagnostic:
+def diagnostic(locate: Callable[[str], str], name: str, entry: Mapping[str, Any]) -> Diagnostic:
     """A trait is analysed once for each class that uses it, and its name then says which."""
     context = re.search(r" \(in context of .*\)$", name)
     code = entry.get("identifier")
@@ -81,7 +81,7 @@ def _diagnostic(batch: Batch, name: str, entry: Mapping[str, Any]) -> Diagnostic
         msg=entry["message"] + (context[0] if context else ""),
         line=entry["line"] if (entry.get("line") or 0) > 0 else None,
         code=code,
-        file=batch.locate(name[: context.start()] if context else name),
+        file=locate(name[: context.start()] if context else name),
         see_also=code and f"https://phpstan.org/error-identifiers/{code}",
         suggestions=(Fix(entry["tip"]),) if entry.get("tip") else (),
     )

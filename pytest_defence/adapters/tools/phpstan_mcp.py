@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.tools._php_servers import PhpServer
-from pytest_defence.adapters.tools.phpstan import PhpStan
+from pytest_defence.adapters.tools.phpstan import PhpStan, diagnostic
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.model import Clean, Finding, Skipped, Verdict
 
 _PATHS = "PHPSTAN_MCP_PATHS"
 
@@ -37,21 +38,12 @@ class PhpStanMcp(PhpServer):
         if code == 0 and errors == []:
             return Clean()
         if code == 1 and any(each.get("identifier") or each.get("line") for each in errors):
-            return Finding(tuple(self._diagnostic(batch, each) for each in errors))
+            locate = partial(self.locate, batch)
+            return Finding(tuple(diagnostic(locate, each["file"], each) for each in errors))
         words = [each["message"] for each in errors]
         if len(words) == 1 and (skip := self.refusal(batch, words[0])):
             return skip
         raise ToolFault(f"{self.mcp_tool} gave exit code {code}: {'; '.join(words) or 'no error'}")
-
-    def _diagnostic(self, batch: Batch, entry: Any) -> Diagnostic:
-        name, code = entry["file"].partition(" (in context of ")[0], entry.get("identifier")
-        return Diagnostic(
-            msg=entry["message"],
-            line=entry.get("line"),
-            code=code,
-            file=self.locate(batch, name),
-            see_also=code and f"https://phpstan.org/error-identifiers/{code}",
-        )
 
 
 def pytest_defence_adapters() -> list[PhpStanMcp]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from xml.etree import ElementTree
 
 from pytest_defence.adapters.base import Adapter
@@ -49,7 +49,7 @@ def _run(batch: Batch, file: str) -> Verdict:
     # The config decides whether a risky test or a warning fails, and the exit code follows it.
     severity: Severity = "error" if done.code else "warning"
     said = tuple(
-        _diagnostic(batch, file, case, outcome, severity)
+        diagnostic(lambda path: batch.find(path) == file, case, outcome, severity)
         for case in ran
         for outcome in case
         if outcome.tag in ("failure", "error", "warning")
@@ -76,17 +76,16 @@ def _without_report(batch: Batch, file: str, done: Completed) -> Verdict:
     raise ToolFault(f"phpunit ended without a report. It {done.describe()}")
 
 
-def _diagnostic(
-    batch: Batch,
-    file: str,
+def diagnostic(
+    is_test_file: Callable[[str], bool],
     case: ElementTree.Element,
     outcome: ElementTree.Element,
     severity: Severity,
 ) -> Diagnostic:
     """The text is the test's name, the message, and a stack trace from the inside out."""
     text, frame = outcome.text or "", r"(?m)^(/.*):(\d+)$"
-    lines = [line for path, line in re.findall(frame, text) if batch.find(path) == file]
-    if batch.find(case.get("file", "")) == file:
+    lines = [line for path, line in re.findall(frame, text) if is_test_file(path)]
+    if is_test_file(case.get("file", "")):
         lines.append(case.get("line", "0"))
     name, _, message = re.sub(frame, "", text).strip().partition("\n")
     return Diagnostic(

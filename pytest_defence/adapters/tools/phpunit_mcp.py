@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.tools._php_servers import PhpServer
+from pytest_defence.adapters.tools.phpunit import diagnostic
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.model import Clean, Finding, Skipped, Verdict
 
 
 class PhpUnitMcp(PhpServer):
@@ -29,7 +29,7 @@ class PhpUnitMcp(PhpServer):
         except ElementTree.ParseError:
             raise ToolFault(f"phpunit gave no JUnit report: {reply['output'][:500]!r}") from None
         said = tuple(
-            _diagnostic(self.path(batch, file), case, outcome)
+            diagnostic(lambda path: path == self.path(batch, file), case, outcome, "error")
             for case in cases
             for outcome in case
             if outcome.tag in ("failure", "error")
@@ -41,18 +41,6 @@ class PhpUnitMcp(PhpServer):
         if reply["exit_code"] != 0:
             raise ToolFault(f"phpunit gave exit code {reply['exit_code']}, but blamed no test")
         return Clean(metrics=metrics) if ran else Skipped("phpunit ran no test in it")
-
-
-def _diagnostic(path: str, case: ElementTree.Element, outcome: ElementTree.Element) -> Diagnostic:
-    """Placed at the innermost frame that is in the test file, or else at the test."""
-    text = outcome.text or f"{case.get('name')} failed"
-    frame = re.search(rf"(?m)^{re.escape(path)}:(\d+)$", text)
-    line = frame[1] if frame else case.get("file") == path and case.get("line")
-    return Diagnostic(
-        msg=re.sub(r"(?m)^/.*:\d+$", "", text).strip().replace("\n", ": ", 1),
-        line=int(line) if line else None,
-        code=outcome.get("type", "").rpartition("\\")[2] or None,
-    )
 
 
 def pytest_defence_adapters() -> list[PhpUnitMcp]:

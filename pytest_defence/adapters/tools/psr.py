@@ -20,7 +20,7 @@ class Psr(Adapter):
     name = "psr"
     match = "*.php"
     summary = "PHP files must follow the project's phpcs ruleset, or else PSR-12."
-    clean_means = "phpcs does not report syntax errors; phplint does."
+    clean_means = "phpcs does not report syntax errors; phplint does"
     tool = "phpcs"
     tool_variable = "PSR_BIN"
     install = "composer require --dev squizlabs/php_codesniffer"

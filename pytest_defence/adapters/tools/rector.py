@@ -37,9 +37,9 @@ class Rector(Adapter):
         done = batch.run(*command, "--output-format=json", *batch.args, ok=(0, 1, 2))
         report = batch.json(done)
         verdicts: dict[str, Verdict] = {
-            batch.locate(name): _change({}) for name in report.get("changed_files", ())
+            batch.locate(name): change({}) for name in report.get("changed_files", ())
         }
-        verdicts |= {batch.locate(e["file"]): _change(e) for e in report.get("file_diffs", ())}
+        verdicts |= {batch.locate(e["file"]): change(e) for e in report.get("file_diffs", ())}
         verdicts |= dict(_error(batch, each) for each in report.get("errors", ()))
         if "totals" not in report or (done.code and not verdicts):
             raise ToolFault(f"rector {done.describe()}")
@@ -51,7 +51,7 @@ class Rector(Adapter):
         return verdicts | {file: Clean() if file in opened else _LEFT_OUT for file in quiet.files}
 
 
-def _change(entry: Mapping[str, Any]) -> Finding:
+def change(entry: Mapping[str, Any]) -> Finding:
     """Rector does not say which rule made which hunk, so each is placed at the first change."""
     diff = entry.get("diff") or ""
     hunk = re.search(r"(?m)^@@ -(\d+)[^\n]*\n((?: [^\n]*\n)*)", diff)

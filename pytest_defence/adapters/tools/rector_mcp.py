@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.tools._php_servers import PhpServer
+from pytest_defence.adapters.tools.rector import change
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
 
@@ -16,7 +18,7 @@ from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
 class RectorMcp(PhpServer):
     analyser = "rector"
     summary = "PHP files must need none of the project's Rector rules."
-    clean_means = "The server does not say when Rector's config leaves a file out."
+    clean_means = "the server does not say when Rector's config leaves a file out"
     mcp_tool = "rector_process"
     restarts_on = ("rector*.php", "composer.lock")
     glitches = ("System error:", "toMutatingScope() on null")
@@ -29,9 +31,9 @@ class RectorMcp(PhpServer):
         report, _ = json.JSONDecoder().raw_decode(output, max(0, output.find("{")))
         changes = report.get("file_diffs", ())
         said = [
-            Diagnostic(f"{rule} would change the file", code=rule, file=locate(entry["file"]))
+            replace(each, file=locate(entry["file"]))
             for entry in changes
-            for rule in (r.rpartition("\\")[2] for r in entry.get("applied_rectors") or ["rector"])
+            for each in change(entry).diagnostics
         ]
         said += [
             Diagnostic(e["message"], e.get("line"), file=e.get("file") and locate(e["file"]))
