@@ -7,11 +7,10 @@ brought undoes it, and only from a parser or a validator with rollback_on_fail.
 from __future__ import annotations
 
 import argparse
-import sys
 from functools import partial
 from typing import Any
 
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, say_waiting
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, read_input, say_waiting
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.guard.api import apply_edits
 from pytest_defence.guard.operations import FIELDS, Operation, read_batch
@@ -69,7 +68,7 @@ def _operations(op: str, words: list[str]) -> list[Operation]:
     if len(words) != len(_WORDS[op]):
         raise UsageError(" ".join(["usage: defence apply", op, *map(str.upper, _WORDS[op])]))
     if op == "batch":
-        return read_batch(sys.stdin.buffer.read())
+        return read_batch(read_input())
     given: dict[str, Any] = dict(zip(_WORDS[op], words, strict=True))
     for name in given.keys() & {"start", "end"}:
         try:
@@ -77,5 +76,5 @@ def _operations(op: str, words: list[str]) -> list[Operation]:
         except ValueError:
             raise UsageError(f"{name.upper()} must be a line number, not {given[name]!r}") from None
     if "text" in FIELDS[op]:
-        given["text"] = sys.stdin.buffer.read().decode("utf-8", "surrogateescape")
+        given["text"] = read_input().decode("utf-8", "surrogateescape")
     return [Operation(**{"op": op, **given})]

@@ -112,7 +112,9 @@ def _buffer(args: argparse.Namespace, cwd: Path) -> tuple[Tally, Impact | None]:
     )
     plan = Plan([result.pair for result in results], int(not results), frozenset())
     impacts = impact_of(project, buffers, validators=selected or None) if args.impact else {}
-    return Tally(project, plan, cwd, results), impacts.get(name)
+    if impact := impacts.get(name):
+        results = impact.without_repeats(results)
+    return Tally(project, plan, cwd, results), impact
 
 
 def _show_with_impact(tally: Tally, impact: Impact, format: str) -> None:

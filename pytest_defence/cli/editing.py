@@ -1,4 +1,4 @@
-"""What ``apply`` and ``guard`` share: their option, their signals and their receipt."""
+"""What the editing commands share: their input, option, signals and receipt."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_defence.cli.terminal import painter
+from pytest_defence.errors import UsageError
 from pytest_defence.guard.outcome import Interrupted, Receipt
 from pytest_defence.reports.receipt import as_json, as_text
 from pytest_defence.text import flatten
@@ -22,6 +23,12 @@ exit status:
 
 def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="the receipt")
+
+
+def read_input() -> bytes:
+    if sys.stdin is None:
+        raise UsageError("standard input is closed")
+    return sys.stdin.buffer.read()
 
 
 def say_waiting(name: str) -> None:

@@ -12,6 +12,7 @@ import json
 import sys
 from dataclasses import replace
 
+from pytest_defence.cli.editing import read_input
 from pytest_defence.errors import UsageError
 from pytest_defence.guard import agent
 from pytest_defence.guard.outcome import FileReceipt
@@ -42,7 +43,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
 
 def run(args: argparse.Namespace) -> int:
     try:
-        call = agent.read_call(sys.stdin.buffer.read())
+        call = agent.read_call(read_input())
         if call is None:
             return ALLOW
         project = Project.load(call.cwd)

@@ -10,13 +10,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pytest_defence.adapters.parser import ENCODING, SYNTAX
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.quote import read_inside
 from pytest_defence.governance import RECORD_FILE
 from pytest_defence.governance.base import NOT_CHECKED, Governed
 from pytest_defence.governance.baseline import Entry
 from pytest_defence.governance.identity import identities
+from pytest_defence.governance.parsing import is_parse_failure
 from pytest_defence.governance.record import Baseline, Decision, Exemption, Record, RecordCheck
 from pytest_defence.model import (
     Clean,
@@ -35,7 +35,6 @@ STALE = "defence.stale-record"
 EXPIRED = "defence.expired-exception"
 RECORD_PAIR = Pair(RECORD_FILE, RecordCheck.name)
 
-_STOPS_THE_TOOL = (SYNTAX, ENCODING, "invalid-syntax")
 _PARTIAL = Skipped("only a full sweep shows whether every entry of the record still matches")
 _PRUNE = (Fix("run defence record prune"),)
 
@@ -60,6 +59,10 @@ class Acceptance:
         """The pairs of which all the findings are known."""
         self._unanswered: set[Pair] = set()
         """Those that may hide some. A file that its tool declines is in neither."""
+        self._unparsed: set[str] = set()
+        """The files that some validator could not parse, which may have stopped the others too."""
+        self._unnamed: set[Pair] = set()
+        """The pairs with an error that has no identifier, as when a linter's compiler gives up."""
 
     def settle(self, result: Result) -> Iterator[Result]:
         """Take each of the run's results. The record's own comes out last, judged by the rest."""
@@ -76,6 +79,12 @@ class Acceptance:
         verdict = result.verdict
         if isinstance(verdict, Clean | Finding):
             result = self._accept(result, verdict)
+        if isinstance(result.verdict, Finding):
+            said = result.verdict.diagnostics
+            if any(map(is_parse_failure, said)):
+                self._unparsed.add(result.pair.path)
+            if any(each.severity == "error" and not each.code for each in said):
+                self._unnamed.add(result.pair)
         if _is_whole(result):
             self._answered.add(result.pair)
         elif not isinstance(verdict, Skipped) or verdict.unavailable:
@@ -151,6 +160,8 @@ class Acceptance:
 
     def _looked_for(self, entry: Entry) -> bool:
         pair = Pair(entry.path, entry.validator)
+        if self._may_hide(pair, entry.id):
+            return False
         one_rule = entry.validator == "rules" and Pair(entry.path, entry.id) in self._answered
         if one_rule or pair in self._answered:
             return True
@@ -158,10 +169,17 @@ class Acceptance:
         left_out = validator and validator.settings.opt_in and (self._root / entry.path).exists()
         return self._full and not left_out and pair not in self._unanswered
 
+    def _may_hide(self, pair: Pair, identifier: str) -> bool:
+        """Whether the tool may have stopped before it came to findings of this kind."""
+        return pair.path in self._unparsed or (
+            pair in self._unnamed and identifier != pair.validator
+        )
+
     def _is_stale(self, exception: Exemption) -> bool:
         if not self._full or exception in self._matched:
             return False
-        if any(exception.covers(pair.path, self._family(pair)) for pair in self._unanswered):
+        unsure = {pair for pair in self._answered if self._may_hide(pair, exception.id)}
+        if any(exception.covers(p.path, self._family(p)) for p in unsure | self._unanswered):
             return False
         return not any(
             each.select(exception.paths.filter(self._plan.files))
@@ -209,8 +227,7 @@ def _is_whole(result: Result) -> bool:
     """Whether a finding's absence from this result means that the file does not have it."""
     verdict = result.verdict
     if isinstance(verdict, Finding):
-        cut_short = (*_STOPS_THE_TOOL, NOT_CHECKED)
-        return not (verdict.unlisted or any(d.code in cut_short for d in verdict.diagnostics))
+        return not (verdict.unlisted or any(d.code == NOT_CHECKED for d in verdict.diagnostics))
     return isinstance(verdict, Clean)
 
 

@@ -18,12 +18,22 @@ from pytest_defence.adapters.batch import Batch
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.governance.rules import Rule, Structure
 from pytest_defence.model import Diagnostic
+from pytest_defence.text import tidy
 
 # ast-grep takes most extensions as the name of their language.
 _LANGUAGES = {"pyi": "py", "mjs": "js", "cjs": "js", "mts": "ts", "cts": "ts"}
 _LANGUAGES |= {"sh": "bash", "h": "c", "hpp": "cpp", "htm": "html", "kts": "kt", "tf": "hcl"}
 _ALIASES = {"python": "py", "javascript": "js", "jsx": "js", "typescript": "ts", "rust": "rs"}
 _ALIASES |= {"golang": "go", "ruby": "rb", "kotlin": "kt", "csharp": "cs", "yaml": "yml"}
+_REFUSAL = re.compile(r"Cannot parse rule \S*/rules/(\S+) \((.*?)\)\.yml(.*)", re.S)
+
+
+class BadPattern(Exception):
+    """ast-grep refused a rule, and so ran none."""
+
+    def __init__(self, rule: Rule, language: str, cause: str) -> None:
+        super().__init__(f"ast-grep cannot use the pattern of {rule.id} for {language}: {cause}")
+        self.rule = rule
 
 
 def program(batch: Batch) -> str:
@@ -68,6 +78,9 @@ def scan(
         done = replace(batch, cwd=Path(directory)).run("scan", *flags, *copies, tool=tool, ok=None)
     if done.code:
         words = re.sub(r"(?m)^(?:sg|Help|See also): .*\n", "", done.stderr).replace(directory, "")
+        if refusal := _REFUSAL.search(words):
+            rule, _ = documents[f"{refusal[1].replace('+', '/')} ({refusal[2]})"]
+            raise BadPattern(rule, refusal[2], tidy(refusal[3].rpartition("╰▻")[2]))
         raise ToolFault(f"ast-grep {done._replace(stderr=words).describe()}")
     proved = re.findall(r"entity\|file\|(\S+): .*appliedRuleCount=[1-9]", done.stderr)
     if missed := sorted(copies.keys() - proved):

@@ -5,14 +5,19 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections import Counter
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 from pytest_defence.model import Diagnostic
 from pytest_defence.text import split_lines
 
 # "from line 12", "lines 3-7", "column 4", "a.py:12:4"
 _POSITION = re.compile(r"(?i)(\b(?:lines?|columns?|col|row)[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+")
+_COMMENT = re.compile(r"\s(?:#|//)\s")
+_LEAST_ALIKE = 0.6
+"""The share of its words that a line keeps, if it was edited and not replaced."""
+_MOST_TRIED = 20
 
 
 def identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]:
@@ -26,11 +31,65 @@ def identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]
     copies: Counter[str] = Counter()
     found = {}
     for index, said in sorted(enumerate(diagnostics), key=lambda each: _place(each[1])):
-        words = lines[said.line - 1].split() if said.line and said.line <= len(lines) else []
-        essence = json.dumps([said.code, _POSITION.sub(r"\1\2", said.msg), words])
+        essence = json.dumps([*_gist(said), _words(said, lines)])
         copies[essence] += 1
         found[index] = hashlib.sha256(f"{essence}{copies[essence]}".encode()).hexdigest()[:16]
     return [found[index] for index in range(len(diagnostics))]
+
+
+def brought(
+    before: Sequence[Diagnostic], old_text: str, after: Sequence[Diagnostic], new_text: str
+) -> list[Diagnostic]:
+    """Those of ``after`` that a change brought.
+
+    With both texts at hand, a finding can also be followed through an edit of its own line.
+    """
+    old = dict(zip(identities(before, old_text), before, strict=True))
+    new = dict(zip(identities(after, new_text), after, strict=True))
+    gone = [said for identity, said in old.items() if identity not in new]
+    fresh = [said for identity, said in new.items() if identity not in old]
+    if set(map(_gist, gone)).isdisjoint(map(_gist, fresh)):
+        return fresh
+    return list(_unmatched(gone, split_lines(old_text), fresh, split_lines(new_text)))
+
+
+def _unmatched(
+    gone: Sequence[Diagnostic], old: Sequence[str], fresh: Sequence[Diagnostic], new: Sequence[str]
+) -> Iterator[Diagnostic]:
+    """Each that is gone may answer for one like it, on a similar line in the same changed run."""
+    from difflib import SequenceMatcher
+
+    runs = SequenceMatcher(None, old, new).get_opcodes()
+    old_starts, new_starts = [run[1] for run in runs], [run[3] for run in runs]
+    candidates: dict[object, list[list[str]]] = defaultdict(list)
+    for said in gone:
+        run = bisect_left(old_starts, said.line or 0)
+        if runs and runs[run - 1][0] == "replace":
+            candidates[run, _gist(said)].append(_words(said, old))
+    for said in fresh:
+        earlier = candidates[bisect_left(new_starts, said.line or 0), _gist(said)]
+        likeness = SequenceMatcher(None, b=_words(said, new))
+        for words in earlier[:_MOST_TRIED]:
+            likeness.set_seq1(words)
+            if likeness.quick_ratio() >= _LEAST_ALIKE:
+                earlier.remove(words)
+                break
+        else:
+            yield said
+
+
+def _gist(said: Diagnostic) -> tuple[str | None, str]:
+    return said.code, _POSITION.sub(r"\1\2", said.msg)
+
+
+def _words(said: Diagnostic, lines: Sequence[str]) -> list[str]:
+    """Its line, whatever the spacing and the kind of quotes, less a comment that follows it."""
+    line = lines[said.line - 1] if said.line and said.line <= len(lines) else ""
+    if said.col:
+        end = said.end_col - 1 if said.end_col and said.end_line == said.line else 0
+        if comment := _COMMENT.search(line, max(said.col, end)):
+            line = line[: comment.start()]
+    return re.findall(r"\w+|\S", line.replace("'", '"'))
 
 
 def _place(said: Diagnostic) -> tuple[int, int]:

@@ -87,13 +87,15 @@ def apply(
         if (some := [rule for rule in rules[file] if isinstance(rule.detector, Structure)])
     }
     if structural:
-        from pytest_defence.governance.astgrep import scan
+        from pytest_defence.governance.astgrep import BadPattern, scan
 
         try:
             for file, said in scan(batch, {f: texts[f].text for f in structural}, structural):
                 found[file].append(said)
         except NotInstalled as absence:
             verdicts |= {file: _partly(found[file], str(absence)) for file in structural}
+        except BadPattern as error:
+            verdicts |= dict.fromkeys(structural, NoVerdict(f"{error.rule.file}: {error}"))
     for said_of_file in found.values():
         said_of_file.sort(key=lambda said: (said.line or 0, said.col or 0, said.code))
     return {file: verdicts.get(file) or verdict_of(found[file]) for file in texts}

@@ -33,6 +33,7 @@ class _Declared(Adapter):
     def __init__(self, adapter: Adapter) -> None:
         self.name, self.match, self.shebangs = adapter.name, adapter.match, adapter.shebangs
         self.suppressions, self.baselines = adapter.suppressions, adapter.baselines
+        self.finds_secrets = adapter.finds_secrets
 
     def __repr__(self) -> str:
         return repr(vars(self))
@@ -100,12 +101,16 @@ def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnos
 
     strings = string_spans(file, text, [name for tool in tools for name in tool.shebangs])
     hits = [hit for each in patterns for hit in _outside(strings, each, text.text)]
+    # What a secret scanner is told to pass over may be a secret, and an excerpt spans lines.
+    secret_routes = {each for tool in tools if tool.finds_secrets for each in tool.suppressions}
+    is_secret = any(each.pattern in secret_routes for each in patterns)
+    unquoted = "the file may hold a secret" if is_secret else None
     reported_to = 0
     for start, end in sorted(hits):
         if start >= reported_to:  # Several tools may obey one comment.
             reported_to = end
             said = text.diagnostic(start, end, INLINE, "an inline suppression bypasses the record")
-            yield replace(said, suggestions=_ADVICE)
+            yield replace(said, suggestions=_ADVICE, context_unavailable=unquoted)
 
 
 def _outside(

@@ -6,12 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import final
 
-from pytest_defence.adapters.parser import DUPLICATE_KEY, ENCODING, SYNTAX
+from pytest_defence.adapters.parser import DUPLICATE_KEY
 from pytest_defence.engine.validators import Validator
+from pytest_defence.governance.parsing import is_parse_failure
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Result, diagnostics_of
 from pytest_defence.text import decode
-
-_PARSE_FAILURES = (SYNTAX, ENCODING, "invalid-syntax")
 
 
 @final
@@ -96,19 +95,18 @@ def _fails_to_parse(validator: Validator, result: Result) -> bool:
         return False
     if validator.syntax and (found or isinstance(verdict, Finding)):
         return not found or any(each.code != DUPLICATE_KEY for each in found)
-    return any(each.code in _PARSE_FAILURES for each in found)
+    return any(map(is_parse_failure, found))
 
 
 def _fresh(before: Result | None, after: Result, old: bytes, new: bytes) -> tuple[Diagnostic, ...]:
     said = diagnostics_of(after.verdict)
     if before is None or not (said or after.notes):
         return said
-    from pytest_defence.governance.identity import identities
+    from pytest_defence.governance.identity import brought
 
     # The lines that `resolve` has a tool cite are another file's.
     then, now = ("", "") if after.resolved_to else (decode(old, "replace"), decode(new, "replace"))
-    known = set(identities(diagnostics_of(before.verdict), then))
-    fresh = [d for d, each in zip(said, identities(said, now), strict=True) if each not in known]
+    fresh = brought(diagnostics_of(before.verdict), then, said, now)
     noted = {(each.file, each.code, each.msg) for each in before.notes}
     return (*fresh, *(d for d in after.notes if (d.file, d.code, d.msg) not in noted))
 

@@ -7,14 +7,14 @@ kept. Finding none proves nothing: a dependant may be one that no tool can see.
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
 from pytest_defence.engine.quote import read_inside
 from pytest_defence.engine.validators import Validator
-from pytest_defence.governance.identity import identities
+from pytest_defence.governance.identity import brought
 from pytest_defence.guard.buffers import (
     Cancellation,
     Cancelled,
@@ -53,6 +53,21 @@ class Impact:
     total: int = 0
     reason: str | None = None
     """Why the rest had none."""
+
+    def without_repeats(self, results: Sequence[Result]) -> list[Result]:
+        """The edited files' results, less their notes of what ``breaks`` says too."""
+        told = {
+            (pair, said.line, said.col, said.msg)
+            for pair, verdict, *_ in self.breaks
+            for said in diagnostics_of(verdict)
+        }
+
+        def untold(result: Result) -> Iterator[Diagnostic]:
+            for note in result.notes:
+                if ((note.file, result.pair.validator), note.line, note.col, note.msg) not in told:
+                    yield note
+
+        return [each._replace(notes=tuple(untold(each))) for each in results]
 
 
 def impact_of(
@@ -126,11 +141,7 @@ def _gain(project: Project, pair: Pair, before: Verdict, after: Verdict) -> Verd
         text = decode(read_inside(project.root)(pair.path), "replace")
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
-    old, new = diagnostics_of(before), diagnostics_of(after)
-    known = set(identities(old, text))
-    gained: list[Diagnostic] = [
-        said for said, id_ in zip(new, identities(new, text), strict=True) if id_ not in known
-    ]
+    gained = brought(diagnostics_of(before), text, diagnostics_of(after), text)
     return Finding(tuple(gained)) if gained else Clean()
 
 

@@ -2,11 +2,12 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
 from pytest_defence import Operation, apply_edits
-from tests.support import need
+from tests.support import DEFENCE, need
 
 STRICT = "rollback_on_fail = true\n"
 
@@ -222,3 +223,24 @@ def test_the_record_accepts_for_an_edit_what_it_accepts_for_a_sweep(box):
     assert paste("b.json", "[]").ok
     assert not paste("b.json", "[").landed
     assert paste("c.txt", "text").ok
+
+
+def test_a_line_that_has_a_finding_can_be_edited(box):
+    box.write({"a.json": '{"a": 1, "a": 2}'})
+    assert paste("a.json", '{"a": 3, "a": 2}').ok
+    assert not paste("a.json", '{"a": 3, "a": 2, "a": 1}').landed
+
+
+def test_mending_a_linters_parse_error_may_uncover_its_other_findings(box):
+    need("shellcheck")
+    box.config(f"[validators.shellcheck]\n{STRICT}").write({"a.sh": "#!/bin/sh\necho $1\nif\n"})
+    assert paste("a.sh", "#!/bin/sh\necho $1\n").ok
+    assert not paste("a.sh", "#!/bin/sh\necho $1\nif\n").landed
+
+
+@pytest.mark.parametrize(("words", "status"), [("apply paste a", 2), ("hook", 1)])
+def test_closed_input_is_a_plain_error(box, words, status):
+    command = ["sh", "-c", f'"$0" {words} <&-', DEFENCE]
+    done = subprocess.run(command, cwd=box.root, capture_output=True, text=True, check=False)
+    assert (done.returncode, os.listdir(box.root)) == (status, [])
+    assert done.stderr.endswith(": standard input is closed\n")

@@ -195,3 +195,19 @@ def test_a_malformed_record_is_a_clear_error(tmp_path, old, new, complaint):
     (text,) = exception().values()
     with pytest.raises(UsageError, match=complaint):
         parse_record(tmp_path, text.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("validator", "tool", "file", "text"),
+    [
+        ("shellcheck", "shellcheck", "a.sh", "#!/bin/sh\necho $1\n"),
+        ("actionlint", "actionlint", ".github/workflows/a.yml", "on: [pussh]\n"),
+        ("go-vet", "go", "a.go", 'package a\nimport "fmt"\nfunc F() { fmt.Printf("%d", "") }\n'),
+    ],
+)
+def test_a_syntax_error_makes_no_entry_stale(box, validator, tool, file, text):
+    need(tool)
+    box.config(f"[validators.{validator}]").write({file: text, "go.mod": "module a\ngo 1.20\n"})
+    assert "Adopted" in box.defence(*ADOPT).stdout
+    box.write({file: f"{text}if [ ((( {{\n"})
+    assert "Dropped 0 " in box.defence("record", "prune").stdout

@@ -97,7 +97,7 @@ def test_a_runaway_regex_costs_only_its_own_file(box):
     [
         ("python: c.py:absent", "shop.money raised AttributeError"),
         ("python: c.py:odd", "yielded 1.5"),
-        ("ast-grep: 'a; b'", "Multiple AST nodes"),
+        ("ast-grep: 'a; b'", "money.md: ast-grep cannot use the pattern of shop.money for py: Mul"),
     ],
 )
 def test_a_rule_that_cannot_run_gives_no_verdict(box, detector, cause):

@@ -99,3 +99,11 @@ def test_the_bundled_adapters_routes_are_each_found_once(box):
     results = box.check("--select", "suppressions").results.values()
     found = {each["file"]: each["count"] for each in results if each["count"]}
     assert found == {file: 1 for file, _ in ROUTES.values()}
+
+
+def test_what_a_secret_scanner_is_told_to_pass_over_is_not_quoted(box):
+    box.config('suppressions = "forbid"\n[validators.gitleaks]\n[validators.ruff]')
+    box.write({"a.py": "key = 'hunter2'  # gitleaks:allow\nimport os  # noqa\n"})
+    done = box.defence("check", "--select", "suppressions", "--format", "json")
+    assert done.stdout.count("defence.inline-suppression") == 2
+    assert "hunter2" not in done.stdout

@@ -131,3 +131,12 @@ def test_a_required_tool_that_is_absent_gives_no_verdict(box):
     box.config("[validators.t]\ncmd = 'no-such-tool {file}'\nmatch = '*.txt'")
     assert box.check("--stdin-path", "a.txt").statuses() == {"a.txt::t": "skipped"}
     assert box.check("--stdin-path", "a.txt", "--require", "t").code == 1
+
+
+def test_a_break_is_not_also_a_note(box):
+    need("tsc")
+    box.config("[validators.tsc-check]").write({"tsconfig.json": "{}"})
+    box.write({"a.ts": "export const a = 1;", "b.ts": 'import {a} from "./a"; a.toFixed();'})
+    done = box.defence("check", "--stdin-path", "a.ts", "--impact", stdin="export const a = true;")
+    assert done.stdout.count("b.ts:1:") == 1
+    assert "note:" not in done.stdout
