@@ -51,10 +51,13 @@ class Sweep(pytest.Collector):
         self.add_marker("defence")
 
     def collect(self) -> Iterator[CheckedFile]:
-        for path, pairs in groupby(self._pairs, key=lambda pair: pair.path):
-            name = self._names.file(path)
+        by_age = self.config.getoption("newfirst", False)
+        for file, pairs in groupby(self._pairs, key=lambda pair: pair.path):
+            name, path = self._names.file(file), self._names.root / file
+            if by_age and not os.path.exists(path):  # `--nf` would crash on a dangling link.
+                path = self._names.root
             yield CheckedFile.from_parent(
-                self, name=name, nodeid=name, path=self._names.root / path, pairs=list(pairs)
+                self, name=name, nodeid=name, path=path, pairs=list(pairs)
             )
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pytest_defence.contracts.runner import AdapterRunner
 
 _PARSER = pytest.StashKey[pytest.Parser]()
+SWEEP_ITEMS = pytest.StashKey[Sequence[pytest.Item]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
 _STARTERS = ("defence", "defence_only", "defence_select", "defence_since", "defence_shard")
 
@@ -65,6 +66,15 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         from pytest_defence.session import start
 
         start(session, config.stash[_PARSER])
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Add the pairs. This module's turn comes after each conftest's and before pytest's own.
+
+    So ``-k`` and ``-m`` select them, but a hook written for test functions neither trips over
+    them nor drops them.
+    """
+    items[:0] = config.stash.get(SWEEP_ITEMS, ())
 
 
 class _PlainImports:

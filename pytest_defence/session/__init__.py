@@ -54,7 +54,7 @@ def _leader(session: pytest.Session, parser: pytest.Parser) -> list[object]:
         plan = plan._replace(warnings=(*plan.warnings, notice))
     tally = Tally(project, plan, request.cwd)
     names = Names(project.root, config)
-    reporter = Reporter(session, tally, names, destinations)
+    reporter = Reporter(session, tally, names, destinations, request.targets)
     if config.pluginmanager.has_plugin("dsession"):
         from pytest_defence.session.xdist_controller import Controller
 

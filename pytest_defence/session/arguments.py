@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,8 @@ import pytest
 from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
 from pytest_defence.project import Project
+
+_BOUNDARY = "\0"  # No path can be this.
 
 
 class TestArguments(NamedTuple):
@@ -24,8 +28,17 @@ class TestArguments(NamedTuple):
 
 
 def typed_options(config: pytest.Config, parser: pytest.Parser) -> argparse.Namespace:
-    """The command line without ``addopts`` and ``PYTEST_ADDOPTS``."""
-    return parser.parse_known_args([str(each) for each in config.invocation_params.args])
+    """The options, with only the paths, ``-k`` and ``-m`` that are on the command line itself.
+
+    ``addopts`` is parsed too and then overridden, since it may supply a required option.
+    """
+    added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
+    words = [*added, "-k", "", "-m", "", _BOUNDARY, *map(str, config.invocation_params.args)]
+    # pytest 8 takes only the first run of paths, and calls those after the next option unknown.
+    options, unknown = parser.parse_known_and_unknown_args(words)
+    paths = [word for word in (*options.file_or_dir, *unknown) if word != "--"]
+    options.file_or_dir = paths[paths.index(_BOUNDARY) + 1 :]
+    return options
 
 
 def targets_of(arguments: Iterable[str], config: pytest.Config) -> dict[str, Target]:

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_defence.items import Names, PairItem, Sweep
 from pytest_defence.model import Pair
+from pytest_defence.plugin import SWEEP_ITEMS
 from pytest_defence.session.arguments import TestArguments
 
 HELD = "not run, since a validator has a finding (--defence-keep-going runs it anyway)"
@@ -44,7 +45,7 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
-        self, session: pytest.Session, config: pytest.Config, items: list[pytest.Item]
+        self, session: pytest.Session, config: pytest.Config
     ) -> Generator[None, None, None]:
         sweep = Sweep.from_parent(
             session, name="defence", nodeid="defence", pairs=self._pairs, names=self._names
@@ -53,7 +54,7 @@ class Collection:
             ours: list[pytest.Item] = [item for file in sweep.collect() for item in file.collect()]
         report = pytest.CollectReport(f"{sweep.nodeid}::sweep", "passed", None, list(ours))
         config.hook.pytest_collectreport(report=report)
-        items[:0] = ours
+        config.stash[SWEEP_ITEMS] = ours
         with self._exempt(sweep, config):
             return (yield)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Generator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import pytest
 
 from pytest_defence import items
+from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
 from pytest_defence.governance import RECORD_FILE
 from pytest_defence.items import GATE, Failure, Names, Outcome
@@ -31,12 +33,14 @@ class Reporter:
         tally: Tally,
         names: Names,
         destinations: Sequence[Destination],
+        targets: Sequence[Target],
     ) -> None:
         self.session = session
         self.tally = tally
         self._config = session.config
         self._names = names
         self._destinations = destinations
+        self._targets = targets
         self._causes: Counter[tuple[str, str]] = Counter()
         self._junit = JUnitNames(self._config)
         self._lastfailed = LastFailed(self._config)
@@ -128,8 +132,12 @@ class Reporter:
             return shlex.join([*words, self.tally.shown(".")])
         if len(red) > _IDS_IN_A_RERUN and self._lastfailed.is_kept:
             words += [f"--defence-select={names}" for names in option.defence_select or ()]
+            # `--lf` passes over failures that lie outside the paths that it is given.
+            root = self.tally.project.root
+            words += [self._argument(os.path.relpath(path, root), v) for path, v in self._targets]
             return shlex.join([*words, "--lf"])
-        for path, validator in red[:_IDS_IN_A_RERUN]:
-            name = self.tally.shown(path)
-            words.append(f"{'./' if name[0] in '-@' else ''}{name}::{validator}")
-        return shlex.join(words)
+        return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
+
+    def _argument(self, path: str, validator: str | None) -> str:
+        name = self.tally.shown(path)
+        return ("./" if name[0] in "-@" else "") + name + (f"::{validator}" if validator else "")

@@ -149,3 +149,43 @@ def test_junit_names_are_distinct_and_well_formed(box):
     assert run.ids["a/b.json::jsonlint"]
     assert not any(case.find("properties") for case in run.cases)
     assert not set("\x01\x1b\u2028") & set(run.stdout)
+
+
+def test_paths_may_come_between_options(box):
+    box.write({"a.json": "{}", "b.json": "{", "c.json": "{"})
+    run = box.pytest("a.json", "--defence-only", "b.json")
+    assert run.ids == {"a.json::jsonlint": "passed", "b.json::jsonlint": "failed"}
+
+
+def test_addopts_may_supply_a_required_option(box):
+    conftest = "def pytest_addoption(parser): parser.addoption('--site', required=True)"
+    ini = "[pytest]\naddopts = --site=x -k nothing b.json"
+    box.write({"conftest.py": conftest, "pytest.ini": ini, "a.json": "{", "b.json": "{"})
+    assert box.pytest("--defence-only", "a.json").ids == {"a.json::jsonlint": "failed"}
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", 1)])
+def test_a_conftest_written_for_tests_neither_crashes_nor_drops_the_sweep(box, workers):
+    hook = """def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if "tmp_path" in item.fixturenames]
+"""
+    box.write({"conftest.py": hook, "test_a.py": PASSING, "a.json": "{"})
+    run = box.pytest("--defence", *workers)
+    assert (run.ids["a.json::jsonlint"], "test_ok" in run.ids) == ("failed", False)
+
+
+def test_new_first_survives_a_dangling_link(box):
+    (box.root / "a.json").symlink_to("absent")
+    assert box.pytest("--defence-only", "--nf").ids == {"a.json::jsonlint": "skipped"}
+
+
+def test_stepwise_never_steps_past_an_unchecked_file(box):
+    box.tool("pass").write({"a.txt": "", "z.json": "{"}).pytest("--defence-only", "--sw")
+    assert box.write({"z.json": "{}"}).pytest("--defence-only", "--sw").returncode == 1
+
+
+def test_the_rerun_of_many_failures_keeps_the_paths(box, monkeypatch):
+    box.write({f"{n}.json": "{" for n in range(11)} | {"docs/ok.json": "{}"}).config("")
+    monkeypatch.chdir("docs")
+    command = re.search(r"rerun: pytest (.*)", box.pytest("--defence-only", "..").output)[1]
+    assert list(box.pytest(*shlex.split(command)).ids.values()) == ["failed"] * 11
