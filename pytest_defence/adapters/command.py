@@ -15,7 +15,7 @@ from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.commands import Command
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
-from pytest_defence.payload import read_reply
+from pytest_defence.payload import SEVERITIES, read_reply
 from pytest_defence.process import Completed
 from pytest_defence.text import split_lines
 
@@ -24,7 +24,10 @@ _SEVERITIES: dict[str, Severity] = {
     **dict.fromkeys(("i", "info", "information", "note", "notice", "hint", "style"), "info"),
 }
 _TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
-_NOT_STARTED = re.compile(r"\S*python[\d.]*: (?:(No module named \S+)|can't open file)")
+_NO_MODULE = re.compile(r"\S*python[\d.]*: .*?(No module named [^\s)]+)")
+_NOT_STARTED = re.compile(r"\S*python[\d.]*: can't open file")
+_NOT_COMPILED = re.compile(r'  File "(.+)", line \d+')
+_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|node|perl|php|ruby|python[\d.]*")
 
 
 class CommandAdapter(Adapter):
@@ -72,10 +75,9 @@ class CommandAdapter(Adapter):
             raise ToolFault(
                 f"{self.name} reported nothing that could be read. It {done.describe()}"
             )
-        if all(each.severity != "error" for each in said):  # Its warnings fail it.
-            worst: Severity = "warning" if any(d.severity == "warning" for d in said) else "info"
-            return batch.judge(said, examined=batch.files, failing=(worst,))
-        verdicts = batch.judge(said, examined=batch.files)
+        # With no error to account for the exit, its warnings fail it.
+        worst = min((each.severity for each in said), key=SEVERITIES.index)
+        verdicts = batch.judge(said, examined=batch.files, failing=(worst,))
         # Another file's error hides whether the tool fails those that it warned about and,
         # after an exit other than 1, whether it reached the rest. Ask about them apart.
         passed = {file for file, verdict in verdicts.items() if isinstance(verdict, Clean)}
@@ -92,14 +94,34 @@ def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Com
     paths = [batch.path(file) for file in batch.files]
     program, *words = command.argv(paths)
     done = batch.run(*words, *args, tool=program, ok=None, env=command.variables(paths))
-    unstarted = _NOT_STARTED.match(done.stderr) if done.code else None
-    if unstarted and unstarted[1]:
-        raise NotInstalled(f"{batch.settings.name} is not installed: {unstarted[1]}")
+    if done.code == 0:
+        return done
+    if absent := _NO_MODULE.match(done.stderr):
+        raise NotInstalled(f"{batch.settings.name} is not installed: {absent[1]}")
     # A shell reports a missing program as 126 or 127, and a signal as 128 plus its number.
-    crashed = 126 <= done.code < 160 or (done.code and _TRACEBACK.search(done.stderr))
-    if unstarted or crashed:
+    crashed = 126 <= done.code < 160 or _TRACEBACK.search(done.stderr)
+    if crashed or _never_started(command, batch, done):
         raise ToolFault(f"{batch.settings.name} {done.describe()}")
     return done
+
+
+def _never_started(command: Command, batch: Batch, done: Completed) -> bool:
+    """Whether an interpreter failed on the command's own script: it is missing, or is not Python.
+
+    The exit code is then one that a checker could have chosen.
+    """
+    program, script, *_ = (*command.argv(), "-")
+    if not _INTERPRETER.fullmatch(os.path.basename(program)):
+        return False
+    if _NOT_STARTED.match(done.stderr):
+        return True
+    if script.startswith("-") or "{file" in script:
+        return False
+    path = os.path.join(batch.cwd, script)
+    if not os.path.exists(path):  # Node finds `check.js` from `check`, so it must say so too.
+        return os.path.basename(script) in done.stderr + done.stdout
+    broken = _NOT_COMPILED.match(done.stderr)
+    return bool(broken and batch.find(broken[1]) == batch.find(path))
 
 
 def replies_in(output: str) -> list[dict[str, Any]]:

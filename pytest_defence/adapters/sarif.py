@@ -20,6 +20,8 @@ def read_sarif(batch: Batch, done: Completed) -> list[Diagnostic]:
         runs = log["runs"]
         if not runs or not all(map(_finished, runs)):
             raise ToolFault(f"{batch.settings.name}'s SARIF log records no successful run")
+        if fault := next((text for run in runs for text in _faults(run)), None):
+            raise ToolFault(f"{batch.settings.name} could not finish: {fault}")
         return [each for run in runs for each in _results(batch, run)]
     except (LookupError, TypeError, AttributeError) as error:
         raise ToolFault(f"{batch.settings.name} did not print SARIF 2.1.0: {error!r}") from None
@@ -29,6 +31,15 @@ def _finished(run: Mapping[str, Any]) -> bool:
     invocations = run.get("invocations") or ()
     failed = any(each.get("executionSuccessful") is False for each in invocations)
     return isinstance(run.get("results"), list) and not failed
+
+
+def _faults(run: Mapping[str, Any]) -> Iterator[str]:
+    """Notifications that results are missing. Tools report a file they cannot parse like this."""
+    for invocation in run.get("invocations") or ():
+        for kind in ("toolExecutionNotifications", "toolConfigurationNotifications"):
+            for each in invocation.get(kind) or ():
+                if each.get("level") == "error":
+                    yield each.get("message", {}).get("text") or "its log has an error notification"
 
 
 def _results(batch: Batch, run: Mapping[str, Any]) -> Iterator[Diagnostic]:

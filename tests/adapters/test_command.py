@@ -63,6 +63,9 @@ def test_sarif_from_real_ruff(box):
     assert checked.results["é 1.py::s"]["errors"][0]["line"] == 2
 
 
+FATAL = {"level": "error", "message": {"text": "cannot parse the file"}}
+
+
 @pytest.mark.parametrize(
     "log",
     [
@@ -70,6 +73,8 @@ def test_sarif_from_real_ruff(box):
         {"runs": []},
         {"runs": [{}]},
         {"runs": [{"results": [], "invocations": [{"executionSuccessful": False}]}]},
+        {"runs": [{"results": [], "invocations": [{"toolExecutionNotifications": [FATAL]}]}]},
+        {"runs": [{"results": [], "invocations": [{"toolConfigurationNotifications": [FATAL]}]}]},
     ],
 )
 def test_sarif_without_a_finished_run_is_a_fault(box, log):
@@ -132,3 +137,27 @@ def test_a_reply_cannot_set_the_engine_s_keys_or_leak_a_token(box):
     result = box.tool(body).write({"a.txt": token}).check("a.txt").results["a.txt::t"]
     assert not {"timeout", "resolved_to"} & set(result)
     assert "a1B2" not in json.dumps(result)
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("sh absent.sh", "no_verdict"),
+        ("perl absent.pl", "no_verdict"),
+        ("{python} broken.py", "no_verdict"),
+        ("{python} -m absent.checker", "skipped"),
+        ("{python} -m py_compile", "finding"),
+        ("{python}", "finding"),
+    ],
+)
+def test_a_checker_that_never_started_is_not_a_finding(box, command, status):
+    box.config(f"[validators.t]\ncmd = '{command} {{file}}'\noutput = 'exit-code'")
+    box.write({"a.txt": "(", "broken.py": "("})
+    assert box.check("a.txt").statuses() == {"a.txt::t": status}
+
+
+def test_a_tool_that_stops_at_a_warning_has_not_passed_the_rest(box):
+    pattern = "output = 'regex'\npattern = '(?P<file>.+): (?P<severity>.+): (?P<msg>.+)'"
+    box.tool("print(files[0] + ': warning: w'); sys.exit(2)", settings=pattern)
+    checked = box.write({"a.txt": "", "b.txt": ""}).check("--select", "t")
+    assert checked.statuses() == {"a.txt::t": "finding", "b.txt::t": "finding"}
