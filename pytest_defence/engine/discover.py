@@ -35,7 +35,7 @@ class Listing:
     def add_directory(self, directory: str) -> None:
         prefix = "" if directory == "." else f"{directory}/"
         listed = False
-        for name in git.listed_files(f"{self.root}/{prefix}"):
+        for name in git.listed_files(f"{self.root}/{prefix}", self.unreadable.append):
             listed = True
             self.add_file(prefix + name)
         if not listed:  # There is no git, or it ignores the directory that we were pointed at.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pytest_defence import process
@@ -14,13 +15,14 @@ from pytest_defence.text import tidy
 
 _TIMEOUT = 600
 _UNTRACKED = ("--others", "--exclude-standard")
+_UNREADABLE = re.compile(r"(?m)^warning: could not open directory '(.*)': ")
 
 
-def listed_files(directory: str | Path) -> Iterator[str]:
+def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> Iterator[str]:
     """Tracked and untracked files that git does not ignore; none, where git cannot say.
 
     Finding the untracked ones takes git a walk of the tree, which goes on while the caller
-    looks at the tracked ones.
+    looks at the tracked ones. ``unreadable`` is told each directory that git could not open.
     """
 
     def ask(*args: str) -> list[str] | None:
@@ -28,6 +30,8 @@ def listed_files(directory: str | Path) -> Iterator[str]:
             done = _git(directory, "ls-files", "-z", *args)
         except ToolFault:
             return None
+        for name in _UNREADABLE.findall(done.stderr):
+            unreadable(name)
         return _names(done) if done.code == 0 else None
 
     answers: list[list[str] | None] = []
@@ -65,7 +69,7 @@ def changed_files(root: Path, ref: str) -> set[str]:
 
 
 def _git(cwd: str | Path, *args: str) -> Completed:
-    env = process.environment({"GIT_OPTIONAL_LOCKS": "0"})
+    env = process.environment({"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"})
     return process.run(["git", *args], cwd=cwd, env=env, timeout=_TIMEOUT)
 
 

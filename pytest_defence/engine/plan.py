@@ -40,8 +40,7 @@ def make_plan(config: Config, validators: Mapping[str, Validator], request: Requ
 
     listings: dict[str | None, Listing] = {}
     for target in request.targets or (Target(request.cwd),):
-        name = target.validator and look_up(target.validator, validators, str(target.path))[0]
-        _add_target(listings.setdefault(name, Listing(config.root)), target)
+        _add_target(listings.setdefault(_named(target, validators), Listing(config.root)), target)
 
     by_file: dict[str, list[str]] = {}
     for name, listing in listings.items():
@@ -65,7 +64,7 @@ def make_plan(config: Config, validators: Mapping[str, Validator], request: Requ
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
-    unreadable = [each for listing in listings.values() for each in listing.unreadable]
+    unreadable = sorted({each for listing in listings.values() for each in listing.unreadable})
     warnings = tuple(f"the directory {flatten(each)} could not be listed" for each in unreadable)
     full = not unreadable and _covers_everything(request, config, validators, selected)
     return Plan(pairs, len(unmatched), required, request.no_cache, warnings, full, by_file.keys())
@@ -94,6 +93,17 @@ def _selected(validators: Mapping[str, Validator], select: Sequence[str]) -> lis
     return [
         each for each in validators.values() if each.name in names and each.part_of not in names
     ]
+
+
+def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
+    """The one validator that a node id names."""
+    if not target.validator:
+        return None
+    place = flatten(str(target.path))
+    names = look_up(target.validator, validators, place)
+    if len(names) != 1:
+        raise UsageError(f"{place}: a node id names one validator. For a group, use select.")
+    return names[0]
 
 
 def _add_target(listing: Listing, target: Target) -> None:

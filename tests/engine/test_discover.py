@@ -87,3 +87,19 @@ def test_since_takes_a_whole_program_even_for_a_deletion(box):
     assert box.write({"a.md": "x"}).check("--since", "HEAD").results == {}
     (box.root / "lib.txt").unlink()
     assert box.check("--since", "HEAD").statuses() == {"use.txt::t": "finding"}
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_directory_that_cannot_be_listed_is_named(box, in_git):
+    box.write({"a.json": "{}"})
+    if in_git:
+        box.commit()
+    (box.write({"locked/b.json": "{"}).root / "locked").chmod(0)
+    done = subprocess.run([*UNPRIVILEGED, DEFENCE, "check"], capture_output=True, text=True)
+    (box.root / "locked").chmod(0o700)
+    assert "the directory locked/ could not be listed" in done.stdout
+
+
+def test_a_node_id_cannot_name_a_group(box):
+    done = box.write({"a.py": ""}).defence("check", "a.py::*")
+    assert (done.returncode, "names one validator" in done.stderr) == (2, True)
