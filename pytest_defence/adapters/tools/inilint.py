@@ -20,7 +20,9 @@ from pytest_defence.text import decode, split_lines
 
 # Keys that build a list by repeating: PHP's arrays and extensions, and Unreal's `+Key`.
 _REPEATABLE_KEY = r"(?:zend_)?extension|.*\[\]|[-+.!].*"
-_REPEATABLE_SECTIONS = ("uwsgi",)
+_REPEATABLE_SECTIONS = ("uwsgi", "mysqld", "mariadb")
+# PHP's quoted values may span lines. One that closes mid-line is likelier a stray quote.
+_QUOTED_VALUE = re.compile(r'(?m)^([ \t]*[\w.\[\]-]+[ \t]*=[ \t]*)"[^"]*"(?=[ \t\r]*(?:;|$))')
 
 
 class IniLint(Parser):
@@ -67,13 +69,18 @@ def _key(entry: str) -> str | None:
 def _entries(text: str) -> Iterator[tuple[int, int, str]]:
     """Each header and key line, without comments and the indented lines that continue a value."""
     value_indent: int | None = None
-    for number, line in enumerate(split_lines(text), 1):
+    for number, line in enumerate(split_lines(_QUOTED_VALUE.sub(_on_one_line, text)), 1):
         entry = line.strip()
         indent = len(line) - len(line.lstrip())
         if not entry or entry[0] in "#;" or (value_indent is not None and indent > value_indent):
             continue
         value_indent = None if entry[0] == "[" else indent
         yield number, indent + 1, entry
+
+
+def _on_one_line(value: re.Match[str]) -> str:
+    """Empty a quoted value, keeping its line ends so that later lines keep their numbers."""
+    return value[1] + re.sub(r"[^\r\n]+", " ", value[0])
 
 
 def pytest_defence_adapters() -> list[IniLint]:

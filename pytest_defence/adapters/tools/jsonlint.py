@@ -23,11 +23,12 @@ from pytest_defence.text import decode, position, without_json_comments
 _WITH_COMMENTS = Globs(
     (
         "*.{jsonc,code-workspace}",
-        "{ts,js}config{,.*,-*}.json",
+        "{,*.}{ts,js}config{,.*,-*}.json",
         "{,.}devcontainer{,-feature}.json",
         "**/{.vscode,.zed}/*.json",
         "{.eslintrc,.babelrc,.oxlintrc,.markdownlint,tslint,typedoc,turbo,deno,nx}.json",
         "{api-extractor,language-configuration,pyrightconfig,launchSettings}.json",
+        "{cspell,.cspell,dprint,global,renovate,rush,tsdoc}.json",
         "appsettings{,.*}.json",
     )
 )
@@ -43,7 +44,7 @@ class JsonLint(Parser):
     def parse(self, data: bytes, file: str) -> Verdict:
         if wide := not_utf8(data, "JSON"):
             return wide
-        text = decode(data)
+        text = re.sub(r"\r(?!\n)", "\n", decode(data))  # A lone CR ends a line, and a comment.
         if _WITH_COMMENTS.matches(file):
             text = without_json_comments(text)
             if not text.strip():
@@ -78,25 +79,23 @@ def _cause(error: json.JSONDecodeError) -> str:
 def _locate(text: str) -> Iterator[Diagnostic]:
     """Place the repeated keys and the constants that Python takes but JSON does not have."""
     objects: list[dict[str, int]] = []
-    line, seen_up_to = 1, 0
+    line, line_start, seen_up_to = 1, 0, 0
     for token in re.finditer(_TOKEN, text):
         line += text.count("\n", seen_up_to, token.start())
+        line_start = text.rfind("\n", seen_up_to, token.start()) + 1 or line_start
         seen_up_to = token.start()
+        col = token.start() - line_start + 1
         if token[0] == "{":
             objects.append({})
         elif token[0] == "}":
             objects.pop()
         elif token["constant"]:
-            yield Diagnostic(f"{token[0]} is not a JSON value", line, _column(token), SYNTAX)
+            yield Diagnostic(f"{token[0]} is not a JSON value", line, col, SYNTAX)
         elif token["key"]:
             key = json.loads(token["string"])
             if key in objects[-1] and key != _COMMENT_KEY:
-                yield duplicate(key, line, _column(token), objects[-1][key])
+                yield duplicate(key, line, col, objects[-1][key])
             objects[-1].setdefault(key, line)
-
-
-def _column(token: re.Match[str]) -> int:
-    return token.start() - token.string.rfind("\n", 0, token.start())
 
 
 def pytest_defence_adapters() -> list[JsonLint]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +28,7 @@ from pytest_defence.model import Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.text import decode, position
 
 _MAX_DEPTH = 1000
+_OLD_BREAKS = "\x85\u2028\u2029"
 _NOT_A_STRING = r"~|null|Null|NULL|true|True|TRUE|false|False|FALSE|[-+.]*\d[\w.+-]*"
 
 
@@ -58,7 +59,7 @@ class YamlCheck(Parser):
                 return TOO_DEEP
             mark = error.problem_mark or error.context_mark
             message = " ".join(filter(None, (error.problem, error.context)))
-            return problem(message, mark.line + 1, mark.column + 1) if mark else problem(message, 1)
+            return problem(message, *_placer(text)(mark)) if mark else problem(message, 1)
         except yaml.reader.ReaderError as error:
             where = position(text, max(0, text.find(chr(error.character))))
             return problem(f"the character U+{error.character:04X} is not allowed", *where)
@@ -76,6 +77,7 @@ def _problems(text: str) -> Iterator[Diagnostic]:
 
     anchors: set[str | None] = set()
     nesting: list[_Collection] = []
+    place = _placer(text)
     event: Any
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         if isinstance(event, yaml.DocumentStartEvent):
@@ -83,8 +85,7 @@ def _problems(text: str) -> Iterator[Diagnostic]:
         elif isinstance(event, yaml.CollectionEndEvent):
             nesting.pop()
         elif isinstance(event, yaml.NodeEvent):
-            mark: Any = event.start_mark
-            line, col = mark.line + 1, mark.column + 1
+            line, col = place(event.start_mark)
             if not isinstance(event, yaml.AliasEvent):
                 anchors.add(event.anchor)
             elif event.anchor not in anchors:
@@ -100,6 +101,19 @@ def _problems(text: str) -> Iterator[Diagnostic]:
                 nesting.append(_Collection(isinstance(event, yaml.MappingStartEvent)))
                 if len(nesting) > _MAX_DEPTH:
                     raise RecursionError
+
+
+def _placer(text: str) -> Callable[[Any], tuple[int, int]]:
+    """From PyYAML's marks to positions. It also ends a line at NEL, U+2028 and U+2029."""
+    if not any(each in text for each in _OLD_BREAKS):
+        return lambda mark: (mark.line + 1, mark.column + 1)
+    starts, offset = [(1, 1)], 0
+    for end in re.finditer(rf"\r\n|[\r\n{_OLD_BREAKS}]|\Z", text):
+        line, col = starts[-1]
+        within = end[0] and end[0] in _OLD_BREAKS
+        starts.append((line, col + end.end() - offset) if within else (line + 1, 1))
+        offset = end.end()
+    return lambda mark: (starts[mark.line][0], starts[mark.line][1] + mark.column)
 
 
 def _identity(event: Any) -> tuple[object, str] | None:
