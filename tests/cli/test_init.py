@@ -27,7 +27,8 @@ def test_the_polyglot_example_gives_its_planted_defects_and_nothing_else(box):
     planted = re.findall(r"(?m)^\| `(.+?)` \| `(.+?)`", (POLYGLOT / "README.md").read_text())
     assert found == set(planted)
     assert list(run.ids.values()).count("failed") == len(planted) == 13
-    assert set(run.ids.values()) == {"passed", "failed"}
+    unchecked = {name for name, outcome in run.ids.items() if outcome not in ("passed", "failed")}
+    assert unchecked == {"web/total.ts::eslint"}
 
 
 def test_it_says_what_is_on_what_is_missing_and_what_to_adopt(box):

@@ -44,7 +44,7 @@ def test_parsers_judge_the_buffer_and_need_nothing_else(box, monkeypatch):
     assert "1 | x = (" in verdicts["new/b.py::py-syntax"].diagnostics[0].source_context
 
 
-@pytest.mark.parametrize("base", ["configs/base.toml", "../shared/base.toml"])
+@pytest.mark.parametrize("base", ["configs/base.toml", "../common/base.toml"])
 def test_ruff_sees_the_real_name_and_an_extended_config(box, base):
     need("ruff")
     ignores = "[lint.per-file-ignores]\n'src/loose.py' = ['T201']"
