@@ -11,6 +11,9 @@ from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.errors import UsageError
 
 _OUR_TABLE = re.compile(rb"(?m)^\W*tool\s*\.\W*defence\b")
+_MENTION = re.compile("defen[cs]e")
+_MISSPELLINGS = ("defense", "pytest-defence", "pytest_defence", "pytest-defense")
+_TELLING_KEYS = {"validators", "require", "suppressions"}  # Another tool may own such a name.
 
 
 def load_config(start: Path) -> Config:
@@ -41,9 +44,14 @@ def _pyproject_table(path: Path) -> Table | None:
         return None
     try:
         text = read_text(path)
-        tool = parse_toml(path, text).table("tool") if "defence" in text else None
+        tool = parse_toml(path, text).table("tool") if _MENTION.search(text) else None
     except UsageError:
         if not os.access(path, os.R_OK) or _OUR_TABLE.search(path.read_bytes()):
             raise
         return None
-    return tool.table("defence") if tool and "defence" in tool.data else None
+    if tool is None:
+        return None
+    for name in _MISSPELLINGS:
+        if isinstance(table := tool.data.get(name), dict) and table.keys() & _TELLING_KEYS:
+            tool.fail(name, "unknown table. Did you mean [tool.defence]?")
+    return tool.table("defence") if "defence" in tool.data else None

@@ -131,7 +131,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         output=table.choice("output", get_args(Output)) or "adapter",
         pattern=table.regex("pattern"),
         args=_args(table),
-        cwd=os.path.normpath(table.string("cwd") or "."),
+        cwd=_cwd(table),
         env=table.variables("env"),
         match=table.globs("match", dialect or "match") if "match" in table.data else None,
         exclude=table.globs("exclude", dialect or "exclude"),
@@ -162,6 +162,20 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
     _check_command(settings, table)
     _check_pattern(settings, table)
     return settings
+
+
+def _cwd(table: Table) -> str:
+    """Spelled as the project's files are, since the default ``match`` takes those below it."""
+    written = os.path.normpath(table.string("cwd") or ".")
+    if written == "." or not os.path.isdir(table.source.parent / written):
+        return written
+    root = table.source.parent.resolve()
+    real = (root / written).resolve()
+    if real.is_relative_to(root):
+        return real.relative_to(root).as_posix()
+    if "match" not in table.data:
+        table.fail("cwd", f"{written!r} is outside the project, so this validator needs a match")
+    return written
 
 
 def _args(table: Table) -> tuple[str, ...]:

@@ -74,3 +74,23 @@ def test_a_validator_can_be_turned_off_or_run_under_another_name(box):
     """)
     checked = box.write({"a.json": "{", "web/b.json": "{"}).check("a.json", "web")
     assert checked.statuses() == {"web/b.json::web": "finding"}
+
+
+@pytest.mark.parametrize("cwd", ["link", "{root}/web", "../project/web/"])
+def test_any_spelling_of_cwd_finds_the_files_below_it(box, cwd):
+    box.write({"web/a.json": "{"}).config(
+        f"validators.jsonlint.cwd = '{cwd.format(root=box.root)}'"
+    )
+    (box.root / "link").symlink_to("web")
+    assert box.check().statuses("jsonlint") == {"web/a.json::jsonlint": "finding"}
+
+
+def test_a_cwd_outside_the_project_cannot_quietly_match_nothing(box):
+    done = box.config("validators.jsonlint.cwd = '..'").defence("check")
+    assert (done.returncode, "outside the project" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["defense", "pytest-defence"])
+def test_a_misspelled_table_is_not_passed_over(box, name):
+    done = box.write({"pyproject.toml": f"[tool.{name}.validators.ruff]"}).defence("check")
+    assert (done.returncode, "Did you mean [tool.defence]" in done.stderr) == (2, True)
