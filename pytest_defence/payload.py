@@ -41,8 +41,7 @@ def read_reply(reply: Mapping[str, object]) -> Verdict:
     faults = [each for each in said if each.code == FAULT_CODE]
     if said and len(faults) == len(said) and (not ok or any(f.severity == "error" for f in faults)):
         return NoVerdict("; ".join(fault.msg for fault in faults))
-    metrics = reply.get("metrics")
-    metrics = metrics if isinstance(metrics, dict) else None
+    metrics = _metrics(reply.get("metrics"))
     if ok:
         return Clean(said, metrics)
     unlisted = max(0, (_natural(reply.get("count")) or 0) - len(said))
@@ -127,6 +126,18 @@ def _diagnostic(error: Mapping[str, Any]) -> Diagnostic:
         source_context=tuple(s for s in _list(error.get("source_context")) if isinstance(s, str)),
         context_unavailable=_text(error.get("context_unavailable")),
     )
+
+
+def _metrics(value: object) -> dict[str, object] | None:
+    """As JSON can hold them: ``NaN`` becomes null, since strict readers refuse a whole report."""
+    if not isinstance(value, dict):
+        return None
+    try:
+        text = json.dumps(value, default=str, skipkeys=True)
+        metrics: dict[str, object] = json.loads(text, parse_constant=lambda _: None)
+    except (ValueError, RecursionError):
+        return None
+    return metrics
 
 
 def _fix(value: object) -> Fix | None:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pluggy
 
@@ -62,6 +63,7 @@ def as_adapter(offer: object) -> Adapter:
     for member in ("name", "match", "check"):
         if not hasattr(found, member):
             raise TypeError(f"the adapter {type(found).__name__} has no {member!r}")
+    _check_declarations(found)
     if isinstance(found, Adapter):
         return found
     declared = [*vars(Adapter), *Adapter.__annotations__]
@@ -71,6 +73,16 @@ def as_adapter(offer: object) -> Adapter:
     members = {key: staticmethod(v) if callable(v) else v for key, v in members.items()}
     adapter: Adapter = type(type(found).__name__, (Adapter,), members)()
     return adapter
+
+
+def _check_declarations(adapter: Any) -> None:
+    """A string in place of a list would be read letter by letter, and leave a cache key short."""
+    owner = type(adapter).__name__
+    if not isinstance(adapter.match, str | Sequence):
+        raise TypeError(f"{owner}.match must be a glob or a list of them, not {adapter.match!r}")
+    for key, default in vars(Adapter).items():
+        if isinstance(default, tuple) and isinstance(value := getattr(adapter, key, ()), str):
+            raise TypeError(f"{owner}.{key} must be a list, such as [{value!r}]")
 
 
 def load_module(path: Path) -> ModuleType:

@@ -69,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
     destinations = reports.destinations(args.report or (), cwd)
     if args.impact and (args.stdin_path is None or args.format not in ("text", "json")):
         raise UsageError("--impact needs --stdin-path, and the text or json format")
-    tally, impact = (_sweep(args, cwd), None) if args.stdin_path is None else _buffer(args, cwd)
+    with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
+        tally, impact = (_sweep(args, cwd), None) if args.stdin_path is None else _buffer(args, cwd)
     if impact:
         _show_with_impact(tally, impact, args.format)
     else:

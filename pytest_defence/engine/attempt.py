@@ -47,7 +47,7 @@ def _warm_unsafe(batch: Batch) -> dict[str, Verdict]:
 
 
 def _vetted(answer: object, batch: Batch, file: str) -> Verdict:
-    if isinstance(answer, Clean) and not answer.diagnostics:
+    if isinstance(answer, Clean) and not (answer.diagnostics or answer.metrics):
         return answer
     if isinstance(answer, Clean | Finding):
         answer = read_reply(to_payload(answer))

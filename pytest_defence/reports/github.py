@@ -50,7 +50,7 @@ def _annotation(level: str, said: Diagnostic, file: str, validator: str) -> str:
         f"{said.code or validator} {said.msg}",
         file=file,
         line=said.line,
-        endLine=said.line and said.end_line,
+        endLine=said.line and said.end_line and max(said.line, said.end_line),
         col=one_line and said.col,
         endColumn=one_line and said.col and said.end_col,
         title=f"{validator} ({said.code})" if said.code else validator,

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from pytest_defence.reports.tally import Tally
 from pytest_defence.text import decode
 
 _Json = dict[str, Any]
+_URI = re.compile(r"[A-Za-z][\w+.-]*:[!-~]+")  # The schema allows no other help link.
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _NOTIFIED: dict[Status, tuple[str, str]] = {
     "no_verdict": ("error", "NOT CHECKED"),
@@ -65,9 +67,8 @@ class _Log:
         for index, fingerprint in enumerate(self._fingerprints(result, listed) if listed else ()):
             said = listed[index]
             rule = said.code or validator
-            self.rules.setdefault(
-                rule, {"id": rule} | ({"helpUri": said.see_also} if said.see_also else {})
-            )
+            link = {"helpUri": said.see_also} if _URI.fullmatch(said.see_also or "") else {}
+            self.rules.setdefault(rule, {"id": rule, **link})
             accepted = [{"kind": "external", "status": "accepted"}] if index >= len(live) else []
             yield {
                 "ruleId": rule,

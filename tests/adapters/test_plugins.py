@@ -46,3 +46,32 @@ def test_a_plugin_that_cannot_load_is_a_config_error(box, keys, message):
     done = plug(box, **keys).defence("check")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+CARELESS = """
+from pytest_defence import Adapter, Clean
+class Careless(Adapter):
+    name, match = "careless", "*.txt"
+    {}
+    def check(self, batch):
+        print("debugging")
+        return dict.fromkeys(batch.files, Clean(metrics=dict([("a", float("nan")), ((), 1)])))
+def pytest_defence_adapters():
+    return [Careless()]
+"""
+
+
+def careless(box, declaration=""):
+    box.config("plugins = ['careless.py']\n[validators.careless]")
+    return box.write({"careless.py": CARELESS.format(declaration), "a.txt": ""})
+
+
+def test_a_plugin_cannot_spoil_the_json_report(box):
+    assert careless(box).check("a.txt").results["a.txt::careless"]["metrics"] == {"a": None}
+
+
+@pytest.mark.parametrize("declaration", ["match = None", "config_files = ('house.cfg')"])
+def test_a_wrong_declaration_is_named(box, declaration):
+    done = careless(box, declaration).defence("check")
+    assert done.returncode == 2
+    assert f"Careless.{declaration.split()[0]} must be" in done.stderr

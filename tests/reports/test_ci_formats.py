@@ -1,5 +1,7 @@
 """SARIF and GitHub annotations."""
 
+import json
+
 import pytest
 from sarif_pydantic import Sarif
 
@@ -61,3 +63,11 @@ def test_pytest_under_xdist_writes_the_same_report(project, format):
     path = project.outside / "out/report"
     project.pytest("--defence-only", "-n", "2", f"--defence-report={format}:{path}")
     assert path.read_text() == project.defence("check", "--format", format).stdout
+
+
+def test_a_reply_cannot_make_a_report_invalid(box):
+    box.tool("reply(files[0], error(line=2, end_line=1, see_also='ask the team'))")
+    box.write({"a.txt": "a\nb\n"})
+    assert "line=2,endLine=2" in box.defence("check", "--format", "github").stdout
+    log = json.loads(box.defence("check", "--format", "sarif").stdout)
+    assert log["runs"][0]["tool"]["driver"]["rules"] == [{"id": "T1"}]
