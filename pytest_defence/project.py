@@ -36,12 +36,14 @@ class Project:
 
     @classmethod
     def load(cls, cwd: Path, targets: Sequence[Target] = ()) -> Project:
-        """The project around ``cwd`` or, when no target lies in that one, around the targets."""
+        """The project around ``cwd`` or, if that has no target or no config, around the targets."""
         config = load_config(Path(os.path.realpath(cwd)))
         paths = [target.path for target in targets]
-        if paths and not any(path.is_relative_to(config.root) for path in paths):
+        elsewhere = not any(path.is_relative_to(config.root) for path in paths)
+        if paths and (elsewhere or config.source is None):
             shared = Path(os.path.commonpath(paths))
-            config = load_config(shared if shared.is_dir() else shared.parent)
+            theirs = load_config(shared if shared.is_dir() else shared.parent)
+            config = theirs if elsewhere or theirs.source else config
         validators = build_validators(config)
         if not governance.is_wanted(config):
             return cls(config, validators)

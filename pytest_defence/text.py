@@ -12,6 +12,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 # Controls, everything str.splitlines splits on, direction overrides, and what XML forbids.
 _UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 _CREDENTIALS = (
+    r"(?P<keep>)(?m:^.*(?=gitleaks:allow))",  # Its author says that it looks like one.
     r"(?P<keep>\b[a-z][a-z0-9+.-]{1,20}://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
     r"(?P<keep>\b(?i:bearer|authorization: basic) )(?=[\w.~+/-]{0,99}[0-9=])[\w.~+/=-]{12,}",
     r"(?P<keep>)\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-|pypi-Ag|npm_)"

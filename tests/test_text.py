@@ -25,7 +25,14 @@ def test_columns_convert_to_code_points(before, after):
 
 @pytest.mark.parametrize(
     "text",
-    ["https://me:{}@host/x", "Authorization: Bearer {}", "password = '{}'", "API_KEY={}", "ghp_{}"],
+    [
+        "https://me:{}@host/x",
+        "Authorization: Bearer {}",
+        "password = '{}'",
+        "API_KEY={}",
+        "ghp_{}",
+        "k = {}  # gitleaks:allow",
+    ],
 )
 def test_credentials_are_redacted(text):
     assert "s3cr3t" not in redact(text.format("s3cr3t" * 4))

@@ -71,6 +71,10 @@ def _dispatch(argv: list[str]) -> int:
     name = argv[0]
     if name not in COMMANDS:
         raise UsageError(f"unknown command {name!r}. {suggest(name, COMMANDS)}")
+    try:
+        os.getcwd()
+    except OSError:
+        raise UsageError("the working directory no longer exists") from None
     command = import_module(f"{__name__}.{name}")
     parser = _parser(f"defence {name}", command.__doc__)
     command.configure(parser)

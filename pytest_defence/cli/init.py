@@ -61,7 +61,7 @@ def _set_up(root: Path, choices: Sequence[Choice]) -> Iterator[str]:
     project = Project.load(root)
     yield f"Wrote the instructions for coding agents to {context.deliver(project)}."
     if count := suppressions.count(project):
-        yield f"Found {plural(count, 'inline suppression')}, which are findings now. To adopt them:"
+        yield f"Found {plural(count, 'inline suppression')}. Each is a finding now, until you run:"
         yield f"  {_ADOPT}"
     yield "Next: pytest --defence"
 

@@ -43,6 +43,8 @@ VALID = {
     "latin.ini": "[a]\nb = é\n".encode("latin-1"),
     "utf16.xml": '<?xml version="1.0" encoding="UTF-16"?><a>é</a>'.encode("utf-16"),
     "sjis.xml": '<?xml version="1.0" encoding="Shift_JIS"?><a>あ</a>'.encode("shift_jis"),
+    "fifth-edition.xml": "<ሰላም/>",
+    "newer.xml": '<?xml version="1.1"?><a>&#x1;</a>',
     "external.xml": '<!DOCTYPE a SYSTEM "absent.dtd"><a>&known;</a>',
 }
 BROKEN = {
@@ -74,6 +76,7 @@ BROKEN = {
     "twice.ini": ("[a]\nb = 1\nb: 2\n", 3, 1, "duplicate-key"),
     "after-quoted.ini": ('a = "one\ntwo"\na = 1\n', 3, 1, "duplicate-key"),
     "a.xml": ("<a>\n<é></a>", 2, 6, "syntax"),
+    "fifth-edition.xml": ("<ሰላም>\n</a>", 2, 3, "syntax"),
     "latin.xml": (b"<a>\n\xe9</a>", 2, 1, "encoding"),
 }
 TOO_MUCH = {

@@ -26,6 +26,12 @@ def test_paths_may_come_between_options_and_after_a_double_dash(box):
     assert len(box.check("a.json", "--no-cache", "b.json", "--", "--help.json").results) == 3
 
 
+def test_a_working_directory_that_is_gone_is_a_plain_error(box):
+    script = 'mkdir gone && cd gone && rmdir ../gone && "$0" check'
+    done = subprocess.run(["sh", "-c", script, DEFENCE], capture_output=True, text=True)
+    assert (done.returncode, "no longer exists" in done.stderr) == (2, True)
+
+
 def test_it_never_imports_pytest(box):
     probe = "import sys; from pytest_defence.cli import main; main(['check']); print(*sys.modules)"
     box.write({"a.json": "{}"})

@@ -59,6 +59,12 @@ def test_the_nearest_config_marks_the_root(box):
     assert box.defence("check", "../src", cwd="docs").stdout.startswith("../src/a.json:1:2:")
 
 
+def test_without_a_config_here_the_paths_bring_their_own(box):
+    box.write({"a/defence.toml": "[validators.ruff]", "a/x.py": "import os\n", "b/y.py": ""})
+    assert box.check("a/x.py").statuses("ruff") == {"x.py::ruff": "finding"}
+    assert box.check("b").statuses() == {"b/y.py::py-syntax": "clean"}
+
+
 def test_a_broken_pyproject_is_a_finding_unless_it_configures_us(box):
     assert box.write({"pyproject.toml": "[project"}).defence("check").returncode == 1
     assert box.write({"pyproject.toml": "[tool.defence]\n["}).defence("check").returncode == 2

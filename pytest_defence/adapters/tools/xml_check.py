@@ -13,11 +13,15 @@ from pytest_defence.adapters.parser import (
     extensions,
     problem,
 )
-from pytest_defence.model import NoVerdict, Verdict
+from pytest_defence.model import Finding, NoVerdict, Verdict
 
 _MAX_ENTITIES = 5000  # Older expats follow a chain of entities on the C stack.
 _BOMB = NoVerdict("its entities expand beyond the parser's limit")
 _DECLARED = rb"""<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)"""
+_WIDER_NAME = (
+    "[\u0100-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef\u3001-\ud7ff"
+    "\uf900-\ufdcf\ufdf0-\ufefe\uff00-\ufffd\U00010000-\U000effff]"
+)
 
 
 class _TooManyEntities(Exception):
@@ -37,9 +41,24 @@ class XmlCheck(Parser):
         if encoding.startswith("utf-16") or b"\0" in data[:4]:
             return _parse(data)
         try:  # Expat knows no Shift JIS, and calls a bad byte only an "invalid token".
-            return _parse(data.decode(encoding))
+            return _parse_any_edition(data.decode(encoding))
         except LookupError:
             return NoVerdict(f"the parser does not know the declared encoding {encoding!r}")
+
+
+def _parse_any_edition(text: str) -> Verdict:
+    """Expat knows only the fourth edition of XML 1.0, so what it refuses is asked again in that."""
+    verdict = _parse(text)
+    if not isinstance(verdict, Finding):
+        return verdict
+    older = re.sub(_WIDER_NAME, lambda char: f"_{ord(char[0]):x}_", text)
+    older, is_newer = re.subn(r"""\A(\ufeff?<\?xml\s+version\s*=\s*["']1\.)1""", r"\g<1>0", older)
+    if is_newer:  # XML 1.1 allows references to control characters.
+        older = re.sub(r"&#(?:x0*(?:1?[1-9a-fA-F]|10)|0*(?:[1-9]|[12]\d|3[01]));", "&#32;", older)
+    again = verdict if older == text else _parse(older)
+    if isinstance(again, Finding) and again.diagnostics[0].line == verdict.diagnostics[0].line:
+        return verdict  # Its column counts the real characters.
+    return again
 
 
 def _parse(source: bytes | str) -> Verdict:
