@@ -53,7 +53,8 @@ class Batch:
 
     def path(self, file: str) -> str:
         """A file's absolute path."""
-        return os.path.normpath(f"{self.root}/{file}")
+        path = f"{self.root}/{file}"
+        return os.path.normpath(path) if "/." in path or "//" in path or file[-1:] in "/" else path
 
     def arg(self, file: str) -> str:
         """A file's name for the command line, where no tool takes it for an option."""
@@ -138,6 +139,8 @@ class Batch:
 
     def find(self, reported: str) -> str | None:
         """The project-relative name of a path that the tool printed, if there is such a file."""
+        if file := self._by_path.get(reported):
+            return file
         path = os.path.normpath(os.path.join(self.cwd, reported))
         if file := self._by_path.get(path):
             return file

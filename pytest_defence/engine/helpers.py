@@ -20,6 +20,8 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.model import Verdict
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+# glibc would hand the heap back to the system after each file, and fault it in again for the next.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**24)}
 
 
 class Helpers:
@@ -58,7 +60,13 @@ class _Helper:
         self.closed = False
         self._stack = contextlib.ExitStack()
         self._child = self._stack.enter_context(
-            process.spawn(argv, cwd=root, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            process.spawn(
+                argv,
+                cwd=root,
+                env=process.environment(_KEEP_MEMORY),
+                stdin=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
         )
 
     def ask(self, batch: Batch) -> dict[str, Verdict] | ToolFault:

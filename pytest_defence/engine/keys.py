@@ -65,7 +65,8 @@ class Keys:
         return known
 
     def _signature(self, path: str) -> Signature | None:
-        return self._watched.setdefault(path, signature_at(path))
+        exists = os.access(path, os.F_OK)  # Most do not, and this is quicker than a failing stat.
+        return self._watched.setdefault(path, signature_at(path) if exists else None)
 
     def _config(self, path: str, seen: frozenset[str] = frozenset()) -> object:
         """A config file's content, with whatever the adapter says that it brings in."""

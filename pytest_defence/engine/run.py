@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 # Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
 _INLINE_BYTES = 300_000
+# A parse holds the interpreter lock throughout, so a tool needs a moment to start before it.
+_HEAD_START_SECONDS = 0.005
 
 Job = Callable[[], list[Result]]
 
@@ -49,6 +51,7 @@ class Engine:
         self._cache = cache and config.cache and not os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
         self._cancelled = threading.Event()
         self._pool: ThreadPoolExecutor | None = None
+        self._thread: threading.Thread | None = None
         self._helpers: Helpers | None = None
 
     def __enter__(self) -> Engine:
@@ -58,6 +61,8 @@ class Engine:
         self.cancel()
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+        if self._thread:
+            self._thread.join()
         if self._helpers:
             self._helpers.close()
 
@@ -89,7 +94,7 @@ class Engine:
             for batch in batches(validator, missing, self.jobs):
                 queue.append(partial(self._check, call, validator, batch))
         try:
-            finished = self._start(pooled)
+            finished = self._beside(*pooled) if len(pooled) == 1 and inline else self._start(pooled)
             yield from known
             for job in inline:
                 yield from recall.note(job())
@@ -105,6 +110,19 @@ class Engine:
 
         self._pool = self._pool or ThreadPoolExecutor(self.jobs, "defence")
         return (each.result() for each in as_completed([self._pool.submit(job) for job in jobs]))
+
+    def _beside(self, job: Job) -> Iterator[list[Result]]:
+        """Run the only tool while this thread parses, without the cost of importing a pool."""
+        done: list[list[Result]] = []
+        thread = self._thread = threading.Thread(target=lambda: done.append(job()))
+        thread.start()
+        thread.join(_HEAD_START_SECONDS)
+
+        def wait() -> Iterator[list[Result]]:
+            thread.join()
+            yield done[0]
+
+        return wait()
 
     def _in_helper(self) -> Attempt:
         from pytest_defence.engine.helpers import Helpers
