@@ -10,9 +10,6 @@ from pathlib import Path
 
 from pytest_defence.adapters import tools
 from pytest_defence.adapters.base import Adapter
-from pytest_defence.config.settings import PARSERS
-
-__all__ = ["BUNDLED", "PARSERS", "Registry", "bundled"]
 
 BUNDLED = tuple(
     name.removesuffix(".py").replace("_", "-")

@@ -18,11 +18,16 @@ _TELLING_KEYS = {"validators", "require", "suppressions"}  # Another tool may ow
 
 def load_config(start: Path) -> Config:
     """The first config found walking up from ``start``, or the defaults."""
-    directories = (start, *start.parents)
-    for directory in directories:
+    for directory in (start, *start.parents):
         if config := _config_in(directory):
             return config
-    return Config(next((each for each in directories if os.path.exists(each / ".git")), start))
+    return Config(repository_root(start))
+
+
+def repository_root(start: Path) -> Path:
+    """The top of the git repository around ``start``, or ``start`` itself outside one."""
+    above = (start, *start.parents)
+    return next((each for each in above if os.path.exists(each / ".git")), start)
 
 
 def _config_in(directory: Path) -> Config | None:

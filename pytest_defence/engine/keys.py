@@ -56,6 +56,8 @@ class Keys:
         if known := self._directories.get(directory):
             return known
         adapter = self._batch.adapter
+        if not (adapter.config_files or adapter.landmarks):
+            return self._base
         above = self._directory(directory.rpartition("/")[0]) if directory else self._base
         configs = [self._config(f"{directory}/{name}") for name in adapter.config_files]
         marks = [self._signature(f"{directory}/{name}") is not None for name in adapter.landmarks]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.registry import PARSERS, Registry
+from pytest_defence.adapters.registry import Registry
 from pytest_defence.config.globs import Globs
-from pytest_defence.config.settings import Config, Settings
+from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.errors import UsageError, suggest
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")

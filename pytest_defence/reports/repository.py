@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-
-def repository_root(project_root: Path) -> Path:
-    """The top of the repository, which may lie above the project."""
-    above = (project_root, *project_root.parents)
-    return next((each for each in above if os.path.exists(each / ".git")), project_root)
+from pytest_defence.config.load import repository_root
 
 
 def repository_prefix(project_root: Path) -> str:

@@ -8,7 +8,7 @@ import pytest
 import tomli
 
 import pytest_defence
-from pytest_defence.adapters.registry import PARSERS
+from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.governance.explain import explain, own_identifiers, own_page
