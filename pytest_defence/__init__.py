@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_defence.adapters.base import Adapter
     from pytest_defence.adapters.batch import Batch
+    from pytest_defence.edits.api import apply_edits, guard_command
+    from pytest_defence.edits.operations import Operation
+    from pytest_defence.edits.receipt import Receipt
+    from pytest_defence.edits.undo import recover
     from pytest_defence.errors import NotInstalled, ToolFault, UsageError
-    from pytest_defence.guard.api import apply_edits, guard_command
-    from pytest_defence.guard.operations import Operation
-    from pytest_defence.guard.outcome import Receipt
-    from pytest_defence.guard.undo import recover
     from pytest_defence.model import (
         Clean,
         Diagnostic,
@@ -53,13 +53,13 @@ _HOMES = {
     "Adapter": "adapters.base",
     "Batch": "adapters.batch",
     "NotInstalled": "errors",
-    "Operation": "guard.operations",
-    "Receipt": "guard.outcome",
+    "Operation": "edits.operations",
+    "Receipt": "edits.receipt",
     "ToolFault": "errors",
     "UsageError": "errors",
-    "apply_edits": "guard.api",
-    "guard_command": "guard.api",
-    "recover": "guard.undo",
+    "apply_edits": "edits.api",
+    "guard_command": "edits.api",
+    "recover": "edits.undo",
 }
 
 if not TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 import pytest
 
+from pytest_defence.engine.run import Tally
 from pytest_defence.model import Clean, Finding, Pair, Result, Skipped
-from pytest_defence.reports.tally import Tally
 from pytest_defence.reports.text import describe
 from pytest_defence.text import flatten
 

@@ -20,12 +20,12 @@ from pytest_defence.engine.attempt import attempt
 from pytest_defence.engine.isolate import isolating
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.quote import quote
+from pytest_defence.engine.run import Tally
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair, Result
-from pytest_defence.process import Completed
-from pytest_defence.project import Project
 from pytest_defence.reports import text
-from pytest_defence.reports.tally import Tally
+from pytest_defence.system.process import Completed
+from pytest_defence.workspace import Project
 
 ROOT = Path("/project")
 REPLIES = valid_payloads() | malformed_payloads()

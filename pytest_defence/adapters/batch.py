@@ -14,13 +14,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, final
 
-from pytest_defence import process
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.config.settings import Settings
-from pytest_defence.directories import cache_directory
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
-from pytest_defence.process import Completed
+from pytest_defence.system import process
+from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, code_points, decode, split_lines
 
 # A mirror links to parts of the project, where Python and git would otherwise write in passing.

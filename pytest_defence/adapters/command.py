@@ -16,7 +16,7 @@ from pytest_defence.config.commands import Command
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
 from pytest_defence.payload import SEVERITIES, read_reply
-from pytest_defence.process import Completed
+from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
 _SEVERITIES: dict[str, Severity] = {

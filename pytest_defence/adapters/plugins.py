@@ -12,7 +12,7 @@ from typing import Any
 
 import pluggy
 
-from pytest_defence import hookspecs
+from pytest_defence.adapters import hookspecs
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.errors import UsageError
 

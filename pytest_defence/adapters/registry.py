@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from pytest_defence.adapters import tools
+from pytest_defence import catalogue
 from pytest_defence.adapters.base import Adapter
 
 BUNDLED = tuple(
     name.removesuffix(".py").replace("_", "-")
-    for name in sorted(os.listdir(tools.__path__[0]))
+    for name in sorted(os.listdir(catalogue.__path__[0]))
     if name.endswith(".py") and not name.startswith("_")
 )
 
@@ -40,6 +40,6 @@ class Registry:
 
 
 def bundled(name: str) -> Adapter:
-    module = importlib.import_module(f"{tools.__name__}.{name.replace('-', '_')}")
+    module = importlib.import_module(f"{catalogue.__name__}.{name.replace('-', '_')}")
     adapters: list[Adapter] = module.pytest_defence_adapters()
     return adapters[0]

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Severity
-from pytest_defence.process import Completed
+from pytest_defence.system.process import Completed
 
 _LEVELS: dict[str, Severity] = {"warning": "warning", "note": "info", "none": "info"}
 

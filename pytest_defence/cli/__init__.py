@@ -17,8 +17,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pytest_defence import __version__
+from pytest_defence.edits.pending import recovery_notice
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.guard.pending import recovery_notice
 
 COMMANDS = {
     "check": "check files with every validator that matches them",

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, read_input, say_waiting
+from pytest_defence.edits.api import apply_edits
+from pytest_defence.edits.operations import FIELDS, Operation, read_batch
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.guard.api import apply_edits
-from pytest_defence.guard.operations import FIELDS, Operation, read_batch
 
 _WORDS = {op: ("path", *(f for f in fields if f != "text")) for op, fields in FIELDS.items()}
 _WORDS["batch"] = ()

@@ -17,14 +17,14 @@ from pytest_defence import reports
 from pytest_defence.cli.terminal import Progress, painter
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target, look_up, names_in
+from pytest_defence.engine.run import Tally
 from pytest_defence.errors import UsageError
 from pytest_defence.options import SWEEP_OPTIONS
-from pytest_defence.project import Project
 from pytest_defence.reports import text
-from pytest_defence.reports.tally import Tally
+from pytest_defence.workspace import Project
 
 if TYPE_CHECKING:
-    from pytest_defence.guard.impact import Impact
+    from pytest_defence.edits.impact import Impact
 
 _EPILOG = """\
 examples:
@@ -95,9 +95,9 @@ def _sweep(args: argparse.Namespace, cwd: Path) -> Tally:
 
 
 def _buffer(args: argparse.Namespace, cwd: Path) -> tuple[Tally, Impact | None]:
-    from pytest_defence.guard.buffers import check_buffers
-    from pytest_defence.guard.impact import impact_of
-    from pytest_defence.overlay import project_name
+    from pytest_defence.edits.buffers import check_buffers
+    from pytest_defence.edits.impact import impact_of
+    from pytest_defence.tree.mirror import project_name
 
     if args.paths or args.since is not None or args.shard is not None:
         raise UsageError("--stdin-path checks one file, so it takes no paths, --since or --shard")

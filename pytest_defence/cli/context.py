@@ -11,9 +11,9 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_defence.governance.context import deliver
-from pytest_defence.project import Project
+from pytest_defence.rules.context import deliver
 from pytest_defence.text import flatten
+from pytest_defence.workspace import Project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,12 +11,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.tools._warm import WarmAdapter
+from pytest_defence.adapters.server import WarmAdapter
 from pytest_defence.engine.request import look_up
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
-from pytest_defence.project import Project
+from pytest_defence.servers import client
+from pytest_defence.system import sockets
 from pytest_defence.text import flatten, redact, tidy
-from pytest_defence.warm import client, sockets
+from pytest_defence.workspace import Project
 
 _EPILOG = """\
 examples:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_defence.cli.terminal import painter
+from pytest_defence.edits.receipt import Interrupted, Receipt
 from pytest_defence.errors import UsageError
-from pytest_defence.guard.outcome import Interrupted, Receipt
 from pytest_defence.reports.receipt import as_json, as_text
 from pytest_defence.text import flatten
 

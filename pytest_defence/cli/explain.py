@@ -11,9 +11,9 @@ import difflib
 import sys
 from pathlib import Path
 
-from pytest_defence.governance.explain import explain, links, own_identifiers, own_page
-from pytest_defence.project import Project
+from pytest_defence.reports.explain import explain, links, own_identifiers, own_page
 from pytest_defence.text import flatten, split_lines
+from pytest_defence.workspace import Project
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ import sys
 from functools import partial
 
 from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, say_waiting
-from pytest_defence.guard.api import guard_command
+from pytest_defence.edits.api import guard_command
 
 _EPILOG = f"""\
 examples:

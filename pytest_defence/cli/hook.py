@@ -12,14 +12,14 @@ import json
 import sys
 from dataclasses import replace
 
+from pytest_defence.agents import hook as agent
 from pytest_defence.cli.editing import read_input
+from pytest_defence.edits.receipt import FileReceipt
+from pytest_defence.edits.subjects import Outside
 from pytest_defence.errors import UsageError
-from pytest_defence.guard import agent
-from pytest_defence.guard.outcome import FileReceipt
-from pytest_defence.guard.subjects import Outside
-from pytest_defence.project import Project
 from pytest_defence.reports.receipt import Shown, details, shown_from
 from pytest_defence.text import tidy
+from pytest_defence.workspace import Project
 
 ALLOW, OUR_ERROR, BLOCK = 0, 1, 2
 _EPILOG = """\

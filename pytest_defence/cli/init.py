@@ -10,12 +10,12 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pytest_defence.cli.survey import Choice, survey
 from pytest_defence.config.settings import PARSERS
-from pytest_defence.engine.survey import Choice, survey
 from pytest_defence.errors import UsageError
-from pytest_defence.governance import context, suppressions
-from pytest_defence.project import Project
+from pytest_defence.rules import context, suppressions
 from pytest_defence.text import flatten, plural
+from pytest_defence.workspace import Project
 
 _HEADER = """\
 # pytest-defence: run `pytest --defence`, or `defence check` for the validators alone.

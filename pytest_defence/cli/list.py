@@ -10,10 +10,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pytest_defence.governance import RECORD_FILE, RULES_DIRECTORY
-from pytest_defence.governance.listing import Row, listing
-from pytest_defence.project import Project
+from pytest_defence.reports.listing import Row, listing
+from pytest_defence.rules import RECORD_FILE, RULES_DIRECTORY
 from pytest_defence.text import flatten, plural
+from pytest_defence.workspace import Project
 
 _SUPPRESSIONS = {
     "forbid": "Inline suppressions are forbidden: only the record can accept a finding.",

@@ -14,17 +14,17 @@ from pathlib import Path
 from pytest_defence.cli.terminal import painter
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Target
+from pytest_defence.engine.run import Tally
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.governance import RULES_DIRECTORY
-from pytest_defence.governance.base import OwnAdapter, OwnValidator
-from pytest_defence.governance.proof import Proof
-from pytest_defence.governance.rules import Rule
-from pytest_defence.governance.ruleset import Anywhere
 from pytest_defence.model import Clean, Finding, Pair, Result
-from pytest_defence.project import Project
 from pytest_defence.reports import text
-from pytest_defence.reports.tally import Tally
+from pytest_defence.rules import RULES_DIRECTORY
+from pytest_defence.rules.base import OwnAdapter, OwnValidator
+from pytest_defence.rules.proof import Proof
+from pytest_defence.rules.rule import Rule
+from pytest_defence.rules.ruleset import Anywhere
 from pytest_defence.text import flatten, plural
+from pytest_defence.workspace import Project
 
 _EPILOG = """\
 examples:

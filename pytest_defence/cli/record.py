@@ -16,17 +16,18 @@ from pathlib import Path
 from pytest_defence.cli.list import record_lines
 from pytest_defence.cli.terminal import Progress, painter
 from pytest_defence.engine.request import Request, Target
+from pytest_defence.engine.run import Tally
 from pytest_defence.errors import UsageError
-from pytest_defence.governance import RECORD_FILE, adoption
-from pytest_defence.governance.acceptance import Acceptance
-from pytest_defence.governance.justification import objection
-from pytest_defence.governance.listing import record_listing
 from pytest_defence.model import Finding
 from pytest_defence.options import SWEEP_OPTIONS
-from pytest_defence.project import Project
+from pytest_defence.record import adoption
+from pytest_defence.record.acceptance import Acceptance
+from pytest_defence.record.justification import objection
 from pytest_defence.reports import text
-from pytest_defence.reports.tally import Tally
+from pytest_defence.reports.listing import record_listing
+from pytest_defence.rules import RECORD_FILE
 from pytest_defence.text import flatten, plural
+from pytest_defence.workspace import Project
 
 _EPILOG = """\
 examples:

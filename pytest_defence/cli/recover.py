@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import os
 
-from pytest_defence.guard.undo import recover
+from pytest_defence.edits.undo import recover
 from pytest_defence.reports.receipt import describe_undone
 from pytest_defence.text import flatten
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 
 from pytest_defence.config.commands import Command
-from pytest_defence.config.globs import Dialect, Globs
 from pytest_defence.config.table import Table
+from pytest_defence.tree.globs import Dialect, Globs
 
 When = Literal["always", "new-file", "existing-file"]
 

@@ -20,9 +20,9 @@ from pytest_defence.config.edits import (
     read_formatter,
     read_hooks_into,
 )
-from pytest_defence.config.globs import Dialect, Globs
 from pytest_defence.config.table import Table
 from pytest_defence.errors import suggest
+from pytest_defence.tree.globs import Dialect, Globs
 
 Output = Literal["adapter", "exit-code", "regex", "sarif"]
 Scope = Literal["file", "program"]

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.config.edits import Formatter
-from pytest_defence.config.globs import Globs
 from pytest_defence.config.settings import PARSERS, Config, read_config
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError
+from pytest_defence.tree.globs import Globs
 
 _BUNDLED = r"\{supertool_dir\}/validators/([^/]+?)(?:-yaml|-tsx)?/"
 _TOP_LEVEL = {

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from pytest_defence.config.commands import Command, parse_command
-from pytest_defence.config.globs import Dialect, Globs
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import decode
+from pytest_defence.tree.globs import Dialect, Globs
 
 _T = TypeVar("_T")
 _Choice = TypeVar("_Choice", bound=str)

@@ -26,7 +26,7 @@ from pytest_defence.config.table import Table
 from pytest_defence.engine.attempt import attempt
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.isolate import isolating
-from pytest_defence.engine.ledger import Ledger
+from pytest_defence.engine.settle import Ledger
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Pair, Result, Verdict

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_defence import payload
-from pytest_defence.directories import cache_directory
 from pytest_defence.model import Clean, Finding, Verdict
+from pytest_defence.system.directories import cache_directory
 
 MAX_BYTES = 128 * 2**20
 _MAX_ENTRY_BYTES = 2**20

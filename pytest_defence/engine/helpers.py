@@ -13,11 +13,11 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_defence import process
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.engine.attempt import attempt
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Verdict
+from pytest_defence.system import process
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 # glibc would hand the heap back to the system after each file, and fault it in again for the next.

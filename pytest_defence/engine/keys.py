@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_defence import __version__, model, payload
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.parser import Parser
-from pytest_defence.engine.snapshot import Signature, signature_at
+from pytest_defence.tree.disk import Signature, signature_at
 
 _HASHED_UP_TO_BYTES = 2**20
 

@@ -9,13 +9,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_defence.config.settings import Config
-from pytest_defence.engine import git
-from pytest_defence.engine.discover import Listing
 from pytest_defence.engine.request import Request, Target, look_up, names_in, required_names
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Pair
+from pytest_defence.system import git
 from pytest_defence.text import flatten
+from pytest_defence.tree.listing import Listing
 
 
 class Plan(NamedTuple):

@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_defence.config.settings import Config
-from pytest_defence.engine import snapshot
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.keys import Keys
-from pytest_defence.engine.snapshot import Snapshot
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
+from pytest_defence.tree import disk as snapshot
+from pytest_defence.tree.disk import Snapshot
 
 _VANISHED = NoVerdict("the file was removed while it was being checked")
 

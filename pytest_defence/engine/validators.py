@@ -12,9 +12,9 @@ from pathlib import Path
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.batch import Batch
 from pytest_defence.adapters.registry import Registry
-from pytest_defence.config.globs import Globs
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.tree.globs import Globs
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
 """Made from the project's rules and record. The config can tune them, as it can any other."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pytest_defence.errors import UsageError, suggest
 
 if TYPE_CHECKING:
-    from pytest_defence.reports.tally import Tally
+    from pytest_defence.engine.run import Tally
 
 FORMATS = ("json", "sarif", "github")
 """Each is a module here with a ``render(tally)``."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from pytest_defence.engine.run import Tally
 from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
 from pytest_defence.reports.repository import repository_prefix
-from pytest_defence.reports.tally import Tally
 from pytest_defence.reports.text import MAX_SHOWN
 from pytest_defence.text import flatten, plural
 

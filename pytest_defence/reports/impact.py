@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pytest_defence.guard.impact import Impact
+from pytest_defence.edits.impact import Impact
 from pytest_defence.model import diagnostics_of
 from pytest_defence.payload import to_error
 from pytest_defence.reports import text

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
+from pytest_defence.engine.run import Tally
 from pytest_defence.model import Clean, Finding, NoVerdict, Result
 from pytest_defence.payload import Payload, to_error, to_payload
-from pytest_defence.reports.tally import Tally
 
 MAX_LISTED = 1000
 """Errors for one pair. Its ``count`` is always the true total."""

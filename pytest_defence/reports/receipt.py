@@ -7,9 +7,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from pytest_defence.guard.compare import Comparison
-from pytest_defence.guard.outcome import FileReceipt, Receipt
-from pytest_defence.guard.undo import Undone
+from pytest_defence.edits.receipt import FileReceipt, Receipt
+from pytest_defence.edits.undo import Undone
+from pytest_defence.engine.compare import Comparison
 from pytest_defence.model import Finding, NoVerdict, Skipped
 from pytest_defence.payload import Payload, to_error
 from pytest_defence.reports.text import Paint, describe, plain

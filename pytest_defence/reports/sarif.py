@@ -14,12 +14,12 @@ from urllib.parse import quote
 
 from pytest_defence import __version__
 from pytest_defence.config.load import repository_root
+from pytest_defence.engine.identity import identities
 from pytest_defence.engine.quote import read_inside
-from pytest_defence.governance.identity import identities
+from pytest_defence.engine.run import Tally
 from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
 from pytest_defence.reports.json import MAX_LISTED
 from pytest_defence.reports.repository import repository_prefix
-from pytest_defence.reports.tally import Tally
 from pytest_defence.text import decode
 
 _Json = dict[str, Any]

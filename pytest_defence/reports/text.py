@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from pytest_defence.engine.run import Tally
 from pytest_defence.model import Clean, Diagnostic, Finding, Result, Status, diagnostics_of
-from pytest_defence.reports.tally import Tally
 from pytest_defence.text import flatten, plural, split_lines, tidy
 
 MAX_SHOWN = 50

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_defence.contracts import AdapterContract, assert_no_verdict
 from pytest_defence.engine.request import Request
-from pytest_defence.project import Project
+from pytest_defence.workspace import Project
 
 GOOD, BAD = "x: int = 123\n", 'x: int = "1"\n'
 

@@ -16,7 +16,7 @@ from pytest_defence.contracts import (
     assert_ok,
     assert_skipped,
 )
-from pytest_defence.directories import cache_directory
+from pytest_defence.system.directories import cache_directory
 
 PRELUDE = f"""#!{sys.executable} -S
 import json, os, sys

@@ -36,7 +36,7 @@ def test_it_never_imports_pytest(box):
     probe = "import sys; from pytest_defence.cli import main; main(['check']); print(*sys.modules)"
     box.write({"a.json": "{}"})
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert "pytest_defence.adapters.tools.jsonlint" in modules
+    assert "pytest_defence.catalogue.jsonlint" in modules
     assert not {"pytest", "pluggy", "yaml"} & set(modules)
 
 

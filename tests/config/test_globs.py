@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.config.globs import Globs
+from pytest_defence.tree.globs import Globs
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pytest_defence.engine import cache
 from pytest_defence.engine.request import Request
 from pytest_defence.model import Clean
-from pytest_defence.project import Project
+from pytest_defence.workspace import Project
 from tests.support import DEFENCE, UNPRIVILEGED
 
 FILES = {f"{n}.json": "{" if n % 50 == 0 else f"[{n}]" for n in range(300)}

@@ -1,0 +1,32 @@
+"""How the server was started, and the bounds of one call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_defence.workspace import Project
+
+MAX_FILES = 50
+MAX_FILE_BYTES = 2**20
+MAX_REQUEST_BYTES = 4 * 2**20
+MAX_PATH_LENGTH = 1024
+RESPONSE_BYTES = 28_000
+"""About 8,000 tokens of JSON."""
+DEADLINE_SECONDS = 50.0
+"""Many clients give up after a minute, and an answer that names the deadline is more use."""
+
+
+@dataclass(frozen=True)
+class Options:
+    directory: Path
+    impact: bool = True
+    deadline: float = DEADLINE_SECONDS
+
+    def project(self) -> Project:
+        """Loaded for each call, so that a change to the config needs no restart."""
+        return Project.load(self.directory)
+
+
+def file_limit(project: Project) -> int:
+    return min(MAX_FILE_BYTES, project.config.max_file_bytes)

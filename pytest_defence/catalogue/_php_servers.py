@@ -1,0 +1,40 @@
+"""What the warm PHP analysers share: one file for each call, named by its path."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.server import McpAdapter
+from pytest_defence.catalogue._php import refusal
+from pytest_defence.model import Skipped
+
+
+class PhpServer(McpAdapter):
+    match = "*.php"
+    analyser: str
+    """It names the program, its package and its variables."""
+
+    def __init__(self) -> None:
+        self.name = f"{self.analyser}-mcp"
+        self.tool = f"mcp-{self.analyser}-warm"
+        self.tool_variable = f"MCP_{self.analyser.upper()}_BIN"
+        self.install = f"composer require --dev dpt/{self.tool}"
+
+    def arguments(self, batch: Batch) -> Sequence[str]:
+        given = super().arguments(batch)
+        options = {
+            "--working-dir": None if batch.settings.server else batch.cwd,
+            "--config": batch.getenv(f"MCP_{self.analyser.upper()}_CONFIG"),
+        }
+        taken = {word.partition("=")[0] for word in given}
+        return [
+            *given,
+            *(f"{k}={value}" for k, value in options.items() if value and k not in taken),
+        ]
+
+    def inputs_for(self, batch: Batch, file: str) -> Mapping[str, object]:
+        return {"path": self.path(batch, file)}
+
+    def refusal(self, batch: Batch, words: str) -> Skipped | None:
+        return refusal(batch, f"{self.analyser.upper()}_MCP_SKIP_PATTERNS", words)

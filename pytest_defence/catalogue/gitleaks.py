@@ -1,0 +1,140 @@
+"""Secrets, by gitleaks.
+
+Its report and its log can both hold a secret. So no verdict here takes any of its words but a
+rule's name and description, and a fatal error.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.catalogue._source import option
+from pytest_defence.errors import ToolFault, ToolTimeout
+from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
+
+_LEAKS = 77  # Its own code for leaks is also its code for errors.
+_FLAGS = (
+    *("--report-format=json", "--report-path=-", "--redact", f"--exit-code={_LEAKS}"),
+    *("--log-level=trace", "--no-banner", "--no-color"),
+)
+_MOST_SCANNED_SINGLY = 8
+_LOGGED = re.compile(
+    r"(?mi)^\S+ (?P<level>[A-Z]{3}) "
+    r"(?P<event>scanning path|skipping (?:\w+ )?(?:file|symlink|directory|archive))\b"
+    r'.*? path=(?P<path>"(?:[^"\\\n]|\\.)*"|\S+)'
+)
+_DECLINED = Skipped("gitleaks skips it: it is allowlisted, empty, binary, too large or a link")
+_UNREAD = NoVerdict("gitleaks could not read the file")
+
+
+class Gitleaks(Adapter):
+    name = "gitleaks"
+    match = "*"
+    summary = "Files must hold no secrets."
+    tool = "gitleaks"
+    install = "brew install gitleaks, or see https://github.com/gitleaks/gitleaks#installing"
+    parallel = True
+    finds_secrets = True
+    suppressions = (r"gitleaks:allow",)
+    baselines = (".gitleaksignore",)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        """It takes one path: given two, it scans the working directory."""
+        few = len(batch.files) <= _MOST_SCANNED_SINGLY
+        verdicts: dict[str, Verdict] = {}
+        for part in [batch.only([file]) for file in batch.files] if few else [batch]:
+            verdicts |= _scan(part)
+        return verdicts
+
+
+def _scan(batch: Batch) -> dict[str, Verdict]:
+    # With no "./" in front, which allowlists and fingerprints would not match.
+    target = os.path.relpath(os.path.commonpath([batch.path(f) for f in batch.files]), batch.cwd)
+    try:
+        done = batch.run(
+            "dir", *_config(batch), *batch.settings.args, *_FLAGS, "--", target, ok=None
+        )
+    except ToolTimeout:
+        raise
+    except ToolFault:
+        raise ToolFault("gitleaks crashed or could not be started") from None
+    try:
+        report = json.loads(done.stdout)
+    except ValueError:
+        report = None
+    if not isinstance(report, list) or done.code != (_LEAKS if report else 0):
+        fatal = re.search(r"(?m)^\S+ FTL (.*)", done.stderr)
+        cause = f": {fatal[1]}" if fatal else " without a usable report"
+        raise ToolFault(f"gitleaks exited {done.code}{cause}")
+    scanned, declined = _read_log(batch, done.stderr)
+    said = [each for each in (_diagnostic(batch, entry) for entry in report) if each]
+    verdicts = batch.judge(said, examined=scanned)
+    return verdicts | {
+        f: v for f, v in declined.items() if not isinstance(verdicts.get(f), Finding)
+    }
+
+
+def _config(batch: Batch) -> Iterator[str]:
+    """gitleaks looks for its config only in the directory that it scans."""
+    named = batch.getenv("GITLEAKS_CONFIG") or batch.getenv("GITLEAKS_CONFIG_TOML")
+    if (
+        not (named or option(batch.settings.args, "-c", "--config"))
+        and (batch.cwd / ".gitleaks.toml").is_file()
+    ):
+        yield "--config=.gitleaks.toml"
+
+
+def _read_log(batch: Batch, log: str) -> tuple[set[str], dict[str, Verdict]]:
+    """The files that it opened, and verdicts for those that it gave up on, opened or not."""
+    scanned: set[str] = set()
+    skipped: dict[str, Verdict] = {}
+    for record in _LOGGED.finditer(log):
+        path = os.path.normpath(batch.cwd / _unquoted(record["path"]))
+        if record["event"].lower() == "scanning path":
+            scanned.add(path)
+        else:
+            skipped[path] = _DECLINED if record["level"] in ("DBG", "TRC") else _UNREAD
+    declined = {}
+    for file in batch.files:
+        path = batch.path(file)
+        while path != "/" and path not in skipped:
+            path = os.path.dirname(path)
+        if path in skipped:
+            declined[file] = skipped[path]
+    return {file for file in batch.files if batch.path(file) in scanned}, declined
+
+
+def _unquoted(value: str) -> str:
+    try:
+        return str(json.loads(value)) if value.startswith('"') else value
+    except ValueError:
+        return value
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic | None:
+    """None for a file outside the batch. A file in an archive is named ``ARCHIVE!FILE``."""
+    name = entry.get("SymlinkFile") or entry["File"]
+    own = batch.find(name)
+    file = own or batch.find(name.partition("!")[0])
+    if file is None:
+        raise ToolFault("gitleaks reported a secret in something that is not a file")
+    if not batch.has(file):
+        return None
+    return Diagnostic(
+        msg=entry.get("Description") or "the file holds a secret",
+        line=(entry["StartLine"] or None) if own else None,
+        end_line=(entry["EndLine"] or None) if own else None,
+        code=entry["RuleID"],
+        file=file,
+        context_unavailable="the file holds a secret",
+    )
+
+
+def pytest_defence_adapters() -> list[Gitleaks]:
+    return [Gitleaks()]

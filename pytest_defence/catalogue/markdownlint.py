@@ -1,0 +1,115 @@
+"""markdownlint-cli."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.catalogue._npm import INSTALLED, NpmTool, parsed, run_to_file, scratch
+from pytest_defence.catalogue._source import option
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict
+from pytest_defence.text import position, split_lines
+
+_CONFIGS = tuple(f".markdownlint.{each}" for each in ("jsonc", "json", "yaml", "yml"))
+# markdownlint never says what it read. This rule finds nothing, and names each file that it sees.
+_WITNESS = """
+const seen = [];
+process.on("exit", () => require("fs").writeFileSync(`${__dirname}/seen`, JSON.stringify(seen)));
+module.exports = {
+  names: ["defence-witness"], description: "Names each file", tags: ["defence"], parser: "none",
+  function: ({ name }) => { seen.push(name); },
+};
+"""
+
+
+class Markdownlint(NpmTool):
+    name = "markdownlint"
+    match = "*.{md,markdown}"
+    summary = "Markdown files must pass markdownlint."
+    tool = "markdownlint"
+    install = "npm install --save-dev markdownlint-cli"
+    cacheable = True
+    config_files = (*_CONFIGS, ".markdownlintrc", ".markdownlintignore", *INSTALLED)
+    env_prefixes = ("markdownlint_", "MARKDOWNLINT_")
+    suppressions = (r"(?i)<!--\s*markdownlint-(?:disable|configure-file)",)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+        yield from super().inputs(batch, config)
+        if config is None:
+            yield from (Path("/etc/markdownlintrc"), Path("/etc/markdownlint/config"))
+            for name in (".markdownlintrc", ".markdownlint/config", ".config/markdownlint"):
+                yield Path(os.path.expanduser(f"~/{name}"))
+            yield Path(os.path.expanduser("~/.config/markdownlint/config"))
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        with scratch() as directory:
+            witness, log = directory / "witness.cjs", directory / "seen"
+            witness.write_text(_WITNESS)
+            flags = ("--rules", str(witness), "--enable", "defence-witness", "--json")
+            done, text = run_to_file(batch, *flags, *_config(batch))
+            seen = json.loads(log.read_bytes()) if log.exists() else None
+        if seen is None or "Cannot read or parse config file" in done.stderr:
+            raise ToolFault(f"markdownlint {done.describe()}")
+        # A clean report is an empty file, and there is none if every file is ignored.
+        text = "[]" if text == "" or (seen, done.code) == ([], 0) else text
+        said = [_diagnostic(batch, entry) for entry in parsed(batch, done, text, ok=(0, 1))]
+        ignored = Skipped("markdownlint's configuration ignores this file")
+        return batch.judge(said, examined=map(batch.locate, seen), otherwise=ignored)
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if re.fullmatch(r"MD\d{3}", code):
+            for directory in Path(batch.which()).resolve().parents:
+                for place in ("node_modules/markdownlint", "markdownlint"):
+                    if (page := directory / place / "doc" / f"{code.lower()}.md").is_file():
+                        return page.read_text("utf-8")
+        return None
+
+
+def _config(batch: Batch) -> list[str]:
+    """Name the config that it would find, since it passes over a broken one unless it is named."""
+    found = [name for name in _CONFIGS if (batch.cwd / name).exists()]
+    named = option(batch.settings.args, "-c", "--config")
+    return ["--config", found[0]] if found and not named else []
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+    file, line = batch.locate(entry["fileName"]), entry["lineNumber"]
+    col = end_col = None
+    if entry["errorRange"]:
+        start, length = entry["errorRange"]
+        col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
+    return Diagnostic(
+        msg=": ".join(filter(None, (entry["ruleDescription"], entry["errorDetail"]))),
+        line=line,
+        col=col,
+        code=entry["ruleNames"][0],
+        severity=entry.get("severity", "error"),
+        file=file,
+        end_line=end_col and line,
+        end_col=end_col,
+        see_also=entry["ruleInformation"],
+        fix=_fix(batch, file, line, entry["fixInfo"]) if entry.get("fixInfo") else None,
+    )
+
+
+def _fix(batch: Batch, file: str, line: int, fix: Mapping[str, Any]) -> Fix:
+    line = fix.get("lineNumber", line)
+    start, length = fix.get("editColumn", 1), fix.get("deleteCount", 0)
+    if length < 0:  # The whole line.
+        text = batch.text(file)
+        end = (line + 1, 1) if line < len(split_lines(text)) else position(text, len(text))
+        edit = Edit(line, 1, end[0], end[1], "")
+    else:
+        col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
+        edit = Edit(line, col, line, end_col, fix.get("insertText", ""))
+    return Fix("run markdownlint --fix", (edit,))
+
+
+def pytest_defence_adapters() -> list[Markdownlint]:
+    return [Markdownlint()]

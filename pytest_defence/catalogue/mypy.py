@@ -1,0 +1,204 @@
+"""mypy, once per program, with the project's own settings."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.catalogue._mypy_cache import held_cache
+from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
+from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict, diagnostics_of
+from pytest_defence.system.process import Completed
+from pytest_defence.text import split_lines
+
+_FLAGS = (
+    *("--output=json", "--verbose", "--scripts-are-modules", "--no-warn-unused-configs"),
+    *("--no-install-types", "--interactive", "--junit-xml="),  # Whatever the config asks for.
+)
+_SOURCE = re.compile(
+    r"(?m)^LOG: +Found source: +BuildSource\(path=(.+), module=(.+), has_text=\w+, base_dir=(.+), "
+)
+_LOADED = re.compile(
+    r"(?m)^LOG: +(?:Parsing (.+) \(.+\)"
+    r"|(?:Metadata fresh|Updating mtime) for .+?: file (.+?)(?:, meta .*)?)$"
+)
+_CONFIG_COMPLAINT = re.compile(r"(?m)^(?!LOG: )[^:\n]*(?:\.ini|\.toml|\.cfg|/config): .*")
+_IGNORE_ERRORS = re.compile(r"(?m)^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:false|no|off|0))")
+_MOST_PARTS = 32
+
+
+class _Source(NamedTuple):
+    module: str
+    base: str
+    """The directory that its module name starts from."""
+
+
+class _Report(NamedTuple):
+    sources: dict[str, _Source]
+    said: list[Diagnostic]
+    stopped: bool
+
+
+class Mypy(Adapter):
+    name = "mypy"
+    match = ("*.py", "*.pyi")
+    summary = "Python files must pass mypy's type check."
+    tool = "mypy"
+    install = "pip install mypy"
+    scope = "program"
+    markers = config_files = NAMES
+    suppressions = (
+        r"#\s*type\s*:\s*ignore\b",
+        r"#\s*mypy\s*:\s*(?:ignore|disable|allow|no)[-_]",
+        r"#\s*mypy\s*:.*=\s*(?i:false)\b",
+    )
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        config = read_config(batch)
+        skipped = {file: Skipped(why) for file, why in config.out_of_scope(batch).items()}
+        wanted = batch.only(file for file in batch.files if file not in skipped)
+        verdicts = _check(wanted, config) if wanted.files else {}
+        # mypy follows imports into the files that it was not given, and fails on their errors.
+        said = [d for each in verdicts.values() for d in diagnostics_of(each) if d.file in skipped]
+        return skipped | batch.only(skipped).judge(said, examined=()) | verdicts
+
+
+def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
+    report = _run(batch)
+    parts = _parts(report.sources) if report.stopped else []
+    if not 1 < len(parts) <= _MOST_PARTS:
+        return _judge(batch, report, config)
+    verdicts: dict[str, Verdict] = {}
+    for number, files in enumerate(parts, 1):
+        report = _run(batch.only(files), number)
+        fresh = batch.only(file for file in files if file not in verdicts)
+        if not report.stopped:  # Each file is judged once, among its own neighbours.
+            others = set(batch.files).difference(fresh.files)
+            report = report._replace(said=[d for d in report.said if d.file not in others])
+        verdicts |= _judge(fresh, report, config)
+    return verdicts
+
+
+def _run(batch: Batch, part: int = 0) -> _Report:
+    done = _invoke(batch, part)
+    # A module that moved is found in the cache, and its errors come back under the old name.
+    if _misplaces(batch, done):
+        done = _invoke(batch, part, afresh=True)
+    if complaint := _CONFIG_COMPLAINT.search(done.stderr):
+        raise ToolFault(f"mypy's configuration is wrong: {complaint[0]}")
+    logged = [[ast.literal_eval(each) for each in found] for found in _SOURCE.findall(done.stderr)]
+    sources = {batch.locate(path): _Source(module, base) for path, module, base in logged}
+    done = done._replace(stderr=re.sub(r"(?m)^(?:LOG|TRACE):.*\n", "", done.stderr))
+    crashed = "INTERNAL ERROR" in done.stderr or done.code not in (0, 1, 2)
+    if crashed or not sources or (done.code and not done.stdout.strip()):
+        raise ToolFault(f"mypy gave no report. It {done.describe()}")
+    return _Report(sources, list(_diagnostics(batch, _entries(batch, done))), done.code == 2)
+
+
+def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
+    with held_cache(batch, part, afresh=afresh) as cache:
+        where = f"--cache-dir={cache.directory if cache else os.devnull}"
+        env = {"PYTHONDONTWRITEBYTECODE": "1"}  # A plugin may be one of the project's modules.
+        done = batch.run(*batch.settings.args, *_FLAGS, where, *batch.args, ok=None, env=env)
+        if cache:
+            cache.record(file for file in _loaded(batch, done) if "/site-packages/" not in file)
+    return done
+
+
+def _loaded(batch: Batch, done: Completed) -> set[str]:
+    """The files that the run took in: the batch, and all that it imports."""
+    paths = {parsed or cached for parsed, cached in _LOADED.findall(done.stderr)}
+    return {*batch.files, *filter(None, map(batch.find, paths))}
+
+
+def _misplaces(batch: Batch, done: Completed) -> bool:
+    named = {entry["file"] for entry in _entries(batch, done)} if done.code == 1 else ()
+    return bool(named) and not _loaded(batch, done).issuperset(map(batch.find, named))
+
+
+def _entries(batch: Batch, done: Completed) -> list[Any]:
+    return [batch.json(done._replace(stderr=""), line) for line in split_lines(done.stdout) if line]
+
+
+def _diagnostics(batch: Batch, entries: Sequence[Mapping[str, Any]]) -> Iterator[Diagnostic]:
+    texts: dict[str, list[str]] = {}
+    for entry in entries:
+        if (file := batch.find(entry["file"] or "")) is None:
+            raise ToolFault(f"mypy stopped at {entry['file']}: {entry['message']}")
+        if file not in texts:
+            texts[file] = split_lines(batch.text(file))
+        line, end_line = entry["line"], entry.get("end_line")
+        # Its two parsers count differently after other characters, and one of them wrongly.
+        exact = entry["column"] >= 0 and "".join(texts[file][line - 1 : end_line or line]).isascii()
+        ended = exact and end_line and entry.get("end_column") is not None
+        code = entry["code"]
+        yield Diagnostic(
+            msg=" ".join(filter(None, (entry["message"], entry["hint"] and f"({entry['hint']})"))),
+            line=line if line > 0 else None,
+            col=entry["column"] + 1 if exact else None,
+            code=code,
+            severity="error" if entry["severity"] == "error" else "info",
+            file=file,
+            end_line=end_line if ended else None,
+            end_col=entry["end_column"] + 1 if ended else None,
+            see_also=code and f"https://mypy.readthedocs.io/en/stable/_refs.html#code-{code}",
+        )
+
+
+def _judge(batch: Batch, report: _Report, config: MypyConfig) -> dict[str, Verdict]:
+    if report.stopped:
+        # What has no line is about the layout of the program, and is no defect of a file.
+        first = min(report.said, key=lambda each: each.severity != "error")
+        stop = NoVerdict(f"mypy stopped before checking types, at {first.file}: {first.msg}")
+        return batch.judge([each for each in report.said if each.line], examined=(), otherwise=stop)
+    spoken_of = {each.file for each in report.said}
+    silenced = {
+        file: why
+        for file in batch.files
+        if file in report.sources and file not in spoken_of
+        if (why := _silenced(batch.text(file), report.sources[file].module, config))
+    }
+    return batch.judge(report.said, examined=report.sources.keys() - silenced) | silenced
+
+
+def _silenced(text: str, module: str, config: MypyConfig) -> Skipped | None:
+    if config.ignores_errors(module):
+        return Skipped("mypy's configuration sets ignore_errors for it")
+    if LEADING_TYPE_IGNORE.match(text) or _IGNORE_ERRORS.search(text):
+        return Skipped("a comment turns mypy off for the whole file")
+    return None
+
+
+def _parts(sources: Mapping[str, _Source]) -> list[list[str]]:
+    """Split a program in which module names clash, as those of two ``run.py`` do.
+
+    A directory stays together, so that its imports resolve. Those with no clash join every part.
+    """
+    count = Counter(source.module for source in sources.values())
+    clashing: dict[str, set[str]] = {}
+    for module, base in sources.values():
+        if count[module] > 1:
+            clashing.setdefault(base, set()).add(module)
+    groups: list[list[str]] = []
+    for base, modules in clashing.items():
+        free = (group for group in groups if all(modules.isdisjoint(clashing[b]) for b in group))
+        if group := next(free, None):
+            group.append(base)
+        else:
+            groups.append([base])
+    return [
+        [file for file, (_, base) in sources.items() if base in group or base not in clashing]
+        for group in groups
+    ]
+
+
+def pytest_defence_adapters() -> list[Mypy]:
+    return [Mypy()]

@@ -1,0 +1,150 @@
+"""PHP Mess Detector.
+
+Its report names no clean file, and it drops files without a word. So this module works out which
+paths it would drop, and ends each run with source that it must fail to parse.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from xml.etree import ElementTree
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.catalogue._source import option
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
+
+_CANARY, _STDIN = b"<?php class {", "php://stdin"
+_ALWAYS_EXCLUDED = (".git", ".svn", "CVS", ".bzr", ".hg", "SCCS")
+_SUFFIXES = "php,php3,php4,php5,inc"
+_MISREAD = re.compile(r"[,*?\[\\]")  # phpmd splits its input at commas, then globs each path.
+_NO_RULESET = Skipped("phpmd has no ruleset. Add phpmd.xml, or name rulesets first in args")
+
+
+class PhpMd(Adapter):
+    name = "phpmd"
+    match = "*.php"
+    summary = "PHP files must pass the project's PHPMD rulesets."
+    tool = "phpmd"
+    tool_variable = "PHPMD_BIN"
+    install = "composer require --dev phpmd/phpmd"
+    markers = ("phpmd.xml", "phpmd.xml.dist", ".phpmd.xml", ".phpmd.xml.dist", "gitlab-ci/md")
+    suppressions = (r"(?i)\*.*@SuppressWarnings\s*\(",)
+    baselines = ("phpmd.baseline.xml",)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        batch.which()
+        source, rulesets = _rulesets(batch)
+        if not rulesets:
+            return dict.fromkeys(batch.files, _NO_RULESET)
+        dropped = _filter(batch, rulesets)
+        verdicts: dict[str, Verdict] = {}
+        files: dict[str, str] = {}  # By the path that phpmd is given.
+        with tempfile.TemporaryDirectory() as scratch:
+            for number, file in enumerate(batch.files):
+                path = os.path.realpath(batch.path(file))
+                if why := dropped(path):
+                    verdicts[file] = Skipped(why)
+                    continue
+                if _MISREAD.search(path) or path in files:
+                    copy = f"{os.path.realpath(scratch)}/{number}{os.path.splitext(path)[1]}"
+                    path = shutil.copyfile(path, copy)
+                if dropped(path) or _MISREAD.search(path):
+                    verdicts[file] = NoVerdict("phpmd can read neither its path nor a copy's")
+                else:
+                    files[path] = file
+            if files:
+                options = batch.settings.args[source == "args" :]
+                verdicts |= _analyse(batch, files, (",".join(rulesets), *options))
+        metrics = {"ruleset_source": source}
+        return {
+            file: replace(each, metrics=metrics) if isinstance(each, Clean | Finding) else each
+            for file, each in verdicts.items()
+        }
+
+
+def _rulesets(batch: Batch) -> tuple[str, list[str]]:
+    """Where the rulesets come from, and their names."""
+    if (args := batch.settings.args) and not args[0].startswith("-"):
+        return "args", args[0].split(",")
+    *names, directory = PhpMd.markers
+    detected = sorted(f"{directory}/{each.name}" for each in (batch.cwd / directory).glob("*.xml"))
+    if detected and batch.getenv("PHPMD_NO_AUTODETECT") in (None, "0"):
+        return directory, detected
+    return next(((name, [name]) for name in names if (batch.cwd / name).is_file()), ("", []))
+
+
+def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None]:
+    """A function that says why phpmd would drop an absolute path, if it would."""
+    suffixes = tuple(
+        f".{s}" for s in (option(batch.settings.args, "--suffixes") or _SUFFIXES).split(",")
+    )
+    given = (option(batch.settings.args, "--exclude", "--ignore") or "").split(",")
+    patterns = [*_ALWAYS_EXCLUDED, *filter(None, (*given, *_exclusions(batch, rulesets)))]
+
+    def dropped(path: str) -> str | None:
+        for pattern in patterns:
+            if re.search(re.escape(pattern).replace(r"\*", ".*"), path, re.IGNORECASE):
+                return f"phpmd excludes every absolute path that contains {pattern!r}"
+        return None if path.endswith(suffixes) else "phpmd does not read files with this extension"
+
+    return dropped
+
+
+def _exclusions(batch: Batch, rulesets: Sequence[str]) -> Iterator[str]:
+    for name in rulesets:
+        if (batch.cwd / name).is_file():
+            try:
+                ruleset = ElementTree.parse(batch.cwd / name)
+            except ElementTree.ParseError as error:
+                raise ToolFault(f"the phpmd ruleset {name} is not XML: {error}") from None
+            yield from (each.text or "" for each in ruleset.iterfind("{*}exclude-pattern"))
+
+
+def _analyse(batch: Batch, files: Mapping[str, str], args: Sequence[str]) -> dict[str, Verdict]:
+    done = batch.run(",".join([*files, "-"]), "json", *args, ok=(0, 2, 3), stdin=_CANARY)
+    report = batch.json(done)
+    errors = [each["message"] for each in report.get("errors", ())]
+    if not any(_STDIN in each for each in errors):
+        raise ToolFault("phpmd accepted source that cannot be parsed, so its silence means nothing")
+    said = [
+        diagnostic(files.get(entry["file"]) or batch.locate(entry["file"]), each)
+        for entry in report["files"]
+        for each in entry["violations"]
+    ]
+    said += [_unparsed(files, each) for each in errors if _STDIN not in each]
+    return batch.only(files.values()).judge(said, examined=files.values())
+
+
+def diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:
+    link = entry.get("externalInfoUrl") or ""
+    return Diagnostic(
+        msg=entry["description"],
+        line=entry["beginLine"] or None,
+        end_line=entry.get("endLine") or None,
+        code=entry["rule"],
+        file=file,
+        see_also=link if link.startswith("http") else None,
+    )
+
+
+def _unparsed(files: Mapping[str, str], message: str) -> Diagnostic:
+    """Only the message names the file."""
+    path = max((each for each in files if each in message), key=len, default=None)
+    if path is None:
+        raise ToolFault(f"phpmd failed: {message}")
+    line = re.search(r", line: (\d+)", message)
+    msg = re.sub(rf"(?:, line: \d+, col: \d+)?,? (?:in )?file: {re.escape(path)}\.?", "", message)
+    return Diagnostic(msg, int(line[1]) if line else None, code=SYNTAX, file=files[path])
+
+
+def pytest_defence_adapters() -> list[PhpMd]:
+    return [PhpMd()]

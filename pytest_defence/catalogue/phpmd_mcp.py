@@ -1,0 +1,38 @@
+"""PHP Mess Detector, through ``mcp-phpmd-warm``."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.catalogue._php_servers import PhpServer
+from pytest_defence.catalogue.phpmd import PhpMd, diagnostic
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Clean, Finding, Verdict
+
+
+class PhpMdMcp(PhpServer):
+    analyser = "phpmd"
+    summary = "PHP files must pass the server's PHPMD rulesets."
+    clean_means = "the server does not say when a ruleset excludes a file"
+    mcp_tool = "phpmd_analyse"
+    restarts_on = ("composer.lock",)  # It reads its rulesets again for each call.
+    suppressions = PhpMd.suppressions
+
+    def read(self, batch: Batch, file: str, reply: Any) -> Verdict:
+        report = json.loads(reply["output"])
+        if report.get("errors"):
+            raise ToolFault(f"phpmd could not read the file: {report['errors'][0]['message']}")
+        said = tuple(
+            diagnostic(self.locate(batch, entry["file"]), each)
+            for entry in report["files"]
+            for each in entry["violations"]
+        )
+        if reply["exit_code"] != (2 if said else 0):
+            raise ToolFault(f"phpmd's exit code {reply['exit_code']} disagrees with its report")
+        return Finding(said) if said else Clean()
+
+
+def pytest_defence_adapters() -> list[PhpMdMcp]:
+    return [PhpMdMcp()]

@@ -1,0 +1,126 @@
+"""Prettier, asked which files it would change."""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Mapping
+
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.formatting import UNFORMATTED, compare
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.catalogue._npm import INSTALLED, NpmTool, scratch
+from pytest_defence.catalogue._source import ecmascript_place
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.system.process import Completed
+from pytest_defence.text import split_lines
+
+_SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts")
+_RECORD = re.compile(r"(?m)^(?=\[debug\] (?:resolve config from|load config file|'--no-config'))")
+_NAMED = re.compile(r"(?s)\[debug\] resolve config from '(.*?)'\n")
+_SYNTAX_ERROR = re.compile(r"(?m)^\[error\] .*?: SyntaxError: (.*?)(?: \((\d+):(\d+)\))?$")
+_NO_PARSER = "No parser could be inferred"
+_OPT_OUT = r"[*#-]\s*@no(?:format|prettier)\b"
+_FILES_PER_PRINTING = 500
+_UNFORMATTED = Finding((Diagnostic("the file is not formatted", code=UNFORMATTED),))
+
+
+class PrettierCheck(NpmTool):
+    name = "prettier-check"
+    match = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,css,scss,less,html,json,jsonc,md,yaml,yml}"
+    summary = "Files must be formatted as Prettier formats them."
+    tool = "prettier"
+    tool_variable = "PRETTIER_BIN"
+    install = "npm install --save-dev prettier"
+    cacheable = True
+    config_files = (
+        *(f".prettierrc{each}" for each in ("", ".json", ".json5", ".yaml", ".yml", ".toml")),
+        *(f"{stem}{each}" for stem in (".prettierrc", "prettier.config") for each in _SCRIPTS),
+        *("package.json", "package.yaml", ".editorconfig", ".prettierignore", ".gitignore"),
+        *INSTALLED,
+    )
+    env_prefixes = ("PRETTIER_",)
+    suppressions = (r"(?://|/\*|<!--|#|\{\{!-*)\s*prettier-ignore", _OPT_OUT)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
+            flags = (*batch.settings.args, f"--cache-location={directory}/cache")
+            done = batch.run(*flags, "-l", "--log-level=debug", *batch.args, ok=(0, 1, 2))
+        records = _records(batch, done)
+        if records is None:
+            halves = (batch.files[: len(batch.files) // 2], batch.files[len(batch.files) // 2 :])
+            return {**self.check(batch.only(halves[0])), **self.check(batch.only(halves[1]))}
+        verdicts = {file: _verdict(batch, file, record) for file, record in records.items()}
+        changed = [batch.locate(name) for name in split_lines(done.stdout)]
+        if done.code and not changed and all(isinstance(v, Clean) for v in verdicts.values()):
+            raise _fault(done)
+        ignored = Skipped("ignored by .prettierignore or .gitignore, or inside node_modules")
+        return dict.fromkeys(batch.files, ignored) | verdicts | _differences(batch.only(changed))
+
+
+def _records(batch: Batch, done: Completed) -> dict[str, str] | None:
+    """The log's lines for each file that is not ignored, which are the only proof of a pass.
+
+    Under ``--config`` they name no file. If some are missing then, it is unknown whose: ``None``.
+    """
+    opening, *records = _RECORD.split(done.stderr)
+    if "[debug] normalized argv" not in opening or "[error]" in opening:
+        raise _fault(done)
+    for record in records:  # Any other error may have ended the run.
+        if "[error]" in record and not (_SYNTAX_ERROR.search(record) or _NO_PARSER in record):
+            raise _fault(done)
+    names = [_NAMED.match(record) for record in records]
+    if all(names):
+        return {batch.locate(n[1]): record for n, record in zip(names, records, strict=True) if n}
+    return (
+        dict(zip(batch.files, records, strict=True)) if len(records) == len(batch.files) else None
+    )
+
+
+def _fault(done: Completed) -> ToolFault:
+    words = re.sub(r"(?m)^\[debug\].*\n", "", done.stderr)
+    return ToolFault(f"prettier {done._replace(stderr=words).describe()}")
+
+
+def _verdict(batch: Batch, file: str, record: str) -> Verdict:
+    """A file's verdict, unless it is listed as different."""
+    if error := _SYNTAX_ERROR.search(record):
+        line, col = int(error[2] or 0), int(error[3] or 1)
+        at = ecmascript_place(batch.text(file), line, max(col, 1)) if line else (None, None)
+        return Finding((Diagnostic(error[1], at[0], at[1], code=SYNTAX),))
+    if _NO_PARSER in record:
+        return Skipped("prettier has no parser for this kind of file")
+    if '"requirePragma":true' in record and not re.search(
+        r"@(format|prettier)\b", batch.text(file)
+    ):
+        return Skipped("requirePragma is on, and the file has no @format comment")
+    if '"checkIgnorePragma":true' in record and re.search(_OPT_OUT, batch.text(file)):
+        return Skipped("the file opts out of formatting with a pragma")
+    return Clean()
+
+
+def _differences(batch: Batch) -> dict[str, Verdict]:
+    """Findings for files that prettier would change, from one run that prints them all.
+
+    It puts nothing between them, so it is also given files that hold only a random word.
+    """
+    verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, _UNFORMATTED)
+    word = f"x{secrets.token_hex(16)}"
+    for start in range(0, len(batch.files), _FILES_PER_PRINTING):
+        files = batch.files[start : start + _FILES_PER_PRINTING]
+        with scratch() as directory:
+            args = [*batch.settings.args, f"--cache-location={directory}/cache"]
+            for index, file in enumerate(files):
+                (directory / f"{index}.md").write_text(f"{word}\n")
+                args += [f"{directory}/{index}.md", batch.arg(file)]
+            before, *texts = re.split(rf"{word}(?:\r\n|\r|\n)", batch.run(*args, ok=None).stdout)
+        if not before and len(texts) == len(files):
+            for file, text in zip(files, texts, strict=True):
+                found = compare(batch.text(file), text.removeprefix("\ufeff"), "prettier --write")
+                verdicts[file] = found if text and isinstance(found, Finding) else _UNFORMATTED
+    return verdicts
+
+
+def pytest_defence_adapters() -> list[PrettierCheck]:
+    return [PrettierCheck()]

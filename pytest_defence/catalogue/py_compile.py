@@ -1,0 +1,86 @@
+"""Python: compiled by the project's own interpreter, and never imported."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.parser import CLEAN, problem
+from pytest_defence.catalogue._python import PYTHON_VARIABLE, interpreter
+from pytest_defence.model import NoVerdict, Verdict
+
+# It must run on any Python 3. The bytes decide, but only decoded text gives true columns.
+_SCRIPT = """
+import importlib.util, json, sys
+
+def error_in(source):
+    try:
+        compile(source, "<source>", "exec", dont_inherit=True, optimize=0)
+    except (SyntaxError, ValueError) as error:
+        return error
+
+def examine(name):
+    with open(name, "rb") as file:
+        data = file.read()
+    error = error_in(data)
+    if error is None:
+        return {"ok": True}
+    try:
+        error = error_in(importlib.util.decode_source(data)) or error
+    except (SyntaxError, ValueError, LookupError):
+        pass
+    return dict({key: getattr(error, key, None) for key in ("lineno", "offset", "text")},
+                ok=False, msg=getattr(error, "msg", str(error)))
+
+replies = []
+for name in sys.argv[1:]:
+    try:
+        replies.append(examine(name))
+    except (OSError, RuntimeError, MemoryError) as error:
+        replies.append({"fault": type(error).__name__ + ": " + str(error)})
+json.dump(replies, sys.stdout)
+"""
+
+
+class PyCompile(Adapter):
+    name = "py-compile"
+    match = "*.py"
+    shebangs = ("python",)
+    summary = "Python files must compile on the project's interpreter."
+    clean_means = "parsed, not imported"
+    tool = "python3"
+    tool_variable = PYTHON_VARIABLE
+    install = f"python3 -m venv .venv, or name an interpreter in {PYTHON_VARIABLE}"
+    syntax = True
+    cacheable = True
+    env_prefixes = ("VIRTUAL_ENV",)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+        if config is None:
+            yield os.path.realpath(python := interpreter(batch))
+            yield batch.run("-VV", tool=python, ok=None).stdout
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        isolated = ("-I", "-S", "-B", "-W", "ignore", *batch.settings.args)
+        done = batch.run(*isolated, "-c", _SCRIPT, *batch.args, tool=interpreter(batch), ok=(0,))
+        replies = zip(batch.files, batch.json(done), strict=True)
+        return {file: _verdict(batch, file, reply) for file, reply in replies}
+
+
+def _verdict(batch: Batch, file: str, reply: Mapping[str, Any]) -> Verdict:
+    if "fault" in reply:
+        return NoVerdict(f"Python could not compile the file: {reply['fault']}")
+    if reply["ok"]:
+        return CLEAN
+    line, col = reply["lineno"], max(reply["offset"] or 0, 0)
+    if line and col and reply["text"] is None:  # The passes after the parser count bytes.
+        col = batch.column(file, line, col, "utf-8")
+    return problem(reply["msg"], line, col)
+
+
+def pytest_defence_adapters() -> list[PyCompile]:
+    return [PyCompile()]

@@ -1,0 +1,170 @@
+"""pyright, once per program, with the project's own settings."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import tomli
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, interpreter
+from pytest_defence.catalogue._source import option
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.system.process import Completed
+from pytest_defence.text import decode, without_json_comments
+
+_CONFIGS = ("pyrightconfig.json", "pyproject.toml")
+_RULES = "https://microsoft.github.io/pyright/#/configuration?id="
+_SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
+_EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
+
+
+class Pyright(Adapter):
+    name = "pyright"
+    match = ("*.py", "*.pyi")
+    summary = "Python files must pass pyright's type check."
+    tool = "pyright"
+    install = "npm install --save-dev pyright"
+    scope = "program"
+    markers = config_files = _CONFIGS
+    suppressions = (
+        r"#\s*(?:type|pyright)\s*:\s*ignore\b",
+        r"#\s*pyright\s*:.*(?:\bbasic\b|\bstandard\b|=\s*(?:false|none|warning|information)\b)",
+    )
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        config = _config(batch)
+        skipped = {file: why for file in batch.files if (why := _declined(batch, file, config))}
+        batch = batch.only(file for file in batch.files if file not in skipped)
+        if not batch.files:
+            return skipped
+        done = _run(batch, "--outputjson")
+        report = batch.json(done)
+        entries = report["generalDiagnostics"]
+        if done.code == 1 and not entries:
+            raise ToolFault("pyright exited 1 and reported nothing")
+        # The count is proof, unless a name is a wildcard that brings in other files.
+        wild = any("?" in file or "*" in file for file in batch.files)
+        counted = report["summary"]["filesAnalyzed"] == len(batch.files) and not wild
+        verdicts = batch.judge(
+            [_diagnostic(batch, entry) for entry in entries],
+            examined=batch.files if counted else _analysed(batch),
+            otherwise=_EXCLUDED,
+            failing=("error", "warning") if "--warnings" in batch.settings.args else ("error",),
+        )
+        for entry in entries:
+            if "could not be read" in entry["message"] and "rule" not in entry:
+                verdicts[batch.locate(entry["file"])] = NoVerdict(entry["message"])
+        return verdicts | skipped
+
+
+def _run(batch: Batch, *flags: str) -> Completed:
+    args = batch.settings.args
+    python = (
+        () if option(batch.settings.args, "--pythonpath") else ("--pythonpath", interpreter(batch))
+    )
+    env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
+    done = batch.run(*args, *python, *flags, *batch.args, env=env)
+    if complaint := re.search(r"(?m)^Config .*", done.stderr):
+        raise ToolFault(f"pyright's configuration is wrong: {complaint[0]}")
+    return done
+
+
+def _analysed(batch: Batch) -> set[str]:
+    """The names of the files that it checks, which only a second run gives."""
+    done = _run(batch, "--stats", "--verbose")
+    if not re.search(
+        r"(?m)^(?:Total files checked|No source files found)", done.stdout + done.stderr
+    ):
+        raise ToolFault("pyright did not say which files it checked")
+    uris = re.findall(r"(?m)^\d+ms: file://(.+)$", done.stdout)
+    return {file for uri in uris if (file := batch.find(unquote(uri)))}
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+    file, rule = batch.locate(entry["file"]), entry.get("rule")
+
+    def place(edge: str) -> tuple[int | None, int | None]:
+        if "range" not in entry:
+            return None, None
+        line, units = entry["range"][edge]["line"] + 1, entry["range"][edge]["character"] + 1
+        return line, batch.column(file, line, units, "utf-16")
+
+    end_line, end_col = place("end")
+    return Diagnostic(
+        entry["message"].replace("\xa0", " "),
+        *place("start"),
+        code=rule,
+        severity=_SEVERITIES.get(entry["severity"], "info"),
+        file=file,
+        end_line=end_line,
+        end_col=end_col,
+        see_also=rule and _RULES + rule,
+    )
+
+
+def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | None:
+    """Under ``ignore`` a file is counted and listed like any other, so only the config tells."""
+
+    def under(key: str) -> bool:
+        return any(pattern.match(batch.path(file)) for pattern in config.get(key, ()))
+
+    if under("ignore"):
+        return Skipped("under `ignore` in pyright's configuration")
+    if under("exclude") or re.search(r"/(?:\.[^./]|node_modules/)", batch.arg(file)):
+        return _EXCLUDED
+    if config.get("include") and batch.settings.match is None and not under("include"):
+        return Skipped("not under `include` in pyright's configuration")
+    if config.get("enableTypeIgnoreComments", True) and LEADING_TYPE_IGNORE.match(batch.text(file)):
+        return Skipped("a comment turns pyright off for the whole file")
+    return None
+
+
+def _config(batch: Batch) -> dict[str, Any]:
+    directories = [batch.cwd, *batch.cwd.parents]
+    if named := option(batch.settings.args, "-p", "--project"):
+        project = Path(os.path.normpath(batch.cwd / named))
+        if project.is_file():
+            return _load(project) or {}
+        directories = [project]
+    paths = (directory / name for name in _CONFIGS for directory in directories)
+    return next((c for c in map(_load, filter(os.path.isfile, paths)) if c is not None), {})
+
+
+def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
+    """A config on top of what it extends, with its lists of paths as regular expressions."""
+    try:
+        text = decode(path.read_bytes())
+        if path.suffix == ".toml":
+            config = tomli.loads(text).get("tool", {}).get("pyright")
+        else:
+            config = json.loads(without_json_comments(text).strip() or "{}")
+        if config is None:
+            return None
+        for key in {"include", "exclude", "ignore"}.intersection(config):
+            config[key] = [_pattern(path.parent, each) for each in config[key]]
+        base = Path(os.path.normpath(path.parent / config.get("extends", path)))
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise ToolFault(f"pyright cannot use {path}: {error}") from None
+    inherited = None if base in (path, *seen) else _load(base, (path, *seen))
+    return {**(inherited or {}), **config}
+
+
+def _pattern(directory: Path, spec: str) -> re.Pattern[str]:
+    """It matches a path, and everything below it."""
+    wildcards = {r"/\*\*": "(?:/[^/]+)*", r"\*": "[^/]*", r"\?": "[^/]"}
+    escaped = re.escape(os.path.normpath(directory / spec))
+    body = re.sub(r"/\\\*\\\*(?=/|$)|\\[*?]", lambda found: wildcards[found[0]], escaped)
+    return re.compile(body + "(?:/|$)")
+
+
+def pytest_defence_adapters() -> list[Pyright]:
+    return [Pyright()]

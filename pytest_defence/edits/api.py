@@ -1,0 +1,108 @@
+"""The two ways to make a guarded edit. Each returns a receipt, or refuses before it writes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from pytest_defence.edits.journal import Journal, claim
+from pytest_defence.edits.operations import Operation, perform
+from pytest_defence.edits.receipt import FileReceipt, Receipt
+from pytest_defence.edits.subjects import Subject, capture, merged
+from pytest_defence.edits.transaction import Abort, Transaction
+from pytest_defence.errors import UsageError
+from pytest_defence.system.files import Version, read_version, write_version
+from pytest_defence.text import flatten
+from pytest_defence.workspace import Project
+
+
+def apply_edits(
+    operations: Iterable[Operation],
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    waiting: Callable[[str], object] = lambda name: None,
+) -> Receipt:
+    """Make the edits in order, validate them as a whole, and undo all if one file regressed.
+
+    Paths are relative to ``cwd``, which also selects the project. ``waiting`` is told the name
+    of a file that another edit has at the moment. Raises ``UsageError`` with nothing written.
+    """
+    here = Path(os.path.realpath(cwd))
+    project = Project.load(here)
+    steps = [(each, Subject.locate(project.root, here, each.path, each.op)) for each in operations]
+    subjects = merged(subject for _, subject in steps)
+    with claim(project.root, [each.name for each in subjects], waiting) as journal:
+        old = {each.name: capture(project.root, each.name) for each in subjects}
+        planned = _planned(project.root, steps, old)
+        if not planned:
+            return Receipt(project.root, tuple(FileReceipt(name, "unchanged") for name in old))
+        transaction = Transaction(project, journal, subjects, old, defer_slow=len(steps) > 1)
+        return transaction.run(partial(_write, journal), planned)
+
+
+def guard_command(
+    paths: Iterable[str | os.PathLike[str]],
+    command: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    stdout: int | None = None,
+    waiting: Callable[[str], object] = lambda name: None,
+) -> Receipt:
+    """Run ``command`` in ``cwd``, and undo what it did to ``paths`` if it fails or they regress.
+
+    ``stdout`` is a descriptor for the command's output. The rest is as for ``apply_edits``.
+    """
+    from pytest_defence.system.foreground import run_editor
+
+    if isinstance(paths, str) or isinstance(command, str):
+        raise UsageError("the paths and the command are each a list, not one string")
+    here = Path(os.path.realpath(cwd))
+    project = Project.load(here)
+    root = project.root
+    subjects = merged(Subject.locate(root, here, os.fspath(each), "guard") for each in paths)
+    names = [name for each in subjects for name in (each.name, *each.links)]
+    if not (names and command):
+        raise UsageError("name the files and then the command: defence guard PATH... -- COMMAND")
+    with claim(root, names, waiting) as journal:
+
+        def edit() -> None:
+            journal.hand_over(names)
+            failure = run_editor(command, here, journal, stdout)
+            journal.take_back({name: read_version(root / name) for name in names})
+            if failure:
+                raise Abort(failure)
+
+        old = {name: capture(root, name) for name in names}
+        return Transaction(project, journal, subjects, old).run(edit, {})
+
+
+def _planned(
+    root: Path, steps: Sequence[tuple[Operation, Subject]], old: Mapping[str, Version]
+) -> dict[str, Version]:
+    """What each file that changes will hold, worked out in memory."""
+    new = dict(old)
+    for number, (operation, subject) in enumerate(steps, 1):
+        name = subject.name
+        now = new[name]
+        try:
+            if old[name].kind == "file" and not os.access(root / name, os.W_OK):
+                raise UsageError("the file is read-only")
+            data = perform(operation, name, now.data if now.kind == "file" else None)
+        except UsageError as error:
+            which = f"operation {number}: " if len(steps) > 1 else ""
+            raise UsageError(f"{which}{flatten(operation.path)}: {error}") from None
+        new[name] = Version("file", data, now.mode)
+    return {name: version for name, version in new.items() if version != old[name]}
+
+
+def _write(journal: Journal) -> None:
+    for name, version in journal.written.items():
+        path = journal.root / name
+        try:
+            if read_version(path) != journal.old[name]:
+                raise Abort(f"someone else changed {flatten(name)} just now")
+            write_version(path, version, journal.token)
+        except OSError as error:
+            raise Abort(f"{flatten(name)} could not be written: {error.strerror}") from None

@@ -1,0 +1,207 @@
+"""The journal: what an edit's files held, on disk before their first byte changes.
+
+Each edit has one file of JSON lines: a header that claims its paths, then a record per step.
+Its process holds a lock on it, so an unlocked journal is that of an edit that was killed.
+Removing the journal commits the edit.
+"""
+
+from __future__ import annotations
+
+import binascii
+import contextlib
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.edits.pending import journal_directory, journal_paths
+from pytest_defence.errors import UsageError
+from pytest_defence.system.files import Version, missing_parents, sync_directory, write_all
+from pytest_defence.text import flatten
+
+VERSION = 1
+ENCLOSING_VARIABLE = "DEFENCE_GUARDS"
+"""The guards that a command runs inside. An edit that it makes must not wait for them."""
+
+
+@dataclass
+class Journal:
+    path: Path
+    root: Path
+    names: Sequence[str]
+    descriptor: int = -1
+    old: dict[str, Version] = field(default_factory=dict)
+    directories: list[str] = field(default_factory=list)
+    """Those that did not exist."""
+    written: dict[str, Version] = field(default_factory=dict)
+    """What we write ourselves."""
+    seen: dict[str, list[Version]] = field(default_factory=dict)
+    """What was there after a command or a formatter: very likely its work, but not surely."""
+    running: Sequence[str] = ()
+    """The files that a command or a formatter may be writing now."""
+
+    @property
+    def token(self) -> str:
+        return self.path.stem
+
+    @property
+    def tombstone(self) -> Path:
+        """A file whose time says when a killed edit's command was ended."""
+        return self.path.with_suffix(".ended")
+
+    def begin(self, old: Mapping[str, Version], written: Mapping[str, Version]) -> None:
+        parents = {each for name in old for each in missing_parents(self.root / name)}
+        directories = [os.path.relpath(each, self.root) for each in parents]
+        self._note({"old": _pack(old), "written": _pack(written), "directories": directories})
+        sync_directory(self.path.parent)
+
+    def hand_over(self, names: Iterable[str]) -> None:
+        """Another program is about to write these files."""
+        self._note({"running": list(names)})
+
+    def take_back(self, found: Mapping[str, Version]) -> None:
+        """It has ended, and left these."""
+        self._note({"running": [], "seen": _pack(found)})
+
+    def remove(self) -> None:
+        self.tombstone.unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)
+        sync_directory(self.path.parent)
+
+    def absorb(self, record: Mapping[str, Any]) -> None:
+        self.old |= _unpack(record.get("old", {}))
+        self.written |= _unpack(record.get("written", {}))
+        self.directories += record.get("directories", [])
+        self.running = record.get("running", self.running)
+        for name, version in _unpack(record.get("seen", {})).items():
+            self.seen.setdefault(name, []).append(version)
+
+    def _note(self, record: Mapping[str, Any]) -> None:
+        self.absorb(record)
+        write_all(self.descriptor, _line(record))
+        os.fsync(self.descriptor)
+
+
+class Damaged(Exception):
+    """A journal that this version cannot read."""
+
+
+def survey(path: Path) -> tuple[Journal | None, bool]:
+    """A journal, if it claims anything, and whether its edit is still under way.
+
+    Only the header of a live one is read. A last line that a kill cut short counts for nothing.
+    """
+    try:
+        with open(path, "rb") as stream:
+            try:
+                fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return _parse(path, [stream.readline()]), True
+            return _parse(path, stream) if os.path.exists(path) else None, False
+    except FileNotFoundError:
+        return None, False
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Damaged(f"the journal {flatten(str(path))} cannot be read: {error}") from None
+
+
+@contextlib.contextmanager
+def exclusively() -> Iterator[None]:
+    """While this is held, no other process claims or recovers anything."""
+    journal_directory().mkdir(0o700, parents=True, exist_ok=True)
+    descriptor = os.open(journal_directory() / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def claim(root: Path, names: Sequence[str], waiting: Callable[[str], object]) -> Iterator[Journal]:
+    """A new journal for these files, once no other edit has any of them."""
+    token = f"{time.time_ns():x}-{os.urandom(4).hex()}"  # In order of age, when sorted.
+    journal = Journal(journal_directory() / f"{token}.jsonl", root, names)
+    try:
+        try:
+            while rival := _try_claim(journal):
+                waiting(rival[1])
+                with contextlib.suppress(FileNotFoundError), open(rival[0], "rb") as stream:
+                    fcntl.flock(stream, fcntl.LOCK_SH)
+        except OSError as error:
+            raise unwritable(error) from None
+        yield journal
+    finally:
+        if journal.descriptor >= 0:
+            if not journal.old:
+                with contextlib.suppress(OSError):
+                    journal.remove()
+            os.close(journal.descriptor)
+
+
+def unwritable(error: OSError) -> UsageError:
+    return UsageError(
+        f"the journal cannot be written in {flatten(str(journal_directory()))}: {error.strerror}. "
+        "Nothing was changed. DEFENCE_STATE_DIR names another place for it"
+    )
+
+
+def _try_claim(journal: Journal) -> tuple[Path, str] | None:
+    """Write the header, or else return the live journal that is in the way and a shared file."""
+    wanted = {journal.root / name: name for name in journal.names}
+    enclosing = os.environ.get(ENCLOSING_VARIABLE, "").split()
+    with exclusively():
+        for path in journal_paths():
+            try:
+                other, live = survey(path)
+            except Damaged:
+                continue
+            if not live and not (other and other.old):  # Killed before it changed anything.
+                path.unlink(missing_ok=True)
+            elif other and other.token not in enclosing:
+                for name in filter(None, (wanted.get(other.root / each) for each in other.names)):
+                    if live:
+                        return path, name
+                    raise UsageError(
+                        f"{flatten(name)}: an earlier edit of it did not finish. "
+                        f"Run `defence recover` in {flatten(str(other.root))} first"
+                    )
+        journal.descriptor = os.open(journal.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        fcntl.flock(journal.descriptor, fcntl.LOCK_EX)
+        header = {"version": VERSION, "root": str(journal.root), "names": list(journal.names)}
+        write_all(journal.descriptor, _line(header))
+    return None
+
+
+def _parse(path: Path, lines: Iterable[bytes]) -> Journal | None:
+    records = (json.loads(line) for line in lines if line.endswith(b"\n"))
+    header = next(records, None)
+    if header is None:
+        return None
+    if header["version"] != VERSION:
+        raise ValueError("another version of pytest-defence wrote it")
+    journal = Journal(path, Path(header["root"]), header["names"])
+    for record in records:
+        journal.absorb(record)
+    return journal
+
+
+def _line(record: Mapping[str, Any]) -> bytes:
+    return json.dumps(record).encode() + b"\n"
+
+
+def _pack(versions: Mapping[str, Version]) -> dict[str, Any]:
+    return {
+        name: [kind, binascii.b2a_base64(data, newline=False).decode(), mode]
+        for name, (kind, data, mode) in versions.items()
+    }
+
+
+def _unpack(packed: Mapping[str, Any]) -> dict[str, Version]:
+    return {
+        name: Version(kind, binascii.a2b_base64(data), mode)
+        for name, (kind, data, mode) in packed.items()
+    }

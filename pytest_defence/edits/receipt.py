@@ -1,0 +1,80 @@
+"""The receipt: what an edit did to each file, what the validators said, and what is on disk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias, final
+
+from pytest_defence.edits.undo import Undone
+from pytest_defence.engine.compare import Comparison
+
+Change: TypeAlias = Literal["created", "edited", "deleted", "unchanged"]
+State: TypeAlias = Literal[
+    "unchanged", "landed", "left_on_disk", "not_checked", "rolled_back", "not_restored"
+]
+
+
+class Formatted(NamedTuple):
+    """What one formatter did to one file."""
+
+    formatter: str
+    changed: bool
+    failure: str | None = None
+    kept: tuple[Path, ...] = ()
+    """A copy of what it had written when it failed."""
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class FileReceipt:
+    path: str
+    """Project-relative, with links followed."""
+    change: Change
+    """What the edit did, whether or not that was then undone."""
+    comparisons: tuple[Comparison, ...] = ()
+    formatted: tuple[Formatted, ...] = ()
+    advice: tuple[str, ...] = ()
+    undone: Undone | None = None
+
+    @property
+    def left_on_disk(self) -> bool:
+        """It is a new file that has findings, and it stays."""
+        faulty = any(each.regressed for each in self.comparisons)
+        return self.change == "created" and faulty and not self.undone
+
+    @property
+    def state(self) -> State:
+        if self.undone:
+            return "rolled_back" if self.undone.is_as_before else "not_restored"
+        if self.change == "unchanged":
+            return "unchanged"
+        if any(each.not_checked for each in self.comparisons):
+            return "not_checked"
+        return "left_on_disk" if self.left_on_disk else "landed"
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    root: Path
+    files: tuple[FileReceipt, ...]
+    undone_because: str | None = None
+    """Why the edit did not land: a regression, a failed command or write, or an interruption."""
+
+    @property
+    def landed(self) -> bool:
+        return self.undone_because is None
+
+    @property
+    def ok(self) -> bool:
+        """It landed, and no validator failed to give a verdict. There may be findings."""
+        return self.landed and all(each.state != "not_checked" for each in self.files)
+
+
+class Interrupted(KeyboardInterrupt):
+    """An interruption, after which the files were put back as the receipt says."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        super().__init__()
+        self.receipt = receipt

@@ -1,0 +1,174 @@
+"""One guarded edit: baseline, write, format, validate, compare, and then keep it or undo it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_defence.edits.journal import Journal, unwritable
+from pytest_defence.edits.receipt import Change, FileReceipt, Interrupted, Receipt
+from pytest_defence.edits.subjects import Subject, check_on_disk
+from pytest_defence.edits.undo import undo
+from pytest_defence.engine.compare import compare
+from pytest_defence.errors import UsageError
+from pytest_defence.model import NoVerdict, Result
+from pytest_defence.system.files import Version, read_version
+from pytest_defence.text import flatten
+from pytest_defence.workspace import Project
+
+_OVERTAKEN = NoVerdict("someone else changed the file while it was being checked")
+
+
+class Abort(Exception):
+    """The edit cannot go on, and is to be undone. The message says why."""
+
+
+class Transaction:
+    def __init__(
+        self,
+        project: Project,
+        journal: Journal,
+        subjects: Sequence[Subject],
+        old: Mapping[str, Version],
+        *,
+        defer_slow: bool = False,
+    ) -> None:
+        self._project = project
+        self._journal = journal
+        self._subjects = subjects
+        self._old = old
+        slow = {name for name, each in project.validators.items() if each.settings.tier == "slow"}
+        self._deferred = slow if defer_slow else set()
+        self._inline = project.validators.keys() - self._deferred
+        self._targets = {link: each.name for each in subjects for link in each.links}
+        self._files = {each.name: FileReceipt(each.name, "unchanged") for each in subjects}
+
+    def run(self, write: Callable[[], object], planned: Mapping[str, Version]) -> Receipt:
+        """Guard ``write``. ``planned`` is what it will write, if that is known."""
+        existing = [each for each in self._subjects if self._old[each.name].kind == "file"]
+        expected = [each for each in existing if not planned or each.name in planned]
+        baseline = check_on_disk(self._project, expected, self._inline)
+        self._begin(planned)
+        try:
+            write()
+            self._judge(baseline, planned)
+            self._journal.remove()
+        except Abort as reason:
+            return self._undo(str(reason))
+        except OSError as error:
+            return self._undo(f"the edit could not be completed: {error.strerror or error}")
+        except KeyboardInterrupt:
+            raise Interrupted(self._undo("interrupted")) from None
+        except BaseException:
+            undo(self._journal)
+            raise
+        return self._receipt(None)
+
+    def _begin(self, planned: Mapping[str, Version]) -> None:
+        old = {name: each for name, each in self._old.items() if not planned or name in planned}
+        if moved := [name for name, version in old.items() if not self._holds(name, version)]:
+            raise UsageError(f"someone else changed {flatten(moved[0])} just now. Try again")
+        try:
+            self._journal.begin(old, planned)
+        except BaseException as error:
+            self._journal.old.clear()  # Nothing is to be recovered.
+            if isinstance(error, OSError):
+                raise unwritable(error) from None
+            raise
+
+    def _judge(self, baseline: Mapping[str, list[Result]], planned: Mapping[str, Version]) -> None:
+        """Format and validate what was written. Raises ``Abort`` if it may not stay."""
+        new = dict(planned) or {name: seen[0] for name, seen in self._journal.seen.items()}
+        subjects = self._note_changes(new)
+        if self._project.config.formatters:
+            self._format([each for each in subjects if new[each.name].kind == "file"])
+            new |= {name: seen[-1] for name, seen in self._journal.seen.items()}
+        self._validate(subjects, self._inline, baseline, new)
+        culprits = [
+            f"{each.validator} regressed on {flatten(file.path)}"
+            for file in self._files.values()
+            for each in file.comparisons
+            if each.rolls_back
+        ]
+        if culprits:
+            more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
+            raise Abort(", ".join(culprits[:3]) + more)
+        self._validate(subjects, self._deferred, {}, new)
+        for subject in subjects:
+            self._finish(subject, new[subject.name])
+
+    def _note_changes(self, new: Mapping[str, Version]) -> list[Subject]:
+        """The subjects to check. A link that a command replaced, as ``sed -i`` does, is one."""
+        changed = {name for name, version in new.items() if version != self._old[name]}
+        subjects = []
+        for each in self._subjects:
+            subjects.append(each._replace(links=tuple(n for n in each.links if n not in changed)))
+            subjects += [Subject(n, each.operations) for n in each.links if n in changed]
+        for name in (each.name for each in subjects if each.name in changed):
+            self._files[name] = FileReceipt(name, _change(self._old[name], new[name]))
+        return [s for s in subjects if s.name in changed and new[s.name].kind != "absent"]
+
+    def _format(self, subjects: Sequence[Subject]) -> None:
+        from pytest_defence.edits.formatters import run_formatters
+
+        for name, formatted in run_formatters(self._project.config, subjects, self._journal):
+            file = self._files[name]
+            self._files[name] = replace(file, formatted=(*file.formatted, formatted))
+
+    def _validate(
+        self,
+        subjects: Sequence[Subject],
+        only: Collection[str],
+        baseline: Mapping[str, list[Result]],
+        new: Mapping[str, Version],
+    ) -> None:
+        for name, results in check_on_disk(self._project, subjects, only).items():
+            origin = self._targets.get(name, name)
+            before, old = baseline.get(origin, []), self._old[origin].data
+            compared = compare(self._project.validators, before, results, old, new[name].data)
+            file = self._files[name]
+            if only is self._deferred:  # With no baseline, only a new file is known to be worse.
+                new_file = file.change == "created"
+                compared = [
+                    replace(each, regressed=each.regressed and new_file, rolls_back=False)
+                    for each in compared
+                ]
+            self._files[name] = replace(file, comparisons=(*file.comparisons, *compared))
+
+    def _finish(self, subject: Subject, new: Version) -> None:
+        file = self._files[subject.name]
+        if self._project.config.advice:
+            from pytest_defence.edits.advice import advise
+
+            old = self._old[self._targets.get(subject.name, subject.name)]
+            file = replace(file, advice=tuple(advise(self._project, subject, old, new.data)))
+        if not self._holds(subject.name, new):
+            voided = [Result(each.after.pair, _OVERTAKEN) for each in file.comparisons]
+            comparisons = compare(self._project.validators, [], voided, b"", b"")
+            file = replace(file, comparisons=tuple(comparisons))
+        self._files[subject.name] = file
+
+    def _holds(self, name: str, version: Version) -> bool:
+        try:
+            return read_version(self._project.root / name).reads_as(version)
+        except OSError:
+            return False
+
+    def _undo(self, reason: str) -> Receipt:
+        for name, undone in undo(self._journal).items():
+            file = self._files.get(name, FileReceipt(name, "unchanged"))
+            if file.change == "unchanged" and undone.outcome != "untouched":
+                created = self._old[name].kind == "absent"
+                file = replace(file, change="created" if created else "edited")
+            if file.change != "unchanged":
+                self._files[name] = replace(file, advice=(), undone=undone)
+        return self._receipt(reason)
+
+    def _receipt(self, undone_because: str | None) -> Receipt:
+        return Receipt(self._project.root, tuple(self._files.values()), undone_because)
+
+
+def _change(old: Version, new: Version) -> Change:
+    if new.kind == "absent":
+        return "deleted"
+    return "created" if old.kind == "absent" else "edited"

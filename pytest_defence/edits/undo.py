@@ -1,0 +1,131 @@
+"""Putting files back, for a rollback and for recovery alike, and never over another's work."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pytest_defence.edits.journal import Damaged, Journal, exclusively, survey
+from pytest_defence.edits.pending import journal_paths
+from pytest_defence.errors import UsageError
+from pytest_defence.system.directories import state_directory
+from pytest_defence.system.files import Version, draft_for, read_version, write_version
+
+# A killed command's last write may be stamped a moment after its tombstone.
+_DYING_NS = 100_000_000
+
+
+class Undone(NamedTuple):
+    """What became of one file when its edit was undone."""
+
+    path: Path
+    outcome: Literal["untouched", "restored", "removed", "conflict", "failed"]
+    """A ``conflict`` leaves what someone else wrote. ``failed`` leaves the journal, to retry."""
+    kept: tuple[Path, ...] = ()
+    """Copies of what is not at ``path``: the old file after a conflict, and else the new."""
+    error: str | None = None
+
+    @property
+    def is_as_before(self) -> bool:
+        return self.outcome not in ("conflict", "failed")
+
+
+def undo(journal: Journal) -> dict[str, Undone]:
+    """Put every file back, and remove the journal unless that has to be tried again."""
+    undone = {name: _undo_file(journal, name) for name in journal.old}
+    for directory in sorted(journal.directories, key=len, reverse=True):
+        with contextlib.suppress(OSError):  # It holds something else by now.
+            (journal.root / directory).rmdir()
+    if all(each.outcome != "failed" for each in undone.values()):
+        with contextlib.suppress(OSError):
+            journal.remove()
+    return undone
+
+
+def recover(cwd: str | os.PathLike[str] = ".") -> list[Undone]:
+    """Undo the killed edits of the project around ``cwd``, and of those below it."""
+    if not journal_paths():
+        return []
+    try:
+        with exclusively():
+            journals, damaged = abandoned(Path(cwd))
+            undone = [each for journal in journals for each in undo(journal).values()]
+    except OSError as error:
+        raise UsageError(f"the journals cannot be locked: {error}") from None
+    if damaged and not undone:
+        raise UsageError(damaged[0])
+    return undone
+
+
+def abandoned(directory: Path) -> tuple[list[Journal], list[str]]:
+    """The journals that need recovery, latest first, and what is wrong with unreadable ones."""
+    directory = Path(os.path.realpath(directory))
+    journals, damaged = [], []
+    for path in journal_paths():
+        try:
+            journal, live = survey(path)
+        except Damaged as error:
+            damaged.append(str(error))
+            continue
+        if journal and journal.old and not live:
+            root = journal.root
+            if directory.is_relative_to(root) or root.is_relative_to(directory):
+                journals.append(journal)
+    return journals[::-1], damaged
+
+
+def keep(path: Path, version: Version, token: str) -> tuple[Path, ...]:
+    """Copy a version of ``path`` to where it will stay, if it has any content to lose."""
+    if version.kind not in ("file", "link") or not version.data:
+        return ()
+    directory = state_directory() / "kept"
+    directory.mkdir(0o700, parents=True, exist_ok=True)
+    copy = directory / hashlib.sha256(version.data).hexdigest()[:16] / path.name
+    draft_for(copy, token).unlink(missing_ok=True)
+    write_version(copy, version, token)
+    return (copy,)
+
+
+def _undo_file(journal: Journal, name: str) -> Undone:
+    path, old, token = journal.root / name, journal.old[name], journal.token
+    kept: tuple[Path, ...] = ()
+    try:
+        with contextlib.suppress(OSError):
+            draft_for(path, token).unlink()
+        now = read_version(path)
+        if now == old:
+            return Undone(path, "untouched")
+        surely_ours = name in journal.written and now.reads_as(journal.written[name])
+        if not (surely_ours or _may_be_ours(journal, name, now)) or _is_displaced(path):
+            return Undone(path, "conflict", keep(path, old, token))
+        if not surely_ours:
+            # A command's own result too, which a formatter may have been cut off rewriting.
+            by_command = [] if journal.written else journal.seen.get(name, [])[:1]
+            versions = [each for each in (*by_command, now) if not each.reads_as(old)]
+            kept = tuple({copy: None for each in versions for copy in keep(path, each, token)})
+            if read_version(path) != now:
+                return Undone(path, "conflict", keep(path, old, token))
+        write_version(path, old, token)
+    except OSError as error:
+        return Undone(path, "failed", kept, error.strerror)
+    return Undone(path, "removed" if old.kind == "absent" else "restored", kept)
+
+
+def _may_be_ours(journal: Journal, name: str, now: Version) -> bool:
+    if now.kind == "other":
+        return False
+    if name not in journal.running:
+        return any(now.reads_as(each) for each in journal.seen.get(name, ()))
+    try:
+        ended = journal.tombstone.stat().st_mtime_ns
+        return (journal.root / name).lstat().st_mtime_ns <= ended + _DYING_NS
+    except OSError:
+        return True
+
+
+def _is_displaced(path: Path) -> bool:
+    """Whether a directory above it has become a link, so that it now names some other file."""
+    return os.path.realpath(path.parent) != str(path.parent)

@@ -1,0 +1,94 @@
+"""Splitting the command line between the sweep and the project's tests."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from pytest_defence.engine.request import Target
+from pytest_defence.errors import UsageError
+from pytest_defence.workspace import Project
+
+_BOUNDARY = "\0"  # No path can be this.
+
+
+class TestArguments(NamedTuple):
+    """What is left for pytest's own collection."""
+
+    paths: Sequence[str] | None
+    """``None`` leaves pytest's choice as it is."""
+    own_filters: Sequence[str]
+    """The options, of ``-k`` and ``-m``, that were not typed, and so must not narrow the sweep."""
+
+
+def typed_options(config: pytest.Config, parser: pytest.Parser) -> argparse.Namespace:
+    """The options, with only the paths, ``-k`` and ``-m`` that are on the command line itself.
+
+    ``addopts`` is parsed too and then overridden, since it may supply a required option.
+    """
+    added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
+    words = [*added, "-k", "", "-m", "", _BOUNDARY, *map(str, config.invocation_params.args)]
+    # pytest 8 takes only the first run of paths, and calls those after the next option unknown.
+    options, unknown = parser.parse_known_and_unknown_args(words)
+    paths = [word for word in (*options.file_or_dir, *unknown) if word != "--"]
+    options.file_or_dir = paths[paths.index(_BOUNDARY) + 1 :]
+    return options
+
+
+def targets_of(arguments: Iterable[str], config: pytest.Config) -> dict[str, Target]:
+    targets = {}
+    for argument in arguments:
+        try:
+            targets[argument] = Target.parse(argument, config.invocation_params.dir)
+        except UsageError:
+            if not config.option.pyargs:
+                raise
+    return targets
+
+
+def for_tests(
+    typed: argparse.Namespace, paths: Mapping[str, Target], project: Project, config: pytest.Config
+) -> tuple[TestArguments, list[Target]]:
+    """pytest's share and ours. Given any file, pytest would import it, even ``setup.py``."""
+    filters = [name for name in ("keyword", "markexpr") if not getattr(typed, name)]
+    if config.option.defence_only:
+        return TestArguments([], filters), list(paths.values())
+    tests, targets = [], []
+    for argument in typed.file_or_dir:
+        target = paths.get(argument)
+        if target is None:
+            tests.append(argument)
+        elif _names_a_test(target, project, config):
+            tests.append(argument)
+            targets.append(Target(target.path))
+        else:
+            targets.append(target)
+            if target.validator is None and _holds_tests(argument, target.path, config):
+                tests.append(argument)
+    return TestArguments(tests if typed.file_or_dir else None, filters), targets
+
+
+def _names_a_test(target: Target, project: Project, config: pytest.Config) -> bool:
+    named = target.validator is not None and target.validator not in project.validators
+    return named and _is_test_file(target.path, config)
+
+
+def _holds_tests(argument: str, path: Path, config: pytest.Config) -> bool:
+    if not path.is_dir():
+        return _is_test_file(path, config)
+    # pytest refuses a `[`. That is its error to give only if there are tests to lose.
+    return "[" not in argument or any(_is_test_file(each, config) for each in path.rglob("*.py"))
+
+
+def _is_test_file(path: Path, config: pytest.Config) -> bool:
+    doctests = config.getoption("doctestmodules", False)
+    if path.suffix == ".py":
+        return doctests or any(map(path.match, config.getini("python_files")))
+    globs = config.getoption("doctestglob", None) or (["*.txt", "*.rst"] if doctests else [])
+    return any(map(path.match, globs))

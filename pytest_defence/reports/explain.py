@@ -1,0 +1,120 @@
+"""From an identifier, exactly as it was printed, to documentation that is on this machine."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_defence.config.table import read_text
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.payload import FAULT_CODE
+from pytest_defence.reports.listing import summary_of
+from pytest_defence.rules.base import NOT_CHECKED, Governed
+
+PAGES = Path(__file__).with_name("pages")
+
+_SAME_AS = {FAULT_CODE: NOT_CHECKED, "invalid-syntax": "defence.syntax"}
+_BUILT_IN_PAGES = {
+    "proof": "defence.unproven-rule",
+    "suppressions": "defence.inline-suppression",
+    "context": "defence.stale-context",
+    "record": "defence.stale-record",
+}
+# By the tool that an adapter runs: the shape of its identifiers, and where they are documented.
+_ONLINE = {
+    "ruff": (r"[A-Z]+\d+", "https://docs.astral.sh/ruff/rules/{}"),
+    "mypy": (r"[a-z-]+", "https://mypy.readthedocs.io/en/stable/_refs.html#code-{}"),
+    "pyright": (r"report\w+", "https://microsoft.github.io/pyright/#/configuration?id={}"),
+    "shellcheck": (r"SC\d+", "https://www.shellcheck.net/wiki/{}"),
+    "hadolint": (r"DL\d+", "https://github.com/hadolint/hadolint/wiki/{}"),
+    "eslint": (r"[a-z-]+", "https://eslint.org/docs/latest/rules/{}"),
+    "stylelint": (r"[a-z-]+", "https://stylelint.io/user-guide/rules/{}"),
+    "markdownlint": (
+        r"MD\d+.*",
+        "https://github.com/DavidAnson/markdownlint/blob/main/doc/Rules.md",
+    ),
+    "yamllint": (r"[a-z-]+", "https://yamllint.readthedocs.io/en/stable/rules.html"),
+    "actionlint": (r"[a-z-]+", "https://github.com/rhysd/actionlint/blob/main/docs/checks.md"),
+    "phpstan": (r"\w+\.\w+", "https://phpstan.org/error-identifiers/{}"),
+    "tsc": (r"TS\d+", "https://www.typescriptlang.org/docs/handbook/2/understanding-errors.html"),
+}
+
+
+def own_identifiers() -> list[str]:
+    return sorted(page.stem for page in PAGES.glob("*.md"))
+
+
+def own_page(identifier: str) -> str | None:
+    """It needs no project, so it works while the config is broken."""
+    name = _SAME_AS.get(identifier, identifier)
+    return read_text(PAGES / f"{name}.md") if name in own_identifiers() else None
+
+
+def explain(project: Governed, identifier: str) -> str | None:
+    for rule in project.rules:
+        if rule.id == identifier:
+            return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\nDefined in {rule.file}.\n"
+    if identifier in project.validators:
+        return _about(project.validators[identifier], project)
+    for validator in project.validators.values():
+        if page := _from_docs(validator, identifier) or _from_tool(validator, identifier):
+            return page
+    return own_page(identifier)
+
+
+def links(project: Governed, identifier: str) -> Iterator[tuple[str, str]]:
+    """Each validator that could have printed the identifier, and its documentation online."""
+    for name, validator in project.validators.items():
+        docs = validator.settings.docs
+        shape, link = _ONLINE.get(validator.adapter.tool or "", ("", ""))
+        if docs and "://" in docs:
+            yield name, docs.replace("{code}", identifier)
+        elif link and re.fullmatch(shape, identifier):
+            yield name, link.format(identifier)
+
+
+def _about(validator: Validator, project: Governed) -> str:
+    adapter, docs = validator.adapter, validator.settings.docs
+    facts = {
+        "Checks": ", ".join(validator.match.patterns),
+        "Leaves out": ", ".join(validator.settings.exclude.patterns),
+        "A pass means": adapter.clean_means,
+        "Install": adapter.install,
+        "Documentation": docs,
+    }
+    parts = [f"# {validator.name}", summary_of(validator)]
+    parts.append("\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact))
+    if docs and os.path.isfile(validator.root / docs):
+        parts.append(read_text(validator.root / docs))
+    elif validator.name == "rules":
+        parts.append("\n".join(f"- {rule.id}: {rule.summary}" for rule in project.rules))
+    elif validator.name in _BUILT_IN_PAGES and not validator.settings.cmd:
+        parts.append(own_page(_BUILT_IN_PAGES[validator.name]) or "")
+    else:
+        parts.append("For one of its findings, run `defence explain` on the identifier it prints.")
+    return "\n\n".join(filter(None, parts))
+
+
+def _from_docs(validator: Validator, identifier: str) -> str | None:
+    """``docs`` is a path with ``{code}``, a directory of ``CODE.md``, or a page that names it."""
+    docs = validator.settings.docs
+    if not docs or ".." in identifier.split("/") or identifier.startswith("/"):
+        return None
+    path = validator.root / docs.replace("{code}", identifier)
+    if os.path.isdir(path):
+        path /= f"{identifier}.md"
+    elif "{code}" not in docs and os.path.isfile(path):
+        page = read_text(path)
+        return page if re.search(rf"(?<![\w-]){re.escape(identifier)}(?![\w-])", page) else None
+    return read_text(path) if os.path.isfile(path) else None
+
+
+def _from_tool(validator: Validator, identifier: str) -> str | None:
+    if not identifier.startswith("-"):
+        with contextlib.suppress(NotInstalled, ToolFault):
+            return validator.adapter.explain(identifier, validator.batch())
+    return None

@@ -1,0 +1,195 @@
+"""Reading ``defence-rules/``: each Markdown file is a rule, its documentation and its proof."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from pytest_defence.config.table import Table, read_text
+from pytest_defence.engine.validators import BUILT_IN
+from pytest_defence.errors import UsageError
+from pytest_defence.rules import RULES_DIRECTORY
+from pytest_defence.text import split_lines, tidy
+from pytest_defence.tree.globs import Globs
+
+_KINDS = ("regex", "ast-grep", "python")
+_KEYS = ("id", "summary", "match", "exclude", "language", *_KINDS)
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}")
+_FENCE = re.compile(r"(?P<indent> {0,3})(?P<mark>`{3,}(?!.*`)|~{3,})\s*(?P<language>\S*)")
+_HEADING = re.compile(r"(?P<level>#{1,6})\s+(?P<word>\w*)")
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Structure(NamedTuple):
+    """An ast-grep rule."""
+
+    rule: str
+    """As JSON."""
+    language: str | None
+
+
+class Function(NamedTuple):
+    """A Python rule."""
+
+    path: Path
+    name: str
+
+
+class Example(NamedTuple):
+    section: str
+    """``wrong`` or ``right``."""
+    line: int
+    """Of the opening fence."""
+    language: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    summary: str
+    file: str
+    match: Globs
+    exclude: Globs
+    detector: re.Pattern[str] | Structure | Function
+    examples: tuple[Example, ...]
+    text: str
+    """The whole file."""
+    body: str
+    """What follows the front matter."""
+
+    @property
+    def kind(self) -> str:
+        return {Structure: "ast-grep", Function: "python"}.get(type(self.detector), "regex")
+
+    def select(self, files: Sequence[str]) -> list[str]:
+        """Rule files are left out, since each quotes what it forbids."""
+        chosen = [file for file in self.match.filter(files) if not is_rule_file(file)]
+        return [f for f in chosen if not self.exclude.matches(f)] if self.exclude else chosen
+
+
+def is_rule_file(file: str) -> bool:
+    return (
+        file.startswith(f"{RULES_DIRECTORY}/")
+        and file.endswith(".md")
+        and not file.endswith("/README.md")
+        and "/." not in file
+    )
+
+
+def load_rules(root: Path, taken: Collection[str] = ()) -> tuple[Rule, ...]:
+    """Every rule, in the order of its file's name. ``taken`` are the names of the validators."""
+    if not os.access(f"{root}/{RULES_DIRECTORY}/", os.R_OK | os.X_OK):
+        raise UsageError(f"{root / RULES_DIRECTORY}: not a readable directory")
+    files = sorted(str(each.relative_to(root)) for each in (root / RULES_DIRECTORY).rglob("*.md"))
+    rules: dict[str, Rule] = {}
+    for file in filter(is_rule_file, files):
+        rule = parse_rule(root, file, read_text(root / file))
+        if rule.id in rules:
+            other = rules[rule.id].file
+            raise UsageError(f"{root / file}: id: duplicate id {rule.id!r}, also in {other}")
+        if rule.id in taken or rule.id in BUILT_IN:
+            raise UsageError(f"{root / file}: id: {rule.id!r} is the name of a validator")
+        rules[rule.id] = rule
+    return tuple(rules.values())
+
+
+def parse_rule(root: Path, file: str, text: str) -> Rule:
+    lines = split_lines(text)
+    dashes = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
+    if len(dashes) < 2 or dashes[0]:
+        raise UsageError(f"{root / file}: a rule starts with front matter between two --- lines")
+    start = dashes[1] + 1
+    table = _front_matter(root / file, "\n".join(lines[: start - 1]))
+    table.allow(_KEYS)
+    for key in ("id", "summary", "match"):
+        if not "".join(table.strings(key) if table.data.get(key) else ()).strip():
+            table.fail(key, "a rule needs this key")
+    identifier = table.string("id") or ""
+    if not _ID.fullmatch(identifier):
+        table.fail("id", "may hold only letters, digits and _ . / -")
+    if identifier.startswith("defence."):
+        table.fail("id", "identifiers that start with 'defence.' are reserved")
+    examples = tuple(_examples(lines, start))
+    if not any(each.section == "right" for each in examples):
+        raise UsageError(
+            f"{root / file}: no '## Right' section with a code block. "
+            "A rule must show what to write instead."
+        )
+    return Rule(
+        id=identifier,
+        summary=tidy(table.string("summary") or ""),
+        file=file,
+        match=table.globs("match", "match"),
+        exclude=table.globs("exclude", "exclude"),
+        detector=_detector(table, root),
+        examples=examples,
+        text=text,
+        body="\n".join(lines[start:]).strip("\n"),
+    )
+
+
+def _front_matter(path: Path, text: str) -> Table:
+    try:
+        data = yaml.load(text, _LOADER)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(
+            f"{path}: the front matter is not valid YAML: {tidy(str(error))}. "
+            "Put globs and patterns in single quotes."
+        ) from None
+    if not isinstance(data, dict | None):
+        raise UsageError(f"{path}: the front matter must be keys with values, such as id: NAME")
+    return Table(data or {}, path)
+
+
+def _detector(table: Table, root: Path) -> re.Pattern[str] | Structure | Function:
+    kinds = [kind for kind in _KINDS if table.data.get(kind)]
+    if len(kinds) != 1:
+        table.fail(" and ".join(kinds) or "regex", "a rule needs one of regex, ast-grep and python")
+    if "language" in table.data and kinds != ["ast-grep"]:
+        table.fail("language", "is only for an ast-grep rule")
+    if kinds == ["regex"] and (pattern := table.regex("regex", re.MULTILINE)):
+        return pattern
+    if kinds == ["python"]:
+        return _function(table, root)
+    given = table.data["ast-grep"]
+    rule = given if isinstance(given, dict) else {"pattern": table.string("ast-grep")}
+    text = table.parsed("ast-grep", lambda: json.dumps(rule, default=str, skipkeys=True))
+    return Structure(text, table.string("language"))
+
+
+def _function(table: Table, root: Path) -> Function:
+    file, _, name = (table.string("python") or "").rpartition(":")
+    if not (file.endswith(".py") and name.isidentifier()):
+        table.fail("python", "must be FILE.py:FUNCTION")
+    found = next(filter(os.path.isfile, (table.source.parent / file, root / file)), None)
+    if found is None:
+        table.fail("python", f"{file!r} is neither beside the rule nor under the project root")
+    return Function(found, name)
+
+
+def _examples(lines: Sequence[str], start: int) -> Iterator[Example]:
+    """The fenced blocks under each Wrong or Right heading, and under its subheadings."""
+    section, depth = "", 0
+    numbered = enumerate(lines[start:], start + 1)
+    for number, line in numbered:
+        if heading := _HEADING.match(line):
+            if heading["word"].lower() in ("wrong", "right"):
+                section, depth = heading["word"].lower(), len(heading["level"])
+            elif len(heading["level"]) <= depth:
+                section = ""
+        elif fence := _FENCE.match(line):
+            code = ""
+            for _, inner in numbered:
+                if re.fullmatch(rf" {{0,3}}{fence['mark']}+\s*", inner):
+                    break
+                code += inner.removeprefix(fence["indent"]) + "\n"
+            if section and code.strip():
+                yield Example(section, number, fence["language"], code)

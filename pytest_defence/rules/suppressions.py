@@ -1,0 +1,140 @@
+"""The ``suppressions`` validator: no tool may be silenced anywhere but in the record."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.parser import verdict_of
+from pytest_defence.engine.execute import Engine
+from pytest_defence.engine.plan import make_plan
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import Diagnostic, Fix, Verdict, diagnostics_of
+from pytest_defence.rules import RECORD_FILE
+from pytest_defence.rules.base import Governed, OwnAdapter, OwnValidator
+from pytest_defence.rules.search import Text, read_source
+from pytest_defence.tree.globs import Globs
+
+INLINE = "defence.inline-suppression"
+TOOL_BASELINE = "defence.tool-baseline"
+_ADVICE = (Fix(f"remove it, then fix what it hides or accept that in {RECORD_FILE}"),)
+
+
+class _Declared(Adapter):
+    """What an adapter declares, without the adapter, which may not go to a helper process."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.name, self.match, self.shebangs = adapter.name, adapter.match, adapter.shebangs
+        self.suppressions, self.baselines = adapter.suppressions, adapter.baselines
+        self.finds_secrets = adapter.finds_secrets
+
+    def __repr__(self) -> str:
+        return repr(vars(self))
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        return {}
+
+
+class Suppressions(OwnAdapter):
+    name = "suppressions"
+    summary = f"Silence no tool with a comment or a baseline of its own: use {RECORD_FILE}."
+    cacheable = True
+    libraries = (f"{__package__}.search", f"{__package__}.strings", "pygments")
+
+    def __init__(self, validators: Iterable[Validator]) -> None:
+        self._tools = [
+            Validator(each.root, each.settings, _Declared(each.adapter))
+            for each in validators
+            if each.adapter.suppressions or each.adapter.baselines
+        ]
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterable[str]:
+        return [repr((each.settings, each.adapter)) for each in self._tools]
+
+    def among(self, files: Sequence[str], root: Path) -> list[str]:
+        chosen = {*self._routes(files, root), *self._baselines(files)}
+        return [file for file in files if file in chosen]
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        found: dict[str, list[Diagnostic]] = {file: [] for file in batch.files}
+        for file, tools in self._routes(batch.files, batch.root).items():
+            found[file] += _inline(file, read_source(batch, file), tools)
+        for file in self._baselines(batch.files):
+            found[file] += _tool_baseline(read_source(batch, file).text)
+        return {file: verdict_of(said) for file, said in found.items()}
+
+    def _routes(self, files: Sequence[str], root: Path) -> dict[str, list[Adapter]]:
+        """The tools that read each file, of those that a comment can silence."""
+        tools: dict[str, list[Adapter]] = {}
+        for tool in self._tools:
+            for file in replace(tool, root=root).select(files) if tool.adapter.suppressions else ():
+                tools.setdefault(file, []).append(tool.adapter)
+        return tools
+
+    def _baselines(self, files: Sequence[str]) -> list[str]:
+        return Globs(each for tool in self._tools for each in tool.adapter.baselines).filter(files)
+
+
+def count(project: Governed) -> int:
+    """The inline suppressions and tool baselines in the project, forbidden or not."""
+    config = project.config
+    own = OwnValidator.of(Suppressions(project.validators.values()), config)
+    validators = {**project.validators, own.name: own}
+    plan = make_plan(config, validators, Request(config.root, select=(own.name,)))
+    with Engine(config, validators) as engine:
+        return sum(len(diagnostics_of(result.verdict)) for result in engine.run(plan.pairs))
+
+
+def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnostic]:
+    patterns = [re.compile(each) for tool in tools for each in tool.suppressions]
+    patterns = [each for each in patterns if next(text.matches(each), None)]
+    if not patterns:
+        return
+    from pytest_defence.rules.strings import string_spans
+
+    strings = string_spans(file, text, [name for tool in tools for name in tool.shebangs])
+    hits = [hit for each in patterns for hit in _outside(strings, each, text.text)]
+    # What a secret scanner is told to pass over may be a secret, and an excerpt spans lines.
+    secret_routes = {each for tool in tools if tool.finds_secrets for each in tool.suppressions}
+    is_secret = any(each.pattern in secret_routes for each in patterns)
+    unquoted = "the file may hold a secret" if is_secret else None
+    reported_to = 0
+    for start, end in sorted(hits):
+        if start >= reported_to:  # Several tools may obey one comment.
+            reported_to = end
+            said = text.diagnostic(start, end, INLINE, "an inline suppression bypasses the record")
+            yield replace(said, suggestions=_ADVICE, context_unavailable=unquoted)
+
+
+def _outside(
+    strings: Sequence[tuple[int, int]], pattern: re.Pattern[str], text: str
+) -> Iterator[tuple[int, int]]:
+    """The matches that neither start nor end inside a string."""
+
+    def is_quoted(offset: int) -> bool:
+        before = bisect_right(strings, offset, key=lambda span: span[0])
+        return bool(before) and offset < strings[before - 1][1]
+
+    offset = 0
+    while offset < len(text) and (match := pattern.search(text, offset)):
+        start, end = match.end() - len(match[0].lstrip()), match.end()
+        if is_quoted(start) or is_quoted(end - 1):
+            offset = start + 1
+        else:
+            yield start, end
+            offset = max(end, offset + 1)
+
+
+def _tool_baseline(text: str) -> Iterator[Diagnostic]:
+    """The digest is in the message, so that an adopted file which then grows is a new finding."""
+    if text.strip() not in ("", "{}", "[]"):
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        msg = f"a tool's own baseline bypasses the record (content {digest})"
+        yield Diagnostic(msg, code=TOOL_BASELINE, suggestions=_ADVICE)

@@ -1,0 +1,134 @@
+"""Bytes to and from another process, within a deadline."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+from pytest_defence.errors import ToolFault
+from pytest_defence.servers.spec import Spec
+from pytest_defence.system import process
+from pytest_defence.system.process import Completed, Deadline
+
+_PARTING_SECONDS = 1
+_LAST_WORDS_BYTES = 2000
+
+
+class Wire:
+    """Raises ``EOFError`` once the other end has gone."""
+
+    def __init__(self, name: str, reads: int, writes: int) -> None:
+        self.name = name
+        self._reads = reads
+        self._writes = writes
+        self._buffer = bytearray()
+        os.set_blocking(writes, False)
+
+    def send(self, data: bytes, deadline: Deadline, *, reading: bool = True) -> None:
+        """Something must read meanwhile, or two full pipes leave each side waiting for ever."""
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[os.write(self._writes, rest) :]
+            except BlockingIOError:
+                self._wait(deadline, reading=reading, writing=True)
+            except OSError:
+                raise EOFError from None
+
+    def send_json(self, message: object, deadline: Deadline) -> None:
+        self.send(json.dumps(message).encode() + b"\n", deadline)
+
+    def receive_json(self, deadline: Deadline) -> Any:
+        return json.loads(self.take_through(b"\n", deadline))
+
+    def take_through(self, end: bytes, deadline: Deadline) -> bytes:
+        searched = 0
+        while (found := self._buffer.find(end, searched)) < 0:
+            searched = max(0, len(self._buffer) - len(end))
+            self._wait(deadline)
+        return self.take(found + len(end), deadline)
+
+    def take(self, count: int, deadline: Deadline) -> bytes:
+        deadline.slice()
+        while len(self._buffer) < count:
+            self._wait(deadline)
+        taken = bytes(self._buffer[:count])
+        del self._buffer[:count]
+        return taken
+
+    def _wait(self, deadline: Deadline, *, reading: bool = True, writing: bool = False) -> None:
+        wanted = {self._reads: select.POLLIN} if reading else {}
+        if writing:
+            wanted[self._writes] = wanted.get(self._writes, 0) | select.POLLOUT
+        poller = select.poll()
+        for descriptor, events in wanted.items():
+            poller.register(descriptor, events)
+        if dict(poller.poll(deadline.slice() * 1000)).get(self._reads, 0) & ~select.POLLOUT:
+            self._read()
+
+    def _read(self) -> None:
+        try:
+            chunk = os.read(self._reads, 2**20)
+        except OSError:
+            raise EOFError from None
+        if not chunk:
+            raise EOFError
+        self._buffer += chunk
+        if len(self._buffer) > process.MAX_OUTPUT_BYTES:
+            raise ToolFault(f"{self.name} sent more than {process.MAX_OUTPUT_BYTES >> 20} MiB")
+
+
+class Child:
+    """A server's process."""
+
+    def __init__(self, name: str, child: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+        assert child.stdin
+        assert child.stdout
+        self.wire = Wire(name, child.stdout.fileno(), child.stdin.fileno())
+        self._stdin = child.stdin
+        self._child = child
+        self._log = log
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def forget_log(self) -> None:
+        """Keep a long life from filling the disk."""
+        self._log.truncate(0)
+
+    def part(self) -> None:
+        """Close its input, and give it a moment to tidy up."""
+        self._stdin.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._child.wait(_PARTING_SECONDS)
+
+    def ending(self) -> ToolFault:
+        """The fault to raise when it has stopped talking."""
+        self.part()
+        if self._child.returncode is None:
+            return ToolFault(f"{self.wire.name} closed its output without an answer")
+        start = max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES)
+        words = os.pread(self._log.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace")
+        done = Completed(self._child.returncode, "", words)
+        return ToolFault(f"{self.wire.name} gave no answer. It {done.describe()}")
+
+
+@contextlib.contextmanager
+def started(spec: Spec) -> Iterator[Child]:
+    """Leaving with an exception kills the server at once."""
+    with (
+        tempfile.TemporaryFile("a+b") as log,
+        process.spawn(
+            spec.argv, cwd=spec.cwd, env=spec.environ, stdin=subprocess.PIPE, stderr=log
+        ) as child,
+    ):
+        server = Child(spec.program, child, log)
+        yield server
+        server.part()

@@ -1,0 +1,110 @@
+"""Where daemons listen: Unix sockets, in a directory that only this user can enter."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_defence.errors import ToolFault
+from pytest_defence.servers.spec import Spec
+from pytest_defence.system.directories import state_directory
+
+_LONGEST_DIRECTORY = 80  # With a socket's name, this fits the 104 bytes that macOS allows.
+_CONNECT_SECONDS = 5
+
+
+class NoTransport(ToolFault):
+    """No socket can be made here."""
+
+
+class UnsafeDirectory(ToolFault):
+    """Someone else could reach a daemon through the directory, or pose as one."""
+
+
+def directory() -> Path:
+    usual = state_directory() / "warm"
+    if len(os.fsencode(usual)) <= _LONGEST_DIRECTORY:
+        return usual
+    return Path(f"/tmp/defence-{os.geteuid()}-{_digest(str(usual))}")
+
+
+def address(spec: Spec) -> Path:
+    """Each installation has its own daemons, so that an upgrade never talks to older code."""
+    installation = f"{__file__} {os.stat(__file__).st_mtime_ns}"
+    return directory() / f"{_digest(installation, spec.project, spec.validator)}.sock"
+
+
+def addresses() -> list[Path]:
+    return sorted(directory().glob("*.sock")) if _exists_safely(directory()) else []
+
+
+def connect(path: Path) -> socket.socket | None:
+    """A connection to the daemon at ``path``, if one is listening."""
+    if not _exists_safely(path.parent) or not hasattr(socket, "AF_UNIX"):
+        return None
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.settimeout(_CONNECT_SECONDS)
+        connection.connect(str(path))
+    except OSError as error:
+        connection.close()
+        if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+            return None
+        raise ToolFault(f"the daemon at {path} cannot be reached: {error}") from None
+    return connection
+
+
+def listen(path: Path) -> socket.socket:
+    """Call it inside ``exclusively``, when nothing is listening there."""
+    with contextlib.ExitStack() as stack:
+        try:
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            path.unlink(missing_ok=True)
+            listener.bind(str(path))
+            listener.listen()
+        except (OSError, AttributeError) as error:
+            raise NoTransport(f"no Unix socket can be made in {path.parent}: {error}") from None
+        stack.pop_all()
+    return listener
+
+
+@contextlib.contextmanager
+def exclusively(place: Path) -> Iterator[None]:
+    """Be the only process that adds or removes a socket in ``place``."""
+    with contextlib.ExitStack() as stack:
+        try:
+            if not _exists_safely(place):
+                place.mkdir(0o700, parents=True, exist_ok=True)
+                _exists_safely(place)
+            descriptor = os.open(place, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        except OSError as error:
+            raise NoTransport(f"no Unix socket can be made in {place}: {error.strerror}") from None
+        yield
+
+
+def _exists_safely(place: Path) -> bool:
+    try:
+        status = os.lstat(place)
+    except OSError:
+        return False
+    if not stat.S_ISDIR(status.st_mode):
+        problem = "is not a directory"
+    elif status.st_uid != os.geteuid():
+        problem = "belongs to another user"
+    elif status.st_mode & 0o777 != 0o700:
+        problem = f"has mode {status.st_mode & 0o777:04o}, not 0700"
+    else:
+        return True
+    raise UnsafeDirectory(f"{place} {problem}, so it is refused as the place for daemons' sockets")
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:16]

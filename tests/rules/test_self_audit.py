@@ -1,0 +1,67 @@
+"""What must hold of pytest-defence itself before a release."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+import tomli
+
+import pytest_defence
+from pytest_defence.config.settings import PARSERS
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.validators import BUILT_IN
+from pytest_defence.reports.explain import explain, own_identifiers, own_page
+from pytest_defence.workspace import Project
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+PACKAGE = Path(pytest_defence.__file__).parent  # The installed copy, which may be a wheel's.
+FILE_NAMES = {"defence.toml", "defence.json", "defence.sarif"}
+
+
+def identifiers_in(source):
+    """Each string that is, or starts, one of our identifiers. One made of parts has no page."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.JoinedStr) and ast.unparse(node)[2:].startswith("defence.{"):
+            yield ast.unparse(node)
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"defence\.[\w-]+", str(node.value)):
+            yield node.value
+
+
+def test_the_identifiers_that_we_can_print_are_those_with_a_page():
+    printed = {each for path in PACKAGE.rglob("*.py") for each in identifiers_in(path.read_bytes())}
+    assert printed - FILE_NAMES == set(own_identifiers())
+
+
+@pytest.mark.parametrize("identifier", own_identifiers())
+def test_a_page_shows_the_right_construction(identifier):
+    assert re.search(r"(?s)\n## Right\n.*```\w+\n.+```", own_page(identifier))
+
+
+def test_every_bundled_defence_is_active_on_our_own_source_and_explained():
+    project = Project.load(CHECKOUT)
+    plan = project.plan(Request(CHECKOUT))
+    for name in (*PARSERS, *BUILT_IN):
+        assert name in plan.required
+        assert not project.validators[name].settings.opt_in
+    assert {"py-syntax", "tomllint", *BUILT_IN} <= {pair.validator for pair in plan.pairs}
+    assert len(project.rules) >= 2
+    assert all(explain(project, name) for name in project.validators)
+
+
+def test_the_declaration_claims_no_conformance_while_it_lists_a_gap():
+    declared = tomli.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["defence-before-fix"]
+    page = (CHECKOUT / "docs/conformance.md").read_text()
+    assert declared.keys() == {"project", "artefact"}
+    for level in declared.values():
+        assert level["conforms"] == (not level["gaps"])
+        assert all(gap["gap"] in page for gap in level["gaps"])
+
+
+def test_the_tests_that_the_conformance_page_cites_exist():
+    cited = re.findall(
+        r"`(tests/\S+\.py)(?:::(\w+))?`", (CHECKOUT / "docs/conformance.md").read_text()
+    )
+    assert cited
+    for file, name in cited:
+        assert f"def {name or 'test_'}" in (CHECKOUT / file).read_text()
