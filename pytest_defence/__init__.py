@@ -10,8 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_defence.adapters.base import Adapter
-    from pytest_defence.adapters.batch import Batch
+    from pytest_defence.adapters.base import Adapter, Batch
     from pytest_defence.edits.api import apply_edits, guard_command
     from pytest_defence.edits.operations import Operation
     from pytest_defence.edits.receipt import Receipt
@@ -51,7 +50,7 @@ __all__ = [
 ]
 _HOMES = {
     "Adapter": "adapters.base",
-    "Batch": "adapters.batch",
+    "Batch": "adapters.base",
     "NotInstalled": "errors",
     "Operation": "edits.operations",
     "Receipt": "edits.receipt",

@@ -21,6 +21,10 @@ class NotInstalled(Exception):
     """The tool is absent: a skip, or no verdict when the validator is required."""
 
 
+class Cancelled(Exception):
+    """The run was stopped before any tool had started."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest valid spelling of ``word``, or all of them."""
     import difflib

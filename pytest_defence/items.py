@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import pytest
 
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.model import Clean, Finding, Pair, Result, Skipped
 from pytest_defence.reports.text import describe
 from pytest_defence.text import flatten
@@ -126,16 +126,16 @@ class Outcome(NamedTuple):
 PASSED = Outcome("passed")
 
 
-def outcome_of(result: Result, tally: Tally) -> Outcome:
+def outcome_of(result: Result, run: Run) -> Outcome:
     verdict = result.verdict
     if isinstance(verdict, Clean):
         return PASSED
     if isinstance(verdict, Finding):
-        lines = describe(result, tally.shown)
-        return Outcome("failed", Failure(tally.shown(result.pair.path), lines[0], lines))
+        lines = describe(result, run.shown)
+        return Outcome("failed", Failure(run.shown(result.pair.path), lines[0], lines))
     if isinstance(verdict, Skipped):
         # pytest folds skips by place, so the place is the one that all its files share.
-        place = tally.project.config.source or tally.project.root
+        place = run.plan.tree.root
         return Outcome("skipped", (str(place), 1, f"{result.pair.validator}: {verdict.reason}"))
     return not_checked(verdict.reason + (" (the record expects this)" if result.excused else ""))
 

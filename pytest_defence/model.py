@@ -13,6 +13,9 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias, final
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Status: TypeAlias = Literal["clean", "finding", "skipped", "no_verdict"]
 
+NOT_CHECKED = "defence.not-checked"
+"""The identifier by which the record accepts a missing verdict."""
+
 
 class Edit(NamedTuple):
     """Replace the text between two positions."""

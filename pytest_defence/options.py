@@ -19,6 +19,10 @@ SWEEP_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "REF",
         "help": "only files changed since the merge base with REF, committed or not",
     },
+    "staged": {
+        "action": "store_true",
+        "help": "what the next commit changes, as it is in the index",
+    },
     "shard": {"metavar": "I/N", "help": "only the I-th of N stable slices, counting from 1"},
     "no-cache": {"action": "store_true", "help": "neither read nor write the verdict cache"},
     "report": {

@@ -1,13 +1,23 @@
-"""Making untrusted text safe to print, and finding positions in it."""
+"""Bytes as text, positions in text, and untrusted text made safe to print."""
 
 from __future__ import annotations
 
+import codecs
+import contextlib
+import io
 import re
 from functools import cache
 from typing import Literal
 
 Unit = Literal["utf-8", "utf-16"]
 
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 _LINE_END = re.compile(r"\r\n|\r|\n")
 # Controls, everything str.splitlines splits on, direction overrides, and what XML forbids.
 _UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -71,13 +81,39 @@ def code_points(line: str, units: int, unit: Unit) -> int:
     return len(data[: units * width].decode(codec, "ignore")) + beyond
 
 
+def byte_order_mark(data: bytes) -> tuple[bytes, str]:
+    """The mark that ``data`` starts with, and the encoding after it. With none, that is UTF-8."""
+    return next((each for each in _MARKS.items() if data.startswith(each[0])), (b"", "utf-8"))
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     """Decode by the byte order mark, which is dropped, or else as UTF-8."""
-    if data.startswith((b"\xff\xfe\x00\x00", b"\x00\x00\xfe\xff")):
-        return data.decode("utf-32", errors)
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return data.decode("utf-16", errors)
-    return data.removeprefix(b"\xef\xbb\xbf").decode("utf-8", errors)
+    mark, encoding = byte_order_mark(data)
+    return data[len(mark) :].decode(encoding, errors)
+
+
+def python_encoding(data: bytes) -> str:
+    """What a coding line declares, or UTF-8. Raises ``SyntaxError`` if Python would refuse it."""
+    mark, _ = byte_order_mark(data)
+    if b"coding" not in b"".join(lines := data[:1000].split(b"\n", 2)[:2]):
+        return "utf-8-sig" if mark else "utf-8"
+    import tokenize
+
+    # The coding line may itself be in the encoding that it declares.
+    head = mark + b"\n".join(lines).decode("ascii", "ignore").encode()
+    return tokenize.detect_encoding(io.BytesIO(head).readline)[0]
+
+
+def xml_encoding(data: bytes) -> str:
+    """What an XML declaration in single bytes names, or UTF-8."""
+    from xml.parsers import expat
+
+    declared = ["utf-8"]
+    parser = expat.ParserCreate("ISO-8859-1")  # So that it reads past a name that it does not know.
+    parser.XmlDeclHandler = lambda _, name, __: declared.append(name or "utf-8")
+    with contextlib.suppress(expat.ExpatError):
+        parser.Parse(data[: data.find(b"?>", 0, 1000) + 2] if data.startswith(b"<?xml") else b"")
+    return declared[-1].lower()
 
 
 def plural(count: int, noun: str) -> str:

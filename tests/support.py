@@ -108,11 +108,11 @@ class Sandbox:
         done = subprocess.run(
             [DEFENCE, *map(str, args)],
             cwd=self.root / cwd,
-            input=stdin,
+            input=stdin.encode(),
             capture_output=True,
-            encoding="utf-8",
             timeout=120,
         )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

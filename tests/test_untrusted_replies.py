@@ -9,23 +9,25 @@ from hypothesis import strategies as st
 from pytest_defence import payload, reports
 from pytest_defence.adapters.command import CommandAdapter
 from pytest_defence.config.commands import parse_command
-from pytest_defence.config.settings import Config, Settings
+from pytest_defence.config.settings import Settings
 from pytest_defence.contracts.strategies import (
     awkward_names,
     awkward_text,
     malformed_payloads,
     valid_payloads,
 )
-from pytest_defence.engine.attempt import attempt
-from pytest_defence.engine.isolate import isolating
+from pytest_defence.engine.attempt import attempt, isolating
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.quote import quote
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair, Result
 from pytest_defence.reports import text
+from pytest_defence.system.files import Version
 from pytest_defence.system.process import Completed
-from pytest_defence.workspace import Project
+from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.overlay import Overlay
 
 ROOT = Path("/project")
 REPLIES = valid_payloads() | malformed_payloads()
@@ -40,30 +42,30 @@ class Canned(CommandAdapter):
         return self.read(batch, Completed(0, self.output, ""))
 
 
-def tally_of(output, name="a", source=""):
-    validator = Validator(ROOT, Settings("t"), Canned(output))
+def run_of(output, name="a", source=""):
+    tree = Overlay(Disk(ROOT), {name: Version("file", source.encode())})
+    validator = Validator(tree, Settings("t"), Canned(output))
     pair = Pair(name, "t")
     verdict = isolating(attempt, validator, validator.batch([name]))[name]
-    result = quote(Result(pair, verdict), lambda _: source.encode())
-    project = Project(Config(ROOT), {"t": validator})
-    return Tally(project, Plan([pair], 0, frozenset()), ROOT, [result])
+    result = quote(Result(pair, verdict), tree)
+    return Run(Plan(tree, Request(ROOT), {"t": validator}, [pair]), [result])
 
 
 @given(REPLIES, awkward_names(), awkward_text())
 def test_a_reply_is_read_and_rendered_safely(reply, name, source):
-    tally = tally_of(json.dumps(reply | {"file": name}), name, source)
-    (result,) = tally.results
+    run = run_of(json.dumps(reply | {"file": name}), name, source)
+    (result,) = run.results
     assert "adapter raised" not in getattr(result.verdict, "reason", "")
     assert result.verdict.status != "clean" or (reply["ok"] is True and "skipped" not in reply)
-    lines = [*text.describe(result, tally.shown), *text.not_checked(tally), *text.summary(tally)]
+    lines = [*text.describe(result, run.shown), *text.not_checked(run), *text.summary(run)]
     assert all(len(line.splitlines()) == 1 and "\x1b" not in line for line in lines)
     for format in reports.FORMATS:
-        reports.render(format, tally).encode()
+        reports.render(format, run).encode()
 
 
 @given(awkward_text().filter(lambda output: '"ok": true' not in output) | st.text())
 def test_noise_is_no_verdict(output):
-    assert tally_of(output).results[0].verdict.status == "no_verdict"
+    assert run_of(output).results[0].verdict.status == "no_verdict"
 
 
 @given(REPLIES)

@@ -1,7 +1,11 @@
-"""Comparing a directory tree with its earlier self."""
+"""Comparing a directory with its earlier self, and checking text that is not in it."""
 
 import os
 from pathlib import Path
+
+from pytest_defence.tree.names import writable_name
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
 
 
 def contents(root):
@@ -14,3 +18,11 @@ def contents(root):
             else:
                 found[path] = path.read_bytes() if path.is_file() else None
     return found
+
+
+def check_unsaved(root, texts, files=None, **request):
+    """The results for ``files``, by default those of ``texts``, were all of the texts written."""
+    workspace = Workspace.load(root)
+    named = [(writable_name(workspace.root, root, name), data) for name, data in texts.items()]
+    tree = Overlay.of_texts(workspace.tree, named)
+    return workspace.run(workspace.plan_edit(tree, files or dict(named), **request)).results

@@ -1,17 +1,32 @@
-"""The adapter interface."""
+"""The adapter interface: an ``Adapter`` is handed a ``Batch`` of files, and returns verdicts."""
 
 from __future__ import annotations
 
+import hashlib
+import json
+import os
+import shutil
+import sys
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar, final
 
-from pytest_defence.config.settings import Scope
-from pytest_defence.model import Verdict
+from pytest_defence.config.settings import Scope, Settings
+from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
+from pytest_defence.system import process
+from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.process import Completed
+from pytest_defence.text import Unit, code_points, decode, split_lines
+from pytest_defence.tree import Tree
 
-if TYPE_CHECKING:
-    from pytest_defence.adapters.batch import Batch
+_T = TypeVar("_T")
+# A mirror links to parts of the project, where Python and git would otherwise write in passing.
+_READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 class Adapter(ABC):
@@ -52,6 +67,15 @@ class Adapter(ABC):
     finds_secrets: bool = False
     """No validator's report quotes a file in which this one has a finding."""
 
+    in_process: bool = False
+    """Its work is Python code, which the engine may pickle and move to a helper process."""
+    may_hang: bool = False
+    """In process it runs the project's code or patterns, so it always goes to a helper."""
+    reads_neighbours: bool = True
+    """It may read other files than its own, its ``config_files`` and its ``landmarks``."""
+    writes_files: bool = True
+    """It may write in the project, so a mirror gives it copies and a git index of its own."""
+
     cacheable: bool = False
     """Set it only when the declarations below cover all that a verdict depends on."""
     config_files: Sequence[str] = ()
@@ -89,3 +113,228 @@ class Adapter(ABC):
     def explain(self, code: str, batch: Batch) -> str | None:
         """The tool's own offline documentation for an identifier, if it has any."""
         return None
+
+
+class ReadOnlyTool(Adapter):
+    """A tool that is known to write nothing in the project."""
+
+    writes_files = False
+
+
+@final
+@dataclass(frozen=True)
+class Batch:
+    """Files for one run of a tool. Each was a readable regular file a moment ago."""
+
+    files: tuple[str, ...]
+    """Their names, relative to ``root``. Verdicts are keyed by these."""
+    tree: Tree
+    """Always one that is on disk."""
+    cwd: Path
+    """Where the tool runs: a program's top directory, else the validator's ``cwd``."""
+    settings: Settings
+    adapter: Adapter
+    cancelled: threading.Event | None = None
+    _lines: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def root(self) -> Path:
+        return self.tree.root
+
+    @property
+    def home(self) -> Path:
+        """The project itself. For unsaved or staged text, ``root`` is a temporary mirror of it."""
+        return self.tree.home
+
+    def halves(self) -> list[Batch]:
+        return [self.only(half) for half in halves(self.files)]
+
+    def only(self, files: Iterable[str]) -> Batch:
+        """The same batch with other files."""
+        return replace(self, files=tuple(files))
+
+    def has(self, file: str) -> bool:
+        return self.path(file) in self._by_path
+
+    def path(self, file: str) -> str:
+        """A file's absolute path."""
+        path = f"{self.root}/{file}"
+        return os.path.normpath(path) if "/." in path or "//" in path or file[-1:] in "/" else path
+
+    def arg(self, file: str) -> str:
+        """A file's name for the command line, where no tool takes it for an option."""
+        return "./" + (
+            file if self.cwd == self.root else os.path.relpath(self.path(file), self.cwd)
+        )
+
+    @property
+    def args(self) -> list[str]:
+        """Every file, as ``arg`` spells it."""
+        return [self.arg(file) for file in self.files]
+
+    def read(self, file: str) -> bytes:
+        with open(self.path(file), "rb", buffering=0) as stream:
+            return stream.read()
+
+    def text(self, file: str) -> str:
+        """A file's text, without its byte order mark. Undecodable bytes become U+FFFD."""
+        return decode(self.read(file), "replace")
+
+    @property
+    def cache_dir(self) -> Path:
+        """A directory outside the project for the tool's own cache. It may not exist yet."""
+        project = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
+        return cache_directory() / "tools" / project / self.settings.name
+
+    def getenv(self, name: str) -> str | None:
+        """A variable from the validator's ``env``, or else from the environment."""
+        return self.settings.env.get(name, os.environ.get(name)) or None
+
+    def which(self, tool: str | None = None) -> str:
+        """Find a program, by default the adapter's, in the project's places and then on PATH."""
+        own = tool is None or tool == self.adapter.tool
+        if own:
+            variable = self.adapter.tool_variable
+            tool = (variable and self.getenv(variable)) or self.adapter.tool
+        if not tool:
+            raise ToolFault(f"the adapter {self.adapter.name} declares no tool")
+        if "/" in tool:
+            tops = (self.root, self.home)  # A mirror leaves out build directories.
+            paths = (top / self.settings.cwd / os.path.expanduser(tool) for top in tops)
+            found = next((os.path.normpath(each) for each in paths if os.path.exists(each)), None)
+        else:
+            found = shutil.which(tool, path=self._search_path)
+        if found is None:
+            hint = own and self.adapter.install
+            raise NotInstalled(
+                f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
+            )
+        return os.path.abspath(found)
+
+    def run(
+        self,
+        *args: str,
+        ok: Container[int] | None = (0, 1),
+        tool: str | None = None,
+        stdin: bytes | None = None,
+        env: Mapping[str, str | None] | None = None,
+    ) -> Completed:
+        """Run the tool. A signal, a timeout or an exit code outside ``ok`` is a ``ToolFault``."""
+        program = self.which(tool)
+        ours = {"NO_COLOR": "1"} | (_READ_ONLY if self.root != self.home else {})
+        done = process.run(
+            [program, *args],
+            cwd=self.cwd,
+            env=process.environment({**ours, **self.settings.env, **(env or {})}),
+            timeout=self.settings.timeout,
+            stdin=stdin,
+            cancelled=self.cancelled,
+        )
+        if done.code < 0 or (ok is not None and done.code not in ok):
+            raise ToolFault(f"{os.path.basename(program)} {done.describe()}")
+        return done
+
+    def json(self, done: Completed, text: str | None = None) -> Any:
+        """Parse ``text``, by default the standard output. What is not JSON is a ``ToolFault``."""
+        try:
+            return json.loads(done.stdout if text is None else text)
+        except (ValueError, RecursionError):
+            name = self.adapter.tool or self.settings.name
+            raise ToolFault(f"{name} gave no JSON report. It {done.describe()}") from None
+
+    def find(self, reported: str) -> str | None:
+        """The project-relative name of a path that the tool printed, if there is such a file."""
+        if file := self._by_path.get(reported):
+            return file
+        path = os.path.normpath(os.path.join(self.cwd, reported))
+        if file := self._by_path.get(path):
+            return file
+        if not os.path.isfile(path):
+            return None
+        real = os.path.realpath(path)
+        root = os.path.realpath(self.root)
+        linked = self.root != self.home and not Path(real).is_relative_to(root)
+        return self._by_real_path.get(real) or os.path.relpath(real, self.home if linked else root)
+
+    def locate(self, reported: str) -> str:
+        """As ``find``, but a name that is no file is a ``ToolFault``."""
+        if file := self.find(reported):
+            return file
+        raise ToolFault(f"{self.settings.name} reported on {reported!r}, which is not a file")
+
+    def column(self, file: str, line: int, col: int, unit: Unit) -> int:
+        """Convert a 1-based column that counts bytes or UTF-16 units to code points."""
+        if file not in self._lines:
+            self._lines[file] = split_lines(self.text(file))
+        lines = self._lines[file]
+        return code_points(lines[line - 1], col - 1, unit) + 1 if 0 < line <= len(lines) else col
+
+    def judge(
+        self,
+        diagnostics: Iterable[Diagnostic],
+        *,
+        examined: Iterable[str],
+        otherwise: Verdict | None = None,
+        failing: Sequence[Severity] = ("error",),
+    ) -> dict[str, Verdict]:
+        """Turn diagnostics, each with its ``file`` set, into verdicts.
+
+        A file with a ``failing`` diagnostic has a finding. Any other is clean only if it is
+        among ``examined``, the files that the tool is known to have opened; the rest get
+        ``otherwise``, or no verdict. Diagnostics about files outside the batch are kept.
+        """
+        said: dict[str, list[Diagnostic]] = {file: [] for file in self.files}
+        foreign = []
+        for each in diagnostics:
+            if each.file is None:
+                raise ToolFault(f"{self.settings.name} named no file for: {each.msg}")
+            if each.file in said:
+                said[each.file].append(replace(each, file=None))
+            else:
+                foreign.append(each)
+        opened = set(examined)
+        verdicts: dict[str, Verdict] = {}
+        for file, own in said.items():
+            if any(each.severity in failing for each in own):
+                verdicts[file] = Finding(tuple(own))
+            elif file in opened:
+                verdicts[file] = Clean(tuple(own))
+            elif otherwise:
+                verdicts[file] = otherwise
+        return _carry(verdicts, foreign) if foreign else verdicts
+
+    @cached_property
+    def _by_path(self) -> dict[str, str]:
+        paths = {self.path(file): file for file in self.files}
+        # Some tools print U+FFFD for each byte of a name that is not UTF-8.
+        odd = [path for path in paths if not path.isprintable()]
+        return {os.fsencode(path).decode(errors="replace"): paths[path] for path in odd} | paths
+
+    @cached_property
+    def _by_real_path(self) -> dict[str, str]:
+        return {os.path.realpath(self.path(file)): file for file in self.files}
+
+    @cached_property
+    def _search_path(self) -> str:
+        if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
+            return chosen
+        inside = [each for each in (self.cwd, *self.cwd.parents) if each.is_relative_to(self.root)]
+        places = [f"{each}/{bin}" for each in inside for bin in ("node_modules/.bin", "vendor/bin")]
+        own = [os.path.dirname(sys.executable), f"{sys.prefix}/bin", *places]
+        return os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])
+
+
+def halves(items: Sequence[_T]) -> tuple[Sequence[_T], Sequence[_T]]:
+    """How work that failed as a whole is split, to find the part that is to blame."""
+    return items[: len(items) // 2], items[len(items) // 2 :]
+
+
+def _carry(verdicts: dict[str, Verdict], foreign: Sequence[Diagnostic]) -> dict[str, Verdict]:
+    """Have one verdict carry the diagnostics about other files, for the engine to deliver."""
+    for file, verdict in verdicts.items():
+        if isinstance(verdict, Clean | Finding):
+            return verdicts | {file: replace(verdict, diagnostics=(*verdict.diagnostics, *foreign))}
+    for file, verdict in verdicts.items():
+        if isinstance(verdict, NoVerdict):
+            return verdicts | {file: replace(verdict, elsewhere=tuple(foreign))}
+    return verdicts

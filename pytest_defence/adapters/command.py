@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.commands import Command
 from pytest_defence.errors import NotInstalled, ToolFault
@@ -60,9 +59,8 @@ class CommandAdapter(Adapter):
         unplaced = NoVerdict(f"no one file is to blame, but {self.name} {done.describe()}")
         if not self.command.takes_many:
             return dict.fromkeys(batch.files, unplaced)
-        middle = len(batch.files) // 2  # An exit code names no file, so halve until it does.
-        halves = (batch.only(batch.files[:middle]), batch.only(batch.files[middle:]))
-        verdicts = {file: each for half in halves for file, each in self.check(half).items()}
+        # An exit code names no file, so halve until it does.
+        verdicts = {file: v for half in batch.halves() for file, v in self.check(half).items()}
         innocent = all(isinstance(verdict, Clean) for verdict in verdicts.values())
         return dict.fromkeys(batch.files, unplaced) if innocent else verdicts
 

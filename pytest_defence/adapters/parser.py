@@ -7,10 +7,9 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Verdict
-from pytest_defence.text import decode, position, split_lines
+from pytest_defence.text import byte_order_mark, decode, position, split_lines
 
 SYNTAX = "defence.syntax"
 ENCODING = "defence.encoding"
@@ -20,19 +19,11 @@ CLEAN = Clean()
 TOO_DEEP = NoVerdict("the file is nested too deeply for the parser")
 
 
-class InProcess(Adapter):
-    """An adapter whose work is Python code. It must be importable, and its instance picklable.
-
-    The engine moves its batches to helper processes when there is enough work for more cores.
-    """
-
-    may_hang = False
-    """It runs code or patterns from the project, so it always goes where it can be stopped."""
-
-
-class Parser(InProcess):
+class Parser(ReadOnlyTool):
     """Checks that a file is well-formed, from its bytes alone."""
 
+    in_process = True
+    reads_neighbours = False
     syntax = True
     cacheable = True
 
@@ -96,7 +87,7 @@ def undecodable(error: UnicodeDecodeError) -> Finding:
 
 def not_utf8(data: bytes, language: str) -> Finding | None:
     """A finding if ``data`` is UTF-16 or UTF-32, with a byte order mark or without."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\x00" in data[:2]:
+    if byte_order_mark(data)[1] != "utf-8" or b"\x00" in data[:2]:
         return problem(
             f"the file is UTF-16 or UTF-32, and {language} must be UTF-8", 1, 1, ENCODING
         )

@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pluggy
 
-from pytest_defence.adapters import hookspecs
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.errors import UsageError
+from pytest_defence.tree import Tree
 
-_HOOK = hookspecs.pytest_defence_adapters.__name__
+_HOOK = "pytest_defence_adapters"
 _hookimpl = pluggy.HookimplMarker("pytest_defence")
+
+
+@pluggy.HookspecMarker("pytest_defence")
+def pytest_defence_adapters() -> Iterable[object]:
+    """Return this plugin's adapters, as instances or as classes that take no arguments.
+
+    Offering an adapter does not turn it on: a project does that by naming it in its config.
+    """
+    raise NotImplementedError
 
 
 class _Manager(pluggy.PluginManager):
@@ -31,16 +39,19 @@ class _Manager(pluggy.PluginManager):
 
 
 def offered_adapters(
-    root: Path, plugins: Sequence[str], taken: Collection[str]
+    tree: Tree, plugins: Sequence[str], taken: Collection[str]
 ) -> dict[str, Adapter]:
     """Every adapter that a plugin offers, by name."""
     manager = _Manager("pytest_defence")
-    manager.add_hookspecs(hookspecs)
+    manager.add_hookspecs(sys.modules[__name__])
     with _blaming("an installed pytest_defence plugin"):
         manager.load_setuptools_entrypoints("pytest_defence")
     for plugin in plugins:
         with _blaming(f"plugins: {plugin}"):
-            module = load_module(root / plugin) if plugin.endswith(".py") else import_module(plugin)
+            is_file = plugin.endswith(".py")
+            module = (
+                load_module(tree.for_settings(plugin), plugin) if is_file else import_module(plugin)
+            )
             if not hasattr(module, _HOOK):
                 raise LookupError(f"it defines no {_HOOK}()")
             if not manager.is_registered(module):
@@ -85,12 +96,13 @@ def _check_declarations(adapter: Any) -> None:
             raise TypeError(f"{owner}.{key} must be a list, such as [{value!r}]")
 
 
-def load_module(path: Path) -> ModuleType:
+def load_module(tree: Tree, name: str) -> ModuleType:
     """Run a Python file as a module, without leaving bytecode in the project."""
+    path, source = tree.root / name, tree.read(name)
     module = ModuleType(f"defence_plugin_{path.stem}")
-    module.__file__ = str(path)
+    vars(module).update(__file__=str(path), __source__=source)  # A cache key needs what was run.
     sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     return module
 
 

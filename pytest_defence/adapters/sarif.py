@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Severity
 from pytest_defence.system.process import Completed

@@ -12,13 +12,13 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.servers import client
 from pytest_defence.servers.spec import Protocol, Spec
 from pytest_defence.system import process
+from pytest_defence.tree.disk import Disk
 
 Ask: TypeAlias = Callable[[object], Any]
 
@@ -26,7 +26,7 @@ _INSIDE_VARIABLE = "DEFENCE_SERVING"
 _FAULTS_IN_A_ROW = 3
 
 
-class WarmAdapter(Adapter):
+class ServerAdapter(ReadOnlyTool):
     """Asks a server, which is started once for a sweep or is already running."""
 
     scope = "program"
@@ -95,13 +95,10 @@ class WarmAdapter(Adapter):
         lifetime: client.Lifetime = "sweep" if batch.settings.resolve else "batch"
         if batch.settings.autospawn:
             lifetime = "idle"
-        unsaved: Sequence[str] = ()
-        if batch.root != batch.home:
-            from pytest_defence.servers import watch as tree
-
-            unsaved = tree.unsaved(batch.root, batch.home)
-            if unsaved and not self.sees(batch, unsaved):
-                batch, lifetime, unsaved = replace(batch, home=batch.root), "private", ()
+        unsaved = list(batch.tree.unsaved)
+        present = all(batch.tree.kind(file) == "file" for file in unsaved)
+        if unsaved and not (present and self.sees(batch, unsaved)):
+            batch, lifetime, unsaved = replace(batch, tree=Disk(batch.root)), "private", []
         spec = self.spec(batch)
         texts = {self.path(batch, file): batch.text(file) for file in unsaved}
         with client.reach(spec, lifetime, batch.cancelled) as server:
@@ -135,7 +132,7 @@ class WarmAdapter(Adapter):
             raise as_fault(error, spec) from None
 
 
-class McpAdapter(WarmAdapter):
+class McpAdapter(ServerAdapter):
     """Calls one tool of an MCP server for each file."""
 
     protocol = "mcp"
@@ -190,7 +187,7 @@ class McpAdapter(WarmAdapter):
 
 
 def _at_home(batch: Batch) -> Batch:
-    return replace(batch, root=batch.home, cwd=batch.home / batch.cwd.relative_to(batch.root))
+    return replace(batch, tree=Disk(batch.home), cwd=batch.home / batch.cwd.relative_to(batch.root))
 
 
 def _enclosing() -> list[str]:

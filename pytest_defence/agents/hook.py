@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.edits.operations import Operation, perform
-from pytest_defence.edits.receipt import Change, FileReceipt
-from pytest_defence.edits.subjects import Subject, check_on_disk, merged
+from pytest_defence.edits.receipt import Action, FileReceipt
+from pytest_defence.edits.subjects import Subject, merged, plan_for
 from pytest_defence.engine.compare import compare
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Finding, Result, diagnostics_of
+from pytest_defence.model import diagnostics_of
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.files import ABSENT, Version, read_version
 from pytest_defence.text import flatten
-from pytest_defence.workspace import Project
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
 
 BEFORE, AFTER = "PreToolUse", "PostToolUse"
 _TOOLS = ("Write", "Edit", "MultiEdit")
@@ -34,9 +35,9 @@ class Call(NamedTuple):
     operations: tuple[Operation, ...]
     response: Mapping[str, Any]
 
-    def subject(self, project: Project) -> Subject:
+    def subject(self, workspace: Workspace) -> Subject:
         kinds = {each.op: None for each in self.operations}
-        return merged(Subject.locate(project.root, self.cwd, self.path, op) for op in kinds)[0]
+        return merged(Subject.locate(workspace.root, self.cwd, self.path, op) for op in kinds)[0]
 
 
 def read_call(document: bytes) -> Call | None:
@@ -63,42 +64,46 @@ def read_call(document: bytes) -> Call | None:
     return Call(event, cwd, path, tuple(operations), response if isinstance(response, dict) else {})
 
 
-def foresee(project: Project, call: Call) -> FileReceipt:
+def foresee(workspace: Workspace, call: Call) -> FileReceipt:
     """Check the proposed content with the validators that could roll it back."""
-    subject = call.subject(project)
-    old = _read(project, subject)
+    subject = call.subject(workspace)
+    old = _read(workspace, subject)
     data = _proposed(call, subject, old)
-    strict = {name for name, each in project.validators.items() if each.rolls_back}
-    after = _check_unsaved(project, subject, data, strict)
-    faulty = {each.pair.validator for each in after if isinstance(each.verdict, Finding)}
-    before: list[Result] = []
-    if faulty and old.kind == "file":
-        wanted = faulty | {name for name in strict if project.validators[name].syntax}
-        before = check_on_disk(project, [subject], wanted).get(subject.name, [])
-    comparisons = compare(project.validators, before, after, old.data, data)
-    reviewed = project.config.advice or subject.pairs(project)
+    validators = workspace.validators
+    strict = {name for name, each in validators.items() if each.rolls_back}
+    plan = plan_for(workspace, _holding(workspace, subject, data), [subject], validators)
+    after = workspace.run(plan.only(pair for pair in plan.pairs if pair.validator in strict))
+    before = None
+    if (faulty := {each.pair.validator for each in after.having("finding")}) and old.kind == "file":
+        wanted = faulty | {name for name in strict if validators[name].syntax}
+        before = workspace.run(plan_for(workspace, workspace.tree, [subject], wanted))
+    comparisons = compare(before, after)
+    reviewed = workspace.config.advice or plan.pairs
     if reviewed and not any(each.rolls_back for each in comparisons):
-        _remember(project.root / subject.name, old, data)
+        _remember(workspace.root / subject.name, old, data)
     return FileReceipt(subject.name, _change(old), tuple(comparisons))
 
 
-def review(project: Project, call: Call) -> FileReceipt:
+def review(workspace: Workspace, call: Call) -> FileReceipt:
     """Check the file as the agent left it, against what it held before if that can be known."""
-    subject = call.subject(project)
-    new = _read(project, subject)
+    subject = call.subject(workspace)
+    new = _read(workspace, subject)
     if new.kind != "file":
         raise UsageError(f"{flatten(call.path)}: no such file")
-    old = _recall(project.root / subject.name, new.data) or _original(call, subject, new.data)
-    after = check_on_disk(project, [subject], project.validators).get(subject.name, [])
-    said = {each.pair.validator for each in after if diagnostics_of(each.verdict)}
-    said |= {each.pair.validator for each in after if isinstance(each.verdict, Finding)}
-    before = _check_unsaved(project, subject, old.data, said) if old and old != ABSENT else []
-    comparisons = compare(project.validators, before, after, old.data if old else b"", new.data)
+    old = _remembered(workspace.root / subject.name, new.data) or _original(call, subject, new.data)
+    after = workspace.run(plan_for(workspace, workspace.tree, [subject], workspace.validators))
+    said = {each.pair.validator for each in after.results if diagnostics_of(each.verdict)}
+    said |= {each.pair.validator for each in after.having("finding")}
+    before = None
+    if said and old and old != ABSENT:
+        earlier = _holding(workspace, subject, old.data)
+        before = workspace.run(plan_for(workspace, earlier, [subject], said))
+    comparisons = compare(before, after)
     advice: tuple[str, ...] = ()
-    if project.config.advice:
+    if workspace.config.advice:
         from pytest_defence.edits.advice import advise
 
-        advice = tuple(advise(project, subject, old, new.data))
+        advice = tuple(advise(workspace, subject, old, new.data))
     return FileReceipt(subject.name, _change(old), tuple(comparisons), advice=advice)
 
 
@@ -120,9 +125,9 @@ def _edit(path: str, given: Any) -> Operation:
     return Operation("replace" if given.get("replace_all") is True else "edit", path, old, new)
 
 
-def _read(project: Project, subject: Subject) -> Version:
+def _read(workspace: Workspace, subject: Subject) -> Version:
     try:
-        version = read_version(project.root / subject.name)
+        version = read_version(workspace.root / subject.name)
     except OSError as error:
         raise UsageError(f"{flatten(subject.name)} cannot be read: {error.strerror}") from None
     if version.kind == "other":
@@ -140,17 +145,8 @@ def _proposed(call: Call, subject: Subject, old: Version) -> bytes:
     return data or b""
 
 
-def _check_unsaved(project: Project, subject: Subject, data: bytes, only: set[str]) -> list[Result]:
-    pairs = [pair for pair in subject.pairs(project) if pair.validator in only]
-    if not pairs:
-        return []
-    from pytest_defence.edits.buffers import check_buffers
-
-    results = []
-    for name in dict.fromkeys(pair.path for pair in pairs):
-        validators = [pair.validator for pair in pairs if pair.path == name]
-        results += check_buffers(project, {name: data}, validators=validators)
-    return results
+def _holding(workspace: Workspace, subject: Subject, data: bytes) -> Overlay:
+    return Overlay.of_texts(workspace.tree, [(subject.name, data)])
 
 
 def _original(call: Call, subject: Subject, data: bytes) -> Version | None:
@@ -179,7 +175,7 @@ def _remember(path: Path, old: Version, proposed: bytes) -> None:
         _memo(path).write_bytes(note)
 
 
-def _recall(path: Path, written: bytes) -> Version | None:
+def _remembered(path: Path, written: bytes) -> Version | None:
     try:
         note = _memo(path).read_bytes()
         _memo(path).unlink()
@@ -191,5 +187,5 @@ def _recall(path: Path, written: bytes) -> Version | None:
     return ABSENT if note == digest else None
 
 
-def _change(old: Version | None) -> Change:
+def _change(old: Version | None) -> Action:
     return "created" if old == ABSENT else "edited"

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import os
 import re
 import shutil
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import ToolFault
+from pytest_defence.system.locks import locked
 from pytest_defence.system.process import Completed, Deadline
 from pytest_defence.text import split_lines
 
@@ -67,7 +66,9 @@ def build(batch: Batch) -> Build:
     target = str(batch.cache_dir / "target")
     env = {**OFFLINE, "CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
     flags = ("--all-targets", "--keep-going", "--message-format=json", *batch.settings.args)
-    with _alone(batch), _manifest(batch, workspace) as manifest:
+    batch.cache_dir.mkdir(parents=True, exist_ok=True)
+    deadline = Deadline("waiting for another cargo", batch.settings.timeout, batch.cancelled)
+    with locked(batch.cache_dir / "lock", deadline), _manifest(batch, workspace) as manifest:
         for _ in range(2):
             done = batch.run("check", *manifest, *flags, ok=(0, 101), env=env)
             lines = [line for line in split_lines(done.stdout) if line.startswith('{"reason":')]
@@ -95,21 +96,6 @@ def _crates(message: Mapping[str, Any], workspace: Path) -> Iterator[_Crate]:
         sources = [workspace / line[:-1] for line in lines if line.endswith(":")]
         outputs = [each for each in outputs if each.parent == listing.parent]
         yield _Crate(outputs, sources, listing.with_suffix(".defence"), message["fresh"])
-
-
-@contextlib.contextmanager
-def _alone(batch: Batch) -> Iterator[None]:
-    """Wait for other runs that share the target directory."""
-    batch.cache_dir.mkdir(parents=True, exist_ok=True)
-    deadline = Deadline("waiting for another cargo", batch.settings.timeout, batch.cancelled)
-    with open(batch.cache_dir / "lock", "wb") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                time.sleep(deadline.slice())
-        yield
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ of each source is kept beside the cache, which is dropped when mypy would be dec
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import os
@@ -16,7 +15,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
+from pytest_defence.system.locks import lock
 
 
 class Cache:
@@ -24,15 +24,15 @@ class Cache:
 
     def __init__(self, directory: Path, root: Path, *, afresh: bool) -> None:
         self.directory = directory / "mypy"
-        self._ledger = directory / "sources-v1.json"
+        self._digests = directory / "sources-v1.json"
         self._root = root
         self._started = time.time_ns()
         try:
-            self._known: dict[str, list[str]] = json.loads(self._ledger.read_bytes())
+            self._known: dict[str, list[str]] = json.loads(self._digests.read_bytes())
             sound = not any(self._deceives(name, *seen) for name, seen in self._known.items())
         except (OSError, ValueError, TypeError, AttributeError):
             sound = False
-        self._ledger.unlink(missing_ok=True)
+        self._digests.unlink(missing_ok=True)
         if afresh or not sound:
             self._known = {}
             if self.directory.exists():
@@ -46,7 +46,7 @@ class Cache:
                 digest, status = _digest(path), path.stat()
                 settled = status.st_ctime_ns < self._started
                 self._known[name] = [_stamp(status), digest if settled else ""]
-            self._ledger.write_text(json.dumps(self._known))
+            self._digests.write_text(json.dumps(self._known))
 
     def _deceives(self, name: str, stamp: str, digest: str) -> bool:
         path = self._root / name
@@ -61,9 +61,8 @@ def held_cache(batch: Batch, part: int, *, afresh: bool) -> Iterator[Cache | Non
     with contextlib.ExitStack() as stack:
         try:
             directory.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context(open(directory / "lock", "wb"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            cache = Cache(directory, batch.root, afresh=afresh)
+            free = lock(stack.enter_context(open(directory / "lock", "wb")).fileno(), wait=False)
+            cache = Cache(directory, batch.root, afresh=afresh) if free else None
         except OSError:
             cache = None
         yield cache

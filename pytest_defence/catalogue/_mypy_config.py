@@ -13,7 +13,7 @@ from typing import Any
 
 import tomli
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 

@@ -7,8 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._source import ecmascript_place
 from pytest_defence.errors import ToolFault
@@ -46,7 +45,7 @@ class Script(NamedTuple):
     goal: Goal
 
 
-class NodeParser(Adapter):
+class NodeParser(ReadOnlyTool):
     """What node-check and html-check share."""
 
     tool = "node"

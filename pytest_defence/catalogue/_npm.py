@@ -10,8 +10,7 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import edit_at
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Fix
@@ -26,7 +25,7 @@ _DATA = (".json", ".jsonc", ".yaml", ".yml", ".toml")
 _LOADABLE = (".js", ".cjs", ".mjs", ".ts", *_DATA)
 
 
-class NpmTool(Adapter):
+class NpmTool(ReadOnlyTool):
     """A tool whose config may load other files and packages."""
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:

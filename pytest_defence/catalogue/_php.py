@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.model import Skipped
 from pytest_defence.text import split_lines
 

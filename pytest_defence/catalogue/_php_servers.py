@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.server import McpAdapter
 from pytest_defence.catalogue._php import refusal
 from pytest_defence.model import Skipped
@@ -12,11 +12,9 @@ from pytest_defence.model import Skipped
 
 class PhpServer(McpAdapter):
     match = "*.php"
-    analyser: str
-    """It names the program, its package and its variables."""
 
     def __init__(self) -> None:
-        self.name = f"{self.analyser}-mcp"
+        self.analyser = self.name.removesuffix("-mcp")
         self.tool = f"mcp-{self.analyser}-warm"
         self.tool_variable = f"MCP_{self.analyser.upper()}_BIN"
         self.install = f"composer require --dev dpt/{self.tool}"

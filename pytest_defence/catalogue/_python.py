@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 
 PYTHON_VARIABLE = "DEFENCE_PYTHON"
 LEADING_TYPE_IGNORE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b")

@@ -1,34 +1,27 @@
-"""A script: ``SITE FILE...`` prints, as a JSON list, which of the files are valid YAML 1.2."""
+"""A second opinion on YAML, for a process of its own: a file can crash this parser."""
 
 from __future__ import annotations
 
-import contextlib
-import resource
+import json
 import sys
 
-_MEMORY_BYTES = 2**30  # An alias bomb must end this process, and not the machine.
+import yaml12
+
+from pytest_defence.system.process import limit_memory
 
 
-def is_valid(path: str) -> bool:
-    import yaml12
+def main() -> None:
+    """Read a JSON list of texts, and print one that says which are valid YAML 1.2."""
+    limit_memory(2**30)  # It expands aliases, and a bomb must end this process, not the machine.
+    print(json.dumps([_is_valid(text) for text in json.load(sys.stdin)]))
 
-    with open(path, "rb") as file:
-        data = file.read()
-    wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+
+def _is_valid(text: str) -> bool:
+    # This parser reads a null as the end of the file, and lets other controls by.
+    if any(chr(code) in text for code in range(32) if chr(code) not in "\t\n\r"):
+        return False
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-        # This parser reads a null as the end of the file, and lets other controls by.
-        if any(chr(code) in text for code in range(32) if chr(code) not in "\t\n\r"):
-            return False
         yaml12.parse_yaml(text, multi=True)
     except ValueError:
         return False
     return True
-
-
-if __name__ == "__main__":
-    sys.path.append(sys.argv[1])
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
-    print([int(is_valid(path)) for path in sys.argv[2:]])

@@ -6,8 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Verdict
 
@@ -16,7 +15,7 @@ _CONFIGS = ("actionlint.yaml", "actionlint.yml")
 _HELPERS = {"shellcheck": r"(?m)^[^#\n]*\brun:", "pyflakes": r"""\bshell:\s*["']?python\b"""}
 
 
-class ActionLint(Adapter):
+class ActionLint(ReadOnlyTool):
     name = "actionlint"
     match = "**/.github/workflows/*.{yml,yaml}"
     summary = "GitHub Actions workflows must pass actionlint."
@@ -75,7 +74,3 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         end_col=entry["end_column"] + 1 if ended else None,
         see_also="https://github.com/rhysd/actionlint/blob/main/docs/checks.md",
     )
-
-
-def pytest_defence_adapters() -> list[ActionLint]:
-    return [ActionLint()]

@@ -6,8 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import edit_at
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Severity, Skipped, Verdict
@@ -19,7 +18,7 @@ _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _NO_RULE = Skipped("no ast-grep rule applies to it")
 
 
-class AstGrep(Adapter):
+class AstGrep(ReadOnlyTool):
     name = "ast-grep"
     match = (
         "*.{py,pyi,js,mjs,cjs,jsx,ts,mts,cts,tsx,css,html,sh,bash,rb,php,lua}",
@@ -73,7 +72,3 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         end_col=end["column"] + 1,
         suggestions=tuple(hints),
     )
-
-
-def pytest_defence_adapters() -> list[AstGrep]:
-    return [AstGrep()]

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import CLEAN, problem
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import NoVerdict, Skipped, Verdict
@@ -29,7 +28,7 @@ _ENVIRONMENT = {
 _OTHER_SHELL = re.compile(r"#!.*[/ ](zsh|m?ksh|fish|t?csh)[\d.]*(?:\s|$)")
 
 
-class BashCheck(Adapter):
+class BashCheck(ReadOnlyTool):
     name = "bash-check"
     match = ("*.sh", "*.bash")
     shebangs = ("bash", "sh")
@@ -72,7 +71,3 @@ def _verdict(name: str, output: str, code: int) -> Verdict:
     if opened := re.fullmatch(r"(here-document) at line (\d+)(.*)", said[2]):
         return problem(opened[1] + opened[3], int(opened[2]))
     return problem(re.sub(r" on line \d+$", "", said[2]), int(said[1]))
-
-
-def pytest_defence_adapters() -> list[BashCheck]:
-    return [BashCheck()]

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._cargo import OFFLINE, build
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
@@ -16,7 +15,7 @@ from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verd
 _ERROR_CODE = re.compile(r"E\d{4}")
 
 
-class CargoCheck(Adapter):
+class CargoCheck(ReadOnlyTool):
     name = "cargo-check"
     match = "*.rs"
     summary = "Rust crates must compile."
@@ -100,7 +99,3 @@ def _fixes(message: Mapping[str, Any], file_name: str) -> Iterator[tuple[Fix, bo
         alternatives = len({edit[:4] for edit in edits}) < len(edits)
         for group in [[edit] for edit in edits] if alternatives else [edits]:
             yield Fix(child["message"], tuple(group)), sure
-
-
-def pytest_defence_adapters() -> list[CargoCheck]:
-    return [CargoCheck()]

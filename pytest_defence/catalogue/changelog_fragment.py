@@ -8,8 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.model import Diagnostic, Skipped, Verdict
 
@@ -46,7 +45,3 @@ def _verdict(file: str, messages: Sequence[str]) -> Verdict:
         Diagnostic(found[2], int(found[1])) if (found := located.match(each)) else Diagnostic(each)
         for each in messages
     )
-
-
-def pytest_defence_adapters() -> list[ChangelogFragment]:
-    return [ChangelogFragment()]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._npm import (
     INSTALLED,
@@ -92,7 +92,3 @@ def _diagnostic(file: str, text: str, said: Mapping[str, Any], rules: Any) -> Di
         fix=range_fix(text, said.get("fix"), "run eslint --fix"),
         suggestions=tuple(filter(None, offers)),
     )
-
-
-def pytest_defence_adapters() -> list[Eslint]:
-    return [Eslint()]

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Skipped, Verdict
 from pytest_defence.system.process import Completed
 
 
-class GitStatus(Adapter):
+class GitStatus(ReadOnlyTool):
     name = "git-status"
     match = "*"
     summary = "Reports how each file differs from the last commit."
@@ -65,7 +64,3 @@ def _deltas(batch: Batch, command: str, *args: str) -> dict[str, tuple[int, int]
 
 def _count_lines(data: bytes) -> int:
     return 0 if b"\0" in data or not data else data.count(b"\n") + (not data.endswith(b"\n"))
-
-
-def pytest_defence_adapters() -> list[GitStatus]:
-    return [GitStatus()]

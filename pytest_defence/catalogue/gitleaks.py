@@ -12,8 +12,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
@@ -33,7 +32,7 @@ _DECLINED = Skipped("gitleaks skips it: it is allowlisted, empty, binary, too la
 _UNREAD = NoVerdict("gitleaks could not read the file")
 
 
-class Gitleaks(Adapter):
+class Gitleaks(ReadOnlyTool):
     name = "gitleaks"
     match = "*"
     summary = "Files must hold no secrets."
@@ -134,7 +133,3 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic | None:
         file=file,
         context_unavailable="the file holds a secret",
     )
-
-
-def pytest_defence_adapters() -> list[Gitleaks]:
-    return [Gitleaks()]

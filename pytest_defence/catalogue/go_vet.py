@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import Place, edit_at, option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.process import Completed
+from pytest_defence.text import byte_order_mark
 
 _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none", "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
 _SOURCES = ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles", "InvalidGoFiles")
@@ -33,7 +33,7 @@ class _Package:
     errors: list[Any] = field(default_factory=list)
 
 
-class GoVet(Adapter):
+class GoVet(ReadOnlyTool):
     name = "go-vet"
     match = "*.go"
     summary = "Go packages must compile and pass go vet."
@@ -165,7 +165,7 @@ def _fixes(batch: Batch, file: str, fixes: Sequence[Any]) -> Iterator[Fix]:
     for fix in fixes:
         if all(batch.find(each["filename"]) == file for each in fix["edits"]):
             text = batch.text(file)
-            mark = 3 * batch.read(file).startswith(b"\xef\xbb\xbf")
+            mark = len(byte_order_mark(batch.read(file))[0])
             spans = [(e["start"] - mark, e["end"] - mark, e["new"]) for e in fix["edits"]]
             yield Fix(fix["message"], tuple(edit_at(text, *span, "utf-8") for span in spans))
 
@@ -181,7 +181,3 @@ def _place(batch: Batch, position: str) -> tuple[str, Place]:
         raise ToolFault(f"go gave a position that cannot be read: {position!r}")
     file, line = batch.locate(parts[1]), int(parts[2])
     return file, (line, batch.column(file, line, int(parts[3] or 1), "utf-8"))
-
-
-def pytest_defence_adapters() -> list[GoVet]:
-    return [GoVet()]

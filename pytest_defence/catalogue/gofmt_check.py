@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import compare
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
@@ -18,7 +17,7 @@ from pytest_defence.text import split_lines
 _CANARY = b"package  canary\n"
 
 
-class GofmtCheck(Adapter):
+class GofmtCheck(ReadOnlyTool):
     name = "gofmt-check"
     match = "*.go"
     summary = "Go files must be formatted as gofmt formats them."
@@ -55,7 +54,3 @@ def _syntax_error(batch: Batch, report: str) -> Diagnostic:
     file, line = batch.files[int(error[1])], int(error[2])
     col = batch.column(file, line, int(error[3]), "utf-8")
     return Diagnostic(error[4], line, col, code=SYNTAX, file=file)
-
-
-def pytest_defence_adapters() -> list[GofmtCheck]:
-    return [GofmtCheck()]

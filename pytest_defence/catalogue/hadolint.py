@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Verdict
@@ -20,7 +19,7 @@ _WIKIS = {
 }
 
 
-class Hadolint(Adapter):
+class Hadolint(ReadOnlyTool):
     name = "hadolint"
     match = (
         "{Dockerfile,Containerfile}",
@@ -77,7 +76,3 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any], fails: bool) -> Diagnost
         file=batch.locate(entry["file"]),
         see_also=wiki and wiki + code,
     )
-
-
-def pytest_defence_adapters() -> list[Hadolint]:
-    return [Hadolint()]

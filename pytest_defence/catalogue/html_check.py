@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._html import Block, Unclosed, inline_scripts
 from pytest_defence.catalogue._node import NodeParser, Script
 from pytest_defence.model import Diagnostic, Skipped, Verdict
@@ -50,7 +50,3 @@ def _on_page(error: Diagnostic, file: str, line: int, col: int) -> Diagnostic:
     indent = col - 1 if error.line == 1 else 0
     on_page = line + (error.line or 1) - 1
     return replace(error, file=file, line=on_page, col=error.col and error.col + indent)
-
-
-def pytest_defence_adapters() -> list[HtmlCheck]:
-    return [HtmlCheck()]

@@ -81,7 +81,3 @@ def _entries(text: str) -> Iterator[tuple[int, int, str]]:
 def _on_one_line(value: re.Match[str]) -> str:
     """Empty a quoted value, keeping its line ends so that later lines keep their numbers."""
     return value[1] + re.sub(r"[^\r\n]+", " ", value[0])
-
-
-def pytest_defence_adapters() -> list[IniLint]:
-    return [IniLint()]

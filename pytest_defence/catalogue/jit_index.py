@@ -10,8 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Skipped, Verdict
@@ -33,7 +32,7 @@ class _Pattern(NamedTuple):
     """Whether the hook lowercases what it matches this against."""
 
 
-class JitIndex(Adapter):
+class JitIndex(ReadOnlyTool):
     name = "jit-index"
     match = "**/00-manual/00-index.tsv"
     summary = "The patterns in a jit-context index must work in every awk."
@@ -96,7 +95,3 @@ def _malformed(batch: Batch, patterns: Sequence[_Pattern]) -> Iterator[Diagnosti
         cause = done.stderr.strip().partition("\n")[0]
         msg = f"awk cannot compile the pattern, which silences every rule in the file: {cause}"
         yield Diagnostic(msg, bad.line, bad.col, DEAD_PATTERN)
-
-
-def pytest_defence_adapters() -> list[JitIndex]:
-    return [JitIndex()]

@@ -96,7 +96,3 @@ def _locate(text: str) -> Iterator[Diagnostic]:
             if key in objects[-1] and key != _COMMENT_KEY:
                 yield duplicate(key, line, col, objects[-1][key])
             objects[-1].setdefault(key, line)
-
-
-def pytest_defence_adapters() -> list[JsonLint]:
-    return [JsonLint()]

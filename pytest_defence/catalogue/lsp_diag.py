@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatch
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.server import Ask, WarmAdapter
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.server import Ask, ServerAdapter
 from pytest_defence.catalogue.pyright import Pyright
 from pytest_defence.model import Diagnostic, Severity, Skipped, Verdict
 from pytest_defence.text import code_points, split_lines
@@ -18,7 +18,7 @@ _HINT = 4
 _IGNORED = Skipped("the server ignores this file: it reports nothing even for a broken text in it")
 
 
-class LspDiag(WarmAdapter):
+class LspDiag(ServerAdapter):
     name = "lsp-diag"
     match = ("*.py", "*.pyi")
     summary = "The language server must report no error."
@@ -83,7 +83,3 @@ def _diagnostic(file: str, lines: list[str], entry: Mapping[str, Any], encoding:
         end_col=end_col,
         see_also=(entry.get("codeDescription") or {}).get("href"),
     )
-
-
-def pytest_defence_adapters() -> list[LspDiag]:
-    return [LspDiag()]

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, parsed, run_to_file, scratch
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -109,7 +109,3 @@ def _fix(batch: Batch, file: str, line: int, fix: Mapping[str, Any]) -> Fix:
         col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
         edit = Edit(line, col, line, end_col, fix.get("insertText", ""))
     return Fix("run markdownlint --fix", (edit,))
-
-
-def pytest_defence_adapters() -> list[Markdownlint]:
-    return [Markdownlint()]

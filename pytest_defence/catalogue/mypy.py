@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._mypy_cache import held_cache
 from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE
@@ -35,19 +34,19 @@ _IGNORE_ERRORS = re.compile(r"(?m)^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:f
 _MOST_PARTS = 32
 
 
-class _Source(NamedTuple):
+class _Module(NamedTuple):
     module: str
     base: str
     """The directory that its module name starts from."""
 
 
 class _Report(NamedTuple):
-    sources: dict[str, _Source]
+    sources: dict[str, _Module]
     said: list[Diagnostic]
     stopped: bool
 
 
-class Mypy(Adapter):
+class Mypy(ReadOnlyTool):
     name = "mypy"
     match = ("*.py", "*.pyi")
     summary = "Python files must pass mypy's type check."
@@ -95,7 +94,7 @@ def _run(batch: Batch, part: int = 0) -> _Report:
     if complaint := _CONFIG_COMPLAINT.search(done.stderr):
         raise ToolFault(f"mypy's configuration is wrong: {complaint[0]}")
     logged = [[ast.literal_eval(each) for each in found] for found in _SOURCE.findall(done.stderr)]
-    sources = {batch.locate(path): _Source(module, base) for path, module, base in logged}
+    sources = {batch.locate(path): _Module(module, base) for path, module, base in logged}
     done = done._replace(stderr=re.sub(r"(?m)^(?:LOG|TRACE):.*\n", "", done.stderr))
     crashed = "INTERNAL ERROR" in done.stderr or done.code not in (0, 1, 2)
     if crashed or not sources or (done.code and not done.stdout.strip()):
@@ -177,7 +176,7 @@ def _silenced(text: str, module: str, config: MypyConfig) -> Skipped | None:
     return None
 
 
-def _parts(sources: Mapping[str, _Source]) -> list[list[str]]:
+def _parts(sources: Mapping[str, _Module]) -> list[list[str]]:
     """Split a program in which module names clash, as those of two ``run.py`` do.
 
     A directory stays together, so that its imports resolve. Those with no clash join every part.
@@ -198,7 +197,3 @@ def _parts(sources: Mapping[str, _Source]) -> list[list[str]]:
         [file for file, (_, base) in sources.items() if base in group or base not in clashing]
         for group in groups
     ]
-
-
-def pytest_defence_adapters() -> list[Mypy]:
-    return [Mypy()]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._node import Goal, NodeParser, Script
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Finding, Verdict
@@ -43,7 +43,3 @@ def _declared(directory: Path) -> Goal:
                 raise ToolFault(f"{manifest} is not a JSON object, so node refuses it") from None
             return "module" if kind == "module" else "commonjs" if kind == "commonjs" else "either"
     return "either"
-
-
-def pytest_defence_adapters() -> list[NodeCheck]:
-    return [NodeCheck()]

@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
@@ -15,7 +14,7 @@ _NO_INI = ("-n", "-ddisplay_errors=1", "-dlog_errors=0", "-dhtml_errors=0", "-de
 _SHORT_TAG = re.compile(rb"<\?(?!php|=|xml)", re.IGNORECASE)
 
 
-class PhpLint(Adapter):
+class PhpLint(ReadOnlyTool):
     name = "phplint"
     match = "*.{php,phtml}"
     shebangs = ("php",)
@@ -64,7 +63,3 @@ def _diagnostics(text: str, name: str) -> Iterator[Diagnostic]:
             yield Diagnostic(msg, int(line) or None, code=SYNTAX)
         else:
             yield Diagnostic(f"{kind}: {msg}", int(line) or None, severity="warning")
-
-
-def pytest_defence_adapters() -> list[PhpLint]:
-    return [PhpLint()]

@@ -15,8 +15,7 @@ from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -29,7 +28,7 @@ _MISREAD = re.compile(r"[,*?\[\\]")  # phpmd splits its input at commas, then gl
 _NO_RULESET = Skipped("phpmd has no ruleset. Add phpmd.xml, or name rulesets first in args")
 
 
-class PhpMd(Adapter):
+class PhpMd(ReadOnlyTool):
     name = "phpmd"
     match = "*.php"
     summary = "PHP files must pass the project's PHPMD rulesets."
@@ -144,7 +143,3 @@ def _unparsed(files: Mapping[str, str], message: str) -> Diagnostic:
     line = re.search(r", line: (\d+)", message)
     msg = re.sub(rf"(?:, line: \d+, col: \d+)?,? (?:in )?file: {re.escape(path)}\.?", "", message)
     return Diagnostic(msg, int(line[1]) if line else None, code=SYNTAX, file=files[path])
-
-
-def pytest_defence_adapters() -> list[PhpMd]:
-    return [PhpMd()]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.phpmd import PhpMd, diagnostic
 from pytest_defence.errors import ToolFault
@@ -13,7 +13,7 @@ from pytest_defence.model import Clean, Finding, Verdict
 
 
 class PhpMdMcp(PhpServer):
-    analyser = "phpmd"
+    name = "phpmd-mcp"
     summary = "PHP files must pass the server's PHPMD rulesets."
     clean_means = "the server does not say when a ruleset excludes a file"
     mcp_tool = "phpmd_analyse"
@@ -32,7 +32,3 @@ class PhpMdMcp(PhpServer):
         if reply["exit_code"] != (2 if said else 0):
             raise ToolFault(f"phpmd's exit code {reply['exit_code']} disagrees with its report")
         return Finding(said) if said else Clean()
-
-
-def pytest_defence_adapters() -> list[PhpMdMcp]:
-    return [PhpMdMcp()]

@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._php import configured, refusal
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -19,7 +18,7 @@ _EXCLUDED = Skipped("phpstan's config excludes it")
 _STOPPED = NoVerdict("a syntax error in another file stopped phpstan")
 
 
-class PhpStan(Adapter):
+class PhpStan(ReadOnlyTool):
     name = "phpstan"
     match = "*.php"
     summary = "PHP files must pass PHPStan at the project's level."
@@ -89,7 +88,3 @@ def diagnostic(locate: Callable[[str], str], name: str, entry: Mapping[str, Any]
 
 def _is_syntax_error(said: Diagnostic) -> bool:
     return said.code == "phpstan.parse" or said.msg.startswith("Syntax error")
-
-
-def pytest_defence_adapters() -> list[PhpStan]:
-    return [PhpStan()]

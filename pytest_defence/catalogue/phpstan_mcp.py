@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.phpstan import PhpStan, diagnostic
 from pytest_defence.errors import ToolFault
@@ -18,7 +18,7 @@ _PATHS = "PHPSTAN_MCP_PATHS"
 
 
 class PhpStanMcp(PhpServer):
-    analyser = "phpstan"
+    name = "phpstan-mcp"
     summary = "PHP files must pass PHPStan at the project's level."
     mcp_tool = "phpstan_analyse"
     restarts_on = ("*.neon", "*.neon.dist", "phpstan-baseline.php", "composer.lock")
@@ -44,7 +44,3 @@ class PhpStanMcp(PhpServer):
         if len(words) == 1 and (skip := self.refusal(batch, words[0])):
             return skip
         raise ToolFault(f"{self.mcp_tool} gave exit code {code}: {'; '.join(words) or 'no error'}")
-
-
-def pytest_defence_adapters() -> list[PhpStanMcp]:
-    return [PhpStanMcp()]

@@ -8,8 +8,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from xml.etree import ElementTree
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import problem
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Severity, Skipped, Verdict
@@ -94,7 +93,3 @@ def diagnostic(
         code=outcome.get("type", "").rpartition("\\")[2] or None,
         severity=severity,
     )
-
-
-def pytest_defence_adapters() -> list[PhpUnit]:
-    return [PhpUnit()]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.phpunit import diagnostic
 from pytest_defence.errors import ToolFault
@@ -14,7 +14,7 @@ from pytest_defence.model import Clean, Finding, Skipped, Verdict
 
 
 class PhpUnitMcp(PhpServer):
-    analyser = "phpunit"
+    name = "phpunit-mcp"
     match = "*Test.php"
     summary = "The tests in PHPUnit test files must pass."
     mcp_tool = "phpunit_run"
@@ -41,7 +41,3 @@ class PhpUnitMcp(PhpServer):
         if reply["exit_code"] != 0:
             raise ToolFault(f"phpunit gave exit code {reply['exit_code']}, but blamed no test")
         return Clean(metrics=metrics) if ran else Skipped("phpunit ran no test in it")
-
-
-def pytest_defence_adapters() -> list[PhpUnitMcp]:
-    return [PhpUnitMcp()]

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Mapping
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.formatting import UNFORMATTED, compare
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, scratch
@@ -49,8 +49,7 @@ class PrettierCheck(NpmTool):
             done = batch.run(*flags, "-l", "--log-level=debug", *batch.args, ok=(0, 1, 2))
         records = _records(batch, done)
         if records is None:
-            halves = (batch.files[: len(batch.files) // 2], batch.files[len(batch.files) // 2 :])
-            return {**self.check(batch.only(halves[0])), **self.check(batch.only(halves[1]))}
+            return {file: v for half in batch.halves() for file, v in self.check(half).items()}
         verdicts = {file: _verdict(batch, file, record) for file, record in records.items()}
         changed = [batch.locate(name) for name in split_lines(done.stdout)]
         if done.code and not changed and all(isinstance(v, Clean) for v in verdicts.values()):
@@ -120,7 +119,3 @@ def _differences(batch: Batch) -> dict[str, Verdict]:
                 found = compare(batch.text(file), text.removeprefix("\ufeff"), "prettier --write")
                 verdicts[file] = found if text and isinstance(found, Finding) else _UNFORMATTED
     return verdicts
-
-
-def pytest_defence_adapters() -> list[PrettierCheck]:
-    return [PrettierCheck()]

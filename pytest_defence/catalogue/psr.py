@@ -6,8 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._php import configured
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -16,7 +15,7 @@ from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
 _LEFT_OUT = Skipped("phpcs ignores it: by its ruleset, its name or a phpcs:ignoreFile comment")
 
 
-class Psr(Adapter):
+class Psr(ReadOnlyTool):
     name = "psr"
     match = "*.php"
     summary = "PHP files must follow the project's phpcs ruleset, or else PSR-12."
@@ -81,7 +80,3 @@ def _diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:
         file=file,
         suggestions=(Fix("run phpcbf"),) if entry.get("fixable") else (),
     )
-
-
-def pytest_defence_adapters() -> list[Psr]:
-    return [Psr()]

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import CLEAN, problem
 from pytest_defence.catalogue._python import PYTHON_VARIABLE, interpreter
 from pytest_defence.model import NoVerdict, Verdict
@@ -46,7 +45,7 @@ json.dump(replies, sys.stdout)
 """
 
 
-class PyCompile(Adapter):
+class PyCompile(ReadOnlyTool):
     name = "py-compile"
     match = "*.py"
     shebangs = ("python",)
@@ -80,7 +79,3 @@ def _verdict(batch: Batch, file: str, reply: Mapping[str, Any]) -> Verdict:
     if line and col and reply["text"] is None:  # The passes after the parser count bytes.
         col = batch.column(file, line, col, "utf-8")
     return problem(reply["msg"], line, col)
-
-
-def pytest_defence_adapters() -> list[PyCompile]:
-    return [PyCompile()]

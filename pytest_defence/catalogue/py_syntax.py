@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import warnings
 from collections.abc import Mapping
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import CLEAN, ENCODING, Parser, extensions, not_utf8, problem
 from pytest_defence.model import Verdict
-from pytest_defence.text import code_points, split_lines
+from pytest_defence.text import code_points, python_encoding, split_lines
 
 
 class PySyntax(Parser):
@@ -26,8 +25,8 @@ class PySyntax(Parser):
     def parse(self, data: bytes, file: str) -> Verdict:
         if wide := not_utf8(data, "Python source"):
             return wide
-        try:
-            source = _decode(data)
+        try:  # Given bytes, `compile` reports wrong columns and lets bad comments by.
+            source = data.decode(python_encoding(data))
         except (SyntaxError, LookupError) as error:
             return problem(str(error), 1, code=ENCODING)
         if "\0" in source:
@@ -41,20 +40,6 @@ class PySyntax(Parser):
         return CLEAN
 
 
-def _decode(data: bytes) -> str:
-    """Decoded here, since ``compile`` gives wrong columns for bytes and lets bad comments by."""
-    head = b"\n".join(data[:1000].split(b"\n", 2)[:2])
-    if b"coding" not in head:
-        return data.removeprefix(b"\xef\xbb\xbf").decode()
-    import tokenize
-
-    # The coding line may itself be in the encoding that it declares.
-    bom = b"\xef\xbb\xbf" if data.startswith(b"\xef\xbb\xbf") else b""
-    declaration = io.BytesIO(bom + head.decode("ascii", "ignore").encode())
-    encoding, _ = tokenize.detect_encoding(declaration.readline)
-    return data.decode(encoding)
-
-
 def _column(error: SyntaxError, source: str) -> int | None:
     """The parser counts code points. The later passes, which quote no text, count bytes."""
     if not error.offset or error.offset < 1:
@@ -63,7 +48,3 @@ def _column(error: SyntaxError, source: str) -> int | None:
     if error.text is None and error.lineno and error.lineno <= len(lines):
         return code_points(lines[error.lineno - 1], error.offset - 1, "utf-8") + 1
     return error.offset
-
-
-def pytest_defence_adapters() -> list[PySyntax]:
-    return [PySyntax()]

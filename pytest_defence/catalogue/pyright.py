@@ -12,8 +12,7 @@ from urllib.parse import unquote
 
 import tomli
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, interpreter
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -27,7 +26,7 @@ _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
 
 
-class Pyright(Adapter):
+class Pyright(ReadOnlyTool):
     name = "pyright"
     match = ("*.py", "*.pyi")
     summary = "Python files must pass pyright's type check."
@@ -164,7 +163,3 @@ def _pattern(directory: Path, spec: str) -> re.Pattern[str]:
     escaped = re.escape(os.path.normpath(directory / spec))
     body = re.sub(r"/\\\*\\\*(?=/|$)|\\[*?]", lambda found: wildcards[found[0]], escaped)
     return re.compile(body + "(?:/|$)")
-
-
-def pytest_defence_adapters() -> list[Pyright]:
-    return [Pyright()]

@@ -6,8 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import problem
 from pytest_defence.catalogue._php import configured
 from pytest_defence.catalogue._source import option
@@ -19,7 +18,7 @@ _LEFT_OUT = Skipped("rector leaves it out: by its config, its extension or a sho
 _DRY_RUN = ("--dry-run", "--clear-cache", "--no-progress-bar")
 
 
-class Rector(Adapter):
+class Rector(ReadOnlyTool):
     name = "rector"
     match = "*.php"
     summary = "PHP files must need none of the project's Rector rules."
@@ -72,7 +71,3 @@ def _error(batch: Batch, entry: Mapping[str, Any]) -> tuple[str, Verdict]:
     if "Syntax error" in message:
         return file, problem(message, entry.get("line"))
     return file, NoVerdict(f"rector failed: {message}")
-
-
-def pytest_defence_adapters() -> list[Rector]:
-    return [Rector()]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.rector import change
 from pytest_defence.errors import ToolFault
@@ -16,7 +16,7 @@ from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
 
 
 class RectorMcp(PhpServer):
-    analyser = "rector"
+    name = "rector-mcp"
     summary = "PHP files must need none of the project's Rector rules."
     clean_means = "the server does not say when Rector's config leaves a file out"
     mcp_tool = "rector_process"
@@ -44,7 +44,3 @@ class RectorMcp(PhpServer):
         if reply["exit_code"] or report["totals"]["changed_files"] or report["totals"]["errors"]:
             raise ToolFault(f"rector gave exit code {reply['exit_code']} and listed no change")
         return Clean()
-
-
-def pytest_defence_adapters() -> list[RectorMcp]:
-    return [RectorMcp()]

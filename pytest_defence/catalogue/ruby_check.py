@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
 
 
-class RubyCheck(Adapter):
+class RubyCheck(ReadOnlyTool):
     name = "ruby-check"
     match = ("*.{rb,rake,gemspec,ru}", "{Gemfile,Rakefile}")
     shebangs = ("ruby",)
@@ -54,7 +53,3 @@ def _marked(text: str) -> Iterator[Diagnostic]:
     for line, notes in re.findall(r"(?m)^> +(\d+) \|.*\n((?: +\| .*\n?)+)", text):
         for msg in re.findall(r"\| +\^~* (.*)", notes):
             yield Diagnostic(msg, int(line), code=SYNTAX)
-
-
-def pytest_defence_adapters() -> list[RubyCheck]:
-    return [RubyCheck()]

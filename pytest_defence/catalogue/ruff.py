@@ -8,8 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.process import Completed
@@ -19,7 +18,7 @@ _IMPORTABLE = re.compile(r"(?!__pycache__)\w+(?:\.pyi?)?")
 EXCLUDED = Skipped("excluded by ruff's configuration")
 
 
-class RuffTool(Adapter):
+class RuffTool(ReadOnlyTool):
     """What ruff's subcommands share."""
 
     match = ("*.py", "*.pyi")
@@ -135,7 +134,3 @@ def _first_party_roots(config: Path | None, cwd: Path) -> Iterator[Path]:
     listed = config and re.search(r"\bsrc\s*=\s*\[([^\]]*)", config.read_text(errors="replace"))
     for name in re.findall(r"""["']([^"']+)["']""", listed[1]) if listed else (".", "src"):
         yield from base.glob(name) if "*" in name and name[0] != "/" else [base / name]
-
-
-def pytest_defence_adapters() -> list[Ruff]:
-    return [Ruff()]

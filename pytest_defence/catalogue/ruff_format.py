@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.formatting import UNFORMATTED
 from pytest_defence.catalogue.ruff import EXCLUDED, RuffTool, diagnostic, logged
 from pytest_defence.errors import ToolFault
@@ -41,7 +41,3 @@ def _reworded(said: Diagnostic) -> Diagnostic:
         return said
     fix = said.fix and said.fix._replace(description="run ruff format")
     return replace(said, msg="the file is not formatted", code=UNFORMATTED, fix=fix)
-
-
-def pytest_defence_adapters() -> list[RuffFormat]:
-    return [RuffFormat()]

@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Edit, Fix, Severity, Skipped, Verdict
@@ -22,7 +21,7 @@ _OFF_IN_RC = re.compile(rf"(?m)^[^#\n]*\b{_DISABLE_ALL}")
 _OFF_IN_FILE = re.compile(rf"(?:[ \t]*(?:#.*)?\n)*?[ \t]*#\s*shellcheck\s[^#\n]*\b{_DISABLE_ALL}")
 
 
-class ShellCheck(Adapter):
+class ShellCheck(ReadOnlyTool):
     name = "shellcheck"
     match = ("*.sh", "*.bash", "*.ksh")
     shebangs = ("sh", "bash", "dash", "ksh")
@@ -85,7 +84,3 @@ def _is_off(batch: Batch, file: str) -> bool:
         places = [*above, home / ".shellcheckrc", user]
     rc = next(filter(os.path.isfile, places), None)
     return bool(rc and _OFF_IN_RC.search(rc.read_text(errors="replace")))
-
-
-def pytest_defence_adapters() -> list[ShellCheck]:
-    return [ShellCheck()]

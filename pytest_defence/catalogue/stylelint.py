@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,
@@ -120,7 +120,3 @@ def _page(rule: str) -> str | None:
     """A plugin's rules have a slash, and stylelint's reports about comments start with dashes."""
     bundled = rule[0].islower() and "/" not in rule
     return f"https://stylelint.io/user-guide/rules/{rule}" if bundled else None
-
-
-def pytest_defence_adapters() -> list[Stylelint]:
-    return [Stylelint()]

@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import compare
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
@@ -30,7 +29,7 @@ _NOT_LOADED = Skipped("terraform validate loads only *.tf files that are not hid
 _UNFINISHED = NoVerdict("terraform validate stopped at an error in another file")
 
 
-class TerraformCheck(Adapter):
+class TerraformCheck(ReadOnlyTool):
     name = "terraform-check"
     match = "*.{tf,tfvars}"
     summary = "Terraform files must parse and be formatted."
@@ -104,7 +103,3 @@ def _diagnostic(batch: Batch, directory: str, entry: Mapping[str, Any]) -> Diagn
 
 def _message(entry: Mapping[str, Any]) -> str:
     return ": ".join(filter(None, (entry["summary"], entry.get("detail"))))
-
-
-def pytest_defence_adapters() -> list[TerraformCheck]:
-    return [TerraformCheck()]

@@ -15,6 +15,7 @@ from pytest_defence.adapters.parser import (
     problem,
 )
 from pytest_defence.model import NoVerdict, Verdict
+from pytest_defence.text import byte_order_mark
 
 
 class TomlLint(Parser):
@@ -28,7 +29,7 @@ class TomlLint(Parser):
 
         if wide := not_utf8(data, "TOML"):
             return wide
-        if data.startswith(b"\xef\xbb\xbf"):
+        if byte_order_mark(data)[0]:
             message = "Python's TOML readers refuse a byte order mark (BOM). Save it without one"
             return problem(message, 1, 1, ENCODING)
         try:
@@ -42,7 +43,3 @@ class TomlLint(Parser):
         except ValueError as error:  # An integer too long for Python to convert.
             return NoVerdict(str(error))
         return CLEAN
-
-
-def pytest_defence_adapters() -> list[TomlLint]:
-    return [TomlLint()]

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import ecmascript_place, option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict
@@ -25,7 +24,7 @@ _LEADING_COMMENTS = re.compile(r"(?:#!.*)?(?:\s+|//.*|/\*(?s:.*?)\*/)*")
 _REFERENCE_NOT_BUILT = "TS6305"
 
 
-class TscCheck(Adapter):
+class TscCheck(ReadOnlyTool):
     name = "tsc-check"
     match = "*.{ts,tsx,mts,cts}"
     summary = "TypeScript files must type-check."
@@ -127,7 +126,3 @@ def _why_unchecked(batch: Batch, file: str, options: Mapping[str, Any]) -> str |
     if re.search(r"\.[cm]?jsx?$", file) and not (options.get("checkJs") or pragmas):
         return "JavaScript is type-checked only under checkJs or @ts-check"
     return None
-
-
-def pytest_defence_adapters() -> list[TscCheck]:
-    return [TscCheck()]

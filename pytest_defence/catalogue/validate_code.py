@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.server import McpAdapter
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import (
@@ -85,7 +85,3 @@ def _fix(text: str, fix: Any) -> Fix:
         for edit in fix.get("edits", ())
     ]
     return Fix(fix.get("description") or "", tuple(edits))
-
-
-def pytest_defence_adapters() -> list[ValidateCode]:
-    return [ValidateCode()]

@@ -14,10 +14,10 @@ from pytest_defence.adapters.parser import (
     problem,
 )
 from pytest_defence.model import Finding, NoVerdict, Verdict
+from pytest_defence.text import byte_order_mark, decode, xml_encoding
 
 _MAX_ENTITIES = 5000  # Older expats follow a chain of entities on the C stack.
 _BOMB = NoVerdict("its entities expand beyond the parser's limit")
-_DECLARED = rb"""<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)"""
 _WIDER_NAME = (
     "[\u0100-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef\u3001-\ud7ff"
     "\uf900-\ufdcf\ufdf0-\ufefe\uff00-\ufffd\U00010000-\U000effff]"
@@ -34,10 +34,9 @@ class XmlCheck(Parser):
     summary = "XML files must be well-formed."
 
     def parse(self, data: bytes, file: str) -> Verdict:
-        if data.startswith((b"\xff\xfe\x00\x00", b"\x00\x00\xfe\xff")):
-            return _parse(data.decode("utf-32"))
-        declared = re.match(_DECLARED, data)
-        encoding = declared[1].decode().lower() if declared else "utf-8"
+        if byte_order_mark(data)[1].startswith("utf-32"):  # Expat does not know it.
+            return _parse(decode(data))
+        encoding = xml_encoding(data)
         if encoding.startswith("utf-16") or b"\0" in data[:4]:
             return _parse(data)
         try:  # Expat knows no Shift JIS, and calls a bad byte only an "invalid token".
@@ -87,7 +86,3 @@ def _parse(source: bytes | str) -> Verdict:
     except (LookupError, ValueError) as error:
         return problem(f"the declared encoding is wrong: {error}", 1, code=ENCODING)
     return CLEAN
-
-
-def pytest_defence_adapters() -> list[XmlCheck]:
-    return [XmlCheck()]

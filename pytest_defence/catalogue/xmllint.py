@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, NoVerdict, Verdict
@@ -24,7 +23,7 @@ _UNPLACED = re.compile(r"(?mi)^.*(?:\berror\b|failed|can't open).*")
 _EXTERNAL_DTD = re.compile(r"<!DOCTYPE\s+\S+\s+(?:SYSTEM|PUBLIC)\b")
 
 
-class XmlLint(Adapter):
+class XmlLint(ReadOnlyTool):
     name = "xmllint"
     match = "*.{xml,xsd,xsl,xslt}"
     summary = "XML files must be well-formed, namespaces included."
@@ -77,7 +76,3 @@ def _column(batch: Batch, file: str, line: int, record: re.Match[str]) -> int | 
     if source and record["echo"] == source[0] and len(source[0].encode()) < 80:
         return batch.column(file, line, len(record["indent"]) + 1, "utf-8")
     return None
-
-
-def pytest_defence_adapters() -> list[XmlLint]:
-    return [XmlLint()]

@@ -6,14 +6,14 @@ and depth costs no stack.
 
 from __future__ import annotations
 
+import json
 import os
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import (
     SYNTAX,
     TOO_DEEP,
@@ -23,8 +23,8 @@ from pytest_defence.adapters.parser import (
     problem,
     verdict_of,
 )
-from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.system.process import python_call
 from pytest_defence.text import decode, position
 
 _MAX_DEPTH = 1000
@@ -140,26 +140,16 @@ def _duplicates_before_refusal(text: str) -> Iterator[Diagnostic]:
 
 
 def _valid_yaml_12(batch: Batch, files: list[str]) -> list[str]:
-    """Ask in another process: this parser expands aliases and recurses, so a file can crash it."""
     if not files:
         return []
-    from importlib.util import find_spec
-
-    spec = find_spec("yaml12")
-    if spec is None or spec.origin is None:
-        raise ToolFault("py-yaml12 is missing, so PyYAML's refusal cannot be confirmed")
-    script = os.path.join(os.path.dirname(__file__), "_yaml12.py")
-    site = os.path.dirname(os.path.dirname(spec.origin))
-    done = batch.run("-I", "-S", script, site, *map(batch.path, files), tool=sys.executable, ok=[0])
+    python, *args = python_call(f"{__package__}._yaml12", "main()", batch.home)
+    texts = json.dumps([batch.text(file) for file in files]).encode()
+    done = batch.run("-S", *args, tool=python, stdin=texts, ok=[0])
     return [file for file, valid in zip(files, batch.json(done), strict=True) if valid]
 
 
 def _is_helm_template(batch: Batch, file: str) -> bool:
     parts = file.split("/")
     charts = ["/".join(parts[:i]) for i, part in enumerate(parts[:-1]) if part == "templates"]
-    in_chart = any((batch.root / chart / "Chart.yaml").exists() for chart in charts)
+    in_chart = any(batch.tree.exists(os.path.join(chart, "Chart.yaml")) for chart in charts)
     return in_chart and b"{{" in batch.read(file)
-
-
-def pytest_defence_adapters() -> list[YamlCheck]:
-    return [YamlCheck()]

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Skipped, Verdict
 from pytest_defence.system.process import Completed
@@ -21,7 +20,7 @@ _RULES = "https://yamllint.readthedocs.io/en/stable/rules.html#module-yamllint.r
 _SILENCED = re.compile(r"# yamllint disable-file[ \t]*(?:\r?\n|\Z)")
 
 
-class YamlLint(Adapter):
+class YamlLint(ReadOnlyTool):
     name = "yamllint"
     match = ("*.yaml", "*.yml")
     summary = "YAML files must pass yamllint."
@@ -108,7 +107,3 @@ def _mentioned(text: str) -> Iterator[str]:
                 yield token.value
     except yaml.YAMLError:
         return  # yamllint will refuse it too, and no verdict will be stored.
-
-
-def pytest_defence_adapters() -> list[YamlLint]:
-    return [YamlLint()]

@@ -8,20 +8,19 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_defence import reports
-from pytest_defence.cli.terminal import Progress, painter
-from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.request import Request, Target, look_up, names_in
-from pytest_defence.engine.run import Tally
+from pytest_defence.cli.terminal import painter, run_with_progress
+from pytest_defence.engine.request import Request, Target
+from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.reports import text
-from pytest_defence.workspace import Project
+from pytest_defence.tree.names import writable_name
+from pytest_defence.workspace import Workspace, tree_at
 
 if TYPE_CHECKING:
     from pytest_defence.edits.impact import Impact
@@ -32,6 +31,7 @@ examples:
   defence check src app.json         these paths
   defence check src/app.py::ruff     one pair
   defence check --since origin/main  what this branch changed
+  defence check --staged             what the next commit would hold
   defence check --require '*'        in CI, where a missing tool must not be a skip
   defence check --stdin-path app.py  standard input, as if it were saved as app.py
 
@@ -70,71 +70,62 @@ def run(args: argparse.Namespace) -> int:
     if args.impact and (args.stdin_path is None or args.format not in ("text", "json")):
         raise UsageError("--impact needs --stdin-path, and the text or json format")
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
-        tally, impact = (_sweep(args, cwd), None) if args.stdin_path is None else _buffer(args, cwd)
+        checked, impact = (
+            (_sweep(args, cwd), None) if args.stdin_path is None else _unsaved(args, cwd)
+        )
     if impact:
-        _show_with_impact(tally, impact, args.format)
+        _show_with_impact(checked, impact, args.format)
     else:
-        show(tally, args.format)
+        show(checked, args.format)
     for destination in destinations:
-        destination.write(tally)
-    return int(tally.failed)
+        destination.write(checked)
+    return int(checked.failed)
 
 
-def _sweep(args: argparse.Namespace, cwd: Path) -> Tally:
-    request = Request.from_options(
-        vars(args), cwd, [Target.parse(each, cwd) for each in args.paths]
-    )
-    project = Project.load(cwd, request.targets)
-    tally = Tally(project, project.plan(request), cwd)
-    with (
-        Progress(len(tally.plan.pairs)) as progress,
-        contextlib.closing(project.check(tally.plan, progress=progress.advance)) as results,
-    ):
-        tally.results.extend(results)
-    return tally
+def _sweep(args: argparse.Namespace, cwd: Path) -> Run:
+    here = tree_at(cwd, staged=args.staged)
+    targets = [Target.parse(each, here) for each in args.paths]
+    workspace = Workspace.load(here, targets)
+    plan = workspace.plan(workspace.tree, Request.from_options(vars(args), cwd, targets))
+    return run_with_progress(workspace, plan)
 
 
-def _buffer(args: argparse.Namespace, cwd: Path) -> tuple[Tally, Impact | None]:
-    from pytest_defence.edits.buffers import check_buffers
+def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
+    from pytest_defence.cli.editing import read_input
     from pytest_defence.edits.impact import impact_of
-    from pytest_defence.tree.mirror import project_name
+    from pytest_defence.tree.overlay import Overlay
 
-    if args.paths or args.since is not None or args.shard is not None:
-        raise UsageError("--stdin-path checks one file, so it takes no paths, --since or --shard")
-    project = Project.load(cwd)
-    name = project_name(project.root, os.path.join(cwd, args.stdin_path))
-    wanted = names_in(args.select) or [""] if args.select else []
-    selected = {found for each in wanted for found in look_up(each, project.validators, "select")}
-    if sys.stdin is None:
-        raise UsageError("--stdin-path reads standard input, which is closed")
-    buffers = {name: sys.stdin.buffer.read()}
-    results = check_buffers(
-        project, buffers, validators=selected or None, require=args.require or ()
-    )
-    plan = Plan([result.pair for result in results], int(not results), frozenset())
-    impacts = impact_of(project, buffers, validators=selected or None) if args.impact else {}
-    if impact := impacts.get(name):
-        results = impact.without_repeats(results)
-    return Tally(project, plan, cwd, results), impact
+    if args.paths or args.staged or args.since is not None or args.shard is not None:
+        raise UsageError(
+            "--stdin-path checks one file, so it takes no paths, --since, --staged or --shard"
+        )
+    workspace = Workspace.load(cwd)
+    name = writable_name(workspace.root, cwd, args.stdin_path)
+    tree = Overlay.of_texts(workspace.tree, [(name, read_input())])
+    request = Request.from_options(vars(args), cwd, [Target(workspace.root / name)])
+    run = workspace.run(workspace.plan(tree, request._replace(edit=True, no_cache=True)))
+    if impact := args.impact and impact_of(workspace, run.plan)[name]:
+        run.results = impact.without_repeats(run.results)
+    return run, impact or None
 
 
-def _show_with_impact(tally: Tally, impact: Impact, format: str) -> None:
+def _show_with_impact(run: Run, impact: Impact, format: str) -> None:
     import json
 
     from pytest_defence.reports.impact import document, lines
 
     if format == "json":
-        print(json.dumps(json.loads(reports.render(format, tally)) | {"impact": document(impact)}))
+        print(json.dumps(json.loads(reports.render(format, run)) | {"impact": document(impact)}))
     else:
-        show(tally, format)
-        print("", *lines(impact, tally.shown, painter()), sep="\n")
+        show(run, format)
+        print("", *lines(impact, run.shown, painter()), sep="\n")
 
 
-def show(tally: Tally, format: str) -> None:
+def show(run: Run, format: str) -> None:
     if format != "text":
-        sys.stdout.write(reports.render(format, tally))
+        sys.stdout.write(reports.render(format, run))
         return
     paint = painter()
-    blocks = [text.describe(result, tally.shown, paint) for result in tally.having("finding")]
-    blocks += [text.not_checked(tally, paint), list(text.summary(tally, paint))]
+    blocks = [text.describe(result, run.shown, paint) for result in run.having("finding")]
+    blocks += [text.not_checked(run, paint), list(text.summary(run, paint))]
     print("\n\n".join("\n".join(lines) for lines in blocks if lines))

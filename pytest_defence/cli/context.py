@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pytest_defence.rules.context import deliver
 from pytest_defence.text import flatten
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    path = deliver(Project.load(Path.cwd()))
+    workspace = Workspace.load(Path.cwd())
+    path = deliver(workspace.config, workspace.validators, workspace.rules)
     print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
     return 0

@@ -11,13 +11,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.server import WarmAdapter
+from pytest_defence.adapters.server import ServerAdapter
 from pytest_defence.engine.request import look_up
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.servers import client
 from pytest_defence.system import sockets
 from pytest_defence.text import flatten, redact, tidy
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 _EPILOG = """\
 examples:
@@ -58,8 +58,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _start(names: Sequence[str]) -> int:
-    validators = Project.load(Path.cwd()).validators
-    warm = {n: v.adapter for n, v in validators.items() if isinstance(v.adapter, WarmAdapter)}
+    validators = Workspace.load(Path.cwd()).validators
+    warm = {n: v.adapter for n, v in validators.items() if isinstance(v.adapter, ServerAdapter)}
     wanted = [name for each in names for name in look_up(each, validators, "daemon start")]
     if cold := [name for name in wanted if name not in warm]:
         raise UsageError(f"daemon start: {cold[0]!r} has no server to keep warm")

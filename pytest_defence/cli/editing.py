@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from pytest_defence.cli.terminal import painter
 from pytest_defence.edits.receipt import Interrupted, Receipt
 from pytest_defence.errors import UsageError
 from pytest_defence.reports.receipt import as_json, as_text
+from pytest_defence.system import signals
 from pytest_defence.text import flatten
 
 EXIT_STATUS = """\
@@ -37,9 +37,7 @@ def say_waiting(name: str) -> None:
 
 def conclude(edit: Callable[[], Receipt], format: str) -> int:
     """Make the edit, print its receipt, and return the exit status."""
-    for number in (signal.SIGTERM, signal.SIGHUP):  # These undo it too, as Ctrl-C does.
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    signals.on_stop()  # These undo it too, as Ctrl-C does.
     try:
         receipt = edit()
         status = int(not receipt.ok)

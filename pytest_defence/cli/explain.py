@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pytest_defence.reports.explain import explain, links, own_identifiers, own_page
 from pytest_defence.text import flatten, split_lines
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +24,12 @@ def run(args: argparse.Namespace) -> int:
     identifier: str = args.id
     if identifier in own_identifiers():
         return _show(own_page(identifier) or "")
-    project = Project.load(Path.cwd())
-    if page := explain(project, identifier):
+    workspace = Workspace.load(Path.cwd())
+    if page := explain(workspace, identifier):
         return _show(page)
     lines = [f"No documentation for {identifier!r} is installed."]
-    lines += [f"If {name} printed it, see {link}" for name, link in links(project, identifier)]
-    known = [*own_identifiers(), *project.validators]
+    lines += [f"If {name} printed it, see {link}" for name, link in links(workspace, identifier)]
+    known = [*own_identifiers(), *workspace.validators]
     lines += [f"Did you mean {each!r}?" for each in difflib.get_close_matches(identifier, known, 1)]
     print("\n".join(map(flatten, lines)), file=sys.stderr)
     return 1

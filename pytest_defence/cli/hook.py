@@ -12,14 +12,14 @@ import json
 import sys
 from dataclasses import replace
 
-from pytest_defence.agents import hook as agent
+from pytest_defence.agents import hook
 from pytest_defence.cli.editing import read_input
 from pytest_defence.edits.receipt import FileReceipt
-from pytest_defence.edits.subjects import Outside
 from pytest_defence.errors import UsageError
 from pytest_defence.reports.receipt import Shown, details, shown_from
 from pytest_defence.text import tidy
-from pytest_defence.workspace import Project
+from pytest_defence.tree.names import OutsideProject
+from pytest_defence.workspace import Workspace
 
 ALLOW, OUR_ERROR, BLOCK = 0, 1, 2
 _EPILOG = """\
@@ -43,15 +43,15 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
 
 def run(args: argparse.Namespace) -> int:
     try:
-        call = agent.read_call(read_input())
+        call = hook.read_call(read_input())
         if call is None:
             return ALLOW
-        project = Project.load(call.cwd)
-        shown = shown_from(project.root, call.cwd)
-        if call.event == agent.BEFORE:
-            return _decide(agent.foresee(project, call), shown)
-        _report(agent.review(project, call), shown)
-    except Outside as error:
+        workspace = Workspace.load(call.cwd)
+        shown = shown_from(workspace.root, call.cwd)
+        if call.event == hook.BEFORE:
+            return _decide(hook.foresee(workspace, call), shown)
+        _report(hook.review(workspace, call), shown)
+    except OutsideProject as error:
         print(f"defence: not checked: {error}", file=sys.stderr)
     except (UsageError, OSError, ValueError) as error:
         print(f"defence: error: the edit was NOT CHECKED: {tidy(str(error))}", file=sys.stderr)
@@ -77,5 +77,5 @@ def _report(file: FileReceipt, shown: Shown) -> None:
     if news or file.advice:
         lines = details(replace(file, comparisons=news), shown)
         context = "\n".join([f"defence checked the edit of {shown(file.path)}:", *lines])
-        output = {"hookEventName": agent.AFTER, "additionalContext": context}
+        output = {"hookEventName": hook.AFTER, "additionalContext": context}
         print(json.dumps({"hookSpecificOutput": output}))

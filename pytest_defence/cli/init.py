@@ -10,12 +10,12 @@ import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_defence.cli.survey import Choice, survey
+from pytest_defence.cli.survey import Choice, count_suppressions, survey
 from pytest_defence.config.settings import PARSERS
 from pytest_defence.errors import UsageError
-from pytest_defence.rules import context, suppressions
+from pytest_defence.rules import context
 from pytest_defence.text import flatten, plural
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 _HEADER = """\
 # pytest-defence: run `pytest --defence`, or `defence check` for the validators alone.
@@ -36,9 +36,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project.load(Path.cwd())
-    choices = list(survey(project.root))
-    lines = _advise(project, choices) if project.config.source else _set_up(project.root, choices)
+    workspace = Workspace.load(Path.cwd())
+    choices = list(survey(workspace.tree))
+    lines = (
+        _advise(workspace, choices) if workspace.config.source else _set_up(workspace.root, choices)
+    )
     for line in lines:
         print(flatten(line))
     return 0
@@ -58,9 +60,10 @@ def _set_up(root: Path, choices: Sequence[Choice]) -> Iterator[str]:
     if missing := [each for each in choices if each.missing]:
         yield "Not installed, so their files will be skipped:"
         yield from (f"  {each.name}: {each.missing}" for each in missing)
-    project = Project.load(root)
-    yield f"Wrote the instructions for coding agents to {context.deliver(project)}."
-    if count := suppressions.count(project):
+    workspace = Workspace.load(root)
+    written = context.deliver(workspace.config, workspace.validators, workspace.rules)
+    yield f"Wrote the instructions for coding agents to {written}."
+    if count := count_suppressions(workspace):
         yield f"Found {plural(count, 'inline suppression')}. Each is a finding now, until you run:"
         yield f"  {_ADOPT}"
     yield "Next: pytest --defence"
@@ -71,9 +74,9 @@ def _reason(choice: Choice) -> str:
     return flatten(choice.why.partition(", ")[2] or "the project has files in its language")
 
 
-def _advise(project: Project, choices: Sequence[Choice]) -> Iterator[str]:
-    yield f"{project.config.source} configures this project already, so nothing was written."
-    named = {each.adapter or each.name for each in project.config.validators}
+def _advise(workspace: Workspace, choices: Sequence[Choice]) -> Iterator[str]:
+    yield f"{workspace.config.source} configures this project already, so nothing was written."
+    named = {each.adapter or each.name for each in workspace.config.validators}
     if unused := [each for each in choices if each.name not in named]:
         yield "These validators would suit it too:"
         yield from (f"  {each.name} ({each.why})" for each in unused)

@@ -10,10 +10,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from pytest_defence.config.settings import RECORD_FILE, RULES_DIRECTORY
 from pytest_defence.reports.listing import Row, listing
-from pytest_defence.rules import RECORD_FILE, RULES_DIRECTORY
 from pytest_defence.text import flatten, plural
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 _SUPPRESSIONS = {
     "forbid": "Inline suppressions are forbidden: only the record can accept a finding.",
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    document = listing(Project.load(Path.cwd()))
+    document = listing(Workspace.load(Path.cwd()))
     if args.format == "json":
         print(json.dumps(document))
     else:

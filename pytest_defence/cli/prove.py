@@ -12,19 +12,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_defence.cli.terminal import painter
-from pytest_defence.engine.plan import Plan
+from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.engine.request import Target
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
+from pytest_defence.engine.validators import BuiltIn
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import Clean, Finding, Pair, Result
+from pytest_defence.model import Clean, Finding, Result
 from pytest_defence.reports import text
-from pytest_defence.rules import RULES_DIRECTORY
-from pytest_defence.rules.base import OwnAdapter, OwnValidator
 from pytest_defence.rules.proof import Proof
 from pytest_defence.rules.rule import Rule
 from pytest_defence.rules.ruleset import Anywhere
 from pytest_defence.text import flatten, plural
-from pytest_defence.workspace import Project
+from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import Globs
+from pytest_defence.workspace import Workspace, tree_at
 
 _EPILOG = """\
 examples:
@@ -45,50 +46,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    project = Project.load(Path.cwd())
-    rules = [rule for rule in project.rules if args.id in (None, rule.id)]
-    if not project.rules:
-        raise UsageError(f"there are no rules in {project.root / RULES_DIRECTORY}")
+    workspace = Workspace.load(Path.cwd())
+    rules = [rule for rule in workspace.rules if args.id in (None, rule.id)]
+    if not workspace.rules:
+        raise UsageError(f"there are no rules in {workspace.root / RULES_DIRECTORY}")
     if not rules:
-        advice = suggest(args.id, [rule.id for rule in project.rules])
+        advice = suggest(args.id, [rule.id for rule in workspace.rules])
         raise UsageError(f"no rule has the id {args.id!r}. {advice}")
     if args.file is not None:
-        return _on_file(project, rules[0], args.file)
-    tally = _check(project, Proof(rules), [rule.file for rule in rules])
-    for rule, result in zip(rules, tally.results, strict=True):
+        return _on_file(workspace, rules[0], args.file)
+    proofs = _check(workspace, workspace.tree, Proof(rules), [rule.file for rule in rules])
+    for rule, result in zip(rules, proofs.results, strict=True):
         wrong = sum(each.section == "wrong" for each in rule.examples)
         right = len(rule.examples) - wrong
         proof = f"fires on {plural(wrong, 'Wrong example')}, and not on {right} Right"
-        _show(result, tally, f"{rule.id}: proved: it {proof}")
-    return int(len(tally.having("clean")) < len(rules))
+        _show(result, proofs, f"{rule.id}: proved: it {proof}")
+    return int(len(proofs.having("clean")) < len(rules))
 
 
-def _on_file(project: Project, rule: Rule, argument: str) -> int:
-    path = Target.parse(argument, Path.cwd()).path.resolve()
+def _on_file(workspace: Workspace, rule: Rule, argument: str) -> int:
+    path = Target.parse(argument, tree_at()).path.resolve()
     if not path.is_file():
         raise UsageError(f"{flatten(argument)} is not a file")
-    if not path.is_relative_to(project.root):
-        project = project.mirrored_at(path.parent)
-    file = path.relative_to(project.root).as_posix()
-    tally = _check(project, Anywhere([rule]), [file])
-    _show(tally.results[0], tally, f"{rule.id} does not fire on {tally.shown(file)}")
-    return int(not tally.having("clean"))
+    tree = workspace.tree
+    if not path.is_relative_to(workspace.root):
+        tree = tree.at(path.parent)
+        tree.home = workspace.root  # Where the rule's own code is.
+    file = path.relative_to(tree.root).as_posix()
+    run = _check(workspace, tree, Anywhere([rule]), [file])
+    _show(run.results[0], run, f"{rule.id} does not fire on {run.shown(file)}")
+    return int(not run.having("clean"))
 
 
-def _check(project: Project, adapter: OwnAdapter, files: Sequence[str]) -> Tally:
-    """With no record and no cache: the answer is the rule's own, and from now."""
-    validator = OwnValidator.of(adapter, project.config)
-    alone = replace(project, validators={adapter.name: validator}, record=None)
-    pairs = [Pair(file, adapter.name) for file in files]
-    plan = Plan(pairs, 0, frozenset(), no_cache=True)
-    return Tally(alone, plan, Path.cwd(), [*alone.check(plan)])
+def _check(workspace: Workspace, tree: Tree, adapter: BuiltIn, files: Sequence[str]) -> Run:
+    """With no exclude, record or cache: the answer is the rule's own, and from now."""
+    tables = (replace(each, match=None, exclude=Globs()) for each in workspace.config.validators)
+    config = replace(workspace.config, exclude=Globs(), validators=tuple(tables))
+    alone = replace(workspace, config=config, record=None).with_validator(adapter)
+    options = {"cwd": Path.cwd(), "select": (adapter.name,), "no_cache": True}
+    return alone.run(alone.plan_edit(tree, files, **options))
 
 
-def _show(result: Result, tally: Tally, if_clean: str) -> None:
+def _show(result: Result, run: Run, if_clean: str) -> None:
     verdict = result.verdict
     if isinstance(verdict, Clean):
         print(if_clean)
     elif isinstance(verdict, Finding):
-        print("\n".join(text.describe(result, tally.shown, painter())))
+        print("\n".join(text.describe(result, run.shown, painter())))
     else:
-        print(f"{tally.shown(result.pair.path)}: NOT CHECKED: {flatten(verdict.reason)}")
+        print(f"{run.shown(result.pair.path)}: NOT CHECKED: {flatten(verdict.reason)}")

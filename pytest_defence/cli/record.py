@@ -7,27 +7,27 @@ defence-record.toml is the only place where a finding can be accepted. Write an
 from __future__ import annotations
 
 import argparse
-import contextlib
 import datetime
 import json
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_defence.cli.list import record_lines
-from pytest_defence.cli.terminal import Progress, painter
+from pytest_defence.cli.terminal import painter, run_with_progress
+from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.request import Request, Target
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Finding
 from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.record import adoption
 from pytest_defence.record.acceptance import Acceptance
+from pytest_defence.record.decisions import Record
 from pytest_defence.record.justification import objection
 from pytest_defence.reports import text
 from pytest_defence.reports.listing import record_listing
-from pytest_defence.rules import RECORD_FILE
 from pytest_defence.text import flatten, plural
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace, tree_at
 
 _EPILOG = """\
 examples:
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    record = record_listing(Project.load(Path.cwd()).record)
+    record = record_listing(Workspace.load(Path.cwd()).record)
     if args.format == "json":
         print(json.dumps({"version": 1, **record}))
     else:
@@ -75,7 +75,7 @@ def _adopt(args: argparse.Namespace) -> int:
         raise UsageError("--{}: {}".format(*complaint))
     raw, acceptance = _sweep(args)
     if entries := adoption.adoptable(acceptance, raw.results):
-        file = adoption.adopt(raw.project.root, entries, args.hazard, args.scope, args.expires)
+        file = adoption.adopt(raw.plan.tree.root, entries, args.hazard, args.scope, args.expires)
         files = plural(len({entry.path for entry in entries}), "file")
         print(f"Adopted {plural(len(entries), 'finding')} in {files}.")
         print(f"Commit {raw.shown(file)} and {raw.shown(RECORD_FILE)}.")
@@ -90,34 +90,31 @@ def _adopt(args: argparse.Namespace) -> int:
 
 def _prune(args: argparse.Namespace) -> int:
     raw, acceptance = _sweep(args)
-    tally = _applied(raw, acceptance)
-    dropped = adoption.prune(raw.project, acceptance)
+    applied = _applied(raw, acceptance)
+    dropped = adoption.prune(raw.plan.tree.root, acceptance)
     print(f"Dropped {plural(dropped, 'stale finding')} from the baseline.")
-    return _unchecked(tally)
+    return _unchecked(applied)
 
 
-def _sweep(args: argparse.Namespace) -> tuple[Tally, Acceptance]:
+def _sweep(args: argparse.Namespace) -> tuple[Run, Acceptance]:
     """What the tools say before the record has its turn."""
-    cwd = Path.cwd()
-    targets = tuple(Target.parse(each, cwd) for each in args.paths)
-    project = Project.load(cwd, targets)
-    plan = project.plan(Request(cwd, targets, tuple(args.select or ())))
-    bare = replace(project, record=None)
-    with (
-        Progress(len(plan.pairs)) as progress,
-        contextlib.closing(bare.check(plan, progress=progress.advance)) as results,
-    ):
-        return Tally(project, plan, cwd, [*results]), Acceptance(project, plan, plan.pairs)
+    here = tree_at()
+    targets = tuple(Target.parse(each, here) for each in args.paths)
+    workspace = Workspace.load(here, targets)
+    request = Request(here.root, targets or None, tuple(args.select or ()))
+    plan = workspace.plan(workspace.tree, request)
+    raw = run_with_progress(replace(workspace, record=None), plan)
+    return raw, Acceptance(workspace.record or Record(), plan)
 
 
-def _applied(raw: Tally, acceptance: Acceptance) -> Tally:
+def _applied(raw: Run, acceptance: Acceptance) -> Run:
     return replace(raw, results=[acceptance.apply(each) for each in raw.results])
 
 
-def _unchecked(tally: Tally) -> int:
-    for line in text.not_checked(tally, painter()):
+def _unchecked(run: Run) -> int:
+    for line in text.not_checked(run, painter()):
         print(line)
-    return int(bool(tally.unexcused))
+    return int(bool(run.unexcused))
 
 
 def _date(argument: str) -> datetime.date:

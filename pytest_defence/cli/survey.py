@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.adapters.registry import bundled
+from pytest_defence.catalogue import bundled
 from pytest_defence.config.settings import Settings
-from pytest_defence.engine.quote import read_inside
+from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
-from pytest_defence.text import decode, plural
+from pytest_defence.model import diagnostics_of
+from pytest_defence.rules.suppressions import Suppressions
+from pytest_defence.text import plural
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
-from pytest_defence.tree.listing import Listing
+from pytest_defence.workspace import Workspace
 
 # These have a sound default, so files in their language are reason enough.
 _BY_LANGUAGE = (
@@ -64,28 +67,31 @@ class Choice(NamedTuple):
     """How to install its tool, if that is absent."""
 
 
-def survey(root: Path) -> Iterator[Choice]:
-    listing = Listing(root)
-    listing.add_directory(".")
-    files = sorted(listing.files, key=lambda file: (file.count("/"), file))
+def survey(tree: Tree) -> Iterator[Choice]:
+    files = sorted(tree.files().files, key=lambda file: (file.count("/"), file))
     for name in (*_BY_LANGUAGE, *_BY_CONFIG):
-        config = _configured(root, files, _BY_CONFIG.get(name, ()))
+        config = _configured(tree, files, _BY_CONFIG.get(name, ()))
         if config is None and name in _BY_CONFIG:
             continue
-        validator = Validator(root, Settings(name), bundled(name))
+        validator = Validator(tree, Settings(name), bundled(name))
         if matched := validator.select(files):
             why = plural(len(matched), "file") + (f", configured by {config}" if config else "")
             yield Choice(name, why, _absence(validator, matched))
 
 
-def _configured(root: Path, files: Sequence[str], signs: Sequence[str]) -> str | None:
+def count_suppressions(workspace: Workspace) -> int:
+    """The inline suppressions and tool baselines in the project, forbidden or not."""
+    counting = workspace.with_validator(adapter := Suppressions(workspace.validators.values()))
+    plan = counting.plan(counting.tree, Request(counting.root, select=(adapter.name,)))
+    return sum(len(diagnostics_of(result.verdict)) for result in counting.execute(plan))
+
+
+def _configured(tree: Tree, files: Sequence[str], signs: Sequence[str]) -> str | None:
     for glob, _, pattern in (sign.partition(":") for sign in signs):
         for file in Globs(glob).filter(files):
-            try:
-                if re.search(pattern, decode(read_inside(root)(file), "replace"), re.M):
+            with contextlib.suppress(OSError):
+                if re.search(pattern, tree.text(file), re.M):
                     return file
-            except OSError:
-                continue
     return None
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
 
+from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.run import Run
 from pytest_defence.reports.text import Paint, coloured, plain
+from pytest_defence.workspace import Workspace
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -20,32 +24,25 @@ def painter() -> Paint:
     return coloured if wanted and not os.environ.get("NO_COLOR") else plain
 
 
-class Progress:
-    """A counter on a terminal's standard error, shown once a run has lasted half a second."""
+def run_with_progress(workspace: Workspace, plan: Plan) -> Run:
+    """A terminal's standard error gets a counter, once the run has lasted half a second."""
+    done, finished = 0, threading.Event()
 
-    def __init__(self, total: int) -> None:
-        self._total = total
-        self._done = 0
-        self._finished = threading.Event()
-        self._thread = threading.Thread(target=self._draw, daemon=True)
+    def advance() -> None:
+        nonlocal done
+        done += 1
 
-    def __enter__(self) -> Progress:
-        if sys.stderr.isatty():
-            self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._finished.set()
-        if self._thread.is_alive():
-            self._thread.join()
-
-    def advance(self) -> None:
-        self._done += 1
-
-    def _draw(self) -> None:
+    def draw() -> None:
         line = ""
-        while not self._finished.wait(_REDRAW_SECONDS if line else _QUIET_SECONDS):
-            line = f"checking: {self._done:,} of {self._total:,} pairs"
+        while not finished.wait(_REDRAW_SECONDS if line else _QUIET_SECONDS):
+            line = f"checking: {done:,} of {len(plan.pairs):,} pairs"
             print(f"\r{line}", end="", file=sys.stderr, flush=True)
         if line:
             print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+
+    with contextlib.ExitStack() as stack:
+        if sys.stderr.isatty():
+            (thread := threading.Thread(target=draw, daemon=True)).start()
+            stack.callback(thread.join)
+            stack.callback(finished.set)
+        return workspace.run(plan, progress=advance)

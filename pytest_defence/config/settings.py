@@ -31,6 +31,10 @@ Tier = Literal["fast", "slow"]
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
 """On in every project that does not turn them off."""
+RULES_DIRECTORY = "defence-rules"
+RECORD_FILE = "defence-record.toml"
+REGION_START = "<!-- defence:begin -->"
+"""Marks the part of ``context_file`` that we write."""
 
 _IDLE_TIMEOUT = 600.0
 _GROUPS = ("file", "line", "col", "severity", "code", "msg")

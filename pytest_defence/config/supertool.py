@@ -13,6 +13,7 @@ from pytest_defence.config.edits import Formatter
 from pytest_defence.config.settings import PARSERS, Config, read_config
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 
 _BUNDLED = r"\{supertool_dir\}/validators/([^/]+?)(?:-yaml|-tsx)?/"
@@ -26,9 +27,9 @@ _RENAMED = {"mcp_autospawn": "autospawn", "description": "summary"}
 Entry = dict[str, Any]
 
 
-def read_supertool(path: Path) -> Config:
+def read_supertool(path: Path, tree: Tree) -> Config:
     """Blocks other than the validators, formatters and advice are not ours, and are ignored."""
-    table = _parse(path)
+    table = _parse(path, tree)
     table.flag("validator_cache")  # Checked here, so that an error names the key as it is written.
     table.number("validator_cache_ttl_hours", 0, zero=True)
     table.strings("validator_fingerprint_paths")
@@ -47,9 +48,9 @@ def read_supertool(path: Path) -> Config:
     return read_config(Table(data, path), "fnmatch")
 
 
-def _parse(path: Path) -> Table:
+def _parse(path: Path, tree: Tree | None = None) -> Table:
     try:
-        data = json.loads(read_text(path))
+        data = json.loads(read_text(path, tree))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid JSON: {error}") from None
     if not isinstance(data, dict):

@@ -11,16 +11,17 @@ from typing import Any, NoReturn, TypeVar
 from pytest_defence.config.commands import Command, parse_command
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import decode
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Dialect, Globs
 
 _T = TypeVar("_T")
 _Choice = TypeVar("_Choice", bound=str)
 
 
-def read_text(path: Path) -> str:
-    """One of our own files, however an editor saved it."""
+def read_text(path: Path, tree: Tree | None = None) -> str:
+    """One of our own files, however an editor saved it: from ``tree``, or else from the disk."""
     try:
-        return decode(path.read_bytes())
+        return decode(tree.read(path) if tree else path.read_bytes())
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError as error:

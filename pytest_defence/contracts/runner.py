@@ -15,22 +15,22 @@ from unittest import mock
 
 import pytest
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command, subject
 from pytest_defence.adapters.plugins import as_adapter
-from pytest_defence.adapters.registry import Registry
 from pytest_defence.config.edits import DEFAULT_TIMEOUT
 from pytest_defence.config.settings import read_settings
 from pytest_defence.config.table import Table
-from pytest_defence.engine.attempt import attempt
+from pytest_defence.engine.attempt import attempt, isolating
 from pytest_defence.engine.batching import batches
-from pytest_defence.engine.isolate import isolating
-from pytest_defence.engine.settle import Ledger
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.settle import Settler
+from pytest_defence.engine.validators import Validator, find_adapters
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Pair, Result, Verdict
 from pytest_defence.payload import Payload, read_reply, to_payload
+from pytest_defence.tree.disk import Disk
 
 Subject: TypeAlias = Adapter | type | str | Sequence[str]
 """An adapter, its class or its name, or a command with ``{file}`` or ``{files}``."""
@@ -89,18 +89,18 @@ def validator_for(
     if not isinstance(adapter, str | Sequence):
         found = as_adapter(adapter)
     elif isinstance(adapter, str) and len(adapter.split()) == 1:
-        found = Registry(root).get(adapter)
+        found = find_adapters([adapter], Disk(root)).get(adapter)
         if found is None:
             raise UsageError(f"no adapter is called {adapter!r}, and a command needs {{file}}")
     if found:
         table = Table({"timeout": inner_s, **keys}, root / "settings")
-        return Validator(root, read_settings(found.name, table), found)
+        return Validator(Disk(root), read_settings(found.name, table), found)
     # A command keeps its own time, so the engine's limit must not be the first to run out.
     cmd = adapter if isinstance(adapter, str) else [str(word) for word in adapter]  # type: ignore[union-attr]
     table = Table({"timeout": outer_timeout(inner_s) * 2, "cmd": cmd, **keys}, root / "settings")
     settings = read_settings("cmd", table)
     assert settings.cmd
-    return Validator(root, settings, _Recording("cmd", settings.cmd))
+    return Validator(Disk(root), settings, _Recording("cmd", settings.cmd))
 
 
 class _Recording(CommandAdapter):
@@ -147,14 +147,15 @@ class _Run:
 
     def _payloads(self) -> dict[str, Payload]:
         validator, name = self.validator, self.validator.name
-        ledger = Ledger([Pair(file, name) for file in self._files], {name: validator}, ())
+        tree, pairs = validator.tree, [Pair(file, name) for file in self._files]
+        settler = Settler(Plan(tree, Request(tree.root), {name: validator}, pairs))
         results: list[Result] = []
         for batch in batches(validator, self._files, jobs=1):
             started = time.monotonic()
             verdicts = isolating(attempt, validator, replace(batch, cancelled=self._cancelled))
             seconds = time.monotonic() - started
             for file, verdict in verdicts.items():
-                results += ledger.add(Result(Pair(file, name), verdict, seconds))
+                results += settler.add(Result(Pair(file, name), verdict, seconds))
         return {result.pair.path: self._payload(result) for result in results}
 
     def _payload(self, result: Result) -> Payload:

@@ -1,1 +1,6 @@
-"""Checking a change at the moment of the write."""
+"""Checking a change at the moment of the write.
+
+The ``api`` turns ``operations`` or a command into a ``transaction`` over some ``subjects``, which
+ends in a ``receipt``. Its ``journal`` lets ``undo`` put the files back, even after a kill.
+``impact`` says what a change would break in other files.
+"""

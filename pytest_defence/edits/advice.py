@@ -9,22 +9,24 @@ from collections.abc import Iterator
 from pytest_defence.adapters.command import CommandAdapter, run_command
 from pytest_defence.config.edits import Advice
 from pytest_defence.config.settings import Settings
-from pytest_defence.edits.document import Source
+from pytest_defence.edits.document import Document
 from pytest_defence.edits.subjects import Subject
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.system.files import Version
 from pytest_defence.text import split_lines, tidy
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 _NO_TARGET = 3
 """How a resolver exits when the file that it names, on standard error, does not exist yet."""
 
 
-def advise(project: Project, subject: Subject, old: Version | None, new: bytes) -> Iterator[str]:
+def advise(
+    workspace: Workspace, subject: Subject, old: Version | None, new: bytes
+) -> Iterator[str]:
     """The line of each rule that the edit sets off. ``old`` is ``None`` if it is not known."""
     age = old and ("new-file" if old.kind == "absent" else "existing-file")
-    for rule in project.config.advice:
+    for rule in workspace.config.advice:
         if not subject.concerns(rule) or rule.when not in ("always", age):
             continue
         if rule.contains and not rule.contains.search(_added(subject.name, old, new)):
@@ -32,7 +34,7 @@ def advise(project: Project, subject: Subject, old: Version | None, new: bytes) 
         target = ""
         if rule.resolve or rule.resolve_from_validator:
             try:
-                missing = _missing_target(project, rule, subject.name)
+                missing = _missing_target(workspace, rule, subject.name)
             except (NotInstalled, ToolFault) as error:
                 yield tidy(f"{rule.name} could not be worked out: {error}")
                 continue
@@ -45,27 +47,27 @@ def advise(project: Project, subject: Subject, old: Version | None, new: bytes) 
 
 def _added(name: str, old: Version | None, new: bytes) -> str:
     """The lines that are there now and were not before."""
-    before = Counter(split_lines(Source.read(name, old.data if old else b"").text))
+    before = Counter(split_lines(Document.read(name, old.data if old else b"").text))
     added = []
-    for line in split_lines(Source.read(name, new).text):
+    for line in split_lines(Document.read(name, new).text):
         before[line] -= 1
         if before[line] < 0:
             added.append(line)
     return "\n".join(added)
 
 
-def _missing_target(project: Project, rule: Advice, name: str) -> str | None:
+def _missing_target(workspace: Workspace, rule: Advice, name: str) -> str | None:
     """What the resolver says should exist and does not, or ``None`` if nothing is missing."""
-    lenders = (each.settings for each in project.validators.values() if each.settings.resolve)
+    lenders = (each.settings for each in workspace.validators.values() if each.settings.resolve)
     settings = Settings(rule.name, resolve=rule.resolve) if rule.resolve else next(lenders, None)
     if settings is None or settings.resolve is None:
         raise ToolFault("no validator has a resolve command")
-    tool = Validator(project.root, settings, CommandAdapter(settings.name, settings.resolve))
+    tool = Validator(workspace.tree, settings, CommandAdapter(settings.name, settings.resolve))
     done = run_command(settings.resolve, tool.batch([name]))
     if done.code != _NO_TARGET:
         return None
     lines = split_lines(done.stderr.strip())
-    return lines[-1].removeprefix(f"{project.root}/") if lines else ""
+    return lines[-1].removeprefix(f"{workspace.root}/") if lines else ""
 
 
 def _line(rule: Advice, subject: Subject, target: str) -> str:

@@ -15,7 +15,7 @@ from pytest_defence.edits.transaction import Abort, Transaction
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version, read_version, write_version
 from pytest_defence.text import flatten
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 
 def apply_edits(
@@ -30,15 +30,17 @@ def apply_edits(
     of a file that another edit has at the moment. Raises ``UsageError`` with nothing written.
     """
     here = Path(os.path.realpath(cwd))
-    project = Project.load(here)
-    steps = [(each, Subject.locate(project.root, here, each.path, each.op)) for each in operations]
+    workspace = Workspace.load(here)
+    steps = [
+        (each, Subject.locate(workspace.root, here, each.path, each.op)) for each in operations
+    ]
     subjects = merged(subject for _, subject in steps)
-    with claim(project.root, [each.name for each in subjects], waiting) as journal:
-        old = {each.name: capture(project.root, each.name) for each in subjects}
-        planned = _planned(project.root, steps, old)
+    with claim(workspace.root, [each.name for each in subjects], waiting) as journal:
+        old = {each.name: capture(workspace.root, each.name) for each in subjects}
+        planned = _planned(workspace.root, steps, old)
         if not planned:
-            return Receipt(project.root, tuple(FileReceipt(name, "unchanged") for name in old))
-        transaction = Transaction(project, journal, subjects, old, defer_slow=len(steps) > 1)
+            return Receipt(workspace.root, tuple(FileReceipt(name, "unchanged") for name in old))
+        transaction = Transaction(workspace, journal, subjects, old, defer_slow=len(steps) > 1)
         return transaction.run(partial(_write, journal), planned)
 
 
@@ -54,13 +56,13 @@ def guard_command(
 
     ``stdout`` is a descriptor for the command's output. The rest is as for ``apply_edits``.
     """
-    from pytest_defence.system.foreground import run_editor
+    from pytest_defence.system import foreground
 
     if isinstance(paths, str) or isinstance(command, str):
         raise UsageError("the paths and the command are each a list, not one string")
     here = Path(os.path.realpath(cwd))
-    project = Project.load(here)
-    root = project.root
+    workspace = Workspace.load(here)
+    root = workspace.root
     subjects = merged(Subject.locate(root, here, os.fspath(each), "guard") for each in paths)
     names = [name for each in subjects for name in (each.name, *each.links)]
     if not (names and command):
@@ -69,13 +71,13 @@ def guard_command(
 
         def edit() -> None:
             journal.hand_over(names)
-            failure = run_editor(command, here, journal, stdout)
+            failure = foreground.run(command, here, journal.variables, stdout, journal.tombstone)
             journal.take_back({name: read_version(root / name) for name in names})
             if failure:
                 raise Abort(failure)
 
         old = {name: capture(root, name) for name in names}
-        return Transaction(project, journal, subjects, old).run(edit, {})
+        return Transaction(workspace, journal, subjects, old).run(edit, {})
 
 
 def _planned(

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import re
 from typing import NamedTuple
 
 from pytest_defence.errors import UsageError
+from pytest_defence.text import byte_order_mark, python_encoding, xml_encoding
 
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
-_XML_DECLARATION = r"""<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)"""
-_CODING_LINE = r"(?:[ \t]*(?:#.*|\r)?\n)??[ \t]*#.*?coding[:=][ \t]*([\w.-]+)"
 _WITH_CODING_LINES = (".py", ".pyi", ".pyw", ".rb")
 _STRAY_BYTE = "[\udc80-\udcff]"
 _BEYOND_ASCII = "[^\x00-\x7f\udc80-\udcff]"
 
 
-class Source(NamedTuple):
+class Document(NamedTuple):
     name: str
     text: str
     """With its own line ends. A byte that does not decode is a surrogate escape."""
@@ -30,9 +23,9 @@ class Source(NamedTuple):
     bom: bytes
 
     @classmethod
-    def read(cls, name: str, data: bytes) -> Source:
-        bom = next((each for each in _BOMS if data.startswith(each)), b"")
-        codec = _BOMS[bom] if bom else _declared(name, data[:1000].decode("latin-1"))
+    def read(cls, name: str, data: bytes) -> Document:
+        bom, codec = byte_order_mark(data)
+        codec = codec if bom else _declared(name, data[:1000].decode("latin-1"))
         body = data[len(bom) :]
         try:
             text = body.decode(codec, "surrogateescape")
@@ -68,13 +61,11 @@ class Source(NamedTuple):
 
 def _declared(name: str, text: str) -> str:
     """The encoding that a text's first lines name, or else UTF-8."""
-    pattern = _CODING_LINE if name.endswith(_WITH_CODING_LINES) else _XML_DECLARATION
-    if found := re.match(pattern, text[:1000], re.ASCII):
-        try:
-            if found[1].encode(found[1]) == found[1].encode():  # Else we could not have read it.
-                return codecs.lookup(found[1]).name
-        except (LookupError, UnicodeError):
-            pass
+    find = python_encoding if name.endswith(_WITH_CODING_LINES) else xml_encoding
+    with contextlib.suppress(SyntaxError, LookupError, UnicodeError):
+        found = find(text[:1000].encode("ascii", "ignore"))
+        if found.encode(found) == found.encode():  # Else we could not have read it.
+            return codecs.lookup(found).name
     return "utf-8"
 
 

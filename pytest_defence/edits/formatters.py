@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command
 from pytest_defence.config.edits import Formatter
 from pytest_defence.config.settings import Config, Settings
@@ -20,6 +20,7 @@ from pytest_defence.model import Finding, NoVerdict
 from pytest_defence.payload import read_reply
 from pytest_defence.system.files import read_version, write_version
 from pytest_defence.text import tidy
+from pytest_defence.tree.disk import Disk
 
 
 def run_formatters(
@@ -41,7 +42,7 @@ def _as_tool(root: Path, formatter: Formatter) -> Validator:
     """A formatter is found, batched and timed as a validator's ``cmd`` is."""
     name = formatter.name
     settings = Settings(name, cwd=formatter.cwd, env=formatter.env, timeout=formatter.timeout)
-    return Validator(root, settings, CommandAdapter(name, formatter.cmd))
+    return Validator(Disk(root), settings, CommandAdapter(name, formatter.cmd))
 
 
 def _format(

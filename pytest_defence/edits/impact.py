@@ -12,17 +12,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
-from pytest_defence.edits.buffers import (
-    Cancellation,
-    Cancelled,
-    check_in_mirror,
-    chosen,
-    mirrored,
-    pairs_for,
-    project_files,
-)
-from pytest_defence.engine.identity import brought
-from pytest_defence.engine.quote import read_inside
+from pytest_defence.engine.compare import Change, compare
+from pytest_defence.engine.plan import Plan, selected
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import (
     Clean,
@@ -35,12 +28,16 @@ from pytest_defence.model import (
     Verdict,
     diagnostics_of,
 )
-from pytest_defence.text import decode
-from pytest_defence.workspace import Project
+from pytest_defence.system.process import Cancellation
+from pytest_defence.tree import Tree
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
 
 MAX_DEPENDANTS = 2000
 """For one validator. The files nearest to the change come first."""
-_BEYOND_BOUND = NoVerdict(f"only the {MAX_DEPENDANTS:,} files nearest to the change are compared")
+_BEYOND_BOUND: Verdict = NoVerdict(
+    f"only the {MAX_DEPENDANTS:,} files nearest to the change are compared"
+)
 
 
 @dataclass(frozen=True)
@@ -71,17 +68,14 @@ class Impact:
 
 
 def impact_of(
-    project: Project,
-    buffers: Mapping[str, bytes],
-    *,
-    validators: Collection[str] | None = None,
-    cancellation: Cancellation | None = None,
+    workspace: Workspace, edit: Plan, cancelled: Cancellation | None = None
 ) -> dict[str, Impact]:
-    """For each buffer, what the whole change breaks according to the validators that read it."""
-    programs = [each for each in chosen(project, validators) if each.program_scoped]
-    readers = {file: {each.name for each in programs if _reads(each, file)} for file in buffers}
-    names = {name for each in readers.values() for name in each}
-    gains = _gains(project, buffers, names, cancellation) if names else {}
+    """For each file of an edit, what all of it breaks according to the validators that read it."""
+    files = [os.path.relpath(each.path, workspace.root) for each in edit.request.targets or ()]
+    programs = [v for v in selected(edit.validators, edit.request.select) if v.program_scoped]
+    readers = {file: {each.name for each in programs if _reads(each, file)} for file in files}
+    names = tuple(sorted({name for each in readers.values() for name in each}))
+    gains = _gains(workspace, edit.tree, files, names, cancelled) if names else {}
     return {
         file: _summary({pair: each for pair, each in gains.items() if pair.validator in own})
         for file, own in readers.items()
@@ -89,39 +83,40 @@ def impact_of(
 
 
 def _reads(validator: Validator, file: str) -> bool:
-    setup = (*validator.adapter.markers, *validator.adapter.config_files)
-    return bool(validator.select([file])) or os.path.basename(file) in setup
+    return bool(validator.select([file])) or os.path.basename(file) in validator.setup_files
 
 
 def _gains(
-    project: Project,
-    buffers: Mapping[str, bytes],
-    names: Collection[str],
-    cancellation: Cancellation | None,
+    workspace: Workspace,
+    tree: Tree,
+    edited: Collection[str],
+    names: tuple[str, ...],
+    cancelled: Cancellation | None,
 ) -> dict[Pair, Verdict]:
     """For each other file, a finding with what it gained, ``Clean`` for nothing, or why not."""
-    on_disk = project_files(project)
-    others = pairs_for(project, (f for f in on_disk - buffers.keys() if _own(project, f)), names)
-    asked = [pair for name in names for pair in _nearest(others, name, buffers)]
+    request = Request(workspace.root, select=names, no_cache=True, edit=True)
+    changed = {*edited, *map(tree.real_name, edited)}
+    whole = workspace.plan(tree, request)
+    others = [pair for pair in whole.pairs if pair.path not in changed]
+    asked = {pair for name in names for pair in _nearest(others, name, edited)}
+    if not asked:
+        return {}
 
-    def run(change: Mapping[str, bytes], edited: Collection[str]) -> dict[Pair, Verdict]:
-        pairs = sorted([*asked, *pairs_for(project, edited, names)])
-        try:
-            with mirrored(project, change) as mirror:
-                results = check_in_mirror(project, mirror, pairs, cancellation=cancellation)
-        except Cancelled as stopped:
-            return dict.fromkeys(pairs, NoVerdict(str(stopped), timeout=True))
-        return {result.pair: result.verdict for result in results}
+    def run(plan: Plan) -> Run:
+        wanted = (pair for pair in plan.pairs if pair in asked or pair.path in changed)
+        return workspace.run(plan.only(wanted), cancelled)
 
-    after = run(buffers, buffers) if asked else {}
-    suspects = [pair for pair in asked if diagnostics_of(after[pair])]
-    before = run({}, on_disk & buffers.keys()) if suspects else {}
-    gains = {pair: after.get(pair, _BEYOND_BOUND) for pair in others}
-    return gains | {pair: _gain(project, pair, before[pair], after[pair]) for pair in suspects}
-
-
-def _own(project: Project, file: str) -> bool:
-    return not os.path.islink(project.root / file)
+    after = run(whole)
+    gains = dict.fromkeys(others, _BEYOND_BOUND) | {
+        pair: verdict for pair, verdict, *_ in after.results if pair in asked
+    }
+    if suspects := {pair for pair in asked if diagnostics_of(gains[pair])}:
+        before = run(workspace.plan(Overlay(workspace.tree, {}), request))  # In a mirror too.
+        gains |= {
+            c.after.pair: _gain(c) for c in compare(before, after) if c.after.pair in suspects
+        }
+        gains |= {p: v for p, v, *_ in before.results if p in suspects and _is_unknown(v)}
+    return gains
 
 
 def _nearest(pairs: Sequence[Pair], validator: str, edited: Collection[str]) -> list[Pair]:
@@ -134,15 +129,9 @@ def _nearest(pairs: Sequence[Pair], validator: str, edited: Collection[str]) -> 
     return sorted(own, key=shared_depth, reverse=True)[:MAX_DEPENDANTS]
 
 
-def _gain(project: Project, pair: Pair, before: Verdict, after: Verdict) -> Verdict:
-    if _is_unknown(before):
-        return before
-    try:
-        text = decode(read_inside(project.root)(pair.path), "replace")
-    except OSError as error:
-        return NoVerdict(f"the file cannot be read: {error.strerror}")
-    gained = brought(diagnostics_of(before), text, diagnostics_of(after), text)
-    return Finding(tuple(gained)) if gained else Clean()
+def _gain(change: Change) -> Verdict:
+    gained = tuple(each for each in change.new if each not in change.after.notes)
+    return Finding(gained) if gained else Clean()
 
 
 def _is_unknown(verdict: Verdict) -> bool:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import binascii
 import contextlib
-import fcntl
 import json
 import os
 import time
@@ -18,9 +17,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.edits.pending import journal_directory, journal_paths
 from pytest_defence.errors import UsageError
+from pytest_defence.system.directories import journal_directory, journal_paths
 from pytest_defence.system.files import Version, missing_parents, sync_directory, write_all
+from pytest_defence.system.locks import lock, locked
 from pytest_defence.text import flatten
 
 VERSION = 1
@@ -52,6 +52,11 @@ class Journal:
     def tombstone(self) -> Path:
         """A file whose time says when a killed edit's command was ended."""
         return self.path.with_suffix(".ended")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """For a command that runs inside this edit."""
+        return {ENCLOSING_VARIABLE: f"{os.environ.get(ENCLOSING_VARIABLE, '')} {self.token}"}
 
     def begin(self, old: Mapping[str, Version], written: Mapping[str, Version]) -> None:
         parents = {each for name in old for each in missing_parents(self.root / name)}
@@ -90,16 +95,14 @@ class Damaged(Exception):
     """A journal that this version cannot read."""
 
 
-def survey(path: Path) -> tuple[Journal | None, bool]:
+def read_journal(path: Path) -> tuple[Journal | None, bool]:
     """A journal, if it claims anything, and whether its edit is still under way.
 
     Only the header of a live one is read. A last line that a kill cut short counts for nothing.
     """
     try:
         with open(path, "rb") as stream:
-            try:
-                fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not lock(stream.fileno(), shared=True, wait=False):
                 return _parse(path, [stream.readline()]), True
             return _parse(path, stream) if os.path.exists(path) else None, False
     except FileNotFoundError:
@@ -108,16 +111,10 @@ def survey(path: Path) -> tuple[Journal | None, bool]:
         raise Damaged(f"the journal {flatten(str(path))} cannot be read: {error}") from None
 
 
-@contextlib.contextmanager
-def exclusively() -> Iterator[None]:
+def exclusively() -> contextlib.AbstractContextManager[None]:
     """While this is held, no other process claims or recovers anything."""
     journal_directory().mkdir(0o700, parents=True, exist_ok=True)
-    descriptor = os.open(journal_directory() / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    return locked(journal_directory() / "lock")
 
 
 @contextlib.contextmanager
@@ -130,7 +127,7 @@ def claim(root: Path, names: Sequence[str], waiting: Callable[[str], object]) ->
             while rival := _try_claim(journal):
                 waiting(rival[1])
                 with contextlib.suppress(FileNotFoundError), open(rival[0], "rb") as stream:
-                    fcntl.flock(stream, fcntl.LOCK_SH)
+                    lock(stream.fileno(), shared=True)
         except OSError as error:
             raise unwritable(error) from None
         yield journal
@@ -156,7 +153,7 @@ def _try_claim(journal: Journal) -> tuple[Path, str] | None:
     with exclusively():
         for path in journal_paths():
             try:
-                other, live = survey(path)
+                other, live = read_journal(path)
             except Damaged:
                 continue
             if not live and not (other and other.old):  # Killed before it changed anything.
@@ -170,7 +167,7 @@ def _try_claim(journal: Journal) -> tuple[Path, str] | None:
                         f"Run `defence recover` in {flatten(str(other.root))} first"
                     )
         journal.descriptor = os.open(journal.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        fcntl.flock(journal.descriptor, fcntl.LOCK_EX)
+        lock(journal.descriptor)
         header = {"version": VERSION, "root": str(journal.root), "names": list(journal.names)}
         write_all(journal.descriptor, _line(header))
     return None

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, final
 
-from pytest_defence.edits.document import Source
+from pytest_defence.edits.document import Document
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import plural, position
 
@@ -84,7 +84,7 @@ def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
     """What the file ``name`` holds after ``operation``. ``None`` is a file that does not exist."""
     if data is None and operation.op not in ("paste", "append"):
         raise UsageError("no such file")
-    source = Source.read(name, data or b"")
+    source = Document.read(name, data or b"")
     text = source.with_line_ends(operation.text or "")
     if operation.op == "append":
         unended = text and source.text and not source.text.endswith(("\r", "\n"))
@@ -96,7 +96,7 @@ def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
     return source.encode(text)
 
 
-def _replace(source: Source, old: str, new: str, once: bool) -> str:
+def _replace(source: Document, old: str, new: str, once: bool) -> str:
     """LF stands for any line end, unless ``old`` holds a CR: then both texts are exact."""
     exact = "\r" in old
     pattern = re.compile(_LINE_END.join(map(re.escape, [old] if exact else old.split("\n"))))
@@ -113,7 +113,7 @@ def _replace(source: Source, old: str, new: str, once: bool) -> str:
     return pattern.sub(lambda _: new, source.text)
 
 
-def _replace_lines(source: Source, start: int, end: int, text: str) -> str:
+def _replace_lines(source: Document, start: int, end: int, text: str) -> str:
     lines: list[str] = re.findall(_LINE, source.text)
     if not 1 <= start <= end:
         raise UsageError(f"lines {start} to {end} are no range: it starts at 1 and runs forwards")

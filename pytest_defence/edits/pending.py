@@ -5,19 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from pytest_defence.system.directories import state_directory
-
-
-def journal_directory() -> Path:
-    return state_directory() / "journal"
-
-
-def journal_paths() -> list[Path]:
-    directory = journal_directory()
-    try:
-        return [directory / n for n in sorted(os.listdir(directory)) if n.endswith(".jsonl")]
-    except OSError:
-        return []
+from pytest_defence.system.directories import journal_paths
 
 
 def recovery_notice(directory: str | os.PathLike[str]) -> str | None:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, final
 
 from pytest_defence.edits.undo import Undone
-from pytest_defence.engine.compare import Comparison
+from pytest_defence.engine.compare import Change
 
-Change: TypeAlias = Literal["created", "edited", "deleted", "unchanged"]
+Action: TypeAlias = Literal["created", "edited", "deleted", "unchanged"]
 State: TypeAlias = Literal[
     "unchanged", "landed", "left_on_disk", "not_checked", "rolled_back", "not_restored"
 ]
@@ -30,9 +30,9 @@ class Formatted(NamedTuple):
 class FileReceipt:
     path: str
     """Project-relative, with links followed."""
-    change: Change
+    change: Action
     """What the edit did, whether or not that was then undone."""
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[Change, ...] = ()
     formatted: tuple[Formatted, ...] = ()
     advice: tuple[str, ...] = ()
     undone: Undone | None = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -10,12 +9,13 @@ from typing import NamedTuple
 
 from pytest_defence.config.edits import Advice, Formatter
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.request import real_location, required_names
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Pair, Result
 from pytest_defence.system.files import Version, missing_parents, read_version
 from pytest_defence.text import flatten
-from pytest_defence.workspace import Project
+from pytest_defence.tree import Tree
+from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.names import refuse_nesting, writable_name
+from pytest_defence.workspace import Workspace
 
 
 class Subject(NamedTuple):
@@ -27,20 +27,9 @@ class Subject(NamedTuple):
 
     @classmethod
     def locate(cls, root: Path, cwd: Path, path: str, operation: str) -> Subject:
-        try:
-            named = real_location(os.path.join(cwd, path))
-            real = Path(os.path.realpath(named))
-        except ValueError:
-            raise UsageError(f"{flatten(path)} is not a possible file name") from None
-        if not real.is_relative_to(root):
-            raise Outside(f"{flatten(path)} is outside the project at {flatten(str(root))}")
-        if not path or path.endswith("/") or os.path.isdir(real):
-            raise UsageError(f"{flatten(path or '.')} names a directory, and only files are edited")
-        if os.path.islink(real):
-            raise UsageError(f"{flatten(path)} is a loop of symbolic links")
-        links = [named] if named != real and named.is_relative_to(root) else []
-        names = [os.path.relpath(each, root) for each in (real, *links)]
-        return cls(names[0], (operation,), tuple(names[1:]))
+        name = writable_name(root, cwd, path)
+        real = Disk(root).real_name(name)
+        return cls(real, (operation,), () if name == real else (name,))
 
     def hooked(self, hooks_into: Collection[str]) -> str | None:
         """The first of its operations that ``hooks_into`` names."""
@@ -49,20 +38,6 @@ class Subject(NamedTuple):
 
     def concerns(self, rule: Formatter | Advice) -> bool:
         return bool(self.hooked(rule.hooks_into) and rule.match.filter([self.name, *self.links]))
-
-    def pairs(self, project: Project) -> list[Pair]:
-        """Each validator sees it once: under its own name, or else under a link's."""
-        names = [n for n in (self.name, *self.links) if not project.config.exclude.matches(n)]
-        return [
-            Pair(chosen[0], validator.name)
-            for validator in project.validators.values()
-            if not validator.settings.opt_in and self.hooked(validator.settings.hooks_into)
-            if (chosen := sorted(validator.select(names), key=names.index))
-        ]
-
-
-class Outside(UsageError):
-    """A path that is not the project's."""
 
 
 def merged(subjects: Iterable[Subject]) -> list[Subject]:
@@ -73,9 +48,7 @@ def merged(subjects: Iterable[Subject]) -> list[Subject]:
         operations = tuple(dict.fromkeys(known.operations + each.operations))
         links = tuple(dict.fromkeys(known.links + each.links))
         by_name[each.name] = Subject(each.name, operations, links)
-    for name in by_name:
-        if above := next((str(each) for each in Path(name).parents if str(each) in by_name), None):
-            raise UsageError(f"{flatten(above)} cannot be both a file and a directory")
+    refuse_nesting(by_name)
     return list(by_name.values())
 
 
@@ -91,23 +64,16 @@ def capture(root: Path, name: str) -> Version:
     if version.kind == "other":
         raise UsageError(f"{shown} is not a regular file")
     directory = path.parents[len(missing_parents(path))]
-    if not directory.is_dir():
-        raise UsageError(f"{shown}: {flatten(directory.name)} is not a directory")
     if not os.access(directory, os.W_OK | os.X_OK):
         raise UsageError(f"{shown} is in a read-only directory")
     return version
 
 
-def check_on_disk(
-    project: Project, subjects: Iterable[Subject], only: Collection[str]
-) -> dict[str, list[Result]]:
-    """By subject, the results of those of its validators that are in ``only``."""
-    config = project.config
-    required = required_names(project.validators, {f"{config.source}: require": config.require})
-    owners = {p: s.name for s in subjects for p in s.pairs(project) if p.validator in only}
-    found: dict[str, list[Result]] = {}
-    if owners:
-        with contextlib.closing(project.check(Plan(list(owners), 0, required))) as results:
-            for result in results:
-                found.setdefault(owners[result.pair], []).append(result)
-    return found
+def plan_for(
+    workspace: Workspace, tree: Tree, subjects: Iterable[Subject], only: Collection[str]
+) -> Plan:
+    """The subjects' pairs, for those validators in ``only`` that hook into their operations."""
+    owners = {name: each for each in subjects for name in (each.name, *each.links)}
+    plan = workspace.plan_edit(tree, owners)
+    hooks = {name: plan.validators[name].settings.hooks_into for name in only}
+    return plan.only(p for p in plan.pairs if owners[p.path].hooked(hooks.get(p.validator, ())))

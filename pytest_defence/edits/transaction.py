@@ -6,15 +6,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_defence.edits.journal import Journal, unwritable
-from pytest_defence.edits.receipt import Change, FileReceipt, Interrupted, Receipt
-from pytest_defence.edits.subjects import Subject, check_on_disk
+from pytest_defence.edits.receipt import Action, FileReceipt, Interrupted, Receipt
+from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
-from pytest_defence.engine.compare import compare
+from pytest_defence.engine.compare import Change, compare
+from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Result
 from pytest_defence.system.files import Version, read_version
 from pytest_defence.text import flatten
-from pytest_defence.workspace import Project
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
 
 _OVERTAKEN = NoVerdict("someone else changed the file while it was being checked")
 
@@ -26,20 +28,20 @@ class Abort(Exception):
 class Transaction:
     def __init__(
         self,
-        project: Project,
+        workspace: Workspace,
         journal: Journal,
         subjects: Sequence[Subject],
         old: Mapping[str, Version],
         *,
         defer_slow: bool = False,
     ) -> None:
-        self._project = project
+        self._workspace = workspace
         self._journal = journal
         self._subjects = subjects
         self._old = old
-        slow = {name for name, each in project.validators.items() if each.settings.tier == "slow"}
+        slow = {name for name, each in workspace.validators.items() if each.settings.tier == "slow"}
         self._deferred = slow if defer_slow else set()
-        self._inline = project.validators.keys() - self._deferred
+        self._inline = workspace.validators.keys() - self._deferred
         self._targets = {link: each.name for each in subjects for link in each.links}
         self._files = {each.name: FileReceipt(each.name, "unchanged") for each in subjects}
 
@@ -47,7 +49,9 @@ class Transaction:
         """Guard ``write``. ``planned`` is what it will write, if that is known."""
         existing = [each for each in self._subjects if self._old[each.name].kind == "file"]
         expected = [each for each in existing if not planned or each.name in planned]
-        baseline = check_on_disk(self._project, expected, self._inline)
+        baseline = self._check(expected, self._inline)
+        # Its findings will be matched with the lines that they had, which the write is to replace.
+        baseline.plan = baseline.plan._replace(tree=Overlay(self._workspace.tree, self._old))
         self._begin(planned)
         try:
             write()
@@ -76,14 +80,14 @@ class Transaction:
                 raise unwritable(error) from None
             raise
 
-    def _judge(self, baseline: Mapping[str, list[Result]], planned: Mapping[str, Version]) -> None:
+    def _judge(self, baseline: Run, planned: Mapping[str, Version]) -> None:
         """Format and validate what was written. Raises ``Abort`` if it may not stay."""
         new = dict(planned) or {name: seen[0] for name, seen in self._journal.seen.items()}
         subjects = self._note_changes(new)
-        if self._project.config.formatters:
+        if self._workspace.config.formatters:
             self._format([each for each in subjects if new[each.name].kind == "file"])
             new |= {name: seen[-1] for name, seen in self._journal.seen.items()}
-        self._validate(subjects, self._inline, baseline, new)
+        self._validate(subjects, self._inline, baseline)
         culprits = [
             f"{each.validator} regressed on {flatten(file.path)}"
             for file in self._files.values()
@@ -93,7 +97,7 @@ class Transaction:
         if culprits:
             more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
             raise Abort(", ".join(culprits[:3]) + more)
-        self._validate(subjects, self._deferred, {}, new)
+        self._validate(subjects, self._deferred, None)
         for subject in subjects:
             self._finish(subject, new[subject.name])
 
@@ -111,46 +115,41 @@ class Transaction:
     def _format(self, subjects: Sequence[Subject]) -> None:
         from pytest_defence.edits.formatters import run_formatters
 
-        for name, formatted in run_formatters(self._project.config, subjects, self._journal):
+        for name, formatted in run_formatters(self._workspace.config, subjects, self._journal):
             file = self._files[name]
             self._files[name] = replace(file, formatted=(*file.formatted, formatted))
 
+    def _check(self, subjects: Sequence[Subject], only: Collection[str]) -> Run:
+        workspace = self._workspace
+        return workspace.run(plan_for(workspace, workspace.tree, subjects if only else (), only))
+
     def _validate(
-        self,
-        subjects: Sequence[Subject],
-        only: Collection[str],
-        baseline: Mapping[str, list[Result]],
-        new: Mapping[str, Version],
+        self, subjects: Sequence[Subject], only: Collection[str], before: Run | None
     ) -> None:
-        for name, results in check_on_disk(self._project, subjects, only).items():
-            origin = self._targets.get(name, name)
-            before, old = baseline.get(origin, []), self._old[origin].data
-            compared = compare(self._project.validators, before, results, old, new[name].data)
-            file = self._files[name]
-            if only is self._deferred:  # With no baseline, only a new file is known to be worse.
-                new_file = file.change == "created"
-                compared = [
-                    replace(each, regressed=each.regressed and new_file, rolls_back=False)
-                    for each in compared
-                ]
-            self._files[name] = replace(file, comparisons=(*file.comparisons, *compared))
+        owners = {link: each.name for each in subjects for link in each.links}
+        for change in compare(before, self._check(subjects, only)):
+            path = change.after.pair.path
+            file = self._files[owners.get(path, path)]
+            if before is None:  # Then only a new file is known to be worse.
+                regressed = change.regressed and file.change == "created"
+                change = replace(change, regressed=regressed, rolls_back=False)
+            self._files[file.path] = replace(file, comparisons=(*file.comparisons, change))
 
     def _finish(self, subject: Subject, new: Version) -> None:
         file = self._files[subject.name]
-        if self._project.config.advice:
+        if self._workspace.config.advice:
             from pytest_defence.edits.advice import advise
 
             old = self._old[self._targets.get(subject.name, subject.name)]
-            file = replace(file, advice=tuple(advise(self._project, subject, old, new.data)))
+            file = replace(file, advice=tuple(advise(self._workspace, subject, old, new.data)))
         if not self._holds(subject.name, new):
             voided = [Result(each.after.pair, _OVERTAKEN) for each in file.comparisons]
-            comparisons = compare(self._project.validators, [], voided, b"", b"")
-            file = replace(file, comparisons=tuple(comparisons))
+            file = replace(file, comparisons=tuple(Change(None, each) for each in voided))
         self._files[subject.name] = file
 
     def _holds(self, name: str, version: Version) -> bool:
         try:
-            return read_version(self._project.root / name).reads_as(version)
+            return read_version(self._workspace.root / name).reads_as(version)
         except OSError:
             return False
 
@@ -165,10 +164,10 @@ class Transaction:
         return self._receipt(reason)
 
     def _receipt(self, undone_because: str | None) -> Receipt:
-        return Receipt(self._project.root, tuple(self._files.values()), undone_because)
+        return Receipt(self._workspace.root, tuple(self._files.values()), undone_because)
 
 
-def _change(old: Version, new: Version) -> Change:
+def _change(old: Version, new: Version) -> Action:
     if new.kind == "absent":
         return "deleted"
     return "created" if old.kind == "absent" else "edited"

@@ -8,10 +8,9 @@ import os
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pytest_defence.edits.journal import Damaged, Journal, exclusively, survey
-from pytest_defence.edits.pending import journal_paths
+from pytest_defence.edits.journal import Damaged, Journal, exclusively, read_journal
 from pytest_defence.errors import UsageError
-from pytest_defence.system.directories import state_directory
+from pytest_defence.system.directories import journal_paths, state_directory
 from pytest_defence.system.files import Version, draft_for, read_version, write_version
 
 # A killed command's last write may be stamped a moment after its tombstone.
@@ -66,7 +65,7 @@ def abandoned(directory: Path) -> tuple[list[Journal], list[str]]:
     journals, damaged = [], []
     for path in journal_paths():
         try:
-            journal, live = survey(path)
+            journal, live = read_journal(path)
         except Damaged as error:
             damaged.append(str(error))
             continue

@@ -3,27 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.parser import InProcess
+from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Pair
 
 _ARGV_BYTES = 120_000  # Under every supported system's limit, with room for the environment.
 _FEWEST_WORTH_A_PROCESS = 16
 _MOST_PER_PARSER_BATCH = 64
-
-
-def by_validator(
-    pairs: Iterable[Pair], validators: Mapping[str, Validator]
-) -> list[tuple[Validator, list[str]]]:
-    """Tools come before parsers: their batches are the long ones, so they should start first."""
-    files: dict[str, list[str]] = {}
-    for path, name in pairs:
-        files.setdefault(name, []).append(path)
-    groups = [(validators[name], paths) for name, paths in files.items()]
-    return sorted(groups, key=lambda group: isinstance(group[0].adapter, InProcess))
 
 
 def batches(validator: Validator, files: Sequence[str], jobs: int) -> list[Batch]:
@@ -32,7 +19,7 @@ def batches(validator: Validator, files: Sequence[str], jobs: int) -> list[Batch
     whole = validator.program_scoped and not (
         validator.adapter.batch_size or validator.settings.resolve
     )
-    root_bytes = len(os.fsencode(validator.root)) + 10
+    root_bytes = len(os.fsencode(validator.tree.root)) + 10
     return [
         validator.batch(chunk, directory)
         for directory, members in validator.programs(files).items()
@@ -48,7 +35,7 @@ def _size(validator: Validator, count: int, jobs: int) -> int:
     adapter = validator.adapter
     if validator.settings.resolve:
         return 1
-    if isinstance(adapter, InProcess):
+    if adapter.in_process:
         return _MOST_PER_PARSER_BATCH
     share = count if adapter.parallel else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
     return min(share, adapter.batch_size or share)

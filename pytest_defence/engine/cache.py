@@ -7,23 +7,107 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_defence import payload
-from pytest_defence.model import Clean, Finding, Verdict
+from pytest_defence.config.settings import Config
+from pytest_defence.engine.keys import Keys
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
 from pytest_defence.system.directories import cache_directory
+from pytest_defence.tree import Tree, snapshot
+from pytest_defence.tree.snapshot import Snapshot
 
 MAX_BYTES = 128 * 2**20
 _MAX_ENTRY_BYTES = 2**20
 _LOCK_WAIT_SECONDS = 1
 _KEYS_PER_QUERY = 900
 _CLEAN = Clean()
+_VANISHED = NoVerdict("the file was removed while it was being checked")
 _SCHEMA = """CREATE TABLE IF NOT EXISTS verdicts
     (key BLOB PRIMARY KEY, stored REAL, checksum INTEGER, verdict BLOB) WITHOUT ROWID"""
 
 
 class Cache:
-    """Holds no connection between calls, so any thread may use it."""
+    """The cache's part in one run: what is known already, and what is safe to remember."""
+
+    def __init__(self, config: Config, tree: Tree, *, enabled: bool) -> None:
+        self._config = config
+        self._root = str(tree.root)
+        turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
+        self._store = Store(config.cache_ttl_hours) if enabled and not turned_off else None
+        self._snapshots: dict[str, Snapshot] = {}
+        self._keys: dict[str, Keys] = {}
+        self._awaited: dict[Pair, tuple[bytes, Snapshot]] = {}
+        self._fresh: dict[str, dict[bytes, Clean | Finding]] = {}
+
+    def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
+        """The results that need no tool, and the files that do."""
+        name = validator.name
+        store = self._store if validator.cacheable else None
+        known: list[Result] = []
+        readable: dict[str, Snapshot] = {}
+        for file in files:
+            seen = self._snapshot(file, digest=bool(store))
+            if isinstance(seen, Snapshot):
+                readable[file] = seen
+            else:
+                known.append(Result(Pair(file, name), seen))
+        keys = self._keys_for(validator, readable) if store else {}
+        stored = store.get(list(keys.values())) if store and keys else {}
+        missing = []
+        for file, seen in readable.items():
+            key = keys.get(file, b"")
+            if key in stored:
+                known.append(Result(Pair(file, name), stored[key], 0.0, True))
+                continue
+            missing.append(file)
+            if key:
+                self._awaited[Pair(file, name)] = key, seen
+        return known, missing
+
+    def size(self, files: Iterable[str]) -> int:
+        return sum(self._snapshots[file].stamp[0] for file in files)
+
+    def note(self, result: Result) -> Result:
+        """Pass a new result on, keeping it if one unchanged file fully accounts for it."""
+        pair, verdict = result.pair, result.verdict
+        if isinstance(verdict, Skipped | NoVerdict):
+            return result
+        key, seen = self._awaited.pop(pair, (b"", None))
+        if seen and snapshot.is_current(self._root, pair.path, seen):
+            if not any(each.file for each in verdict.diagnostics):
+                self._fresh.setdefault(pair.validator, {})[key] = verdict
+        elif not os.path.exists(f"{self._root}/{pair.path}"):
+            return result._replace(verdict=_VANISHED)
+        return result
+
+    def save(self) -> None:
+        """Store what was noted, unless the tool or its config changed meanwhile."""
+        current = [each for name, each in self._fresh.items() if self._keys[name].are_current()]
+        if self._store:
+            self._store.put({key: verdict for each in current for key, verdict in each.items()})
+
+    def _snapshot(self, file: str, *, digest: bool) -> Snapshot | Skipped | NoVerdict:
+        earlier = self._snapshots.get(file)
+        if earlier and (earlier.digest or not digest):
+            return earlier
+        seen = snapshot.take(self._root, file, self._config.max_file_bytes, digest=digest)
+        if isinstance(seen, Snapshot):
+            self._snapshots[file] = seen
+        return seen
+
+    def _keys_for(self, validator: Validator, files: dict[str, Snapshot]) -> dict[str, bytes]:
+        try:
+            keys = Keys(validator.batch(), self._config.fingerprint_paths)
+            self._keys[validator.name] = keys
+            return {file: keys.key(file, seen.digest) for file, seen in files.items()}
+        except Exception:  # The tool is absent or its inputs unreadable. The check will say so.
+            return {}
+
+
+class Store:
+    """The database. It holds no connection between calls, so any thread may use it."""
 
     def __init__(self, ttl_hours: float) -> None:
         self._path = cache_directory() / "verdicts.sqlite"

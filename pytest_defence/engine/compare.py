@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import final
 
 from pytest_defence.adapters.parser import DUPLICATE_KEY
+from pytest_defence.catalogue import is_parse_failure
+from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Result, diagnostics_of
-from pytest_defence.rules.parsing import is_parse_failure
-from pytest_defence.text import decode
+from pytest_defence.model import (
+    NOT_CHECKED,
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Result,
+    diagnostics_of,
+)
+from pytest_defence.tree import Tree
 
 
 @final
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class Change:
     """What one validator said of one file, before an edit and after it."""
 
     before: Result | None
     """``None`` if it was not measured: a new file, the slow tier, a skip or no verdict."""
     after: Result
-    new: tuple[Diagnostic, ...]
+    new: tuple[Diagnostic, ...] = ()
     """What it did not say before. Without a baseline, all that it says."""
-    regressed: bool
-    rolls_back: bool
+    regressed: bool = False
+    rolls_back: bool = False
     """It regressed, and the validator undoes such edits."""
 
     @property
@@ -41,33 +51,34 @@ class Comparison:
         return isinstance(self.after.verdict, NoVerdict) and not self.after.excused
 
 
-def compare(
-    validators: Mapping[str, Validator],
-    before: Sequence[Result],
-    after: Sequence[Result],
-    old: bytes,
-    new: bytes,
-) -> list[Comparison]:
-    """Compare the results for one file, whose content went from ``old`` to ``new``."""
-    before, after = (list(map(_about_the_file, results)) for results in (before, after))
-    baselines = {each.pair.validator: each for each in before if _count(each) is not None}
-    was_broken = any(_fails_to_parse(validators[name], each) for name, each in baselines.items())
-    comparisons = []
-    for result in after:
-        validator = validators[result.pair.validator]
-        baseline = baselines.get(validator.name)
-        fresh = _fresh(baseline, result, old, new)
+def compare(before: Run | None, after: Run) -> list[Change]:
+    """A change for each result of ``after``. A link and the file behind it count as one file."""
+    validators, now = after.plan.validators, after.plan.tree
+    then = before.plan.tree if before else now
+    real = cache(then.resolve)
+    baselines = {
+        (real(each.pair.path), each.pair.validator): each
+        for each in map(_about_the_file, before.results if before else ())
+        if _count(each) is not None
+    }
+    broken = {f for (f, name), each in baselines.items() if _fails_to_parse(validators[name], each)}
+    changes = []
+    for result in map(_about_the_file, after.results):
+        file, validator = real(result.pair.path), validators[result.pair.validator]
+        baseline = baselines.get((file, validator.name))
+        fresh = _fresh(baseline, then, result, now)
         # What a tool makes of a file that does not parse is no measure of the next step in
         # repairing it, which may move the error or uncover others.
-        repairing = was_broken and (
+        repairing = file in broken and (
             baseline is None
             or isinstance(baseline.verdict, Finding)
             or _fails_to_parse(validator, baseline)
         )
         regressed = not repairing and _is_worse(validator, baseline, result, fresh)
-        rolls_back = regressed and validator.rolls_back
-        comparisons.append(Comparison(baseline, result, fresh, regressed, rolls_back))
-    return comparisons
+        changes.append(
+            Change(baseline, result, fresh, regressed, regressed and validator.rolls_back)
+        )
+    return changes
 
 
 def _about_the_file(result: Result) -> Result:
@@ -75,8 +86,6 @@ def _about_the_file(result: Result) -> Result:
     verdict = result.verdict
     if not (isinstance(verdict, Finding) and verdict.diagnostics):
         return result
-    from pytest_defence.rules.base import NOT_CHECKED
-
     rest = tuple(each for each in verdict.diagnostics if each.code != NOT_CHECKED)
     faulty = rest or verdict.unlisted
     return result._replace(verdict=replace(verdict, diagnostics=rest) if faulty else Clean())
@@ -98,14 +107,15 @@ def _fails_to_parse(validator: Validator, result: Result) -> bool:
     return any(map(is_parse_failure, found))
 
 
-def _fresh(before: Result | None, after: Result, old: bytes, new: bytes) -> tuple[Diagnostic, ...]:
+def _fresh(before: Result | None, old: Tree, after: Result, new: Tree) -> tuple[Diagnostic, ...]:
     said = diagnostics_of(after.verdict)
     if before is None or not (said or after.notes):
         return said
     from pytest_defence.engine.identity import brought
 
-    # The lines that `resolve` has a tool cite are another file's.
-    then, now = ("", "") if after.resolved_to else (decode(old, "replace"), decode(new, "replace"))
+    then = now = ""
+    if not after.resolved_to:  # Else the lines are another file's.
+        then, now = old.text_if_any(before.pair.path), new.text_if_any(after.pair.path)
     fresh = brought(diagnostics_of(before.verdict), then, said, now)
     noted = {(each.file, each.code, each.msg) for each in before.notes}
     return (*fresh, *(d for d in after.notes if (d.file, d.code, d.msg) not in noted))

@@ -1,147 +1,189 @@
-"""Running pairs: from the cache where it can answer, and else in batches on every core."""
+"""From a plan to raw results: from the cache where it can answer, and else in batches.
+
+Each batch runs on one of a few threads, as a tool or in that thread's helper process. Only a little
+in-process work stays on the calling thread, where it is done before a helper could have started.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from collections import deque
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
+from queue import SimpleQueue
+from typing import Any, NamedTuple
 
-from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.parser import InProcess
+from pytest_defence.adapters.base import Batch
+from pytest_defence.config.commands import Command
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.attempt import attempt
-from pytest_defence.engine.batching import batches, by_validator
-from pytest_defence.engine.isolate import Attempt, isolating
-from pytest_defence.engine.recall import Recall
+from pytest_defence.engine.attempt import Attempt, attempt, isolating, reason
+from pytest_defence.engine.batching import batches
+from pytest_defence.engine.cache import Cache
+from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Pair, Result
-from pytest_defence.system import process
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
-    from pytest_defence.engine.helpers import Helpers
+from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
+from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
+from pytest_defence.system.process import Cancellation, cpu_count
+from pytest_defence.text import split_lines
+from pytest_defence.tree import Needs, Tree
 
 # Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
 _INLINE_BYTES = 300_000
-# A parse holds the interpreter lock throughout, so a tool needs a moment to start before it.
-_HEAD_START_SECONDS = 0.005
-
-Job = Callable[[], list[Result]]
 
 
-class Engine:
-    """Computes raw verdicts. Leaving its ``with`` block ends every process that it started."""
+class _Job(NamedTuple):
+    validator: Validator
+    batch: Batch
 
-    def __init__(
-        self,
-        config: Config,
-        validators: Mapping[str, Validator],
-        *,
-        cache: bool = True,
-        jobs: int | None = None,
-    ) -> None:
-        self.jobs = jobs or process.cpu_count()
-        self._config = config
-        self._validators = validators
-        self._cache = cache and config.cache and not os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
-        self._cancelled = threading.Event()
-        self._pool: ThreadPoolExecutor | None = None
-        self._thread: threading.Thread | None = None
-        self._helpers: Helpers | None = None
 
-    def __enter__(self) -> Engine:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.cancel()
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-        if self._thread:
-            self._thread.join()
-        if self._helpers:
-            self._helpers.close()
-
-    def cancel(self) -> None:
-        """Stop the running tools. Any thread may call this."""
-        self._cancelled.set()
-
-    def run(self, pairs: Iterable[Pair]) -> Iterator[Result]:
-        """One result for each pair, as they become ready."""
-        recall = Recall(self._config, enabled=self._cache)
-        known: list[Result] = []
-        inline: list[Job] = []
-        pooled: list[Job] = []
-        for validator, files in by_validator(pairs, self._validators):
-            answered, missing = recall.look_up(validator, files)
-            known += answered
-            adapter = validator.adapter
-            call: Attempt = attempt
-            queue = pooled
-            if isinstance(adapter, InProcess) and missing:
-                if (
-                    adapter.may_hang
-                    or validator.settings.resolve
-                    or recall.size(missing) > _INLINE_BYTES
-                ):
-                    call = self._in_helper()
-                else:
-                    queue = inline
-            for batch in batches(validator, missing, self.jobs):
-                queue.append(partial(self._check, call, validator, batch))
+def execute(
+    config: Config, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
+) -> Generator[Result, None, None]:
+    """A raw result for each pair, as they become ready. Closing the generator ends every tool."""
+    if not plan.pairs:
+        return
+    stop, cores = Cancellation(parent=cancelled), cores or cpu_count()
+    stopped = NoVerdict(stop.reason, timeout=True)
+    groups = plan.by_validator()
+    with contextlib.ExitStack() as stack:
         try:
-            finished = self._beside(*pooled) if len(pooled) == 1 and inline else self._start(pooled)
-            yield from known
-            for job in inline:
-                yield from recall.note(job())
-            for results in finished:
-                yield from recall.note(results)
-        finally:
-            recall.save()
+            tree = stack.enter_context(plan.tree.on_disk(_needs(groups, stop)))
+        except Cancelled:
+            yield from (Result(pair, stopped) for pair in plan.pairs)
+            return
+        cache = Cache(config, tree, enabled=not plan.request.no_cache)
+        stack.callback(cache.save)
+        known: list[Result] = []
+        inline: list[_Job] = []
+        threaded: list[_Job] = []
+        for validator, files in groups:
+            validator, adapter = validator.on(tree), validator.adapter
+            answered, missing = cache.look_up(validator, files)
+            known += answered
+            safe = adapter.in_process and not (adapter.may_hang or validator.settings.resolve)
+            jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
+            jobs += (_Job(validator, each) for each in batches(validator, missing, cores))
+        finished = stack.enter_context(_on_threads(threaded, cores, stop))
+        yield from known
+        for results in itertools.chain((_check(job, attempt, stop) for job in inline), finished):
+            for result in results:
+                if isinstance(result.verdict, NoVerdict) and stop.is_set():
+                    result = result._replace(verdict=stopped)
+                yield cache.note(result)
 
-    def _start(self, jobs: Sequence[Job]) -> Iterator[list[Result]]:
-        if len(jobs) < 2:
-            return (job() for job in jobs)
-        from concurrent.futures import ThreadPoolExecutor, as_completed
 
-        self._pool = self._pool or ThreadPoolExecutor(self.jobs, "defence")
-        return (each.result() for each in as_completed([self._pool.submit(job) for job in jobs]))
+def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
+    used = [validator for validator, _ in groups]
+    program = any(each.program_scoped or each.settings.resolve for each in used)
+    return Needs(
+        files={file for _, files in groups for file in files},
+        configs={name for each in used for name in each.setup_files},
+        neighbours=program or any(each.adapter.reads_neighbours for each in used),
+        program=program,
+        writes=any(each.adapter.writes_files or each.settings.resolve for each in used),
+        cancelled=stop.is_set,
+    )
 
-    def _beside(self, job: Job) -> Iterator[list[Result]]:
-        """Run the only tool while this thread parses, without the cost of importing a pool."""
-        done: list[list[Result]] = []
-        thread = self._thread = threading.Thread(target=lambda: done.append(job()))
-        thread.start()
-        thread.join(_HEAD_START_SECONDS)
 
-        def wait() -> Iterator[list[Result]]:
+@contextlib.contextmanager
+def _on_threads(
+    jobs: Sequence[_Job], cores: int, stop: Cancellation
+) -> Iterator[Iterator[list[Result]]]:
+    """Start the jobs, and give their results as they end. Leaving stops those that have not."""
+    waiting = deque(jobs)
+    finished: SimpleQueue[list[Result] | BaseException] = SimpleQueue()
+
+    def work() -> None:
+        with contextlib.ExitStack() as stack, contextlib.suppress(IndexError):
+            helper = None
+            while job := waiting.popleft():
+                try:
+                    if job.batch.adapter.in_process:
+                        from pytest_defence.engine.helpers import Helper
+
+                        helper = helper or stack.enter_context(Helper())
+                    call = helper.attempt if helper and job.batch.adapter.in_process else attempt
+                    finished.put(_check(job, call, stop))
+                except BaseException as error:
+                    finished.put(error)
+
+    def take() -> list[Result]:
+        if isinstance(outcome := finished.get(), BaseException):
+            raise outcome
+        return outcome
+
+    threads = [threading.Thread(target=work) for _ in jobs[:cores]]
+    try:
+        for thread in threads:
+            thread.start()
+        yield (take() for _ in jobs)
+    finally:
+        waiting.clear()
+        stop.set()
+        for thread in filter(threading.Thread.is_alive, threads):
             thread.join()
-            yield done[0]
 
-        return wait()
 
-    def _in_helper(self) -> Attempt:
-        from pytest_defence.engine.helpers import Helpers
+def _check(job: _Job, call: Attempt, stop: Cancellation) -> list[Result]:
+    started = time.perf_counter()
+    validator, batch = job.validator, replace(job.batch, cancelled=stop)
+    target = validator.settings.resolve and _resolve(validator.settings.resolve, batch)
+    if not target:
+        verdicts = isolating(call, validator, batch)
+    elif isinstance(target, str):
+        verdict = isolating(call, validator, batch.only([target]))[target]
+        verdicts = {batch.files[0]: _about(target, verdict)}
+    else:
+        verdicts, target = {batch.files[0]: target}, None
+    if batch.root != batch.home:
+        verdicts = {file: _at_home(batch.tree, each) for file, each in verdicts.items()}
+    share = (time.perf_counter() - started) / len(batch.files)
+    return [
+        Result(Pair(file, validator.name), verdicts[file], share, resolved_to=target or None)
+        for file in batch.files
+    ]
 
-        self._helpers = self._helpers or Helpers()
-        return self._helpers.attempt
 
-    def _check(self, call: Attempt, validator: Validator, batch: Batch) -> list[Result]:
-        started = time.perf_counter()
-        batch = replace(batch, cancelled=self._cancelled)
-        check = partial(isolating, call, validator)
-        if validator.settings.resolve:
-            from pytest_defence.engine.resolve import check_resolved
+def _resolve(command: Command, batch: Batch) -> str | Skipped | NoVerdict:
+    """The file, such as a module's test, to check for a batch of one. The exit code is ignored."""
+    from pytest_defence.adapters.command import run_command
 
-            target, verdicts = check_resolved(validator.settings.resolve, batch, check)
-        else:
-            target, verdicts = None, check(batch)
-        share = (time.perf_counter() - started) / len(batch.files)
-        return [
-            Result(Pair(file, validator.name), verdicts[file], share, resolved_to=target)
-            for file in batch.files
-        ]
+    (file,) = batch.files
+    try:
+        lines = split_lines(run_command(command, batch).stdout.strip())
+    except NotInstalled as absence:
+        return Skipped(reason(f"resolve: {absence}", batch, file), unavailable=True)
+    except ToolFault as fault:
+        return NoVerdict(reason(f"resolve: {fault}", batch, file), isinstance(fault, ToolTimeout))
+    if not lines:
+        return Skipped("resolve printed nothing, so there is no file to check")
+    target = batch.find(lines[-1])
+    if target is None or not os.access(batch.path(target), os.R_OK):
+        return NoVerdict(reason(f"resolve printed {lines[-1]!r}, not a readable file", batch, file))
+    return target
+
+
+def _about(target: str, verdict: Verdict) -> Verdict:
+    """The verdict, with its diagnostics naming the file that their lines belong to."""
+    if not isinstance(verdict, Clean | Finding):
+        return verdict
+    said = tuple(replace(each, file=each.file or target) for each in verdict.diagnostics)
+    return replace(verdict, diagnostics=said)
+
+
+def _at_home(mirror: Tree, value: Any) -> Any:
+    """A verdict or a part of one, with every path in the mirror turned back into the real one."""
+    if isinstance(value, str):
+        return mirror.at_home(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {each.name: _at_home(mirror, getattr(value, each.name)) for each in fields(value)}
+        return replace(value, **parts)
+    if isinstance(value, Mapping):
+        return {_at_home(mirror, key): _at_home(mirror, each) for key, each in value.items()}
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))(_at_home(mirror, each) for each in value)
+    return value

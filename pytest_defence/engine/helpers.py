@@ -6,90 +6,47 @@ import contextlib
 import gc
 import os
 import pickle
-import select
-import subprocess
-import sys
-import threading
 from dataclasses import replace
-from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.attempt import attempt
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Verdict
-from pytest_defence.system import process
+from pytest_defence.system.pipes import Wire
+from pytest_defence.system.process import DEVNULL, PIPE, Deadline, environment, python_call, spawn
 
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 # glibc would hand the heap back to the system after each file, and fault it in again for the next.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**24)}
 
 
-class Helpers:
-    """Starts a process for each thread that needs one, and reuses it."""
+class Helper(contextlib.ExitStack):
+    """One thread's process, started on first use and again after a crash. Closing ends it."""
 
-    def __init__(self) -> None:
-        self._local = threading.local()
-        self._started: list[_Helper] = []
+    _wire: Wire | None = None
 
     def attempt(self, batch: Batch) -> dict[str, Verdict]:
-        """As ``attempt``, in another process."""
-        helper: _Helper | None = getattr(self._local, "helper", None)
-        if helper is None or helper.closed:
-            helper = self._local.helper = _Helper(batch.root)
-            self._started.append(helper)
+        """As ``attempt``, in the other process."""
+        name = batch.settings.name
+        wire, self._wire = self._wire or self._start(batch), None
+        deadline = Deadline(name, batch.settings.timeout, batch.cancelled)
         try:
-            answer = helper.ask(batch)
-        except BaseException:
-            helper.close()
-            raise
+            wire.send(pickle.dumps(replace(batch, cancelled=None)), deadline)
+            size = int(wire.take_through(b"\n", deadline))
+            answer: dict[str, Verdict] | ToolFault = pickle.loads(wire.take(size, deadline))
+            self._wire = wire
+        except (EOFError, pickle.PickleError):
+            raise ToolFault(f"{name} crashed the process that ran it") from None
+        finally:
+            if self._wire is None:
+                self.close()
         if isinstance(answer, ToolFault):
             raise answer
         return answer
 
-    def close(self) -> None:
-        for helper in self._started:
-            helper.close()
-
-
-class _Helper:
-    def __init__(self, root: Path) -> None:
-        # The project is kept off the path, or its own `json.py` would be imported as ours.
-        ours = str(Path(__file__).parents[2])
-        path = [each for each in sys.path if each and os.path.abspath(each) != str(root)]
-        argv = [sys.executable, "-I", "-c", _START, *path, ours]
-        self.closed = False
-        self._stack = contextlib.ExitStack()
-        self._child = self._stack.enter_context(
-            process.spawn(
-                argv,
-                cwd=root,
-                env=process.environment(_KEEP_MEMORY),
-                stdin=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-            )
-        )
-
-    def ask(self, batch: Batch) -> dict[str, Verdict] | ToolFault:
-        assert self._child.stdin
-        assert self._child.stdout
-        name = batch.settings.name
-        deadline = process.Deadline(name, batch.settings.timeout, batch.cancelled)
-        poller = select.poll()
-        poller.register(self._child.stdout, select.POLLIN)
-        try:
-            with open(self._child.stdin.fileno(), "wb", closefd=False) as requests:
-                pickle.dump(replace(batch, cancelled=None), requests)
-            while not poller.poll(deadline.slice() * 1000):
-                pass
-            with open(self._child.stdout.fileno(), "rb", closefd=False) as answers:
-                answer: dict[str, Verdict] | ToolFault = pickle.load(answers)
-        except (OSError, EOFError, pickle.PickleError):
-            raise ToolFault(f"{name} crashed the process that ran it") from None
-        return answer
-
-    def close(self) -> None:
-        self.closed = True
-        self._stack.close()
+    def _start(self, batch: Batch) -> Wire:
+        argv, env = python_call(__name__, "serve()", batch.home), environment(_KEEP_MEMORY)
+        child = self.enter_context(spawn(argv, cwd=batch.root, env=env, stdin=PIPE, stderr=DEVNULL))
+        return Wire.to(child, "a helper")
 
 
 def serve() -> None:
@@ -99,9 +56,9 @@ def serve() -> None:
         os.dup2(2, 1)  # Whatever an adapter prints or reads must stay out of the pipes.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         while requests.peek(1):
-            batch = pickle.load(requests)
             try:
-                pickle.dump(attempt(batch), answers)
+                answer = pickle.dumps(attempt(pickle.load(requests)))
             except ToolFault as fault:
-                pickle.dump(fault, answers)
+                answer = pickle.dumps(fault)
+            answers.write(b"%d\n%b" % (len(answer), answer))
             answers.flush()

@@ -5,42 +5,71 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_defence.config.settings import Config
+from pytest_defence.config.settings import RECORD_FILE, RULES_DIRECTORY, Config
 from pytest_defence.engine.request import Request, Target, look_up, names_in, required_names
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Pair
-from pytest_defence.system import git
 from pytest_defence.text import flatten
-from pytest_defence.tree.listing import Listing
+from pytest_defence.tree import Listing, Tree
+from pytest_defence.tree.names import project_name
 
 
 class Plan(NamedTuple):
+    """What one run is to check."""
+
+    tree: Tree
+    request: Request
+    validators: Mapping[str, Validator]
     pairs: Sequence[Pair]
     """Ordered by file, and then as the validators are."""
-    unmatched: int
-    """How many files no validator matched."""
-    required: frozenset[str]
-    no_cache: bool = False
-    warnings: tuple[str, ...] = ()
-    full: bool = False
-    """It covers the whole project with every validator that runs by default."""
+    required: frozenset[str] = frozenset()
     files: Collection[str] = ()
     """All that were found, whether or not a validator matches them."""
+    unmatched: int = 0
+    deselected: int = 0
+    full: bool = False
+    """It covers the whole project with every validator that runs by default."""
+    warnings: tuple[str, ...] = ()
+    scope: str = "these paths"
+    """What its files are, in words."""
+
+    def only(self, pairs: Iterable[Pair]) -> Plan:
+        """The same plan with some of its pairs, in any order."""
+        kept = list(pairs)
+        dropped = len(self.pairs) - len(kept)
+        full = self.full and not dropped
+        return self._replace(pairs=kept, deselected=self.deselected + dropped, full=full)
+
+    def by_validator(self) -> list[tuple[Validator, list[str]]]:
+        """Tools come before parsers: their batches are long, so they should start first."""
+        files: dict[str, list[str]] = {}
+        for path, name in self.pairs:
+            files.setdefault(name, []).append(path)
+        groups = [(self.validators[name], paths) for name, paths in files.items()]
+        return sorted(groups, key=lambda group: group[0].adapter.in_process)
 
 
-def make_plan(config: Config, validators: Mapping[str, Validator], request: Request) -> Plan:
+def make_plan(
+    config: Config, validators: Mapping[str, Validator], tree: Tree, request: Request
+) -> Plan:
+    validators = {name: each.on(tree) for name, each in validators.items()}
     sources = {f"{config.source}: require": config.require, "require": request.require}
     required = required_names(validators, sources)
-    selected = _selected(validators, request.select)
-    changed = None if request.since is None else git.changed_files(config.root, request.since)
+    wanted = selected(validators, request.select)
+    changed = None if request.edit else tree.changed(request.since)
+    if changed and any(_is_ours(file, config) for file in changed):
+        changed = None  # Our own settings can change any verdict.
+    targets = (Target(request.cwd),) if request.targets is None else request.targets
 
     listings: dict[str | None, Listing] = {}
-    for target in request.targets or (Target(request.cwd),):
-        _add_target(listings.setdefault(_named(target, validators), Listing(config.root)), target)
+    for target in targets:
+        listing = listings.setdefault(_named(target, validators), Listing(set(), set(), set()))
+        for known, found in zip(listing, _listing(tree, target, request), strict=True):
+            known.update(found)
 
     by_file: dict[str, list[str]] = {}
     for name, listing in listings.items():
@@ -49,8 +78,8 @@ def make_plan(config: Config, validators: Mapping[str, Validator], request: Requ
             files = [file for file in files if not config.exclude.matches(file)]
         for file in files if changed is None else changed.intersection(files):
             by_file.setdefault(file, [])
-        for validator in [validators[name]] if name else selected:
-            chosen = _without_aliases(validator.select(files), listing)
+        for validator in [validators[name]] if name else wanted:
+            chosen = _without_aliases(validator.select(files), listing, tree)
             if name and not chosen:
                 raise UsageError(
                     f"{name} does not check {flatten(min(listing.files, default='.'))}"
@@ -66,26 +95,17 @@ def make_plan(config: Config, validators: Mapping[str, Validator], request: Requ
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
     unreadable = sorted({each for listing in listings.values() for each in listing.unreadable})
     warnings = tuple(f"the directory {flatten(each)} could not be listed" for each in unreadable)
-    full = not unreadable and _covers_everything(request, config, validators, selected)
-    return Plan(pairs, len(unmatched), required, request.no_cache, warnings, full, by_file.keys())
-
-
-def _covers_everything(
-    request: Request,
-    config: Config,
-    validators: Mapping[str, Validator],
-    selected: Sequence[Validator],
-) -> bool:
-    targets = request.targets or (Target(request.cwd),)
-    return (
-        request.since is None
-        and request.shard is None
-        and any(config.root.is_relative_to(each.path) and not each.validator for each in targets)
-        and {each.name for each in selected} >= {each.name for each in _selected(validators, ())}
+    full = (
+        (changed, request.shard, unreadable) == (None, None, [])
+        and any(tree.root.is_relative_to(each.path) and not each.validator for each in targets)
+        and {each.name for each in wanted} >= {each.name for each in selected(validators, ())}
     )
+    plan = Plan(tree, request, validators, pairs, required, by_file.keys(), len(unmatched))
+    scope = plan.scope if changed is None else "a changed file"
+    return plan._replace(full=full, warnings=warnings, scope=scope)
 
 
-def _selected(validators: Mapping[str, Validator], select: Sequence[str]) -> list[Validator]:
+def selected(validators: Mapping[str, Validator], select: Sequence[str]) -> list[Validator]:
     if not select:
         return [each for each in validators.values() if not each.settings.opt_in]
     wanted = names_in(select) or [""]
@@ -106,47 +126,45 @@ def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
     return names[0]
 
 
-def _add_target(listing: Listing, target: Target) -> None:
-    if listing.root.is_relative_to(target.path):
-        listing.add_directory(".")
-    elif not target.path.is_relative_to(listing.root):
-        raise UsageError(f"{flatten(str(target.path))} is outside the project at {listing.root}")
-    elif target.path.is_dir():
-        listing.add_directory(target.path.relative_to(listing.root).as_posix())
-    else:
-        listing.add_file(target.path.relative_to(listing.root).as_posix())
+def _is_ours(file: str, config: Config) -> bool:
+    settings = config.root / file == config.source or file in (RECORD_FILE, *config.plugins)
+    return settings or file.startswith(f"{RULES_DIRECTORY}/")
 
 
-def _without_aliases(files: list[str], listing: Listing) -> list[str]:
+def _listing(tree: Tree, target: Target, request: Request) -> Listing:
+    name = "." if tree.root.is_relative_to(target.path) else project_name(tree.root, target.path)
+    if request.edit and request.targets:  # Even if the edit has left something else there.
+        return Listing({name}, set() if tree.real_name(name) == name else {name}, set())
+    return tree.files(name)
+
+
+def _without_aliases(files: list[str], listing: Listing, tree: Tree) -> list[str]:
     """Leave out links to directories, and to files that are checked under their own names."""
     if not listing.links:
         return files
     present = set(files) - listing.links
 
     def is_alias(link: str) -> bool:
-        real = os.path.realpath(listing.root / link)
-        return os.path.isdir(real) or os.path.relpath(real, listing.root) in present
+        return tree.kind(link) == "directory" or tree.real_name(link) in present
 
     return [file for file in files if file in present or not is_alias(file)]
 
 
 def _affected(validator: Validator, files: list[str], changed: Collection[str]) -> list[str]:
-    """The changed files or, for a program-scoped validator, every file of a changed program."""
-    if not validator.program_scoped:
-        return [file for file in files if file in changed]
-    touched = validator.programs(validator.select(sorted(changed)))
-    setup = {*validator.adapter.markers, *validator.adapter.config_files}
+    """The changed files, those below a changed config of the tool's, and each changed program."""
     reconfigured = tuple(
-        file.removesuffix(os.path.basename(file))
+        re.sub(r"^(\.\./)+$", "", file.removesuffix(name))
+        for name in validator.setup_files
         for file in changed
-        if os.path.basename(file) in setup
+        if f"/{file}".endswith(f"/{name}")
     )
-    return [
-        file
-        for directory, members in validator.programs(files).items()
-        if directory in touched or any(member.startswith(reconfigured) for member in members)
-        for file in members
-    ]
+    touched = {file for file in files if file in changed or file.startswith(reconfigured)}
+    if validator.program_scoped:  # A deleted file is no longer among the program's.
+        programs = validator.programs([*touched, *validator.select(sorted(changed))])
+        touched = {
+            f for at, some in validator.programs(files).items() if at in programs for f in some
+        }
+    return [file for file in files if file in touched]
 
 
 def _shard(

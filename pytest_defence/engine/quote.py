@@ -2,33 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from pytest_defence.model import Clean, Diagnostic, Finding, Result
-from pytest_defence.text import decode, flatten, redact, split_lines
+from pytest_defence.text import flatten, redact, split_lines
+from pytest_defence.tree import Tree
 
 MAX_QUOTED = 50
 _WIDTH = 120
 _MARGIN = 2000  # Redacted along with what is shown, so that a cut cannot hide a credential's start.
 
 
-def read_inside(root: Path) -> Callable[[str], bytes]:
-    """A reader of the project's regular files, and of nothing else."""
-
-    def read(file: str) -> bytes:
-        path = Path(os.path.realpath(root / file))
-        if not (path.is_relative_to(root) and path.is_file()):
-            raise OSError(0, "not a file of the project")
-        return path.read_bytes()
-
-    return read
-
-
-def quote(result: Result, read: Callable[[str], bytes]) -> Result:
+def quote(result: Result, tree: Tree) -> Result:
     """Add source context to a result's first diagnostics, where the adapter gave none."""
     verdict = result.verdict
     if not isinstance(verdict, Clean | Finding) or not verdict.diagnostics:
@@ -41,7 +28,7 @@ def quote(result: Result, read: Callable[[str], bytes]) -> Result:
         file = said.file or result.pair.path
         try:
             if file not in sources:
-                sources[file] = split_lines(decode(read(file), "replace"))
+                sources[file] = split_lines(tree.text(file))
         except OSError as error:
             return replace(said, context_unavailable=error.strerror)
         return replace(said, source_context=_excerpt(sources[file], said.line, said))

@@ -8,10 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.registry import BUNDLED
+from pytest_defence.catalogue import BUNDLED
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import flatten
+from pytest_defence.tree import Tree
+from pytest_defence.tree.names import real_location
 
 _REQUIRE_VARIABLES = ("DEFENCE_REQUIRE", "SUPERTOOL_REQUIRE_VALIDATORS")
 
@@ -24,27 +26,31 @@ class Target(NamedTuple):
     validator: str | None = None
 
     @classmethod
-    def parse(cls, argument: str, cwd: Path) -> Target:
+    def parse(cls, argument: str, here: Tree) -> Target:
+        """``here`` has the working directory as its root."""
+        cwd = here.root
         readings = [(argument, "")]
         readings += [
             (argument[: m.start()], argument[m.end() :]) for m in re.finditer("::", argument)
         ]
         for name, validator in readings:
             for path in (os.path.join(cwd, name), os.path.join(cwd, _unescape(name))):
-                if name and os.path.lexists(path):
+                if name and (os.path.lexists(path) or here.exists(path)):
                     return cls(real_location(path), validator or None)
         raise UsageError(f"file or directory not found: {flatten(argument)}")
 
 
 class Request(NamedTuple):
     cwd: Path
-    targets: tuple[Target, ...] = ()
-    """None means the working directory."""
+    targets: tuple[Target, ...] | None = None
+    """By default, the working directory."""
     select: tuple[str, ...] = ()
     require: tuple[str, ...] = ()
     since: str | None = None
     shard: str | None = None
     no_cache: bool = False
+    edit: bool = False
+    """It judges an edit: the targets are files, and the record is not audited."""
 
     @classmethod
     def from_options(
@@ -53,21 +59,13 @@ class Request(NamedTuple):
         """From parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
         return cls(
             cwd=Path(os.path.realpath(cwd)),
-            targets=tuple(targets),
+            targets=tuple(targets) or None,
             select=tuple(options[f"{prefix}select"] or ()),
             require=tuple(options[f"{prefix}require"] or ()),
             since=options[f"{prefix}since"],
             shard=options[f"{prefix}shard"],
             no_cache=options[f"{prefix}no_cache"],
         )
-
-
-def real_location(path: str) -> Path:
-    """``path`` with every link resolved, except the last part when that is a link to a file."""
-    if os.path.isdir(path):
-        return Path(os.path.realpath(path))
-    directory, name = os.path.split(path)
-    return Path(os.path.realpath(directory), name)
 
 
 def names_in(values: Iterable[str]) -> list[str]:

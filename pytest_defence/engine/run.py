@@ -1,17 +1,15 @@
-"""A run's results, and the counts that every report ends with."""
+"""A plan with its results, and the counts that every report ends with."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import NoVerdict, Result, Skipped, Status
 from pytest_defence.text import flatten
-from pytest_defence.workspace import Project
 
 
 class Counts(NamedTuple):
@@ -28,18 +26,15 @@ class Counts(NamedTuple):
 
 
 @dataclass
-class Tally:
-    project: Project
+class Run:
     plan: Plan
-    cwd: Path
-    """Text shows paths from here, so that an editor or a terminal can open them."""
     results: list[Result] = field(default_factory=list)
-    deselected: int = 0
+    has_record: bool = False
 
     def shown(self, file: str) -> str:
-        """A project-relative name as the user would type it."""
-        root = self.project.root
-        return flatten(file if self.cwd == root else os.path.relpath(root / file, self.cwd))
+        """A project-relative name as the user would type it, so that a terminal can open it."""
+        root, cwd = self.plan.tree.root, self.plan.request.cwd
+        return flatten(file if cwd == root else os.path.relpath(root / file, cwd))
 
     def having(self, *statuses: Status) -> list[Result]:
         return [result for result in self.results if result.verdict.status in statuses]
@@ -61,7 +56,7 @@ class Tally:
     @property
     def unreached(self) -> int:
         """Pairs that were selected, but that the run stopped short of."""
-        return max(0, len(self.plan.pairs) - self.deselected - len(self.results))
+        return max(0, len(self.plan.pairs) - len(self.results))
 
     def counts(self) -> Counts:
         files = {result.pair.path for result in self.results}
@@ -72,11 +67,11 @@ class Tally:
             len(faulty),
             len(unchecked),
             self.plan.unmatched,
-            self.deselected,
+            self.plan.deselected,
         )
 
     def by_validator(self) -> dict[str, Counter[Status]]:
-        counts: dict[str, Counter[Status]] = {name: Counter() for name in self.project.validators}
+        counts: dict[str, Counter[Status]] = {name: Counter() for name in self.plan.validators}
         seen = Counter((result.pair.validator, result.verdict.status) for result in self.results)
         for (name, status), count in seen.items():
             counts[name][status] = count

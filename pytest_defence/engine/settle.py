@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_defence.adapters.parser import InProcess
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
     Clean,
     Diagnostic,
@@ -20,26 +19,20 @@ from pytest_defence.model import (
 )
 
 
-class Ledger:
+class Settler:
     """Takes results in any order and from any process, and gives each back once.
 
     Any run of a tool may report on a file of another batch, so a tool's results are held until
     all of them are in. With ``eager`` a finding is not held, for runs that stop at the first.
     """
 
-    def __init__(
-        self,
-        pairs: Sequence[Pair],
-        validators: Mapping[str, Validator],
-        required: Collection[str],
-        *,
-        eager: bool = False,
-    ) -> None:
+    def __init__(self, plan: Plan, *, eager: bool = False) -> None:
+        pairs, validators = plan.pairs, plan.validators
         self._order = deque(pairs)
         self._open = set(pairs)
-        self._required = {n for n, v in validators.items() if n in required or v.family in required}
+        self._required = {n for n, v in validators.items() if {n, v.family} & plan.required}
         self._eager = eager
-        tools = {n for n, each in validators.items() if not isinstance(each.adapter, InProcess)}
+        tools = {name for name, each in validators.items() if not each.adapter.in_process}
         self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)
         self._scanners = {n for n in self._awaited if validators[n].adapter.finds_secrets}
         self._with_secrets: set[str] = set()

@@ -4,31 +4,49 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
-from pytest_defence.adapters.registry import Registry
+from pytest_defence.adapters.base import Adapter, Batch, ReadOnlyTool
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.text import tidy
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
 """Made from the project's rules and record. The config can tune them, as it can any other."""
 
 
+class BuiltIn(ReadOnlyTool):
+    """An adapter that is made from the project, so no fixed glob says which files are its own."""
+
+    match: Sequence[str] = ()
+    in_process = True
+    rolls_back = False
+    """A guarded edit that gives it a new finding is undone, unless the config says otherwise."""
+    bookkeeping = False
+    """It looks after the defences themselves, so its pass does not mean that a file was checked."""
+
+    @abstractmethod
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        """Those of ``files`` that it checks, in their order. The config can only narrow them."""
+
+
 @dataclass(frozen=True)
 class Validator:
-    root: Path
+    tree: Tree
     settings: Settings
     adapter: Adapter
-    home: Path | None = None
-    """The project itself, when ``root`` is a mirror of it."""
     part_of: str | None = None
     """The validator that does this one's work along with more: ``rules``, for a single rule."""
+
+    def on(self, tree: Tree) -> Validator:
+        return self if tree is self.tree else replace(self, tree=tree)
 
     @property
     def name(self) -> str:
@@ -38,6 +56,12 @@ class Validator:
     def family(self) -> str:
         """The name that the record and ``require`` know it by."""
         return self.part_of or self.name
+
+    @property
+    def summary(self) -> str:
+        return tidy(
+            self.settings.summary or self.adapter.summary or f"Files must pass {self.name}."
+        )
 
     @cached_property
     def match(self) -> Globs:
@@ -54,7 +78,17 @@ class Validator:
     @property
     def rolls_back(self) -> bool:
         chosen = self.settings.rollback_on_fail
-        return self.syntax if chosen is None else chosen
+        by_default = self.syntax or (isinstance(self.adapter, BuiltIn) and self.adapter.rolls_back)
+        return by_default if chosen is None else chosen
+
+    @property
+    def bookkeeping(self) -> bool:
+        return isinstance(self.adapter, BuiltIn) and self.adapter.bookkeeping
+
+    @property
+    def setup_files(self) -> set[str]:
+        """The names of the files, beside a checked one or above it, that can sway its verdict."""
+        return {*self.adapter.config_files, *self.adapter.markers, *self.adapter.landmarks}
 
     @property
     def cacheable(self) -> bool:
@@ -65,15 +99,20 @@ class Validator:
 
     def select(self, files: Sequence[str]) -> list[str]:
         """Those of ``files`` that this validator checks."""
-        chosen = self.match.filter(files)
-        if self.settings.match is None:
-            if self.adapter.shebangs:
-                chosen = sorted({*chosen, *filter(self._has_shebang, files)})
+        if isinstance(self.adapter, BuiltIn):
+            files = self.adapter.among(files, self.tree)
+            files = list(files) if self.settings.match is None else self.match.filter(files)
+        elif self.settings.match is not None:
+            files = self.match.filter(files)
+        else:
+            scripts = list(filter(self._has_shebang, files)) if self.adapter.shebangs else []
+            files = (
+                sorted({*self.match.filter(files), *scripts})
+                if scripts
+                else self.match.filter(files)
+            )
             if self.settings.cwd != ".":
-                chosen = [file for file in chosen if file.startswith(f"{self.settings.cwd}/")]
-        return self.without_excluded(chosen)
-
-    def without_excluded(self, files: list[str]) -> list[str]:
+                files = [file for file in files if file.startswith(f"{self.settings.cwd}/")]
         exclude = self.settings.exclude
         return [file for file in files if not exclude.matches(file)] if exclude else files
 
@@ -90,7 +129,7 @@ class Validator:
 
         def nearest(directory: str) -> str:
             if directory not in known:
-                if any(os.path.exists(f"{self.root}/{directory}/{name}") for name in names):
+                if any(self.tree.exists(os.path.join(directory, name)) for name in names):
                     known[directory] = directory or "."
                 else:
                     above = directory.rpartition("/")[0]
@@ -103,52 +142,58 @@ class Validator:
         return groups
 
     def batch(self, files: Iterable[str] = (), directory: str | None = None) -> Batch:
-        cwd = Path(os.path.normpath(self.root / (directory or self.settings.cwd)))
-        return Batch(
-            tuple(files), self.root, cwd, self.settings, self.adapter, self.home or self.root
-        )
+        cwd = Path(os.path.normpath(self.tree.root / (directory or self.settings.cwd)))
+        return Batch(tuple(files), self.tree, cwd, self.settings, self.adapter)
 
     def _has_shebang(self, file: str) -> bool:
-        path = f"{self.root}/{file}"
-        if "." in file.rpartition("/")[2] or os.path.islink(path) or not os.path.isfile(path):
+        if "." in file.rpartition("/")[2] or self.tree.kind(file) != "file":
             return False
         try:
-            with open(path, "rb") as stream:
-                first = stream.readline(200).decode("ascii", "replace")
+            first = self.tree.read(file, 200).partition(b"\n")[0].decode("ascii", "replace")
         except OSError:
             return False
         named = re.match(
             r"#!\s*\S*/(?:env\s+(?:-\S+\s+|\w+=\S*\s+)*)?([^\s/]+?)[\d.]*(?:\s|$)", first
         )
-        return bool(named and named[1] in self.adapter.shebangs)
+        return bool(
+            named and named[1] in self.adapter.shebangs and self.tree.real_name(file) == file
+        )
 
 
-def build_validators(config: Config) -> dict[str, Validator]:
+def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
     """The validators that are turned on, by name: the parsers first, then the config's."""
-    registry = Registry(config.root, config.plugins)
-    if config.plugins:
-        registry.names()  # A broken plugin is an error even if nothing uses it yet.
     named = {name: Settings(name) for name in PARSERS} | {s.name: s for s in config.validators}
-    validators = {}
-    for name, settings in named.items():
-        if name in BUILT_IN and not (settings.cmd or settings.adapter):
-            continue
-        adapter = _adapter(settings, registry, config)
-        if settings.enabled:
-            validators[name] = Validator(config.root, settings, adapter)
-    return validators
+    named = {n: s for n, s in named.items() if n not in BUILT_IN or s.cmd or s.adapter}
+    wanted = {settings.adapter or name for name, settings in named.items() if not settings.cmd}
+    adapters = find_adapters(wanted, tree, config.plugins)
+    validators = (
+        Validator(tree, each, _adapter(each, adapters, config)) for each in named.values()
+    )
+    return {each.name: each for each in validators if each.settings.enabled}
 
 
-def _adapter(settings: Settings, registry: Registry, config: Config) -> Adapter:
+def find_adapters(
+    names: Collection[str], tree: Tree, plugins: Sequence[str] = ()
+) -> dict[str, Adapter]:
+    """Imports only those named, and plugins only if a name needs them or the config lists some."""
+    adapters = {name: bundled(name) for name in names if name in BUNDLED}
+    if plugins or len(adapters) < len(names):
+        from pytest_defence.adapters.plugins import offered_adapters
+
+        adapters |= offered_adapters(tree, plugins, taken=BUNDLED)
+    return adapters
+
+
+def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config) -> Adapter:
     if settings.cmd:
         from pytest_defence.adapters.command import CommandAdapter
 
         return CommandAdapter(settings.name, settings.cmd)
     wanted = settings.adapter or settings.name
-    if adapter := registry.get(wanted):
+    if adapter := adapters.get(wanted):
         return adapter
     where = f"{config.source}: validators.{settings.name}"
-    problem = f"no adapter is called {wanted!r}. {suggest(wanted, registry.names())}"
+    problem = f"no adapter is called {wanted!r}. {suggest(wanted, {*BUNDLED, *adapters})}"
     if settings.adapter:
         raise UsageError(f"{where}.adapter: {problem}")
     raise UsageError(f"{where}: {problem} A validator of your own needs a cmd.")

@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 _PARSER = pytest.StashKey[pytest.Parser]()
 SWEEP_ITEMS = pytest.StashKey[Sequence[pytest.Item]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
-_STARTERS = ("defence", "defence_only", "defence_select", "defence_since", "defence_shard")
+_STARTERS = (
+    "defence",
+    "defence_only",
+    "defence_select",
+    "defence_since",
+    "defence_staged",
+    "defence_shard",
+)
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:

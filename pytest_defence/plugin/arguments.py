@@ -13,7 +13,8 @@ import pytest
 
 from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
-from pytest_defence.workspace import Project
+from pytest_defence.tree import Tree
+from pytest_defence.workspace import Workspace
 
 _BOUNDARY = "\0"  # No path can be this.
 
@@ -41,11 +42,11 @@ def typed_options(config: pytest.Config, parser: pytest.Parser) -> argparse.Name
     return options
 
 
-def targets_of(arguments: Iterable[str], config: pytest.Config) -> dict[str, Target]:
+def targets_of(arguments: Iterable[str], here: Tree, config: pytest.Config) -> dict[str, Target]:
     targets = {}
     for argument in arguments:
         try:
-            targets[argument] = Target.parse(argument, config.invocation_params.dir)
+            targets[argument] = Target.parse(argument, here)
         except UsageError:
             if not config.option.pyargs:
                 raise
@@ -53,7 +54,10 @@ def targets_of(arguments: Iterable[str], config: pytest.Config) -> dict[str, Tar
 
 
 def for_tests(
-    typed: argparse.Namespace, paths: Mapping[str, Target], project: Project, config: pytest.Config
+    typed: argparse.Namespace,
+    paths: Mapping[str, Target],
+    project: Workspace,
+    config: pytest.Config,
 ) -> tuple[TestArguments, list[Target]]:
     """pytest's share and ours. Given any file, pytest would import it, even ``setup.py``."""
     filters = [name for name in ("keyword", "markexpr") if not getattr(typed, name)]
@@ -74,7 +78,7 @@ def for_tests(
     return TestArguments(tests if typed.file_or_dir else None, filters), targets
 
 
-def _names_a_test(target: Target, project: Project, config: pytest.Config) -> bool:
+def _names_a_test(target: Target, project: Workspace, config: pytest.Config) -> bool:
     named = target.validator is not None and target.validator not in project.validators
     return named and _is_test_file(target.path, config)
 

@@ -11,16 +11,17 @@ from typing import Any
 import pytest
 
 from pytest_defence import items
+from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.request import Target
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.items import GATE, Failure, Names, Outcome
 from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.plugin.junit import JUnitNames
 from pytest_defence.plugin.lastfailed import LastFailed
 from pytest_defence.reports import Destination, text
-from pytest_defence.rules import RECORD_FILE
 from pytest_defence.text import plural
+from pytest_defence.workspace import Workspace
 
 _EXPLAINED_IN_FULL = 3  # With -rx pytest prints each reason. Past these, a shared one is brief.
 _IDS_IN_A_RERUN = 10
@@ -30,13 +31,16 @@ class Reporter:
     def __init__(
         self,
         session: pytest.Session,
-        tally: Tally,
+        workspace: Workspace,
+        run: Run,
         names: Names,
         destinations: Sequence[Destination],
         targets: Sequence[Target],
     ) -> None:
         self.session = session
-        self.tally = tally
+        self.run = run
+        self.workspace = workspace
+        self.whole = run.plan
         self._config = session.config
         self._names = names
         self._destinations = destinations
@@ -52,17 +56,17 @@ class Reporter:
 
     @property
     def holds_tests(self) -> bool:
-        return bool(self.tally.having("finding")) and not self._config.option.defence_keep_going
+        return bool(self.run.having("finding")) and not self._config.option.defence_keep_going
 
     def expect(self, pairs: Sequence[Pair]) -> None:
         self._started = True
-        self.tally.deselected = len(self.tally.plan.pairs) - len(pairs)
+        self.run.plan = self.whole.only(pairs)
 
     def report(self, result: Result, **extra: Any) -> None:
         """Report one pair. Raises as pytest's own loop does when the session must stop."""
-        self.tally.results.append(result)
+        self.run.results.append(result)
         pair, verdict = result.pair, result.verdict
-        outcome = items.outcome_of(result, self.tally)
+        outcome = items.outcome_of(result, self.run)
         if isinstance(verdict, NoVerdict) and not result.excused:
             self._causes[pair.validator, verdict.reason] += 1
             if self._causes[pair.validator, verdict.reason] > _EXPLAINED_IN_FULL:
@@ -76,12 +80,12 @@ class Reporter:
 
     def close_gate(self) -> None:
         """pytest exits 0 on an xfail, so a missing verdict needs one failure of its own."""
-        unchecked = self.tally.unexcused
+        unchecked = self.run.unexcused
         if not unchecked:
             return
         validators = ", ".join(sorted({result.pair.validator for result in unchecked}))
         message = f"{plural(len(unchecked), 'pair')} NOT CHECKED: no verdict from {validators}"
-        failure = Failure("defence", message, [message, "", *text.not_checked(self.tally)])
+        failure = Failure("defence", message, [message, "", *text.not_checked(self.run)])
         self.session.testscollected += 1
         self._send(GATE, ("defence", None, GATE), Outcome("failed", failure))
 
@@ -91,21 +95,19 @@ class Reporter:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
-        nothing_to_check = self._config.option.defence_only and not self.tally.plan.pairs
+        nothing_to_check = self._config.option.defence_only and not self.whole.pairs
         if nothing_to_check and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
         yield
         if not self._started:
             return
         self._junit.rewrite()
-        self._lastfailed.correct(self._names.nodeid(r.pair) for r in self.tally.unexcused)
+        self._lastfailed.correct(self._names.nodeid(r.pair) for r in self.run.unexcused)
         try:
             for destination in self._destinations:
-                destination.write(self.tally)
+                destination.write(self.run)
         except UsageError as error:
-            self.tally.plan = self.tally.plan._replace(
-                warnings=(*self.tally.plan.warnings, str(error))
-            )
+            self.run.plan = self.run.plan._replace(warnings=(*self.run.plan.warnings, str(error)))
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -113,10 +115,10 @@ class Reporter:
             return
         paint = text.coloured if terminalreporter.hasmarkup else text.plain
         terminalreporter.section("defence")
-        lines = list(text.summary(self.tally, paint))
+        lines = list(text.summary(self.run, paint))
         if self._config.option.tbstyle in ("no", "line"):  # The gate's text was not shown.
-            lines[:0] = text.not_checked(self.tally, paint)
-        if self.tally.failed:
+            lines[:0] = text.not_checked(self.run, paint)
+        if self.run.failed:
             lines.append(f"rerun: {self._rerun_command()}")
         for line in lines:
             terminalreporter.write_line(line)
@@ -125,19 +127,19 @@ class Reporter:
         option = self._config.option
         words = ["pytest", "--defence-only"]
         words += [f"--defence-require={names}" for names in option.defence_require or ()]
-        results = (*self.tally.having("finding"), *self.tally.unexcused)
+        results = (*self.run.having("finding"), *self.run.unexcused)
         failed = {result.pair for result in results}
-        red = [pair for pair in self.tally.plan.pairs if pair in failed]
+        red = [pair for pair in self.run.plan.pairs if pair in failed]
         if Pair(RECORD_FILE, "record") in failed:  # Only a full sweep can judge it.
-            return shlex.join([*words, self.tally.shown(".")])
+            return shlex.join([*words, self.run.shown(".")])
         if len(red) > _IDS_IN_A_RERUN and self._lastfailed.is_kept:
             words += [f"--defence-select={names}" for names in option.defence_select or ()]
             # `--lf` passes over failures that lie outside the paths that it is given.
-            root = self.tally.project.root
+            root = self.run.plan.tree.root
             words += [self._argument(os.path.relpath(path, root), v) for path, v in self._targets]
             return shlex.join([*words, "--lf"])
         return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
 
     def _argument(self, path: str, validator: str | None) -> str:
-        name = self.tally.shown(path)
+        name = self.run.shown(path)
         return ("./" if name[0] in "-@" else "") + name + (f"::{validator}" if validator else "")

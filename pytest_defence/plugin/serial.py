@@ -23,13 +23,15 @@ class Serial:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         if session.config.option.collectonly:
             return (yield)
-        reporter, tally = self._reporter, self._reporter.tally
+        reporter, run = self._reporter, self._reporter.run
         everything = session.items
         pairs = take_pairs(session)
         reporter.expect(pairs)
         try:
-            results = tally.project.check(tally.plan, pairs, eager=reporter.stops_early)
-            with collector_paused(), _compact(session.config, pairs), contextlib.closing(results):
+            settle = reporter.workspace.settler(run.plan, eager=reporter.stops_early)
+            raw = reporter.workspace.execute(run.plan)
+            results = (r for each in raw for r in settle(each))
+            with collector_paused(), _compact(session.config, pairs), contextlib.closing(raw):
                 for result in results:
                     reporter.report(result)
             self._collection.hold_tests = reporter.holds_tests

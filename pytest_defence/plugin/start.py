@@ -11,14 +11,14 @@ import pytest
 from pytest_defence import reports
 from pytest_defence.edits.pending import recovery_notice
 from pytest_defence.engine.request import Request
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.items import Names
 from pytest_defence.plugin.arguments import for_tests, targets_of, typed_options
 from pytest_defence.plugin.collection import Collection
 from pytest_defence.plugin.reporter import Reporter
 from pytest_defence.plugin.serial import Serial
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace, tree_at
 
 
 def start(session: pytest.Session, parser: pytest.Parser) -> None:
@@ -45,19 +45,20 @@ def _leader(session: pytest.Session, parser: pytest.Parser) -> list[object]:
     cwd = config.invocation_params.dir
     destinations = reports.destinations(config.option.defence_report or (), cwd)
     typed = typed_options(config, parser)
-    paths = targets_of(typed.file_or_dir, config)
-    project = Project.load(cwd, list(paths.values()))
+    here = tree_at(cwd, staged=config.option.defence_staged)
+    paths = targets_of(typed.file_or_dir, here, config)
+    project = Workspace.load(here, list(paths.values()))
     tests, targets = for_tests(typed, paths, project, config)
     request = Request.from_options(vars(config.option), cwd, targets, "defence_")
-    plan = project.plan(request)
+    plan = project.plan(project.tree, request)
     if notice := recovery_notice(cwd):
         plan = plan._replace(warnings=(*plan.warnings, notice))
-    tally = Tally(project, plan, request.cwd)
+    run = Run(plan, [], bool(project.record))
     names = Names(project.root, config)
-    reporter = Reporter(session, tally, names, destinations, request.targets)
+    reporter = Reporter(session, project, run, names, destinations, targets)
     if config.pluginmanager.has_plugin("dsession"):
         from pytest_defence.plugin.xdist_controller import Controller
 
         return [reporter, Controller(reporter, tests)]
-    collection = Collection(tally.plan.pairs, names, tests)
+    collection = Collection(run.plan.pairs, names, tests)
     return [reporter, collection, Serial(reporter, collection)]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pytest
 from xdist.workermanage import WorkerController as Node
 
+from pytest_defence.engine.batching import batches
 from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import collector_paused
@@ -33,12 +34,16 @@ class _Round:
     """One pass over the selected pairs. ``--dist each`` makes one for every worker."""
 
     def __init__(self, reporter: Reporter, pairs: Sequence[Pair], parts: int, only: Node) -> None:
-        tally = reporter.tally
+        plan = reporter.whole.only(pairs)
         self.only = only
-        self.waiting = deque(_Unit(each) for each in tally.project.units(pairs, parts))
+        self.waiting = deque(
+            _Unit([Pair(file, validator.name) for file in batch.files])
+            for validator, files in plan.by_validator()
+            for batch in batches(validator, files, parts)
+        )
         self.missing = dict.fromkeys(pairs)
         self._reporter = reporter
-        self._settle = tally.project.settler(tally.plan, pairs, eager=reporter.stops_early)
+        self._settle = reporter.workspace.settler(plan, eager=reporter.stops_early)
         self._computed_by: dict[Pair, Node] = {}
 
     def accept(self, results: Iterable[Result], node: Node = None) -> None:
@@ -59,7 +64,7 @@ class Controller:
         self._reporter = reporter
         self._tests = tests
         self._session = reporter.session
-        self._pairs = reporter.tally.plan.pairs
+        self._pairs = reporter.run.plan.pairs
         self._numbers = {pair: number for number, pair in enumerate(self._pairs)}
         self._inbox: queue.SimpleQueue[tuple[Node, str | None]] = queue.SimpleQueue()
         self._channels: dict[Node, Any] = {}
@@ -74,12 +79,12 @@ class Controller:
         self._specs = specs
 
     def pytest_configure_node(self, node: Node) -> None:
-        tally = self._reporter.tally
+        run = self._reporter.run
         brief = {
-            "root": os.path.relpath(tally.project.root, tally.cwd),
+            "root": os.path.relpath(run.plan.tree.root, run.plan.request.cwd),
             "pairs": self._pairs,
             "tests": self._tests,
-            "no_cache": tally.plan.no_cache,
+            "no_cache": run.plan.request.no_cache,
             "hold_tests": self._reporter.holds_tests,  # For one that replaces a crashed worker.
             "neighbours": sum(_host(spec) == _host(node.gateway.spec) for spec in self._specs),
         }
@@ -183,7 +188,7 @@ class Controller:
             return
         round_, units = self._busy.pop(node)
         for pairs, crashes in units:
-            whole = self._reporter.tally.project.validators[pairs[0].validator].program_scoped
+            whole = self._reporter.whole.validators[pairs[0].validator].program_scoped
             if len(pairs) > 1 and not whole:
                 middle = len(pairs) // 2
                 round_.waiting += [_Unit(pairs[:middle], 1), _Unit(pairs[middle:], 1)]

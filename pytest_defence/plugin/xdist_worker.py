@@ -20,7 +20,7 @@ from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import Collection, take_pairs
 from pytest_defence.system import process
 from pytest_defence.text import tidy
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace, tree_at
 
 
 def pack(result: Result) -> list[Any]:
@@ -35,7 +35,10 @@ class Worker:
     def __init__(self, config: pytest.Config) -> None:
         self._channel, text = config.workerinput["defence"]  # type: ignore[attr-defined]
         brief = json.loads(text)
-        project = Project.load(config.invocation_params.dir / brief["root"])
+        root = config.invocation_params.dir / brief["root"]
+        project = self._workspace = Workspace.load(
+            tree_at(root, staged=config.option.defence_staged)
+        )
         self._pairs = [Pair(*each) for each in brief["pairs"]]
         self._numbers = {pair: number for number, pair in enumerate(self._pairs)}
         tests = TestArguments(*brief["tests"])
@@ -43,20 +46,19 @@ class Worker:
         self.collection.hold_tests = brief["hold_tests"]
         self._stack = contextlib.ExitStack()
         self._stack.callback(self._channel.close)
-        jobs = max(1, process.cpu_count() // brief["neighbours"])
-        self._engine = self._stack.enter_context(
-            project.engine(no_cache=brief["no_cache"], jobs=jobs)
-        )
+        self._jobs = max(1, process.cpu_count() // brief["neighbours"])
+        self._plan = project.plan_edit(project.tree, (), no_cache=brief["no_cache"])
+        self._stop = process.Cancellation()
         # The main thread stays in xdist's loop, free to obey a shutdown.
         self._thread = self._stack.enter_context(ThreadPoolExecutor(1, "defence-worker"))
-        self._stack.callback(self._engine.cancel)
+        self._stack.callback(self._stop.set)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Any:
         """Take the pairs out before xdist announces the collection, and announce them here."""
         selected = [self._numbers[pair] for pair in take_pairs(session)]
         self._channel.setcallback(self._receive)
-        self._channel.send(json.dumps({"selected": selected, "jobs": self._engine.jobs}))
+        self._channel.send(json.dumps({"selected": selected, "jobs": self._jobs}))
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
@@ -74,7 +76,7 @@ class Worker:
     def _compute(self, numbers: list[int]) -> None:
         pairs = [self._pairs[number] for number in numbers]
         try:
-            results = list(self._engine.run(pairs))
+            results = list(self._workspace.execute(self._plan.only(pairs), self._stop, self._jobs))
         except Exception as error:  # The controller is waiting, and must hear something.
             why = NoVerdict(tidy(f"an xdist worker raised {type(error).__name__}: {error}"))
             results = [Result(pair, why) for pair in pairs]

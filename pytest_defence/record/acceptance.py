@@ -6,14 +6,15 @@ effect at once.
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_defence.catalogue import is_parse_failure
+from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.identity import identities
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.quote import read_inside
 from pytest_defence.model import (
+    NOT_CHECKED,
     Clean,
     Diagnostic,
     Finding,
@@ -25,11 +26,7 @@ from pytest_defence.model import (
     diagnostics_of,
 )
 from pytest_defence.record.baseline import Entry
-from pytest_defence.record.decisions import Baseline, Decision, Exemption, Record, RecordCheck
-from pytest_defence.rules import RECORD_FILE
-from pytest_defence.rules.base import NOT_CHECKED, Governed
-from pytest_defence.rules.parsing import is_parse_failure
-from pytest_defence.text import decode
+from pytest_defence.record.decisions import Baseline, Decision, ExceptionEntry, Record, RecordCheck
 
 STALE = "defence.stale-record"
 EXPIRED = "defence.expired-exception"
@@ -40,21 +37,19 @@ _PRUNE = (Fix("run defence record prune"),)
 
 
 class Acceptance:
-    def __init__(self, project: Governed, plan: Plan, pairs: Sequence[Pair]) -> None:
-        self._record = project.record or Record()
-        self._validators = project.validators
-        self._root = project.config.root
+    def __init__(self, record: Record, plan: Plan) -> None:
+        self.record = record
         self._plan = plan
-        self._full = plan.full and len(pairs) == len(plan.pairs)
-        self._awaited = len(pairs)
+        self._validators = plan.validators
+        self._awaited = len(plan.pairs)
         self._held: Result | None = None
-        self._exceptions: dict[str, list[Exemption]] = {}
-        for each in self._record.exceptions:
+        self._exceptions: dict[str, list[ExceptionEntry]] = {}
+        for each in self.record.exceptions:
             self._exceptions.setdefault(each.id, []).append(each)
-        baselines = self._record.baselines
+        baselines = self.record.baselines
         self._adopted = {entry for each in baselines if not each.expired for entry in each.entries}
         self._baselined = {(e.path, e.validator) for each in baselines for e in each.entries}
-        self._matched: set[Entry | Exemption] = set()
+        self._matched: set[Entry | ExceptionEntry] = set()
         self._answered: set[Pair] = set()
         """The pairs of which all the findings are known."""
         self._unanswered: set[Pair] = set()
@@ -67,8 +62,8 @@ class Acceptance:
     def settle(self, result: Result) -> Iterator[Result]:
         """Take each of the run's results. The record's own comes out last, judged by the rest."""
         self._awaited -= 1
-        # A plan with no listing is an edit's, which asks only whether the record can be read.
-        if result.pair == RECORD_PAIR and isinstance(result.verdict, Clean) and self._plan.files:
+        audits = result.pair == RECORD_PAIR and not self._plan.request.edit
+        if audits and isinstance(result.verdict, Clean):
             self._held = result
         else:
             yield self.apply(result)
@@ -142,18 +137,11 @@ class Acceptance:
         found: dict[str | None, Iterator[str]] = {}
         for file in {each.file for each in said}:
             about = [each for each in said if each.file == file]
-            found[file] = iter(identities(about, self._source(file or pair.path, pair)))
+            found[file] = iter(identities(about, self._plan.tree.text_if_any(file or pair.path)))
         return [self._entry(pair, each, next(found[each.file])) for each in said]
 
     def _entry(self, pair: Pair, said: Diagnostic, identity: str) -> Entry:
         return Entry(pair.path, self._family(pair), said.code or pair.validator, identity)
-
-    def _source(self, file: str, pair: Pair) -> str:
-        """A mirror may hold only the files that were edited."""
-        for root in filter(None, (self._root, self._validators[pair.validator].home)):
-            with contextlib.suppress(OSError):
-                return decode(read_inside(root)(file), "replace")
-        return ""
 
     def _family(self, pair: Pair) -> str:
         return self._validators[pair.validator].family
@@ -166,8 +154,8 @@ class Acceptance:
         if one_rule or pair in self._answered:
             return True
         validator = self._validators.get(entry.validator)
-        left_out = validator and validator.settings.opt_in and (self._root / entry.path).exists()
-        return self._full and not left_out and pair not in self._unanswered
+        left_out = validator and validator.settings.opt_in and self._plan.tree.exists(entry.path)
+        return self._plan.full and not left_out and pair not in self._unanswered
 
     def _may_hide(self, pair: Pair, identifier: str) -> bool:
         """Whether the tool may have stopped before it came to findings of this kind."""
@@ -175,8 +163,8 @@ class Acceptance:
             pair in self._unnamed and identifier != pair.validator
         )
 
-    def _is_stale(self, exception: Exemption) -> bool:
-        if not self._full or exception in self._matched:
+    def _is_stale(self, exception: ExceptionEntry) -> bool:
+        if not self._plan.full or exception in self._matched:
             return False
         unsure = {pair for pair in self._answered if self._may_hide(pair, exception.id)}
         if any(exception.covers(p.path, self._family(p)) for p in unsure | self._unanswered):
@@ -192,7 +180,7 @@ class Acceptance:
     def _audit(self) -> Clean | Finding | Skipped:
         stale = [
             _about(each, f"the exception for {each.id} in {_paths(each)} matches nothing")
-            for each in self._record.exceptions
+            for each in self.record.exceptions
             if self._is_stale(each)
         ]
         stale += [
@@ -201,10 +189,10 @@ class Acceptance:
                 code=STALE,
                 suggestions=_PRUNE,
             )
-            for baseline in self._record.baselines
+            for baseline in self.record.baselines
             for entry in self.stale_entries(baseline)
         ]
-        decisions: list[Decision] = [*self._record.exceptions, *self._record.baselines]
+        decisions: list[Decision] = [*self.record.exceptions, *self.record.baselines]
         expired = tuple(
             Diagnostic(f"this expired on {each.expires}", each.line, None, EXPIRED, "warning")
             for each in decisions
@@ -212,14 +200,14 @@ class Acceptance:
         )
         if stale:
             return Finding((*stale, *expired))
-        return Clean(expired) if self._full or not decisions else _PARTIAL
+        return Clean(expired) if self._plan.full or not decisions else _PARTIAL
 
 
-def _about(exception: Exemption, msg: str) -> Diagnostic:
+def _about(exception: ExceptionEntry, msg: str) -> Diagnostic:
     return Diagnostic(msg, exception.line, code=STALE, suggestions=(Fix("delete it"),))
 
 
-def _paths(exception: Exemption) -> str:
+def _paths(exception: ExceptionEntry) -> str:
     return ", ".join(exception.paths.patterns)
 
 

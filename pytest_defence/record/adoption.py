@@ -9,13 +9,12 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from pathlib import Path
 
+from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.model import Finding, Result
 from pytest_defence.record.acceptance import Acceptance
 from pytest_defence.record.baseline import Entry, render
 from pytest_defence.record.decisions import parse_record
-from pytest_defence.rules import RECORD_FILE
-from pytest_defence.rules.base import Governed
-from pytest_defence.rules.files import read_if_present, write_atomically
+from pytest_defence.system.files import read_if_present, write_file
 from pytest_defence.text import decode
 
 # These find faults in the defences themselves, each of which has a remedy of its own.
@@ -46,18 +45,18 @@ def adopt(
     kept = [before.rstrip("\r\n"), ""] if before.strip() else []
     text = newline.join([*kept, *lines, ""])
     parse_record(root / RECORD_FILE, text)
-    write_atomically(root / file, render(entries))  # First: the record must never name no file.
-    write_atomically(root / RECORD_FILE, text.encode())
+    write_file(root / file, render(entries))  # First: the record must never name no file.
+    write_file(root / RECORD_FILE, text.encode())
     return file
 
 
-def prune(project: Governed, acceptance: Acceptance) -> int:
+def prune(root: Path, acceptance: Acceptance) -> int:
     """Drop the entries that the run has shown to be stale, and return how many."""
     dropped = 0
-    for baseline in project.record.baselines if project.record else ():
+    for baseline in acceptance.record.baselines:
         if stale := acceptance.stale_entries(baseline):
             kept = baseline.entries.difference(stale)
-            write_atomically(project.config.root / baseline.file, render(kept))
+            write_file(root / baseline.file, render(kept))
             dropped += len(stale)
     return dropped
 

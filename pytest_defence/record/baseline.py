@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pytest_defence.config.table import read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.text import split_lines
+from pytest_defence.tree import Tree
 
 _HEADER = {"version": 1}
 
@@ -24,8 +25,8 @@ class Entry(NamedTuple):
     identity: str
 
 
-def read_entries(path: Path) -> frozenset[Entry]:
-    lines = split_lines(read_text(path))
+def read_entries(path: Path, tree: Tree) -> frozenset[Entry]:
+    lines = split_lines(read_text(path, tree))
     if not lines or _parsed(lines[0]) != _HEADER:
         raise UsageError(
             f"{path}: line 1 is not {json.dumps(_HEADER)}. "

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import CLEAN, problem
+from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.config.table import Table, parse_toml, read_text
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import Verdict
+from pytest_defence.model import NOT_CHECKED, Verdict
 from pytest_defence.record.baseline import Entry, read_entries
 from pytest_defence.record.justification import objection
-from pytest_defence.rules import RECORD_FILE
-from pytest_defence.rules.base import NOT_CHECKED, OwnAdapter
 from pytest_defence.text import split_lines
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 
 INVALID = "defence.invalid-record"
@@ -39,7 +39,7 @@ class Decision:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Exemption(Decision):
+class ExceptionEntry(Decision):
     """An ``[[exception]]``."""
 
     id: str
@@ -58,18 +58,19 @@ class Baseline(Decision):
 
 @dataclass(frozen=True)
 class Record:
-    exceptions: Sequence[Exemption] = ()
+    exceptions: Sequence[ExceptionEntry] = ()
     baselines: Sequence[Baseline] = ()
 
 
-class RecordCheck(OwnAdapter):
+class RecordCheck(BuiltIn):
     """Only reads the file. What is stale is added once the other verdicts are in."""
 
     name = "record"
     summary = "Each exception and baseline entry must still match a finding."
+    bookkeeping = True
     rolls_back = True  # With a broken record, not even the edit that would mend it can start.
 
-    def among(self, files: Sequence[str], root: Path) -> list[str]:
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
         return [RECORD_FILE] if RECORD_FILE in files else []
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -81,10 +82,11 @@ class RecordCheck(OwnAdapter):
         return {RECORD_FILE: CLEAN}
 
 
-def load_record(root: Path, validators: Mapping[str, Validator]) -> Record:
+def load_record(tree: Tree, validators: Mapping[str, Validator]) -> Record:
     """The record with its baselines read, and each rule's id as a validator taken for ``rules``."""
+    root = tree.root
     path = root / RECORD_FILE
-    record = parse_record(path, read_text(path))
+    record = parse_record(path, read_text(path, tree))
     exceptions = []
     for number, each in enumerate(record.exceptions, 1):
         if each.validator and each.validator not in validators:
@@ -95,7 +97,9 @@ def load_record(root: Path, validators: Mapping[str, Validator]) -> Record:
         exceptions.append(
             replace(each, validator=each.validator and validators[each.validator].family)
         )
-    baselines = [replace(each, entries=read_entries(root / each.file)) for each in record.baselines]
+    baselines = [
+        replace(each, entries=read_entries(root / each.file, tree)) for each in record.baselines
+    ]
     return Record(exceptions, baselines)
 
 
@@ -121,7 +125,7 @@ def _tables(top: Table, key: str, text: str) -> Iterator[tuple[Table, int | None
         yield Table(data, top.source, f"{top.prefix}{key}[{number}]."), next(lines, None)
 
 
-def _exception(table: Table, line: int | None) -> Exemption:
+def _exception(table: Table, line: int | None) -> ExceptionEntry:
     table.allow(("id", "paths", "validator", "hazard", "scope", "expires"))
     identifier, validator = table.string("id"), table.string("validator")
     if not identifier:
@@ -131,7 +135,7 @@ def _exception(table: Table, line: int | None) -> Exemption:
     if identifier == NOT_CHECKED and not validator:
         table.fail("validator", f"is required with {NOT_CHECKED}")
     hazard, scope = _justification(table)
-    return Exemption(
+    return ExceptionEntry(
         id=identifier,
         paths=table.globs("paths", "match"),
         validator=validator,

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from pytest_defence.errors import UsageError, suggest
 
 if TYPE_CHECKING:
-    from pytest_defence.engine.run import Tally
+    from pytest_defence.engine.run import Run
 
 FORMATS = ("json", "sarif", "github")
-"""Each is a module here with a ``render(tally)``."""
+"""Each is a module here with a ``render(run)``."""
 
 
-def render(name: str, tally: Tally) -> str:
-    document: str = import_module(f"{__name__}.{name}").render(tally)
+def render(name: str, run: Run) -> str:
+    document: str = import_module(f"{__name__}.{name}").render(run)
     return document
 
 
@@ -28,10 +28,10 @@ class Destination(NamedTuple):
     format: str
     path: Path
 
-    def write(self, tally: Tally) -> None:
+    def write(self, run: Run) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.write_text(render(self.format, tally), encoding="utf-8")
+            self.path.write_text(render(self.format, run), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"report: cannot write {self.path}: {error.strerror}") from None
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from pytest_defence.config.table import read_text
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.model import NOT_CHECKED
 from pytest_defence.payload import FAULT_CODE
-from pytest_defence.reports.listing import summary_of
-from pytest_defence.rules.base import NOT_CHECKED, Governed
+from pytest_defence.workspace import Workspace
 
 PAGES = Path(__file__).with_name("pages")
 
@@ -49,26 +49,26 @@ def own_identifiers() -> list[str]:
 
 
 def own_page(identifier: str) -> str | None:
-    """It needs no project, so it works while the config is broken."""
+    """It needs no workspace, so it works while the config is broken."""
     name = _SAME_AS.get(identifier, identifier)
     return read_text(PAGES / f"{name}.md") if name in own_identifiers() else None
 
 
-def explain(project: Governed, identifier: str) -> str | None:
-    for rule in project.rules:
+def explain(workspace: Workspace, identifier: str) -> str | None:
+    for rule in workspace.rules:
         if rule.id == identifier:
             return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\nDefined in {rule.file}.\n"
-    if identifier in project.validators:
-        return _about(project.validators[identifier], project)
-    for validator in project.validators.values():
+    if identifier in workspace.validators:
+        return _about(workspace.validators[identifier], workspace)
+    for validator in workspace.validators.values():
         if page := _from_docs(validator, identifier) or _from_tool(validator, identifier):
             return page
     return own_page(identifier)
 
 
-def links(project: Governed, identifier: str) -> Iterator[tuple[str, str]]:
+def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
     """Each validator that could have printed the identifier, and its documentation online."""
-    for name, validator in project.validators.items():
+    for name, validator in workspace.validators.items():
         docs = validator.settings.docs
         shape, link = _ONLINE.get(validator.adapter.tool or "", ("", ""))
         if docs and "://" in docs:
@@ -77,7 +77,7 @@ def links(project: Governed, identifier: str) -> Iterator[tuple[str, str]]:
             yield name, link.format(identifier)
 
 
-def _about(validator: Validator, project: Governed) -> str:
+def _about(validator: Validator, workspace: Workspace) -> str:
     adapter, docs = validator.adapter, validator.settings.docs
     facts = {
         "Checks": ", ".join(validator.match.patterns),
@@ -86,12 +86,12 @@ def _about(validator: Validator, project: Governed) -> str:
         "Install": adapter.install,
         "Documentation": docs,
     }
-    parts = [f"# {validator.name}", summary_of(validator)]
+    parts = [f"# {validator.name}", validator.summary]
     parts.append("\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact))
-    if docs and os.path.isfile(validator.root / docs):
-        parts.append(read_text(validator.root / docs))
+    if docs and os.path.isfile(validator.tree.root / docs):
+        parts.append(read_text(validator.tree.root / docs))
     elif validator.name == "rules":
-        parts.append("\n".join(f"- {rule.id}: {rule.summary}" for rule in project.rules))
+        parts.append("\n".join(f"- {rule.id}: {rule.summary}" for rule in workspace.rules))
     elif validator.name in _BUILT_IN_PAGES and not validator.settings.cmd:
         parts.append(own_page(_BUILT_IN_PAGES[validator.name]) or "")
     else:
@@ -104,7 +104,7 @@ def _from_docs(validator: Validator, identifier: str) -> str | None:
     docs = validator.settings.docs
     if not docs or ".." in identifier.split("/") or identifier.startswith("/"):
         return None
-    path = validator.root / docs.replace("{code}", identifier)
+    path = validator.tree.root / docs.replace("{code}", identifier)
     if os.path.isdir(path):
         path /= f"{identifier}.md"
     elif "{code}" not in docs and os.path.isfile(path):

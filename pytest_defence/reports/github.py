@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
-from pytest_defence.reports.repository import repository_prefix
 from pytest_defence.reports.text import MAX_SHOWN
+from pytest_defence.system.git import repository_prefix
 from pytest_defence.text import flatten, plural
 
 _UNCHECKED: dict[Status, tuple[str, str]] = {
@@ -17,11 +17,11 @@ _UNCHECKED: dict[Status, tuple[str, str]] = {
 }
 
 
-def render(tally: Tally) -> str:
-    prefix = repository_prefix(tally.project.root)
-    lines = [line for result in tally.results for line in _annotations(result, prefix)]
+def render(run: Run) -> str:
+    prefix = repository_prefix(run.plan.tree.root)
+    lines = [line for result in run.results for line in _annotations(result, prefix)]
     for status, (level, label) in _UNCHECKED.items():
-        for (validator, reason), files in tally.causes(status).items():
+        for (validator, reason), files in run.causes(status).items():
             message = f"{label} by {validator}, {plural(len(files), 'file')}: {reason}"
             lines.append(
                 _command(level, message, file=prefix + files[0], title=f"{validator}: {label}")

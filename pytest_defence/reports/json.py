@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.model import Clean, Finding, NoVerdict, Result
 from pytest_defence.payload import Payload, to_error, to_payload
 
@@ -13,18 +13,17 @@ MAX_LISTED = 1000
 """Errors for one pair. Its ``count`` is always the true total."""
 
 
-def render(tally: Tally) -> str:
+def render(run: Run) -> str:
     by_status = {
-        status: len(tally.having(status))
-        for status in ("clean", "finding", "skipped", "no_verdict")
+        status: len(run.having(status)) for status in ("clean", "finding", "skipped", "no_verdict")
     }
-    summary = {**tally.counts()._asdict(), "pairs": by_status}
-    if tally.project.record:
-        excused = sum(result.excused for result in tally.results)
-        summary |= {"accepted": tally.accepted.total(), "excused": excused}
+    summary = {**run.counts()._asdict(), "pairs": by_status}
+    if run.has_record:
+        excused = sum(result.excused for result in run.results)
+        summary |= {"accepted": run.accepted.total(), "excused": excused}
     document = {
         "version": 1,
-        "results": [entry(result) for result in tally.results],
+        "results": [entry(result) for result in run.results],
         "summary": summary,
     }
     return json.dumps(document, default=str) + "\n"

@@ -1,12 +1,11 @@
-"""What defends a project, from the config that it has loaded. Nothing is run."""
+"""What defends a workspace, from the config that it has loaded. Nothing is run."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 from pytest_defence.engine.validators import Validator
-from pytest_defence.rules.base import Governed
-from pytest_defence.text import tidy
+from pytest_defence.workspace import Workspace
 
 if TYPE_CHECKING:
     from pytest_defence.record.decisions import Decision, Record
@@ -14,12 +13,12 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 
-def listing(project: Governed) -> Row:
+def listing(workspace: Workspace) -> Row:
     """The document that ``defence list --format json`` prints."""
-    config = project.config
+    config = workspace.config
     return {
         "version": 1,
-        "validators": [_validator(v) for v in project.validators.values() if not v.part_of],
+        "validators": [_validator(v) for v in workspace.validators.values() if not v.part_of],
         "rules": [
             {
                 "id": rule.id,
@@ -30,13 +29,13 @@ def listing(project: Governed) -> Row:
                 "match": rule.match.patterns,
                 "exclude": rule.exclude.patterns,
             }
-            for rule in project.rules
-            if rule.id in project.validators
+            for rule in workspace.rules
+            if rule.id in workspace.validators
         ],
         "disabled": [each.name for each in config.validators if not each.enabled],
         "exclude": config.exclude.patterns,
-        "suppressions": "forbid" if "suppressions" in project.validators else "allow",
-        "record": record_listing(project.record),
+        "suppressions": "forbid" if "suppressions" in workspace.validators else "allow",
+        "record": record_listing(workspace.record),
     }
 
 
@@ -54,15 +53,10 @@ def record_listing(record: Record | None) -> Row:
     }
 
 
-def summary_of(validator: Validator) -> str:
-    stated = validator.settings.summary or validator.adapter.summary
-    return tidy(stated or f"Files must pass {validator.name}.")
-
-
 def _validator(validator: Validator) -> Row:
     return {
         "id": validator.name,
-        "summary": summary_of(validator),
+        "summary": validator.summary,
         "docs": f"defence explain {validator.name}",
         "match": validator.match.patterns,
         "exclude": validator.settings.exclude.patterns,

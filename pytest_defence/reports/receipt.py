@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_defence.edits.receipt import FileReceipt, Receipt
 from pytest_defence.edits.undo import Undone
-from pytest_defence.engine.compare import Comparison
+from pytest_defence.engine.compare import Change
 from pytest_defence.model import Finding, NoVerdict, Skipped
 from pytest_defence.payload import Payload, to_error
 from pytest_defence.reports.text import Paint, describe, plain
@@ -76,7 +76,7 @@ def _copies(words: str, paths: Sequence[Path]) -> str:
     return f"{words} {' and '.join(flatten(str(each)) for each in paths)}" if paths else ""
 
 
-def _row(comparison: Comparison, file: FileReceipt, paint: Paint) -> str:
+def _row(comparison: Change, file: FileReceipt, paint: Paint) -> str:
     verdict = comparison.after.verdict
     if isinstance(verdict, Skipped):
         return f"{paint('skipped', 'yellow')}: {flatten(verdict.reason)}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import json
 import os
@@ -13,14 +12,11 @@ from typing import Any
 from urllib.parse import quote
 
 from pytest_defence import __version__
-from pytest_defence.config.load import repository_root
 from pytest_defence.engine.identity import identities
-from pytest_defence.engine.quote import read_inside
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
 from pytest_defence.reports.json import MAX_LISTED
-from pytest_defence.reports.repository import repository_prefix
-from pytest_defence.text import decode
+from pytest_defence.system.git import repository_prefix, repository_root
 
 _Json = dict[str, Any]
 _URI = re.compile(r"[A-Za-z][\w+.-]*:[!-~]+")  # The schema allows no other help link.
@@ -31,32 +27,31 @@ _NOTIFIED: dict[Status, tuple[str, str]] = {
 }
 
 
-def render(tally: Tally) -> str:
-    log = _Log(tally)
-    results = [each for result in tally.results for each in log.results(result)]
+def render(run: Run) -> str:
+    log = _Log(run)
+    results = [each for result in run.results for each in log.results(result)]
     invocation = {
-        "executionSuccessful": all(result.excused for result in tally.having("no_verdict")),
+        "executionSuccessful": all(result.excused for result in run.having("no_verdict")),
         "toolExecutionNotifications": list(log.notifications()),
     }
     driver = {"name": "pytest-defence", "version": __version__, "rules": list(log.rules.values())}
-    run = {
+    entry = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
         "originalUriBaseIds": {
-            "SRCROOT": {"uri": f"{repository_root(tally.project.root).as_uri()}/"}
+            "SRCROOT": {"uri": f"{repository_root(run.plan.tree.root).as_uri()}/"}
         },
         "invocations": [invocation],
         "results": results,
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}) + "\n"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [entry]}) + "\n"
 
 
 class _Log:
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
-        self._prefix = repository_prefix(tally.project.root)
-        self._read = read_inside(tally.project.root)
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._prefix = repository_prefix(run.plan.tree.root)
         self.rules: dict[str, _Json] = {}
 
     def results(self, result: Result) -> Iterator[_Json]:
@@ -83,14 +78,14 @@ class _Log:
 
     def notifications(self) -> Iterator[_Json]:
         for status, (level, label) in _NOTIFIED.items():
-            for (validator, reason), files in self._tally.causes(status).items():
+            for (validator, reason), files in self._run.causes(status).items():
                 yield {
                     "level": level,
                     "message": {"text": f"{label} by {validator}: {reason}"},
                     "locations": [self._location(file) for file in files],
                     "properties": {"validator": validator, "status": status},
                 }
-        for result in self._tally.results:
+        for result in self._run.results:
             for note in result.notes[:MAX_LISTED]:
                 text = f"{note.code or result.pair.validator} {note.msg}"
                 where = [self._location(str(note.file), note)]
@@ -98,9 +93,7 @@ class _Log:
 
     def _fingerprints(self, result: Result, listed: Sequence[Diagnostic]) -> Iterator[str]:
         """Stable when lines move, and distinct for two copies of one finding."""
-        source = ""
-        with contextlib.suppress(OSError):
-            source = decode(self._read(result.resolved_to or result.pair.path), "replace")
+        source = self._run.plan.tree.text_if_any(result.resolved_to or result.pair.path)
         seen: Counter[str] = Counter()
         for identity in identities(listed, source):
             seen[identity] += 1

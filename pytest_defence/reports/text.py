@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from pytest_defence.engine.run import Tally
+from pytest_defence.engine.run import Run
 from pytest_defence.model import Clean, Diagnostic, Finding, Result, Status, diagnostics_of
 from pytest_defence.text import flatten, plural, split_lines, tidy
 
@@ -72,74 +72,72 @@ def _route_to_docs(said: Diagnostic) -> str:
     return f"{command}  ({flatten(said.see_also)})" if said.see_also else command
 
 
-def not_checked(tally: Tally, paint: Paint = plain) -> list[str]:
+def not_checked(run: Run, paint: Paint = plain) -> list[str]:
     """Each cause of a missing verdict, once, with the files that it struck."""
-    return list(_causes(tally.causes("no_verdict"), paint("NOT CHECKED", "red"), tally))
+    return list(_causes(run.causes("no_verdict"), paint("NOT CHECKED", "red"), run))
 
 
-def summary(tally: Tally, paint: Paint = plain) -> Iterator[str]:
+def summary(run: Run, paint: Paint = plain) -> Iterator[str]:
     """Warnings, notes, skips, a row for each validator, and the closing counts."""
-    warned = [result for result in tally.having("clean") if diagnostics_of(result.verdict)]
+    warned = [result for result in run.having("clean") if diagnostics_of(result.verdict)]
     for result in warned[:MAX_SHOWN]:
-        yield from describe(result, tally.shown, paint)
+        yield from describe(result, run.shown, paint)
     if len(warned) > MAX_SHOWN:
         yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
-    yield from _notes(tally, paint)
-    yield from _causes(tally.causes("skipped"), paint("skipped", "yellow"), tally)
-    yield from _accepted(tally, paint)
-    yield from _rows(tally)
-    if not tally.plan.pairs:
-        yield "No validator matches these paths, so nothing was checked."
-    yield paint(_counts(tally), "red" if tally.failed else "green")
+    yield from _notes(run, paint)
+    yield from _causes(run.causes("skipped"), paint("skipped", "yellow"), run)
+    yield from _accepted(run, paint)
+    yield from _rows(run)
+    if not (run.plan.pairs or run.plan.deselected):
+        yield f"No validator matches {run.plan.scope}, so nothing was checked."
+    yield paint(_counts(run), "red" if run.failed else "green")
 
 
-def _notes(tally: Tally, paint: Paint) -> Iterator[str]:
-    notes = [(r.pair.validator, note) for r in tally.results if r.notes for note in r.notes]
+def _notes(run: Run, paint: Paint) -> Iterator[str]:
+    notes = [(r.pair.validator, note) for r in run.results if r.notes for note in r.notes]
     notes.sort(key=lambda each: (str(each[1].file), each[1].line or 0, each[1].msg))
     for validator, note in notes[:MAX_SHOWN]:
-        yield f"note: {headline(note, tally.shown(str(note.file)), validator, paint)}"
+        yield f"note: {headline(note, run.shown(str(note.file)), validator, paint)}"
     if len(notes) > MAX_SHOWN:
         yield f"and {plural(len(notes) - MAX_SHOWN, 'more note')} about other files"
-    yield from (f"warning: {warning}" for warning in tally.plan.warnings)
+    yield from (f"warning: {warning}" for warning in run.plan.warnings)
 
 
-def _accepted(tally: Tally, paint: Paint) -> Iterator[str]:
+def _accepted(run: Run, paint: Paint) -> Iterator[str]:
     label = paint("NOT CHECKED (as the record expects)", "yellow")
-    yield from _causes(tally.causes("no_verdict", excused=True), label, tally)
-    if accepted := tally.accepted:
+    yield from _causes(run.causes("no_verdict", excused=True), label, run)
+    if accepted := run.accepted:
         commonest = accepted.most_common(_IDENTIFIERS_NAMED)
         named = ", ".join(f"{flatten(code)} ({count:,})" for code, count in commonest)
         more = ", ..." if len(accepted) > len(commonest) else ""
         yield f"{plural(accepted.total(), 'finding')} accepted by the record: {named}{more}"
 
 
-def _causes(
-    causes: Mapping[tuple[str, str], Sequence[str]], label: str, tally: Tally
-) -> Iterator[str]:
+def _causes(causes: Mapping[tuple[str, str], Sequence[str]], label: str, run: Run) -> Iterator[str]:
     for (validator, reason), files in list(causes.items())[:MAX_SHOWN]:
         more = f" and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
         yield f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}"
-        yield f"    {', '.join(map(tally.shown, files[:_FILES_NAMED]))}{more}"
+        yield f"    {', '.join(map(run.shown, files[:_FILES_NAMED]))}{more}"
     if len(causes) > MAX_SHOWN:
         yield f"and {plural(len(causes) - MAX_SHOWN, 'more cause')}"
 
 
-def _rows(tally: Tally) -> Iterator[str]:
-    counts = tally.by_validator()
+def _rows(run: Run) -> Iterator[str]:
+    counts = run.by_validator()
     width = max(map(len, counts), default=0)
     for name, count in counts.items():
         cells = [f"{count[status]:,} {word}" for status, word in _WORDS.items() if count[status]]
-        limit = tally.project.validators[name].adapter.clean_means
+        limit = run.plan.validators[name].adapter.clean_means
         if limit and count["clean"]:
             cells[0] += f" ({limit})"
         yield f"{name:<{width}}  {', '.join(cells)}"
 
 
-def _counts(tally: Tally) -> str:
-    counts = tally.counts()
+def _counts(run: Run) -> str:
+    counts = run.counts()
     line = (
         f"{plural(counts.checked, 'file')} checked, {counts.with_findings:,} with findings, "
         f"{counts.not_checked:,} not checked, {counts.unmatched:,} matched by no validator; "
         f"{plural(counts.deselected, 'pair')} deselected"
     )
-    return line + (f", {tally.unreached:,} not reached" if tally.unreached else "")
+    return line + (f", {run.unreached:,} not reached" if run.unreached else "")

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic
 from pytest_defence.rules.rule import Rule, Structure

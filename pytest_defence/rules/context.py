@@ -8,15 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import CLEAN, problem
-from pytest_defence.engine.validators import BUILT_IN, Validator
+from pytest_defence.config.settings import RECORD_FILE, REGION_START, Config
+from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Verdict
-from pytest_defence.reports.listing import summary_of
-from pytest_defence.rules import RECORD_FILE, REGION_START
-from pytest_defence.rules.base import Governed, OwnAdapter
-from pytest_defence.rules.files import read_if_present, write_atomically
+from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
     from pytest_defence.rules.rule import Rule
@@ -38,7 +37,7 @@ decision. `defence explain ID` documents any identifier, offline.
 def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
     """A line for each defence. None is for the record, or adopting would make the region stale."""
     lines = {
-        name: summary_of(each)
+        name: each.summary
         for name, each in validators.items()
         if not each.settings.opt_in and (name not in BUILT_IN or name == "suppressions")
     }
@@ -47,14 +46,14 @@ def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
     return f"{REGION_START}\n{_PREAMBLE}\n{items}\n{REGION_END}"
 
 
-def deliver(project: Governed) -> Path:
+def deliver(config: Config, validators: Mapping[str, Validator], rules: Sequence[Rule]) -> Path:
     """Write or refresh the region, leaving every other byte as it is."""
-    path = project.config.root / project.config.context_file
+    path = config.root / config.context_file
     before = read_if_present(path)
     if b"\0" in before:
         raise UsageError(f"{path}: not UTF-8 text. Save the file as UTF-8.")
     newline = b"\r\n" if b"\r\n" in before else b"\n"
-    fresh = region(project.validators, project.rules).encode().replace(b"\n", newline)
+    fresh = region(validators, rules).encode().replace(b"\n", newline)
     try:
         span = _span(before)
     except ValueError as error:
@@ -65,19 +64,20 @@ def deliver(project: Governed) -> Path:
         head = before or _TITLE
         after = head + newline * (1 if head.endswith(b"\n") else 2) + fresh + newline
     if after != before:
-        write_atomically(path, after)
+        write_file(path, after)
     return path
 
 
-class ContextCheck(OwnAdapter):
+class ContextCheck(BuiltIn):
     name = "context"
     summary = "The instructions for coding agents must be those that defence context writes."
+    bookkeeping = True
 
     def __init__(self, file: str, expected: str) -> None:
         self._file = os.path.normpath(file)
         self._expected = expected.encode()
 
-    def among(self, files: Sequence[str], root: Path) -> list[str]:
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
         return [self._file] if self._file in files else []
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:

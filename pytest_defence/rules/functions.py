@@ -8,13 +8,14 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from pathlib import Path
+from types import ModuleType
 
 from pytest_defence.adapters.plugins import load_module
 from pytest_defence.model import Diagnostic
-from pytest_defence.rules.rule import Function, Rule
+from pytest_defence.rules.rule import Rule
 from pytest_defence.text import code_points, split_lines
-
-_module = cache(load_module)
+from pytest_defence.tree.disk import Disk
 
 
 class Source:
@@ -33,14 +34,19 @@ class Source:
             return ast.parse(self.text, self.path)
 
 
-def call(rule: Rule, function: Function, source: Source) -> Iterator[Diagnostic]:
+def call(rule: Rule, script: Path, function: str, source: Source) -> Iterator[Diagnostic]:
     """Only in a helper process: it runs the project's code, and lets that import its siblings."""
     sys.dont_write_bytecode = True
-    if (directory := str(function.path.parent)) not in sys.path:
+    if (directory := str(script.parent)) not in sys.path:
         sys.path.append(directory)
-    for found in getattr(_module(function.path), function.name)(source) or ():
+    for found in getattr(_module(script), function)(source) or ():
         place, msg = found if isinstance(found, tuple) else (found, rule.summary)
         yield replace(_at(place, str(msg), source), code=rule.id, severity="error", file=None)
+
+
+@cache
+def _module(script: Path) -> ModuleType:
+    return load_module(Disk(script.parent), script.name)
 
 
 def _at(place: object, msg: str, source: Source) -> Diagnostic:

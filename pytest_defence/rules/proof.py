@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import problem, verdict_of
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
 from pytest_defence.rules.rule import Example, Rule, is_rule_file, parse_rule
 from pytest_defence.rules.ruleset import RunsRules, apply
 from pytest_defence.rules.search import Text
+from pytest_defence.tree import Tree
 
 UNPROVEN = "defence.unproven-rule"
 
@@ -21,7 +21,7 @@ class Proof(RunsRules):
     name = "proof"
     summary = "Each rule must fire on its Wrong examples, and on none of its Right ones."
 
-    def among(self, files: Sequence[str], root: Path) -> list[str]:
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
         return list(filter(is_rule_file, files))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -31,9 +31,9 @@ class Proof(RunsRules):
 def _prove(batch: Batch, file: str) -> Verdict:
     """The rule is read again, since this may be an edit to it that is not yet saved."""
     try:
-        rule = parse_rule(batch.home, file, batch.text(file))
+        rule = parse_rule(batch.tree, file, batch.text(file))
     except UsageError as error:
-        return problem(str(error).removeprefix(f"{batch.home / file}: "), None, code=UNPROVEN)
+        return problem(str(error).removeprefix(f"{batch.root / file}: "), None, code=UNPROVEN)
     if not any(each.section == "wrong" for each in rule.examples):
         why = f"{rule.id} has no '## Wrong' section with a code block, so nothing shows it firing"
         return problem(why, None, code=UNPROVEN)

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import yaml
 
+from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.errors import UsageError
-from pytest_defence.rules import RULES_DIRECTORY
 from pytest_defence.text import split_lines, tidy
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 
 _KINDS = ("regex", "ast-grep", "python")
@@ -38,7 +39,8 @@ class Structure(NamedTuple):
 class Function(NamedTuple):
     """A Python rule."""
 
-    path: Path
+    file: str
+    """Project-relative."""
     name: str
 
 
@@ -67,7 +69,8 @@ class Rule:
 
     @property
     def kind(self) -> str:
-        return {Structure: "ast-grep", Function: "python"}.get(type(self.detector), "regex")
+        kinds: dict[type, str] = {Structure: "ast-grep", Function: "python"}
+        return kinds.get(type(self.detector), "regex")
 
     def select(self, files: Sequence[str]) -> list[str]:
         """Rule files are left out, since each quotes what it forbids."""
@@ -84,14 +87,14 @@ def is_rule_file(file: str) -> bool:
     )
 
 
-def load_rules(root: Path, taken: Collection[str] = ()) -> tuple[Rule, ...]:
+def load_rules(tree: Tree, taken: Collection[str] = ()) -> tuple[Rule, ...]:
     """Every rule, in the order of its file's name. ``taken`` are the names of the validators."""
-    if not os.access(f"{root}/{RULES_DIRECTORY}/", os.R_OK | os.X_OK):
-        raise UsageError(f"{root / RULES_DIRECTORY}: not a readable directory")
-    files = sorted(str(each.relative_to(root)) for each in (root / RULES_DIRECTORY).rglob("*.md"))
+    root, directory = tree.root, tree.root / RULES_DIRECTORY
+    if os.path.lexists(directory) and not os.access(f"{directory}/", os.R_OK | os.X_OK):
+        raise UsageError(f"{directory}: not a readable directory")
     rules: dict[str, Rule] = {}
-    for file in filter(is_rule_file, files):
-        rule = parse_rule(root, file, read_text(root / file))
+    for file in filter(is_rule_file, tree.everything_in(RULES_DIRECTORY)):
+        rule = parse_rule(tree, file, read_text(root / file, tree))
         if rule.id in rules:
             other = rules[rule.id].file
             raise UsageError(f"{root / file}: id: duplicate id {rule.id!r}, also in {other}")
@@ -101,7 +104,8 @@ def load_rules(root: Path, taken: Collection[str] = ()) -> tuple[Rule, ...]:
     return tuple(rules.values())
 
 
-def parse_rule(root: Path, file: str, text: str) -> Rule:
+def parse_rule(tree: Tree, file: str, text: str) -> Rule:
+    root = tree.root
     lines = split_lines(text)
     dashes = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
     if len(dashes) < 2 or dashes[0]:
@@ -129,7 +133,7 @@ def parse_rule(root: Path, file: str, text: str) -> Rule:
         file=file,
         match=table.globs("match", "match"),
         exclude=table.globs("exclude", "exclude"),
-        detector=_detector(table, root),
+        detector=_detector(table, tree),
         examples=examples,
         text=text,
         body="\n".join(lines[start:]).strip("\n"),
@@ -149,7 +153,7 @@ def _front_matter(path: Path, text: str) -> Table:
     return Table(data or {}, path)
 
 
-def _detector(table: Table, root: Path) -> re.Pattern[str] | Structure | Function:
+def _detector(table: Table, tree: Tree) -> re.Pattern[str] | Structure | Function:
     kinds = [kind for kind in _KINDS if table.data.get(kind)]
     if len(kinds) != 1:
         table.fail(" and ".join(kinds) or "regex", "a rule needs one of regex, ast-grep and python")
@@ -158,21 +162,21 @@ def _detector(table: Table, root: Path) -> re.Pattern[str] | Structure | Functio
     if kinds == ["regex"] and (pattern := table.regex("regex", re.MULTILINE)):
         return pattern
     if kinds == ["python"]:
-        return _function(table, root)
+        return _function(table, tree)
     given = table.data["ast-grep"]
     rule = given if isinstance(given, dict) else {"pattern": table.string("ast-grep")}
     text = table.parsed("ast-grep", lambda: json.dumps(rule, default=str, skipkeys=True))
     return Structure(text, table.string("language"))
 
 
-def _function(table: Table, root: Path) -> Function:
+def _function(table: Table, tree: Tree) -> Function:
     file, _, name = (table.string("python") or "").rpartition(":")
     if not (file.endswith(".py") and name.isidentifier()):
         table.fail("python", "must be FILE.py:FUNCTION")
-    found = next(filter(os.path.isfile, (table.source.parent / file, root / file)), None)
+    found = next(filter(tree.exists, (table.source.parent / file, tree.root / file)), None)
     if found is None:
         table.fail("python", f"{file!r} is neither beside the rule nor under the project root")
-    return Function(found, name)
+    return Function(os.path.relpath(found, tree.root), name)
 
 
 def _examples(lines: Sequence[str], start: int) -> Iterator[Example]:

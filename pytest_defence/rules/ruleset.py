@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import signal
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import verdict_of
+from pytest_defence.config.settings import RULES_DIRECTORY
+from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import NotInstalled
-from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
-from pytest_defence.rules import RULES_DIRECTORY
-from pytest_defence.rules.base import NOT_CHECKED, OwnAdapter
+from pytest_defence.model import NOT_CHECKED, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.rules.rule import Function, Rule, Structure
 from pytest_defence.rules.search import Text, read_source
+from pytest_defence.system.signals import OutOfTime, time_limit
+from pytest_defence.tree import Tree
 
 
-class RunsRules(OwnAdapter):
+class RunsRules(BuiltIn):
     """What the sweep and the proofs share."""
 
     may_hang = True
@@ -37,18 +38,18 @@ class RunsRules(OwnAdapter):
         detectors = [rule.detector for rule in self.rules]
         if any(isinstance(each, Structure) for each in detectors):
             yield Path(batch.which("ast-grep"))
-        if homes := {each.path.parent for each in detectors if isinstance(each, Function)}:
-            files = {*(batch.home / RULES_DIRECTORY).rglob("*")}
-            files.update(each for home in homes for each in home.glob("*.py"))
-            for path in sorted(each for each in files if "__pycache__" not in each.parts):
-                yield from (str(path), path)
+        if scripts := [
+            _located(batch, each.file) for each in detectors if isinstance(each, Function)
+        ]:
+            yield _located(batch, RULES_DIRECTORY)
+            yield from sorted({each for script in scripts for each in script.parent.glob("*.py")})
 
 
 class RuleSet(RunsRules):
     name = "rules"
     summary = f"Files must keep the project's own rules, in {RULES_DIRECTORY}/."
 
-    def among(self, files: Sequence[str], root: Path) -> list[str]:
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
         alike = {(rule.match.patterns, rule.exclude.patterns): rule for rule in self.rules}
         chosen = {file for rule in alike.values() for file in rule.select(files)}
         return [file for file in files if file in chosen]
@@ -64,9 +65,25 @@ class RuleSet(RunsRules):
 class Anywhere(RuleSet):
     """Its rules on whatever it is given, whether or not their globs match."""
 
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        return list(files)
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         texts = {file: read_source(batch, file) for file in batch.files}
         return apply(batch, texts, dict.fromkeys(texts, self.rules))
+
+
+def one_by_one(whole: Validator | None, rules: Sequence[Rule]) -> dict[str, Validator]:
+    """Each rule as an opt-in validator, so that its id selects it wherever a name can."""
+    if whole is None or not isinstance(whole.adapter, RuleSet):
+        return {}
+    settings = {rule.id: replace(whole.settings, name=rule.id, opt_in=True) for rule in rules}
+    return {r.id: Validator(whole.tree, settings[r.id], RuleSet([r]), whole.name) for r in rules}
+
+
+def _located(batch: Batch, name: str) -> Path:
+    """A rule's own code: as the checked tree has it, or from the project if it has none."""
+    return batch.root / name if batch.tree.exists(name) else batch.home / name
 
 
 def apply(
@@ -76,7 +93,7 @@ def apply(
     found: dict[str, list[Diagnostic]] = {file: [] for file in texts}
     verdicts: dict[str, Verdict] = {}
     for file, text in texts.items():
-        outcome = _in_python(file, text, rules[file], batch.settings.timeout / 2)
+        outcome = _in_python(batch, file, text, rules[file])
         if isinstance(outcome, NoVerdict):
             verdicts[file] = outcome
         else:
@@ -109,13 +126,13 @@ def _partly(found: Sequence[Diagnostic], reason: str) -> Verdict:
 
 
 def _in_python(
-    file: str, text: Text, rules: Sequence[Rule], seconds: float
+    batch: Batch, file: str, text: Text, rules: Sequence[Rule]
 ) -> list[Diagnostic] | NoVerdict:
     found: list[Diagnostic] = []
-    source = None
+    source, seconds = None, batch.settings.timeout / 2
     running = ""
     try:
-        with _time_limit(seconds):
+        with time_limit(seconds):  # Before the engine would end the whole batch unexplained.
             for rule in rules:
                 running, detector = rule.id, rule.detector
                 if isinstance(detector, re.Pattern):
@@ -125,29 +142,11 @@ def _in_python(
                     from pytest_defence.rules import functions
 
                     source = source or functions.Source(file, text.text)
-                    found += functions.call(rule, detector, source)
-    except _OutOfTime:
+                    found += functions.call(
+                        rule, _located(batch, detector.file), detector.name, source
+                    )
+    except OutOfTime:
         return NoVerdict(f"the rule {running} timed out after {seconds:g} s", timeout=True)
     except (Exception, SystemExit) as error:
         return NoVerdict(f"the rule {running} raised {type(error).__name__}: {error}")
     return found
-
-
-class _OutOfTime(BaseException):
-    """Not an ``Exception``, which a rule might catch."""
-
-
-@contextlib.contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    """Names the rule and the file before the engine would end the whole batch unexplained."""
-
-    def expire(*_: object) -> None:
-        raise _OutOfTime
-
-    previous = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e6))
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)

@@ -15,7 +15,7 @@ from importlib import import_module
 from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.model import Diagnostic
 from pytest_defence.text import decode
 

@@ -9,17 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.batch import Batch
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import verdict_of
-from pytest_defence.engine.execute import Engine
-from pytest_defence.engine.plan import make_plan
-from pytest_defence.engine.request import Request
-from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Diagnostic, Fix, Verdict, diagnostics_of
-from pytest_defence.rules import RECORD_FILE
-from pytest_defence.rules.base import Governed, OwnAdapter, OwnValidator
+from pytest_defence.config.settings import RECORD_FILE
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.model import Diagnostic, Fix, Verdict
 from pytest_defence.rules.search import Text, read_source
+from pytest_defence.tree import Tree
+from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
 
 INLINE = "defence.inline-suppression"
@@ -42,15 +39,17 @@ class _Declared(Adapter):
         return {}
 
 
-class Suppressions(OwnAdapter):
+class Suppressions(BuiltIn):
     name = "suppressions"
     summary = f"Silence no tool with a comment or a baseline of its own: use {RECORD_FILE}."
+    bookkeeping = True
+    reads_neighbours = False
     cacheable = True
     libraries = (f"{__package__}.search", f"{__package__}.strings", "pygments")
 
     def __init__(self, validators: Iterable[Validator]) -> None:
         self._tools = [
-            Validator(each.root, each.settings, _Declared(each.adapter))
+            Validator(Disk(each.tree.root), each.settings, _Declared(each.adapter))
             for each in validators
             if each.adapter.suppressions or each.adapter.baselines
         ]
@@ -58,38 +57,28 @@ class Suppressions(OwnAdapter):
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[str]:
         return [repr((each.settings, each.adapter)) for each in self._tools]
 
-    def among(self, files: Sequence[str], root: Path) -> list[str]:
-        chosen = {*self._routes(files, root), *self._baselines(files)}
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        chosen = {*self._routes(files, tree), *self._baselines(files)}
         return [file for file in files if file in chosen]
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         found: dict[str, list[Diagnostic]] = {file: [] for file in batch.files}
-        for file, tools in self._routes(batch.files, batch.root).items():
+        for file, tools in self._routes(batch.files, batch.tree).items():
             found[file] += _inline(file, read_source(batch, file), tools)
         for file in self._baselines(batch.files):
             found[file] += _tool_baseline(read_source(batch, file).text)
         return {file: verdict_of(said) for file, said in found.items()}
 
-    def _routes(self, files: Sequence[str], root: Path) -> dict[str, list[Adapter]]:
+    def _routes(self, files: Sequence[str], tree: Tree) -> dict[str, list[Adapter]]:
         """The tools that read each file, of those that a comment can silence."""
         tools: dict[str, list[Adapter]] = {}
         for tool in self._tools:
-            for file in replace(tool, root=root).select(files) if tool.adapter.suppressions else ():
+            for file in tool.on(tree).select(files) if tool.adapter.suppressions else ():
                 tools.setdefault(file, []).append(tool.adapter)
         return tools
 
     def _baselines(self, files: Sequence[str]) -> list[str]:
         return Globs(each for tool in self._tools for each in tool.adapter.baselines).filter(files)
-
-
-def count(project: Governed) -> int:
-    """The inline suppressions and tool baselines in the project, forbidden or not."""
-    config = project.config
-    own = OwnValidator.of(Suppressions(project.validators.values()), config)
-    validators = {**project.validators, own.name: own}
-    plan = make_plan(config, validators, Request(config.root, select=(own.name,)))
-    with Engine(config, validators) as engine:
-        return sum(len(diagnostics_of(result.verdict)) for result in engine.run(plan.pairs))
 
 
 def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnostic]:

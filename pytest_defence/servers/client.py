@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import os
 import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,18 +14,13 @@ from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.servers.spec import Spec
 from pytest_defence.system import sockets
 from pytest_defence.system.pipes import Wire
-from pytest_defence.system.process import Deadline
+from pytest_defence.system.process import Deadline, detach, python_call
 
 Lifetime: TypeAlias = Literal["private", "batch", "sweep", "idle"]
 """How long a new server lasts. All but ``private`` use a daemon that is already running."""
 
 _ATTEMPTS = 3
 _SLACK_SECONDS = 15
-# Forking first leaves the command with no child to wait for.
-_START = (
-    "import os, sys; os.fork() and os._exit(0); sys.path[:] = sys.argv[2:]; "
-    "from pytest_defence.servers.daemon import main; main(int(sys.argv[1]))"
-)
 
 _leases: dict[Path, socket.socket] = {}
 """Connections held until this process ends, so that a daemon lasts for all of its batches."""
@@ -36,7 +28,7 @@ _leases_lock = threading.Lock()
 
 
 class Server(Protocol):
-    """A ``Keeper``, in this process or in a daemon."""
+    """A ``Supervisor``, in this process or in a daemon."""
 
     def prepare(self, spec: Spec) -> None: ...
 
@@ -75,9 +67,9 @@ def reach(
                 if lifetime == "idle":
                     raise
         if server is None:
-            from pytest_defence.servers.supervisor import Keeper
+            from pytest_defence.servers.supervisor import Supervisor
 
-            server = Keeper(cancelled, watch=False)
+            server = Supervisor(cancelled, watch=False)
             stack.callback(server.discard)
             server.prepare(spec)
         yield server
@@ -88,7 +80,7 @@ def daemon(
     spec: Spec, lifetime: Lifetime, cancelled: threading.Event | None = None
 ) -> Iterator[Server | None]:
     """The validator's daemon, prepared. It is started unless it need only last for a batch."""
-    path = sockets.address(spec)
+    path = sockets.address(spec.project, spec.validator)
     for attempts_left in reversed(range(_ATTEMPTS)):  # We may meet one that is on its way out.
         connection = sockets.connect(path) or (None if lifetime == "batch" else _start(path, spec))
         if connection is None:
@@ -180,22 +172,12 @@ def _exchange(
 
 def _start(path: Path, spec: Spec) -> socket.socket | None:
     """Start a daemon, unless another command just has. We listen for it, so there is no wait."""
-    # The project is kept off the path, or its own `json.py` would be imported as ours.
-    ours = [each for each in sys.path if each and os.path.abspath(each) != spec.project]
-    ours.append(str(Path(__file__).parents[2]))
     with sockets.exclusively(path.parent):
         if connection := sockets.connect(path):
             return connection
         with sockets.listen(path) as listener:
-            subprocess.run(
-                [sys.executable, "-I", "-c", _START, str(listener.fileno()), *ours],
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[listener.fileno()],
-                start_new_session=True,
-            )
+            main = f"main({listener.fileno()})"
+            detach(python_call(f"{__package__}.daemon", main, spec.project), listener.fileno())
             return sockets.connect(path)
 
 

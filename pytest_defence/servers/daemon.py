@@ -9,8 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
-import signal
 import socket
 import threading
 import time
@@ -20,8 +18,8 @@ from typing import Any
 
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.servers.spec import Spec
-from pytest_defence.servers.supervisor import Keeper
-from pytest_defence.system import sockets
+from pytest_defence.servers.supervisor import Supervisor
+from pytest_defence.system import signals, sockets
 from pytest_defence.system.pipes import Wire
 from pytest_defence.system.process import Deadline
 
@@ -38,7 +36,7 @@ class Daemon:
         self._path = Path(listener.getsockname())
         self._inode = self._path.stat().st_ino
         self._stopping = threading.Event()
-        self._keeper = Keeper(self._stopping, watch=True)
+        self._supervisor = Supervisor(self._stopping, watch=True)
         self._turn = threading.Lock()
         self._clients: dict[socket.socket, threading.Thread] = {}
         self._to_tell: list[socket.socket] = []
@@ -48,7 +46,7 @@ class Daemon:
         self._last_used = time.monotonic()
 
     def serve(self) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
+        signals.on_stop(lambda *_: self._stopping.set())
         self._listener.settimeout(_TICK_SECONDS)
         while not self._finished():
             with contextlib.suppress(TimeoutError):
@@ -62,7 +60,7 @@ class Daemon:
         self._stopping.set()
         for client in self._clients.values():
             client.join()
-        self._keeper.discard()
+        self._supervisor.discard()
 
     def _finished(self) -> bool:
         self._clients = {each: t for each, t in self._clients.items() if t.is_alive()}
@@ -71,7 +69,8 @@ class Daemon:
         idle = 0 if self._turn.locked() else time.monotonic() - self._last_used
         if self._spec is None:
             return not self._clients and idle > _FIRST_CLIENT_SECONDS
-        return idle > self._spec.idle_timeout or not (self._stays or any(map(_open, self._clients)))
+        wanted = self._stays or any(map(sockets.is_open, self._clients))
+        return idle > self._spec.idle_timeout or not wanted
 
     def _listening(self) -> bool:
         """Whether the socket is still ours. Without it nobody could ever stop us."""
@@ -110,11 +109,11 @@ class Daemon:
         spec = self._spec = Spec(*request["spec"])
         try:
             if request["op"] == "ask":
-                return {"answer": self._keeper.ask(spec, request["question"])}
+                return {"answer": self._supervisor.ask(spec, request["question"])}
             if request["op"] == "prepare":
-                self._keeper.prepare(spec)
+                self._supervisor.prepare(spec)
             else:
-                self._keeper.discard()
+                self._supervisor.discard()
         except ToolFault as fault:
             return {"fault": str(fault), "timeout": isinstance(fault, ToolTimeout)}
         self._stays |= request["stay"]
@@ -130,15 +129,6 @@ class Daemon:
             "idle": 0 if self._turn.locked() else time.monotonic() - self._last_used,
             "idle_timeout": spec.idle_timeout,
         }
-
-
-def _open(connection: socket.socket) -> bool:
-    """Whether a client is still there, even if its thread is busy waiting for the server."""
-    poller = select.poll()
-    with contextlib.suppress(ValueError):  # Its thread has just closed it.
-        poller.register(connection, select.POLLHUP)
-        return not poller.poll(0)
-    return False
 
 
 def main(descriptor: int) -> None:

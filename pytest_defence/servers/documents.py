@@ -12,7 +12,7 @@ from urllib.parse import unquote_to_bytes
 
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.servers.jsonrpc import Endpoint
-from pytest_defence.servers.watch import Change
+from pytest_defence.servers.watch import FileEvent
 from pytest_defence.system.pipes import Wire
 from pytest_defence.system.process import Deadline
 
@@ -79,7 +79,7 @@ class Documents:
         self.server: str | None = (welcome.get("serverInfo") or {}).get("name")
         self._rpc.notify("initialized", {}, deadline)
 
-    def announce(self, changes: Mapping[str, Change], deadline: Deadline) -> None:
+    def announce(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> None:
         if changes:
             events = [{"uri": _uri(path), "type": kind} for path, kind in changes.items()]
             self._rpc.notify("workspace/didChangeWatchedFiles", {"changes": events}, deadline)

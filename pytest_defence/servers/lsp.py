@@ -17,7 +17,7 @@ from typing import Any
 from pytest_defence.errors import ToolFault
 from pytest_defence.servers.documents import Documents, Said, language
 from pytest_defence.servers.spec import Spec
-from pytest_defence.servers.watch import Change
+from pytest_defence.servers.watch import FileEvent
 from pytest_defence.system.pipes import Child
 from pytest_defence.system.process import Deadline
 from pytest_defence.text import decode
@@ -38,10 +38,10 @@ class LanguageServer:
         """Whether it found the canary, by the name that it was shown under."""
         self._false_starts = 0
 
-    def notice(self, changes: Mapping[str, Change], deadline: Deadline) -> bool:
+    def notice(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> bool:
         """Servers remember where imports led, and pyright does not always think again."""
         sources = [path for path in changes if _family(path) in self._languages]
-        if any(changes[path] is not Change.CHANGED for path in sources):
+        if any(changes[path] is not FileEvent.CHANGED for path in sources):
             return False
         self.documents.announce(changes, deadline)
         self._edited.update(sources)
@@ -107,7 +107,7 @@ class LanguageServer:
 
     def _restore(self, paths: Iterable[str], deadline: Deadline) -> None:
         """Have the server drop texts that are not the disk's."""
-        self.notice(dict.fromkeys(filter(os.path.exists, paths), Change.CHANGED), deadline)
+        self.notice(dict.fromkeys(filter(os.path.exists, paths), FileEvent.CHANGED), deadline)
 
 
 def _family(path: str) -> str:

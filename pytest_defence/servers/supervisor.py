@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.servers.spec import Spec
-from pytest_defence.servers.watch import Change, Tree, scan
-from pytest_defence.system import pipes as wire
+from pytest_defence.servers.watch import FileEvent, Snapshot, scan
+from pytest_defence.system import pipes
 from pytest_defence.system.process import Deadline
 
 _SESSIONS = {"lsp": "pytest_defence.servers.lsp", "mcp": "pytest_defence.servers.tool_calls"}
@@ -21,27 +21,27 @@ _MOST_CHANGES = 500  # After a change of branch, starting again is quicker than 
 class Session(Protocol):
     """A conversation with a running server. Questions and answers are JSON values."""
 
-    def notice(self, changes: Mapping[str, Change], deadline: Deadline) -> bool:
+    def notice(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> bool:
         """Tell the server of changes on disk. False if only a new server would see them."""
 
     def ask(self, question: Any, deadline: Deadline) -> Any: ...
 
 
 class _Running(NamedTuple):
-    child: wire.Child
+    child: pipes.Child
     session: Session
     identity: object
 
 
-class Keeper:
+class Supervisor:
     """Not for two threads at once. Only one that outlives an edit needs to ``watch``."""
 
     def __init__(self, cancelled: threading.Event | None, *, watch: bool) -> None:
         self._cancelled = cancelled
         self._watch = watch
-        self._tree = Tree({}, {})
+        self._snapshot = Snapshot({}, {})
         self._stack = contextlib.ExitStack()
-        self._child: wire.Child | None = None
+        self._child: pipes.Child | None = None
         self._running: _Running | None = None
 
     def prepare(self, spec: Spec) -> None:
@@ -67,18 +67,20 @@ class Keeper:
         return running if usable else None
 
     def _prepared(self, spec: Spec) -> _Running:
-        earlier = self._tree
+        earlier = self._snapshot
         if self._watch:
-            self._tree = scan(spec, self._deadline(spec))
+            self._snapshot = scan(spec, self._deadline(spec))
         running = self._serving(spec)
-        if running and self._tree.setup == earlier.setup:
-            changes = self._tree.changes_since(earlier)
+        if running and self._snapshot.setup == earlier.setup:
+            changes = self._snapshot.changes_since(earlier)
             deadline = self._deadline(spec)
             if len(changes) <= _MOST_CHANGES and running.session.notice(changes, deadline):
                 return running
         self.discard()
         converse = import_module(_SESSIONS[spec.protocol]).session
-        self._child = child = self._stack.enter_context(wire.started(spec))
+        self._child = child = self._stack.enter_context(
+            pipes.started(spec.argv, spec.cwd, spec.environ)
+        )
         session = self._stack.enter_context(converse(child, spec, self._deadline(spec)))
         self._running = _Running(child, session, spec.identity)
         return self._running

@@ -22,7 +22,7 @@ from mcp.shared.message import SessionMessage
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.servers.spec import Spec
-from pytest_defence.servers.watch import Change
+from pytest_defence.servers.watch import FileEvent
 from pytest_defence.system.pipes import Child, Wire
 from pytest_defence.system.process import Deadline
 
@@ -38,7 +38,7 @@ class ToolServer:
         self._portal = portal
         self._client = client
 
-    def notice(self, changes: Mapping[str, Change], deadline: Deadline) -> bool:
+    def notice(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> bool:
         """MCP has no way to say that a file changed. These servers look for themselves."""
         return True
 

@@ -23,3 +23,16 @@ def _directory(ours: str, xdg: str, default: str, macos: str) -> Path:
         return Path(chosen).absolute()
     base = os.environ.get(xdg) or os.path.expanduser(macos if sys.platform == "darwin" else default)
     return Path(base, "pytest-defence")
+
+
+def journal_directory() -> Path:
+    return state_directory() / "journal"
+
+
+def journal_paths() -> list[Path]:
+    """Oldest first."""
+    directory = journal_directory()
+    try:
+        return [directory / n for n in sorted(os.listdir(directory)) if n.endswith(".jsonl")]
+    except OSError:
+        return []

@@ -1,4 +1,4 @@
-"""What is at a path, and replacing it in one step."""
+"""Reading a path, replacing it in one step, telling that it changed, and walking a directory."""
 
 from __future__ import annotations
 
@@ -6,8 +6,17 @@ import contextlib
 import os
 import stat
 import sys
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from pytest_defence.errors import UsageError
+
+Stamp = tuple[int, int, int, int]
+"""What the file system knows of a file that a write to it changes. The size comes first."""
+
+_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9
 
 
 class Version(NamedTuple):
@@ -57,6 +66,67 @@ def write_version(path: Path, version: Version, token: str) -> None:
             with contextlib.suppress(OSError):
                 draft.unlink()
     sync_directory(path.parent)
+
+
+def read_if_present(path: Path) -> bytes:
+    """One of the project's own files, or nothing. Failure is a ``UsageError``."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """As ``write_version``, through any link and keeping the mode. Failure is a ``UsageError``."""
+    real = Path(os.path.realpath(path))
+    try:
+        write_version(real, Version("file", data, read_version(real).mode), os.urandom(4).hex())
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def open_to_read(path: str) -> int:
+    """A descriptor, at once even for a named pipe. A link is not followed: it is ``ELOOP``."""
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def stamp_at(path: str) -> Stamp | None:
+    try:
+        return stamp(os.stat(path))
+    except (OSError, ValueError):
+        return None
+
+
+def is_settled(status: os.stat_result) -> bool:
+    """Whether any later write must change its stamp. One in the same tick of the clock may not."""
+    tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+    return time.time_ns() - status.st_ctime_ns > tick
+
+
+def walk(
+    top: str | Path,
+    enter: Callable[[os.DirEntry[str]], object] = bool,
+    unreadable: Callable[[str], object] = bool,
+) -> Iterator[os.DirEntry[str]]:
+    """Every entry below ``top``, except the directories that ``enter`` chooses to go into."""
+    pending = [str(top)]
+    while pending:
+        try:
+            entries = list(os.scandir(directory := pending.pop()))
+        except OSError:
+            unreadable(directory)
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) and enter(entry):
+                pending.append(entry.path)
+            else:
+                yield entry
 
 
 def draft_for(path: Path, token: str) -> Path:

@@ -1,4 +1,4 @@
-"""Running a guarded command: with the terminal if there is one, and never outliving its guard."""
+"""Running a user's own command: with the terminal if there is one, and never outliving us."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_defence.edits.journal import ENCLOSING_VARIABLE, Journal
 from pytest_defence.errors import UsageError
 from pytest_defence.text import flatten
 
@@ -19,16 +18,18 @@ _GRACE_SECONDS = 2
 _WATCHDOG = 'read -r target; read -r _ || { kill -9 $target; : > "$0"; }'
 
 
-def run_editor(argv: Sequence[str], cwd: Path, journal: Journal, stdout: int | None) -> str | None:
+def run(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: int | None, tombstone: Path
+) -> str | None:
     """Run the command to its end, and say what went wrong if it failed.
 
     On a terminal it stays in our process group, so that it can read the keyboard and be
     suspended. Otherwise it gets a group of its own, so that its children can be ended with it.
+    If we are killed, so is the command, and the file ``tombstone`` is made at that moment.
     """
     interactive = any(map(os.isatty, (0, 1, 2)))
-    enclosing = f"{os.environ.get(ENCLOSING_VARIABLE, '')} {journal.token}".strip()
     watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, journal.tombstone],
+        ["/bin/sh", "-c", _WATCHDOG, tombstone],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -41,7 +42,7 @@ def run_editor(argv: Sequence[str], cwd: Path, journal: Journal, stdout: int | N
             child = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env=os.environ | {ENCLOSING_VARIABLE: enclosing},
+                env={**os.environ, **env},
                 stdout=stdout,
                 start_new_session=not interactive,
             )

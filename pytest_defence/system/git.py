@@ -1,4 +1,4 @@
-"""What the engine asks git."""
+"""Asking git. Nothing here writes to the user's repository."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> 
     looks at the tracked ones. ``unreadable`` is told each directory that git could not open.
     """
 
-    def ask(*args: str) -> list[str] | None:
+    def listed(*args: str) -> list[str] | None:
         try:
             done = _git(directory, "ls-files", "-z", *args)
         except ToolFault:
             return None
         for name in _UNREADABLE.findall(done.stderr):
             unreadable(name)
-        return _names(done) if done.code == 0 else None
+        return records(done.stdout) if done.code == 0 else None
 
     answers: list[list[str] | None] = []
-    walk = threading.Thread(target=lambda: answers.append(ask(*_UNTRACKED)), daemon=True)
+    walk = threading.Thread(target=lambda: answers.append(listed(*_UNTRACKED)), daemon=True)
     walk.start()
-    tracked = ask("--cached")
+    tracked = listed("--cached")
     yield from tracked or ()
     walk.join()
     untracked = answers[0] if answers else None
@@ -46,32 +46,73 @@ def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> 
     yield from untracked or ()
 
 
-def changed_files(root: Path, ref: str) -> set[str]:
-    """Files changed since the merge base with ``ref``: committed or not, deleted ones too."""
+def changed_files(directory: Path, since: str | None, *, staged: bool) -> set[str]:
+    """What differs from the merge base with ``since``, or else from HEAD, deleted files too.
 
-    def ask(*args: str) -> Completed:
-        try:
-            done = _git(root, *args)
-        except ToolFault as fault:
-            raise UsageError(f"since {ref!r}: {fault}") from None
-        if done.code:
-            cause = tidy(done.stderr) or "it shares no commit with HEAD (is the clone shallow?)"
-            raise UsageError(f"since {ref!r}: {cause}")
-        return done
-
-    base = ask("merge-base", "--end-of-options", ref, "HEAD").stdout.strip()
-    diff = ("diff", "--name-only", "--no-renames", "--relative", "-z")
-    return {
-        *_names(ask(*diff, base, "--")),
-        *_names(ask(*diff, "--cached", base, "--")),
-        *_names(ask("ls-files", "-z", *_UNTRACKED)),
-    }
+    It is the index that is compared if ``staged``, and otherwise the disk and the index both.
+    """
+    asking = "staged" if since is None else f"since {since!r}"
+    base = []
+    if since is not None:
+        unrelated = "it shares no commit with HEAD (is the clone shallow?)"
+        args = ("merge-base", "--end-of-options", since, "HEAD")
+        base = ask(asking, directory, *args, if_silent=unrelated).split()
+    diff = ("diff", "--name-only", "--no-renames", "--relative", "-z", *base)
+    others = [] if staged else [(*diff, "--"), ("ls-files", "-z", *_UNTRACKED)]
+    commands = [(*diff, "--cached", "--"), *others]
+    return {name for each in commands for name in records(ask(asking, directory, *each))}
 
 
-def _git(cwd: str | Path, *args: str) -> Completed:
-    env = process.environment({"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"})
-    return process.run(["git", *args], cwd=cwd, env=env, timeout=_TIMEOUT)
+def repository_root(start: Path) -> Path:
+    """The top of the git repository around ``start``, or ``start`` itself outside one."""
+    above = (start, *start.parents)
+    return next((each for each in above if os.path.exists(each / ".git")), start)
 
 
-def _names(done: Completed) -> list[str]:
-    return os.fsdecode(done.stdout.encode("utf-8", "surrogateescape")).split("\0")[:-1]
+def repository_prefix(root: Path) -> str:
+    """What turns a name relative to ``root`` into one relative to its repository."""
+    return "".join(f"{part}/" for part in root.relative_to(repository_root(root)).parts)
+
+
+def make_private(real: Path, copy: Path, index: str | None) -> None:
+    """Make ``copy`` a ``.git`` that shares the history of ``real``, with an index of its own."""
+    import shutil
+
+    if real.is_file():  # A linked work tree's, or a submodule's.
+        real = real.parent / os.fsdecode(real.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    pointer = real / "commondir"
+    shared = real / os.fsdecode(pointer.read_bytes()).rstrip("\n") if pointer.exists() else real
+    copy.mkdir()
+    (copy / "commondir").write_bytes(bytes(shared))
+    sources = {each.name: each for each in (*real.glob("*HEAD"), *real.glob("sharedindex.*"))}
+    for name, source in (sources | {"index": Path(index or real / "index")}).items():
+        if source.exists():
+            shutil.copy2(source, copy / name)
+
+
+def ask(asking: str, cwd: Path, *args: str, stdin: str = "", if_silent: str = "git failed") -> str:
+    """Git's output. Failure is a ``UsageError`` that starts with what we were ``asking`` about.
+
+    For ``git commit -a`` or ``git commit PATH`` git gives its hooks another index, which is used.
+    """
+    try:
+        done = _git(cwd, *args, stdin=os.fsencode(stdin) or None, index=os.getenv("GIT_INDEX_FILE"))
+    except ToolFault as fault:
+        raise UsageError(f"{asking}: {fault}") from None
+    if done.code:
+        raise UsageError(f"{asking}: {tidy(done.stderr) or if_silent}")
+    return done.stdout
+
+
+def records(output: str, end: str = "\0") -> list[str]:
+    """Split git's output, with names spelled as the file system's are."""
+    return os.fsdecode(output.encode("utf-8", "surrogateescape")).split(end)[:-1]
+
+
+def _git(
+    cwd: str | Path, *args: str, stdin: bytes | None = None, index: str | None = None
+) -> Completed:
+    env = process.environment(
+        {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", "GIT_INDEX_FILE": index}
+    )
+    return process.run(["git", *args], cwd=cwd, env=env, stdin=stdin, timeout=_TIMEOUT)

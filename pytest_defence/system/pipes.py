@@ -7,12 +7,10 @@ import json
 import os
 import select
 import subprocess
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from pytest_defence.errors import ToolFault
-from pytest_defence.servers.spec import Spec
 from pytest_defence.system import process
 from pytest_defence.system.process import Completed, Deadline
 
@@ -29,6 +27,12 @@ class Wire:
         self._writes = writes
         self._buffer = bytearray()
         os.set_blocking(writes, False)
+
+    @classmethod
+    def to(cls, child: subprocess.Popen[bytes], name: str) -> Wire:
+        assert child.stdin
+        assert child.stdout
+        return cls(name, child.stdout.fileno(), child.stdin.fileno())
 
     def send(self, data: bytes, deadline: Deadline, *, reading: bool = True) -> None:
         """Something must read meanwhile, or two full pipes leave each side waiting for ever."""
@@ -89,8 +93,7 @@ class Child:
 
     def __init__(self, name: str, child: subprocess.Popen[bytes], log: IO[bytes]) -> None:
         assert child.stdin
-        assert child.stdout
-        self.wire = Wire(name, child.stdout.fileno(), child.stdin.fileno())
+        self.wire = Wire.to(child, name)
         self._stdin = child.stdin
         self._child = child
         self._log = log
@@ -121,14 +124,14 @@ class Child:
 
 
 @contextlib.contextmanager
-def started(spec: Spec) -> Iterator[Child]:
+def started(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Iterator[Child]:
     """Leaving with an exception kills the server at once."""
+    import tempfile
+
     with (
         tempfile.TemporaryFile("a+b") as log,
-        process.spawn(
-            spec.argv, cwd=spec.cwd, env=spec.environ, stdin=subprocess.PIPE, stderr=log
-        ) as child,
+        process.spawn(argv, cwd=cwd, env=env, stdin=process.PIPE, stderr=log) as child,
     ):
-        server = Child(spec.program, child, log)
+        server = Child(os.path.basename(argv[0]), child, log)
         yield server
         server.part()

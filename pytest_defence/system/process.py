@@ -12,10 +12,12 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from pytest_defence.errors import ToolFault, ToolTimeout
 
+PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
 MAX_OUTPUT_BYTES = 128 * 2**20
 _POLL_SECONDS = 0.05
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
@@ -56,9 +58,9 @@ class _Reaper:
             if self._shell is None:
                 self._shell = subprocess.Popen(
                     ["/bin/sh", "-c", self._SCRIPT],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
+                    stdin=PIPE,
+                    stdout=DEVNULL,
+                    stderr=DEVNULL,
                     cwd="/",
                     bufsize=0,
                     start_new_session=True,
@@ -88,14 +90,46 @@ def cpu_count() -> int:
     return os.cpu_count() or 1
 
 
+def limit_memory(most_bytes: int) -> None:
+    """End this process, leaving no core file, if it ever needs more."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (most_bytes, most_bytes))
+
+
+def python_call(module: str, call: str, project: str | os.PathLike[str]) -> list[str]:
+    """The command that makes ``call``, such as ``main(3)``, in one of our own modules.
+
+    The project is kept off the path, or its own ``json.py`` would be imported as ours.
+    """
+    path = [each for each in sys.path if each and os.path.abspath(each) != str(project)]
+    code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.{call}"
+    return [sys.executable, "-I", "-c", code, *path, str(Path(__file__).parents[2])]
+
+
+def detach(argv: Sequence[str], descriptor: int) -> None:
+    """Start a program that outlives us, and hand it one open file."""
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", *argv],
+        cwd="/",
+        stdin=DEVNULL,
+        stdout=DEVNULL,
+        stderr=DEVNULL,
+        pass_fds=[descriptor],
+        start_new_session=True,
+    )
+
+
 @contextlib.contextmanager
 def spawn(
     argv: Sequence[str],
     *,
     cwd: str | os.PathLike[str],
     env: Mapping[str, str] | None = None,
-    stdin: int | IO[bytes] = subprocess.DEVNULL,
-    stderr: int | IO[bytes] = subprocess.PIPE,
+    stdin: int | IO[bytes] = DEVNULL,
+    stderr: int | IO[bytes] = PIPE,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a command in a process group of its own, and end that group on leaving."""
     _reaper.start()
@@ -105,7 +139,7 @@ def spawn(
             cwd=cwd,
             env=environment() if env is None else env,
             stdin=stdin,
-            stdout=subprocess.PIPE,
+            stdout=PIPE,
             stderr=stderr,
             bufsize=0,
             start_new_session=True,
@@ -121,6 +155,18 @@ def spawn(
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
             _reaper.mark(child.pid, alive=False)
+
+
+class Cancellation(threading.Event):
+    """Set it, from any thread, to stop a run and its tools. So does setting its ``parent``."""
+
+    def __init__(self, reason: str = "it was stopped", parent: Cancellation | None = None) -> None:
+        super().__init__()
+        self.reason: str = parent.reason if parent else reason
+        self._parent = parent
+
+    def is_set(self) -> bool:
+        return super().is_set() or bool(self._parent and self._parent.is_set())
 
 
 class Deadline:
@@ -186,7 +232,7 @@ def _drain(child: subprocess.Popen[bytes], deadline: Deadline, name: str) -> lis
 @contextlib.contextmanager
 def _input(data: bytes | None) -> Iterator[int | IO[bytes]]:
     if data is None:
-        yield subprocess.DEVNULL
+        yield DEVNULL
         return
     import tempfile
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import hashlib
 import os
+import select
 import socket
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_defence.errors import ToolFault
-from pytest_defence.servers.spec import Spec
 from pytest_defence.system.directories import state_directory
+from pytest_defence.system.locks import locked
 
 _LONGEST_DIRECTORY = 80  # With a socket's name, this fits the 104 bytes that macOS allows.
 _CONNECT_SECONDS = 5
@@ -34,10 +34,10 @@ def directory() -> Path:
     return Path(f"/tmp/defence-{os.geteuid()}-{_digest(str(usual))}")
 
 
-def address(spec: Spec) -> Path:
+def address(*names: str) -> Path:
     """Each installation has its own daemons, so that an upgrade never talks to older code."""
     installation = f"{__file__} {os.stat(__file__).st_mtime_ns}"
-    return directory() / f"{_digest(installation, spec.project, spec.validator)}.sock"
+    return directory() / f"{_digest(installation, *names)}.sock"
 
 
 def addresses() -> list[Path]:
@@ -82,12 +82,19 @@ def exclusively(place: Path) -> Iterator[None]:
             if not _exists_safely(place):
                 place.mkdir(0o700, parents=True, exist_ok=True)
                 _exists_safely(place)
-            descriptor = os.open(place, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            stack.enter_context(locked(place))
         except OSError as error:
             raise NoTransport(f"no Unix socket can be made in {place}: {error.strerror}") from None
         yield
+
+
+def is_open(connection: socket.socket) -> bool:
+    """Whether the other end is still there. Nothing is read."""
+    poller = select.poll()
+    with contextlib.suppress(ValueError):  # Another thread has just closed it.
+        poller.register(connection, select.POLLHUP)
+        return not poller.poll(0)
+    return False
 
 
 def _exists_safely(place: Path) -> bool:

@@ -1,1 +1,123 @@
-"""."""
+"""Which version of the files is checked: the ``disk``, git's ``index``, or an ``overlay``.
+
+A tool that opens files needs them on a disk, so it runs in a ``mirror``. ``names`` and ``globs``
+spell and match project-relative names, and a ``snapshot`` is a look at a file before any tool's.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+from pytest_defence.system.files import walk
+from pytest_defence.text import decode
+
+Name: TypeAlias = str | Path
+"""Relative to the tree's root, or absolute."""
+Kind: TypeAlias = Literal["absent", "file", "directory", "other"]
+
+LARGEST_COPY = 16 * 2**20
+"""A mirror only links to a larger file, unless that file is to be checked."""
+
+
+class Listing(NamedTuple):
+    files: set[str]
+    links: set[str]
+    """Those of the files that are symbolic links."""
+    unreadable: set[str]
+    """Directories that could not be listed."""
+
+
+class Needs(NamedTuple):
+    """How much of a tree the validators of one run need on disk."""
+
+    files: Collection[str]
+    """Those to be checked."""
+    configs: Collection[str] = ()
+    """Names that are looked for in the directories above them."""
+    neighbours: bool = False
+    """Any other file may be read."""
+    program: bool = False
+    """Other files must really be there, since links to them would be followed out of the tree."""
+    writes: bool = False
+    cancelled: Callable[[], bool] = bool
+
+
+class Tree(ABC):
+    """One version of a project's files."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.home = root
+        """The project itself, when ``root`` is a mirror of it."""
+        self.unsaved: Collection[str] = ()
+        """In a mirror, the files that differ from those at ``home``."""
+
+    @abstractmethod
+    def files(self, name: str = ".") -> Listing:
+        """The files in a directory that git does not ignore, or the one file of this name."""
+
+    @abstractmethod
+    def resolve(self, name: Name) -> str:
+        """The absolute path that ``name`` leads to, with every link followed."""
+
+    @abstractmethod
+    def kind(self, name: Name) -> Kind:
+        """What ``name`` leads to."""
+
+    @abstractmethod
+    def read(self, name: Name, size: int = -1) -> bytes:
+        """A file's content, or its first ``size`` bytes. Raises ``OSError``."""
+
+    @abstractmethod
+    def changed(self, since: str | None) -> set[str] | None:
+        """The names that differ from the merge base with a ref, or ``None`` for no such limit."""
+
+    @abstractmethod
+    def on_disk(self, needs: Needs) -> AbstractContextManager[Tree]:
+        """This tree as one whose ``root`` a tool can open: the disk itself, or a mirror."""
+
+    def everything_in(self, directory: str) -> list[str]:
+        """The files below a directory, in order, whether or not git ignores them."""
+        return sorted(os.path.relpath(each, self.root) for each in walk(self.root / directory))
+
+    def for_settings(self, name: Name) -> Tree:
+        """The tree from which to read this config, rule directory or record of ours."""
+        return self
+
+    def at(self, root: Path) -> Tree:
+        """The same files, named from another directory."""
+        moved = copy.copy(self)
+        moved.root = moved.home = root
+        return moved
+
+    def at_home(self, text: str) -> str:
+        """``text``, with each path in this mirror spelled as the real one."""
+        if self.root == self.home:
+            return text
+        base = str(self.root).removesuffix(str(self.home))
+        return text.replace(base, "").replace(f"{os.path.basename(base)}/", "")
+
+    def exists(self, name: Name) -> bool:
+        return self.kind(name) != "absent"
+
+    def real_name(self, name: Name) -> str:
+        """The file that a write to ``name`` would change: another one, if that is a link."""
+        return os.path.relpath(self.resolve(name), self.root)
+
+    def text(self, name: str) -> str:
+        """For quoting, so only of the project's own regular files. Raises ``OSError``."""
+        if not (Path(self.resolve(name)).is_relative_to(self.root) and self.kind(name) == "file"):
+            raise OSError(0, "not a file of the project")
+        return decode(self.read(name), "replace")
+
+    def text_if_any(self, name: str) -> str:
+        try:
+            return self.text(name)
+        except OSError:
+            return ""

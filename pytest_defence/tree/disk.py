@@ -1,88 +1,112 @@
-"""A look at a file before any tool is given it, and whether it has changed since."""
+"""The files as they are saved: listed by git, or else by a walk that honours ``.gitignore``."""
 
 from __future__ import annotations
 
-import errno
-import hashlib
+import contextlib
 import os
 import stat
-import time
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cache
 
-from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.system import git
+from pytest_defence.system.files import walk
+from pytest_defence.text import decode, split_lines
+from pytest_defence.tree import Kind, Listing, Name, Needs, Tree
+from pytest_defence.tree.globs import Globs
 
-# A second write within one tick of the file system's clock leaves the same timestamps.
-_COARSEST_TICK_NS = 2 * 10**9
-
-Signature = tuple[int, int, int, int]
-
-
-class Snapshot(NamedTuple):
-    size: int
-    signature: Signature
-    digest: bytes
-    """Of the content and the executable bit, or empty if none was asked for."""
-    settled: bool
-    """It was old enough that any later write must change its signature."""
+NEVER_WALKED = frozenset({".git", ".hg", ".svn", "__pycache__"})
 
 
-def signature(status: os.stat_result) -> Signature:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+class Disk(Tree):
+    def files(self, name: str = ".") -> Listing:
+        listing = Listing(set(), set(), set())
+        base = os.path.join(self.root, "")
+        is_directory = self.kind(name) == "directory"
+        for file in self._listed(name, listing.unreadable) if is_directory else [name]:
+            try:
+                mode = os.lstat(base + file).st_mode
+            except (FileNotFoundError, NotADirectoryError):  # Tracked, but deleted.
+                continue
+            except OSError:  # The engine will say why it cannot be read.
+                mode = 0
+            if stat.S_ISLNK(mode):
+                listing.links.add(file)
+            if not stat.S_ISDIR(mode):  # Else a submodule, which is another project.
+                listing.files.add(file)
+        if linked := tuple(f"{link}/" for link in listing.links):
+            # A tracked directory may since have become a link, to anywhere.
+            listing.files.difference_update([f for f in listing.files if f.startswith(linked)])
+        return listing
+
+    def resolve(self, name: Name) -> str:
+        return os.path.realpath(os.path.join(self.root, name))
+
+    def kind(self, name: Name) -> Kind:
+        try:
+            mode = os.stat(os.path.join(self.root, name)).st_mode
+        except (OSError, ValueError):
+            return "absent"
+        return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "other"
+
+    def read(self, name: Name, size: int = -1) -> bytes:
+        with open(os.path.join(self.root, name), "rb") as stream:
+            return stream.read(size)
+
+    def changed(self, since: str | None) -> set[str] | None:
+        return None if since is None else git.changed_files(self.root, since, staged=False)
+
+    def on_disk(self, needs: Needs) -> contextlib.AbstractContextManager[Tree]:
+        return contextlib.nullcontext(self)
+
+    def _listed(self, directory: str, unreadable: set[str]) -> Iterator[str]:
+        prefix = "" if directory == "." else f"{directory}/"
+        name = None
+        for name in git.listed_files(f"{self.root}/{prefix}", unreadable.add):
+            yield prefix + name
+        if name is None:  # There is no git, or it ignores the directory that we were pointed at.
+            yield from self._walked(prefix, unreadable)
+
+    def _walked(self, prefix: str, unreadable: set[str]) -> Iterator[str]:
+        start = len(base := os.path.join(self.root, ""))
+
+        @cache
+        def ignores(directory: str) -> list[tuple[str, Globs]]:
+            """The ``.gitignore`` files that have a say in a directory, the nearest first."""
+            above = ignores(_parent(directory)) if directory else []
+            if self.kind(f"{directory}.gitignore") == "file":
+                with contextlib.suppress(OSError):
+                    return [(directory, _gitignore(self.read(f"{directory}.gitignore"))), *above]
+            return above
+
+        def is_ignored(name: str) -> bool:
+            decisions = (globs.decide(name[len(at) :]) for at, globs in ignores(_parent(name)))
+            return next((each for each in decisions if each is not None), False)
+
+        def enter(directory: os.DirEntry[str]) -> bool:
+            foreign = directory.name in NEVER_WALKED or is_environment(directory.path)
+            return not (foreign or is_ignored(f"{directory.path[start:]}/"))
+
+        def report(path: str) -> None:
+            unreadable.add(os.path.join(path[start:], ""))
+
+        for entry in walk(base + prefix, enter, report):
+            if not (entry.is_dir(follow_symlinks=False) or is_ignored(entry.path[start:])):
+                yield entry.path[start:]
 
 
-def signature_at(path: str) -> Signature | None:
-    try:
-        return signature(os.stat(path))
-    except (OSError, ValueError):
-        return None
+def is_environment(directory: str) -> bool:
+    """Whether it holds installed packages, which tools read but which are not the project's."""
+    markers = ["autoload.php"] if directory.endswith("/vendor") else ["pyvenv.cfg", "conda-meta"]
+    marked = any(os.access(f"{directory}/{marker}", os.F_OK) for marker in markers)
+    return marked or directory.endswith("/node_modules")
 
 
-def take(root: str, file: str, limit: int, *, digest: bool) -> Snapshot | Skipped | NoVerdict:
-    """A snapshot, or the verdict of a file that no tool should be given."""
-    path = f"{root}/{file}"
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
-    except OSError as error:
-        if error.errno == errno.ELOOP and os.path.islink(path):
-            return _through_link(root, path, limit, digest)
-        return NoVerdict(f"the file cannot be read: {error.strerror}")
-    try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            kind = "a named pipe" if stat.S_ISFIFO(status.st_mode) else "a special file"
-            return NoVerdict(f"it is {kind}, not a regular file")
-        if status.st_size > limit:
-            reason = f"the file is over the size limit (max_file_bytes = {limit})"
-            return Skipped(reason, unavailable=True)
-        settled = time.time_ns() - status.st_ctime_ns > _COARSEST_TICK_NS
-        content = _digest(descriptor, status) if digest else b""
-        return Snapshot(status.st_size, signature(status), content, settled)
-    except OSError as error:
-        return NoVerdict(f"the file cannot be read: {error.strerror}")
-    finally:
-        os.close(descriptor)
+def _parent(name: str) -> str:
+    """``a/b/c`` and ``a/b/c/`` are both in ``a/b/``."""
+    return name[: name.rfind("/", 0, -1) + 1]
 
 
-def is_current(root: str, file: str, snapshot: Snapshot) -> bool:
-    if snapshot.settled:
-        return signature_at(f"{root}/{file}") == snapshot.signature
-    again = take(root, file, snapshot.size, digest=bool(snapshot.digest))
-    return again[:3] == snapshot[:3] if isinstance(again, Snapshot) else False
-
-
-def _digest(descriptor: int, status: os.stat_result) -> bytes:
-    hasher = hashlib.sha256(b"x" if status.st_mode & 0o111 else b"-")
-    left = status.st_size  # If it grows meanwhile, its signature will say so.
-    while left > 0 and (chunk := os.read(descriptor, min(left, 2**20))):
-        hasher.update(chunk)
-        left -= len(chunk)
-    return hasher.digest()
-
-
-def _through_link(root: str, path: str, limit: int, digest: bool) -> Snapshot | Skipped | NoVerdict:
-    real = os.path.realpath(path)
-    if not os.path.exists(real):
-        return Skipped("a symbolic link to nothing")
-    if not real.startswith(os.path.join(root, "")):
-        return Skipped("a symbolic link that leads out of the project")
-    return take(root, os.path.relpath(real, root), limit, digest=digest)
+def _gitignore(data: bytes) -> Globs:
+    lines = split_lines(decode(data, "replace"))
+    trimmed = (line if line.endswith("\\ ") else line.rstrip(" ") for line in lines)
+    return Globs([line for line in trimmed if line and line[0] != "#"], "gitignore")

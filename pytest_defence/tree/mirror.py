@@ -1,193 +1,200 @@
-"""A temporary mirror of a project, in which some files have other contents.
+"""An overlay on disk, for tools that open files: a temporary directory of copies and links.
 
-The mirror repeats the project's absolute path below a temporary directory. It starts with the
-buffers alone, and is filled around them only as far as its user asks.
+The mirror repeats each absolute path below that directory, and is only as full as a run needs.
 """
 
 from __future__ import annotations
 
 import contextlib
-import errno
 import itertools
 import os
 import re
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pytest_defence.errors import UsageError
-from pytest_defence.text import flatten
+from pytest_defence.errors import Cancelled, UsageError
+from pytest_defence.system import git
+from pytest_defence.system.files import Version, read_version, walk
+from pytest_defence.tree import LARGEST_COPY, Needs, Tree
+from pytest_defence.tree.disk import Disk, is_environment
+from pytest_defence.tree.names import directories_of
 
-_LARGEST_COPY = 16 * 2**20
+_MOST_COPIED_AS_A_PRECAUTION = 2000
 _MOST_IGNORED_COPIED = 100
 _MOST_NEIGHBOURS = 500
 _CACHE = re.compile(r"__pycache__|\.[\w.-]*cache")
-_PACKAGES = re.compile(r"(?:.*/)?node_modules(?:/@[^/]+)?", re.S)
-
-
-class OutsideProject(UsageError):
-    """A path leads out of the project, by its spelling or through a link."""
-
-
-def project_name(root: Path, path: str) -> str:
-    """The project-relative name of a file that could be written at ``path``, which may be new."""
-    shown = flatten(path[:300])
-    try:
-        directory, last = os.path.split(os.path.join(root, path))
-        named, real = Path(os.path.realpath(directory), last), Path(os.path.realpath(root / path))
-        if not (named.is_relative_to(root) and real.is_relative_to(root)):
-            raise OutsideProject(f"{shown} is outside the project at {root}")
-        with contextlib.suppress(FileNotFoundError):
-            if not stat.S_ISREG(os.stat(real).st_mode):
-                raise UsageError(f"{shown} is not a regular file")
-        if last in ("", ".", ".."):
-            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise UsageError(f"{shown} cannot name a file: {cause}") from None
-    return named.relative_to(root).as_posix()
-
-
-def target_of(root: Path, name: str) -> str:
-    """The file that a write to ``name`` would change: another one, if that is a link."""
-    return os.path.relpath(os.path.realpath(root / name), root)
+_PACKAGES = re.compile(r".*/node_modules(?:/@[^/]+)?", re.S)
 
 
 @contextlib.contextmanager
-def overlay(home: Path, buffers: Mapping[str, bytes]) -> Iterator[Overlay]:
-    """A mirror that holds only ``buffers``, keyed by ``project_name``. Leaving removes it."""
-    with tempfile.TemporaryDirectory(prefix="defence-") as base:
-        files = {target_of(home, name): data for name, data in buffers.items()} | dict(buffers)
-        mirror = Overlay(home, os.path.realpath(base), frozenset(files))
-        mirror.root.mkdir(parents=True, exist_ok=True)
-        for name, data in files.items():
-            mirror.write(name, data)
-        yield mirror
-
-
-@dataclass(frozen=True)
-class Overlay:
-    home: Path
-    base: str
-    """Put before an absolute path, it gives that path's place in the mirror."""
-    replaced: frozenset[str]
-
-    @property
-    def root(self) -> Path:
-        return Path(f"{self.base}{self.home}")
-
-    def write(self, name: str, data: bytes) -> None:
-        path = self.root / name
+def mirror(
+    tree: Tree, changes: Mapping[str, Version], needs: Needs, index_file: str | None
+) -> Iterator[Tree]:
+    """``changes`` is all that differs between ``tree`` and the disk, by absolute path."""
+    with contextlib.ExitStack() as stack:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-            with contextlib.suppress(FileNotFoundError):
-                path.chmod(os.stat(self.home / name).st_mode & 0o777 | stat.S_IRUSR)
+            base = stack.enter_context(tempfile.TemporaryDirectory(prefix="defence-"))
+            disk = _Mirror(tree, changes, needs, index_file, os.path.realpath(base)).build()
         except OSError as error:
-            raise UsageError(f"{flatten(name)} cannot be staged: {error.strerror}") from None
+            raise UsageError(f"cannot make a temporary mirror of the project: {error}") from None
+        yield disk
 
-    def fill(
+
+class _Mirror:
+    def __init__(
         self,
-        configs: Collection[str],
-        files: Iterable[str] | None = None,
-        check_in: Callable[[], object] = lambda: None,
+        tree: Tree,
+        changes: Mapping[str, Version],
+        needs: Needs,
+        index_file: str | None,
+        base: str,
     ) -> None:
-        """Put the rest of the project around the buffers. Call it once.
+        self._tree = tree
+        self._home = str(tree.root)
+        self._changes = changes
+        self._needs = needs
+        self._index_file = index_file
+        self._base = base
+        self._top = os.path.commonpath([self._home, *map(os.path.dirname, changes)])
+        """The highest directory that differs from the disk."""
+        self._placed: set[str] = set()
 
-        With ``files``, their directories are copied, so a tool can resolve links and write
-        there. Without, only the files named in ``configs`` are copied. All else is linked.
-        ``check_in`` is called for each directory, and may raise to stop the work.
-        """
-        directories = _directories(itertools.chain(self.replaced, files or ()))
-        pending = [""]
-        while pending:
-            check_in()
-            prefix = pending.pop()
-            os.makedirs(f"{self.root}/{prefix}", exist_ok=True)
-            for entry in _entries(f"{self.home}/{prefix}"):
-                name = prefix + entry.name
-                if name in self.replaced:
-                    continue
-                if entry.is_symlink():
-                    self._repoint(entry.path)
-                elif not entry.is_dir():
-                    self._place(entry, copy=files is not None or entry.name in configs)
-                elif name in directories:
-                    pending.append(f"{name}/")
-                elif _is_cache(entry):
-                    continue
-                elif files is not None and _is_worth_entering(name, entry.path):
-                    pending.append(f"{name}/")
-                else:
-                    self._link(entry.path)
-        self._surround(configs)
+    def build(self) -> Tree:
+        needs, home = self._needs, self._home
+        os.makedirs(self._base + home, exist_ok=True)
+        checked = [f"{home}/{file}" for file in needs.files]
+        for path in (*checked, *(self._changes if needs.neighbours else ())):
+            self._bring(path)
+        if needs.neighbours:
+            self._fill()
+            self._surround()
+        else:
+            for directory in (home, *(f"{home}/{each}" for each in directories_of(needs.files))):
+                for name in needs.configs:
+                    self._bring(f"{directory}/{name}")
+        disk = Disk(Path(self._base + home))
+        disk.home = self._tree.root
+        differing = filter(self._differs, self._changes) if needs.neighbours else ()
+        disk.unsaved = [os.path.relpath(path, home) for path in differing]
+        return disk
 
-    def _place(self, entry: os.DirEntry[str], *, copy: bool) -> None:
-        """A copy is newer than its source, so no tool's cache takes it for what it saw before."""
-        try:
-            if copy and entry.is_file() and entry.stat().st_size <= _LARGEST_COPY:
-                shutil.copy(entry.path, self.base + entry.path)
-                return
-        except (FileNotFoundError, PermissionError):  # The tool will meet the same error.
-            pass
-        self._link(entry.path)
+    def _bring(self, path: str) -> None:
+        """Make a real copy of a file as the tree has it, or of a link and of what it leads to."""
+        if path in self._placed:
+            return
+        self._placed.add(path)
+        version, real = self._changes.get(path), self._tree.resolve(path)
+        if real != path and Path(real).is_relative_to(self._top):
+            self._bring(real)
+        if real == path and self._tree.kind(path) != "file":
+            self._placed.discard(path)
+            return
+        os.makedirs(os.path.dirname(self._base + path), exist_ok=True)
+        if real != path:
+            self._repoint(path)
+        elif version:
+            Path(self._base + path).write_bytes(version.data)
+            with contextlib.suppress(OSError):  # A new file has no mode to keep.
+                mode = os.stat(path).st_mode if version.mode is None else version.mode
+                os.chmod(self._base + path, mode & 0o777 | stat.S_IRUSR)
+        else:
+            self._copy(path)
 
-    def _repoint(self, link: str) -> None:
-        target = os.path.realpath(link)
-        self._link(link, self.base + target if Path(target).is_relative_to(self.home) else target)
+    def _fill(self) -> None:
+        """Put the rest around what was brought: copied if it must be, and otherwise linked."""
+        needs, inside = self._needs, f"{self._home}/"
+        files = self._tree.files().files if needs.program or needs.writes else set()
+        copying = needs.program or (needs.writes and len(files) <= _MOST_COPIED_AS_A_PRECAUTION)
+        copied = (inside + file for file in (files if copying else ()))
+        real = directories_of(itertools.chain([inside], self._changes, self._placed, copied))
 
-    def _link(self, path: str, target: str | None = None) -> None:
-        with contextlib.suppress(FileExistsError):
-            os.symlink(target or path, self.base + path)
+        def enter(entry: os.DirEntry[str]) -> bool:
+            if needs.cancelled():
+                raise Cancelled
+            path = entry.path
+            spare = copying and path.startswith(inside) and not _is_cache(entry)
+            if path in self._changes or not (path in real or (spare and _is_worth_entering(path))):
+                return False
+            os.makedirs(self._base + path, exist_ok=True)
+            return True
 
-    def _surround(self, configs: Collection[str]) -> None:
+        for entry in walk(self._top, enter):
+            path = entry.path
+            if path in self._placed or path in self._changes:
+                continue
+            if entry.is_symlink():
+                self._repoint(path)
+            elif entry.is_dir() and _is_cache(entry):
+                continue
+            else:
+                wanted = (copying and path.startswith(inside)) or entry.name in needs.configs
+                if not (wanted and _is_small(entry) and self._copy(path)):
+                    self._link(path)
+
+    def _surround(self) -> None:
         """Link what tools look for above a project: its neighbours, its repository, and configs."""
-        lineage = [self.home, *self.home.parents][:-1]
-        top = next((i for i, each in enumerate(lineage) if os.path.exists(each / ".git")), 0)
-        for height, directory in enumerate(lineage[1:], 1):
-            near = _entries(directory, _MOST_NEIGHBOURS) if height <= max(top, 1) else []
-            sought = {name.partition("/")[0] for name in (*configs, "node_modules")}
-            for name in sought.union(entry.name for entry in near):
+        top = Path(self._top)
+        widest = min(git.repository_root(top), self._tree.root.parent)
+        sought = {name.partition("/")[0] for name in (*self._needs.configs, "node_modules")}
+        for directory in list(top.parents)[:-1]:
+            near = walk(directory, lambda _: False) if directory.is_relative_to(widest) else ()
+            for name in sought.union(e.name for e in itertools.islice(near, _MOST_NEIGHBOURS)):
                 if os.path.lexists(directory / name):
                     self._link(str(directory / name))
 
+    def _copy(self, path: str) -> bool:
+        """A copy is newer than its source, so no tool's cache takes it for what it saw before."""
+        try:
+            shutil.copy(path, self._base + path)
+        except (FileNotFoundError, PermissionError):  # The tool will say that it cannot read it.
+            return False
+        return True
 
-def _directories(files: Iterable[str]) -> set[str]:
-    found: set[str] = set()
-    for file in files:
-        while (file := file.rpartition("/")[0]) and file not in found:
-            found.add(file)
-    return found
+    def _repoint(self, link: str) -> None:
+        real = self._tree.resolve(link)
+        self._link(link, self._base + real if Path(real).is_relative_to(self._top) else real)
+
+    def _link(self, path: str, target: str | None = None) -> None:
+        with contextlib.suppress(FileExistsError):
+            if self._needs.writes and path.endswith(
+                "/.git"
+            ):  # Or `git add` would reach the user's.
+                git.make_private(Path(path), Path(self._base + path), self._index_file)
+            else:
+                os.symlink(target or path, self._base + path)
+
+    def _differs(self, path: str) -> bool:
+        try:
+            return not read_version(Path(path)).reads_as(self._changes[path])
+        except OSError:
+            return True
 
 
-def _entries(directory: str | Path, most: int | None = None) -> list[os.DirEntry[str]]:
+def _is_small(entry: os.DirEntry[str]) -> bool:
     try:
-        with os.scandir(directory) as entries:
-            return list(itertools.islice(entries, most))
+        return entry.is_file() and entry.stat().st_size <= LARGEST_COPY
     except OSError:
-        return []
+        return False
 
 
-def _is_worth_entering(name: str, path: str) -> bool:
+def _is_worth_entering(directory: str) -> bool:
     """Whether to mirror an ignored directory entry by entry, rather than link it.
 
     A workspace's packages are links in ``node_modules``, which must lead to the mirror. And a
     small directory is cheap to protect from a tool that writes there.
     """
-    if "node_modules" in name.split("/"):
-        return bool(_PACKAGES.fullmatch(name))
-    if os.path.exists(f"{path}/pyvenv.cfg"):
+    if "node_modules" in directory.split("/"):
+        return bool(_PACKAGES.fullmatch(directory))
+    if directory.endswith("/.git") or is_environment(directory):
         return False
-    sizes = (len(directories) + len(files) for _, directories, files in os.walk(path))
-    return all(total <= _MOST_IGNORED_COPIED for total in itertools.accumulate(sizes))
+    return not any(itertools.islice(walk(directory), _MOST_IGNORED_COPIED, None))
 
 
 def _is_cache(directory: os.DirEntry[str]) -> bool:
     """Tools write to these, so the mirror leaves them out. Some environments bear the tag too."""
     if _CACHE.fullmatch(directory.name):
         return True
-    tagged = os.path.exists(f"{directory.path}/CACHEDIR.TAG")
-    return tagged and not os.path.exists(f"{directory.path}/pyvenv.cfg")
+    return os.path.exists(f"{directory.path}/CACHEDIR.TAG") and not is_environment(directory.path)

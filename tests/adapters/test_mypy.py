@@ -1,13 +1,11 @@
 """mypy, on the real tool."""
 
 import os
-import shutil
 
 import pytest
 
 from pytest_defence.contracts import AdapterContract, assert_no_verdict
-from pytest_defence.engine.request import Request
-from pytest_defence.workspace import Project
+from tests.trees import check_unsaved
 
 GOOD, BAD = "x: int = 123\n", 'x: int = "1"\n'
 
@@ -69,13 +67,11 @@ def test_an_import_rewritten_with_the_same_size_and_time_is_seen(project):
         assert statuses(project, "use.py") == {"use.py": status}
 
 
-def test_a_mirror_shares_the_cache_but_no_verdict(project, tmp_path):
+def test_a_mirror_shares_the_cache_but_no_verdict(project):
     project.write({"a.py": GOOD, "b.py": BAD})
     assert statuses(project) == {"a.py": "clean", "b.py": "finding"}
-    mirror = shutil.copytree(project.root, tmp_path / "mirror")
-    (mirror / "a.py").write_text(BAD + "\n")
-    mirrored = Project.load(project.root).mirrored_at(mirror)
-    results = mirrored.check(mirrored.plan(Request(mirror, select=("mypy",))))
+    texts = {"a.py": f"{BAD}\n".encode()}
+    results = check_unsaved(project.root, texts, ["a.py", "b.py"], select=("mypy",))
     assert [result.verdict.status for result in results] == ["finding", "finding"]
     assert statuses(project) == {"a.py": "clean", "b.py": "finding"}
 

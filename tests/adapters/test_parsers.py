@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.adapters.registry import bundled
+from pytest_defence.catalogue import bundled
 from pytest_defence.config.settings import PARSERS
 
 LAUGHS = "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 30))

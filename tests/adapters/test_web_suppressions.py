@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pytest_defence.adapters.registry import Registry
+from pytest_defence.catalogue import bundled
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ from pytest_defence.adapters.registry import Registry
         ),
     ],
 )
-def test_routes(tmp_path, name, silencing, innocent):
-    routes = Registry(tmp_path).get(name).suppressions
+def test_routes(name, silencing, innocent):
+    routes = bundled(name).suppressions
     found = [text for text in (*silencing, innocent) if any(re.search(r, text) for r in routes)]
     assert found == silencing

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pytest
 
 from pytest_defence.edits import impact
-from pytest_defence.workspace import Project
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
 from tests.agents.client import serving
 from tests.support import need
 
@@ -120,7 +121,9 @@ def test_the_bound_keeps_the_nearest_files_and_says_so(box, monkeypatch):
     monkeypatch.setattr(impact, "MAX_DEPENDANTS", 1)
     box.tool(AGREES, settings="scope = 'program'")
     box.write({"lib.txt": "a", "a/far.txt": "a", "z/near.txt": "a"})
-    found = impact.impact_of(Project.load(box.root), {"lib.txt": b"b", "z/new.txt": b"b"})
+    workspace, texts = Workspace.load(box.root), {"lib.txt": b"b", "z/new.txt": b"b"}
+    edit = workspace.plan_edit(Overlay.of_texts(workspace.tree, texts.items()), texts)
+    found = impact.impact_of(workspace, edit)
     assert [each.pair.path for each in found["lib.txt"].breaks] == ["z/near.txt"]
     assert (found["lib.txt"].compared, found["lib.txt"].total) == (1, 2)
 

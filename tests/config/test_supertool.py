@@ -5,6 +5,7 @@ import json
 import pytest
 
 from pytest_defence.config.load import load_config
+from pytest_defence.tree.disk import Disk
 from tests.support import FINDS_BAD
 
 
@@ -75,7 +76,7 @@ def test_warm_entries_take_their_servers_from_the_mcp_block(box):
         "phpstan": {"cmd": "PHPSTAN_MCP_PATHS=src " + bundled("phpstan-mcp")},
     }
     configure(box, validators, mcp=mcp).write({"cclsp.json": json.dumps({"servers": bridged})})
-    lsp, phpstan = load_config(box.root).validators
+    lsp, phpstan = load_config(box.root, Disk(box.root)).validators
     assert (lsp.server.words, lsp.match.patterns, lsp.autospawn) == (("pylsp",), ("*.py",), True)
     assert (phpstan.server.words, phpstan.idle_timeout) == (("warm", "--level", "8"), 5)
     assert phpstan.env == {"PHPSTAN_MCP_PATHS": "src"}

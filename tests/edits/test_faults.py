@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from pytest_defence import Operation, UsageError, apply_edits, recover
-from pytest_defence.edits.pending import journal_directory, recovery_notice
+from pytest_defence.edits.pending import recovery_notice
+from pytest_defence.system.directories import journal_directory
 from tests.support import DEFENCE, is_running, need, wait_for
 
 OLD = {"a.json": b"[1]\n", "b.json": b"[2]\n"}

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_defence import Operation, UsageError
-from pytest_defence.edits.document import Source
+from pytest_defence.edits.document import Document
 from pytest_defence.edits.operations import perform
 
 LATIN = b"# coding: latin-1\n"
@@ -71,7 +71,7 @@ PREFIXES = [b"", LATIN, b"# coding: utf-16\n", b"# coding: hex\n", b"# coding: s
 
 @given(st.sampled_from([*PREFIXES, codecs.BOM_UTF8, codecs.BOM_UTF16_LE]), st.binary())
 def test_any_bytes_survive_being_read_as_text(prefix, rest):
-    source = Source.read("a.py", prefix + rest)
+    source = Document.read("a.py", prefix + rest)
     assert source.encode(source.text) == prefix + rest
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pytest_defence.engine import cache
 from pytest_defence.engine.request import Request
 from pytest_defence.model import Clean
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 from tests.support import DEFENCE, UNPRIVILEGED
 
 FILES = {f"{n}.json": "{" if n % 50 == 0 else f"[{n}]" for n in range(300)}
@@ -76,7 +76,7 @@ def test_eight_sweeps_share_one_cache(box):
 
 def test_the_cache_keeps_to_its_size_and_drops_the_oldest(monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 100_000)
-    store = cache.Cache(ttl_hours=24)
+    store = cache.Store(ttl_hours=24)
     rounds = [[b"%d-%020d" % (n, i) for i in range(500)] for n in range(20)]
     for keys in rounds:
         store.put(dict.fromkeys(keys, Clean()))
@@ -157,8 +157,10 @@ def test_after_any_edits_a_cached_sweep_equals_an_uncached_one(box, edits):
     """Examples share the project and the cache, so each meets the entries of all before it."""
 
     def sweep(no_cache):
-        project = Project.load(box.root)
-        results = project.check(project.plan(Request(box.root, no_cache=no_cache)))
+        project = Workspace.load(box.root)
+        results = project.run(
+            project.plan(project.tree, Request(box.root, no_cache=no_cache))
+        ).results
         return [(result.pair, result.verdict) for result in results]
 
     for name in CHOICES:

@@ -2,14 +2,12 @@ import json
 
 import pytest
 
-from pytest_defence.engine.plan import Plan
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Pair
 from pytest_defence.record.decisions import parse_record
 from pytest_defence.record.justification import objection
-from pytest_defence.workspace import Project
 from tests.rules.support import ADOPT, HAZARD, SCOPE, exception, failures, places, rule
 from tests.support import need
+from tests.trees import check_unsaved
 
 RECORD = "defence-record.toml::record"
 CRASHES_ON_BAD = """
@@ -130,9 +128,7 @@ def test_a_second_adoption_has_its_own_reasons_and_keeps_the_record(adopted):
 
 def test_rules_and_the_baseline_apply_in_a_sparse_mirror(box):
     box.write(rule() | {"a.py": "float(1)\n"}).defence(*ADOPT)
-    (box.outside / "a.py").write_text("float(2)\nfloat(1)\n")
-    mirror = Project.load(box.root).mirrored_at(box.outside)
-    (result,) = mirror.check(Plan([Pair("a.py", "rules")], 0, frozenset(), no_cache=True))
+    (result,) = check_unsaved(box.root, {"a.py": b"float(2)\nfloat(1)\n"}, select=("rules",))
     assert [each.line for each in (*result.verdict.diagnostics, *result.accepted)] == [1, 2]
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pytest_defence.errors import UsageError
 from pytest_defence.rules.rule import parse_rule
 from pytest_defence.rules.search import Text
+from pytest_defence.tree.disk import Disk
 from tests.rules.support import exception, failures, places, rule
 from tests.support import need
 
@@ -140,12 +141,12 @@ def test_a_duplicate_id_names_both_files(box):
 )
 def test_a_malformed_rule_is_a_clear_error(tmp_path, old, new, complaint):
     with pytest.raises(UsageError, match=f"r.md: .*{complaint}"):
-        parse_rule(tmp_path, "r.md", RULE.replace(old, new))
+        parse_rule(Disk(tmp_path), "r.md", RULE.replace(old, new))
 
 
 def test_headings_and_fences_inside_an_example_are_its_text(tmp_path):
     text = RULE + "### More\n````\n## Wrong\n```\n````\n## Notes\n```\nignored\n```\n"
-    examples = parse_rule(tmp_path, "r.md", text).examples
+    examples = parse_rule(Disk(tmp_path), "r.md", text).examples
     assert [(each.section, each.code) for each in examples[2:]] == [("right", "## Wrong\n```\n")]
 
 

@@ -12,7 +12,7 @@ from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.reports.explain import explain, own_identifiers, own_page
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(pytest_defence.__file__).parent  # The installed copy, which may be a wheel's.
@@ -39,8 +39,8 @@ def test_a_page_shows_the_right_construction(identifier):
 
 
 def test_every_bundled_defence_is_active_on_our_own_source_and_explained():
-    project = Project.load(CHECKOUT)
-    plan = project.plan(Request(CHECKOUT))
+    project = Workspace.load(CHECKOUT)
+    plan = project.plan(project.tree, Request(CHECKOUT))
     for name in (*PARSERS, *BUILT_IN):
         assert name in plan.required
         assert not project.validators[name].settings.opt_in

@@ -7,7 +7,7 @@ import pytest
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.servers import client
 from pytest_defence.system import sockets
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 from tests.support import is_running, wait_for
 
 
@@ -40,10 +40,10 @@ class Servers:
     def verdicts(self, validator, *files):
         """As ``defence check`` would find them, without paying for an interpreter."""
         root = self.box.root
-        targets = tuple(Target.parse(file, root) for file in files)
-        project = Project.load(root)
-        plan = project.plan(Request(root, targets, select=(validator,)))
-        return {result.pair.path: result.verdict for result in project.check(plan)}
+        targets = tuple(Target(root / file) for file in files) or None
+        project = Workspace.load(root)
+        plan = project.plan(project.tree, Request(root, targets, select=(validator,)))
+        return {result.pair.path: result.verdict for result in project.run(plan).results}
 
     def unsaved(self, validator, file, text):
         options = ("--select", validator, "--stdin-path", file)

@@ -5,9 +5,8 @@ import subprocess
 import pytest
 
 from pytest_defence.contracts import AdapterContract
-from pytest_defence.tree.mirror import overlay
-from pytest_defence.workspace import Project
 from tests.support import need
+from tests.trees import check_unsaved
 
 PYRIGHT, PYLSP = "pyright-langserver --stdio", "pylsp"
 LIB, USE = "def f(x: int): ...\n", "from lib import f\nf(1)\n"
@@ -75,11 +74,8 @@ def test_unsaved_text_is_seen_and_never_lingers(box, servers):
     box.write({"lib.py": LIB, "use.py": USE})
 
     def use_with(buffers):
-        with overlay(box.root, buffers) as mirror:
-            mirror.fill((), ["lib.py", "use.py"])
-            project = Project.load(box.root).mirrored_at(mirror.root)
-            validator = project.validators["lsp-diag"]
-            return validator.adapter.check(validator.batch(["use.py"]))["use.py"].status
+        (result,) = check_unsaved(box.root, buffers, ["use.py"], select=("lsp-diag",))
+        return result.verdict.status
 
     assert status(servers, "use.py") == "clean"
     before = server_of(servers)

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from pytest_defence.agents.server.budget import Stream, share_out, size
-from pytest_defence.agents.server.diagnostics import Entry, Json, Source
+from pytest_defence.agents.server.diagnostics import Entry, Json, Positions
 from pytest_defence.agents.server.options import RESPONSE_BYTES
 from pytest_defence.edits.impact import Impact
 from pytest_defence.model import (
@@ -43,7 +43,9 @@ class Answer:
     advice: str = ""
 
 
-def render(answers: Sequence[Answer], sources: Callable[[str], Source], spent: int) -> list[Json]:
+def render(
+    answers: Sequence[Answer], sources: Callable[[str], Positions], spent: int
+) -> list[Json]:
     """Each file's result, within what is left of the budget after ``spent`` bytes."""
     streams = [_streams(answer, sources) for answer in answers]
     words = max(60, min(1000, RESPONSE_BYTES // 8 // len(answers)))
@@ -54,7 +56,7 @@ def render(answers: Sequence[Answer], sources: Callable[[str], Source], spent: i
     return [_filled(*each) for each in zip(results, streams, strict=True)]
 
 
-def _streams(answer: Answer, sources: Callable[[str], Source]) -> dict[str, Stream]:
+def _streams(answer: Answer, sources: Callable[[str], Positions]) -> dict[str, Stream]:
     entries = sorted((e for each in answer.results for e in _graded(each)), key=lambda e: e.order)
     streams = {}
     for name, severity in _LISTS.items():

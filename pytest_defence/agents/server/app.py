@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import signal
 from functools import partial
 from typing import Any
 
@@ -19,8 +18,9 @@ from pytest_defence.agents.server import lookups, wording
 from pytest_defence.agents.server.budget import dumps
 from pytest_defence.agents.server.options import Options
 from pytest_defence.agents.server.validate import Reply, validate
-from pytest_defence.edits.buffers import Cancellation
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.system import signals
+from pytest_defence.system.process import Cancellation
 from pytest_defence.text import tidy
 
 _CALLS_AT_ONCE = 8
@@ -31,7 +31,7 @@ _LOOKUPS = {"list_defences": lookups.list_defences, "explain": lookups.explain}
 
 def serve(options: Options) -> None:
     """Answer one client until it leaves. A broken config is a ``UsageError`` at the start."""
-    anyio.run(_serve, options, wording.instructions(options.project(), options))
+    anyio.run(_serve, options, wording.instructions(options.workspace(), options))
 
 
 async def _serve(options: Options, instructions: str) -> None:
@@ -49,14 +49,13 @@ async def _serve(options: Options, instructions: str) -> None:
 
     received = None
     async with stdio_server() as (reader, writer):
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        with anyio.open_signal_receiver(*signals.STOPPING) as arriving:
             async with anyio.create_task_group() as group:
                 group.start_soon(run)
-                received = await anext(signals)
+                received = await anext(arriving)
                 group.cancel_scope.cancel()
         if received:  # The calls have cleaned up, and the reader of our input cannot be stopped.
-            signal.signal(received, signal.SIG_DFL)
-            signal.raise_signal(received)
+            signals.die_of(received)
 
 
 async def _list_tools(_context: object, _params: object) -> types.ListToolsResult:
@@ -80,7 +79,7 @@ async def _call_tool(
         try:
             await anyio.sleep(options.deadline)
         finally:
-            stop.cancel()
+            stop.set()
 
     async with anyio.create_task_group() as group:
         group.start_soon(stop_when_late_or_cancelled)

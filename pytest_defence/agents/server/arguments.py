@@ -14,13 +14,13 @@ class TooMany(UsageError):
     """There are more files than one call takes."""
 
 
-class Buffer(NamedTuple):
+class Unsaved(NamedTuple):
     path: str
     """As the client spelled it."""
     data: bytes
 
 
-def read_buffers(arguments: Mapping[str, object]) -> list[Buffer]:
+def read_buffers(arguments: Mapping[str, object]) -> list[Unsaved]:
     """The files of either form. Some clients send null for what they leave out."""
     given = {key: value for key, value in arguments.items() if value is not None}
     allow_only(given, "file_path", "content", "files")
@@ -42,7 +42,7 @@ def allow_only(arguments: Mapping[str, object], *keys: str) -> None:
             raise UsageError(f"unknown argument {tidy(key, 80)!r}. {suggest(key[:80], keys)}")
 
 
-def _buffer(entry: object, where: str) -> Buffer:
+def _buffer(entry: object, where: str) -> Unsaved:
     if not isinstance(entry, dict):
         raise UsageError(f"{where[:-1]} must be an object with file_path and content")
     allow_only(entry, "file_path", "content")
@@ -51,4 +51,4 @@ def _buffer(entry: object, where: str) -> Buffer:
         raise UsageError(f"{where}file_path must be a path of 1 to {MAX_PATH_LENGTH} characters")
     if not isinstance(content, str):
         raise UsageError(f"{where}content must be a string")
-    return Buffer(path, content.encode(errors="surrogatepass"))
+    return Unsaved(path, content.encode(errors="surrogatepass"))

@@ -13,7 +13,7 @@ from pytest_defence.text import tidy
 Json = dict[str, Any]
 
 
-class Source:
+class Positions:
     """Converts the engine's positions, which count code points after any byte order mark."""
 
     def __init__(self, text: str) -> None:
@@ -48,7 +48,7 @@ class Entry(NamedTuple):
     def order(self) -> tuple[str, str, int, int]:
         return self.file, self.said.file or "", self.said.line or 0, self.said.col or 0
 
-    def to_json(self, sources: Callable[[str], Source]) -> Json:
+    def to_json(self, sources: Callable[[str], Positions]) -> Json:
         said = self.said
         source = sources(said.file or self.file)
         end_line = said.end_line or said.line
@@ -71,7 +71,7 @@ class Entry(NamedTuple):
         }
 
 
-def _fix(fix: Fix, source: Source) -> Json:
+def _fix(fix: Fix, source: Positions) -> Json:
     edits = [
         {
             "start_index": source.index(edit.line, edit.col),

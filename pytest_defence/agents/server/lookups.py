@@ -16,7 +16,7 @@ _LONGEST_ID = 200
 
 def list_defences(options: Options, arguments: Mapping[str, object]) -> Json:
     allow_only(arguments)
-    return listing(options.project())
+    return listing(options.workspace())
 
 
 def explain(options: Options, arguments: Mapping[str, object]) -> Json:
@@ -27,9 +27,9 @@ def explain(options: Options, arguments: Mapping[str, object]) -> Json:
     if name in documentation.own_identifiers():  # These answer while the config is broken.
         page, links = documentation.own_page(name), []
     else:
-        project = options.project()
-        page = documentation.explain(project, name)
-        links = [link for _, link in documentation.links(project, name)]
+        workspace = options.workspace()
+        page = documentation.explain(workspace, name)
+        links = [link for _, link in documentation.links(workspace, name)]
     if page and len(page) > RESPONSE_BYTES:
         page = f"{page[:RESPONSE_BYTES]}\n\n[Cut here. For the rest, run: defence explain {name}]"
     return {"id": name, "documentation": page, "see_also": links}

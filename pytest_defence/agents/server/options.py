@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 MAX_FILES = 50
 MAX_FILE_BYTES = 2**20
@@ -23,10 +23,10 @@ class Options:
     impact: bool = True
     deadline: float = DEADLINE_SECONDS
 
-    def project(self) -> Project:
+    def workspace(self) -> Workspace:
         """Loaded for each call, so that a change to the config needs no restart."""
-        return Project.load(self.directory)
+        return Workspace.load(self.directory)
 
 
-def file_limit(project: Project) -> int:
-    return min(MAX_FILE_BYTES, project.config.max_file_bytes)
+def file_limit(workspace: Workspace) -> int:
+    return min(MAX_FILE_BYTES, workspace.config.max_file_bytes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,18 +9,19 @@ from functools import cache
 from typing import NamedTuple
 
 from pytest_defence.agents.server.answer import Answer, Reason, render
-from pytest_defence.agents.server.arguments import Buffer, TooMany, read_buffers
+from pytest_defence.agents.server.arguments import TooMany, Unsaved, read_buffers
 from pytest_defence.agents.server.budget import size
-from pytest_defence.agents.server.diagnostics import Json, Source
+from pytest_defence.agents.server.diagnostics import Json, Positions
 from pytest_defence.agents.server.options import MAX_REQUEST_BYTES, Options, file_limit
-from pytest_defence.edits.buffers import Cancellation, Cancelled, check_buffers, distinct_names
 from pytest_defence.edits.impact import Impact, impact_of
-from pytest_defence.engine.quote import read_inside
+from pytest_defence.engine.plan import Plan
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
-from pytest_defence.text import decode, tidy
-from pytest_defence.tree.mirror import OutsideProject, project_name
-from pytest_defence.workspace import Project
+from pytest_defence.system.process import Cancellation
+from pytest_defence.text import tidy
+from pytest_defence.tree.names import OutsideProject, writable_name
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
 
 
 class Reply(NamedTuple):
@@ -42,8 +42,6 @@ def validate(options: Options, arguments: Mapping[str, object], stop: Cancellati
         answers = call.answer(buffers)
     except UsageError as error:
         answers, refused = [call.declined("internal_error", error)] * len(buffers), True
-    except Cancelled as late:
-        answers = [call.declined("timed_out", f"{late}. Try again")] * len(buffers)
     except Exception as error:  # An agent must be told that its text was not checked.
         logging.getLogger(__name__).exception("validate_code failed")
         why = f"a bug in defence, which no retry will mend: {error!r}"
@@ -61,7 +59,7 @@ def validate(options: Options, arguments: Mapping[str, object], stop: Cancellati
 class _Call:
     options: Options
     stop: Cancellation
-    project: Project = field(init=False)
+    workspace: Workspace = field(init=False)
     admitted: dict[str, bytes] = field(default_factory=dict)
 
     def declined(self, reason: Reason, why: object) -> Answer:
@@ -70,19 +68,22 @@ class _Call:
         advice += "" if advice.endswith((".", "?")) else "."
         return Answer(impact=impact, reason=reason, advice=advice)
 
-    def answer(self, buffers: Sequence[Buffer]) -> list[Answer]:
-        self.stop.check_in()
+    def answer(self, buffers: Sequence[Unsaved]) -> list[Answer]:
+        if self.stop.is_set():
+            return [self.declined("timed_out", f"{self.stop.reason}. Try again")] * len(buffers)
         total = sum(len(buffer.data) for buffer in buffers)
         if len(buffers) > 1 and total > MAX_REQUEST_BYTES:
             why = f"the call holds {total:,} bytes, over the limit of {MAX_REQUEST_BYTES:,}"
             return [self.declined("too_large", f"{why}. Send fewer files")] * len(buffers)
-        self.project = self.options.project()
+        self.workspace = self.options.workspace()
         names = [self._name(buffer) for buffer in buffers]
-        if len(names) > 1:
-            distinct_names(self.project.root, (name for name in names if isinstance(name, str)))
         fates = [self._admit(*each) for each in zip(names, buffers, strict=True)]
-        results = check_buffers(self.project, self.admitted, cancellation=self.stop)
-        impacts = self._impacts()
+        texts = [
+            (n, each.data) for n, each in zip(fates, buffers, strict=True) if isinstance(n, str)
+        ]
+        plan = self.workspace.plan_edit(Overlay.of_texts(self.workspace.tree, texts), self.admitted)
+        results = self.workspace.run(plan, self.stop).results
+        impacts = self._impacts(plan)
         return [
             replace(self._judged(fate, results), impact=impacts[fate])
             if isinstance(fate, str)
@@ -90,50 +91,50 @@ class _Call:
             for fate in fates
         ]
 
-    def source(self, file: str) -> Source:
+    def source(self, file: str) -> Positions:
         if file in self.admitted:
-            return Source(self.admitted[file].decode(errors="surrogatepass"))
-        with contextlib.suppress(OSError):
-            return Source(decode(read_inside(self.project.root)(file), "replace"))
-        return Source("")
+            return Positions(self.admitted[file].decode(errors="surrogatepass"))
+        return Positions(self.workspace.tree.text_if_any(file))
 
-    def _name(self, buffer: Buffer) -> str | Answer:
+    def _name(self, buffer: Unsaved) -> str | Answer:
         try:
-            return project_name(self.project.root, buffer.path)
+            return writable_name(self.workspace.root, self.workspace.root, buffer.path)
         except OutsideProject as error:
             return self.declined("outside_project", error)
         except UsageError as error:
             return self.declined("internal_error", error)
 
-    def _admit(self, name: str | Answer, buffer: Buffer) -> str | Answer:
+    def _admit(self, name: str | Answer, buffer: Unsaved) -> str | Answer:
         if isinstance(name, str):
-            if len(buffer.data) > (limit := file_limit(self.project)):
+            if len(buffer.data) > (limit := file_limit(self.workspace)):
                 why = f"the file has {len(buffer.data):,} bytes, over the limit of {limit:,}"
                 return self.declined("too_large", why)
             self.admitted[name] = buffer.data
         return name
 
-    def _impacts(self) -> dict[str, Impact]:
+    def _impacts(self, plan: Plan) -> dict[str, Impact]:
         if not self.options.impact:
             return dict.fromkeys(self.admitted, Impact("disabled"))
         try:
-            return impact_of(self.project, self.admitted, cancellation=self.stop)
+            return impact_of(self.workspace, plan, self.stop)
         except UsageError as error:  # The files' own verdicts stand.
             return dict.fromkeys(self.admitted, Impact("unavailable", reason=str(error)))
 
     def _judged(self, name: str, results: Sequence[Result]) -> Answer:
         own = [result for result in results if result.pair.path == name]
-        if any(isinstance(result.verdict, Clean | Finding) for result in own):
-            failed = [r.pair.validator for r in own if isinstance(r.verdict, Finding)]
-            return Answer(own, [v for v in failed if self.project.validators[v].rolls_back])
-        return replace(self.declined(*self._why_unchecked(name, own)), results=own)
+        validators = self.workspace.validators
+        real = [result for result in own if not validators[result.pair.validator].bookkeeping]
+        failed = [r.pair.validator for r in own if isinstance(r.verdict, Finding)]
+        if failed or any(isinstance(result.verdict, Clean) for result in real):
+            return Answer(own, [each for each in failed if validators[each].rolls_back])
+        return replace(self.declined(*self._why_unchecked(name, real)), results=own)
 
     def _why_unchecked(self, name: str, results: Sequence[Result]) -> tuple[Reason, str]:
         verdicts = [result.verdict for result in results]
-        if self.project.config.exclude.matches(name):
+        if self.workspace.config.exclude.matches(name):
             return "ignored", "the config excludes this path"
         if not verdicts:
-            matched = [v for v in self.project.validators.values() if v.match.matches(name)]
+            matched = [v for v in self.workspace.validators.values() if v.match.matches(name)]
             if excluding := [v.name for v in matched if v.settings.exclude.matches(name)]:
                 return "ignored", f"the config excludes this path from {', '.join(excluding)}"
             return "unsupported_type", "no validator matches this path"

@@ -13,7 +13,7 @@ from pytest_defence.agents.server.options import (
     file_limit,
 )
 from pytest_defence.text import plural
-from pytest_defence.workspace import Project
+from pytest_defence.workspace import Workspace
 
 _INSTRUCTIONS = """\
 Runs this project's own validators on text that you have not written yet. Call validate_code \
@@ -41,8 +41,8 @@ is not a clearance: tools miss dynamic uses, and text that equals the file on di
 nothing. Search the project yourself before you rename or remove something."""
 
 
-def instructions(project: Project, options: Options) -> str:
-    active = [each for each in project.validators.values() if not each.settings.opt_in]
+def instructions(workspace: Workspace, options: Options) -> str:
+    active = [each for each in workspace.validators.values() if not each.settings.opt_in]
     programs = ", ".join(each.name for each in active if each.program_scoped)
     impact = _IMPACT.format(programs=programs or "program-scoped validators (none is on now)")
     return _INSTRUCTIONS.format(
@@ -50,7 +50,7 @@ def instructions(project: Project, options: Options) -> str:
         names=", ".join(each.name for each in active) or "none",
         blocking=", ".join(each.name for each in active if each.rolls_back) or "none",
         files=MAX_FILES,
-        file_bytes=file_limit(project),
+        file_bytes=file_limit(workspace),
         request_bytes=MAX_REQUEST_BYTES,
         deadline=options.deadline,
         impact=impact if options.impact else "turned off, so other files are never looked at.",

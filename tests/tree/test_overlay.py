@@ -5,12 +5,10 @@ import tempfile
 
 import pytest
 
-from pytest_defence.edits.buffers import check_buffers
 from pytest_defence.errors import UsageError
-from pytest_defence.tree.mirror import Overlay
-from pytest_defence.workspace import Project
+from pytest_defence.tree import mirror
 from tests.support import need
-from tests.trees import contents
+from tests.trees import check_unsaved, contents
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +24,7 @@ def _nothing_left_behind(box, monkeypatch):
 def check(box, buffers, **options):
     before = contents(box.root)
     encoded = {name: text.encode() for name, text in buffers.items()}
-    results = check_buffers(Project.load(box.root), encoded, **options)
+    results = check_unsaved(box.root, encoded, **options)
     assert contents(box.root) == before
     assert "scratch" not in repr(results)
     return {"::".join(result.pair): result.verdict for result in results}
@@ -37,7 +35,7 @@ def statuses(verdicts):
 
 
 def test_parsers_judge_the_buffer_and_need_nothing_else(box, monkeypatch):
-    monkeypatch.delattr(Overlay, "fill")
+    monkeypatch.delattr(mirror._Mirror, "_fill")
     box.write({"a.json": "{"}).config("exclude = ['vendor/']")
     verdicts = check(box, {"a.json": "{}", "new/b.py": "x = (\n", "vendor/c.json": "{", "d": ""})
     assert statuses(verdicts) == {"a.json::jsonlint": "clean", "new/b.py::py-syntax": "finding"}
@@ -52,7 +50,7 @@ def test_ruff_sees_the_real_name_and_an_extended_config(box, base):
         {"ruff.toml": f"extend = '{base}'\n{ignores}", base: "lint.select = ['T201']"}
     )
     buffers = {"src/loose.py": "print(1)\n", "src/strict.py": "print(1)\n"}
-    assert statuses(check(box, buffers, validators=["ruff"])) == {
+    assert statuses(check(box, buffers, select=("ruff",))) == {
         "src/loose.py::ruff": "clean",
         "src/strict.py::ruff": "finding",
     }
@@ -102,12 +100,12 @@ def test_a_program_sees_the_buffers_through_links(box):
         (["../a.json"], "outside the project"),
         (["out/a.json"], "outside the project"),
         (["dir"], "not a regular file"),
-        (["new/"], "Is a directory"),
-        (["a.json/b.json"], "Not a directory"),
+        (["new/"], "names a directory"),
+        (["a.json/b.json"], "is not a directory"),
         (["a\0.json"], "null"),
         (["a.json", "dir/../a.json"], "named twice"),
         (["a.json", "alias.json"], "named twice"),
-        (["x.json", "x.json/y.json"], "cannot be staged"),
+        (["x.json", "x.json/y.json"], "both a file and a directory"),
     ],
 )
 def test_a_bad_name_is_refused(box, names, cause):

@@ -1,0 +1,121 @@
+"""What the next commit would hold: the disk, with all that is not staged taken back."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.errors import UsageError
+from pytest_defence.system import git
+from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
+from pytest_defence.text import flatten
+from pytest_defence.tree import LARGEST_COPY, Listing, Name, Tree
+from pytest_defence.tree.disk import Disk, is_environment
+from pytest_defence.tree.overlay import Overlay
+
+_LINK, _SUBMODULE = "120000", "160000"
+_STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=all")
+_ask = partial(git.ask, "staged")
+
+
+class _Entry(NamedTuple):
+    tag: str
+    """``H``, unless git was told not to look at the disk: ``S`` in a sparse checkout."""
+    mode: str
+    blob: str
+
+
+class Index(Overlay):
+    """Files are as a checkout of the commit would have them on any machine.
+
+    So ``.gitattributes`` applies, and this user's ``core.autocrlf`` does not. What git ignores
+    stays, as do environments: tools need them, and they are no part of any commit.
+    """
+
+    def __init__(self, cwd: Path) -> None:
+        top = self._top = Path(git.records(_ask(cwd, "rev-parse", "--show-toplevel"), "\n")[0])
+        status = [(each[0], each[1], each[3:]) for each in git.records(_ask(top, *_STATUS))]
+        if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
+            raise UsageError(f"staged: {flatten(conflicts[0])} has an unresolved merge conflict")
+        self._staged = {name for x, _, name in status if x not in " ?"}
+        untracked = {name.removesuffix("/") for _, y, name in status if y in "?A"}
+        untracked |= _only_intended(top, [name for x, y, name in status if x + y == " D"])
+        entries = {n: each for n, each in _entries(top) if n not in untracked}
+        sizes = {n: stamp[0] for n in entries if (stamp := stamp_at(f"{top}/{n}"))}
+        # What a sparse checkout lacks is left out, as in a sweep, unless the commit changes it.
+        self._entries = {
+            n: each
+            for n, each in entries.items()
+            if each.tag != "S" or n in sizes or n in self._staged
+        }
+        doubtful = {name for _, y, name in status if y != " "}
+        doubtful |= {name for name in self._staged if sizes.get(name, 0) <= LARGEST_COPY}
+        doubtful |= {name for name, each in self._entries.items() if each.tag != "H"}
+        doubtful |= _converted(top, self._entries, sizes)
+        changes = {name: ABSENT for name in untracked if not is_environment(f"{top}/{name}")}
+        changes |= dict.fromkeys(self._staged - entries.keys(), ABSENT)
+        changes |= _checked_out(top, {n: entries[n] for n in doubtful & self._entries.keys()})
+        super().__init__(Disk(top), changes)
+        self.root = self.home = cwd
+        if chosen := os.environ.get("GIT_INDEX_FILE"):
+            self.index_file = str(top / chosen)
+
+    def files(self, name: str = ".") -> Listing:
+        root, wanted = os.path.join(self.root, ""), os.path.join(self.root / name, "")
+        paths = {f"{self._top}/{each}": entry.mode for each, entry in self._entries.items()}
+        modes = {p[len(root) :]: mode for p, mode in paths.items() if f"{p}/".startswith(wanted)}
+        return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, set())
+
+    def changed(self, since: str | None) -> set[str]:
+        names = self._staged if since is None else git.changed_files(self._top, since, staged=True)
+        return {os.path.relpath(self._top / name, self.root) for name in names}
+
+    def for_settings(self, name: Name) -> Tree:
+        """Settings that are not tracked, and that the commit does not remove, are the disk's."""
+        path = os.path.join(self.root / name, "")
+        removed = any(f"{self._top}/{each}/".startswith(path) for each in self._staged)
+        return self if removed or self.exists(name) else Disk(self.root)
+
+
+def _entries(top: Path) -> Iterator[tuple[str, _Entry]]:
+    for record in git.records(_ask(top, "ls-files", "-z", "-v", "--stage")):
+        about, _, name = record.partition("\t")
+        if (entry := _Entry(*about.split()[:3])).mode != _SUBMODULE:
+            yield name, entry
+
+
+def _only_intended(top: Path, deleted: Collection[str]) -> set[str]:
+    """Those of the deleted files that had only ``git add -N``, which the status does not tell."""
+    added = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ita-visible-in-index")
+    return set(git.records(_ask(top, *added))).intersection(deleted) if deleted else set()
+
+
+def _converted(top: Path, entries: Mapping[str, _Entry], sizes: Mapping[str, int]) -> set[str]:
+    """The files that may have gained a CR for each line, which git does not call a change.
+
+    A far larger one is the work of a filter such as LFS, and is already what a checkout gives.
+    """
+    names = [name for name in sizes if entries[name].mode != _LINK]
+    blobs = "".join(f"{entries[name].blob}\n" for name in names)
+    stored = _ask(top, "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs)
+    rows = zip(names, git.records(stored, "\n"), strict=True)
+    return {name for name, n in rows if not n.isdigit() or int(n) < sizes[name] <= 2 * int(n)}
+
+
+def _checked_out(top: Path, entries: Mapping[str, _Entry]) -> dict[str, Version]:
+    """In an empty work tree, git takes ``.gitattributes`` from the index too."""
+    settings = ("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.fsmonitor=")
+    sparse = any(each.tag in "Ss" for each in entries.values())
+    try:
+        with tempfile.TemporaryDirectory(prefix="defence-") as empty:
+            options = [word for each in settings for word in ("-c", each)]
+            flags = ["-z", "--stdin", *["--ignore-skip-worktree-bits"] * sparse]
+            names = "".join(f"{name}\0" for name in entries)
+            _ask(top, *options, f"--work-tree={empty}", "checkout-index", *flags, stdin=names)
+            return {name: read_version(Path(empty, name)) for name in entries}
+    except OSError as error:
+        raise UsageError(f"staged: the index cannot be copied: {error}") from None

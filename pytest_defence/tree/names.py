@@ -1,0 +1,65 @@
+"""From a path that a user or an agent gave to the project-relative name of a file."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from pytest_defence.errors import UsageError
+from pytest_defence.text import flatten
+
+
+class OutsideProject(UsageError):
+    """A path leads out of the project, by its spelling or through a link."""
+
+
+def real_location(path: str) -> Path:
+    """``path`` with every link resolved, except the last part when that is a link to a file."""
+    if os.path.isdir(path):
+        return Path(os.path.realpath(path))
+    directory, name = os.path.split(path)
+    return Path(os.path.realpath(directory), name)
+
+
+def project_name(root: Path, location: Path, shown: str | None = None) -> str:
+    if not location.is_relative_to(root):
+        raise OutsideProject(flatten(f"{shown or location} is outside the project at {root}"))
+    return location.relative_to(root).as_posix()
+
+
+def writable_name(root: Path, cwd: Path, path: str) -> str:
+    """The name of a file, perhaps a new one or a link, that could be written at ``path``."""
+    shown = flatten(path[:300] or ".")
+    try:
+        named = real_location(os.path.join(cwd, path))
+        real_name = project_name(root, Path(os.path.realpath(named)), shown)
+        if os.path.basename(path) in ("", ".", "..") or named.is_dir():
+            raise UsageError(f"{shown} names a directory, not a regular file")
+        if not stat.S_ISREG(os.stat(named).st_mode):
+            raise UsageError(f"{shown} is not a regular file")
+    except FileNotFoundError:
+        pass
+    except NotADirectoryError:
+        raise UsageError(
+            f"{shown} is not a possible file name: a part of it is not a directory"
+        ) from None
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(f"{shown} is not a possible file name: {cause}") from None
+    return project_name(root, named) if named.is_relative_to(root) else real_name
+
+
+def refuse_nesting(files: Collection[str]) -> None:
+    if nested := directories_of(files).intersection(files):
+        raise UsageError(f"{flatten(min(nested))} cannot be both a file and a directory")
+
+
+def directories_of(files: Iterable[str]) -> set[str]:
+    """Every directory above one of ``files``, short of the one that their names start from."""
+    found: set[str] = set()
+    for file in files:
+        while (file := file.rpartition("/")[0]) and file not in found:
+            found.add(file)
+    return found

@@ -1,0 +1,107 @@
+"""A tree in which some files have other contents, held in memory."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from pytest_defence.errors import UsageError
+from pytest_defence.system.files import Version
+from pytest_defence.text import flatten
+from pytest_defence.tree import Kind, Listing, Name, Needs, Tree
+from pytest_defence.tree.names import directories_of, refuse_nesting
+
+_MOST_LINKS_FOLLOWED = 40
+
+
+class Overlay(Tree):
+    """Whatever ``base`` has at a changed name, even a directory, is hidden."""
+
+    index_file: str | None = None
+    """The index that git is to show a tool that runs in this tree, if not its usual one."""
+
+    def __init__(self, base: Tree, changes: Mapping[str, Version]) -> None:
+        super().__init__(base.root)
+        self.base = base
+        self.changes: dict[str, Version] = dict(base.changes) if isinstance(base, Overlay) else {}
+        """All that differs from the disk, by absolute path."""
+        self.changes |= {os.path.normpath(self.root / name): new for name, new in changes.items()}
+        self._directories = directories_of(p for p, v in self.changes.items() if v.kind != "absent")
+
+    @classmethod
+    def of_texts(cls, base: Tree, texts: Iterable[tuple[str, bytes]]) -> Overlay:
+        """The tree that writing each text under its name would make."""
+        changes: dict[str, Version] = {}
+        for name, data in texts:
+            if (real := base.real_name(name)) in changes:
+                raise UsageError(f"{flatten(real)} is named twice, and can have only one content")
+            changes[real] = Version("file", data)
+        refuse_nesting(changes)
+        return cls(base, changes)
+
+    def files(self, name: str = ".") -> Listing:
+        listing = self.base.files(name)
+        for path, version in self.changes.items():
+            if Path(path).is_relative_to(self.root / name):
+                file = os.path.relpath(path, self.root)
+                (listing.files.discard if version.kind == "absent" else listing.files.add)(file)
+                (listing.links.add if version.kind == "link" else listing.links.discard)(file)
+        return listing
+
+    def everything_in(self, directory: str) -> list[str]:
+        named = (os.path.relpath(path, self.root) for path in self.changes)
+        added = (name for name in named if name.startswith(f"{directory}/"))
+        return sorted(filter(self.exists, {*super().everything_in(directory), *added}))
+
+    def resolve(self, name: Name) -> str:
+        real, followed = "/", 0
+        parts = os.path.join(self.root, name).split("/")
+        while parts:
+            path = os.path.normpath(os.path.join(real, parts.pop(0)))
+            if followed < _MOST_LINKS_FOLLOWED and (target := self._link_at(path)):
+                real, followed = "/" if os.path.isabs(target) else real, followed + 1
+                parts[:0] = target.split("/")
+            else:
+                real = path
+        return real
+
+    def kind(self, name: Name) -> Kind:
+        path = self.resolve(name)
+        if path in self._directories:
+            return "directory"
+        if version := self._version_at(path):
+            return "file" if version.kind == "file" else "absent"
+        return self.base.kind(path)
+
+    def read(self, name: Name, size: int = -1) -> bytes:
+        path = self.resolve(name)
+        if not (version := self._version_at(path)):
+            return self.base.read(path, size)
+        if version.kind != "file":
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        return version.data if size < 0 else version.data[:size]
+
+    def changed(self, since: str | None) -> set[str] | None:
+        earlier = self.base.changed(since)
+        ours = {os.path.relpath(path, self.root) for path in self.changes}
+        return None if earlier is None else earlier | ours
+
+    def on_disk(self, needs: Needs) -> AbstractContextManager[Tree]:
+        from pytest_defence.tree.mirror import mirror
+
+        return mirror(self, self.changes, needs, self.index_file)
+
+    def _link_at(self, path: str) -> str | None:
+        if version := self._version_at(path):
+            return os.fsdecode(version.data) if version.kind == "link" else None
+        return os.readlink(path) if os.path.islink(path) else None
+
+    def _version_at(self, path: str) -> Version | None:
+        """What stands at a path that holds no link, or ``None`` if the disk decides."""
+        above = path
+        while above and above not in self.changes:
+            above = above.rpartition("/")[0]
+        return self.changes.get(path, Version("absent")) if above else None

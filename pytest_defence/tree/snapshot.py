@@ -1,0 +1,71 @@
+"""A look at a file before any tool is given it, and whether it has changed since."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import stat
+from typing import NamedTuple
+
+from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.system.files import Stamp, is_settled, open_to_read, stamp, stamp_at
+
+
+class Snapshot(NamedTuple):
+    stamp: Stamp
+    digest: bytes
+    """Of the content and the executable bit, or empty if none was asked for."""
+    settled: bool
+    """It was old enough that any later write must change its stamp."""
+
+
+def take(root: str, file: str, limit: int, *, digest: bool) -> Snapshot | Skipped | NoVerdict:
+    """A snapshot, or the verdict of a file that no tool should be given."""
+    path = f"{root}/{file}"
+    try:
+        descriptor = open_to_read(path)
+    except OSError as error:
+        if error.errno == errno.ELOOP and os.path.islink(path):
+            return _through_link(root, path, limit, digest)
+        return NoVerdict(f"the file cannot be read: {error.strerror}")
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a named pipe" if stat.S_ISFIFO(status.st_mode) else "a special file"
+            return NoVerdict(f"it is {kind}, not a regular file")
+        if status.st_size > limit:
+            reason = f"the file is over the size limit (max_file_bytes = {limit})"
+            return Skipped(reason, unavailable=True)
+        settled = is_settled(status)
+        content = _digest(descriptor, status) if digest else b""
+        return Snapshot(stamp(status), content, settled)
+    except OSError as error:
+        return NoVerdict(f"the file cannot be read: {error.strerror}")
+    finally:
+        os.close(descriptor)
+
+
+def is_current(root: str, file: str, snapshot: Snapshot) -> bool:
+    if snapshot.settled:
+        return stamp_at(f"{root}/{file}") == snapshot.stamp
+    again = take(root, file, snapshot.stamp[0], digest=bool(snapshot.digest))
+    return again[:2] == snapshot[:2] if isinstance(again, Snapshot) else False
+
+
+def _digest(descriptor: int, status: os.stat_result) -> bytes:
+    hasher = hashlib.sha256(b"x" if status.st_mode & 0o111 else b"-")
+    left = status.st_size  # If it grows meanwhile, its stamp will say so.
+    while left > 0 and (chunk := os.read(descriptor, min(left, 2**20))):
+        hasher.update(chunk)
+        left -= len(chunk)
+    return hasher.digest()
+
+
+def _through_link(root: str, path: str, limit: int, digest: bool) -> Snapshot | Skipped | NoVerdict:
+    real = os.path.realpath(path)
+    if not os.path.exists(real):
+        return Skipped("a symbolic link to nothing")
+    if not real.startswith(os.path.join(root, "")):
+        return Skipped("a symbolic link that leads out of the project")
+    return take(root, os.path.relpath(real, root), limit, digest=digest)
