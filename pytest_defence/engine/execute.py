@@ -33,6 +33,8 @@ from pytest_defence.tree import Needs, Tree
 
 # Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
 _INLINE_BYTES = 300_000
+# A parse holds the interpreter lock throughout, so a tool needs a moment to start before it.
+_HEAD_START_SECONDS = 0.005
 
 
 class _Job(NamedTuple):
@@ -68,6 +70,8 @@ def execute(
             jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
             jobs += (_Job(validator, each) for each in batches(validator, missing, cores))
         finished = stack.enter_context(_on_threads(threaded, cores, stop))
+        if threaded and inline:
+            time.sleep(_HEAD_START_SECONDS)
         yield from known
         for results in itertools.chain((_check(job, attempt, stop) for job in inline), finished):
             for result in results:

@@ -47,27 +47,28 @@ class Index(Overlay):
         entries = {n: each for n, each in _entries(top) if n not in untracked}
         sizes = {n: stamp[0] for n in entries if (stamp := stamp_at(f"{top}/{n}"))}
         # What a sparse checkout lacks is left out, as in a sweep, unless the commit changes it.
-        self._entries = {
+        entries = {
             n: each
             for n, each in entries.items()
             if each.tag != "S" or n in sizes or n in self._staged
         }
         doubtful = {name for _, y, name in status if y != " "}
         doubtful |= {name for name in self._staged if sizes.get(name, 0) <= LARGEST_COPY}
-        doubtful |= {name for name, each in self._entries.items() if each.tag != "H"}
-        doubtful |= _converted(top, self._entries, sizes)
+        doubtful |= {name for name, each in entries.items() if each.tag != "H"}
+        doubtful |= _converted(top, entries, sizes)
         changes = {name: ABSENT for name in untracked if not is_environment(f"{top}/{name}")}
         changes |= dict.fromkeys(self._staged - entries.keys(), ABSENT)
-        changes |= _checked_out(top, {n: entries[n] for n in doubtful & self._entries.keys()})
+        changes |= _checked_out(top, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
+        self._modes = {os.path.join(top, name): each.mode for name, each in entries.items()}
         self.root = self.home = cwd
         if chosen := os.environ.get("GIT_INDEX_FILE"):
             self.index_file = str(top / chosen)
 
     def files(self, name: str = ".") -> Listing:
         root, wanted = os.path.join(self.root, ""), os.path.join(self.root / name, "")
-        paths = {f"{self._top}/{each}": entry.mode for each, entry in self._entries.items()}
-        modes = {p[len(root) :]: mode for p, mode in paths.items() if f"{p}/".startswith(wanted)}
+        paths = [wanted[:-1]] if wanted[:-1] in self._modes else self._modes
+        modes = {p[len(root) :]: self._modes[p] for p in paths if f"{p}/".startswith(wanted)}
         return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, set())
 
     def changed(self, since: str | None) -> set[str]:

@@ -82,6 +82,9 @@ class _Call:
             (n, each.data) for n, each in zip(fates, buffers, strict=True) if isinstance(n, str)
         ]
         plan = self.workspace.plan_edit(Overlay.of_texts(self.workspace.tree, texts), self.admitted)
+        if all(plan.validators[pair.validator].adapter.in_process for pair in plan.pairs):
+            # For new text, a visit to the cache costs a third as much as the whole call.
+            plan = plan._replace(request=plan.request._replace(no_cache=True))
         results = self.workspace.run(plan, self.stop).results
         impacts = self._impacts(plan)
         return [
