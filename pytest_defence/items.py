@@ -1,183 +1,178 @@
-"""The collector and the items, and what each verdict becomes in pytest."""
+"""The collectors and the items, and what each verdict becomes in pytest."""
 
 from __future__ import annotations
 
 import os
-import time
+import sys
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Protocol
 
 import pytest
 
 from pytest_defence.engine.run import Run
-from pytest_defence.model import Clean, Finding, Pair, Result, Skipped
-from pytest_defence.reports.text import describe
-from pytest_defence.text import flatten
+from pytest_defence.model import Finding, NoVerdict, Pair, Result, Skipped
+from pytest_defence.plugin.internals import Failure, HooksAbove
+from pytest_defence.reports import text
+from pytest_defence.text import flatten, plural
 
 GATE = "defence::gate"
-Location = tuple[str, None, str]
+EXCUSING_MARKS = ("skip", "skipif", "xfail")
 
 
-class Names:
-    """A pair's names in pytest, whose root directory need not be the project's."""
+class Verdicts(Protocol):
+    """Where items get their verdicts, which are computed for many at once."""
 
-    def __init__(self, root: Path, config: pytest.Config) -> None:
-        self.root = root
-        self._rootdir = os.path.realpath(config.rootpath)
-        self._same_root = str(root) == self._rootdir
+    run: Run
 
-    def file(self, path: str) -> str:
-        return flatten(
-            path if self._same_root else os.path.relpath(self.root / path, self._rootdir)
-        )
+    def result_of(self, pair: Pair) -> Result: ...
 
-    def nodeid(self, pair: Pair) -> str:
-        return f"{self.file(pair.path)}::{pair.validator}"
+    def insists_on(self, pair: Pair) -> str | None:
+        """Why no mark may excuse this pair, if none may."""
 
-    def location(self, pair: Pair) -> Location:
-        file = self.file(pair.path)
-        return file, None, f"[{pair.validator}] {file}"
+    def explain(self, result: Result, reason: str) -> str:
+        """The words for a missing verdict."""
 
 
-class Sweep(pytest.Collector):
+class Validators(pytest.Collector):
     """The parent of every file in the sweep. Its marker reaches all the items."""
 
-    def __init__(self, *, pairs: Sequence[Pair], names: Names, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self._pairs = pairs
-        self._names = names
+    def __init__(self, *, verdicts: Verdicts, **kwargs: Any) -> None:
+        # Editors file the gate under this path, which must not be their root directory's.
+        kwargs["path"] = kwargs["parent"].config.rootpath / "defence"
+        super().__init__(name="defence", nodeid="defence", **kwargs)
+        self.verdicts = verdicts
         self.add_marker("defence")
 
     def collect(self) -> Iterator[CheckedFile]:
+        plan = self.verdicts.run.plan
+        root, rootdir = plan.tree.root, os.path.realpath(self.config.rootpath)
         by_age = self.config.getoption("newfirst", False)
-        for file, pairs in groupby(self._pairs, key=lambda pair: pair.path):
-            name, path = self._names.file(file), self._names.root / file
+        for file, pairs in groupby(plan.pairs, key=lambda pair: pair.path):
+            path = root / file
+            name = flatten(file if str(root) == rootdir else os.path.relpath(path, rootdir))
             if by_age and not os.path.exists(path):  # `--nf` would crash on a dangling link.
-                path = self._names.root
+                path = root
             yield CheckedFile.from_parent(
-                self, name=name, nodeid=name, path=path, pairs=list(pairs)
+                self, name=name, nodeid=name, path=path, pairs=list(pairs), verdicts=self.verdicts
             )
 
 
 class CheckedFile(pytest.Collector):
     """A file, which collecting neither opens nor imports."""
 
-    def __init__(self, *, pairs: Sequence[Pair], **kwargs: Any) -> None:
+    def __init__(self, *, pairs: Sequence[Pair], verdicts: Verdicts, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._pairs = pairs
+        self._verdicts = verdicts
 
     def collect(self) -> Iterator[PairItem]:
         for pair in self._pairs:
             nodeid = f"{self.name}::{pair.validator}"
-            yield PairItem.from_parent(self, name=pair.validator, nodeid=nodeid, pair=pair)
+            yield PairItem.from_parent(
+                self, name=pair.validator, nodeid=nodeid, pair=pair, verdicts=self._verdicts
+            )
 
 
-class PairItem(pytest.Item):
-    """A (file, validator) pair, there to be listed and selected like any test.
+class DefenceItem(pytest.Item):
+    """What a pair and the gate share."""
 
-    The selected pairs are checked together, and their reports are sent as verdicts arrive.
-    """
+    # Hooks that were written for test functions read these without asking.
+    cls = instance = None
+    module = sys.modules[__name__]
+    fixturenames = ()
+    funcargs = property(lambda _: {})
+    function = obj = property(lambda self: type(self).runtest)
+    originalname = property(lambda self: self.name)
+
+    raised: BaseException | None = None
+    """How ``runtest`` stated its verdict, as against anything that a plugin raised."""
+
+    def __init__(self, *, verdicts: Verdicts, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.verdicts = verdicts
+
+    @cached_property
+    def ihook(self) -> Any:
+        return HooksAbove(self)
+
+    def is_excusable(self) -> bool:
+        """Whether a skip or xfail mark applies to it."""
+        return False
+
+    def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
+        for node, mark in super().iter_markers_with_node(name):
+            if mark.name not in EXCUSING_MARKS or self.is_excusable():
+                yield node, mark
+
+    def fail_with(self, lines: Sequence[str]) -> None:
+        self.raised = AssertionError("\n".join(lines))
+        raise self.raised
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if excinfo.value is not self.raised:
+            return super().repr_failure(excinfo, style)
+        return Failure.at(self, str(excinfo.value))
+
+
+class PairItem(DefenceItem):
+    """A (file, validator) pair."""
 
     def __init__(self, *, pair: Pair, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.pair = pair
+        file = self.nodeid.rpartition("::")[0]
+        self.location = file, 0, f"[{self.name}] {file}"
 
     def runtest(self) -> None:
-        pytest.fail("NOT CHECKED: another plugin ran this item outside the sweep", pytrace=False)
+        __tracebackhide__ = True
+        result = self.verdicts.result_of(self.pair)
+        verdict = result.verdict
+        if isinstance(verdict, Finding):
+            self.locate(result)
+            self.fail_with(text.describe(result, self.verdicts.run.shown))
+        elif isinstance(verdict, Skipped):
+            self.raised = pytest.skip.Exception(f"{self.name}: {verdict.reason}")
+            raise self.raised
+        elif isinstance(verdict, NoVerdict):
+            reason = self.verdicts.explain(result, verdict.reason)
+            self.raised = pytest.xfail.Exception(f"NOT CHECKED: {reason}", pytrace=False)
+            raise self.raised
+
+    def locate(self, result: Result) -> None:
+        """Stand at the line of the first error, where editors and CI will point."""
+        if isinstance(result.verdict, Finding):
+            own = [each for each in result.verdict.diagnostics if each.line and not each.file]
+            first = min(own, key=lambda each: each.severity != "error", default=None)
+            self.location = self.location[0], ((first and first.line) or 1) - 1, self.location[2]
+
+    def reportinfo(self) -> tuple[Path, int | None, str]:
+        return self.path, *self.location[1:]
+
+    def is_excusable(self) -> bool:
+        return not self.verdicts.insists_on(self.pair)
+
+
+class Gate(DefenceItem):
+    """pytest exits 0 on an xfail, so a missing verdict needs a failure of its own."""
+
+    def __init__(self, *, parent: Validators, **kwargs: Any) -> None:
+        kwargs |= {"name": "gate", "nodeid": GATE, "verdicts": parent.verdicts}
+        super().__init__(parent=parent, **kwargs)
+        self.location = "defence", None, GATE
+
+    def runtest(self) -> None:
+        """Every pair that was selected has a verdict."""
+        __tracebackhide__ = True
+        run = self.verdicts.run
+        if unchecked := run.unexcused:
+            validators = ", ".join(sorted({result.pair.validator for result in unchecked}))
+            count = plural(len(unchecked), "pair")
+            self.fail_with(
+                [f"{count} NOT CHECKED: no verdict from {validators}", "", *text.not_checked(run)]
+            )
 
     def reportinfo(self) -> tuple[Path, None, str]:
-        return self.path, None, f"[{self.name}] {flatten(self.pair.path)}"
-
-
-class _Crash(NamedTuple):
-    path: str
-    lineno: int
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
-
-
-class Failure:
-    """A failure's text. pytest shows ``message`` in its short summary and the lines in full."""
-
-    def __init__(self, path: str, message: str, lines: Sequence[str]) -> None:
-        self.reprcrash = _Crash(path, 1, message)
-        self._lines = lines
-
-    def __str__(self) -> str:
-        return "\n".join(self._lines)
-
-    def toterminal(self, writer: Any) -> None:
-        for line in self._lines:
-            writer.line(line, bold=not line.startswith(" "))
-
-
-class Outcome(NamedTuple):
-    """The fields of a call report that state a verdict."""
-
-    outcome: Literal["passed", "failed", "skipped"]
-    longrepr: Any = None
-    wasxfail: str | None = None
-
-
-PASSED = Outcome("passed")
-
-
-def outcome_of(result: Result, run: Run) -> Outcome:
-    verdict = result.verdict
-    if isinstance(verdict, Clean):
-        return PASSED
-    if isinstance(verdict, Finding):
-        lines = describe(result, run.shown)
-        return Outcome("failed", Failure(run.shown(result.pair.path), lines[0], lines))
-    if isinstance(verdict, Skipped):
-        # pytest folds skips by place, so the place is the one that all its files share.
-        place = run.plan.tree.root
-        return Outcome("skipped", (str(place), 1, f"{result.pair.validator}: {verdict.reason}"))
-    return not_checked(verdict.reason + (" (the record expects this)" if result.excused else ""))
-
-
-def not_checked(reason: str) -> Outcome:
-    message = f"NOT CHECKED: {reason}"
-    return Outcome("skipped", message, message)
-
-
-def send(
-    config: pytest.Config,
-    nodeid: str,
-    location: Location,
-    outcome: Outcome,
-    seconds: float = 0.0,
-    **extra: Any,
-) -> None:
-    """Send the three reports of one item, which is all that other plugins see of any test."""
-    hook = config.hook
-    keywords: dict[str, Literal[1]] = {"defence": 1, nodeid.rpartition("::")[2]: 1}
-    now = time.time()
-
-    def report(when: Literal["setup", "call", "teardown"], of: Outcome, took: float) -> None:
-        sent = pytest.TestReport(
-            nodeid,
-            location,
-            keywords,
-            of.outcome,
-            of.longrepr,
-            when,
-            (),
-            took,
-            now - took,
-            now,
-            **extra,
-        )
-        if of.wasxfail:
-            sent.wasxfail = of.wasxfail
-        hook.pytest_runtest_logreport(report=sent)
-
-    hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
-    report("setup", PASSED, 0.0)
-    report("call", outcome, seconds)
-    report("teardown", PASSED, 0.0)
-    hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
+        return self.path, None, GATE

@@ -13,9 +13,14 @@ _FEWEST_WORTH_A_PROCESS = 16
 _MOST_PER_PARSER_BATCH = 64
 
 
-def batches(validator: Validator, files: Sequence[str], jobs: int) -> list[Batch]:
-    """As few batches as keep ``jobs`` cores busy. A program stays whole."""
-    size = _size(validator, len(files), jobs)
+def batches(
+    validator: Validator, files: Sequence[str], jobs: int, *, remote: bool = False
+) -> list[Batch]:
+    """As few batches as keep ``jobs`` cores busy. A program stays whole.
+
+    In-process work is cut finer, unless it is for a ``remote`` engine, which will do that itself.
+    """
+    size = _size(validator, len(files), jobs, remote)
     whole = validator.program_scoped and not (
         validator.adapter.batch_size or validator.settings.resolve
     )
@@ -31,11 +36,11 @@ def batches(validator: Validator, files: Sequence[str], jobs: int) -> list[Batch
     ]
 
 
-def _size(validator: Validator, count: int, jobs: int) -> int:
+def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
     adapter = validator.adapter
     if validator.settings.resolve:
         return 1
-    if adapter.in_process:
+    if adapter.in_process and not remote:
         return _MOST_PER_PARSER_BATCH
     share = count if adapter.parallel else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
     return min(share, adapter.batch_size or share)

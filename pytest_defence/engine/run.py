@@ -36,6 +36,10 @@ class Run:
         root, cwd = self.plan.tree.root, self.plan.request.cwd
         return flatten(file if cwd == root else os.path.relpath(root / file, cwd))
 
+    def warn(self, warning: str) -> None:
+        if warning not in self.plan.warnings:
+            self.plan = self.plan._replace(warnings=(*self.plan.warnings, warning))
+
     def having(self, *statuses: Status) -> list[Result]:
         return [result for result in self.results if result.verdict.status in statuses]
 

@@ -1,10 +1,13 @@
-"""The pytest entry point. Without one of our flags it adds options and does nothing else."""
+"""The pytest entry point. Without one of our flags it adds options and does nothing else.
+
+With one, ``arguments`` splits the command line, ``collection`` adds the items, the ``sweep`` runs
+them and the ``summary`` closes. Under xdist the ``controller`` has each ``worker`` compute.
+"""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Generator, Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+import argparse
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,16 +20,9 @@ if TYPE_CHECKING:
     from pytest_defence.contracts.runner import AdapterRunner
 
 _PARSER = pytest.StashKey[pytest.Parser]()
-SWEEP_ITEMS = pytest.StashKey[Sequence[pytest.Item]]()
+_RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
-_STARTERS = (
-    "defence",
-    "defence_only",
-    "defence_select",
-    "defence_since",
-    "defence_staged",
-    "defence_shard",
-)
+_STARTERS = ("", "-only", "-select", "-since", "-staged", "-shard")
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -44,53 +40,59 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     group.addoption(
         "--defence-keep-going", action="store_true", help="run the tests even after a finding"
     )
+    group.addoption("--no-defence", action="store_true", help="undo a --defence from addopts")
     for name, option in SWEEP_OPTIONS.items():
         group.addoption(f"--defence-{name}", **option)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    options = early_config.known_args_namespace
-    if getattr(options, "defence_only", False):
-        options.cov_source = []  # pytest-cov starts here, and would fail a run with no tests.
+    _spare_coverage(early_config, early_config.known_args_namespace)
     return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "defence: a (file, validator) pair of pytest-defence")
-    if config.option.defence_only and hasattr(config.option, "cov_source"):
-        config.option.cov_source = []
+    _spare_coverage(config, config.option)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
-    if any(getattr(config.option, name) not in (None, False) for name in _STARTERS):
-        sys.meta_path.insert(0, finder := _PlainImports())
-        config.add_cleanup(
-            lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None
-        )
-        from pytest_defence.plugin.start import start
+    if _is_on(config, config.option):
+        from pytest_defence.plugin.internals import import_from_bytecode
 
-        start(session, config.stash[_PARSER])
+        import_from_bytecode(config)
+        from pytest_defence.plugin.sweep import start
+
+        config.stash[_RESTORE] = start(session, config.stash[_PARSER], typed=_is_typed(config))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Add the pairs. This module's turn comes after each conftest's and before pytest's own.
-
-    So ``-k`` and ``-m`` select them, but a hook written for test functions neither trips over
-    them nor drops them.
-    """
-    items[:0] = config.stash.get(SWEEP_ITEMS, ())
+    """This module's turn comes after each conftest's, and before ``-k`` and ``-m`` are applied."""
+    if restore := config.stash.get(_RESTORE, None):
+        restore(items)
 
 
-class _PlainImports:
-    """Loads our modules from their bytecode. pytest would compile each anew to rewrite asserts."""
+def _is_on(config: pytest.Config, options: argparse.Namespace) -> bool:
+    typed_off = "--no-defence" in config.invocation_params.args
+    if options.no_defence and (typed_off or not _is_typed(config)):
+        return False
+    values = (getattr(options, f"defence{each}".replace("-", "_")) for each in _STARTERS)
+    return any(value not in (None, False) for value in values)
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: object = None
-    ) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if name.startswith("pytest_defence.") else None
+
+def _is_typed(config: pytest.Config) -> bool:
+    """Whether the command line itself asks for a sweep, and not just ``addopts``."""
+    flags = {str(word).partition("=")[0] for word in config.invocation_params.args}
+    return any(f"--defence{each}" in flags for each in _STARTERS)
+
+
+def _spare_coverage(config: pytest.Config, options: argparse.Namespace) -> None:
+    if getattr(options, "defence_only", False) and _is_on(config, options):
+        from pytest_defence.plugin.internals import stop_coverage
+
+        stop_coverage(options)
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +11,9 @@ import pytest
 
 from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
+from pytest_defence.items import GATE
 from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
-
-_BOUNDARY = "\0"  # No path can be this.
 
 
 class TestArguments(NamedTuple):
@@ -26,25 +23,16 @@ class TestArguments(NamedTuple):
     """``None`` leaves pytest's choice as it is."""
     own_filters: Sequence[str]
     """The options, of ``-k`` and ``-m``, that were not typed, and so must not narrow the sweep."""
-
-
-def typed_options(config: pytest.Config, parser: pytest.Parser) -> argparse.Namespace:
-    """The options, with only the paths, ``-k`` and ``-m`` that are on the command line itself.
-
-    ``addopts`` is parsed too and then overridden, since it may supply a required option.
-    """
-    added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
-    words = [*added, "-k", "", "-m", "", _BOUNDARY, *map(str, config.invocation_params.args)]
-    # pytest 8 takes only the first run of paths, and calls those after the next option unknown.
-    options, unknown = parser.parse_known_and_unknown_args(words)
-    paths = [word for word in (*options.file_or_dir, *unknown) if word != "--"]
-    options.file_or_dir = paths[paths.index(_BOUNDARY) + 1 :]
-    return options
+    never_held: Sequence[tuple[str, str]] = ()
+    """The tests, each as a path and what follows it, that run even after a finding."""
 
 
 def targets_of(arguments: Iterable[str], here: Tree, config: pytest.Config) -> dict[str, Target]:
     targets = {}
     for argument in arguments:
+        if argument in (GATE, f"{config.rootpath}/{GATE}"):  # It stands for the whole sweep.
+            targets[argument] = Target(here.root)
+            continue
         try:
             targets[argument] = Target.parse(argument, here)
         except UsageError:
@@ -56,30 +44,32 @@ def targets_of(arguments: Iterable[str], here: Tree, config: pytest.Config) -> d
 def for_tests(
     typed: argparse.Namespace,
     paths: Mapping[str, Target],
-    project: Workspace,
+    workspace: Workspace,
     config: pytest.Config,
 ) -> tuple[TestArguments, list[Target]]:
     """pytest's share and ours. Given any file, pytest would import it, even ``setup.py``."""
     filters = [name for name in ("keyword", "markexpr") if not getattr(typed, name)]
     if config.option.defence_only:
         return TestArguments([], filters), list(paths.values())
-    tests, targets = [], []
+    tests, targets, named = [], [], []
     for argument in typed.file_or_dir:
         target = paths.get(argument)
         if target is None:
             tests.append(argument)
-        elif _names_a_test(target, project, config):
+        elif _names_a_test(target, workspace, config):
             tests.append(argument)
             targets.append(Target(target.path))
+            named.append((str(target.path), str(target.validator)))
         else:
             targets.append(target)
-            if target.validator is None and _holds_tests(argument, target.path, config):
+            is_path = target.validator is None and not argument.endswith(GATE)
+            if is_path and _holds_tests(argument, target.path, config):
                 tests.append(argument)
-    return TestArguments(tests if typed.file_or_dir else None, filters), targets
+    return TestArguments(tests if typed.file_or_dir else None, filters, named), targets
 
 
-def _names_a_test(target: Target, project: Workspace, config: pytest.Config) -> bool:
-    named = target.validator is not None and target.validator not in project.validators
+def _names_a_test(target: Target, workspace: Workspace, config: pytest.Config) -> bool:
+    named = target.validator is not None and target.validator not in workspace.validators
     return named and _is_test_file(target.path, config)
 
 

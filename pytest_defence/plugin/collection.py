@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import os
 from collections.abc import Generator, Iterator, Sequence
 
 import pytest
 
-from pytest_defence.items import Names, PairItem, Sweep
-from pytest_defence.model import Pair
-from pytest_defence.plugin import SWEEP_ITEMS
+from pytest_defence.items import DefenceItem, Gate, PairItem, Validators, Verdicts
+from pytest_defence.plugin import internals
 from pytest_defence.plugin.arguments import TestArguments
 
 HELD = "not run, since a validator has a finding (--defence-keep-going runs it anyway)"
-_KEYWORD = "defence_sweep_item"
 
 
 @contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Thousands of items and reports live to the end, so looking for garbage in them is waste."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -29,63 +28,73 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class Collection:
-    def __init__(self, pairs: Sequence[Pair], names: Names, tests: TestArguments) -> None:
-        self._pairs = pairs
-        self._names = names
-        self._tests = tests
-        self.hold_tests = False
+class Tests:
+    """The project's own tests, in whichever process collects and runs them."""
+
+    def __init__(self, arguments: TestArguments) -> None:
+        self.arguments = arguments
+        self.held = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        if self._tests.paths is not None:
-            session.config.args = list(self._tests.paths)
-        with collector_paused() if self._tests.paths == [] else contextlib.nullcontext():
+        if self.arguments.paths is not None:
+            session.config.args = list(self.arguments.paths)
+        with gc_paused() if self.arguments.paths == [] else contextlib.nullcontext():
             return (yield)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self.held and not isinstance(item, DefenceItem) and not self._was_named(item):
+            pytest.skip(HELD)
+
+    def _was_named(self, item: pytest.Item) -> bool:
+        own = item.nodeid.partition("::")[2]
+        return any(
+            f"{own}::".startswith((f"{name}::", f"{name}[")) and os.path.samefile(path, item.path)
+            for path, name in self.arguments.never_held
+        )
+
+
+class Pairs:
+    """The sweep's items, in the process that reports them."""
+
+    def __init__(self, session: pytest.Session, verdicts: Verdicts, exempt: Sequence[str]) -> None:
+        self._parent = Validators.from_parent(session, verdicts=verdicts)
+        self._exempt = exempt
+        self._deselected: set[pytest.Item] = set()
+        self.collected: list[PairItem] = []
+        self.selected: list[PairItem] = []
+        self.gate = Gate.from_parent(self._parent)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
-        self, session: pytest.Session, config: pytest.Config
+        self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
-        sweep = Sweep.from_parent(
-            session, name="defence", nodeid="defence", pairs=self._pairs, names=self._names
-        )
-        with collector_paused():
-            ours: list[pytest.Item] = [item for file in sweep.collect() for item in file.collect()]
-        report = pytest.CollectReport(f"{sweep.nodeid}::sweep", "passed", None, list(ours))
-        config.hook.pytest_collectreport(report=report)
-        config.stash[SWEEP_ITEMS] = ours
-        with self._exempt(sweep, config):
+        with gc_paused():
+            self.collected = [item for file in self._parent.collect() for item in file.collect()]
+        for item in self.collected:
+            config.hook.pytest_itemcollected(item=item)
+        if not config.pluginmanager.has_plugin("dsession"):  # xdist prints a count of its own.
+            report = pytest.CollectReport("defence::sweep", "passed", None, list(self.collected))
+            config.hook.pytest_collectreport(report=report)
+        items[:0] = self.collected
+        with internals.exempt_from(self._exempt, self._parent):
             return (yield)
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._deselected.update(items)
+
+    def restore(self, items: list[pytest.Item]) -> None:
+        """Put back the pairs that a hook written for tests has dropped without saying so."""
+        accounted = {*map(id, items), *map(id, self._deselected)}
+        items[:0] = [item for item in self.collected if id(item) not in accounted]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Validators first, whatever order other plugins have chosen."""
-        session.items.sort(key=lambda item: not isinstance(item, PairItem))
+        """Validators first, whatever order other plugins chose. Nothing can deselect the gate."""
+        self.select(session.items)
+        tests = [item for item in session.items if not isinstance(item, DefenceItem)]
+        session.items[:] = [*self.selected, *tests, *[self.gate] * bool(self.selected)]
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self) -> None:
-        if self.hold_tests:
-            pytest.skip(HELD)
-
-    @contextlib.contextmanager
-    def _exempt(self, sweep: Sweep, config: pytest.Config) -> Iterator[None]:
-        """Widen each ``-k`` and ``-m`` that came from ``addopts`` to take in the whole sweep."""
-        ours = {"keyword": _KEYWORD, "markexpr": "defence"}
-        originals = {name: getattr(config.option, name) for name in self._tests.own_filters}
-        for name, expression in originals.items():
-            if expression.strip():
-                setattr(config.option, name, f"({expression}) or {ours[name]}")
-        if originals.get("keyword"):
-            sweep.extra_keyword_matches.add(_KEYWORD)
-        try:
-            yield
-        finally:
-            vars(config.option).update(originals)
-
-
-def take_pairs(session: pytest.Session) -> list[Pair]:
-    """The selected pairs. Their items leave ``session.items``, which then holds only tests."""
-    pairs = [item.pair for item in session.items if isinstance(item, PairItem)]
-    session.items = [item for item in session.items if not isinstance(item, PairItem)]
-    return list(dict.fromkeys(pairs))
+    def select(self, items: Sequence[pytest.Item]) -> None:
+        self.selected = list({i.pair: i for i in items if isinstance(i, PairItem)}.values())

@@ -6,7 +6,9 @@ spell and match project-relative names, and a ``snapshot`` is a look at a file b
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
@@ -105,6 +107,13 @@ class Tree(ABC):
 
     def exists(self, name: Name) -> bool:
         return self.kind(name) != "absent"
+
+    def digest(self, name: Name, limit: int) -> str:
+        """Of a file's first ``limit`` bytes. It is empty where there is no file to read."""
+        with contextlib.suppress(OSError):
+            if self.kind(name) == "file":
+                return hashlib.sha256(self.read(name, limit)).hexdigest()
+        return ""
 
     def real_name(self, name: Name) -> str:
         """The file that a write to ``name`` would change: another one, if that is a link."""

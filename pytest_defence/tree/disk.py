@@ -50,7 +50,7 @@ class Disk(Tree):
 
     def read(self, name: Name, size: int = -1) -> bytes:
         with open(os.path.join(self.root, name), "rb") as stream:
-            return stream.read(size)
+            return stream.read(min(size, os.fstat(stream.fileno()).st_size))
 
     def changed(self, since: str | None) -> set[str] | None:
         return None if since is None else git.changed_files(self.root, since, staged=False)

@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import wait_for
 
 
@@ -57,3 +59,19 @@ def test_socket_workers_equal_the_serial_run_and_repeat_nothing(box):
     assert "T1 two" in spread.stdout
     assert all((box.outside / f"{name}-cache/verdicts.sqlite").exists() for name in ("one", "two"))
     assert spread.ids == box.pytest("--defence-only").ids
+
+
+@pytest.mark.parametrize(
+    ("differs", "unchecked"),
+    [("a.txt", ["a.txt"]), ("defence.toml", ["a.txt", "b.txt"]), ("unrelated.md", [])],
+)
+def test_a_worker_whose_copy_differs_gives_no_verdict(box, differs, unchecked):
+    box.tool().write({"a.txt": "", "b.txt": "", "unrelated.md": ""})
+    with machine(box, "one") as one:
+        with open(differs, "a") as file:
+            file.write("# bad")
+        run = box.pytest("--defence-select=t", "--dist", "load", "--tx", one)
+    assert [id for id, outcome in run.ids.items() if outcome == "xfailed"] == [
+        f"{f}::t" for f in unchecked
+    ]
+    assert (run.returncode, "is not the controller's" in run.stdout) == (bool(unchecked),) * 2

@@ -1,6 +1,7 @@
-"""Items send their reports directly. Other plugins must not be able to tell."""
+"""To every other plugin, a pair is an ordinary item."""
 
 import json
+import re
 
 import pytest
 
@@ -38,8 +39,34 @@ def test_reporting_timing_shuffling_and_coverage_plugins(box, monkeypatch, paral
     assert calls["b.txt::t"]["wasxfail"].startswith("NOT CHECKED")
 
 
-def test_a_large_sweep_is_shown_as_dots_and_the_tests_as_usual(box):
-    box.write({f"{n}.json": "{}" for n in range(250)} | {"test_a.py": "def test_a(): pass"})
-    output = box.pytest("--defence").stdout
-    assert "0.json" not in output
-    assert "\ntest_a.py ." in output
+@pytest.mark.parametrize("parallel", [[], ["-n", "2"]], ids=["serial", "xdist"])
+def test_allure_reports_every_pair(box, parallel):
+    box.write({f"{n}.json": "{}" for n in range(210)} | {"bad.json": "{"})
+    results = box.outside / "allure"
+    box.pytest("-pallure_pytest.plugin", f"--alluredir={results}", "--defence-only", *parallel)
+    cases = [json.loads(each.read_text()) for each in results.glob("*-result.json")]
+    assert len({each["historyId"] for each in cases}) == len(cases) == 212  # With the gate.
+    (failed,) = [each for each in cases if each["status"] != "passed"]
+    assert failed["status"] == "failed"
+    assert "bad.json:1:2: defence.syntax" in failed["statusDetails"]["message"]
+
+
+@pytest.mark.parametrize("parallel", [[], ["-n", "2"]], ids=["serial", "xdist"])
+def test_a_github_annotation_has_the_line_and_the_text(box, monkeypatch, parallel):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
+    box.write({"d/a.json": "[\n1,\n?]"})
+    run = box.pytest(
+        "-ppytest_github_actions_annotate_failures.plugin", "--defence-only", *parallel
+    )
+    (annotation,) = re.findall(r"::error .*", run.output)
+    assert annotation.startswith("::error file=d/a.json,line=3::")
+    assert "d/a.json:3:1: defence.syntax Expecting value" in annotation
+
+
+def test_a_rerun_plugin_repeats_no_tool_and_no_count(box):
+    box.tool().write({"a.txt": "bad"})
+    run = box.pytest("-ppytest_rerunfailures", "--reruns=2", "--defence-select=t")
+    assert (run.returncode, box.runs()) == (1, [["a.txt"]])
+    assert "2 rerun" in run.stdout
+    assert "t  1 with findings" in run.stdout

@@ -104,3 +104,14 @@ def test_a_diagnostic_reaches_its_file_from_another_worker(box):
 def test_exit_first_stops_a_parallel_sweep(box):
     run = box.write({f"{n}.json": "{" for n in range(9)}).pytest("--defence", "-n", "2", "-x")
     assert (run.returncode, list(run.ids.values())) == (1, ["failed"])
+
+
+def test_last_failed_with_only_a_test_to_run_again(box):
+    box.write({"a.json": "{}", "test_x.py": f"{TESTS}def test_bad(): assert 0"}).pytest("--defence")
+    assert box.pytest("--defence", "--lf", "-n", "2").ids == {"test_bad": "failed"}
+
+
+def test_workers_collect_no_pair(box):
+    conftest = "def pytest_itemcollected(item):\n    assert not hasattr(item.config, 'workerinput')"
+    run = box.write({"conftest.py": conftest}).pytest("--defence-only", "-n", "2", "-v")
+    assert (run.returncode, run.ids) == (0, {"conftest.py::py-syntax": "passed"})

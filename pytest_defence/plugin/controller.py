@@ -1,0 +1,267 @@
+"""The xdist controller's part: an executor that hands whole batches to the workers.
+
+It runs before xdist's own loop does, so xdist schedules only the tests, in whichever mode.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+import pytest
+
+from pytest_defence import payload
+from pytest_defence.adapters.base import halves
+from pytest_defence.config.settings import RULES_DIRECTORY
+from pytest_defence.engine.batching import batches
+from pytest_defence.engine.plan import Plan
+from pytest_defence.model import NoVerdict, Pair, Result
+from pytest_defence.plugin import internals, worker
+from pytest_defence.plugin.collection import Pairs, Tests
+from pytest_defence.tree.names import directories_of
+from pytest_defence.workspace import Workspace
+
+_CRASHED = NoVerdict("the xdist worker crashed while checking it")
+_ABANDONED = NoVerdict("no xdist worker was left to check it")
+_POLL_SECONDS = 0.2
+_STAND_IN = f"""from {worker.__name__} import Brief, json, serve
+serve(channel, Brief(*json.loads(channel.receive())))"""
+
+
+class _Unit(NamedTuple):
+    pairs: Sequence[Pair]
+    crashes: int = 0
+
+
+@dataclass(eq=False)
+class _Remote:
+    """A worker, or the stand-in for one that crashed."""
+
+    node: Any
+    brief: str
+    channel: Any = None
+    is_stand_in: bool = False
+    hello: dict[str, Any] = field(default_factory=dict)
+    units: list[_Unit] = field(default_factory=list)
+
+    def send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # It has died, and the inbox will say so.
+            self.channel.send(json.dumps(message))
+
+
+@dataclass
+class _Pool:
+    """Workers that share one pass over the pairs. Under ``--dist each``, each is a pool."""
+
+    remotes: list[_Remote] = field(default_factory=list)
+    inbox: SimpleQueue[tuple[_Remote, str | None]] = field(default_factory=SimpleQueue)
+
+    def add(self, remote: _Remote) -> None:
+        self.remotes.append(remote)
+        remote.channel.setcallback(lambda text: self.inbox.put((remote, text)), endmarker=None)
+
+    def receive(self) -> tuple[_Remote, dict[str, Any] | None]:
+        """The next message. ``None`` is the news that a worker has ended."""
+        while True:
+            try:
+                remote, text = self.inbox.get(timeout=_POLL_SECONDS)
+            except Empty:
+                ended = [
+                    r for r in self.remotes if not r.is_stand_in and internals.has_ended(r.node)
+                ]
+                if not ended:
+                    continue
+                remote, text = ended[0], None
+            if remote in self.remotes:
+                message = json.loads(text) if text else None
+                if message is None:
+                    self.remotes.remove(remote)
+                elif "cores" in message:
+                    remote.hello = message
+                return remote, message
+
+    def first_hello(self) -> dict[str, Any]:
+        while self.remotes and not any(each.hello for each in self.remotes):
+            self.receive()
+        silence = {"cores": 1, "tests": 0, "failed": 0}
+        return next((each.hello for each in self.remotes if each.hello), silence)
+
+
+class Controller:
+    def __init__(
+        self, session: pytest.Session, workspace: Workspace, plan: Plan, tests: Tests, pairs: Pairs
+    ) -> None:
+        self._session = session
+        self._config = session.config
+        self._workspace = workspace
+        self._plan = plan
+        self._tests = tests
+        self._pairs = pairs
+        self._pools: list[_Pool] = []
+        self._specs: Sequence[Any] = ()
+        self._restarts = 0
+        self._origins: dict[Pair, dict[str, Any]] = {}
+        self._expected = 0
+        self._failed_only = False
+        self._parting: dict[str, Any] | None = None
+
+    def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
+        self._specs = specs
+        most = self._config.getoption("maxworkerrestart")
+        self._restarts = 4 * len(specs) if most is None else int(most)
+
+    def pytest_configure_node(self, node: Any) -> None:
+        brief = worker.Brief(
+            root=os.path.relpath(self._workspace.root, self._plan.request.cwd),
+            staged=self._config.option.defence_staged,
+            no_cache=self._plan.request.no_cache,
+            neighbours=sum(_host(spec) == _host(node.gateway.spec) for spec in self._specs),
+            tests=self._tests.arguments,
+            parting=self._parting,
+        )
+        remote = _Remote(node, json.dumps(brief))
+        remote.channel = internals.open_channel(node, remote.brief)
+        if not self._pools or self._config.getoption("dist") == "each":
+            self._pools.append(_Pool())
+        self._pools[-1].add(remote)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        """xdist collects nothing here, so have the pairs selected while its workers start."""
+        outcome = yield
+        items: list[pytest.Item] = []
+        self._config.hook.pytest_collection_modifyitems(
+            session=session, config=self._config, items=items
+        )
+        hello = self._pools[0].first_hello()
+        if self._config.getoption("lf", False):  # Finding no failure, each side would run all.
+            last_failed = internals.last_failed(self._config)
+            self._failed_only = any(item.nodeid in last_failed for item in items)
+            if hello["failed"] and not self._failed_only:
+                self._config.hook.pytest_deselected(items=items)
+                items = []
+        self._pairs.select(items)
+        tests = hello["failed" if self._failed_only else "tests"]
+        self._expected = (len(items) + tests) * len(self._pools)
+        session.testscollected = self._expected
+        return outcome
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        """Inside the sweep's own wrapper, so the pairs have all been run by now."""
+        self._release(held=self._tests.held)
+        try:
+            return (yield)
+        finally:
+            self.pytest_runtest_logstart()
+
+    def pytest_runtest_logstart(self) -> None:
+        """xdist sets the session's count, which shows progress, to that of the tests alone."""
+        self._session.testscollected = max(self._expected, self._session.testscollected)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        if not self._parting:  # The sweep was cut short, and xdist's loop never ran.
+            self._release(held=True)
+            for remote in (each for pool in self._pools for each in pool.remotes):
+                remote.node.shutdown()
+
+    def origin(self, pair: Pair) -> dict[str, Any]:
+        return self._origins.get(pair, {})
+
+    def execute(self, plan: Plan) -> Iterator[Generator[Result, None, None]]:
+        """The raw results from each pool. All the pools work at once."""
+        first, *others = (self._share(plan, pool) for pool in self._pools)
+        threads = ThreadPoolExecutor(len(self._pools))
+        later = [threads.submit(list, each) for each in others]
+        threads.shutdown(wait=False)
+        yield first
+        for future in later:
+            yield (result for result in future.result())
+
+    def _share(self, plan: Plan, pool: _Pool) -> Generator[Result, None, None]:
+        parts = max(1, len(pool.remotes)) * pool.first_hello()["cores"]
+        waiting = deque(
+            _Unit([Pair(file, validator.name) for file in batch.files])
+            for validator, files in plan.by_validator()
+            for batch in batches(validator, files, parts, remote=True)
+        )
+        while pool.remotes and (waiting or any(each.units for each in pool.remotes)):
+            for remote in pool.remotes:
+                if remote.hello and waiting and not remote.units:
+                    self._hand_out(waiting, remote, remote.hello["cores"])
+            remote, message = pool.receive()
+            if message is None:
+                yield from self._retry(remote.units, waiting)
+                self._replace(remote, pool)
+            elif "results" in message:
+                remote.units = []
+                origin = internals.attribute_to(remote.node, remote.hello["info"])
+                for pair, verdict, *rest in message["results"]:
+                    self._origins[Pair(*pair)] = origin
+                    yield Result(Pair(*pair), payload.loads(verdict), *rest)
+        yield from (Result(pair, _ABANDONED) for unit in waiting for pair in unit.pairs)
+
+    def _hand_out(self, waiting: deque[_Unit], remote: _Remote, cores: int) -> None:
+        """A batch for each of its cores, of one validator. One that has crashed goes alone."""
+        units = remote.units = [waiting.popleft()]
+        name = units[0].pairs[0].validator
+        while waiting and len(units) < cores and waiting[0].pairs[0].validator == name:
+            if units[0].crashes or waiting[0].crashes:
+                break
+            units.append(waiting.popleft())
+        pairs = [pair for unit in units for pair in unit.pairs]
+        spec, tree = remote.node.gateway.spec, self._plan.tree
+        files = [] if spec.popen and not spec.chdir else [pair.path for pair in pairs]
+        shared = self._shared_inputs(name, files) if files else []
+        limit = self._workspace.config.max_file_bytes
+        digests = {file: tree.digest(file, limit) for file in (*files, *shared)}
+        remote.send({"pairs": pairs, "digests": digests, "shared": shared})
+
+    def _shared_inputs(self, name: str, files: Sequence[str]) -> list[str]:
+        """What else a worker with a checkout of its own must have as we do, to check these."""
+        validator, config, tree = (
+            self._plan.validators[name],
+            self._workspace.config,
+            self._plan.tree,
+        )
+        setup = [each for each in validator.setup_files if not each.startswith("node_modules/")]
+        shared = [os.path.join(at, each) for at in ("", *directories_of(files)) for each in setup]
+        shared += [*config.plugins, *([config.source.name] if config.source else [])]
+        shared += (f for f in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in f)
+        shared += validator.select(list(tree.files().files)) if validator.program_scoped else ()
+        return sorted(shared)
+
+    def _retry(self, units: Sequence[_Unit], waiting: deque[_Unit]) -> Iterator[Result]:
+        """Retry a dead worker's batches in halves, until one pair has crashed two workers."""
+        for pairs, crashes in units:
+            if len(pairs) > 1 and not self._plan.validators[pairs[0].validator].program_scoped:
+                waiting += (_Unit(half, 1) for half in halves(pairs))
+            elif crashes:
+                yield from (Result(pair, _CRASHED) for pair in pairs)
+            else:
+                waiting.append(_Unit(pairs, 1))
+
+    def _replace(self, dead: _Remote, pool: _Pool) -> None:
+        if dead.units and self._restarts and not self._parting:
+            self._restarts -= 1
+            with contextlib.suppress(Exception):  # Its machine may have gone with it.
+                channel = internals.start_stand_in(self._config, dead.node, _STAND_IN)
+                channel.send(dead.brief)
+                pool.add(_Remote(dead.node, dead.brief, channel, is_stand_in=True))
+
+    def _release(self, *, held: bool) -> None:
+        self._parting = {"held": held, "failed_only": self._failed_only}
+        for remote in (each for pool in self._pools for each in pool.remotes):
+            remote.send(self._parting)
+
+
+def _host(spec: Any) -> str:
+    return str(spec.ssh or (spec.socket or "").rpartition(":")[0])

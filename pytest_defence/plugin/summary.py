@@ -1,0 +1,97 @@
+"""The end of a session: the report files, the list of last failures, and the closing summary."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Generator, Sequence
+
+import pytest
+
+from pytest_defence.config.settings import RECORD_FILE
+from pytest_defence.engine.run import Run
+from pytest_defence.errors import UsageError
+from pytest_defence.items import GATE
+from pytest_defence.model import Pair
+from pytest_defence.plugin import internals
+from pytest_defence.plugin.collection import HELD, Pairs
+from pytest_defence.reports import Destination, text
+
+_IDS_IN_A_RERUN = 10
+
+
+class Summary:
+    def __init__(self, run: Run, pairs: Pairs, destinations: Sequence[Destination]) -> None:
+        self.run = run
+        self._pairs = pairs
+        self._config = pairs.gate.config
+        self._destinations = destinations
+        self._failed_before = internals.last_failed(self._config)
+        self._held: list[str] = []
+        self._started = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        self._started = not self._config.option.collectonly
+        return (yield)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.nodeid in self._failed_before and report.skipped and HELD in str(report.longrepr):
+            self._held.append(report.nodeid)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
+        nothing_to_check = self._config.option.defence_only and not self._pairs.collected
+        if nothing_to_check and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK
+        yield
+        if not self._started:
+            return
+        items, unchecked = self._pairs.selected, {each.pair for each in self.run.unexcused}
+        internals.rewrite_junit(self._config, items, GATE)
+        failed = [*self._held, *(item.nodeid for item in items if item.pair in unchecked)]
+        internals.correct_last_failed(self._config, failed, remove=GATE)
+        if unchecked and session.exitstatus == pytest.ExitCode.OK:  # Someone skipped the gate.
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        try:
+            for destination in self._destinations:
+                destination.write(self.run)
+        except UsageError as error:
+            self.run.warn(str(error))
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not self._started:
+            return
+        paint = text.coloured if terminalreporter.hasmarkup else text.plain
+        terminalreporter.section("defence")
+        lines = list(text.summary(self.run, paint))
+        if self._config.option.tbstyle in ("no", "line") or not self._pairs.gate.raised:
+            lines[:0] = text.not_checked(self.run, paint)  # The gate's text was not shown.
+        if self.run.failed:
+            lines.append(f"rerun: {self._rerun_command()}")
+        for line in lines:
+            terminalreporter.write_line(line)
+
+    def _rerun_command(self) -> str:
+        option = self._config.option
+        words = ["pytest", "--defence-only"]
+        words += ["--defence-staged"] * option.defence_staged
+        words += [f"--defence-require={names}" for names in option.defence_require or ()]
+        results = (*self.run.having("finding"), *self.run.unexcused)
+        failed = {result.pair for result in results}
+        red = [pair for pair in self.run.plan.pairs if pair in failed]
+        if Pair(RECORD_FILE, "record") in failed:  # Only a full sweep can judge it.
+            return shlex.join([*words, self.run.shown(".")])
+        if len(red) > _IDS_IN_A_RERUN and hasattr(self._config, "cache"):
+            words += [f"--defence-select={names}" for names in option.defence_select or ()]
+            # `--lf` passes over failures that lie outside the paths that it is given.
+            root = self.run.plan.tree.root
+            targets = self.run.plan.request.targets or ()
+            words += [self._argument(os.path.relpath(path, root), v) for path, v in targets]
+            return shlex.join([*words, "--lf"])
+        return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
+
+    def _argument(self, path: str, validator: str | None) -> str:
+        name = self.run.shown(path)
+        return ("./" if name[0] in "-@" else "") + name + (f"::{validator}" if validator else "")

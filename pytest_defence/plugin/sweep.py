@@ -1,0 +1,248 @@
+"""Running the pairs as items: before the tests, from verdicts that are computed in batches.
+
+The process that prints the results runs every item. Under xdist the workers only compute verdicts,
+so a parallel run cannot differ from a serial one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import itertools
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any
+
+import pytest
+
+from pytest_defence import reports
+from pytest_defence.edits.pending import recovery_notice
+from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.run import Run
+from pytest_defence.errors import UsageError
+from pytest_defence.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
+from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
+from pytest_defence.plugin import internals
+from pytest_defence.plugin.arguments import TestArguments, for_tests, targets_of
+from pytest_defence.plugin.collection import Pairs, Tests, gc_paused
+from pytest_defence.plugin.summary import Summary
+from pytest_defence.text import tidy
+from pytest_defence.workspace import Workspace, tree_at
+
+_MANY_PAIRS = 200
+_EXPLAINED_IN_FULL = 3  # With -rx pytest prints each reason. Past these, a shared one is brief.
+
+
+def start(
+    session: pytest.Session, parser: pytest.Parser, *, typed: bool
+) -> Callable[[list[pytest.Item]], object]:
+    """Register the plugins that carry out the sweep, and return ``Pairs.restore``."""
+    config = session.config
+    config.option.continue_on_collection_errors = True
+    try:
+        if sent := internals.channel_of(config):
+            from pytest_defence.plugin.worker import Worker
+
+            _register(config, worker := Worker(*sent), worker.tests)
+            return len
+        cwd = config.invocation_params.dir
+        destinations = reports.destinations(config.option.defence_report or (), cwd)
+        options = internals.typed_options(config, parser)
+        here = tree_at(cwd, staged=config.option.defence_staged)
+        paths = targets_of(options.file_or_dir, here, config)
+        workspace = Workspace.load(here, list(paths.values()))
+        tests, targets = for_tests(options, paths, workspace, config)
+        request = Request.from_options(vars(config.option), cwd, targets, "defence_")
+        plan = workspace.plan(workspace.tree, request)
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+    sweep = Sweep(session, workspace, plan, tests._replace(never_held=()) if typed else tests)
+    if notice := recovery_notice(cwd):
+        sweep.run.warn(notice)
+    _register(
+        config, sweep, sweep.tests, sweep.pairs, Summary(sweep.run, sweep.pairs, destinations)
+    )
+    if config.pluginmanager.has_plugin("dsession"):
+        from pytest_defence.plugin.controller import Controller
+
+        _register(
+            config, controller := Controller(session, workspace, plan, sweep.tests, sweep.pairs)
+        )
+        sweep.executor, sweep.origin = controller.execute, controller.origin
+    return sweep.pairs.restore
+
+
+def _register(config: pytest.Config, *plugins: object) -> None:
+    for plugin in plugins:
+        config.pluginmanager.register(plugin, f"defence-{type(plugin).__name__.lower()}")
+
+
+class Sweep:
+    def __init__(
+        self, session: pytest.Session, workspace: Workspace, plan: Plan, tests: TestArguments
+    ) -> None:
+        self._session = session
+        self._config = session.config
+        self._workspace = workspace
+        self._results: dict[Pair, Result] = {}
+        self._set_aside: dict[Pair, str] = {}
+        """Why a plugin skipped each of these, or expected it to fail."""
+        self._causes: Counter[tuple[str, str]] = Counter()
+        self.run = Run(plan, [], bool(workspace.record))
+        self.tests = Tests(tests)
+        self.pairs = Pairs(session, self, tests.own_filters)
+        self.executor: Callable[[Plan], Iterable[Generator[Result, None, None]]]
+        """The raw results of a plan: once, or under ``--dist each`` once for each worker."""
+        self.executor = lambda plan: [workspace.execute(plan)]
+        self.origin: Callable[[Pair], dict[str, Any]] = lambda pair: {}
+        """The attributes that name, on a pair's reports, the worker that computed it."""
+
+    def result_of(self, pair: Pair) -> Result:
+        if pair not in self._results:  # Some other plugin is running the items, ahead of our loop.
+            waiting = {item.pair: None for item in self.pairs.selected or self.pairs.collected}
+            plan = self.run.plan.only(p for p in waiting | {pair: None} if p not in self._results)
+            self._results |= {each.pair: each for each in self._workspace.run(plan).results}
+        return self._results[pair]
+
+    def insists_on(self, pair: Pair) -> str | None:
+        plan = self.run.plan
+        if self._workspace.config.suppressions == "forbid":
+            return "suppressions are forbidden"
+        required = {pair.validator, plan.validators[pair.validator].family} & plan.required
+        return f"{pair.validator} is required" if required else None
+
+    def explain(self, result: Result, reason: str) -> str:
+        if result.excused:
+            return f"{reason} (the record expects this)"
+        self._causes[cause := (result.pair.validator, reason)] += 1
+        brief = self._causes[cause] > _EXPLAINED_IN_FULL
+        return f"{result.pair.validator} gave no verdict; see {GATE}" if brief else reason
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        if self._config.option.collectonly:
+            return (yield)
+        everything, items = session.items, self.pairs.selected
+        session.testscollected -= self.pairs.gate in everything[-1:]  # Until it has a say.
+        large = len(items) > _MANY_PAIRS
+        self.run.plan = self.run.plan.only(item.pair for item in items)
+        try:
+            with contextlib.ExitStack() as stack, gc_paused():
+                if large:
+                    stack.enter_context(internals.without_file_names(self._config))
+                self._run_pairs(
+                    stack, hurry=large and not internals.passes_are_watched(self._config)
+                )
+            self.tests.held = (
+                bool(self.run.having("finding")) and not self._config.option.defence_keep_going
+            )
+            if self.tests.held:
+                internals.waive_coverage(self._config)
+            session.items = [each for each in everything if not isinstance(each, DefenceItem)]
+            return (yield)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+        finally:
+            session.items = everything
+            if self._config.option.defence_only and large:
+                gc.freeze()  # The process is about to end, and pytest would sweep it all first.
+            if items and (self.run.unexcused or not self.run.unreached):
+                session.testscollected += bool(
+                    self.run.unexcused or self._config.option.verbose > 0
+                )
+                internals.tear_down(session)
+                with internals.without_file_names(self._config):
+                    self._run_item(self.pairs.gate, None)
+
+    def _run_pairs(self, stack: contextlib.ExitStack, *, hurry: bool) -> None:
+        """With ``hurry``, a plain pass sends its reports without the runtest protocol."""
+        session, items = self._session, self.pairs.selected
+        by_pair = {item.pair: item for item in items}
+        marked = {item for item in items if self._is_marked(item)}
+        skipped = [item for item in items if item in marked and item.get_closest_marker("skip")]
+        for item in skipped:
+            self._results[item.pair] = Result(item.pair, Skipped("it is marked skip"))
+        for results in self._rounds(stack):
+            for number, result in enumerate(results, 1):
+                item, is_last = by_pair[result.pair], number == len(items)
+                self._results[item.pair] = result
+                if hurry and isinstance(result.verdict, Clean) and not (is_last or item in marked):
+                    internals.tag_for_junit(item)
+                    internals.report_pass(item, result.seconds, **self.origin(item.pair))
+                else:
+                    item.locate(result)
+                    # Naming the gate keeps set up just what every pair shares.
+                    self._run_item(item, None if is_last else self.pairs.gate)
+                self.run.results.append(self._as_reported(result))
+                if session.shouldfail:
+                    raise session.Failed(session.shouldfail)
+                if session.shouldstop:
+                    raise session.Interrupted(session.shouldstop)
+
+    def _rounds(self, stack: contextlib.ExitStack) -> Iterator[Iterator[Result]]:
+        """Each pair's final result, as it is ready. Those already known cost no tool run."""
+        known = [self._results[pair] for pair in self.run.plan.pairs if pair in self._results]
+        plan = self.run.plan.only(p for p in self.run.plan.pairs if p not in self._results)
+        for raw in self.executor(plan):
+            stack.callback(raw.close)
+            settle = self._workspace.settler(plan, eager=bool(self._config.option.maxfail))
+            yield itertools.chain(known, (result for each in raw for result in settle(each)))
+
+    def _is_marked(self, item: PairItem) -> bool:
+        """Whether a mark may excuse it. One that may not is taken off, lest an editor obey it."""
+        nodes = item.listchain()
+        if not any(mark.name in EXCUSING_MARKS for node in nodes for mark in node.own_markers):
+            return False
+        if why := self.insists_on(item.pair):
+            item.own_markers[:] = [m for m in item.own_markers if m.name not in EXCUSING_MARKS]
+            self.run.warn(f"skip and xfail marks do not apply, since {why}")
+        return not why
+
+    def _run_item(self, item: pytest.Item, following: pytest.Item | None) -> None:
+        internals.tag_for_junit(item)
+        self._config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+
+    def _as_reported(self, result: Result) -> Result:
+        """A pair that a plugin set aside was not checked, whatever its tool said."""
+        if (reason := self._set_aside.pop(result.pair, None)) is None:
+            return result
+        if not (why := self.insists_on(result.pair)):
+            return Result(result.pair, Skipped(reason))
+        if isinstance(result.verdict, Clean | Skipped) or result.excused:
+            return result
+        return Result(result.pair, NoVerdict(f"{reason}, but {why}"))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not isinstance(item, PairItem) or item.pair not in self._results:
+            return report
+        result = self._results[item.pair]
+        vars(report).update(self.origin(item.pair))
+        if call.when == "call":
+            report.duration = result.seconds
+        if not (report.skipped and call.excinfo):
+            return report
+        error = call.excinfo.value
+        if error is not item.raised or isinstance(result.verdict, Finding):
+            words = getattr(report, "wasxfail", None) if error is item.raised else str(error)
+            how = "marked xfail" if hasattr(report, "wasxfail") else "skipped by pytest"
+            self._set_aside[item.pair] = tidy(f"it was {how}: {words or 'no reason is given'}")
+        elif hasattr(report, "wasxfail"):
+            report.longrepr = report.wasxfail = str(error)
+        else:  # pytest folds skips by place, so the place is the one that all its files share.
+            report.longrepr = (
+                str(self._workspace.config.source or self._workspace.root),
+                1,
+                str(error),
+            )
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        """A gate that passes is not counted, so that the count of passes is one of real checks."""
+        is_open = report.nodeid == GATE and report.when == "call" and report.passed
+        return ("", "", "PASSED" * (self._config.option.verbose > 0)) if is_open else None
