@@ -27,17 +27,12 @@ class Summary:
         self._config = pairs.gate.config
         self._destinations = destinations
         self._failed_before = internals.last_failed(self._config)
-        self._held: list[str] = []
         self._started = False
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         self._started = not self._config.option.collectonly
         return (yield)
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.nodeid in self._failed_before and report.skipped and HELD in str(report.longrepr):
-            self._held.append(report.nodeid)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
@@ -49,7 +44,8 @@ class Summary:
             return
         items, unchecked = self._pairs.selected, {each.pair for each in self.run.unexcused}
         internals.rewrite_junit(self._config, items, GATE)
-        failed = [*self._held, *(item.nodeid for item in items if item.pair in unchecked)]
+        still_failed = [each for each in self._held() if each in self._failed_before]
+        failed = [*still_failed, *(item.nodeid for item in items if item.pair in unchecked)]
         internals.correct_last_failed(self._config, failed, remove=GATE)
         if unchecked and session.exitstatus == pytest.ExitCode.OK:  # Someone skipped the gate.
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -72,6 +68,11 @@ class Summary:
             lines.append(f"rerun: {self._rerun_command()}")
         for line in lines:
             terminalreporter.write_line(line)
+
+    def _held(self) -> list[str]:
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        skipped = terminal.stats.get("skipped", ()) if terminal else ()
+        return [report.nodeid for report in skipped if HELD in str(report.longrepr)]
 
     def _rerun_command(self) -> str:
         option = self._config.option

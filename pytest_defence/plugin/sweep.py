@@ -148,12 +148,14 @@ class Sweep:
             if self._config.option.defence_only and large:
                 gc.freeze()  # The process is about to end, and pytest would sweep it all first.
             if items and (self.run.unexcused or not self.run.unreached):
-                session.testscollected += bool(
-                    self.run.unexcused or self._config.option.verbose > 0
-                )
-                internals.tear_down(session)
-                with internals.without_file_names(self._config):
-                    self._run_item(self.pairs.gate, None)
+                self._run_gate()
+
+    def _run_gate(self) -> None:
+        self._session.testscollected += bool(self.run.unexcused or self._config.option.verbose > 0)
+        _register(self._config, _Uncounted())
+        internals.tear_down(self._session)
+        with internals.without_file_names(self._config):
+            self._run_item(self.pairs.gate, None)
 
     def _run_pairs(self, stack: contextlib.ExitStack, *, hurry: bool) -> None:
         """With ``hurry``, a plain pass sends its reports without the runtest protocol."""
@@ -241,8 +243,13 @@ class Sweep:
             )
         return report
 
+
+class _Uncounted:
+    """A gate that passes is not counted, so that the count of passes is one of real checks."""
+
     @pytest.hookimpl(tryfirst=True)
-    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
-        """A gate that passes is not counted, so that the count of passes is one of real checks."""
+    def pytest_report_teststatus(
+        self, report: pytest.TestReport, config: pytest.Config
+    ) -> tuple[str, str, str] | None:
         is_open = report.nodeid == GATE and report.when == "call" and report.passed
-        return ("", "", "PASSED" * (self._config.option.verbose > 0)) if is_open else None
+        return ("", "", "PASSED" * (config.option.verbose > 0)) if is_open else None
