@@ -19,10 +19,9 @@ from pytest_defence.config.settings import (
 )
 from pytest_defence.engine.execute import execute
 from pytest_defence.engine.plan import Plan, make_plan
-from pytest_defence.engine.quote import quote
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
-from pytest_defence.engine.settle import Settler
+from pytest_defence.engine.settle import Settler, quote
 from pytest_defence.engine.validators import BuiltIn, Validator, build_validators
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Result

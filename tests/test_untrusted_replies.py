@@ -16,11 +16,11 @@ from pytest_defence.contracts.strategies import (
     malformed_payloads,
     valid_payloads,
 )
-from pytest_defence.engine.attempt import attempt, isolating
+from pytest_defence.engine.attempt import attempt, check_batch
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.quote import quote
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
+from pytest_defence.engine.settle import quote
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair, Result
 from pytest_defence.reports import text
@@ -46,7 +46,7 @@ def run_of(output, name="a", source=""):
     tree = Overlay(Disk(ROOT), {name: Version("file", source.encode())})
     validator = Validator(tree, Settings("t"), Canned(output))
     pair = Pair(name, "t")
-    verdict = isolating(attempt, validator, validator.batch([name]))[name]
+    verdict = check_batch(attempt, validator, validator.batch([name]))[name]
     result = quote(Result(pair, verdict), tree)
     return Run(Plan(tree, Request(ROOT), {"t": validator}, [pair]), [result])
 

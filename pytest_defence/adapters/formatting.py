@@ -10,7 +10,7 @@ from pytest_defence.text import position, split_lines
 UNFORMATTED = "defence.unformatted"
 
 
-def compare(original: str, formatted: str, mend: str) -> Verdict:
+def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
     """Clean if the formatter changed nothing, else a finding at its first change, with the fix."""
     if original == formatted:
         return Clean()
@@ -18,7 +18,7 @@ def compare(original: str, formatted: str, mend: str) -> Verdict:
     start = next(differences, min(len(original), len(formatted)))
     start -= original[:start].endswith("\r")  # No position lies inside a CRLF.
     begin, end = position(original, start), position(original, len(original))
-    fix = Fix(f"run {mend}", (Edit(*begin, *end, formatted[start:]),))
+    fix = Fix(f"run {command}", (Edit(*begin, *end, formatted[start:]),))
     diff = difflib.unified_diff(split_lines(original), split_lines(formatted), n=1, lineterm="")
     said = Diagnostic("the file is not formatted", *begin, code=UNFORMATTED, fix=fix)
     return Finding((said,), diff="\n".join(list(diff)[2:]) or None)

@@ -64,7 +64,7 @@ def read_call(document: bytes) -> Call | None:
     return Call(event, cwd, path, tuple(operations), response if isinstance(response, dict) else {})
 
 
-def foresee(workspace: Workspace, call: Call) -> FileReceipt:
+def before_write(workspace: Workspace, call: Call) -> FileReceipt:
     """Check the proposed content with the validators that could roll it back."""
     subject = call.subject(workspace)
     old = _read(workspace, subject)
@@ -84,7 +84,7 @@ def foresee(workspace: Workspace, call: Call) -> FileReceipt:
     return FileReceipt(subject.name, _change(old), tuple(comparisons))
 
 
-def review(workspace: Workspace, call: Call) -> FileReceipt:
+def after_write(workspace: Workspace, call: Call) -> FileReceipt:
     """Check the file as the agent left it, against what it held before if that can be known."""
     subject = call.subject(workspace)
     new = _read(workspace, subject)

@@ -1,18 +1,26 @@
-"""``cargo check``, once for each package."""
+"""``cargo check``, once for each package, writing nothing there and replaying nothing stale."""
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
+import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
-from pytest_defence.catalogue._cargo import OFFLINE, build
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.system.locks import locked
+from pytest_defence.system.process import Completed, Deadline
+from pytest_defence.text import split_lines
 
 _ERROR_CODE = re.compile(r"E\d{4}")
+OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
 
 
 class CargoCheck(ReadOnlyTool):
@@ -99,3 +107,102 @@ def _fixes(message: Mapping[str, Any], file_name: str) -> Iterator[tuple[Fix, bo
         alternatives = len({edit[:4] for edit in edits}) < len(edits)
         for group in [[edit] for edit in edits] if alternatives else [edits]:
             yield Fix(child["message"], tuple(group)), sure
+
+
+@dataclass(frozen=True)
+class Build:
+    workspace: Path
+    """What the paths in diagnostics are relative to."""
+    done: Completed
+    diagnostics: list[Any]
+    compiled: set[str]
+    """The sources of each local crate that rustc accepted."""
+
+
+@dataclass(frozen=True)
+class _Crate:
+    """One compilation of a local crate, as its dependency file describes it."""
+
+    outputs: list[Path]
+    sources: list[Path]
+    stamp: Path
+    replayed: bool
+
+    def digest(self) -> bytes:
+        whole = hashlib.sha256()
+        for path in self.sources:
+            whole.update(hashlib.sha256(path.read_bytes() if path.is_file() else b"").digest())
+        return whole.digest()
+
+    def settle(self) -> bool:
+        """Note what was compiled. False, with its outputs gone, if other text was replayed.
+
+        Cargo goes by modification times, which a restored file or a mirror can fool.
+        """
+        if not self.replayed:
+            self.stamp.write_bytes(self.digest())
+        elif not self.stamp.exists() or self.stamp.read_bytes() != self.digest():
+            for path in self.outputs:
+                path.unlink(missing_ok=True)
+            return False
+        return True
+
+
+def build(batch: Batch) -> Build:
+    located = batch.run("locate-project", "--workspace", ok=(0,), env=OFFLINE)
+    workspace = Path(batch.json(located)["root"]).parent
+    target = str(batch.cache_dir / "target")
+    env = {**OFFLINE, "CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
+    flags = ("--all-targets", "--keep-going", "--message-format=json", *batch.settings.args)
+    batch.cache_dir.mkdir(parents=True, exist_ok=True)
+    deadline = Deadline("waiting for another cargo", batch.settings.timeout, batch.cancelled)
+    with locked(batch.cache_dir / "lock", deadline), _manifest(batch, workspace) as manifest:
+        for _ in range(2):
+            done = batch.run("check", *manifest, *flags, ok=(0, 101), env=env)
+            lines = [line for line in split_lines(done.stdout) if line.startswith('{"reason":')]
+            messages = [batch.json(done, line) for line in lines]
+            if not any(each["reason"] == "build-finished" for each in messages):
+                raise ToolFault(f"cargo {done.describe()}")
+            crates = [crate for each in messages for crate in _crates(each, workspace)]
+            if False not in [crate.settle() for crate in crates]:
+                said = [
+                    each["message"] for each in messages if each["reason"] == "compiler-message"
+                ]
+                return Build(workspace, done, said, {str(p) for c in crates for p in c.sources})
+    raise ToolFault("cargo keeps replaying its verdict on an earlier text")
+
+
+def _crates(message: Mapping[str, Any], workspace: Path) -> Iterator[_Crate]:
+    if message["reason"] != "compiler-artifact" or "path+file:" not in message["package_id"]:
+        return
+    output = Path(message["filenames"][0])
+    script = "custom-build" in message["target"]["kind"]
+    for listing in output.parent.glob("*.d" if script else f"{output.stem.removeprefix('lib')}.d"):
+        lines = split_lines(os.fsdecode(listing.read_bytes()))
+        lines = [line.replace("\\ ", " ") for line in lines if not line.startswith("#")]
+        outputs = [Path(rule[1]) for line in lines if (rule := re.match(r"(/.*?): ", line))]
+        sources = [workspace / line[:-1] for line in lines if line.endswith(":")]
+        outputs = [each for each in outputs if each.parent == listing.parent]
+        yield _Crate(outputs, sources, listing.with_suffix(".defence"), message["fresh"])
+
+
+@contextlib.contextmanager
+def _manifest(batch: Batch, workspace: Path) -> Iterator[list[str]]:
+    """Flags that keep Cargo.lock as it is. If there is none, cargo makes one in a tree of links."""
+    if (workspace / "Cargo.lock").exists():
+        yield ["--locked"]
+        return
+    view, real = batch.cache_dir / "view", workspace.resolve()
+    top = Path(os.path.commonpath([real, batch.root.resolve()]))
+    shutil.rmtree(view, ignore_errors=True)
+    try:
+        for directory in (real, *real.parents):
+            if directory.is_relative_to(top):
+                shadow = view / directory.relative_to(top)
+                shadow.mkdir(parents=True, exist_ok=True)
+                for name in set(os.listdir(directory)) - set(os.listdir(shadow)):
+                    (shadow / name).symlink_to(directory / name)
+        package = view / batch.cwd.resolve().relative_to(top)
+        yield ["--manifest-path", str(package / "Cargo.toml")]
+    finally:
+        shutil.rmtree(view, ignore_errors=True)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
-from pytest_defence.adapters.formatting import compare
+from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Verdict
@@ -39,7 +39,7 @@ class GofmtCheck(ReadOnlyTool):
         if canary == _CANARY or (done.code and not said):
             raise ToolFault(f"gofmt formatted nothing. It {done.describe()}")
         compared = {
-            file: compare(
+            file: formatting_verdict(
                 before.decode(errors="replace"), after.decode(errors="replace"), "gofmt -w"
             )
             for file, before, after in zip(batch.files, originals, formatted, strict=False)

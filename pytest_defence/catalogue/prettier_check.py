@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Mapping
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.formatting import UNFORMATTED, compare
+from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, scratch
 from pytest_defence.catalogue._source import ecmascript_place
@@ -116,6 +116,8 @@ def _differences(batch: Batch) -> dict[str, Verdict]:
             before, *texts = re.split(rf"{word}(?:\r\n|\r|\n)", batch.run(*args, ok=None).stdout)
         if not before and len(texts) == len(files):
             for file, text in zip(files, texts, strict=True):
-                found = compare(batch.text(file), text.removeprefix("\ufeff"), "prettier --write")
+                found = formatting_verdict(
+                    batch.text(file), text.removeprefix("\ufeff"), "prettier --write"
+                )
                 verdicts[file] = found if text and isinstance(found, Finding) else _UNFORMATTED
     return verdicts

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
-from pytest_defence.adapters.formatting import compare
+from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
@@ -65,7 +65,7 @@ def _format(batch: Batch) -> dict[str, Verdict]:
             raise ToolFault(f"terraform fmt did not get through its files. It {done.describe()}")
         return {
             file: _unparsed([each for each in errors if each["number"] == copy.stem])
-            or compare(
+            or formatting_verdict(
                 decode(old, "replace"), decode(copy.read_bytes(), "replace"), "terraform fmt"
             )
             for file, copy, old in zip(batch.files, copies, originals, strict=True)

@@ -10,7 +10,7 @@ import argparse
 from functools import partial
 from typing import Any
 
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, read_input, say_waiting
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, read_input, run_edit, say_waiting
 from pytest_defence.edits.api import apply_edits
 from pytest_defence.edits.operations import FIELDS, Operation, read_batch
 from pytest_defence.errors import UsageError, suggest
@@ -59,7 +59,7 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
 
 def run(args: argparse.Namespace) -> int:
     operations = _operations(args.op, args.words)
-    return conclude(partial(apply_edits, operations, waiting=say_waiting), args.format)
+    return run_edit(partial(apply_edits, operations, waiting=say_waiting), args.format)
 
 
 def _operations(op: str, words: list[str]) -> list[Operation]:

@@ -11,7 +11,7 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_defence.rules.context import deliver
+from pytest_defence.rules.context import write_context
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -22,6 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     workspace = Workspace.load(Path.cwd())
-    path = deliver(workspace.config, workspace.validators, workspace.rules)
+    path = write_context(workspace.config, workspace.validators, workspace.rules)
     print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
     return 0

@@ -35,7 +35,7 @@ def say_waiting(name: str) -> None:
     print(f"defence: waiting for another edit of {flatten(name)}", file=sys.stderr)
 
 
-def conclude(edit: Callable[[], Receipt], format: str) -> int:
+def run_edit(edit: Callable[[], Receipt], format: str) -> int:
     """Make the edit, print its receipt, and return the exit status."""
     signals.on_stop()  # These undo it too, as Ctrl-C does.
     try:

@@ -10,7 +10,7 @@ import argparse
 import sys
 from functools import partial
 
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, conclude, say_waiting
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, run_edit, say_waiting
 from pytest_defence.edits.api import guard_command
 
 _EPILOG = f"""\
@@ -37,4 +37,4 @@ def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespac
 def run(args: argparse.Namespace) -> int:
     stdout = sys.stderr.fileno() if args.format == "json" else None
     edit = partial(guard_command, args.paths, args.command, stdout=stdout, waiting=say_waiting)
-    return conclude(edit, args.format)
+    return run_edit(edit, args.format)

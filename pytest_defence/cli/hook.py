@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> int:
         workspace = Workspace.load(call.cwd)
         shown = shown_from(workspace.root, call.cwd)
         if call.event == hook.BEFORE:
-            return _decide(hook.foresee(workspace, call), shown)
-        _report(hook.review(workspace, call), shown)
+            return _decide(hook.before_write(workspace, call), shown)
+        _report(hook.after_write(workspace, call), shown)
     except OutsideProject as error:
         print(f"defence: not checked: {error}", file=sys.stderr)
     except (UsageError, OSError, ValueError) as error:

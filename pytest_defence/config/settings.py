@@ -1,4 +1,4 @@
-"""The settings of a project and of its validators, and how a table becomes them."""
+"""The settings of a project, its validators, formatters and advice, each read from a table."""
 
 from __future__ import annotations
 
@@ -8,18 +8,9 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from pytest_defence.config.commands import Command
-from pytest_defence.config.edits import (
-    DEFAULT_TIMEOUT,
-    OPERATIONS,
-    Advice,
-    Formatter,
-    read_advice,
-    read_formatter,
-    read_hooks_into,
-)
 from pytest_defence.config.table import Table
 from pytest_defence.errors import suggest
 from pytest_defence.tree.globs import Dialect, Globs
@@ -39,6 +30,74 @@ REGION_START = "<!-- defence:begin -->"
 _IDLE_TIMEOUT = 600.0
 _GROUPS = ("file", "line", "col", "severity", "code", "msg")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
+When = Literal["always", "new-file", "existing-file"]
+
+OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
+DEFAULT_TIMEOUT = 60.0
+
+
+class Formatter(NamedTuple):
+    """One ``[formatters.NAME]`` table."""
+
+    name: str
+    cmd: Command
+    match: Globs
+    exclude: Globs
+    hooks_into: tuple[str, ...]
+    timeout: float
+    cwd: str
+    env: Mapping[str, str]
+    enabled: bool
+
+
+class Advice(NamedTuple):
+    """One ``[advice.NAME]`` table."""
+
+    name: str
+    message: str
+    match: Globs
+    hooks_into: tuple[str, ...]
+    when: When
+    contains: re.Pattern[str] | None
+    resolve: Command | None
+    resolve_from_validator: bool
+
+
+def read_hooks_into(table: Table) -> tuple[str, ...]:
+    return table.choices("hooks_into", OPERATIONS) if "hooks_into" in table.data else OPERATIONS
+
+
+def read_formatter(name: str, table: Table, dialect: Dialect | None) -> Formatter:
+    table.allow(Formatter._fields[1:])
+    command = table.command("cmd")
+    if command is None or not (command.per_file or command.takes_many):
+        table.fail("cmd", "is required, with {file} or {files}")
+    return Formatter(
+        name=name,
+        cmd=command,
+        match=table.globs("match", dialect or "match") or Globs("*"),
+        exclude=table.globs("exclude", dialect or "exclude"),
+        hooks_into=read_hooks_into(table),
+        timeout=table.number("timeout", DEFAULT_TIMEOUT),
+        cwd=table.string("cwd") or ".",
+        env=table.variables("env"),
+        enabled=table.flag("enabled") is not False,
+    )
+
+
+def read_advice(name: str, table: Table, dialect: Dialect | None) -> Advice:
+    borrowing = ("resolve_from_validator", "resolveFromValidator")
+    table.allow({*Advice._fields[1:], *borrowing})
+    return Advice(
+        name=name,
+        message=table.string("message") or "",
+        match=table.globs("match", dialect or "match") or Globs("*"),
+        hooks_into=read_hooks_into(table),
+        when=table.choice("when", get_args(When)) or "always",
+        contains=table.regex("contains"),
+        resolve=table.command("resolve"),
+        resolve_from_validator=any(map(table.flag, borrowing)),
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,15 +5,13 @@ strategies are in ``pytest_defence.contracts.strategies``.
 """
 
 from pytest_defence.contracts.shape import (
+    assert_adapter_ok_or_skip_if_stalled,
     assert_finding,
     assert_no_verdict,
     assert_ok,
     assert_schema,
     assert_skipped,
     payload_schema,
-)
-from pytest_defence.contracts.stalled import (
-    assert_adapter_ok_or_skip_if_stalled,
     skip_if_stalled,
     stalled_at_its_own_wall,
 )

@@ -18,10 +18,9 @@ import pytest
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command, subject
 from pytest_defence.adapters.plugins import as_adapter
-from pytest_defence.config.edits import DEFAULT_TIMEOUT
-from pytest_defence.config.settings import read_settings
+from pytest_defence.config.settings import DEFAULT_TIMEOUT, read_settings
 from pytest_defence.config.table import Table
-from pytest_defence.engine.attempt import attempt, isolating
+from pytest_defence.engine.attempt import attempt, check_batch
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
@@ -152,7 +151,7 @@ class _Run:
         results: list[Result] = []
         for batch in batches(validator, self._files, jobs=1):
             started = time.monotonic()
-            verdicts = isolating(attempt, validator, replace(batch, cancelled=self._cancelled))
+            verdicts = check_batch(attempt, validator, replace(batch, cancelled=self._cancelled))
             seconds = time.monotonic() - started
             for file, verdict in verdicts.items():
                 results += settler.add(Result(Pair(file, name), verdict, seconds))

@@ -12,8 +12,7 @@ import pytest
 from pytest_defence.adapters.command import CommandAdapter
 from pytest_defence.contracts.fakes import Behaviour, FakeTool
 from pytest_defence.contracts.runner import AdapterRunner, Files, Subject, as_bytes, validator_for
-from pytest_defence.contracts.shape import assert_finding, assert_ok, assert_schema
-from pytest_defence.contracts.stalled import skip_if_stalled
+from pytest_defence.contracts.shape import assert_finding, assert_ok, assert_schema, skip_if_stalled
 from pytest_defence.errors import NotInstalled
 from pytest_defence.payload import Payload, read_reply
 

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_defence.adapters.command import CommandAdapter, run_command
-from pytest_defence.config.edits import Advice
-from pytest_defence.config.settings import Settings
+from pytest_defence.config.settings import Advice, Settings
 from pytest_defence.edits.document import Document
 from pytest_defence.edits.subjects import Subject
 from pytest_defence.engine.validators import Validator

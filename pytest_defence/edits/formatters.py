@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command
-from pytest_defence.config.edits import Formatter
-from pytest_defence.config.settings import Config, Settings
+from pytest_defence.config.settings import Config, Formatter, Settings
 from pytest_defence.edits.journal import Journal
 from pytest_defence.edits.receipt import Formatted
 from pytest_defence.edits.subjects import Subject

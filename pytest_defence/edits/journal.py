@@ -36,7 +36,7 @@ class Journal:
     descriptor: int = -1
     old: dict[str, Version] = field(default_factory=dict)
     directories: list[str] = field(default_factory=list)
-    """Those that did not exist."""
+    """The directories that the edit has to create."""
     written: dict[str, Version] = field(default_factory=dict)
     """What we write ourselves."""
     seen: dict[str, list[Version]] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Journal:
         self.path.unlink(missing_ok=True)
         sync_directory(self.path.parent)
 
-    def absorb(self, record: Mapping[str, Any]) -> None:
+    def replay(self, record: Mapping[str, Any]) -> None:
         self.old |= _unpack(record.get("old", {}))
         self.written |= _unpack(record.get("written", {}))
         self.directories += record.get("directories", [])
@@ -86,7 +86,7 @@ class Journal:
             self.seen.setdefault(name, []).append(version)
 
     def _note(self, record: Mapping[str, Any]) -> None:
-        self.absorb(record)
+        self.replay(record)
         write_all(self.descriptor, _line(record))
         os.fsync(self.descriptor)
 
@@ -182,7 +182,7 @@ def _parse(path: Path, lines: Iterable[bytes]) -> Journal | None:
         raise ValueError("another version of pytest-defence wrote it")
     journal = Journal(path, Path(header["root"]), header["names"])
     for record in records:
-        journal.absorb(record)
+        journal.replay(record)
     return journal
 
 

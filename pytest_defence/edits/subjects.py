@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.config.edits import Advice, Formatter
+from pytest_defence.config.settings import Advice, Formatter
 from pytest_defence.engine.plan import Plan
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version, missing_parents, read_version

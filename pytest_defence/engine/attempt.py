@@ -28,7 +28,7 @@ def attempt(batch: Batch) -> dict[str, Verdict]:
         declined = _warm_unsafe(batch)
         asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
         answers = batch.adapter.check(asked) if asked.files else {}
-        return {file: _vetted(answers.get(file), batch, file) for file in asked.files} | declined
+        return {file: _sanitised(answers.get(file), batch, file) for file in asked.files} | declined
     except NotInstalled as absence:
         return dict.fromkeys(batch.files, Skipped(tidy(str(absence)), unavailable=True))
     except ToolFault:
@@ -52,7 +52,7 @@ def _warm_unsafe(batch: Batch) -> dict[str, Verdict]:
     }
 
 
-def _vetted(answer: object, batch: Batch, file: str) -> Verdict:
+def _sanitised(answer: object, batch: Batch, file: str) -> Verdict:
     if isinstance(answer, Clean) and not (answer.diagnostics or answer.metrics):
         return answer
     if isinstance(answer, Clean | Finding):
@@ -60,11 +60,11 @@ def _vetted(answer: object, batch: Batch, file: str) -> Verdict:
     if isinstance(answer, Skipped):
         return replace(answer, reason=reason(answer.reason, batch, file))
     if isinstance(answer, NoVerdict):
-        elsewhere = tuple(_tidied(each, file) for each in answer.elsewhere)
+        elsewhere = tuple(_printable(each, file) for each in answer.elsewhere)
         return NoVerdict(reason(answer.reason, batch, file), answer.timeout, elsewhere)
     if not isinstance(answer, Clean | Finding):
         return NoVerdict(f"{batch.settings.name} gave no verdict for this file")
-    said = tuple(_tidied(each, file) for each in answer.diagnostics)
+    said = tuple(_printable(each, file) for each in answer.diagnostics)
     if isinstance(answer, Clean):
         return replace(answer, diagnostics=said)
     if said and all(each.file for each in said):
@@ -74,7 +74,7 @@ def _vetted(answer: object, batch: Batch, file: str) -> Verdict:
     return replace(answer, diagnostics=said, diff=diff)
 
 
-def _tidied(said: Diagnostic, file: str) -> Diagnostic:
+def _printable(said: Diagnostic, file: str) -> Diagnostic:
     return replace(
         said,
         msg=tidy(said.msg, 2000),
@@ -90,7 +90,7 @@ def _lines(lines: list[str]) -> tuple[str, ...]:
     return tuple(flatten(redact(line[:4000]).expandtabs(4))[:200] for line in lines)
 
 
-def isolating(attempt: Attempt, validator: Validator, batch: Batch) -> dict[str, Verdict]:
+def check_batch(attempt: Attempt, validator: Validator, batch: Batch) -> dict[str, Verdict]:
     """Run a batch, and on a fault run parts of it: at most about ``8 log2(n)`` more times."""
     search = _Search(attempt, batch)
     if search.run(batch.files) or len(batch.files) == 1 or validator.program_scoped:

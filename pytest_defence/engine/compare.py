@@ -111,12 +111,12 @@ def _fresh(before: Result | None, old: Tree, after: Result, new: Tree) -> tuple[
     said = diagnostics_of(after.verdict)
     if before is None or not (said or after.notes):
         return said
-    from pytest_defence.engine.identity import brought
+    from pytest_defence.engine.identity import new_findings
 
     then = now = ""
     if not after.resolved_to:  # Else the lines are another file's.
         then, now = old.text_if_any(before.pair.path), new.text_if_any(after.pair.path)
-    fresh = brought(diagnostics_of(before.verdict), then, said, now)
+    fresh = new_findings(diagnostics_of(before.verdict), then, said, now)
     noted = {(each.file, each.code, each.msg) for each in before.notes}
     return (*fresh, *(d for d in after.notes if (d.file, d.code, d.msg) not in noted))
 

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from pytest_defence.adapters.base import Batch
 from pytest_defence.config.commands import Command
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.attempt import Attempt, attempt, isolating, reason
+from pytest_defence.engine.attempt import Attempt, attempt, check_batch, reason
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.plan import Plan
@@ -137,9 +137,9 @@ def _check(job: _Job, call: Attempt, stop: Cancellation) -> list[Result]:
     validator, batch = job.validator, replace(job.batch, cancelled=stop)
     target = validator.settings.resolve and _resolve(validator.settings.resolve, batch)
     if not target:
-        verdicts = isolating(call, validator, batch)
+        verdicts = check_batch(call, validator, batch)
     elif isinstance(target, str):
-        verdict = isolating(call, validator, batch.only([target]))[target]
+        verdict = check_batch(call, validator, batch.only([target]))[target]
         verdicts = {batch.files[0]: _about(target, verdict)}
     else:
         verdicts, target = {batch.files[0]: target}, None

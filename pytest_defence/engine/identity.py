@@ -37,10 +37,10 @@ def identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]
     return [found[index] for index in range(len(diagnostics))]
 
 
-def brought(
+def new_findings(
     before: Sequence[Diagnostic], old_text: str, after: Sequence[Diagnostic], new_text: str
 ) -> list[Diagnostic]:
-    """Those of ``after`` that a change brought.
+    """The diagnostics in ``after`` that match none in ``before``.
 
     With both texts at hand, a finding can also be followed through an edit of its own line.
     """

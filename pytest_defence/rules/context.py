@@ -46,7 +46,9 @@ def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
     return f"{REGION_START}\n{_PREAMBLE}\n{items}\n{REGION_END}"
 
 
-def deliver(config: Config, validators: Mapping[str, Validator], rules: Sequence[Rule]) -> Path:
+def write_context(
+    config: Config, validators: Mapping[str, Validator], rules: Sequence[Rule]
+) -> Path:
     """Write or refresh the region, leaving every other byte as it is."""
     path = config.root / config.context_file
     before = read_if_present(path)

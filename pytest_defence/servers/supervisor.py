@@ -97,7 +97,7 @@ class Supervisor:
             child, self._child, self._running = self._child, None, None
             with self._stack:
                 if isinstance(error, EOFError) and child:
-                    raise child.ending() from None
+                    raise child.fault() from None
                 if isinstance(error, Exception):
                     raise as_fault(error, spec) from None
                 raise

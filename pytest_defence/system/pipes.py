@@ -14,7 +14,7 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.system import process
 from pytest_defence.system.process import Completed, Deadline
 
-_PARTING_SECONDS = 1
+_GRACE_SECONDS = 1
 _LAST_WORDS_BYTES = 2000
 
 
@@ -106,15 +106,15 @@ class Child:
         """Keep a long life from filling the disk."""
         self._log.truncate(0)
 
-    def part(self) -> None:
+    def close(self) -> None:
         """Close its input, and give it a moment to tidy up."""
         self._stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.wait(_PARTING_SECONDS)
+            self._child.wait(_GRACE_SECONDS)
 
-    def ending(self) -> ToolFault:
+    def fault(self) -> ToolFault:
         """The fault to raise when it has stopped talking."""
-        self.part()
+        self.close()
         if self._child.returncode is None:
             return ToolFault(f"{self.wire.name} closed its output without an answer")
         start = max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES)
@@ -134,4 +134,4 @@ def started(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Iterator[C
     ):
         server = Child(os.path.basename(argv[0]), child, log)
         yield server
-        server.part()
+        server.close()

@@ -13,6 +13,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_defence.errors import Cancelled, UsageError
@@ -43,22 +44,17 @@ def mirror(
         yield disk
 
 
+@dataclass
 class _Mirror:
-    def __init__(
-        self,
-        tree: Tree,
-        changes: Mapping[str, Version],
-        needs: Needs,
-        index_file: str | None,
-        base: str,
-    ) -> None:
-        self._tree = tree
-        self._home = str(tree.root)
-        self._changes = changes
-        self._needs = needs
-        self._index_file = index_file
-        self._base = base
-        self._top = os.path.commonpath([self._home, *map(os.path.dirname, changes)])
+    _tree: Tree
+    _changes: Mapping[str, Version]
+    _needs: Needs
+    _index_file: str | None
+    _base: str
+
+    def __post_init__(self) -> None:
+        self._home = str(self._tree.root)
+        self._top = os.path.commonpath([self._home, *map(os.path.dirname, self._changes)])
         """The highest directory that differs from the disk."""
         self._placed: set[str] = set()
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.engine.identity import brought, identities
+from pytest_defence.engine.identity import identities, new_findings
 from pytest_defence.model import Diagnostic
 
 
@@ -53,4 +53,4 @@ def test_formatting_and_a_later_comment_leave_a_finding_as_it_was():
 )
 def test_a_finding_is_followed_through_an_edit_of_its_line_only(text, lines, new):
     old = "top\ntotal = float(price) + 1\nend\n"
-    assert brought([at(2)], old, list(map(at, lines)), text) == list(map(at, new))
+    assert new_findings([at(2)], old, list(map(at, lines)), text) == list(map(at, new))

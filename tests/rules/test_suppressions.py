@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_defence.cli.survey import count_suppressions
+from pytest_defence.cli.init import count_suppressions
 from pytest_defence.workspace import Workspace
 from tests.rules.support import ADOPT, failures, places
 

@@ -15,7 +15,7 @@ from mcp.server.stdio import stdio_server
 
 from pytest_defence import __version__
 from pytest_defence.agents.server import lookups, wording
-from pytest_defence.agents.server.budget import dumps
+from pytest_defence.agents.server.answer import dumps
 from pytest_defence.agents.server.options import Options
 from pytest_defence.agents.server.validate import Reply, validate
 from pytest_defence.errors import UsageError, suggest

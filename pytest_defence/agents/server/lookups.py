@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pytest_defence.agents.server.arguments import allow_only
 from pytest_defence.agents.server.diagnostics import Json
 from pytest_defence.agents.server.options import RESPONSE_BYTES, Options
+from pytest_defence.agents.server.validate import allow_only
 from pytest_defence.errors import UsageError
 from pytest_defence.reports import explain as documentation
 from pytest_defence.reports.listing import listing

@@ -8,14 +8,18 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
-from pytest_defence.agents.server.answer import Answer, Reason, render
-from pytest_defence.agents.server.arguments import TooMany, Unsaved, read_buffers
-from pytest_defence.agents.server.budget import size
+from pytest_defence.agents.server.answer import Answer, Reason, render, size
 from pytest_defence.agents.server.diagnostics import Json, Positions
-from pytest_defence.agents.server.options import MAX_REQUEST_BYTES, Options, file_limit
+from pytest_defence.agents.server.options import (
+    MAX_FILES,
+    MAX_PATH_LENGTH,
+    MAX_REQUEST_BYTES,
+    Options,
+    file_limit,
+)
 from pytest_defence.edits.impact import Impact, impact_of
 from pytest_defence.engine.plan import Plan
-from pytest_defence.errors import UsageError
+from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
 from pytest_defence.system.process import Cancellation
 from pytest_defence.text import tidy
@@ -33,20 +37,20 @@ class Reply(NamedTuple):
 def validate(options: Options, arguments: Mapping[str, object], stop: Cancellation) -> Reply:
     call = _Call(options, stop)
     try:
-        buffers = read_buffers(arguments)
+        texts = _read_texts(arguments)
     except UsageError as error:
         reason: Reason = "too_large" if isinstance(error, TooMany) else "internal_error"
         return Reply(render([call.declined(reason, error)], call.source, 0)[0], refused=True)
     refused = False
     try:
-        answers = call.answer(buffers)
+        answers = call.answer(texts)
     except UsageError as error:
-        answers, refused = [call.declined("internal_error", error)] * len(buffers), True
+        answers, refused = [call.declined("internal_error", error)] * len(texts), True
     except Exception as error:  # An agent must be told that its text was not checked.
         logging.getLogger(__name__).exception("validate_code failed")
         why = f"a bug in defence, which no retry will mend: {error!r}"
-        answers = [call.declined("internal_error", why)] * len(buffers)
-    files: list[Json] = [{"file_path": buffer.path, "result": None} for buffer in buffers]
+        answers = [call.declined("internal_error", why)] * len(texts)
+    files: list[Json] = [{"file_path": text.path, "result": None} for text in texts]
     results = render(answers, cache(call.source), size(files))
     if arguments.get("files") is None:
         return Reply(results[0], refused)
@@ -68,20 +72,18 @@ class _Call:
         advice += "" if advice.endswith((".", "?")) else "."
         return Answer(impact=impact, reason=reason, advice=advice)
 
-    def answer(self, buffers: Sequence[Unsaved]) -> list[Answer]:
+    def answer(self, texts: Sequence[Unsaved]) -> list[Answer]:
         if self.stop.is_set():
-            return [self.declined("timed_out", f"{self.stop.reason}. Try again")] * len(buffers)
-        total = sum(len(buffer.data) for buffer in buffers)
-        if len(buffers) > 1 and total > MAX_REQUEST_BYTES:
+            return [self.declined("timed_out", f"{self.stop.reason}. Try again")] * len(texts)
+        total = sum(len(text.data) for text in texts)
+        if len(texts) > 1 and total > MAX_REQUEST_BYTES:
             why = f"the call holds {total:,} bytes, over the limit of {MAX_REQUEST_BYTES:,}"
-            return [self.declined("too_large", f"{why}. Send fewer files")] * len(buffers)
+            return [self.declined("too_large", f"{why}. Send fewer files")] * len(texts)
         self.workspace = self.options.workspace()
-        names = [self._name(buffer) for buffer in buffers]
-        fates = [self._admit(*each) for each in zip(names, buffers, strict=True)]
-        texts = [
-            (n, each.data) for n, each in zip(fates, buffers, strict=True) if isinstance(n, str)
-        ]
-        plan = self.workspace.plan_edit(Overlay.of_texts(self.workspace.tree, texts), self.admitted)
+        names = [self._name(text) for text in texts]
+        fates = [self._admit(*each) for each in zip(names, texts, strict=True)]
+        named = [(n, each.data) for n, each in zip(fates, texts, strict=True) if isinstance(n, str)]
+        plan = self.workspace.plan_edit(Overlay.of_texts(self.workspace.tree, named), self.admitted)
         if all(plan.validators[pair.validator].adapter.in_process for pair in plan.pairs):
             # For new text, a visit to the cache costs a third as much as the whole call.
             plan = plan._replace(request=plan.request._replace(no_cache=True))
@@ -99,20 +101,20 @@ class _Call:
             return Positions(self.admitted[file].decode(errors="surrogatepass"))
         return Positions(self.workspace.tree.text_if_any(file))
 
-    def _name(self, buffer: Unsaved) -> str | Answer:
+    def _name(self, text: Unsaved) -> str | Answer:
         try:
-            return writable_name(self.workspace.root, self.workspace.root, buffer.path)
+            return writable_name(self.workspace.root, self.workspace.root, text.path)
         except OutsideProject as error:
             return self.declined("outside_project", error)
         except UsageError as error:
             return self.declined("internal_error", error)
 
-    def _admit(self, name: str | Answer, buffer: Unsaved) -> str | Answer:
+    def _admit(self, name: str | Answer, text: Unsaved) -> str | Answer:
         if isinstance(name, str):
-            if len(buffer.data) > (limit := file_limit(self.workspace)):
-                why = f"the file has {len(buffer.data):,} bytes, over the limit of {limit:,}"
+            if len(text.data) > (limit := file_limit(self.workspace)):
+                why = f"the file has {len(text.data):,} bytes, over the limit of {limit:,}"
                 return self.declined("too_large", why)
-            self.admitted[name] = buffer.data
+            self.admitted[name] = text.data
         return name
 
     def _impacts(self, plan: Plan) -> dict[str, Impact]:
@@ -146,3 +148,47 @@ class _Call:
         if all(isinstance(each, Skipped) and not each.unavailable for each in verdicts):
             return "ignored", "each validator declined the file; not_checked says why"
         return "internal_error", "no validator gave a verdict; not_checked says why"
+
+
+class TooMany(UsageError):
+    """There are more files than one call takes."""
+
+
+class Unsaved(NamedTuple):
+    path: str
+    """As the client spelled it."""
+    data: bytes
+
+
+def _read_texts(arguments: Mapping[str, object]) -> list[Unsaved]:
+    """The files of either form. Some clients send null for what they leave out."""
+    given = {key: value for key, value in arguments.items() if value is not None}
+    allow_only(given, "file_path", "content", "files")
+    files = given.pop("files", None)
+    if (files is None) != bool(given):
+        raise UsageError("give either file_path with content, or files")
+    if files is None:
+        return [_read_text(given, "")]
+    if not isinstance(files, list) or not files:
+        raise UsageError("files must be a list of at least one file")
+    if len(files) > MAX_FILES:
+        raise TooMany(f"{len(files)} files were sent, and one call takes {MAX_FILES}")
+    return [_read_text(each, f"files[{index}].") for index, each in enumerate(files)]
+
+
+def allow_only(arguments: Mapping[str, object], *keys: str) -> None:
+    for key in arguments:
+        if key not in keys:
+            raise UsageError(f"unknown argument {tidy(key, 80)!r}. {suggest(key[:80], keys)}")
+
+
+def _read_text(entry: object, where: str) -> Unsaved:
+    if not isinstance(entry, dict):
+        raise UsageError(f"{where[:-1]} must be an object with file_path and content")
+    allow_only(entry, "file_path", "content")
+    path, content = entry.get("file_path"), entry.get("content")
+    if not isinstance(path, str) or not path.strip() or len(path) > MAX_PATH_LENGTH:
+        raise UsageError(f"{where}file_path must be a path of 1 to {MAX_PATH_LENGTH} characters")
+    if not isinstance(content, str):
+        raise UsageError(f"{where}content must be a string")
+    return Unsaved(path, content.encode(errors="surrogatepass"))
