@@ -12,6 +12,8 @@ pytest_plugins = ["pytester"]
 
 TOOLS = Path(__file__).with_name(".tools") / "bin"  # Filled by scripts/install-tools.
 os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
+if os.environ.get("DEFENCE_OLDEST_TOOLS"):
+    os.environ["PATH"] = f"{TOOLS.parent}/oldest/node_modules/.bin{os.pathsep}{os.environ['PATH']}"
 # pytester gives each test a new home, where rustup would find no toolchain.
 os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 import threading
@@ -13,20 +15,35 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, final
+from types import EllipsisType
+from typing import Any, NamedTuple, TypeAlias, TypeVar, final
 
 from pytest_defence.config.settings import Scope, Settings
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
 from pytest_defence.system import process
 from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.git import repository_root
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, code_points, decode, split_lines
 from pytest_defence.tree import Tree
 
+TOOL_DIRECTORIES = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
+"""Where a package keeps the tools that it has installed."""
 _T = TypeVar("_T")
 # A mirror links to parts of the project, where Python and git would otherwise write in passing.
 _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+class Landmark(NamedTuple):
+    """An input that is an absolute path's presence, whatever it holds."""
+
+    path: str
+
+
+UNKNOWN = ...
+"""An input that cannot be listed, as when a config is a program. Then nothing is cached."""
+Input: TypeAlias = Path | str | Landmark | EllipsisType
 
 
 class Adapter(ABC):
@@ -53,6 +70,10 @@ class Adapter(ABC):
     """An environment variable that names another copy of that program."""
     install: str | None = None
     """The command that installs it."""
+    oldest: str | None = None
+    """The oldest release of it that the adapter can read."""
+    dialects: Sequence[str] = ()
+    """What the config's ``dialect`` may be."""
     batch_size: int | None = None
     """The most files that one run takes."""
     parallel: bool = False
@@ -102,11 +123,19 @@ class Adapter(ABC):
         with smaller batches, to find the file that is to blame.
         """
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterable[Path | str]:
-        """More for the cache key: a path stands for its content, and a string for itself.
+    def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
+        """More that verdicts depend on, for the cache key and for widening a partial run.
 
-        It is called once with ``None``, and once with each config file found or returned,
-        so that it can follow one that extends another.
+        A path stands for its content, or that of all below it, and a string for itself. This is
+        called once with ``None``, and once with each config file found or returned, so that it
+        can follow one that extends another. The batch has a ``cwd``, but no files.
+        """
+        return ()
+
+    def depends_on(self, batch: Batch, file: str) -> Iterable[Path | Landmark]:
+        """What this one file's verdict also depends on, such as a script that it sources.
+
+        It only widens a partial run. A ``cacheable`` adapter must cover these in ``inputs``.
         """
         return ()
 
@@ -210,6 +239,25 @@ class Batch:
                 f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
             )
         return os.path.abspath(found)
+
+    @cached_property
+    def packages(self) -> list[Path]:
+        """Where environments may be: ``cwd`` in the project itself, and up to the repository."""
+        here = Path(self.tree.at_home(str(self.cwd)))
+        highest = repository_root(self.tree.top)
+        return [each for each in (here, *here.parents) if each.is_relative_to(highest)]
+
+    def version(self) -> tuple[int, ...] | None:
+        """The tool's version, if it tells one. An npm package's is read, to save starting it."""
+        program = Path(self.which()).resolve()
+        if package := re.match(r".*/node_modules/(?:@[^/]+/)?[^./][^/]*", str(program)):
+            with contextlib.suppress(OSError, ValueError, LookupError):
+                manifest = Path(package[0], "package.json").read_bytes()
+                return parse_version(json.loads(manifest)["version"])
+        if not self.adapter.version_args:
+            return None
+        done = self.run(*self.adapter.version_args, ok=None)
+        return parse_version(done.stdout or done.stderr) if done.code == 0 else None
 
     def run(
         self,
@@ -316,12 +364,20 @@ class Batch:
 
     @cached_property
     def _search_path(self) -> str:
+        """A package's own tools come first. At the top, those beside our interpreter do."""
         if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
             return chosen
-        inside = [each for each in (self.cwd, *self.cwd.parents) if each.is_relative_to(self.root)]
-        places = [f"{each}/{bin}" for each in inside for bin in ("node_modules/.bin", "vendor/bin")]
-        own = [os.path.dirname(sys.executable), f"{sys.prefix}/bin", *places]
-        return os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])
+        top, own = self.tree.top, [os.path.dirname(sys.executable), f"{sys.prefix}/bin"]
+        below = [each for each in self.packages if top in each.parents]
+        places = [f"{each}/{bin}" for each in below for bin in TOOL_DIRECTORIES]
+        places += [*own, f"{top}/node_modules/.bin", f"{top}/vendor/bin"]
+        last = [f"{each}/{bin}" for each in self.packages[len(below) :] for bin in TOOL_DIRECTORIES]
+        return os.pathsep.join([*places, os.environ.get("PATH", os.defpath), *last])
+
+
+def parse_version(text: str) -> tuple[int, ...] | None:
+    found = re.search(r"\d+(?:\.\d+)+", text)
+    return tuple(map(int, found[0].split("."))) if found else None
 
 
 def halves(items: Sequence[_T]) -> tuple[Sequence[_T], Sequence[_T]]:

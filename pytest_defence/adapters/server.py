@@ -187,7 +187,11 @@ class McpAdapter(ServerAdapter):
 
 
 def _at_home(batch: Batch) -> Batch:
-    return replace(batch, tree=Disk(batch.home), cwd=batch.home / batch.cwd.relative_to(batch.root))
+    return replace(
+        batch,
+        tree=Disk(batch.home).at(batch.home, batch.tree.top),
+        cwd=batch.home / batch.cwd.relative_to(batch.root),
+    )
 
 
 def _enclosing() -> list[str]:

@@ -34,8 +34,8 @@ _PARSE_ERRORS = (
 
 def bundled(name: str) -> Adapter:
     members = vars(import_module(f"{__name__}.{name.replace('-', '_')}")).values()
-    classes = (each for each in members if isinstance(each, type) and issubclass(each, Adapter))
-    return next(each for each in classes if getattr(each, "name", None) == name)()
+    named = (each for each in members if getattr(each, "name", None) == name)
+    return next(each for each in named if isinstance(each, type) and issubclass(each, Adapter))()
 
 
 def is_parse_failure(said: Diagnostic) -> bool:

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from pytest_defence.config.commands import Command
-from pytest_defence.config.table import Table
+from pytest_defence.config.table import TYPE_KEYS, Table
 from pytest_defence.errors import suggest
 from pytest_defence.tree.globs import Dialect, Globs
+from pytest_defence.tree.types import Types
 
 Output = Literal["adapter", "exit-code", "regex", "sarif"]
 Scope = Literal["file", "program"]
@@ -113,7 +114,10 @@ class Settings:
     cwd: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
     match: Globs | None = None
+    include: Globs = field(default_factory=Globs)
     exclude: Globs = field(default_factory=Globs)
+    types: Types = field(default_factory=Types)
+    dialect: str | None = None
     enabled: bool = True
     timeout: float = DEFAULT_TIMEOUT
     scope: Scope | None = None
@@ -146,6 +150,7 @@ class Config:
     formatters: tuple[Formatter, ...] = ()
     advice: tuple[Advice, ...] = ()
     plugins: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
     exclude: Globs = field(default_factory=Globs)
     require: tuple[str, ...] = ()
     cache: bool = True
@@ -170,6 +175,7 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
         ),
         advice=tuple(read_advice(*each, dialect) for each in table.tables("advice").items()),
         plugins=table.strings("plugins"),
+        projects=table.strings("projects"),
         exclude=table.globs("exclude", dialect or "exclude"),
         require=table.strings("require"),
         cache=table.flag("cache") is not False,
@@ -185,7 +191,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
     """Check and convert one validator's table."""
     if not _NAME.fullmatch(name):
         table.fail("", "a validator's name may hold only letters, digits and _ . + -")
-    table.allow({each.name for each in fields(Settings)} - {"name"})
+    table.allow({*TYPE_KEYS, *(each.name for each in fields(Settings))} - {"name"})
     glitches = table.strings("engine_glitches") if "engine_glitches" in table.data else None
     settings = Settings(
         name=name,
@@ -197,7 +203,10 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         cwd=_cwd(table),
         env=table.variables("env"),
         match=table.globs("match", dialect or "match") if "match" in table.data else None,
+        include=table.globs("include", dialect or "match"),
         exclude=table.globs("exclude", dialect or "exclude"),
+        types=table.types(),
+        dialect=table.string("dialect"),
         enabled=table.flag("enabled") is not False,
         timeout=table.number("timeout", DEFAULT_TIMEOUT),
         scope=table.choice("scope", get_args(Scope)),
@@ -252,6 +261,8 @@ def _check_command(settings: Settings, table: Table) -> None:
     if settings.cmd is None:
         if "output" in table.data:
             table.fail("output", "says how to read a cmd, and this validator has none")
+    elif settings.dialect:
+        table.fail("dialect", "is for a bundled parser, not for a cmd")
     elif settings.adapter:
         table.fail("cmd", "a validator has a cmd or an adapter, not both")
     elif not (settings.cmd.per_file or settings.cmd.takes_many or settings.scope == "program"):

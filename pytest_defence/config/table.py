@@ -13,7 +13,9 @@ from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import decode
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Dialect, Globs
+from pytest_defence.tree.types import Types
 
+TYPE_KEYS = ("types", "types_or", "exclude_types")
 _T = TypeVar("_T")
 _Choice = TypeVar("_Choice", bound=str)
 
@@ -85,9 +87,15 @@ class Table:
 
     def globs(self, key: str, dialect: Dialect) -> Globs:
         """Spelled as the file system's names are, which matters outside a UTF-8 locale."""
-        return Globs(
-            (os.fsdecode(each.encode(errors="replace")) for each in self.strings(key)), dialect
-        )
+        patterns = [os.fsdecode(each.encode(errors="replace")) for each in self.strings(key)]
+        return self.parsed(key, lambda: Globs(patterns, dialect))
+
+    def types(self) -> Types:
+        if self.data.keys().isdisjoint(TYPE_KEYS):
+            return Types()
+        from identify.identify import ALL_TAGS
+
+        return Types(*(frozenset(self.choices(key, ALL_TAGS)) for key in TYPE_KEYS))
 
     def regex(self, key: str, flags: int = 0) -> re.Pattern[str] | None:
         value = self.string(key)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from pytest_defence.adapters.base import Batch, halves
+from pytest_defence.adapters.base import Batch, halves, parse_version
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
@@ -93,7 +94,10 @@ def _lines(lines: list[str]) -> tuple[str, ...]:
 def check_batch(attempt: Attempt, validator: Validator, batch: Batch) -> dict[str, Verdict]:
     """Run a batch, and on a fault run parts of it: at most about ``8 log2(n)`` more times."""
     search = _Search(attempt, batch)
-    if search.run(batch.files) or len(batch.files) == 1 or validator.program_scoped:
+    ran = search.run(batch.files)
+    if batch.adapter.oldest and (outdated := _outdated(batch, search.verdicts.values())):
+        return dict.fromkeys(batch.files, outdated)
+    if ran or len(batch.files) == 1 or validator.program_scoped:
         return search.verdicts
     # A broken config file fails every file below it, and no other.
     groups = validator.by_nearest(batch.adapter.config_files, batch.files).values()
@@ -101,6 +105,18 @@ def check_batch(attempt: Attempt, validator: Validator, batch: Batch) -> dict[st
         if len(groups) == 1 or not search.run(files):
             search.narrow(files)
     return search.verdicts
+
+
+def _outdated(batch: Batch, verdicts: Collection[Verdict]) -> NoVerdict | None:
+    """The tool's version is asked only when it has judged no file, and has not hung."""
+    if any(isinstance(v, Clean | Finding) or getattr(v, "timeout", False) for v in verdicts):
+        return None
+    tool, oldest = batch.adapter.tool, str(batch.adapter.oldest)
+    with contextlib.suppress(NotInstalled, ToolFault):
+        if (found := batch.version()) and found < (parse_version(oldest) or ()):
+            version = ".".join(map(str, found))
+            return NoVerdict(f"{tool} {version} is too old. Install {tool} {oldest} or newer")
+    return None
 
 
 class _Search:

@@ -37,7 +37,7 @@ class Cache:
         turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
         self._store = Store(config.cache_ttl_hours) if enabled and not turned_off else None
         self._snapshots: dict[str, Snapshot] = {}
-        self._keys: dict[str, Keys] = {}
+        self._keys: dict[str, list[Keys]] = {}
         self._awaited: dict[Pair, tuple[bytes, Snapshot]] = {}
         self._fresh: dict[str, dict[bytes, Clean | Finding]] = {}
 
@@ -84,7 +84,7 @@ class Cache:
 
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
-        current = [each for name, each in self._fresh.items() if self._keys[name].are_current()]
+        current = [v for n, v in self._fresh.items() if all(k.are_current() for k in self._keys[n])]
         if self._store:
             self._store.put({key: verdict for each in current for key, verdict in each.items()})
 
@@ -98,12 +98,14 @@ class Cache:
         return seen
 
     def _keys_for(self, validator: Validator, files: dict[str, Snapshot]) -> dict[str, bytes]:
-        try:
-            keys = Keys(validator.batch(), self._config.fingerprint_paths)
-            self._keys[validator.name] = keys
-            return {file: keys.key(file, seen.digest) for file, seen in files.items()}
-        except Exception:  # The tool is absent or its inputs unreadable. The check will say so.
-            return {}
+        found: dict[str, bytes] = {}
+        for directory, members in validator.programs(files).items():
+            # If the tool is absent or its inputs are unreadable, the check will say so.
+            with contextlib.suppress(Exception):
+                keys = Keys(validator.batch((), directory), self._config.fingerprint_paths)
+                self._keys.setdefault(validator.name, []).append(keys)
+                found |= {file: keys.key(file, files[file].digest) for file in members}
+        return found
 
 
 class Store:

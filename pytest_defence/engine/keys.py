@@ -15,15 +15,20 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_defence import __version__, model, payload
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Landmark
+from pytest_defence.engine import inputs
 from pytest_defence.system.files import Stamp, stamp_at, walk
 from pytest_defence.tree import LARGEST_COPY
 
 _HASHED_UP_TO_BYTES = 2**20
 
 
+class Unkeyable(Exception):
+    """The adapter cannot say what its tool will read."""
+
+
 class Keys:
-    """One validator's keys for one run. Raises ``NotInstalled`` if its tool is absent."""
+    """The keys for one run of a tool in one directory. Raises ``Unkeyable`` or ``NotInstalled``."""
 
     def __init__(self, batch: Batch, fingerprint_paths: Iterable[str]) -> None:
         self._batch = batch
@@ -36,15 +41,14 @@ class Keys:
             __version__,
             sys.version,
             # A parser sees only bytes, so its verdicts can follow a checkout that moves.
-            batch.home if adapter.reads_neighbours else "",
+            batch.tree.at_home(str(batch.cwd)) if adapter.reads_neighbours else "",
             replace(settings, pattern=None),
             settings.pattern and settings.pattern.pattern,  # Its repr is cut short.
             sorted(item for item in os.environ.items() if item[0].startswith(prefixes)),
             list(self._code()),
             self._tool() if adapter.tool else None,
-            [self._config(path) for path in self._named_in_command()],
             [self._matching(each) for each in (*fingerprint_paths, *settings.fingerprint_paths)],
-            self._inputs(None, frozenset()),
+            self._described(inputs.shared(batch)),
         )
 
     def key(self, file: str, digest: bytes) -> bytes:
@@ -60,13 +64,11 @@ class Keys:
         if known := self._directories.get(directory):
             return known
         adapter = self._batch.adapter
-        if not (adapter.config_files or adapter.landmarks):
+        if not (adapter.config_files or adapter.markers or adapter.landmarks):
             return self._base
         above = self._directory(directory.rpartition("/")[0]) if directory else self._base
-        configs = [self._config(f"{directory}/{name}") for name in adapter.config_files]
-        marks = [self._stamp(f"{directory}/{name}") is not None for name in adapter.landmarks]
-        depth = directory.count("/") - self._root.count("/")
-        known = _hash(above, depth, configs, marks) if any(configs) or any(marks) else above
+        found = self._described(inputs.in_directory(self._batch, directory))
+        known = _hash(above, found) if found else above
         self._directories[directory] = known
         return known
 
@@ -74,22 +76,22 @@ class Keys:
         exists = os.access(path, os.F_OK)  # Most do not, and this is quicker than a failing stat.
         return self._watched.setdefault(path, stamp_at(path) if exists else None)
 
-    def _config(self, path: str, seen: frozenset[str] = frozenset()) -> object:
-        """A config file's content, with whatever the adapter says that it brings in."""
-        content = self._content(path)
-        if content is None or path in seen or not os.path.isfile(path):
-            return content
-        return content, self._inputs(Path(path), seen | {path})
-
-    def _inputs(self, config: Path | None, seen: frozenset[str]) -> list[object]:
+    def _described(self, declared: Iterable[Input]) -> list[object]:
+        """Each input that exists, with its name and its content."""
         found: list[object] = []
-        for each in self._batch.adapter.inputs(self._batch, config):
-            if isinstance(each, str):
+        for each in declared:
+            if each is UNKNOWN:
+                raise Unkeyable
+            if isinstance(each, Landmark):
+                found += [self._name(each.path)] if self._stamp(each.path) else ()
+            elif not isinstance(each, Path):
                 found.append(each)
-            elif content := self._config(path := os.path.normpath(each), seen):
-                found.append((self._batch.tree.at_home(path), content))
-                found += self._below(path) if os.path.isdir(path) else ()
+            elif content := self._content(path := str(each)):
+                found.append((self._name(path), content, each.is_dir() and self._below(path)))
         return found
+
+    def _name(self, path: str) -> str:
+        return self._batch.tree.at_home(path).removeprefix(f"{self._batch.home}/")
 
     def _content(self, path: str) -> object:
         """A file's hash. One too large to be copied, such as a program, goes by its stamp."""
@@ -138,22 +140,13 @@ class Keys:
         real = os.path.realpath(path)
         # A mirror copies a project's own script. Its content is keyed with the command's words.
         inside = path.startswith(f"{self._root}/")
-        is_script = inside and path in map(os.path.normpath, self._named_in_command())
+        is_script = inside and path in map(os.path.normpath, inputs.named_in_command(self._batch))
         identity = os.access(real, os.X_OK) if is_script else (real, self._stamp(real))
         with open(real, "rb") as file:
             wrapped = file.read(2) == b"#!" or os.path.basename(real) != os.path.basename(path)
         if wrapped and self._batch.adapter.version_args:
             return identity, self._batch.run(*self._batch.adapter.version_args, ok=None).stdout
         return identity
-
-    def _named_in_command(self) -> Iterator[str]:
-        """Each word of the command, and each ``--option=value``, that could be a file."""
-        settings = self._batch.settings
-        for word in (*(settings.cmd.argv() if settings.cmd else ()), *settings.args):
-            for name in dict.fromkeys((word, word.rpartition("=")[2])):
-                path = os.path.join(self._batch.cwd, name)
-                if os.path.isfile(path):
-                    yield path
 
 
 def _hash(*parts: object) -> bytes:

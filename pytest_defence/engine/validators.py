@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter, Batch, ReadOnlyTool
+from pytest_defence.adapters.base import TOOL_DIRECTORIES, Adapter, Batch, ReadOnlyTool
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.types import interpreter_in
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
 """Made from the project's rules and record. The config can tune them, as it can any other."""
@@ -113,12 +113,22 @@ class Validator:
             )
             if self.settings.cwd != ".":
                 files = [file for file in files if file.startswith(f"{self.settings.cwd}/")]
-        exclude = self.settings.exclude
-        return [file for file in files if not exclude.matches(file)] if exclude else files
+        settings = self.settings
+        files = settings.include.filter(files) if settings.include else files
+        files = [f for f in files if not settings.exclude.matches(f)] if settings.exclude else files
+        return settings.types.filter(files, self.tree)
 
     def programs(self, files: Iterable[str]) -> dict[str, list[str]]:
-        """Group files by the nearest directory with a marker, or else under ``cwd``."""
-        return self.by_nearest(self.adapter.markers, files)
+        """Group files by where their tool runs, which is ``cwd`` if nothing nearer says so.
+
+        That is the nearest directory with a marker or, for a tool that has none, with its own copy.
+        """
+        tool, settings = self.adapter.tool, self.settings
+        placed = (
+            settings.cmd or settings.cwd != "." or "PATH" in settings.env or self.program_scoped
+        )
+        copies = [] if placed or not tool else [f"{bin}/{tool}" for bin in TOOL_DIRECTORIES]
+        return self.by_nearest(self.adapter.markers or copies, files)
 
     def by_nearest(self, names: Sequence[str], files: Iterable[str]) -> dict[str, list[str]]:
         """Group files by the nearest directory of the project that holds one of ``names``."""
@@ -129,7 +139,7 @@ class Validator:
 
         def nearest(directory: str) -> str:
             if directory not in known:
-                if any(self.tree.exists(os.path.join(directory, name)) for name in names):
+                if any(self.tree.exists(f"{directory or '.'}/{name}") for name in names):
                     known[directory] = directory or "."
                 else:
                     above = directory.rpartition("/")[0]
@@ -149,15 +159,10 @@ class Validator:
         if "." in file.rpartition("/")[2] or self.tree.kind(file) != "file":
             return False
         try:
-            first = self.tree.read(file, 200).partition(b"\n")[0].decode("ascii", "replace")
+            named = interpreter_in(self.tree.read(file, 200))
         except OSError:
             return False
-        named = re.match(
-            r"#!\s*\S*/(?:env\s+(?:-\S+\s+|\w+=\S*\s+)*)?([^\s/]+?)[\d.]*(?:\s|$)", first
-        )
-        return bool(
-            named and named[1] in self.adapter.shebangs and self.tree.real_name(file) == file
-        )
+        return named in self.adapter.shebangs and self.tree.real_name(file) == file
 
 
 def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
@@ -190,9 +195,12 @@ def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config
 
         return CommandAdapter(settings.name, settings.cmd)
     wanted = settings.adapter or settings.name
-    if adapter := adapters.get(wanted):
-        return adapter
     where = f"{config.source}: validators.{settings.name}"
+    if adapter := adapters.get(wanted):
+        if settings.dialect not in (None, *adapter.dialects):
+            advice = suggest(str(settings.dialect), adapter.dialects)
+            raise UsageError(f"{where}.dialect: {wanted} has no {settings.dialect!r}. {advice}")
+        return adapter
     problem = f"no adapter is called {wanted!r}. {suggest(wanted, {*BUNDLED, *adapters})}"
     if settings.adapter:
         raise UsageError(f"{where}.adapter: {problem}")

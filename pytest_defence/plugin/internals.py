@@ -244,7 +244,8 @@ def channel_of(config: Any) -> tuple[Any, str] | None:
 
 def attribute_to(node: Any, info: Mapping[str, Any]) -> dict[str, Any]:
     """What makes a report show as a worker's. xdist learns its ``workerinfo`` only in its loop."""
-    vars(node).setdefault("workerinfo", {**info, "id": node.gateway.id})
+    known = {**info, "id": node.gateway.id, "version_info": tuple(info["version_info"])}
+    vars(node).setdefault("workerinfo", known)
     return {"node": node, "worker_id": node.gateway.id}
 
 

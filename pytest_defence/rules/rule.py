@@ -13,15 +13,16 @@ from typing import NamedTuple
 import yaml
 
 from pytest_defence.config.settings import RULES_DIRECTORY
-from pytest_defence.config.table import Table, read_text
+from pytest_defence.config.table import TYPE_KEYS, Table, read_text
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.errors import UsageError
 from pytest_defence.text import split_lines, tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.types import Types
 
 _KINDS = ("regex", "ast-grep", "python")
-_KEYS = ("id", "summary", "match", "exclude", "language", *_KINDS)
+_KEYS = ("id", "summary", "match", "exclude", "language", *TYPE_KEYS, *_KINDS)
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}")
 _FENCE = re.compile(r"(?P<indent> {0,3})(?P<mark>`{3,}(?!.*`)|~{3,})\s*(?P<language>\S*)")
 _HEADING = re.compile(r"(?P<level>#{1,6})\s+(?P<word>\w*)")
@@ -60,6 +61,7 @@ class Rule:
     file: str
     match: Globs
     exclude: Globs
+    types: Types
     detector: re.Pattern[str] | Structure | Function
     examples: tuple[Example, ...]
     text: str
@@ -72,10 +74,11 @@ class Rule:
         kinds: dict[type, str] = {Structure: "ast-grep", Function: "python"}
         return kinds.get(type(self.detector), "regex")
 
-    def select(self, files: Sequence[str]) -> list[str]:
+    def select(self, files: Sequence[str], tree: Tree) -> list[str]:
         """Rule files are left out, since each quotes what it forbids."""
         chosen = [file for file in self.match.filter(files) if not is_rule_file(file)]
-        return [f for f in chosen if not self.exclude.matches(f)] if self.exclude else chosen
+        chosen = [f for f in chosen if not self.exclude.matches(f)] if self.exclude else chosen
+        return self.types.filter(chosen, tree)
 
 
 def is_rule_file(file: str) -> bool:
@@ -113,7 +116,8 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
     start = dashes[1] + 1
     table = _front_matter(root / file, "\n".join(lines[: start - 1]))
     table.allow(_KEYS)
-    for key in ("id", "summary", "match"):
+    types = table.types()
+    for key in ("id", "summary", *["match"] * (not any(types))):
         if not "".join(table.strings(key) if table.data.get(key) else ()).strip():
             table.fail(key, "a rule needs this key")
     identifier = table.string("id") or ""
@@ -131,7 +135,8 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
         id=identifier,
         summary=tidy(table.string("summary") or ""),
         file=file,
-        match=table.globs("match", "match"),
+        match=table.globs("match", "match") or Globs("*"),
+        types=types,
         exclude=table.globs("exclude", "exclude"),
         detector=_detector(table, tree),
         examples=examples,

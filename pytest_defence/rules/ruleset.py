@@ -50,14 +50,14 @@ class RuleSet(RunsRules):
     summary = f"Files must keep the project's own rules, in {RULES_DIRECTORY}/."
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        alike = {(rule.match.patterns, rule.exclude.patterns): rule for rule in self.rules}
-        chosen = {file for rule in alike.values() for file in rule.select(files)}
+        alike = {(r.match.patterns, r.exclude.patterns, r.types): r for r in self.rules}
+        chosen = {file for rule in alike.values() for file in rule.select(files, tree)}
         return [file for file in files if file in chosen]
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         applying: dict[str, list[Rule]] = {file: [] for file in batch.files}
         for rule in self.rules:
-            for file in rule.select(batch.files):
+            for file in rule.select(batch.files, batch.tree):
                 applying[file].append(rule)
         return apply(batch, {file: read_source(batch, file) for file in batch.files}, applying)
 

@@ -57,6 +57,8 @@ class Tree(ABC):
         self.root = root
         self.home = root
         """The project itself, when ``root`` is a mirror of it."""
+        self.top = root
+        """The workspace's real directory, which is ``home`` or lies above it."""
         self.unsaved: Collection[str] = ()
         """In a mirror, the files that differ from those at ``home``."""
 
@@ -92,10 +94,11 @@ class Tree(ABC):
         """The tree from which to read this config, rule directory or record of ours."""
         return self
 
-    def at(self, root: Path) -> Tree:
+    def at(self, root: Path, top: Path | None = None) -> Tree:
         """The same files, named from another directory."""
         moved = copy.copy(self)
         moved.root = moved.home = root
+        moved.top = top or root
         return moved
 
     def at_home(self, text: str) -> str:
@@ -107,6 +110,12 @@ class Tree(ABC):
 
     def exists(self, name: Name) -> bool:
         return self.kind(name) != "absent"
+
+    def is_executable(self, name: Name) -> bool:
+        try:
+            return bool(os.stat(os.path.join(self.root, name)).st_mode & 0o111)
+        except OSError:
+            return False
 
     def digest(self, name: Name, limit: int) -> str:
         """Of a file's first ``limit`` bytes. It is empty where there is no file to read."""

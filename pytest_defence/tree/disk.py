@@ -48,6 +48,10 @@ class Disk(Tree):
             return "absent"
         return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "other"
 
+    def exists(self, name: Name) -> bool:
+        path = os.path.join(self.root, name)
+        return "\0" not in path and os.access(path, os.F_OK)  # Quicker than a failing stat.
+
     def read(self, name: Name, size: int = -1) -> bytes:
         with open(os.path.join(self.root, name), "rb") as stream:
             return stream.read(min(size, os.fstat(stream.fileno()).st_size))

@@ -1,9 +1,9 @@
-"""Gitignore-style globs, with ``{a,b}``."""
+"""Gitignore-style globs, with ``{a,b}`` and ``re:``."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -17,7 +17,8 @@ _TOKEN = re.compile(
 )
 _WILDCARDS = {"dirs": "(?:.*/)?", "rest": ".+", "star": "[^/]*", "one": "[^/]"}
 _SUFFIX = re.compile(r"\*[^*?\[\\/]+")
-_LITERAL = re.compile(r"[^*?\[\\/!]+")
+_LITERAL = re.compile(r"(?!re:)[^*?\[\\/!]+")
+_REGEX = re.compile("!?re:")
 
 
 class Globs:
@@ -26,6 +27,7 @@ class Globs:
     A pattern that matches a directory covers all that is in it. In the ``match`` dialect that
     holds only when the last segment has no wildcard, or ``*.js`` would take in
     ``chart.js/README.md``. In ``fnmatch`` a pattern covers the whole path and ``*`` crosses ``/``.
+    After ``re:`` comes a regular expression, which is searched for in the path.
     """
 
     def __init__(self, patterns: str | Iterable[str] = (), dialect: Dialect = "match") -> None:
@@ -33,7 +35,7 @@ class Globs:
         self.dialect = dialect
         expanded = list(self.patterns)
         if dialect != "gitignore":
-            expanded = [each for pattern in expanded for each in _expand(pattern)]
+            expanded = [each for pattern in expanded for each in expand(pattern)]
         self.expanded = tuple(expanded)
         self._suffixes: tuple[str, ...] = ()
         if dialect == "match" and not any(each.startswith("!") for each in expanded):
@@ -41,6 +43,8 @@ class Globs:
             self._suffixes = tuple(each[1:] for each in expanded if _SUFFIX.fullmatch(each))
             expanded = [each for each in expanded if not _SUFFIX.fullmatch(each)]
         self._others = expanded
+        if any(map(_REGEX.match, expanded)):
+            _ = self._rules  # A mistake in one is raised now, as ``re.error``.
 
     def __repr__(self) -> str:
         return f"Globs({self.patterns!r}, {self.dialect!r})"
@@ -63,27 +67,30 @@ class Globs:
 
     def decide(self, path: str) -> bool | None:
         """What the last matching pattern says, or ``None``. Write a directory as ``name/``."""
-        for negated, regex in self._rules:
-            if regex.fullmatch(path):
+        for negated, matches in self._rules:
+            if matches(path):
                 return not negated
         return None
 
     @cached_property
-    def _rules(self) -> list[tuple[bool, re.Pattern[str]]]:
-        rules = []
+    def _rules(self) -> list[tuple[bool, Callable[[str], object]]]:
+        rules: list[tuple[bool, Callable[[str], object]]] = []
         for pattern in reversed(self._others):
             negated = pattern.startswith("!") and self.dialect != "fnmatch"
-            regex = _translate(pattern[negated:], self.dialect)
-            rules.append((negated, re.compile(regex, re.S)))
+            if self.dialect != "gitignore" and (written := _REGEX.match(pattern)):
+                rules.append((negated, re.compile(pattern[written.end() :]).search))
+            else:
+                regex = _translate(pattern[negated:], self.dialect)
+                rules.append((negated, re.compile(regex, re.S).fullmatch))
         return rules
 
 
-def _expand(pattern: str) -> list[str]:
+def expand(pattern: str) -> list[str]:
     braces = _BRACES.search(pattern)
-    if not braces:
+    if not braces or _REGEX.match(pattern):
         return [pattern]
     head, tail = pattern[: braces.start()], pattern[braces.end() :]
-    return [each for option in braces[1].split(",") for each in _expand(head + option + tail)]
+    return [each for option in braces[1].split(",") for each in expand(head + option + tail)]
 
 
 def _translate(pattern: str, dialect: Dialect) -> str:

@@ -61,7 +61,7 @@ class Index(Overlay):
         changes |= _checked_out(top, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
         self._modes = {os.path.join(top, name): each.mode for name, each in entries.items()}
-        self.root = self.home = cwd
+        self.root = self.home = self.top = cwd
         if chosen := os.environ.get("GIT_INDEX_FILE"):
             self.index_file = str(top / chosen)
 

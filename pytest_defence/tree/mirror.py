@@ -72,7 +72,7 @@ class _Mirror:
                 for name in needs.configs:
                     self._bring(f"{directory}/{name}")
         disk = Disk(Path(self._base + home))
-        disk.home = self._tree.root
+        disk.home, disk.top = self._tree.root, self._tree.top
         differing = filter(self._differs, self._changes) if needs.neighbours else ()
         disk.unsaved = [os.path.relpath(path, home) for path in differing]
         return disk
@@ -133,7 +133,7 @@ class _Mirror:
     def _surround(self) -> None:
         """Link what tools look for above a project: its neighbours, its repository, and configs."""
         top = Path(self._top)
-        widest = min(git.repository_root(top), self._tree.root.parent)
+        widest = min(git.repository_root(top), self._tree.root.parent, self._tree.top)
         sought = {name.partition("/")[0] for name in (*self._needs.configs, "node_modules")}
         for directory in list(top.parents)[:-1]:
             near = walk(directory, lambda _: False) if directory.is_relative_to(widest) else ()

@@ -25,7 +25,7 @@ class Overlay(Tree):
 
     def __init__(self, base: Tree, changes: Mapping[str, Version]) -> None:
         super().__init__(base.root)
-        self.base = base
+        self.base, self.top = base, base.top
         self.changes: dict[str, Version] = dict(base.changes) if isinstance(base, Overlay) else {}
         """All that differs from the disk, by absolute path."""
         self.changes |= {os.path.normpath(self.root / name): new for name, new in changes.items()}
@@ -83,6 +83,12 @@ class Overlay(Tree):
         if version.kind != "file":
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
         return version.data if size < 0 else version.data[:size]
+
+    def is_executable(self, name: Name) -> bool:
+        version = self._version_at(path := self.resolve(name))
+        return (
+            bool(version.mode & 0o111) if version and version.mode else super().is_executable(path)
+        )
 
     def changed(self, since: str | None) -> set[str] | None:
         earlier = self.base.changed(since)
