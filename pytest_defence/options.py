@@ -17,11 +17,20 @@ SWEEP_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "since": {
         "metavar": "REF",
-        "help": "only files changed since the merge base with REF, committed or not",
+        "help": "only what the changes since the merge base with REF affect, committed or not",
     },
     "staged": {
         "action": "store_true",
         "help": "what the next commit changes, as it is in the index",
+    },
+    "affected": {
+        "action": "store_true",
+        "help": "the named paths, and every pair that a change to them can affect",
+    },
+    "skip": {
+        "action": "append",
+        "metavar": "A,B",
+        "help": "skip these validators, as DEFENCE_SKIP does; a required one gives no verdict",
     },
     "shard": {"metavar": "I/N", "help": "only the I-th of N stable slices, counting from 1"},
     "no-cache": {"action": "store_true", "help": "neither read nor write the verdict cache"},

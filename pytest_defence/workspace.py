@@ -1,37 +1,30 @@
-"""What every entry point calls: load the project, plan a request over a tree, and run the plan."""
+"""What every entry point calls: find the projects, plan a request over a tree, and run the plan."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pytest_defence.config.load import load_config
-from pytest_defence.config.settings import (
-    RECORD_FILE,
-    REGION_START,
-    RULES_DIRECTORY,
-    Config,
-    Settings,
-)
+from pytest_defence.config.load import config_in, load_config
+from pytest_defence.config.settings import Config
 from pytest_defence.engine.execute import execute
-from pytest_defence.engine.plan import Plan, make_plan
+from pytest_defence.engine.plan import Plan, owner, within
+from pytest_defence.engine.planner import make_plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
-from pytest_defence.engine.settle import Settler, quote
-from pytest_defence.engine.validators import BuiltIn, Validator, build_validators
-from pytest_defence.errors import UsageError
-from pytest_defence.model import Result
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import Clean, Diagnostic, Finding, Pair, Result
+from pytest_defence.project import Project
+from pytest_defence.system.git import repository_root
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
-
-if TYPE_CHECKING:
-    from pytest_defence.record.decisions import Record
-    from pytest_defence.rules.rule import Rule
 
 
 def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
@@ -46,40 +39,63 @@ def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
 
 @dataclass(frozen=True)
 class Workspace:
-    """A project's settings, and the ``tree`` that they were read from."""
+    """A project, and those that it lists. Files are named from the first one's root."""
 
-    tree: Tree
-    config: Config
-    validators: Mapping[str, Validator]
-    rules: Sequence[Rule] = ()
-    record: Record | None = None
+    projects: Mapping[str, Project]
+    """By the prefix of their files, in order: ``""``, and then such as ``services/api/``."""
 
     @classmethod
     def load(cls, here: Tree | Path, targets: Sequence[Target] = ()) -> Workspace:
-        """The project around ``here`` or, if that has no target or config, around the targets."""
+        """The one around ``here`` or, if that has no target or config, around the targets."""
         here = here if isinstance(here, Tree) else tree_at(here)
-        config = load_config(here.root, here)
+        configs = [load_config(here.root, here)]
         paths = [target.path for target in targets]
-        elsewhere = not any(path.is_relative_to(config.root) for path in paths)
-        if paths and (elsewhere or config.source is None):
-            shared = Path(os.path.commonpath(paths))
-            theirs = load_config(
-                shared if here.kind(shared) == "directory" else shared.parent, here
-            )
-            config = theirs if elsewhere or theirs.source else config
-        tree = here.at(config.root)
-        return _with_built_ins(tree, config, build_validators(config, tree))
+        elsewhere = not any(path.is_relative_to(configs[0].root) for path in paths)
+        if paths and (elsewhere or configs[0].source is None):
+            theirs = _around(paths, here)
+            configs = theirs if elsewhere or any(each.source for each in theirs) else configs
+        return cls.of(configs, here)
+
+    @classmethod
+    def of(cls, configs: Sequence[Config], tree: Tree) -> Workspace:
+        """With the projects that these list. The first is the root's."""
+        top = configs[0].root
+        found = {c.root: c for each in configs for c in (each, *_members(each, tree))}
+        prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
+        return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
+
+    @property
+    def main(self) -> Project:
+        return self.projects[""]
+
+    @property
+    def tree(self) -> Tree:
+        return self.main.tree
 
     @property
     def root(self) -> Path:
-        return self.config.root
+        return self.main.root
+
+    @property
+    def validators(self) -> list[Validator]:
+        """Those of every project, so a name may come more than once."""
+        return [each for project in self.projects.values() for each in project.validators.values()]
+
+    @property
+    def has_record(self) -> bool:
+        return any(each.record for each in self.projects.values())
+
+    def locate(self, file: str) -> tuple[Project, str]:
+        """The project that governs a file, and its own name for it."""
+        prefix = owner(file, self.projects)
+        return self.projects[prefix], file.removeprefix(prefix)
 
     def plan(self, tree: Tree, request: Request) -> Plan:
         """The only maker of pairs."""
-        return make_plan(self.config, self.validators, tree, request)
+        return make_plan(self.projects, tree, request)
 
     def plan_edit(self, tree: Tree, files: Iterable[str], **request: Any) -> Plan:
-        """The plan for the files of an edit, by their project-relative names."""
+        """The plan for the files of an edit, by their names."""
         targets = tuple(Target(tree.root / file) for file in files)
         return self.plan(tree, Request(self.root, targets, edit=True)._replace(**request))
 
@@ -90,7 +106,7 @@ class Workspace:
         progress: Callable[[], object] = lambda: None,
     ) -> Run:
         """Check every pair. ``progress`` is called as each is computed."""
-        run, settle = Run(plan, [], bool(self.record)), self.settler(plan)
+        run, settle = Run(plan, [], self.has_record), self.settler(plan)
         with contextlib.closing(self.execute(plan, cancelled)) as results:
             for raw in results:
                 progress()
@@ -101,78 +117,77 @@ class Workspace:
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
     ) -> Generator[Result, None, None]:
         """What the tools say of each pair, in any order. Close the generator to stop them."""
-        return execute(self.config, plan, cancelled, cores)
+        configs = {prefix: each.config for prefix, each in self.projects.items()}
+        return execute(configs, plan, cancelled, cores)
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
-        """A function that takes each raw result, and yields whichever results are final by then.
+        """As ``Project.settler``, one project after another."""
+        if not plan.parts:
+            return self.main.settler(plan, eager=eager)
+        parts = plan.split()
+        settlers = {p: self.projects[p].settler(part, eager=eager) for p, part in parts.items()}
+        turns = deque(prefix for prefix, part in parts.items() for _ in part.pairs)
+        ready: dict[str, deque[Result]] = {prefix: deque() for prefix in parts}
 
-        They come in the plan's order, except that the record's own is last, since it depends on
-        the rest. With ``eager`` a finding comes at once, unless a record might yet accept it.
-        """
-        add, tree = Settler(plan, eager=eager and not self.record).add, plan.tree
-        if self.record is None:
-            return lambda raw: (quote(each, tree) for each in add(raw))
-        from pytest_defence.record.acceptance import Acceptance
+        def settle(raw: Result) -> Iterator[Result]:
+            prefix = owner(raw.pair.path, self.projects)
+            own = raw._replace(pair=Pair(raw.pair.path.removeprefix(prefix), raw.pair.validator))
+            ready[prefix] += (renamed(prefix, each) for each in settlers[prefix](own))
+            while turns and ready[turns[0]]:
+                yield ready[turns.popleft()].popleft()
 
-        accept = Acceptance(self.record, plan).settle
-        return lambda raw: (quote(final, tree) for each in add(raw) for final in accept(each))
-
-    def with_validator(self, adapter: BuiltIn) -> Workspace:
-        """With one more, set up as its table in the config says, if it has one."""
-        named = (each for each in self.config.validators if each.name == adapter.name)
-        validator = Validator(self.tree, next(named, Settings(adapter.name)), adapter)
-        return replace(self, validators={**self.validators, adapter.name: validator})
+        return settle
 
 
-def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validator]) -> Workspace:
-    """Add what the rules, record and context call for. Each is imported only if it is used."""
-    workspace = Workspace(tree, config, configured)
+def renamed(prefix: str, result: Result) -> Result:
+    """A project's result, with the workspace's name for each file."""
 
-    def add(adapter: BuiltIn) -> Workspace:
-        if adapter.name in configured:
-            where = f"{config.source}: validators.{adapter.name}"
-            raise UsageError(f"{where}: a built-in validator has this name. Choose another.")
-        extended = workspace.with_validator(adapter)
-        return extended if extended.validators[adapter.name].settings.enabled else workspace
+    def moved(said: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+        return tuple(
+            replace(d, file=os.path.normpath(prefix + d.file)) if d.file else d for d in said
+        )
 
-    if source := _holding(tree, RULES_DIRECTORY):
-        from pytest_defence.rules.proof import Proof
-        from pytest_defence.rules.rule import load_rules
-        from pytest_defence.rules.ruleset import RuleSet, one_by_one
-
-        if rules := load_rules(source, taken=configured):
-            workspace = add(RuleSet(rules))
-            workspace = add(Proof(rules))
-            singly = one_by_one(workspace.validators.get("rules"), rules)
-            workspace = replace(
-                workspace, validators={**workspace.validators, **singly}, rules=rules
-            )
-    if config.suppressions == "forbid":
-        from pytest_defence.rules.suppressions import Suppressions
-
-        workspace = add(Suppressions(configured.values()))
-    if _has_region(tree, config.context_file):
-        from pytest_defence.rules.context import ContextCheck, region
-
-        expected = region(workspace.validators, workspace.rules)
-        workspace = add(ContextCheck(config.context_file, expected))
-    if source := _holding(tree, RECORD_FILE):
-        from pytest_defence.record.decisions import RecordCheck, load_record
-
-        workspace = replace(workspace, record=load_record(source, workspace.validators))
-        workspace = add(RecordCheck())
-    return workspace
+    verdict = result.verdict
+    if isinstance(verdict, Clean | Finding) and verdict.diagnostics:
+        verdict = replace(verdict, diagnostics=moved(verdict.diagnostics))
+    return result._replace(
+        pair=within(prefix, result.pair),
+        verdict=verdict,
+        resolved_to=result.resolved_to and os.path.normpath(prefix + result.resolved_to),
+        notes=moved(result.notes),
+        accepted=moved(result.accepted),
+    )
 
 
-def _holding(tree: Tree, name: str) -> Tree | None:
-    """The tree to read these settings from, if there are any. A dangling link is not "none"."""
-    source = tree.for_settings(name)
-    return source if source.exists(name) or source.real_name(name) != name else None
+def _around(paths: Sequence[Path], tree: Tree) -> list[Config]:
+    """The config above all of ``paths``. If there is none: the defaults, and each one's nearest."""
+    directories = {path if tree.kind(path) == "directory" else path.parent for path in paths}
+    shared = Path(os.path.commonpath(directories))
+    if (above := load_config(shared, tree)).source:
+        return [above]
+
+    @cache
+    def nearest(directory: Path) -> Config | None:
+        return (
+            None if directory == shared else config_in(directory, tree) or nearest(directory.parent)
+        )
+
+    return [Config(repository_root(shared)), *filter(None, map(nearest, directories))]
 
 
-def _has_region(tree: Tree, file: str) -> bool:
-    """Whether ``defence context`` has written to this file."""
-    with contextlib.suppress(OSError):
-        lines = tree.read(file).split(b"\n") if tree.kind(file) == "file" else []
-        return REGION_START.encode() in map(bytes.rstrip, lines)
-    return False
+def _members(config: Config, tree: Tree) -> Iterator[Config]:
+    """The projects that a config lists, and theirs. A directory with no config is not one."""
+    for directory in {at for pattern in config.projects for at in _matching(config.root, pattern)}:
+        name = f"{directory.relative_to(config.root)}/"
+        if not config.exclude.matches(name) and (member := config_in(directory, tree)):
+            yield member
+            yield from _members(member, tree)
+
+
+def _matching(root: Path, pattern: str) -> Iterator[Path]:
+    import glob
+
+    for name in glob.iglob(os.path.join(pattern, ""), root_dir=root, recursive=True):
+        directory = root / name
+        if root != directory == directory.resolve() and "node_modules" not in Path(name).parts:
+            yield directory

@@ -69,16 +69,19 @@ def before_write(workspace: Workspace, call: Call) -> FileReceipt:
     subject = call.subject(workspace)
     old = _read(workspace, subject)
     data = _proposed(call, subject, old)
-    validators = workspace.validators
-    strict = {name for name, each in validators.items() if each.rolls_back}
-    plan = plan_for(workspace, _holding(workspace, subject, data), [subject], validators)
-    after = workspace.run(plan.only(pair for pair in plan.pairs if pair.validator in strict))
+    plan = plan_for(workspace, _holding(workspace, subject, data), [subject])
+    after = workspace.run(plan.only(p for p in plan.pairs if plan.validator(p).rolls_back))
     before = None
     if (faulty := {each.pair.validator for each in after.having("finding")}) and old.kind == "file":
-        wanted = faulty | {name for name in strict if validators[name].syntax}
-        before = workspace.run(plan_for(workspace, workspace.tree, [subject], wanted))
+        earlier = plan_for(
+            workspace,
+            workspace.tree,
+            [subject],
+            lambda v: v.name in faulty or (v.rolls_back and v.syntax),
+        )
+        before = workspace.run(earlier)
     comparisons = compare(before, after)
-    reviewed = workspace.config.advice or plan.pairs
+    reviewed = subject.at_home(workspace)[0].config.advice or plan.pairs
     if reviewed and not any(each.rolls_back for each in comparisons):
         _remember(workspace.root / subject.name, old, data)
     return FileReceipt(subject.name, _change(old), tuple(comparisons))
@@ -91,19 +94,20 @@ def after_write(workspace: Workspace, call: Call) -> FileReceipt:
     if new.kind != "file":
         raise UsageError(f"{flatten(call.path)}: no such file")
     old = _remembered(workspace.root / subject.name, new.data) or _original(call, subject, new.data)
-    after = workspace.run(plan_for(workspace, workspace.tree, [subject], workspace.validators))
+    after = workspace.run(plan_for(workspace, workspace.tree, [subject]))
     said = {each.pair.validator for each in after.results if diagnostics_of(each.verdict)}
     said |= {each.pair.validator for each in after.having("finding")}
     before = None
     if said and old and old != ABSENT:
         earlier = _holding(workspace, subject, old.data)
-        before = workspace.run(plan_for(workspace, earlier, [subject], said))
+        before = workspace.run(plan_for(workspace, earlier, [subject], lambda v: v.name in said))
     comparisons = compare(before, after)
     advice: tuple[str, ...] = ()
-    if workspace.config.advice:
+    project, own = subject.at_home(workspace)
+    if project.config.advice:
         from pytest_defence.edits.advice import advise
 
-        advice = tuple(advise(workspace, subject, old, new.data))
+        advice = tuple(advise(project, own, old, new.data))
     return FileReceipt(subject.name, _change(old), tuple(comparisons), advice=advice)
 
 

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace = Workspace.load(Path.cwd())
-    path = write_context(workspace.config, workspace.validators, workspace.rules)
+    project = Workspace.load(Path.cwd()).main
+    path = write_context(project.config, project.validators, project.rules)
     print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
     return 0

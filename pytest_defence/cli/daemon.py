@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _start(names: Sequence[str]) -> int:
-    validators = Workspace.load(Path.cwd()).validators
+    validators = Workspace.load(Path.cwd()).main.validators
     warm = {n: v.adapter for n, v in validators.items() if isinstance(v.adapter, ServerAdapter)}
     wanted = [name for each in names for name in look_up(each, validators, "daemon start")]
     if cold := [name for name in wanted if name not in warm]:

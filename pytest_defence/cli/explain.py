@@ -28,8 +28,11 @@ def run(args: argparse.Namespace) -> int:
     if page := explain(workspace, identifier):
         return _show(page)
     lines = [f"No documentation for {identifier!r} is installed."]
-    lines += [f"If {name} printed it, see {link}" for name, link in links(workspace, identifier)]
-    known = [*own_identifiers(), *workspace.validators]
+    lines += [
+        f"If {name} printed it, see {link}"
+        for name, link in dict.fromkeys(links(workspace, identifier))
+    ]
+    known = [*own_identifiers(), *(each.name for each in workspace.validators)]
     lines += [f"Did you mean {each!r}?" for each in difflib.get_close_matches(identifier, known, 1)]
     print("\n".join(map(flatten, lines)), file=sys.stderr)
     return 1

@@ -19,6 +19,7 @@ from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, UsageError
 from pytest_defence.model import diagnostics_of
+from pytest_defence.project import Project
 from pytest_defence.rules import context
 from pytest_defence.rules.suppressions import Suppressions
 from pytest_defence.text import flatten, plural
@@ -98,9 +99,10 @@ def survey(tree: Tree) -> Iterator[Choice]:
             yield Choice(name, why, _absence(validator, matched))
 
 
-def count_suppressions(workspace: Workspace) -> int:
+def count_suppressions(project: Project) -> int:
     """The inline suppressions and tool baselines in the project, forbidden or not."""
-    counting = workspace.with_validator(adapter := Suppressions(workspace.validators.values()))
+    adapter = Suppressions(project.validators.values())
+    counting = Workspace({"": project.with_validator(adapter)})
     plan = counting.plan(counting.tree, Request(counting.root, select=(adapter.name,)))
     return sum(len(diagnostics_of(result.verdict)) for result in counting.execute(plan))
 
@@ -128,11 +130,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace = Workspace.load(Path.cwd())
-    choices = list(survey(workspace.tree))
-    lines = (
-        _advise(workspace, choices) if workspace.config.source else _set_up(workspace.root, choices)
-    )
+    project = Workspace.load(Path.cwd()).main
+    choices = list(survey(project.tree))
+    lines = _advise(project, choices) if project.config.source else _set_up(project.root, choices)
     for line in lines:
         print(flatten(line))
     return 0
@@ -152,10 +152,10 @@ def _set_up(root: Path, choices: Sequence[Choice]) -> Iterator[str]:
     if missing := [each for each in choices if each.missing]:
         yield "Not installed, so their files will be skipped:"
         yield from (f"  {each.name}: {each.missing}" for each in missing)
-    workspace = Workspace.load(root)
-    written = context.write_context(workspace.config, workspace.validators, workspace.rules)
+    project = Workspace.load(root).main
+    written = context.write_context(project.config, project.validators, project.rules)
     yield f"Wrote the instructions for coding agents to {written}."
-    if count := count_suppressions(workspace):
+    if count := count_suppressions(project):
         yield f"Found {plural(count, 'inline suppression')}. Each is a finding now, until you run:"
         yield f"  {_ADOPT}"
     yield "Next: pytest --defence"
@@ -166,9 +166,9 @@ def _reason(choice: Choice) -> str:
     return flatten(choice.why.partition(", ")[2] or "the project has files in its language")
 
 
-def _advise(workspace: Workspace, choices: Sequence[Choice]) -> Iterator[str]:
-    yield f"{workspace.config.source} configures this project already, so nothing was written."
-    named = {each.adapter or each.name for each in workspace.config.validators}
+def _advise(project: Project, choices: Sequence[Choice]) -> Iterator[str]:
+    yield f"{project.config.source} configures this project already, so nothing was written."
+    named = {each.adapter or each.name for each in project.config.validators}
     if unused := [each for each in choices if each.name not in named]:
         yield "These validators would suit it too:"
         yield from (f"  {each.name} ({each.why})" for each in unused)

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_defence.config.settings import RECORD_FILE, RULES_DIRECTORY
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.run import Run
 from pytest_defence.reports.listing import Row, listing
 from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace
@@ -24,14 +26,22 @@ _SUPPRESSIONS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="what to print")
+    parser.add_argument(
+        "--unmatched", action="store_true", help="only the files that no validator takes"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    document = listing(Workspace.load(Path.cwd()))
-    if args.format == "json":
-        print(json.dumps(document))
+    workspace = Workspace.load(Path.cwd())
+    if args.unmatched:
+        plan = workspace.plan(workspace.tree, Request(Path.cwd()))
+        document: Row = {"version": 1, "unmatched": sorted(plan.unmatched)}
+        lines = list(map(Run(plan).shown, document["unmatched"]))
     else:
-        print("\n".join(map(flatten, _lines(document))))
+        document = listing(workspace)
+        lines = list(map(flatten, _lines(document)))
+    for line in [json.dumps(document)] if args.format == "json" else lines:
+        print(line)
     return 0
 
 
@@ -45,6 +55,9 @@ def _lines(document: Row) -> Iterator[str]:
     yield from _section("Excludes", excludes)
     yield from record_lines(document["record"])
     yield _SUPPRESSIONS[document["suppressions"]]
+    for project in document.get("projects", ()):
+        yield from ("", f"Project {project['path']}")
+        yield from (line and f"  {line}" for line in _lines(project))
 
 
 def record_lines(record: Row) -> Iterator[str]:

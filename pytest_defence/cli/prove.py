@@ -18,6 +18,7 @@ from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import BuiltIn
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import Clean, Finding, Result
+from pytest_defence.project import Project
 from pytest_defence.reports import text
 from pytest_defence.rules.proof import Proof
 from pytest_defence.rules.rule import Rule
@@ -46,16 +47,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workspace = Workspace.load(Path.cwd())
-    rules = [rule for rule in workspace.rules if args.id in (None, rule.id)]
-    if not workspace.rules:
-        raise UsageError(f"there are no rules in {workspace.root / RULES_DIRECTORY}")
+    project = Workspace.load(Path.cwd()).main
+    rules = [rule for rule in project.rules if args.id in (None, rule.id)]
+    if not project.rules:
+        raise UsageError(f"there are no rules in {project.root / RULES_DIRECTORY}")
     if not rules:
-        advice = suggest(args.id, [rule.id for rule in workspace.rules])
+        advice = suggest(args.id, [rule.id for rule in project.rules])
         raise UsageError(f"no rule has the id {args.id!r}. {advice}")
     if args.file is not None:
-        return _on_file(workspace, rules[0], args.file)
-    proofs = _check(workspace, workspace.tree, Proof(rules), [rule.file for rule in rules])
+        return _on_file(project, rules[0], args.file)
+    proofs = _check(project, project.tree, Proof(rules), [rule.file for rule in rules])
     for rule, result in zip(rules, proofs.results, strict=True):
         wrong = sum(each.section == "wrong" for each in rule.examples)
         right = len(rule.examples) - wrong
@@ -64,25 +65,25 @@ def run(args: argparse.Namespace) -> int:
     return int(len(proofs.having("clean")) < len(rules))
 
 
-def _on_file(workspace: Workspace, rule: Rule, argument: str) -> int:
+def _on_file(project: Project, rule: Rule, argument: str) -> int:
     path = Target.parse(argument, tree_at()).path.resolve()
     if not path.is_file():
         raise UsageError(f"{flatten(argument)} is not a file")
-    tree = workspace.tree
-    if not path.is_relative_to(workspace.root):
+    tree = project.tree
+    if not path.is_relative_to(project.root):
         tree = tree.at(path.parent)
-        tree.home = workspace.root  # Where the rule's own code is.
+        tree.home = project.root  # Where the rule's own code is.
     file = path.relative_to(tree.root).as_posix()
-    run = _check(workspace, tree, Anywhere([rule]), [file])
+    run = _check(project, tree, Anywhere([rule]), [file])
     _show(run.results[0], run, f"{rule.id} does not fire on {run.shown(file)}")
     return int(not run.having("clean"))
 
 
-def _check(workspace: Workspace, tree: Tree, adapter: BuiltIn, files: Sequence[str]) -> Run:
+def _check(project: Project, tree: Tree, adapter: BuiltIn, files: Sequence[str]) -> Run:
     """With no exclude, record or cache: the answer is the rule's own, and from now."""
-    tables = (replace(each, match=None, exclude=Globs()) for each in workspace.config.validators)
-    config = replace(workspace.config, exclude=Globs(), validators=tuple(tables))
-    alone = replace(workspace, config=config, record=None).with_validator(adapter)
+    tables = (replace(each, match=None, exclude=Globs()) for each in project.config.validators)
+    config = replace(project.config, exclude=Globs(), validators=tuple(tables))
+    alone = Workspace({"": replace(project, config=config, record=None).with_validator(adapter)})
     options = {"cwd": Path.cwd(), "select": (adapter.name,), "no_cache": True}
     return alone.run(alone.plan_edit(tree, files, **options))
 

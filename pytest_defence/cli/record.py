@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import datetime
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list(args: argparse.Namespace) -> int:
-    record = record_listing(Workspace.load(Path.cwd()).record)
+    record = record_listing(Workspace.load(Path.cwd()).main.record)
     if args.format == "json":
         print(json.dumps({"version": 1, **record}))
     else:
@@ -73,7 +74,10 @@ def _list(args: argparse.Namespace) -> int:
 def _adopt(args: argparse.Namespace) -> int:
     if complaint := objection(args.hazard, args.scope):
         raise UsageError("--{}: {}".format(*complaint))
-    raw, acceptance = _sweep(args)
+    return max(_adopt_in(*each, args) for each in _sweeps(args))
+
+
+def _adopt_in(raw: Run, acceptance: Acceptance, args: argparse.Namespace) -> int:
     if entries := adoption.adoptable(acceptance, raw.results):
         file = adoption.adopt(raw.plan.tree.root, entries, args.hazard, args.scope, args.expires)
         files = plural(len({entry.path for entry in entries}), "file")
@@ -89,22 +93,29 @@ def _adopt(args: argparse.Namespace) -> int:
 
 
 def _prune(args: argparse.Namespace) -> int:
-    raw, acceptance = _sweep(args)
+    return max(_prune_in(*each) for each in _sweeps(args))
+
+
+def _prune_in(raw: Run, acceptance: Acceptance) -> int:
     applied = _applied(raw, acceptance)
     dropped = adoption.prune(raw.plan.tree.root, acceptance)
     print(f"Dropped {plural(dropped, 'stale finding')} from the baseline.")
     return _unchecked(applied)
 
 
-def _sweep(args: argparse.Namespace) -> tuple[Run, Acceptance]:
-    """What the tools say before the record has its turn."""
+def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
+    """For each project, what the tools say before its record has its turn."""
     here = tree_at()
     targets = tuple(Target.parse(each, here) for each in args.paths)
     workspace = Workspace.load(here, targets)
     request = Request(here.root, targets or None, tuple(args.select or ()))
     plan = workspace.plan(workspace.tree, request)
-    raw = run_with_progress(replace(workspace, record=None), plan)
-    return raw, Acceptance(workspace.record or Record(), plan)
+    for prefix, part in (plan.split() or {"": plan.parts[""]}).items():
+        project = workspace.projects[prefix]
+        if plan.parts:
+            print(f"In {Run(part).shown('.')}:")
+        raw = run_with_progress(Workspace({"": replace(project, record=None)}), part)
+        yield raw, Acceptance(project.record or Record(), part)
 
 
 def _applied(raw: Run, acceptance: Acceptance) -> Run:

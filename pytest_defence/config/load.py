@@ -12,6 +12,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
 from pytest_defence.tree import Tree
 
+CONFIG_NAMES = ("defence.toml", "pyproject.toml", ".supertool.json")
 _OUR_TABLE = re.compile(rb"(?m)^\W*tool\s*\.\W*defence\b")
 _MENTION = re.compile("defen[cs]e")
 _MISSPELLINGS = ("defense", "pytest-defence", "pytest_defence", "pytest-defense")
@@ -20,13 +21,24 @@ _TELLING_KEYS = {"validators", "require", "suppressions"}  # Another tool may ow
 
 def load_config(start: Path, tree: Tree) -> Config:
     """The first config found walking up from ``start``, or the defaults."""
-    readers = {"defence.toml": _own, "pyproject.toml": _pyproject, ".supertool.json": _supertool}
-    for directory in (start, *start.parents):
-        for name, read in readers.items():
-            source = tree.for_settings(path := directory / name)
-            if source.kind(path) == "file" and (config := read(path, source)):
-                return config
-    return Config(repository_root(start))
+    found = (config_in(directory, tree) for directory in (start, *start.parents))
+    return next(filter(None, found), None) or Config(repository_root(start))
+
+
+def config_in(directory: Path, tree: Tree) -> Config | None:
+    for name, read in zip(CONFIG_NAMES, (_own, _pyproject, _supertool), strict=True):
+        source = tree.for_settings(path := directory / name)
+        if source.kind(path) == "file" and (config := read(path, source)):
+            return config
+    return None
+
+
+def is_config(name: str, tree: Tree) -> bool:
+    """Whether a file with one of the ``CONFIG_NAMES`` is meant for us, even if it is broken."""
+    with contextlib.suppress(OSError):
+        if tree.kind(name) == "file":
+            return not name.endswith("pyproject.toml") or bool(_OUR_TABLE.search(tree.read(name)))
+    return False
 
 
 def _own(path: Path, tree: Tree) -> Config:

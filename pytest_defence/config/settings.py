@@ -166,6 +166,8 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
     table.allow({each.name for each in fields(Config)} - {"root", "source"})
     default = Config(table.source.parent)
     validators = table.tables("validators")
+    if any(each.startswith("/") or ".." in each.split("/") for each in table.strings("projects")):
+        table.fail("projects", "each must be a directory below this file")
     return Config(
         root=default.root,
         source=table.source,

@@ -12,20 +12,18 @@ from pytest_defence.edits.document import Document
 from pytest_defence.edits.subjects import Subject
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.project import Project
 from pytest_defence.system.files import Version
 from pytest_defence.text import split_lines, tidy
-from pytest_defence.workspace import Workspace
 
 _NO_TARGET = 3
 """How a resolver exits when the file that it names, on standard error, does not exist yet."""
 
 
-def advise(
-    workspace: Workspace, subject: Subject, old: Version | None, new: bytes
-) -> Iterator[str]:
+def advise(project: Project, subject: Subject, old: Version | None, new: bytes) -> Iterator[str]:
     """The line of each rule that the edit sets off. ``old`` is ``None`` if it is not known."""
     age = old and ("new-file" if old.kind == "absent" else "existing-file")
-    for rule in workspace.config.advice:
+    for rule in project.config.advice:
         if not subject.concerns(rule) or rule.when not in ("always", age):
             continue
         if rule.contains and not rule.contains.search(_added(subject.name, old, new)):
@@ -33,7 +31,7 @@ def advise(
         target = ""
         if rule.resolve or rule.resolve_from_validator:
             try:
-                missing = _missing_target(workspace, rule, subject.name)
+                missing = _missing_target(project, rule, subject.name)
             except (NotInstalled, ToolFault) as error:
                 yield tidy(f"{rule.name} could not be worked out: {error}")
                 continue
@@ -55,18 +53,18 @@ def _added(name: str, old: Version | None, new: bytes) -> str:
     return "\n".join(added)
 
 
-def _missing_target(workspace: Workspace, rule: Advice, name: str) -> str | None:
+def _missing_target(project: Project, rule: Advice, name: str) -> str | None:
     """What the resolver says should exist and does not, or ``None`` if nothing is missing."""
-    lenders = (each.settings for each in workspace.validators.values() if each.settings.resolve)
+    lenders = (each.settings for each in project.validators.values() if each.settings.resolve)
     settings = Settings(rule.name, resolve=rule.resolve) if rule.resolve else next(lenders, None)
     if settings is None or settings.resolve is None:
         raise ToolFault("no validator has a resolve command")
-    tool = Validator(workspace.tree, settings, CommandAdapter(settings.name, settings.resolve))
+    tool = Validator(project.tree, settings, CommandAdapter(settings.name, settings.resolve))
     done = run_command(settings.resolve, tool.batch([name]))
     if done.code != _NO_TARGET:
         return None
     lines = split_lines(done.stderr.strip())
-    return lines[-1].removeprefix(f"{workspace.root}/") if lines else ""
+    return lines[-1].removeprefix(f"{project.root}/") if lines else ""
 
 
 def _line(rule: Advice, subject: Subject, target: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command
-from pytest_defence.config.settings import Config, Formatter, Settings
+from pytest_defence.config.settings import Formatter, Settings
 from pytest_defence.edits.journal import Journal
 from pytest_defence.edits.receipt import Formatted
 from pytest_defence.edits.subjects import Subject
@@ -19,38 +19,44 @@ from pytest_defence.model import Finding, NoVerdict
 from pytest_defence.payload import read_reply
 from pytest_defence.system.files import read_version, write_version
 from pytest_defence.text import tidy
-from pytest_defence.tree.disk import Disk
+from pytest_defence.tree import Tree
+from pytest_defence.workspace import Workspace
 
 
 def run_formatters(
-    config: Config, subjects: Sequence[Subject], journal: Journal
+    workspace: Workspace, subjects: Sequence[Subject], journal: Journal
 ) -> Iterator[tuple[str, Formatted]]:
-    """Run each in the config's order. Whatever a failing one wrote is taken back."""
-    for formatter in config.formatters:
-        files = [
-            each.name
-            for each in subjects
-            if formatter.enabled and each.concerns(formatter)
-            if not (formatter.exclude.matches(each.name) or config.exclude.matches(each.name))
-        ]
-        for batch in batches(_as_tool(config.root, formatter), files, jobs=1):
-            yield from _format(formatter, batch, journal)
+    """Run each in its config's order. Whatever a failing one wrote is taken back."""
+    kept = (each for each in subjects if not workspace.main.config.exclude.matches(each.name))
+    located = [each.at_home(workspace) for each in kept]
+    for prefix, project in workspace.projects.items():
+        for formatter in project.config.formatters:
+            files = [
+                each.name
+                for home, each in located
+                if home is project and formatter.enabled and each.concerns(formatter)
+                if not (
+                    formatter.exclude.matches(each.name) or home.config.exclude.matches(each.name)
+                )
+            ]
+            for batch in batches(_as_tool(project.tree, formatter), files, jobs=1):
+                yield from _format(formatter, batch, [prefix + f for f in batch.files], journal)
 
 
-def _as_tool(root: Path, formatter: Formatter) -> Validator:
+def _as_tool(tree: Tree, formatter: Formatter) -> Validator:
     """A formatter is found, batched and timed as a validator's ``cmd`` is."""
     name = formatter.name
     settings = Settings(name, cwd=formatter.cwd, env=formatter.env, timeout=formatter.timeout)
-    return Validator(Disk(root), settings, CommandAdapter(name, formatter.cmd))
+    return Validator(tree, settings, CommandAdapter(name, formatter.cmd))
 
 
 def _format(
-    formatter: Formatter, batch: Batch, journal: Journal
+    formatter: Formatter, batch: Batch, names: Sequence[str], journal: Journal
 ) -> Iterator[tuple[str, Formatted]]:
-    before = {name: read_version(batch.root / name) for name in batch.files}
-    journal.hand_over(batch.files)
+    before = {name: read_version(journal.root / name) for name in names}
+    journal.hand_over(names)
     failure = _failure(formatter, batch)
-    after = {name: read_version(batch.root / name) for name in batch.files}
+    after = {name: read_version(journal.root / name) for name in names}
     if any(
         after[n].kind != "file" or (before[n].data.strip() and not after[n].data) for n in after
     ):
@@ -58,8 +64,8 @@ def _format(
     for name, version in before.items():
         kept: tuple[Path, ...] = ()
         if failure and after[name] != version:
-            kept = keep(batch.root / name, after[name], journal.token)
-            write_version(batch.root / name, version, journal.token)
+            kept = keep(journal.root / name, after[name], journal.token)
+            write_version(journal.root / name, version, journal.token)
             after[name] = version
         yield name, Formatted(formatter.name, after[name] != version, failure, kept)
     journal.take_back(after)

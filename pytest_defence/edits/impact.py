@@ -13,10 +13,10 @@ from pathlib import PurePath
 from typing import Literal
 
 from pytest_defence.engine.compare import Change, compare
-from pytest_defence.engine.plan import Plan, selected
+from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.planner import selected
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
-from pytest_defence.engine.validators import Validator
 from pytest_defence.model import (
     Clean,
     Diagnostic,
@@ -72,8 +72,7 @@ def impact_of(
 ) -> dict[str, Impact]:
     """For each file of an edit, what all of it breaks according to the validators that read it."""
     files = [os.path.relpath(each.path, workspace.root) for each in edit.request.targets or ()]
-    programs = [v for v in selected(edit.validators, edit.request.select) if v.program_scoped]
-    readers = {file: {each.name for each in programs if _reads(each, file)} for file in files}
+    readers = {file: set(_readers(workspace, edit, file)) for file in files}
     names = tuple(sorted({name for each in readers.values() for name in each}))
     gains = _gains(workspace, edit.tree, files, names, cancelled) if names else {}
     return {
@@ -82,8 +81,13 @@ def impact_of(
     }
 
 
-def _reads(validator: Validator, file: str) -> bool:
-    return bool(validator.select([file])) or os.path.basename(file) in validator.setup_files
+def _readers(workspace: Workspace, edit: Plan, file: str) -> Iterator[str]:
+    own, part = workspace.locate(file)[1], edit.part_for(file)
+    for each in selected(part.validators, edit.request.select, edit.validators):
+        if each.program_scoped and (
+            each.select([own]) or os.path.basename(own) in each.setup_files
+        ):
+            yield each.name
 
 
 def _gains(

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.config.settings import Advice, Formatter
 from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
+from pytest_defence.project import Project
 from pytest_defence.system.files import Version, missing_parents, read_version
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
@@ -35,6 +37,12 @@ class Subject(NamedTuple):
         """The first of its operations that ``hooks_into`` names."""
         wanted = {"guard" if each == "vim" else each for each in hooks_into}
         return next((each for each in self.operations if each in wanted), None)
+
+    def at_home(self, workspace: Workspace) -> tuple[Project, Subject]:
+        """The project that governs it, and itself by that project's names."""
+        project, name = workspace.locate(self.name)
+        links = tuple(own for other, own in map(workspace.locate, self.links) if other is project)
+        return project, Subject(name, self.operations, links)
 
     def concerns(self, rule: Formatter | Advice) -> bool:
         return bool(self.hooked(rule.hooks_into) and rule.match.filter([self.name, *self.links]))
@@ -70,10 +78,15 @@ def capture(root: Path, name: str) -> Version:
 
 
 def plan_for(
-    workspace: Workspace, tree: Tree, subjects: Iterable[Subject], only: Collection[str]
+    workspace: Workspace,
+    tree: Tree,
+    subjects: Iterable[Subject],
+    wanted: Callable[[Validator], object] = lambda validator: True,
 ) -> Plan:
-    """The subjects' pairs, for those validators in ``only`` that hook into their operations."""
+    """The subjects' pairs, for the ``wanted`` validators that hook into their operations."""
     owners = {name: each for each in subjects for name in (each.name, *each.links)}
     plan = workspace.plan_edit(tree, owners)
-    hooks = {name: plan.validators[name].settings.hooks_into for name in only}
-    return plan.only(p for p in plan.pairs if owners[p.path].hooked(hooks.get(p.validator, ())))
+    pairs = ((pair, plan.validator(pair)) for pair in plan.pairs)
+    return plan.only(
+        p for p, v in pairs if wanted(v) and owners[p.path].hooked(v.settings.hooks_into)
+    )

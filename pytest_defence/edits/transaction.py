@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_defence.edits.journal import Journal, unwritable
@@ -11,6 +11,7 @@ from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
 from pytest_defence.engine.compare import Change, compare
 from pytest_defence.engine.run import Run
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Result
 from pytest_defence.system.files import Version, read_version
@@ -39,9 +40,7 @@ class Transaction:
         self._journal = journal
         self._subjects = subjects
         self._old = old
-        slow = {name for name, each in workspace.validators.items() if each.settings.tier == "slow"}
-        self._deferred = slow if defer_slow else set()
-        self._inline = workspace.validators.keys() - self._deferred
+        self._defer_slow = defer_slow
         self._targets = {link: each.name for each in subjects for link in each.links}
         self._files = {each.name: FileReceipt(each.name, "unchanged") for each in subjects}
 
@@ -49,7 +48,7 @@ class Transaction:
         """Guard ``write``. ``planned`` is what it will write, if that is known."""
         existing = [each for each in self._subjects if self._old[each.name].kind == "file"]
         expected = [each for each in existing if not planned or each.name in planned]
-        baseline = self._check(expected, self._inline)
+        baseline = self._check(expected, deferred=False)
         # Its findings will be matched with the lines that they had, which the write is to replace.
         baseline.plan = baseline.plan._replace(tree=Overlay(self._workspace.tree, self._old))
         self._begin(planned)
@@ -84,10 +83,10 @@ class Transaction:
         """Format and validate what was written. Raises ``Abort`` if it may not stay."""
         new = dict(planned) or {name: seen[0] for name, seen in self._journal.seen.items()}
         subjects = self._note_changes(new)
-        if self._workspace.config.formatters:
+        if any(each.config.formatters for each in self._workspace.projects.values()):
             self._format([each for each in subjects if new[each.name].kind == "file"])
             new |= {name: seen[-1] for name, seen in self._journal.seen.items()}
-        self._validate(subjects, self._inline, baseline)
+        self._validate(subjects, baseline)
         culprits = [
             f"{each.validator} regressed on {flatten(file.path)}"
             for file in self._files.values()
@@ -97,7 +96,8 @@ class Transaction:
         if culprits:
             more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
             raise Abort(", ".join(culprits[:3]) + more)
-        self._validate(subjects, self._deferred, None)
+        if self._defer_slow:
+            self._validate(subjects, None)
         for subject in subjects:
             self._finish(subject, new[subject.name])
 
@@ -115,19 +115,21 @@ class Transaction:
     def _format(self, subjects: Sequence[Subject]) -> None:
         from pytest_defence.edits.formatters import run_formatters
 
-        for name, formatted in run_formatters(self._workspace.config, subjects, self._journal):
+        for name, formatted in run_formatters(self._workspace, subjects, self._journal):
             file = self._files[name]
             self._files[name] = replace(file, formatted=(*file.formatted, formatted))
 
-    def _check(self, subjects: Sequence[Subject], only: Collection[str]) -> Run:
-        workspace = self._workspace
-        return workspace.run(plan_for(workspace, workspace.tree, subjects if only else (), only))
+    def _check(self, subjects: Sequence[Subject], *, deferred: bool) -> Run:
+        def is_due(validator: Validator) -> bool:
+            return deferred == (self._defer_slow and validator.settings.tier == "slow")
 
-    def _validate(
-        self, subjects: Sequence[Subject], only: Collection[str], before: Run | None
-    ) -> None:
+        workspace = self._workspace
+        return workspace.run(plan_for(workspace, workspace.tree, subjects, is_due))
+
+    def _validate(self, subjects: Sequence[Subject], before: Run | None) -> None:
+        """The deferred validators have no ``before``."""
         owners = {link: each.name for each in subjects for link in each.links}
-        for change in compare(before, self._check(subjects, only)):
+        for change in compare(before, self._check(subjects, deferred=before is None)):
             path = change.after.pair.path
             file = self._files[owners.get(path, path)]
             if before is None:  # Then only a new file is known to be worse.
@@ -137,11 +139,12 @@ class Transaction:
 
     def _finish(self, subject: Subject, new: Version) -> None:
         file = self._files[subject.name]
-        if self._workspace.config.advice:
+        project, own = subject.at_home(self._workspace)
+        if project.config.advice:
             from pytest_defence.edits.advice import advise
 
             old = self._old[self._targets.get(subject.name, subject.name)]
-            file = replace(file, advice=tuple(advise(self._workspace, subject, old, new.data)))
+            file = replace(file, advice=tuple(advise(project, own, old, new.data)))
         if not self._holds(subject.name, new):
             voided = [Result(each.after.pair, _OVERTAKEN) for each in file.comparisons]
             file = replace(file, comparisons=tuple(Change(None, each) for each in voided))

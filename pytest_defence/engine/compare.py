@@ -53,7 +53,7 @@ class Change:
 
 def compare(before: Run | None, after: Run) -> list[Change]:
     """A change for each result of ``after``. A link and the file behind it count as one file."""
-    validators, now = after.plan.validators, after.plan.tree
+    now = after.plan.tree
     then = before.plan.tree if before else now
     real = cache(then.resolve)
     baselines = {
@@ -61,10 +61,14 @@ def compare(before: Run | None, after: Run) -> list[Change]:
         for each in map(_about_the_file, before.results if before else ())
         if _count(each) is not None
     }
-    broken = {f for (f, name), each in baselines.items() if _fails_to_parse(validators[name], each)}
+    broken = {
+        file
+        for (file, _), each in baselines.items()
+        if before and _fails_to_parse(before.plan.validator(each.pair), each)
+    }
     changes = []
     for result in map(_about_the_file, after.results):
-        file, validator = real(result.pair.path), validators[result.pair.validator]
+        file, validator = real(result.pair.path), after.plan.validator(result.pair)
         baseline = baselines.get((file, validator.name))
         fresh = _fresh(baseline, then, result, now)
         # What a tool makes of a file that does not parse is no measure of the next step in

@@ -12,7 +12,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from pytest_defence.config.settings import Config
 from pytest_defence.engine.attempt import Attempt, attempt, check_batch, reason
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
-from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
@@ -40,44 +40,62 @@ _HEAD_START_SECONDS = 0.005
 class _Job(NamedTuple):
     validator: Validator
     batch: Batch
+    cache: Cache
+    prefix: str
 
 
 def execute(
-    config: Config, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
+    configs: Mapping[str, Config],
+    plan: Plan,
+    cancelled: Cancellation | None = None,
+    cores: int | None = None,
 ) -> Generator[Result, None, None]:
-    """A raw result for each pair, as they become ready. Closing the generator ends every tool."""
+    """A raw result for each pair, as they become ready. Closing the generator ends every tool.
+
+    ``configs`` are by project. The files that a verdict names are still its project's own.
+    """
     if not plan.pairs:
         return
     stop, cores = Cancellation(parent=cancelled), cores or cpu_count()
     stopped = NoVerdict(stop.reason, timeout=True)
-    groups = plan.by_validator()
+    known: list[Result] = []
+    inline: list[_Job] = []
+    threaded: list[_Job] = []
     with contextlib.ExitStack() as stack:
-        try:
-            tree = stack.enter_context(plan.tree.on_disk(_needs(groups, stop)))
-        except Cancelled:
-            yield from (Result(pair, stopped) for pair in plan.pairs)
-            return
-        cache = Cache(config, tree, enabled=not plan.request.no_cache)
-        stack.callback(cache.save)
-        known: list[Result] = []
-        inline: list[_Job] = []
-        threaded: list[_Job] = []
-        for validator, files in groups:
-            validator, adapter = validator.on(tree), validator.adapter
-            answered, missing = cache.look_up(validator, files)
-            known += answered
-            safe = adapter.in_process and not (adapter.may_hang or validator.settings.resolve)
-            jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
-            jobs += (_Job(validator, each) for each in batches(validator, missing, cores))
+        for prefix, part in plan.split().items():
+            groups = part.by_validator()
+            try:
+                tree = stack.enter_context(part.tree.on_disk(_needs(groups, stop)))
+            except Cancelled:
+                yield from (Result(pair, stopped) for pair in plan.pairs)
+                return
+            cache = Cache(configs[prefix], tree, enabled=not plan.request.no_cache)
+            stack.callback(cache.save)
+            known += _within(prefix, part.answered())
+            for validator, files in groups:
+                validator, adapter = validator.on(tree), validator.adapter
+                answered, missing = cache.look_up(validator, files)
+                known += _within(prefix, answered)
+                safe = adapter.in_process and not (adapter.may_hang or validator.settings.resolve)
+                jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
+                jobs += (
+                    _Job(validator, b, cache, prefix) for b in batches(validator, missing, cores)
+                )
+        threaded.sort(key=lambda job: job.batch.adapter.in_process)
         finished = stack.enter_context(_on_threads(threaded, cores, stop))
         if threaded and inline:
             time.sleep(_HEAD_START_SECONDS)
         yield from known
-        for results in itertools.chain((_check(job, attempt, stop) for job in inline), finished):
+        here = ((job, _check(job, attempt, stop)) for job in inline)
+        for job, results in itertools.chain(here, finished):
             for result in results:
                 if isinstance(result.verdict, NoVerdict) and stop.is_set():
                     result = result._replace(verdict=stopped)
-                yield cache.note(result)
+                yield from _within(job.prefix, [job.cache.note(result)])
+
+
+def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
+    return (r._replace(pair=within(prefix, r.pair)) for r in results) if prefix else results
 
 
 def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
@@ -96,10 +114,10 @@ def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) ->
 @contextlib.contextmanager
 def _on_threads(
     jobs: Sequence[_Job], cores: int, stop: Cancellation
-) -> Iterator[Iterator[list[Result]]]:
+) -> Iterator[Iterator[tuple[_Job, list[Result]]]]:
     """Start the jobs, and give their results as they end. Leaving stops those that have not."""
     waiting = deque(jobs)
-    finished: SimpleQueue[list[Result] | BaseException] = SimpleQueue()
+    finished: SimpleQueue[tuple[_Job, list[Result]] | BaseException] = SimpleQueue()
 
     def work() -> None:
         with contextlib.ExitStack() as stack, contextlib.suppress(IndexError):
@@ -111,11 +129,11 @@ def _on_threads(
 
                         helper = helper or stack.enter_context(Helper())
                     call = helper.attempt if helper and job.batch.adapter.in_process else attempt
-                    finished.put(_check(job, call, stop))
+                    finished.put((job, _check(job, call, stop)))
                 except BaseException as error:
                     finished.put(error)
 
-    def take() -> list[Result]:
+    def take() -> tuple[_Job, list[Result]]:
         if isinstance(outcome := finished.get(), BaseException):
             raise outcome
         return outcome

@@ -1,41 +1,37 @@
-"""From a request to the pairs that it covers."""
+"""What one run is to check, in one project or in several."""
 
 from __future__ import annotations
 
-import hashlib
-import os
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_defence.config.settings import RECORD_FILE, RULES_DIRECTORY, Config
-from pytest_defence.engine.request import Request, Target, look_up, names_in, required_names
+from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import UsageError
-from pytest_defence.model import Pair
-from pytest_defence.text import flatten
-from pytest_defence.tree import Listing, Tree
-from pytest_defence.tree.names import project_name
+from pytest_defence.model import Pair, Result, Verdict
+from pytest_defence.tree import Tree
 
 
 class Plan(NamedTuple):
-    """What one run is to check."""
-
     tree: Tree
     request: Request
     validators: Mapping[str, Validator]
+    """Where projects share a name, the first one's. ``validator`` knows each pair's own."""
     pairs: Sequence[Pair]
-    """Ordered by file, and then as the validators are."""
+    """Ordered by project, then by file, and then as the validators are."""
     required: frozenset[str] = frozenset()
     files: Collection[str] = ()
     """All that were found, whether or not a validator matches them."""
-    unmatched: int = 0
+    unmatched: Collection[str] = ()
     deselected: int = 0
     full: bool = False
     """It covers the whole project with every validator that runs by default."""
     warnings: tuple[str, ...] = ()
     scope: str = "these paths"
     """What its files are, in words."""
+    answers: Mapping[Pair, Verdict] = {}
+    """For the pairs that no tool is to be asked about."""
+    parts: Mapping[str, Plan] = {}
+    """If there are several projects: each one's own plan, by the prefix of its files."""
 
     def only(self, pairs: Iterable[Pair]) -> Plan:
         """The same plan with some of its pairs, in any order."""
@@ -44,150 +40,50 @@ class Plan(NamedTuple):
         full = self.full and not dropped
         return self._replace(pairs=kept, deselected=self.deselected + dropped, full=full)
 
-    def by_validator(self) -> list[tuple[Validator, list[str]]]:
-        """Tools come before parsers: their batches are long, so they should start first."""
-        files: dict[str, list[str]] = {}
+    def split(self) -> dict[str, Plan]:
+        """Each project's share of the pairs, under that project's own names for its files."""
+        if not self.parts:
+            return {"": self}
+        shares: dict[str, list[Pair]] = {}
         for path, name in self.pairs:
-            files.setdefault(name, []).append(path)
+            prefix = owner(path, self.parts)
+            shares.setdefault(prefix, []).append(Pair(path.removeprefix(prefix), name))
+        return {prefix: self.parts[prefix].only(pairs) for prefix, pairs in shares.items()}
+
+    def validator(self, pair: Pair) -> Validator:
+        return self.part_for(pair.path).validators[pair.validator]
+
+    def requires(self, pair: Pair) -> bool:
+        return bool(
+            {pair.validator, self.validator(pair).family} & self.part_for(pair.path).required
+        )
+
+    def answered(self) -> Iterator[Result]:
+        pairs = self.pairs if self.answers else ()
+        return (Result(pair, self.answers[pair]) for pair in pairs if pair in self.answers)
+
+    def by_validator(self) -> list[tuple[Validator, list[str]]]:
+        """One project's work. Tools come before parsers: their long batches should start first."""
+        files: dict[str, list[str]] = {}
+        for pair in self.pairs:
+            if pair not in self.answers:
+                files.setdefault(pair.validator, []).append(pair.path)
         groups = [(self.validators[name], paths) for name, paths in files.items()]
         return sorted(groups, key=lambda group: group[0].adapter.in_process)
 
-
-def make_plan(
-    config: Config, validators: Mapping[str, Validator], tree: Tree, request: Request
-) -> Plan:
-    validators = {name: each.on(tree) for name, each in validators.items()}
-    sources = {f"{config.source}: require": config.require, "require": request.require}
-    required = required_names(validators, sources)
-    wanted = selected(validators, request.select)
-    changed = None if request.edit else tree.changed(request.since)
-    if changed and any(_is_ours(file, config) for file in changed):
-        changed = None  # Our own settings can change any verdict.
-    targets = (Target(request.cwd),) if request.targets is None else request.targets
-
-    listings: dict[str | None, Listing] = {}
-    for target in targets:
-        listing = listings.setdefault(_named(target, validators), Listing(set(), set(), set()))
-        for known, found in zip(listing, _listing(tree, target, request), strict=True):
-            known.update(found)
-
-    by_file: dict[str, list[str]] = {}
-    for name, listing in listings.items():
-        files = sorted(listing.files)
-        if config.exclude:
-            files = [file for file in files if not config.exclude.matches(file)]
-        for file in files if changed is None else changed.intersection(files):
-            by_file.setdefault(file, [])
-        for validator in [validators[name]] if name else wanted:
-            chosen = _without_aliases(validator.select(files), listing, tree)
-            if name and not chosen:
-                raise UsageError(
-                    f"{name} does not check {flatten(min(listing.files, default='.'))}"
-                )
-            for file in chosen if changed is None else _affected(validator, chosen, changed):
-                if validator.name not in by_file.setdefault(file, []):
-                    by_file[file].append(validator.name)
-
-    pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
-    links = {link for listing in listings.values() for link in listing.links}
-    unmatched = [file for file, names in by_file.items() if not names and file not in links]
-    if request.shard is not None:
-        pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
-    unreadable = sorted({each for listing in listings.values() for each in listing.unreadable})
-    warnings = tuple(f"the directory {flatten(each)} could not be listed" for each in unreadable)
-    full = (
-        (changed, request.shard, unreadable) == (None, None, [])
-        and any(tree.root.is_relative_to(each.path) and not each.validator for each in targets)
-        and {each.name for each in wanted} >= {each.name for each in selected(validators, ())}
-    )
-    plan = Plan(tree, request, validators, pairs, required, by_file.keys(), len(unmatched))
-    scope = plan.scope if changed is None else "a changed file"
-    return plan._replace(full=full, warnings=warnings, scope=scope)
+    def part_for(self, file: str) -> Plan:
+        return self.parts[owner(file, self.parts)] if self.parts else self
 
 
-def selected(validators: Mapping[str, Validator], select: Sequence[str]) -> list[Validator]:
-    if not select:
-        return [each for each in validators.values() if not each.settings.opt_in]
-    wanted = names_in(select) or [""]
-    names = {name for each in wanted for name in look_up(each, validators, "select")}
-    return [
-        each for each in validators.values() if each.name in names and each.part_of not in names
-    ]
+def owner(file: str, prefixes: Container[str]) -> str:
+    """The prefix, such as ``services/api/``, of the innermost project that holds a file."""
+    end = len(file)
+    while (end := file.rfind("/", 0, end)) >= 0:
+        if file[: end + 1] in prefixes:
+            return file[: end + 1]
+    return ""
 
 
-def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
-    """The one validator that a node id names."""
-    if not target.validator:
-        return None
-    place = flatten(str(target.path))
-    names = look_up(target.validator, validators, place)
-    if len(names) != 1:
-        raise UsageError(f"{place}: a node id names one validator. For a group, use select.")
-    return names[0]
-
-
-def _is_ours(file: str, config: Config) -> bool:
-    settings = config.root / file == config.source or file in (RECORD_FILE, *config.plugins)
-    return settings or file.startswith(f"{RULES_DIRECTORY}/")
-
-
-def _listing(tree: Tree, target: Target, request: Request) -> Listing:
-    name = "." if tree.root.is_relative_to(target.path) else project_name(tree.root, target.path)
-    if request.edit and request.targets:  # Even if the edit has left something else there.
-        return Listing({name}, set() if tree.real_name(name) == name else {name}, set())
-    return tree.files(name)
-
-
-def _without_aliases(files: list[str], listing: Listing, tree: Tree) -> list[str]:
-    """Leave out links to directories, and to files that are checked under their own names."""
-    if not listing.links:
-        return files
-    present = set(files) - listing.links
-
-    def is_alias(link: str) -> bool:
-        return tree.kind(link) == "directory" or tree.real_name(link) in present
-
-    return [file for file in files if file in present or not is_alias(file)]
-
-
-def _affected(validator: Validator, files: list[str], changed: Collection[str]) -> list[str]:
-    """The changed files, those below a changed config of the tool's, and each changed program."""
-    reconfigured = tuple(
-        re.sub(r"^(\.\./)+$", "", file.removesuffix(name))
-        for name in validator.setup_files
-        for file in changed
-        if f"/{file}".endswith(f"/{name}")
-    )
-    touched = {file for file in files if file in changed or file.startswith(reconfigured)}
-    if validator.program_scoped:  # A deleted file is no longer among the program's.
-        programs = validator.programs([*touched, *validator.select(sorted(changed))])
-        touched = {
-            f for at, some in validator.programs(files).items() if at in programs for f in some
-        }
-    return [file for file in files if file in touched]
-
-
-def _shard(
-    spec: str, pairs: list[Pair], unmatched: list[str], validators: Mapping[str, Validator]
-) -> tuple[list[Pair], list[str]]:
-    """Slice by a hash of the path, so that adding a file moves no other. Programs stay whole."""
-    numbers = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", spec)
-    index, count = map(int, numbers.groups()) if numbers else (0, 0)
-    if not 1 <= index <= count:
-        raise UsageError(f"shard: {spec!r} is not I/N with I from 1 to N, such as 2/4")
-
-    def is_ours(name: str) -> bool:
-        digest = hashlib.sha256(os.fsencode(name)).digest()
-        return int.from_bytes(digest[:8], "big") % count == index - 1
-
-    programs = {
-        Pair(file, name): f"{name}:{directory}"
-        for name, validator in validators.items()
-        if validator.program_scoped
-        for directory, files in validator.programs(
-            p.path for p in pairs if p.validator == name
-        ).items()
-        for file in files
-    }
-    ours = [pair for pair in pairs if is_ours(programs.get(pair, pair.path))]
-    return ours, list(filter(is_ours, unmatched))
+def within(prefix: str, pair: Pair) -> Pair:
+    """A project's pair, by the workspace's name for its file."""
+    return Pair(prefix + pair.path, pair.validator) if prefix else pair

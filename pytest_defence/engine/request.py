@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +49,9 @@ class Request(NamedTuple):
     since: str | None = None
     shard: str | None = None
     no_cache: bool = False
+    affected: bool = False
+    """The targets are what has changed, and all that they can affect is checked."""
+    skip: tuple[str, ...] = ()
     edit: bool = False
     """It judges an edit: the targets are files, and the record is not audited."""
 
@@ -65,6 +68,8 @@ class Request(NamedTuple):
             since=options[f"{prefix}since"],
             shard=options[f"{prefix}shard"],
             no_cache=options[f"{prefix}no_cache"],
+            affected=options[f"{prefix}affected"],
+            skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
         )
 
 
@@ -74,7 +79,9 @@ def names_in(values: Iterable[str]) -> list[str]:
 
 
 def required_names(
-    validators: Mapping[str, Validator], sources: Mapping[str, Iterable[str]]
+    validators: Mapping[str, Validator],
+    sources: Mapping[str, Iterable[str]],
+    elsewhere: Collection[str] = (),
 ) -> frozenset[str]:
     """The validators that may not be absent, from ``sources`` and from the environment."""
     variables = {name: [os.environ.get(name, "")] for name in _REQUIRE_VARIABLES}
@@ -82,23 +89,29 @@ def required_names(
         name
         for source, values in {**sources, **variables}.items()
         for wanted in names_in(values)
-        for name in look_up(wanted, validators, source)
+        for name in look_up(wanted, validators, source, elsewhere)
     )
 
 
-def look_up(wanted: str, validators: Mapping[str, Validator], source: str) -> list[str]:
-    """The validators that a name, ``*`` or ``@syntax`` stands for."""
+def look_up(
+    wanted: str, validators: Mapping[str, Validator], source: str, elsewhere: Collection[str] = ()
+) -> list[str]:
+    """The validators that a name, ``*`` or ``@syntax`` stands for.
+
+    It is no mistake to name one that is only ``elsewhere`` in the workspace.
+    """
     if wanted in validators:
         return [wanted]
     if wanted == "*":
         return list(validators)
     if wanted in ("@syntax", "syntax"):  # pytest reads a word that starts with @ as a file.
         return [name for name, validator in validators.items() if validator.syntax]
-    if alike := [name for name in validators if name.lower() == wanted.lower()]:
-        return alike
+    known = [*validators, *elsewhere]
+    if alike := [name for name in dict.fromkeys(known) if name.lower() == wanted.lower()]:
+        return [name for name in alike if name in validators]
     if wanted in BUNDLED:
         raise UsageError(f"{source}: {wanted!r} is not turned on. See [validators.{wanted}].")
-    advice = suggest(wanted, [*validators, "@syntax"])
+    advice = suggest(wanted, [*known, "@syntax"])
     raise UsageError(f"{source}: no validator is called {wanted!r}. {advice}")
 
 

@@ -70,7 +70,7 @@ class Run:
             len(files - unchecked),
             len(faulty),
             len(unchecked),
-            self.plan.unmatched,
+            len(self.plan.unmatched),
             self.plan.deselected,
         )
 

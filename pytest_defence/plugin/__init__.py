@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _PARSER = pytest.StashKey[pytest.Parser]()
 _RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
-_STARTERS = ("", "-only", "-select", "-since", "-staged", "-shard")
+_STARTERS = ("", "-only", "-select", "-since", "-staged", "-affected", "-shard")
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
-from pytest_defence.items import GATE
+from pytest_defence.plugin.items import GATE
 from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
 
@@ -69,7 +69,7 @@ def for_tests(
 
 
 def _names_a_test(target: Target, workspace: Workspace, config: pytest.Config) -> bool:
-    named = target.validator is not None and target.validator not in workspace.validators
+    named = target.validator not in (None, *(each.name for each in workspace.validators))
     return named and _is_test_file(target.path, config)
 
 

@@ -21,10 +21,11 @@ from pytest_defence import payload
 from pytest_defence.adapters.base import halves
 from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.engine.batching import batches
-from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.plan import Plan, within
 from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.plugin import internals, worker
 from pytest_defence.plugin.collection import Pairs, Tests
+from pytest_defence.project import Project
 from pytest_defence.tree.names import directories_of
 from pytest_defence.workspace import Workspace
 
@@ -36,7 +37,9 @@ serve(channel, Brief(*json.loads(channel.receive())))"""
 
 
 class _Unit(NamedTuple):
+    prefix: str
     pairs: Sequence[Pair]
+    """By their project's own names."""
     crashes: int = 0
 
 
@@ -188,11 +191,14 @@ class Controller:
 
     def _share(self, plan: Plan, pool: _Pool) -> Generator[Result, None, None]:
         parts = max(1, len(pool.remotes)) * pool.first_hello()["cores"]
-        waiting = deque(
-            _Unit([Pair(file, validator.name) for file in batch.files])
-            for validator, files in plan.by_validator()
-            for batch in batches(validator, files, parts, remote=True)
-        )
+        waiting: deque[_Unit] = deque()
+        for prefix, part in plan.split().items():
+            yield from (each._replace(pair=within(prefix, each.pair)) for each in part.answered())
+            waiting += (
+                _Unit(prefix, [Pair(file, validator.name) for file in batch.files])
+                for validator, files in part.by_validator()
+                for batch in batches(validator, files, parts, remote=True)
+            )
         while pool.remotes and (waiting or any(each.units for each in pool.remotes)):
             for remote in pool.remotes:
                 if remote.hello and waiting and not remote.units:
@@ -202,52 +208,38 @@ class Controller:
                 yield from self._retry(remote.units, waiting)
                 self._replace(remote, pool)
             elif "results" in message:
-                remote.units = []
+                prefix, remote.units = remote.units[0].prefix, []
                 origin = internals.attribute_to(remote.node, remote.hello["info"])
-                for pair, verdict, *rest in message["results"]:
-                    self._origins[Pair(*pair)] = origin
-                    yield Result(Pair(*pair), payload.loads(verdict), *rest)
-        yield from (Result(pair, _ABANDONED) for unit in waiting for pair in unit.pairs)
+                for own, verdict, *rest in message["results"]:
+                    self._origins[pair := within(prefix, Pair(*own))] = origin
+                    yield Result(pair, payload.loads(verdict), *rest)
+        yield from (Result(within(u.prefix, pair), _ABANDONED) for u in waiting for pair in u.pairs)
 
     def _hand_out(self, waiting: deque[_Unit], remote: _Remote, cores: int) -> None:
         """A batch for each of its cores, of one validator. One that has crashed goes alone."""
         units = remote.units = [waiting.popleft()]
-        name = units[0].pairs[0].validator
+        prefix, name = units[0].prefix, units[0].pairs[0].validator
         while waiting and len(units) < cores and waiting[0].pairs[0].validator == name:
-            if units[0].crashes or waiting[0].crashes:
+            if units[0].crashes or waiting[0].crashes or waiting[0].prefix != prefix:
                 break
             units.append(waiting.popleft())
         pairs = [pair for unit in units for pair in unit.pairs]
-        spec, tree = remote.node.gateway.spec, self._plan.tree
+        spec, project = remote.node.gateway.spec, self._workspace.projects[prefix]
         files = [] if spec.popen and not spec.chdir else [pair.path for pair in pairs]
-        shared = self._shared_inputs(name, files) if files else []
-        limit = self._workspace.config.max_file_bytes
-        digests = {file: tree.digest(file, limit) for file in (*files, *shared)}
-        remote.send({"pairs": pairs, "digests": digests, "shared": shared})
-
-    def _shared_inputs(self, name: str, files: Sequence[str]) -> list[str]:
-        """What else a worker with a checkout of its own must have as we do, to check these."""
-        validator, config, tree = (
-            self._plan.validators[name],
-            self._workspace.config,
-            self._plan.tree,
-        )
-        setup = [each for each in validator.setup_files if not each.startswith("node_modules/")]
-        shared = [os.path.join(at, each) for at in ("", *directories_of(files)) for each in setup]
-        shared += [*config.plugins, *([config.source.name] if config.source else [])]
-        shared += (f for f in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in f)
-        shared += validator.select(list(tree.files().files)) if validator.program_scoped else ()
-        return sorted(shared)
+        shared = _shared_inputs(project, name, files) if files else []
+        limit = project.config.max_file_bytes
+        digests = {file: project.tree.digest(file, limit) for file in (*files, *shared)}
+        remote.send({"prefix": prefix, "pairs": pairs, "digests": digests, "shared": shared})
 
     def _retry(self, units: Sequence[_Unit], waiting: deque[_Unit]) -> Iterator[Result]:
         """Retry a dead worker's batches in halves, until one pair has crashed two workers."""
-        for pairs, crashes in units:
-            if len(pairs) > 1 and not self._plan.validators[pairs[0].validator].program_scoped:
-                waiting += (_Unit(half, 1) for half in halves(pairs))
+        for prefix, pairs, crashes in units:
+            if len(pairs) > 1 and not self._plan.validator(within(prefix, pairs[0])).program_scoped:
+                waiting += (_Unit(prefix, half, 1) for half in halves(pairs))
             elif crashes:
-                yield from (Result(pair, _CRASHED) for pair in pairs)
+                yield from (Result(within(prefix, pair), _CRASHED) for pair in pairs)
             else:
-                waiting.append(_Unit(pairs, 1))
+                waiting.append(_Unit(prefix, pairs, 1))
 
     def _replace(self, dead: _Remote, pool: _Pool) -> None:
         if dead.units and self._restarts and not self._parting:
@@ -261,6 +253,17 @@ class Controller:
         self._parting = {"held": held, "failed_only": self._failed_only}
         for remote in (each for pool in self._pools for each in pool.remotes):
             remote.send(self._parting)
+
+
+def _shared_inputs(project: Project, name: str, files: Sequence[str]) -> list[str]:
+    """What else a worker with a checkout of its own must have as we do, to check these."""
+    validator, config, tree = project.validators[name], project.config, project.tree
+    setup = [each for each in validator.setup_files if not each.startswith("node_modules/")]
+    shared = [os.path.join(at, each) for at in ("", *directories_of(files)) for each in setup]
+    shared += [*config.plugins, *([config.source.name] if config.source else [])]
+    shared += (f for f in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in f)
+    shared += validator.select(list(tree.files().files)) if validator.program_scoped else ()
+    return sorted(shared)
 
 
 def _host(spec: Any) -> str:

@@ -13,6 +13,7 @@ import shlex
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, Literal, NamedTuple
 
@@ -150,15 +151,25 @@ def tear_down(session: pytest.Session) -> None:
     session._setupstate.teardown_exact(None)
 
 
-@contextlib.contextmanager
-def without_file_names(config: pytest.Config) -> Iterator[None]:
+def without_file_names(config: pytest.Config) -> AbstractContextManager[None]:
     """Show items as dots, as xdist does. No option turns off the line for each file."""
-    terminal: Any = config.pluginmanager.get_plugin("terminalreporter") or argparse.Namespace()
-    before, terminal.showfspath = getattr(terminal, "showfspath", None), False
+    return _terminal_without(config, "showfspath")
+
+
+def without_progress(config: pytest.Config) -> AbstractContextManager[None]:
+    """For an item that is not counted, pytest 8.0 would print a percentage over 100."""
+    return _terminal_without(config, "_show_progress_info")
+
+
+@contextlib.contextmanager
+def _terminal_without(config: pytest.Config, setting: str) -> Iterator[None]:
+    terminal = config.pluginmanager.get_plugin("terminalreporter") or argparse.Namespace()
+    before = getattr(terminal, setting, None)
+    setattr(terminal, setting, False)
     try:
         yield
     finally:
-        terminal.showfspath = before
+        setattr(terminal, setting, before)
 
 
 def last_failed(config: pytest.Config) -> dict[str, bool]:

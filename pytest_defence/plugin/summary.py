@@ -11,10 +11,9 @@ import pytest
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
-from pytest_defence.items import GATE
-from pytest_defence.model import Pair
 from pytest_defence.plugin import internals
 from pytest_defence.plugin.collection import HELD, Pairs
+from pytest_defence.plugin.items import GATE
 from pytest_defence.reports import Destination, text
 
 _IDS_IN_A_RERUN = 10
@@ -79,13 +78,17 @@ class Summary:
         words = ["pytest", "--defence-only"]
         words += ["--defence-staged"] * option.defence_staged
         words += [f"--defence-require={names}" for names in option.defence_require or ()]
+        words += [f"--defence-skip={names}" for names in option.defence_skip or ()]
         results = (*self.run.having("finding"), *self.run.unexcused)
         failed = {result.pair for result in results}
         red = [pair for pair in self.run.plan.pairs if pair in failed]
-        if Pair(RECORD_FILE, "record") in failed:  # Only a full sweep can judge it.
+        if any(
+            (os.path.basename(p.path), p.validator) == (RECORD_FILE, "record") for p in red
+        ):  # Only a full sweep can judge it.
             return shlex.join([*words, self.run.shown(".")])
         if len(red) > _IDS_IN_A_RERUN and hasattr(self._config, "cache"):
             words += [f"--defence-select={names}" for names in option.defence_select or ()]
+            words += ["--defence-affected"] * option.defence_affected
             # `--lf` passes over failures that lie outside the paths that it is given.
             root = self.run.plan.tree.root
             targets = self.run.plan.request.targets or ()

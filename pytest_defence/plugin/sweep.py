@@ -21,11 +21,11 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
-from pytest_defence.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
 from pytest_defence.plugin import internals
 from pytest_defence.plugin.arguments import TestArguments, for_tests, targets_of
 from pytest_defence.plugin.collection import Pairs, Tests, gc_paused
+from pytest_defence.plugin.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
 from pytest_defence.plugin.summary import Summary
 from pytest_defence.text import tidy
 from pytest_defence.workspace import Workspace, tree_at
@@ -89,7 +89,7 @@ class Sweep:
         self._set_aside: dict[Pair, str] = {}
         """Why a plugin skipped each of these, or expected it to fail."""
         self._causes: Counter[tuple[str, str]] = Counter()
-        self.run = Run(plan, [], bool(workspace.record))
+        self.run = Run(plan, [], workspace.has_record)
         self.tests = Tests(tests)
         self.pairs = Pairs(session, self, tests.own_filters)
         self.executor: Callable[[Plan], Iterable[Generator[Result, None, None]]]
@@ -106,11 +106,9 @@ class Sweep:
         return self._results[pair]
 
     def insists_on(self, pair: Pair) -> str | None:
-        plan = self.run.plan
-        if self._workspace.config.suppressions == "forbid":
+        if self._workspace.locate(pair.path)[0].config.suppressions == "forbid":
             return "suppressions are forbidden"
-        required = {pair.validator, plan.validators[pair.validator].family} & plan.required
-        return f"{pair.validator} is required" if required else None
+        return f"{pair.validator} is required" if self.run.plan.requires(pair) else None
 
     def explain(self, result: Result, reason: str) -> str:
         if result.excused:
@@ -151,10 +149,12 @@ class Sweep:
                 self._run_gate()
 
     def _run_gate(self) -> None:
-        self._session.testscollected += bool(self.run.unexcused or self._config.option.verbose > 0)
+        counted = bool(self.run.unexcused or self._config.option.verbose > 0)
+        self._session.testscollected += counted
         _register(self._config, _Uncounted())
         internals.tear_down(self._session)
-        with internals.without_file_names(self._config):
+        quietly = contextlib.nullcontext() if counted else internals.without_progress(self._config)
+        with internals.without_file_names(self._config), quietly:
             self._run_item(self.pairs.gate, None)
 
     def _run_pairs(self, stack: contextlib.ExitStack, *, hurry: bool) -> None:
@@ -236,11 +236,8 @@ class Sweep:
         elif hasattr(report, "wasxfail"):
             report.longrepr = report.wasxfail = str(error)
         else:  # pytest folds skips by place, so the place is the one that all its files share.
-            report.longrepr = (
-                str(self._workspace.config.source or self._workspace.root),
-                1,
-                str(error),
-            )
+            config = self._workspace.locate(item.pair.path)[0].config
+            report.longrepr = str(config.source or config.root), 1, str(error)
         return report
 
 

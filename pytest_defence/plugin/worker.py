@@ -6,31 +6,34 @@ Messages are JSON, because execnet cannot carry a file name that is not UTF-8.
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Generator, Mapping
 from functools import cache
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import pytest
 
 from pytest_defence import payload
+from pytest_defence.config.load import load_config
+from pytest_defence.engine.execute import execute
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.plugin import internals
 from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import Tests
+from pytest_defence.project import Project
 from pytest_defence.system.process import Cancellation, cpu_count
 from pytest_defence.text import tidy
-from pytest_defence.workspace import Workspace, tree_at
+from pytest_defence.workspace import tree_at
 
 
 class Brief(NamedTuple):
     """What a worker is told as it starts."""
 
     root: str
-    """The project's, from the working directory."""
+    """The workspace's, from the working directory."""
     staged: bool
     no_cache: bool
     neighbours: int
@@ -64,8 +67,12 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
     """Answer the controller until the sweep ends, and return what it then says of the tests."""
     inbox: SimpleQueue[dict[str, Any]] = SimpleQueue()
     stop, cores = Cancellation(), max(1, cpu_count() // brief.neighbours)
-    root = Path(brief.root).absolute()
-    load = cache(lambda: Workspace.load(tree_at(root, staged=brief.staged)))
+    tree = cache(lambda: tree_at(root, staged=brief.staged))
+    root = os.path.abspath(brief.root)
+
+    @cache
+    def load(prefix: str) -> Project:
+        return Project.load(load_config(tree().root / prefix, tree()), tree(), tree().root)
 
     def receive(text: str | None) -> None:
         message = json.loads(text) if text else {"held": True}
@@ -79,12 +86,12 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
     while "held" not in (message := inbox.get()):
         pairs = [Pair(*each) for each in message["pairs"]]
         try:
-            workspace = load()
-            unproven = _unproven(workspace, pairs, message["digests"], message["shared"])
-            request = Request(workspace.root, no_cache=brief.no_cache)
+            project = load(message["prefix"])
+            unproven = _unproven(project, pairs, message["digests"], message["shared"])
+            request = Request(project.root, no_cache=brief.no_cache)
             proven = [pair for pair in pairs if pair not in unproven]
-            plan = Plan(workspace.tree, request, workspace.validators, proven)
-            results = [*unproven.values(), *workspace.execute(plan, stop, cores)]
+            plan = Plan(project.tree, request, project.validators, proven)
+            results = [*unproven.values(), *execute({"": project.config}, plan, stop, cores)]
         except Exception as error:  # The controller is waiting, and must hear something.
             why = NoVerdict(tidy(f"an xdist worker raised {type(error).__name__}: {error}"))
             results = [Result(pair, why) for pair in pairs]
@@ -97,11 +104,11 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
 
 
 def _unproven(
-    workspace: Workspace, pairs: list[Pair], digests: Mapping[str, str], shared: list[str]
+    project: Project, pairs: list[Pair], digests: Mapping[str, str], shared: list[str]
 ) -> dict[Pair, Result]:
     """The pairs for which our content is not the controller's. ``shared`` sways them all."""
-    limit = workspace.config.max_file_bytes
-    differing = {f for f, digest in digests.items() if workspace.tree.digest(f, limit) != digest}
+    limit = project.config.max_file_bytes
+    differing = {f for f, digest in digests.items() if project.tree.digest(f, limit) != digest}
     common = next((file for file in shared if file in differing), None)
     why = NoVerdict(tidy(f"the worker's copy of {common or 'the file'} is not the controller's"))
     return {pair: Result(pair, why) for pair in pairs if common or pair.path in differing}

@@ -13,6 +13,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import NOT_CHECKED
 from pytest_defence.payload import FAULT_CODE
+from pytest_defence.project import Project
 from pytest_defence.workspace import Workspace
 
 PAGES = Path(__file__).with_name("pages")
@@ -55,12 +56,14 @@ def own_page(identifier: str) -> str | None:
 
 
 def explain(workspace: Workspace, identifier: str) -> str | None:
-    for rule in workspace.rules:
-        if rule.id == identifier:
-            return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\nDefined in {rule.file}.\n"
-    if identifier in workspace.validators:
-        return _about(workspace.validators[identifier], workspace)
-    for validator in workspace.validators.values():
+    for prefix, project in workspace.projects.items():
+        for rule in project.rules:
+            if rule.id == identifier:
+                place = f"Defined in {prefix}{rule.file}."
+                return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\n{place}\n"
+        if identifier in project.validators:
+            return _about(project.validators[identifier], project)
+    for validator in workspace.validators:
         if page := _from_docs(validator, identifier) or _from_tool(validator, identifier):
             return page
     return own_page(identifier)
@@ -68,8 +71,8 @@ def explain(workspace: Workspace, identifier: str) -> str | None:
 
 def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
     """Each validator that could have printed the identifier, and its documentation online."""
-    for name, validator in workspace.validators.items():
-        docs = validator.settings.docs
+    for validator in workspace.validators:
+        name, docs = validator.name, validator.settings.docs
         shape, link = _ONLINE.get(validator.adapter.tool or "", ("", ""))
         if docs and "://" in docs:
             yield name, docs.replace("{code}", identifier)
@@ -77,7 +80,7 @@ def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
             yield name, link.format(identifier)
 
 
-def _about(validator: Validator, workspace: Workspace) -> str:
+def _about(validator: Validator, project: Project) -> str:
     adapter, docs = validator.adapter, validator.settings.docs
     facts = {
         "Checks": ", ".join(validator.match.patterns),
@@ -91,7 +94,7 @@ def _about(validator: Validator, workspace: Workspace) -> str:
     if docs and os.path.isfile(validator.tree.root / docs):
         parts.append(read_text(validator.tree.root / docs))
     elif validator.name == "rules":
-        parts.append("\n".join(f"- {rule.id}: {rule.summary}" for rule in workspace.rules))
+        parts.append("\n".join(f"- {rule.id}: {rule.summary}" for rule in project.rules))
     elif validator.name in _BUILT_IN_PAGES and not validator.settings.cmd:
         parts.append(own_page(_BUILT_IN_PAGES[validator.name]) or "")
     else:

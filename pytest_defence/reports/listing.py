@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pytest_defence.engine.validators import Validator
+from pytest_defence.project import Project
 from pytest_defence.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -15,10 +16,18 @@ Row = dict[str, Any]
 
 def listing(workspace: Workspace) -> Row:
     """The document that ``defence list --format json`` prints."""
-    config = workspace.config
+    members = [
+        {"path": prefix.removesuffix("/"), **_project(project)}
+        for prefix, project in workspace.projects.items()
+        if prefix
+    ]
+    return {"version": 1, **_project(workspace.main), **({"projects": members} if members else {})}
+
+
+def _project(project: Project) -> Row:
+    config = project.config
     return {
-        "version": 1,
-        "validators": [_validator(v) for v in workspace.validators.values() if not v.part_of],
+        "validators": [_validator(v) for v in project.validators.values() if not v.part_of],
         "rules": [
             {
                 "id": rule.id,
@@ -29,13 +38,13 @@ def listing(workspace: Workspace) -> Row:
                 "match": rule.match.patterns,
                 "exclude": rule.exclude.patterns,
             }
-            for rule in workspace.rules
-            if rule.id in workspace.validators
+            for rule in project.rules
+            if rule.id in project.validators
         ],
         "disabled": [each.name for each in config.validators if not each.enabled],
         "exclude": config.exclude.patterns,
-        "suppressions": "forbid" if "suppressions" in workspace.validators else "allow",
-        "record": record_listing(workspace.record),
+        "suppressions": "forbid" if "suppressions" in project.validators else "allow",
+        "record": record_listing(project.record),
     }
 
 

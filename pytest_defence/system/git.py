@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import threading
@@ -19,48 +20,52 @@ _UNREADABLE = re.compile(r"(?m)^warning: could not open directory '(.*)': ")
 
 
 def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> Iterator[str]:
-    """Tracked and untracked files that git does not ignore; none, where git cannot say.
+    """Tracked and untracked files that git does not ignore. ``ToolFault`` if git cannot say.
 
     Finding the untracked ones takes git a walk of the tree, which goes on while the caller
     looks at the tracked ones. ``unreadable`` is told each directory that git could not open.
     """
 
-    def listed(*args: str) -> list[str] | None:
-        try:
-            done = _git(directory, "ls-files", "-z", *args)
-        except ToolFault:
-            return None
+    def listed(*args: str) -> list[str]:
+        done = _git(directory, "ls-files", "-z", *args)
+        if done.code:
+            raise ToolFault(tidy(done.stderr) or f"git {done.describe()}")
         for name in _UNREADABLE.findall(done.stderr):
             unreadable(name)
-        return records(done.stdout) if done.code == 0 else None
+        return records(done.stdout)
 
-    answers: list[list[str] | None] = []
-    walk = threading.Thread(target=lambda: answers.append(listed(*_UNTRACKED)), daemon=True)
-    walk.start()
-    tracked = listed("--cached")
-    yield from tracked or ()
+    answers: list[list[str]] = []
+
+    def list_untracked() -> None:
+        with contextlib.suppress(ToolFault):
+            answers.append(listed(*_UNTRACKED))
+
+    (walk := threading.Thread(target=list_untracked, daemon=True)).start()
+    yield from listed("--cached")
     walk.join()
-    untracked = answers[0] if answers else None
-    if tracked is not None and untracked is None:
-        raise UsageError(f"git could not list the untracked files in {directory}")
-    yield from untracked or ()
+    yield from answers[0] if answers else listed(*_UNTRACKED)
 
 
-def changed_files(directory: Path, since: str | None, *, staged: bool) -> set[str]:
-    """What differs from the merge base with ``since``, or else from HEAD, deleted files too.
+def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[str, bool]:
+    """What differs from the merge base with ``since``, or else from HEAD, by absolute path.
 
     It is the index that is compared if ``staged``, and otherwise the disk and the index both.
+    The value is whether the file has come or gone.
     """
-    asking = "staged" if since is None else f"since {since!r}"
+    asking, top = "staged" if since is None else f"since {since!r}", repository_root(directory)
     base = []
     if since is not None:
         unrelated = "it shares no commit with HEAD (is the clone shallow?)"
         args = ("merge-base", "--end-of-options", since, "HEAD")
-        base = ask(asking, directory, *args, if_silent=unrelated).split()
-    diff = ("diff", "--name-only", "--no-renames", "--relative", "-z", *base)
-    others = [] if staged else [(*diff, "--"), ("ls-files", "-z", *_UNTRACKED)]
-    commands = [(*diff, "--cached", "--"), *others]
-    return {name for each in commands for name in records(ask(asking, directory, *each))}
+        base = ask(asking, top, *args, if_silent=unrelated).split()
+    changes: dict[str, bool] = {}
+    for against in [["--cached"]] if staged else [["--cached"], []]:
+        diff = ("diff", "--name-status", "--no-renames", "-z", *base, *against, "--")
+        fields = records(ask(asking, top, *diff))
+        changes |= {name: how != "M" for how, name in zip(fields[::2], fields[1::2], strict=True)}
+    if not staged:
+        changes |= dict.fromkeys(records(ask(asking, top, "ls-files", "-z", *_UNTRACKED)), True)
+    return {os.path.join(top, name): how for name, how in changes.items()}
 
 
 def repository_root(start: Path) -> Path:

@@ -11,17 +11,20 @@ import copy
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
+from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import walk
 from pytest_defence.text import decode
 
 Name: TypeAlias = str | Path
 """Relative to the tree's root, or absolute."""
 Kind: TypeAlias = Literal["absent", "file", "directory", "other"]
+Changes: TypeAlias = Mapping[str, bool]
+"""Absolute paths, from the whole repository, each with whether the file has come or gone."""
 
 LARGEST_COPY = 16 * 2**20
 """A mirror only links to a larger file, unless that file is to be checked."""
@@ -31,8 +34,8 @@ class Listing(NamedTuple):
     files: set[str]
     links: set[str]
     """Those of the files that are symbolic links."""
-    unreadable: set[str]
-    """Directories that could not be listed."""
+    gaps: dict[str, NoVerdict | Skipped]
+    """The directories in which files may have been missed, and why."""
 
 
 class Needs(NamedTuple):
@@ -79,8 +82,8 @@ class Tree(ABC):
         """A file's content, or its first ``size`` bytes. Raises ``OSError``."""
 
     @abstractmethod
-    def changed(self, since: str | None) -> set[str] | None:
-        """The names that differ from the merge base with a ref, or ``None`` for no such limit."""
+    def changed(self, since: str | None) -> Changes | None:
+        """What differs from the merge base with a ref, or ``None`` for no such limit."""
 
     @abstractmethod
     def on_disk(self, needs: Needs) -> AbstractContextManager[Tree]:

@@ -5,24 +5,27 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system import git
 from pytest_defence.system.files import walk
 from pytest_defence.text import decode, split_lines
-from pytest_defence.tree import Kind, Listing, Name, Needs, Tree
+from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
 from pytest_defence.tree.globs import Globs
 
 NEVER_WALKED = frozenset({".git", ".hg", ".svn", "__pycache__"})
+_UNREADABLE = NoVerdict("the directory could not be listed")
 
 
 class Disk(Tree):
     def files(self, name: str = ".") -> Listing:
-        listing = Listing(set(), set(), set())
+        listing = Listing(set(), set(), {})
         base = os.path.join(self.root, "")
         is_directory = self.kind(name) == "directory"
-        for file in self._listed(name, listing.unreadable) if is_directory else [name]:
+        for file in self._listed(name, listing.gaps) if is_directory else [name]:
             try:
                 mode = os.lstat(base + file).st_mode
             except (FileNotFoundError, NotADirectoryError):  # Tracked, but deleted.
@@ -56,21 +59,31 @@ class Disk(Tree):
         with open(os.path.join(self.root, name), "rb") as stream:
             return stream.read(min(size, os.fstat(stream.fileno()).st_size))
 
-    def changed(self, since: str | None) -> set[str] | None:
+    def changed(self, since: str | None) -> Changes | None:
         return None if since is None else git.changed_files(self.root, since, staged=False)
 
     def on_disk(self, needs: Needs) -> contextlib.AbstractContextManager[Tree]:
         return contextlib.nullcontext(self)
 
-    def _listed(self, directory: str, unreadable: set[str]) -> Iterator[str]:
+    def _listed(self, directory: str, gaps: dict[str, NoVerdict | Skipped]) -> Iterator[str]:
         prefix = "" if directory == "." else f"{directory}/"
+
+        def unreadable(path: str) -> None:
+            gaps[os.path.relpath(self.root / prefix / path, self.root)] = _UNREADABLE
+
         name = None
-        for name in git.listed_files(f"{self.root}/{prefix}", unreadable.add):
-            yield prefix + name
+        try:
+            for name in git.listed_files(f"{self.root}/{prefix}", unreadable):
+                yield prefix + name
+        except ToolFault as fault:
+            name = None
+            if os.path.exists(git.repository_root(self.root / prefix) / ".git"):
+                why = f"git failed, so tracked files that .gitignore matches are missed: {fault}"
+                gaps[directory] = Skipped(why, unavailable=True)
         if name is None:  # There is no git, or it ignores the directory that we were pointed at.
             yield from self._walked(prefix, unreadable)
 
-    def _walked(self, prefix: str, unreadable: set[str]) -> Iterator[str]:
+    def _walked(self, prefix: str, unreadable: Callable[[str], None]) -> Iterator[str]:
         start = len(base := os.path.join(self.root, ""))
 
         @cache
@@ -90,10 +103,7 @@ class Disk(Tree):
             foreign = directory.name in NEVER_WALKED or is_environment(directory.path)
             return not (foreign or is_ignored(f"{directory.path[start:]}/"))
 
-        def report(path: str) -> None:
-            unreadable.add(os.path.join(path[start:], ""))
-
-        for entry in walk(base + prefix, enter, report):
+        for entry in walk(base + prefix, enter, unreadable):
             if not (entry.is_dir(follow_symlinks=False) or is_ignored(entry.path[start:])):
                 yield entry.path[start:]
 

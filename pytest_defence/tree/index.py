@@ -13,7 +13,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
 from pytest_defence.text import flatten
-from pytest_defence.tree import LARGEST_COPY, Listing, Name, Tree
+from pytest_defence.tree import LARGEST_COPY, Changes, Listing, Name, Tree
 from pytest_defence.tree.disk import Disk, is_environment
 from pytest_defence.tree.overlay import Overlay
 
@@ -41,7 +41,7 @@ class Index(Overlay):
         status = [(each[0], each[1], each[3:]) for each in git.records(_ask(top, *_STATUS))]
         if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
             raise UsageError(f"staged: {flatten(conflicts[0])} has an unresolved merge conflict")
-        self._staged = {name for x, _, name in status if x not in " ?"}
+        self._staged = {name: x for x, _, name in status if x not in " ?"}
         untracked = {name.removesuffix("/") for _, y, name in status if y in "?A"}
         untracked |= _only_intended(top, [name for x, y, name in status if x + y == " D"])
         entries = {n: each for n, each in _entries(top) if n not in untracked}
@@ -57,7 +57,7 @@ class Index(Overlay):
         doubtful |= {name for name, each in entries.items() if each.tag != "H"}
         doubtful |= _converted(top, entries, sizes)
         changes = {name: ABSENT for name in untracked if not is_environment(f"{top}/{name}")}
-        changes |= dict.fromkeys(self._staged - entries.keys(), ABSENT)
+        changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
         changes |= _checked_out(top, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
         self._modes = {os.path.join(top, name): each.mode for name, each in entries.items()}
@@ -69,11 +69,12 @@ class Index(Overlay):
         root, wanted = os.path.join(self.root, ""), os.path.join(self.root / name, "")
         paths = [wanted[:-1]] if wanted[:-1] in self._modes else self._modes
         modes = {p[len(root) :]: self._modes[p] for p in paths if f"{p}/".startswith(wanted)}
-        return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, set())
+        return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, {})
 
-    def changed(self, since: str | None) -> set[str]:
-        names = self._staged if since is None else git.changed_files(self._top, since, staged=True)
-        return {os.path.relpath(self._top / name, self.root) for name in names}
+    def changed(self, since: str | None) -> Changes:
+        if since is not None:
+            return git.changed_files(self._top, since, staged=True)
+        return {os.path.join(self._top, name): how != "M" for name, how in self._staged.items()}
 
     def for_settings(self, name: Name) -> Tree:
         """Settings that are not tracked, and that the commit does not remove, are the disk's."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version
 from pytest_defence.text import flatten
-from pytest_defence.tree import Kind, Listing, Name, Needs, Tree
+from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
 from pytest_defence.tree.names import directories_of, refuse_nesting
 
 _MOST_LINKS_FOLLOWED = 40
@@ -90,10 +90,9 @@ class Overlay(Tree):
             bool(version.mode & 0o111) if version and version.mode else super().is_executable(path)
         )
 
-    def changed(self, since: str | None) -> set[str] | None:
+    def changed(self, since: str | None) -> Changes | None:
         earlier = self.base.changed(since)
-        ours = {os.path.relpath(path, self.root) for path in self.changes}
-        return None if earlier is None else earlier | ours
+        return None if earlier is None else {**earlier, **dict.fromkeys(self.changes, True)}
 
     def on_disk(self, needs: Needs) -> AbstractContextManager[Tree]:
         from pytest_defence.tree.mirror import mirror

@@ -4,6 +4,7 @@ Each test is named for its piece of ``plugin/internals.py``.
 """
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -98,7 +99,11 @@ def test_without_file_names(box):
     output = box.write(MANY | {"test_a.py": "def test_a(): pass"}).pytest("--defence").stdout
     assert "0.json" not in output
     assert "\ntest_a.py ." in output
-    assert output.count("[100%]") == 1
+
+
+def test_without_progress(box):
+    output = box.write({"a.json": "{}"}).pytest("--defence-only").stdout
+    assert re.findall(r"\d+%", output) == ["100%"]
 
 
 def test_correct_last_failed(box):

@@ -43,10 +43,10 @@ def test_every_bundled_defence_is_active_on_our_own_source_and_explained():
     plan = project.plan(project.tree, Request(CHECKOUT))
     for name in (*PARSERS, *BUILT_IN):
         assert name in plan.required
-        assert not project.validators[name].settings.opt_in
+        assert not project.main.validators[name].settings.opt_in
     assert {"py-syntax", "tomllint", *BUILT_IN} <= {pair.validator for pair in plan.pairs}
-    assert len(project.rules) >= 2
-    assert all(explain(project, name) for name in project.validators)
+    assert len(project.main.rules) >= 2
+    assert all(explain(project, name) for name in project.main.validators)
 
 
 def test_the_declaration_claims_no_conformance_while_it_lists_a_gap():

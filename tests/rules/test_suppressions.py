@@ -67,7 +67,7 @@ def test_adopted_suppressions_pass_until_one_is_added_or_a_tool_baseline_grows(f
 def test_suppressions_that_are_allowed_are_counted_but_not_findings(box):
     box.config("[validators.ruff]").write({"a.py": "a = 1  # noqa\nb = '# noqa'  # noqa\n"})
     assert not box.check().statuses("::suppressions")
-    assert count_suppressions(Workspace.load(box.root)) == 2
+    assert count_suppressions(Workspace.load(box.root).main) == 2
     assert "does not conform" in box.defence("list").stdout
 
 

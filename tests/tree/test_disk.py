@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -90,14 +91,43 @@ def test_since_takes_a_whole_program_even_for_a_deletion(box):
 
 
 @pytest.mark.parametrize("in_git", [True, False])
-def test_a_directory_that_cannot_be_listed_is_named(box, in_git):
-    box.write({"a.json": "{}"})
+def test_a_directory_that_cannot_be_listed_has_no_verdict(box, in_git):
+    box.write({"a.json": "{}", "locked/b.json": "{"})
     if in_git:
-        box.commit()
-    (box.write({"locked/b.json": "{"}).root / "locked").chmod(0)
-    done = subprocess.run([*UNPRIVILEGED, DEFENCE, "check"], capture_output=True, text=True)
-    (box.root / "locked").chmod(0o700)
-    assert "the directory locked/ could not be listed" in done.stdout
+        box.git("init", "-q")
+    (box.root / "locked").chmod(0)
+
+    def run(*words):
+        return subprocess.run([*UNPRIVILEGED, *words], capture_output=True, text=True)
+
+    for format in ("text", "json", "sarif", "github"):
+        done = run(DEFENCE, "check", "--format", format)
+        assert (done.returncode, "could not be listed" in done.stdout) == (1, True)
+    done = run(sys.executable, "-m", "pytest", "--defence-only", "-rx")
+    assert (done.returncode, "XFAIL locked::listing" in done.stdout) == (1, True)
+    box.config("exclude = ['locked']")
+    assert run(DEFENCE, "check").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("index", "index file"), ("owner", "dubious ownership"), ("missing", "git")],
+)
+def test_a_git_that_fails_is_never_a_silent_green(box, monkeypatch, fault, message):
+    box.write({"build/bad.py": "(", "a.json": "{}"}).commit().write({".gitignore": "build\n"})
+    assert box.check().code == 1
+    if fault == "index":
+        box.write({".git/index": "corrupt"})
+    elif fault == "owner":
+        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+        monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    else:
+        monkeypatch.setenv("PATH", str(box.outside))
+    checked = box.check()
+    assert checked.statuses() == {".::listing": "skipped", "a.json::jsonlint": "clean"}
+    assert message in checked.reason(".::listing").partition(": ")[2]
+    assert box.check("--require=py-syntax").code == 1
+    assert box.pytest("--defence-only", "--defence-require=py-syntax").returncode == 1
 
 
 def test_a_node_id_cannot_name_a_group(box):

@@ -29,4 +29,4 @@ class Options:
 
 
 def file_limit(workspace: Workspace) -> int:
-    return min(MAX_FILE_BYTES, workspace.config.max_file_bytes)
+    return min(MAX_FILE_BYTES, workspace.main.config.max_file_bytes)

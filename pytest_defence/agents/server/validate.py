@@ -84,13 +84,13 @@ class _Call:
         fates = [self._admit(*each) for each in zip(names, texts, strict=True)]
         named = [(n, each.data) for n, each in zip(fates, texts, strict=True) if isinstance(n, str)]
         plan = self.workspace.plan_edit(Overlay.of_texts(self.workspace.tree, named), self.admitted)
-        if all(plan.validators[pair.validator].adapter.in_process for pair in plan.pairs):
+        if all(plan.validator(pair).adapter.in_process for pair in plan.pairs):
             # For new text, a visit to the cache costs a third as much as the whole call.
             plan = plan._replace(request=plan.request._replace(no_cache=True))
         results = self.workspace.run(plan, self.stop).results
         impacts = self._impacts(plan)
         return [
-            replace(self._judged(fate, results), impact=impacts[fate])
+            replace(self._judged(fate, plan, results), impact=impacts[fate])
             if isinstance(fate, str)
             else fate
             for fate in fates
@@ -125,9 +125,9 @@ class _Call:
         except UsageError as error:  # The files' own verdicts stand.
             return dict.fromkeys(self.admitted, Impact("unavailable", reason=str(error)))
 
-    def _judged(self, name: str, results: Sequence[Result]) -> Answer:
+    def _judged(self, name: str, plan: Plan, results: Sequence[Result]) -> Answer:
         own = [result for result in results if result.pair.path == name]
-        validators = self.workspace.validators
+        validators = plan.part_for(name).validators
         real = [result for result in own if not validators[result.pair.validator].bookkeeping]
         failed = [r.pair.validator for r in own if isinstance(r.verdict, Finding)]
         if failed or any(isinstance(result.verdict, Clean) for result in real):
@@ -136,11 +136,12 @@ class _Call:
 
     def _why_unchecked(self, name: str, results: Sequence[Result]) -> tuple[Reason, str]:
         verdicts = [result.verdict for result in results]
-        if self.workspace.config.exclude.matches(name):
+        project, own = self.workspace.locate(name)
+        if self.workspace.main.config.exclude.matches(name) or project.config.exclude.matches(own):
             return "ignored", "the config excludes this path"
         if not verdicts:
-            matched = [v for v in self.workspace.validators.values() if v.match.matches(name)]
-            if excluding := [v.name for v in matched if v.settings.exclude.matches(name)]:
+            matched = [v for v in project.validators.values() if v.match.matches(own)]
+            if excluding := [v.name for v in matched if v.settings.exclude.matches(own)]:
                 return "ignored", f"the config excludes this path from {', '.join(excluding)}"
             return "unsupported_type", "no validator matches this path"
         if late := [each for each in verdicts if isinstance(each, NoVerdict) and each.timeout]:

@@ -42,7 +42,7 @@ nothing. Search the project yourself before you rename or remove something."""
 
 
 def instructions(workspace: Workspace, options: Options) -> str:
-    active = [each for each in workspace.validators.values() if not each.settings.opt_in]
+    active = {each.name: each for each in workspace.validators if not each.settings.opt_in}.values()
     programs = ", ".join(each.name for each in active if each.program_scoped)
     impact = _IMPACT.format(programs=programs or "program-scoped validators (none is on now)")
     return _INSTRUCTIONS.format(

@@ -1,0 +1,296 @@
+"""From a request to the pairs that it covers. Every route gets its pairs here."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.config.load import CONFIG_NAMES, is_config
+from pytest_defence.config.settings import PARSERS, Config, Settings
+from pytest_defence.engine.plan import Plan, owner, within
+from pytest_defence.engine.request import Request, Target, look_up, names_in, required_names
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.errors import UsageError
+from pytest_defence.model import NoVerdict, Pair, Skipped, Verdict
+from pytest_defence.text import flatten
+from pytest_defence.tree import Changes, Listing, Tree
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import directories_of, project_name
+
+_LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
+
+
+class Setup(Protocol):
+    """What planning needs to know of a project."""
+
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def validators(self) -> Mapping[str, Validator]: ...
+
+    def is_setting(self, file: str) -> bool:
+        """Whether it is a rule, a plugin or part of the record, which can change any verdict."""
+
+
+class _Listing(BuiltIn):
+    """Stands for the files that could not be found, so that their absence is in every report."""
+
+    name = "listing"
+    summary = "Every directory must be readable, so that none of its files is missed."
+
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        return []
+
+    def check(self, batch: Batch) -> dict[str, Verdict]:
+        return {}
+
+
+class _Found(NamedTuple):
+    """One project's share of what was found in the workspace."""
+
+    prefix: str
+    tree: Tree
+    listings: Mapping[str | None, Listing]
+    """By the validator that a node id names. ``None`` is for plain paths."""
+    changes: Changes | None
+    whole: bool
+    """A path that was named covers all of the project."""
+
+
+def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
+    """``projects`` are by the prefix of their files. The first is the root's, which is empty."""
+    targets = (Target(request.cwd),) if request.targets is None else request.targets
+    changes = None if request.edit else tree.changed(request.since)
+    if request.affected and request.targets:
+        named = {f"{tree.root}/{f}" for each in targets for f in _list(tree, each, request).files}
+        below = tuple(os.path.join(each.path, "") for each in targets)
+        changes = dict.fromkeys(named, True) if changes is None else changes
+        changes = {path: how for path, how in changes.items() if f"{path}/".startswith(below)}
+        targets = tuple({Target(tree.root, each.validator) for each in targets})
+    sources = {prefix: each.config.source for prefix, each in projects.items()}
+    reconfigured = tuple(
+        prefix  # A config also decides what the projects below it hold.
+        for prefix, source in sources.items()
+        if source and changes and (str(source) in changes or tree.resolve(source) in changes)
+    )
+
+    everyone = {n: v for each in reversed([*projects.values()]) for n, v in each.validators.items()}
+    listings: dict[str | None, Listing] = {}
+    for target in targets:
+        listing = listings.setdefault(_named(target, everyone), Listing(set(), set(), {}))
+        files, links, gaps = _list(tree, target, request)
+        listing.files.update(files)
+        listing.links.update(links)
+        listing.gaps.update(gaps)
+    shares = {name: _shared_out(listing, projects) for name, listing in listings.items()}
+
+    parts = {}
+    for prefix, project in projects.items():
+        own = tree.at(tree.root / prefix, tree.top) if prefix else tree
+        whole = any(own.root.is_relative_to(each.path) and not each.validator for each in targets)
+        theirs = {name: each[prefix] for name, each in shares.items()}
+        found = _Found(
+            prefix, own, theirs, None if prefix.startswith(reconfigured) else changes, whole
+        )
+        parts[prefix] = _plan_project(project, found, request, everyone)
+    plan = _merged(parts) if len(parts) > 1 else parts[""]
+    for name in filter(None, listings if changes is None and request.shard is None else ()):
+        if name != _Listing.name and not any(pair.validator == name for pair in plan.pairs):
+            file = min(listings[name].files, default=".")
+            raise UsageError(f"{name} does not check {flatten(file)}")
+    return plan
+
+
+def selected(
+    validators: Mapping[str, Validator], select: Sequence[str], elsewhere: Collection[str] = ()
+) -> list[Validator]:
+    if not select:
+        return [each for each in validators.values() if not each.settings.opt_in]
+    wanted = names_in(select) or [""]
+    names = {name for each in wanted for name in look_up(each, validators, "select", elsewhere)}
+    return [
+        each for each in validators.values() if each.name in names and each.part_of not in names
+    ]
+
+
+def _plan_project(
+    project: Setup, found: _Found, request: Request, elsewhere: Collection[str]
+) -> Plan:
+    config, tree, changes = project.config, found.tree, found.changes
+    validators = {name: each.on(tree) for name, each in project.validators.items()}
+    required = required_names(validators, {f"{config.source}: require": config.require}, elsewhere)
+    required |= required_names(validators, {"require": request.require}, elsewhere)
+    wanted = selected(validators, request.select, elsewhere)
+    if changes and any(project.is_setting(p.removeprefix(f"{tree.root}/")) for p in changes):
+        changes = None
+    by_file = _validators_by_file(found._replace(changes=changes), config, validators, wanted)
+    pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
+    links = {link for listing in found.listings.values() for link in listing.links}
+    unmatched = [file for file, names in by_file.items() if not names and file not in links]
+
+    skipped = {n for s in names_in(request.skip) for n in look_up(s, validators, "skip", elsewhere)}
+    skipped |= {name for name, each in validators.items() if each.part_of in skipped}
+    answers: dict[Pair, Verdict] = {p: _LEFT_OUT for p in pairs if p.validator in skipped}
+    gaps = {
+        Pair(directory, _Listing.name): NoVerdict(why.reason) if required else why
+        for listing in found.listings.values()
+        for directory, why in sorted(listing.gaps.items())
+    }
+    if gaps:
+        validators.setdefault(_Listing.name, Validator(tree, Settings(_Listing.name), _Listing()))
+        pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
+    if request.shard is not None:
+        pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
+    by_default = {each.name for each in selected(project.validators, ())}
+    narrowed = changes is not None or request.shard is not None or gaps
+    return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
+        full=found.whole and not narrowed and {each.name for each in wanted} >= by_default,
+        warnings=() if request.edit else tuple(_warnings(found, config, validators)),
+        scope="these paths" if changes is None else "a changed file",
+        answers=answers | gaps,
+    )
+
+
+def _validators_by_file(
+    found: _Found, config: Config, validators: Mapping[str, Validator], wanted: list[Validator]
+) -> dict[str, list[str]]:
+    by_file: dict[str, list[str]] = {}
+    with contextlib.ExitStack() as stack:
+        reach = None
+        if found.changes is not None:
+            from pytest_defence.engine.affected import reach_of
+
+            reach = stack.enter_context(reach_of(found.changes, found.tree, config))
+        for name, listing in found.listings.items():
+            files = sorted(listing.files)
+            for file in reach.changed.intersection(files) if reach else files:
+                by_file.setdefault(file, [])
+            for validator in (v for v in validators.values() if v.name == name) if name else wanted:
+                chosen = _without_aliases(validator.select(files), listing, found.tree)
+                for file in reach.among(chosen, validator, listing.links) if reach else chosen:
+                    if validator.name not in by_file.setdefault(file, []):
+                        by_file[file].append(validator.name)
+    return by_file
+
+
+def _merged(parts: Mapping[str, Plan]) -> Plan:
+    def joined(names: Mapping[str, Collection[str]]) -> list[str]:
+        return [prefix + name for prefix, some in names.items() for name in some]
+
+    validators: dict[str, Validator] = {}
+    for part in parts.values():
+        validators |= {name: v for name, v in part.validators.items() if name not in validators}
+    return parts[""]._replace(
+        validators=validators,
+        pairs=[within(prefix, pair) for prefix, part in parts.items() for pair in part.pairs],
+        files=joined({prefix: part.files for prefix, part in parts.items()}),
+        unmatched=joined({prefix: part.unmatched for prefix, part in parts.items()}),
+        full=all(part.full for part in parts.values()),
+        warnings=tuple(warning for part in parts.values() for warning in part.warnings),
+        answers={},
+        parts=parts,
+    )
+
+
+def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
+    """The one validator that a node id names."""
+    if target.validator in (None, _Listing.name):
+        return target.validator
+    place = flatten(str(target.path))
+    names = look_up(str(target.validator), validators, place)
+    if len(names) != 1:
+        raise UsageError(f"{place}: a node id names one validator. For a group, use select.")
+    return names[0]
+
+
+def _list(tree: Tree, target: Target, request: Request) -> Listing:
+    name = "." if tree.root.is_relative_to(target.path) else project_name(tree.root, target.path)
+    if request.edit and request.targets:  # Even if the edit has left something else there.
+        return Listing({name}, set() if tree.real_name(name) == name else {name}, {})
+    return tree.files(name)
+
+
+def _shared_out(listing: Listing, projects: Mapping[str, Setup]) -> dict[str, Listing]:
+    """Each project's files by its own names, less what it or a project around it excludes."""
+    files, gaps = listing.files, listing.gaps
+    for prefix, project in projects.items():
+        if exclude := project.config.exclude:
+            files = {f for f in files if not _is_excluded(f, prefix, exclude)}
+            gaps = {d: why for d, why in gaps.items() if not _is_excluded(f"{d}/", prefix, exclude)}
+    if len(projects) == 1:
+        return {"": Listing(files, listing.links, gaps)}
+    shares = {prefix: Listing(set(), set(), {}) for prefix in projects}
+    for file in files:
+        share = shares[prefix := owner(file, projects)]
+        share.files.add(name := file.removeprefix(prefix))
+        share.links.update([name] * (file in listing.links))
+    insists = any(each.config.require for each in projects.values())
+    for directory, gap in gaps.items():
+        why = NoVerdict(gap.reason) if insists else gap
+        shares[prefix := owner(directory, projects)].gaps[directory.removeprefix(prefix)] = why
+    return shares
+
+
+def _is_excluded(name: str, prefix: str, exclude: Globs) -> bool:
+    return name.startswith(prefix) and exclude.matches(name[len(prefix) :])
+
+
+def _warnings(found: _Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
+    """Settings that their author would expect to do something, and that do nothing."""
+    for name, each in validators.items():
+        if each.settings.args and each.adapter.name in PARSERS and not each.settings.cmd:
+            yield f"{config.source}: validators.{name}.args does nothing, since it runs no program"
+    files = [file for listing in found.listings.values() for file in listing.files]
+    if not found.whole:
+        files = [f"{each}/{name}" for each in directories_of(files) for name in CONFIG_NAMES]
+    endings = tuple(f"/{name}" for name in CONFIG_NAMES)
+    for file in sorted(each for each in files if each.endswith(endings)):
+        if is_config(file, found.tree) and not config.exclude.matches(file):
+            yield (
+                f"{flatten(found.prefix + file)} is not used. "
+                "Add its directory to projects in the config above it, or exclude it"
+            )
+
+
+def _without_aliases(files: list[str], listing: Listing, tree: Tree) -> list[str]:
+    """Leave out links to directories, and to files that are checked under their own names."""
+    if not listing.links:
+        return files
+    present = set(files) - listing.links
+
+    def is_alias(link: str) -> bool:
+        return tree.kind(link) == "directory" or tree.real_name(link) in present
+
+    return [file for file in files if file in present or not is_alias(file)]
+
+
+def _shard(
+    spec: str, pairs: list[Pair], unmatched: list[str], validators: Mapping[str, Validator]
+) -> tuple[list[Pair], list[str]]:
+    """Slice by a hash of the path, so that adding a file moves no other. Programs stay whole."""
+    numbers = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", spec)
+    index, count = map(int, numbers.groups()) if numbers else (0, 0)
+    if not 1 <= index <= count:
+        raise UsageError(f"shard: {spec!r} is not I/N with I from 1 to N, such as 2/4")
+
+    def is_ours(name: str) -> bool:
+        digest = hashlib.sha256(os.fsencode(name)).digest()
+        return int.from_bytes(digest[:8], "big") % count == index - 1
+
+    programs = {
+        Pair(file, name): f"{name}:{directory}"
+        for name, validator in validators.items()
+        if validator.program_scoped
+        for directory, files in validator.programs(
+            p.path for p in pairs if p.validator == name
+        ).items()
+        for file in files
+    }
+    ours = [pair for pair in pairs if is_ours(programs.get(pair, pair.path))]
+    return ours, list(filter(is_ours, unmatched))

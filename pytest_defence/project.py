@@ -1,0 +1,126 @@
+"""One project: its config, and the validators, rules and record that this calls for."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_defence.config.settings import (
+    RECORD_FILE,
+    REGION_START,
+    RULES_DIRECTORY,
+    Config,
+    Settings,
+)
+from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.settle import Settler, quote
+from pytest_defence.engine.validators import BuiltIn, Validator, build_validators
+from pytest_defence.errors import UsageError
+from pytest_defence.model import Result
+from pytest_defence.tree import Tree
+
+if TYPE_CHECKING:
+    from pytest_defence.record.decisions import Record
+    from pytest_defence.rules.rule import Rule
+
+
+@dataclass(frozen=True)
+class Project:
+    """A project's settings, and the ``tree`` that they were read from."""
+
+    tree: Tree
+    config: Config
+    validators: Mapping[str, Validator]
+    rules: Sequence[Rule] = ()
+    record: Record | None = None
+
+    @classmethod
+    def load(cls, config: Config, tree: Tree, top: Path) -> Project:
+        """``top`` is the root of its project."""
+        tree = tree.at(config.root, top)
+        return _with_built_ins(tree, config, build_validators(config, tree))
+
+    @property
+    def root(self) -> Path:
+        return self.config.root
+
+    def is_setting(self, file: str) -> bool:
+        """Whether it is a rule, a plugin or part of the record, which can change any verdict."""
+        baselines = [each.file for each in self.record.baselines] if self.record else []
+        named = (RECORD_FILE, *self.config.plugins, *baselines)
+        return file in named or file.startswith(f"{RULES_DIRECTORY}/")
+
+    def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
+        """A function that takes each raw result, and yields whichever results are final by then.
+
+        They come in the plan's order, except that the record's own is last, since it depends on
+        the rest. With ``eager`` a finding comes at once, unless a record might yet accept it.
+        """
+        add, tree = Settler(plan, eager=eager and not self.record).add, plan.tree
+        if self.record is None:
+            return lambda raw: (quote(each, tree) for each in add(raw))
+        from pytest_defence.record.acceptance import Acceptance
+
+        accept = Acceptance(self.record, plan).settle
+        return lambda raw: (quote(final, tree) for each in add(raw) for final in accept(each))
+
+    def with_validator(self, adapter: BuiltIn) -> Project:
+        """With one more, set up as its table in the config says, if it has one."""
+        named = (each for each in self.config.validators if each.name == adapter.name)
+        validator = Validator(self.tree, next(named, Settings(adapter.name)), adapter)
+        return replace(self, validators={**self.validators, adapter.name: validator})
+
+
+def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validator]) -> Project:
+    """Add what the rules, record and context call for. Each is imported only if it is used."""
+    project = Project(tree, config, configured)
+
+    def add(adapter: BuiltIn) -> Project:
+        if adapter.name in configured:
+            where = f"{config.source}: validators.{adapter.name}"
+            raise UsageError(f"{where}: a built-in validator has this name. Choose another.")
+        extended = project.with_validator(adapter)
+        return extended if extended.validators[adapter.name].settings.enabled else project
+
+    if source := _holding(tree, RULES_DIRECTORY):
+        from pytest_defence.rules.proof import Proof
+        from pytest_defence.rules.rule import load_rules
+        from pytest_defence.rules.ruleset import RuleSet, one_by_one
+
+        if rules := load_rules(source, taken=configured):
+            project = add(RuleSet(rules))
+            project = add(Proof(rules))
+            singly = one_by_one(project.validators.get("rules"), rules)
+            project = replace(project, validators={**project.validators, **singly}, rules=rules)
+    if config.suppressions == "forbid":
+        from pytest_defence.rules.suppressions import Suppressions
+
+        project = add(Suppressions(configured.values()))
+    if _has_region(tree, config.context_file):
+        from pytest_defence.rules.context import ContextCheck, region
+
+        expected = region(project.validators, project.rules)
+        project = add(ContextCheck(config.context_file, expected))
+    if source := _holding(tree, RECORD_FILE):
+        from pytest_defence.record.decisions import RecordCheck, load_record
+
+        project = replace(project, record=load_record(source, project.validators))
+        project = add(RecordCheck())
+    return project
+
+
+def _holding(tree: Tree, name: str) -> Tree | None:
+    """The tree to read these settings from, if there are any. A dangling link is not "none"."""
+    source = tree.for_settings(name)
+    return source if source.exists(name) or source.real_name(name) != name else None
+
+
+def _has_region(tree: Tree, file: str) -> bool:
+    """Whether ``defence context`` has written to this file."""
+    with contextlib.suppress(OSError):
+        lines = tree.read(file).split(b"\n") if tree.kind(file) == "file" else []
+        return REGION_START.encode() in map(bytes.rstrip, lines)
+    return False
