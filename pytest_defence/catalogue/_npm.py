@@ -3,56 +3,157 @@
 from __future__ import annotations
 
 import contextlib
-import json
+import os
 import re
 import tempfile
-from collections.abc import Container, Iterator
+from abc import abstractmethod
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
-from pytest_defence.catalogue._source import edit_at
-from pytest_defence.errors import ToolFault
-from pytest_defence.model import Fix
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool, parse_version
+from pytest_defence.catalogue._npm_inputs import LOCK_FILES, brought_in
+from pytest_defence.catalogue._source import edit_at, option
+from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.model import Fix, Skipped, Verdict
 from pytest_defence.system.process import Completed
+from pytest_defence.text import split_lines, tidy
+from pytest_defence.tree.globs import Globs
 
-LOCK_FILES = ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock")
 INSTALLED = (*LOCK_FILES, "node_modules/.package-lock.json")
-"""Files that change when a plugin or a shared config does."""
-
-_NAME = re.compile(r"[\w@./-]+")
-_DATA = (".json", ".jsonc", ".yaml", ".yml", ".toml")
-_LOADABLE = (".js", ".cjs", ".mjs", ".ts", *_DATA)
+"""Files that change when the tool, or a package that it uses, does."""
 
 
 class NpmTool(ReadOnlyTool):
-    """A tool whose config may load other files and packages."""
+    """A tool that reads some files only where it runs, and whose config may load code.
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
-        if config is None or config.name.endswith((*LOCK_FILES, *self.baselines, "ignore")):
+    A workspace's package that has such a file gets a run of its own. The ignore files around it
+    still hold, up to where the tool is installed.
+    """
+
+    landmarks = ("package.json",)
+    package: str
+    """Its name on npm."""
+    manifest_key: str
+    """The key of its config in ``package.json``."""
+    ignore_file: str
+    local_configs: Sequence[str] = ()
+    """Other files for which a package gets a run of its own."""
+    loading_options: Sequence[str] = ()
+    """Options that name code to load."""
+    ignoring_options: Sequence[str] = ("--ignore-path",)
+    """Options that take the place of the ignore files."""
+
+    @abstractmethod
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
+        """As ``check``, for files that share the directory in which the tool runs."""
+
+    def ignore_files(self, batch: Batch) -> Sequence[str]:
+        """Those that this version of the tool reads."""
+        return (self.ignore_file,)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        plain = (*LOCK_FILES, *self.baselines, "ignore", ".editorconfig")
+        if config is None:
+            named = option(batch.settings.args, "-c", "--config")
+            is_package = named and not os.path.isfile(batch.cwd / named)
+            if is_package or option(batch.settings.args, *self.loading_options):
+                yield UNKNOWN
+        elif not config.name.endswith(plain):
+            yield from brought_in(config, self.manifest_key)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        verdicts: dict[str, Verdict] = {}
+        for part in self._by_package(batch):
+            try:
+                ignored = dict(self._ignored_elsewhere(part))
+                rest = part.only(file for file in part.files if file not in ignored)
+                verdicts |= {**ignored, **(self.lint(rest) if rest.files else {})}
+            except NotInstalled as absence:  # Another package may have its own copy.
+                absent = Skipped(tidy(str(absence)), unavailable=True)
+                verdicts |= dict.fromkeys(part.files, absent)
+        return verdicts
+
+    def around(self, batch: Batch) -> Iterator[Path]:
+        """Where the tool runs, and upwards to where it is installed, unless ``cwd`` is set."""
+        for directory in (batch.cwd, *batch.cwd.parents):
+            yield directory
+            if directory == batch.root or batch.settings.cwd != "." or self._has_own(directory):
+                return
+
+    def _has_own(self, directory: Path) -> bool:
+        """pnpm gives each package a link to the workspace's copy, which does not count."""
+        copy = directory / "node_modules" / self.package
+        if not copy.exists():
+            return (directory / "node_modules/.bin" / str(self.tool)).exists()
+        # A mirror links to the project's packages, and its own path ends with the project's.
+        holder = str(copy.resolve()).partition("/node_modules/")[0]
+        return str(directory.resolve()).endswith(holder) or not directory.is_relative_to(holder)
+
+    def _by_package(self, batch: Batch) -> list[Batch]:
+        settings, names = batch.settings, (self.ignore_file, *self.local_configs)
+        words = (word.rpartition("=")[2] for word in settings.args)
+        if settings.cwd != "." or any(word and os.path.exists(batch.cwd / word) for word in words):
+            return [batch]  # Its relative paths hold only where it is.
+
+        @cache
+        def place(directory: Path) -> Path:
+            if batch.cwd not in directory.parents:
+                return batch.cwd
+            has_files = _is_package(directory) and any((directory / n).exists() for n in names)
+            return directory if has_files or self._has_own(directory) else place(directory.parent)
+
+        groups: dict[Path, list[str]] = {}
+        for file in batch.files:
+            groups.setdefault(place(Path(batch.path(file)).parent), []).append(file)
+        return [replace(batch.only(files), cwd=cwd) for cwd, files in groups.items()]
+
+    def _ignored_elsewhere(self, batch: Batch) -> Iterator[tuple[str, Verdict]]:
+        """The files that an ignore file leaves out, of those that the tool will not read."""
+        if any(word.partition("=")[0] in self.ignoring_options for word in batch.settings.args):
             return
-        text = config.read_text(errors="replace")
-        if config.name == "package.json":
-            with contextlib.suppress(ValueError, AttributeError):
-                text = json.dumps(json.loads(text).get(self.tool))
-        for name in dict.fromkeys(_NAME.findall(text)):
-            yield from _loaded(config.parent, name)
+        outer = list(self.around(batch))[1:]
+        for directory in (each for each in outer if each == batch.root or _is_package(each)):
+            for name in self.ignore_files(batch):
+                ignores = _ignores(directory / name)
+                why = Skipped(f"ignored by {os.path.relpath(directory / name, batch.root)}")
+                paths = {file: Path(batch.path(file)) for file in batch.files if ignores}
+                yield from (
+                    (file, why)
+                    for file, path in paths.items()
+                    if _is_ignored(path.relative_to(directory), ignores)
+                )
 
 
-def _loaded(directory: Path, name: str) -> Iterator[Path]:
-    """What a word in a config could load, apart from packages that a lock file covers."""
-    if len(name) > 200 or name.startswith("/"):
-        return
-    if name.startswith(("./", "../")) or name.endswith(_DATA):
-        endings = ("", *_LOADABLE, "/index.js")
-        yield from filter(Path.is_file, (directory / f"{name}{each}" for each in endings))
-    if name.startswith("."):
-        return
-    package = "/".join(name.split("/")[: 2 if name.startswith("@") else 1])
-    for above in (directory, *directory.parents):  # A workspace links to its own packages.
-        link = above / "node_modules" / package
-        if link.is_symlink() and link.is_dir() and "node_modules" not in link.resolve().parts:
-            yield from sorted(each for each in link.iterdir() if each.suffix in _LOADABLE)
+def _is_package(directory: Path) -> bool:
+    return (directory / "package.json").exists()
+
+
+def _ignores(file: Path) -> Globs:
+    lines = split_lines(file.read_text("utf-8-sig", "replace")) if file.is_file() else ()
+    return Globs((line.rstrip() for line in lines if line.strip() and line[0] != "#"), "gitignore")
+
+
+def _is_ignored(path: Path, ignores: Globs) -> bool:
+    return any(map(ignores.decide, (*(f"{each}/" for each in path.parents[:-1]), str(path))))
+
+
+def by_nearest(batch: Batch, names: Sequence[str]) -> list[Batch]:
+    """Split the files by the nearest directory that holds one of ``names``."""
+    groups: dict[Path | None, list[str]] = {}
+    for file in batch.files:
+        above = Path(batch.path(file)).parents
+        nearest = (each for each in above if any((each / name).exists() for name in names))
+        groups.setdefault(next(nearest, None), []).append(file)
+    return [batch.only(files) for files in groups.values()]
+
+
+def is_before(batch: Batch, release: str) -> bool:
+    """Whether the tool is older than ``release``. One that tells no version is taken for new."""
+    version = batch.version()
+    return version is not None and version < (parse_version(release) or ())
 
 
 @contextlib.contextmanager

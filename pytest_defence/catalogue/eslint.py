@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
@@ -10,6 +11,8 @@ from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,
+    by_nearest,
+    is_before,
     parsed,
     range_fix,
     run_to_file,
@@ -19,6 +22,31 @@ from pytest_defence.catalogue._source import ecmascript_place, option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
 
+_RC = tuple(f".eslintrc{each}" for each in ("", ".js", ".cjs", ".json", ".yaml", ".yml"))
+_NO_CONFIG = re.compile(r"couldn't find (?:an eslint\.config|a configuration file)")
+# Only a flat config on ESLint 9 or later has --stats. This says instead how each file is set up.
+_FORMATTER = r"""
+const home = `${require.main.path}/..`, api = require(home);
+module.exports = async (results, metadata) => {
+  const ESLint = api.loadESLint ? await api.loadESLint() : api.ESLint;
+  const flat = ESLint.configType === "flat", options = require(`${home}/lib/options`);
+  const given = (options.parse ? options : options(flat)).parse(process.argv);
+  const eslint = new ESLint(flat
+    ? { overrideConfigFile: given.config ?? (given.configLookup ? null : true) }
+    : { overrideConfigFile: given.config, useEslintrc: given.eslintrc,
+        resolvePluginsRelativeTo: given.resolvePluginsRelativeTo });
+  for (const result of results) {
+    const config = await eslint.calculateConfigForFile(result.filePath).catch(() => null);
+    const rules = Object.values({ ...config?.rules, ...given.rule });
+    result.ruled = rules.some((rule) => ![0, "off"].includes([rule].flat()[0]));
+    result.foreign = !flat && !config?.parser && !given.parser && /\.[cm]?tsx?$|\.mjs$/.test(
+      config?.parserOptions?.sourceType === "module"
+        ? result.filePath.replace(/\.mjs$/, "") : result.filePath);
+  }
+  return JSON.stringify({ results, metadata });
+};
+"""
+
 
 class Eslint(NpmTool):
     """Not cached by default: type-aware and import rules read other files."""
@@ -26,11 +54,17 @@ class Eslint(NpmTool):
     name = "eslint"
     match = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
     summary = "JavaScript and TypeScript files must pass the project's ESLint rules."
-    tool = "eslint"
+    tool = package = "eslint"
+    manifest_key = "eslintConfig"
     install = "npm install --save-dev eslint"
+    oldest = "8.57.0"
+    ignore_file = ".eslintignore"
+    local_configs = _RC
+    loading_options = ("--plugin", "--parser", "--rulesdir")
+    ignoring_options = ("--ignore-path", "--no-ignore")
     markers = tuple(f"eslint.config.{each}" for each in ("js", "mjs", "cjs", "ts", "mts", "cts"))
     baselines = ("eslint-suppressions.json",)
-    config_files = (*markers, *baselines, *INSTALLED)
+    config_files = (*markers, *_RC, "package.json", ignore_file, *baselines, *INSTALLED)
     env_prefixes = ("ESLINT_",)
     suppressions = (
         r"(?://|/\*|<!--)\s*eslint-disable",
@@ -38,12 +72,26 @@ class Eslint(NpmTool):
         r"/\*\s*(?:globals?|exported)\s+[\w$]+(?:\s*[:,][\s\w$:,]*)?\s*(?:\*/|--)",
     )
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def ignore_files(self, batch: Batch) -> Sequence[str]:
+        return () if self._is_flat(batch) else (self.ignore_file,)
+
+    def _is_flat(self, batch: Batch) -> bool:
+        """Whether ESLint looks for ``eslint.config.*``, and not for ``.eslintrc*``."""
+        chosen = batch.getenv("ESLINT_USE_FLAT_CONFIG")
+        if not is_before(batch, "9.0") or chosen in ("true", "false"):
+            return chosen != "false" or not is_before(batch, "10.0")
+        above = (batch.cwd, *batch.cwd.parents)
+        return any((each / name).exists() for each in above for name in self.markers[:3])
+
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
-            flags = ("--format=json-with-metadata", "--stats", f"--cache-location={directory}/c")
-            done, text = run_to_file(batch, *flags)
-        if done.code == 2 and "couldn't find an eslint.config" in done.stderr:
-            return dict.fromkeys(batch.files, Skipped("no eslint.config.js covers this file"))
+            flags = ["--format=json-with-metadata", "--stats"]
+            if is_before(batch, "9.0") or not self._is_flat(batch):
+                (directory / "formatter.cjs").write_text(_FORMATTER)
+                flags = [f"--format={directory}/formatter.cjs"]
+            done, text = run_to_file(batch, *flags, f"--cache-location={directory}/c")
+        if done.code == 2 and _NO_CONFIG.search(done.stderr):
+            return self._where_configured(batch)
         report = parsed(batch, done, text, ok=(0, 1))
         rules = report["metadata"]["rulesMeta"]
         said: list[Diagnostic] = []
@@ -61,16 +109,27 @@ class Eslint(NpmTool):
             raise ToolFault(f"eslint reported no error, but {done.describe()}")
         return batch.judge(said, examined=entries, failing=failing) | unchecked
 
+    def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
+        """One file without a config stops a run, and an ``.eslintrc`` may be in any directory."""
+        if self._is_flat(batch):
+            return dict.fromkeys(batch.files, Skipped("no eslint.config.js covers this file"))
+        parts = by_nearest(batch, (*_RC, "package.json"))
+        if len(parts) == 1:
+            return dict.fromkeys(batch.files, Skipped("no ESLint config covers this file"))
+        return {file: verdict for part in parts for file, verdict in self.lint(part).items()}
+
 
 def _unchecked(entry: Mapping[str, Any]) -> Verdict | None:
     """The verdict for a file that has an entry though no rule looked at it."""
     for message in entry["messages"]:
         if message.get("fatal") and not message.get("line"):
             return NoVerdict(f"eslint's parser failed: {message['message']}")
-        if not message["ruleId"] and message["message"].startswith("File ignored"):
-            return Skipped(f"eslint: {message['message'].partition('. Use')[0]}")
+        if message.get("fatal") and entry.get("foreign"):
+            return Skipped("ESLint's config has no parser for this kind of file")
+        if not message.get("ruleId") and message["message"].startswith("File ignored"):
+            return Skipped(f"eslint: {re.split('[.] +Use', message['message'])[0]}")
     passes = entry.get("stats", {}).get("times", {}).get("passes", ())
-    if entry["messages"] or any(each.get("rules") for each in passes):
+    if entry["messages"] or entry.get("ruled") or any(each.get("rules") for each in passes):
         return None
     return Skipped("no ESLint rule applies to this file")
 

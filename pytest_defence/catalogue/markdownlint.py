@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import Batch, Input
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, parsed, run_to_file, scratch
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -32,14 +32,20 @@ class Markdownlint(NpmTool):
     name = "markdownlint"
     match = "*.{md,markdown}"
     summary = "Markdown files must pass markdownlint."
-    tool = "markdownlint"
+    tool = manifest_key = "markdownlint"
+    package = "markdownlint-cli"
     install = "npm install --save-dev markdownlint-cli"
+    oldest = "0.39.0"
+    ignore_file = ".markdownlintignore"
+    local_configs = (*_CONFIGS, ".markdownlintrc")
+    loading_options = ("--rules", "-r")
+    ignoring_options = ("--ignore-path", "-p")
     cacheable = True
-    config_files = (*_CONFIGS, ".markdownlintrc", ".markdownlintignore", *INSTALLED)
+    config_files = (*local_configs, ignore_file, *INSTALLED)
     env_prefixes = ("markdownlint_", "MARKDOWNLINT_")
     suppressions = (r"(?i)<!--\s*markdownlint-(?:disable|configure-file)",)
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
         if config is None:
             yield from (Path("/etc/markdownlintrc"), Path("/etc/markdownlint/config"))
@@ -47,12 +53,12 @@ class Markdownlint(NpmTool):
                 yield Path(os.path.expanduser(f"~/{name}"))
             yield Path(os.path.expanduser("~/.config/markdownlint/config"))
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         with scratch() as directory:
             witness, log = directory / "witness.cjs", directory / "seen"
             witness.write_text(_WITNESS)
             flags = ("--rules", str(witness), "--enable", "defence-witness", "--json")
-            done, text = run_to_file(batch, *flags, *_config(batch))
+            done, text = run_to_file(batch, *flags, *self._config(batch))
             seen = json.loads(log.read_bytes()) if log.exists() else None
         if seen is None or "Cannot read or parse config file" in done.stderr:
             raise ToolFault(f"markdownlint {done.describe()}")
@@ -70,12 +76,15 @@ class Markdownlint(NpmTool):
                         return page.read_text("utf-8")
         return None
 
-
-def _config(batch: Batch) -> list[str]:
-    """Name the config that it would find, since it passes over a broken one unless it is named."""
-    found = [name for name in _CONFIGS if (batch.cwd / name).exists()]
-    named = option(batch.settings.args, "-c", "--config")
-    return ["--config", found[0]] if found and not named else []
+    def _config(self, batch: Batch) -> list[str]:
+        """Name the nearest config, since it passes over a broken one unless it is named."""
+        if not option(batch.settings.args, "-c", "--config"):
+            for directory in self.around(batch):
+                if found := [name for name in _CONFIGS if (directory / name).exists()]:
+                    return ["--config", os.path.relpath(directory / found[0], batch.cwd)]
+                if (directory / ".markdownlintrc").exists():
+                    break
+        return []
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input
 from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
-from pytest_defence.catalogue._npm import INSTALLED, NpmTool, scratch
+from pytest_defence.catalogue._npm import INSTALLED, NpmTool, is_before, scratch
+from pytest_defence.catalogue._npm_inputs import SCRIPTS
 from pytest_defence.catalogue._source import ecmascript_place
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
-_SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts")
 _RECORD = re.compile(r"(?m)^(?=\[debug\] (?:resolve config from|load config file|'--no-config'))")
 _NAMED = re.compile(r"(?s)\[debug\] resolve config from '(.*?)'\n")
 _SYNTAX_ERROR = re.compile(r"(?m)^\[error\] .*?: SyntaxError: (.*?)(?: \((\d+):(\d+)\))?$")
 _NO_PARSER = "No parser could be inferred"
 _OPT_OUT = r"[*#-]\s*@no(?:format|prettier)\b"
+_PLUGINS = ("prettier-plugin-*", "@*/prettier-plugin-*", "@prettier/plugin-*")
 _FILES_PER_PRINTING = 500
 _UNFORMATTED = Finding((Diagnostic("the file is not formatted", code=UNFORMATTED),))
 
@@ -30,26 +32,42 @@ class PrettierCheck(NpmTool):
     name = "prettier-check"
     match = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,vue,css,scss,less,html,json,jsonc,md,yaml,yml}"
     summary = "Files must be formatted as Prettier formats them."
-    tool = "prettier"
+    tool = package = manifest_key = "prettier"
     tool_variable = "PRETTIER_BIN"
     install = "npm install --save-dev prettier"
+    oldest = "2.8.0"
+    ignore_file = ".prettierignore"
+    loading_options = ("--plugin", "--plugin-search-dir")
     cacheable = True
     config_files = (
         *(f".prettierrc{each}" for each in ("", ".json", ".json5", ".yaml", ".yml", ".toml")),
-        *(f"{stem}{each}" for stem in (".prettierrc", "prettier.config") for each in _SCRIPTS),
-        *("package.json", "package.yaml", ".editorconfig", ".prettierignore", ".gitignore"),
+        *(f"{stem}{each}" for stem in (".prettierrc", "prettier.config") for each in SCRIPTS),
+        *("package.json", "package.yaml", ".editorconfig", ignore_file, ".gitignore"),
         *INSTALLED,
     )
     env_prefixes = ("PRETTIER_",)
     suppressions = (r"(?://|/\*|<!--|#|\{\{!-*)\s*prettier-ignore", _OPT_OUT)
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def ignore_files(self, batch: Batch) -> Sequence[str]:
+        return (self.ignore_file,) if is_before(batch, "3.0") else (self.ignore_file, ".gitignore")
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        yield from super().inputs(batch, config)
+        if config is None:  # Prettier 2 loads every plugin that is installed, unasked.
+            found = (
+                p for at in batch.packages for n in _PLUGINS for p in at.glob(f"node_modules/{n}")
+            )
+            if any(found) and is_before(batch, "3.0"):
+                yield UNKNOWN
+
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
+        debug = "--loglevel=debug" if is_before(batch, "3.0") else "--log-level=debug"
         with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
             flags = (*batch.settings.args, f"--cache-location={directory}/cache")
-            done = batch.run(*flags, "-l", "--log-level=debug", *batch.args, ok=(0, 1, 2))
+            done = batch.run(*flags, "-l", debug, *batch.args, ok=(0, 1, 2))
         records = _records(batch, done)
         if records is None:
-            return {file: v for half in batch.halves() for file, v in self.check(half).items()}
+            return {file: v for half in batch.halves() for file, v in self.lint(half).items()}
         verdicts = {file: _verdict(batch, file, record) for file, record in records.items()}
         changed = [batch.locate(name) for name in split_lines(done.stdout)]
         if done.code and not changed and all(isinstance(v, Clean) for v in verdicts.values()):

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import Batch, Input
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,
+    by_nearest,
+    is_before,
     parsed,
     range_fix,
     run_to_file,
@@ -27,10 +29,10 @@ _CONFIGS = (
     *(f"{place}{name}" for place in (".", ".config/") for name in _RC),
     *(f"stylelint.config{each}" for each in _SCRIPTS),
 )
-_FLAGS = ("--allow-empty-input", "--compute-edit-info", "--no-cache")
+_FLAGS = ("--allow-empty-input", "--no-cache")
 # The JSON report, and what it leaves out: whether the config let any rule report on the file.
 _FORMATTER = """
-export default (results) => JSON.stringify(results.map(({ _postcssResult, ...result }) => {
+module.exports = (results) => JSON.stringify(results.map(({ _postcssResult, ...result }) => {
   const config = _postcssResult?.stylelint.config;
   const idle = config && Object.values(config.rules ?? {}).every((rule) => rule?.[0] == null);
   return { ...result, fixing: config?.fix, idle };
@@ -42,24 +44,29 @@ class Stylelint(NpmTool):
     name = "stylelint"
     match = "*.{css,scss}"
     summary = "Style sheets must pass the project's stylelint rules."
-    tool = "stylelint"
+    tool = package = manifest_key = "stylelint"
     install = "npm install --save-dev stylelint"
+    oldest = "15.11.0"
+    ignore_file = ".stylelintignore"
+    loading_options = ("--custom-syntax",)
+    ignoring_options = ("--ignore-path", "-i")
     cacheable = True
     baselines = ("stylelint-suppressions.json",)
-    config_files = (*_CONFIGS, ".stylelintignore", *baselines, *INSTALLED)
+    config_files = (*_CONFIGS, ignore_file, *baselines, *INSTALLED)
     suppressions = (r"(?://|/\*)\s*stylelint-disable",)
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
         if config is None:
             home = Path(batch.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
             yield from sorted(home.glob("stylelint/config*"))
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
+        flags = _FLAGS if is_before(batch, "16.19") else (*_FLAGS, "--compute-edit-info")
         with scratch() as directory:
-            formatter = directory / "formatter.mjs"
+            formatter = directory / "formatter.cjs"
             formatter.write_text(_FORMATTER)
-            done, text = run_to_file(batch, *_FLAGS, f"--custom-formatter={formatter}")
+            done, text = run_to_file(batch, *flags, f"--custom-formatter={formatter}")
         if text is None and "No configuration provided" in done.stderr + done.stdout:
             return self._where_configured(batch)
         entries = {
@@ -81,15 +88,10 @@ class Stylelint(NpmTool):
 
     def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
         """One file without a config stops a run, so split the files by their nearest one."""
-        groups: dict[Path | None, list[str]] = {}
-        for file in batch.files:
-            above = Path(batch.path(file)).parents
-            nearest = (each for each in above if any((each / n).exists() for n in _CONFIGS))
-            groups.setdefault(next(nearest, None), []).append(file)
-        if len(groups) == 1:
+        parts = by_nearest(batch, _CONFIGS)
+        if len(parts) == 1:
             return dict.fromkeys(batch.files, Skipped("no stylelint config covers this file"))
-        parts = [self.check(batch.only(files)) for files in groups.values()]
-        return {file: verdict for part in parts for file, verdict in part.items()}
+        return {file: verdict for part in parts for file, verdict in self.lint(part).items()}
 
 
 def _said(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[Diagnostic]:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pytest_defence.catalogue.html_check import Unclosed, inline_scripts
 from pytest_defence.contracts import AdapterContract
 from tests.adapters.payloads import places, statuses, tree
+from tests.support import need
 
 IMPORT = 'import x from "x";\n'
 BROKEN = "<script>let = = 1</script>"
@@ -37,6 +38,26 @@ class TestNodeCheck(AdapterContract):
         assert {places(said[name])[0][0] for name in wrong} == {2}
         assert places(said["undeclared.js"]) == [(2, 8)]
         assert "ran" not in tree(run_adapter.root)
+
+    def test_jsx_is_no_finding(self, box):
+        need("node")
+        jsx = {
+            "element.js": f"{IMPORT}export default () => <p>{{x}}</p>;\n",
+            "fragment.js": "module.exports = (\n  <>a</>\n);\n",
+            "long.js": f"{'a;' * 2000} f(<br />);\n",
+        }
+        broken = {
+            "operator.js": 'let a = < 3, b = "</p>";\n',
+            "earlier.js": "let = = 1;\nf(<br />);\n",
+            "conflict.js": "<<<<<<< HEAD\nf(<br />);\n",
+            "module.mjs": "f(<br />);\n",
+        }
+        assert "node-check" in box.write(jsx | broken).defence("init").stdout
+        said = box.check("--select", "node-check")
+        assert said.statuses() == {
+            f"{name}::node-check": "skipped" if name in jsx else "finding" for name in jsx | broken
+        }
+        assert "line 2 has JSX" in said.reason("element.js::node-check")
 
     def test_a_missing_name_is_not_resolved_to_another_file(self, run_adapter):
         said = self.check(run_adapter, {"gone": None}, {"gone.js": self.good})

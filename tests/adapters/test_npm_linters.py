@@ -1,6 +1,7 @@
 """eslint, prettier-check, stylelint and markdownlint."""
 
 import json
+import os
 
 import pytest
 
@@ -8,6 +9,8 @@ from pytest_defence.contracts import AdapterContract
 from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
 from tests.support import need
+
+OLDEST = bool(os.environ.get("DEFENCE_OLDEST_TOOLS"))
 
 
 def eslint_config(*entries):
@@ -60,8 +63,8 @@ class TestPrettierCheck(AdapterContract):
         declined = ["gen/a.js", "git/a.js", "node_modules/a.js", "a.unknown", "pragma/a.js"]
         findings = {"!n.js": self.bad, "a.css": "a{top:0}", "broken.js": '"😀" + ;\n'}
         support = {
-            ".prettierignore": "gen/\n",
-            ".gitignore": "git/\n",
+            ".prettierignore": "gen/\ngit/\n" if OLDEST else "gen/\n",
+            ".gitignore": "git/\n",  # Prettier 2 does not read it.
             "pragma/.prettierrc": '{"requirePragma": true}',
         }
         files = dict.fromkeys(declined, self.bad) | findings | {"a.js": self.good}
@@ -96,7 +99,9 @@ class TestStylelint(AdapterContract):
         said = self.check(run_adapter, files, support)
         assert list(statuses(said).values()) == [*["finding"] * 2, *["skipped"] * 3]
         assert places(said["(g)/[id].css"]) == [(1, 25)]
-        assert mended(source, said["(g)/[id].css"]["errors"][0]["fix"]) == source.replace("px", "")
+        if not OLDEST:  # stylelint 15 does not report its fixes.
+            fix = said["(g)/[id].css"]["errors"][0]["fix"]
+            assert mended(source, fix) == source.replace("px", "")
         assert tree(run_adapter.root) == {*files, *support}
 
     @pytest.mark.parametrize(
