@@ -4,22 +4,31 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
-from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.catalogue._npm_inputs import (
+    LOCK_FILES,
+    dependencies,
+    imports,
+    leads_to,
+    members,
+)
 from pytest_defence.catalogue._source import ecmascript_place, option
+from pytest_defence.catalogue._tsc_projects import (
+    DECLARATION,
+    ERROR,
+    Compiler,
+    Project,
+    config_at,
+    reads,
+)
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict
 from pytest_defence.text import split_lines
 
-_ERROR = re.compile(
-    r"(?m)^(?:(?P<file>\S.*?)\((?P<line>\d+),(?P<col>\d+)\): )?"
-    r"error (?P<code>TS\d+): (?P<msg>.*(?:\n  .*)*)"
-)
 _LEADING_COMMENTS = re.compile(r"(?:#!.*)?(?:\s+|//.*|/\*(?s:.*?)\*/)*")
 _REFERENCE_NOT_BUILT = "TS6305"
 
@@ -31,74 +40,75 @@ class TscCheck(ReadOnlyTool):
     tool = "tsc"
     tool_variable = "TSC_BIN"
     install = "npm install --save-dev typescript"
+    oldest = "5.3.0"
     scope = "program"
     markers = ("tsconfig.json",)
-    config_files = markers
+    config_files = (*markers, "package.json", *LOCK_FILES)
     suppressions = (r"(?://|/\*)[/*\s]*@ts-(?:ignore|expect-error|nocheck)\b",)
 
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        """From this program's own config only: one further up may reference every project."""
+        if config is None:
+            yield from reads(config_at(_top(batch)), set())
+            above = (batch.cwd, *batch.cwd.parents)
+            if package := next((each for each in above if (each / "package.json").exists()), None):
+                yield from sorted(members(package, dependencies(package)))
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        """What it imports, and what that imports in turn once it is outside the program."""
+        sources = [Path(batch.path(file))]
+        for source in sources:
+            for path in (p for name in imports(source) for p in leads_to(source.parent, name)):
+                yield path
+                if (
+                    not path.is_relative_to(batch.cwd)
+                    and path not in sources
+                    and os.path.isfile(path)
+                ):
+                    sources.append(path)
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        top = batch.cwd / (option(batch.settings.args, "-p", "--project") or "tsconfig.json")
-        batch.which()
+        compiler, top = Compiler(batch), _top(batch)
         if not top.exists():
             return dict.fromkeys(batch.files, Skipped("no tsconfig.json covers this file"))
         verdicts: dict[str, Verdict] = {}
-        for index, (path, config) in enumerate(_configs(batch, top)):
-            roots = {batch.find(str(path.parent / name)) for name in config.get("files") or ()}
+        for index, project in enumerate(compiler.projects(top)):
+            roots = {batch.find(str(path)) for path in project.files}
             waiting = [file for file in batch.files if file not in verdicts]
             # A referenced project is worth a run only for a file that it names.
             if roots.intersection(waiting) or (roots and index == 0):
-                verdicts |= _check(batch.only(waiting), path, config, roots)
+                verdicts |= _check(batch.only(waiting), compiler, project, roots)
             if len(verdicts) == len(batch.files):
                 break
         left_out = Skipped("tsconfig.json does not include this file")
         return dict.fromkeys(batch.files, left_out) | verdicts
 
 
-def _configs(batch: Batch, top: Path) -> Iterator[tuple[Path, Any]]:
-    """A config and then those that it references, each as tsc resolves it."""
-    queue, seen = deque([top]), set()
-    while queue:
-        path = Path(os.path.normpath(queue.popleft()))
-        path = path / "tsconfig.json" if path.is_dir() else path
-        if path not in seen:
-            seen.add(path)
-            done = batch.run(*batch.settings.args, "-p", str(path), "--showConfig", ok=(0,))
-            config = batch.json(done)
-            yield path, config
-            queue.extend(path.parent / each["path"] for each in config.get("references") or ())
+def _top(batch: Batch) -> Path:
+    return batch.cwd / (option(batch.settings.args, "-p", "--project") or "tsconfig.json")
 
 
-def _check(batch: Batch, path: Path, config: Any, roots: set[str | None]) -> dict[str, Verdict]:
+def _check(
+    batch: Batch, compiler: Compiler, project: Project, roots: set[str | None]
+) -> dict[str, Verdict]:
     """Verdicts for those of the files that belong to one project."""
-    options = config["compilerOptions"]
-    report = _run(batch, path, options)
-    said = [_diagnostic(batch, error) for error in _ERROR.finditer(report)]
+    report = compiler.check(project)
+    said = [_diagnostic(batch, error) for error in ERROR.finditer(report)]
     listed = {batch.find(line) for line in split_lines(report) if line.startswith("/")}
     own = batch.only(file for file in batch.files if file in listed or file in roots)
-    # tsc looks at no type until every file parses, and only then does it time its checker.
-    if said and not re.search(r"(?m)^Check time:", report):
+    # tsc looks at no type until every file parses. Listing the files shows only such errors.
+    timed = re.search(r"(?m)^Check time:", report)
+    if said and (not timed or ERROR.search(compiler.check(project, "--listFilesOnly"))):
         stopped = NoVerdict(f"tsc checked no types, since {said[0].file} does not parse")
         return own.judge(said, examined=(), otherwise=stopped)
     unchecked: dict[str, Verdict] = {
         file: Skipped(why)
         for file in listed.intersection(own.files).difference(each.file for each in said)
-        if file and (why := _why_unchecked(batch, file, options))
+        if file and (why := _why_unchecked(batch, file, project.options))
     }
     return unchecked | own.only(file for file in own.files if file not in unchecked).judge(
         said, examined=filter(None, listed), otherwise=NoVerdict("tsc did not read the file")
     )
-
-
-def _run(batch: Batch, path: Path, options: Mapping[str, Any]) -> str:
-    flags = ["--noEmit", "--pretty", "false", "--locale", "en", "--explainFiles", "false"]
-    flags += ["--listFiles", "--extendedDiagnostics"]
-    with tempfile.TemporaryDirectory() as scratch:
-        if options.get("incremental") or options.get("composite"):  # These write, even so.
-            flags += ["--tsBuildInfoFile", f"{scratch}/tsbuildinfo"]
-        done = batch.run(*batch.settings.args, "-p", str(path), *flags, ok=(0, 1, 2))
-    if done.code and not _ERROR.search(done.stdout):
-        raise ToolFault(f"tsc {done.describe()}")
-    return done.stdout
 
 
 def _diagnostic(batch: Batch, error: re.Match[str]) -> Diagnostic:
@@ -121,7 +131,7 @@ def _why_unchecked(batch: Batch, file: str, options: Mapping[str, Any]) -> str |
         return "noCheck turns type checking off"
     if pragmas[-1:] == ["nocheck"]:
         return "@ts-nocheck turns type checking off for this file"
-    if options.get("skipLibCheck") and re.search(r"\.d\.(?:[cm]?|[^./]+\.)ts$", file):
+    if options.get("skipLibCheck") and DECLARATION.search(file):
         return "skipLibCheck leaves declaration files unchecked"
     if re.search(r"\.[cm]?jsx?$", file) and not (options.get("checkJs") or pragmas):
         return "JavaScript is type-checked only under checkJs or @ts-check"

@@ -1,10 +1,13 @@
 import json
+import os
+import subprocess
 
 import pytest
 
 from pytest_defence.contracts import AdapterContract
 from tests.adapters.payloads import places, statuses, tree
 from tests.support import need
+from tests.trees import check_unsaved
 
 GOOD, BAD = "export const a: number = 1;\n", 'export {};\nconst a: number = "s";\n'
 
@@ -52,8 +55,10 @@ def test_only_files_whose_types_were_checked_pass(tsc, run_adapter):
     assert tree(run_adapter.root) == {*files, "tsconfig.json"}
 
 
-def test_a_syntax_error_leaves_the_rest_unchecked(tsc):
-    said = tsc({"a.ts": "let x = ;\n", "b.ts": BAD}, {"tsconfig.json": config()})
+@pytest.mark.parametrize("composite", [False, True])
+def test_a_syntax_error_leaves_the_rest_unchecked(tsc, composite):
+    support = {"tsconfig.json": config({"composite": composite})}
+    said = tsc({"a.ts": "let x = ;\n", "b.ts": BAD}, support)
     assert statuses(said) == {"a.ts": "finding", "b.ts": "no_verdict"}
     assert "a.ts does not parse" in said["b.ts"]["errors"][0]["msg"]
 
@@ -83,15 +88,7 @@ class TestPrograms:
         said = tsc({"a.ts": GOOD}, {"tsconfig.json": config(), "b.ts": BAD})
         assert (said["a.ts"]["ok"], said["a.ts"]["errors"]) == (True, [])
 
-    def test_an_unbuilt_reference_is_no_finding(self, tsc):
-        support = {
-            "lib/tsconfig.json": config({"composite": True}),
-            "lib/a.ts": GOOD,
-            "app/tsconfig.json": config(references=[{"path": "../lib"}]),
-        }
-        said = tsc({"app/b.ts": 'export { a } from "../lib/a";\n'}, support)
-        assert statuses(said) == {"app/b.ts": "no_verdict"}
-
+    @pytest.mark.skipif("DEFENCE_OLDEST_TOOLS" in os.environ, reason="noCheck came with 5.6")
     def test_no_check_is_a_skip(self, tsc):
         said = tsc({"a.ts": BAD}, {"tsconfig.json": config({"noCheck": True})})
         assert statuses(said) == {"a.ts": "skipped"}
@@ -99,3 +96,72 @@ class TestPrograms:
     def test_a_file_that_tsc_could_not_read_has_no_verdict(self, tsc):
         said = tsc({"a.ts": None}, {"tsconfig.json": config(files=["a.ts"])})
         assert statuses(said) == {"a.ts": "no_verdict"}
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def workspace(box, program="tsc", references=True):
+    """``app`` imports ``lib`` by its package's name, and ``lib`` imports ``core`` by a path."""
+    need(program)
+    box.config(f"[validators.tsc-check]\nenv.TSC_BIN = '{program}'\ntimeout = 120")
+    options = {"composite": references, "strict": True, "module": "node16", "target": "es2020"}
+    box.write({"tsconfig.base.json": config(options), ".gitignore": "dist\nnode_modules\n"})
+    for name, needed in [("core", []), ("lib", ["core"]), ("app", ["lib"]), ("other", [])]:
+        own = {"extends": "../tsconfig.base.json", "include": ["src"]}
+        if references:
+            own["compilerOptions"] = {"rootDir": "src", "outDir": "dist"}
+            own["references"] = [{"path": f"../{each}"} for each in needed]
+        manifest = {
+            "types": "dist/index.d.ts" if references else "src/index.ts",
+            "dependencies": {f"@our/{each}": "*" for each in needed},
+        }
+        box.write({f"{name}/tsconfig.json": json.dumps(own)})
+        box.write({f"{name}/package.json": json.dumps(manifest)})
+        (box.root / "node_modules/@our").mkdir(parents=True, exist_ok=True)
+        (box.root / "node_modules/@our" / name).symlink_to(f"../../{name}")
+    box.write({"core/src/index.ts": GOOD, "other/src/index.ts": GOOD})
+    box.write({"lib/src/index.ts": 'export * from "../../core/src/index";\n'})
+    box.write({"app/src/index.ts": 'import { a } from "@our/lib";\nexport const b = a + 1;\n'})
+
+
+def failing(box, *args):
+    said = box.check("--select", "tsc-check", *args).statuses()
+    return {pair.partition("/")[0]: status for pair, status in said.items() if status != "clean"}
+
+
+@pytest.mark.parametrize("program", ["tsc", "tsc5"])
+def test_references_are_checked_from_source(box, program):
+    workspace(box, program)
+    fresh = contents(box.root)
+    assert set(box.check("--select", "tsc-check").statuses().values()) == {"clean"}
+    assert contents(box.root) == fresh
+    subprocess.run([program, "-b", "app"], cwd=box.root, check=True)
+    box.write({"core/src/index.ts": GOOD.replace("a:", "renamed:")})
+    stale = contents(box.root)
+    (error,) = box.check("app/src").results["app/src/index.ts::tsc-check"]["errors"]
+    assert contents(box.root) == stale
+    rebuild = [program, "-b", "app", "--force"]
+    built = subprocess.run(rebuild, cwd=box.root, capture_output=True, text=True)
+    place = f"app/src/index.ts({error['line']},{error['col']})"
+    assert built.stdout == f"{place}: error {error['code']}: {error['msg']}\n"
+
+
+def test_unsaved_text_in_a_reference_reaches_its_users(box):
+    workspace(box)
+    args = ("check", "--stdin-path", "core/src/index.ts", "--select", "tsc-check")
+    assert box.defence(*args, stdin=GOOD).returncode == 0
+    buffers = {"core/src/index.ts": b"export {};"}
+    (result,) = check_unsaved(box.root, buffers, ["app/src/index.ts"], select=("tsc-check",))
+    assert result.verdict.status == "finding"
+
+
+@pytest.mark.parametrize("program", ["tsc", "tsc5"])
+def test_a_type_from_a_dependency_of_a_dependency_has_a_name(box, program):
+    workspace(box, program)
+    near = 'import { Far } from "far";\nexport declare function make(): Far;\n'
+    box.write({"node_modules/near/index.d.ts": near})
+    box.write({"node_modules/far/index.d.ts": "export interface Far { a: number }\n"})
+    box.write({"lib/src/made.ts": 'import { make } from "near";\nexport const made = make();\n'})
+    assert failing(box, "app", "lib") == {}

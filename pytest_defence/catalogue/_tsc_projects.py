@@ -1,0 +1,224 @@
+"""TypeScript projects: what each one reads, and running tsc against fresh declarations.
+
+tsc reads a referenced project only through its built declarations. So those are emitted anew
+from source, into a shadow of the workspace, and the project that needs them is checked there.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.catalogue._npm import is_before, scratch
+from pytest_defence.catalogue._npm_inputs import installed, read_data
+from pytest_defence.catalogue._shadow import Shadow
+from pytest_defence.errors import ToolFault
+from pytest_defence.system.files import walk
+from pytest_defence.text import split_lines
+
+ERROR = re.compile(
+    r"(?m)^(?:(?P<file>\S.*?)\((?P<line>\d+),(?P<col>\d+)\): )?"
+    r"error (?P<code>TS\d+): (?P<msg>.*(?:\n  .*)*)"
+)
+DECLARATION = re.compile(r"\.d\.(?:[cm]?|[^./]+\.)ts$")
+_REPORT = ("--pretty", "false", "--locale", "en", "--explainFiles", "false", "--listFiles")
+_EMIT = (
+    *("--declaration", "--emitDeclarationOnly", "--incremental", "--declarationMap", "false"),
+    *("--noEmit", "false", "--noEmitOnError", "false"),
+)
+_NOT_PORTABLE = re.compile(r"error TS(?:2742|2883)")
+_RUNS: WeakKeyDictionary[object, dict[object, Any]] = WeakKeyDictionary()
+"""What the batches of one run have learnt, so that a library is built once for all its users."""
+
+
+class Project(NamedTuple):
+    path: Path
+    config: Mapping[str, Any]
+    """As tsc resolves it."""
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        return self.config.get("compilerOptions") or {}
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.place(name) for name in self.config.get("files") or ()]
+
+    @property
+    def references(self) -> list[Path]:
+        return [config_at(self.place(each["path"])) for each in self.config.get("references") or ()]
+
+    def place(self, name: str) -> Path:
+        return Path(os.path.normpath(self.path.parent / name))
+
+
+class Compiler:
+    """tsc for one batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        # Each run has its own event for cancelling, so nothing here outlives it.
+        run = _RUNS.setdefault(batch.cancelled, {}) if batch.cancelled else {}
+        self._known = run.setdefault((batch.settings.name, batch.which()), {})
+
+    def projects(self, top: Path) -> Iterator[Project]:
+        """A project and then those that it references, nearest first."""
+        paths = [config_at(top)]
+        for path in paths:
+            yield (project := self._project(path))
+            paths += [each for each in dict.fromkeys(project.references) if each not in paths]
+
+    def check(self, project: Project, *more: str) -> str:
+        """tsc's report, with the files that it read and how long it checked them."""
+        with scratch() as directory:
+            flags = ["--noEmit", "--extendedDiagnostics", *more]
+            if project.options.get("incremental") or project.options.get("composite"):
+                flags += ["--tsBuildInfoFile", f"{directory}/info"]  # These write, even so.
+            return self._run(project, flags, ())
+
+    def _project(self, path: Path) -> Project:
+        if path not in self._known:
+            batch = self._batch
+            done = batch.run(*batch.settings.args, "-p", str(path), "--showConfig", ok=(0,))
+            self._known[path] = Project(path, batch.json(done))
+        project: Project = self._known[path]
+        return project
+
+    def _run(self, project: Project, flags: list[str], users: tuple[Path, ...]) -> str:
+        if project.path in users:
+            raise ToolFault(f"the project references of {project.path} form a cycle")
+        if not project.references:
+            return self._report(project.path, flags)
+        projects = list(self.projects(project.path))
+        built = {
+            path: data
+            for each in reversed(projects[1:])
+            for path, data in self._declarations(each, (*users, project.path)).items()
+        }
+        sources = [path for each in projects for path in (each.path, *each.files)]
+        batch = self._batch
+        repository = (batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)]
+        top = os.path.commonpath([repository, *(path.parent for path in (*sources, *built))])
+        with scratch() as directory:
+            shadow = Shadow(directory, Path(top))
+            shadow.copy(sources)
+            for path, data in built.items():
+                shadow.write(path, data)
+            return self._in_shadow(shadow, project, flags)
+
+    def _in_shadow(self, shadow: Shadow, project: Project, flags: list[str]) -> str:
+        """Whatever tsc reaches through a link, it reads from the workspace itself.
+
+        There another member would meet a stale build, and a package's types may get no name.
+        """
+        while True:
+            report = self._report(shadow.of(project.path), flags)
+            packages_matter = _NOT_PORTABLE.search(report)
+            strays = (
+                Path(line)
+                for line in split_lines(report)
+                if line.startswith("/") and not line.startswith(shadow.base)
+                if packages_matter or "/node_modules/" not in line
+            )
+            if not shadow.copy(strays):
+                break
+
+        def with_absolute_name(error: re.Match[str]) -> str:
+            name = error["file"] or ""
+            return (name and os.path.normpath(self._batch.cwd / name)) + error[0][len(name) :]
+
+        return ERROR.sub(with_absolute_name, report).replace(shadow.base, "")
+
+    def _report(self, config: Path, flags: list[str]) -> str:
+        batch = self._batch
+        done = batch.run(*batch.settings.args, "-p", str(config), *_REPORT, *flags, ok=(0, 1, 2))
+        if done.code and not ERROR.search(done.stdout):
+            raise ToolFault(f"tsc {done.describe()}")
+        return done.stdout
+
+    def _declarations(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
+        """What a build would write for other projects to read, by where it would write it."""
+        if (key := ("declarations", project.path)) not in self._known:
+            self._known[key] = self._emit(project, users)
+        declarations: dict[Path, bytes] = self._known[key]
+        return declarations
+
+    def _emit(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
+        options = project.options
+        due = [f for f in project.files if f.suffix != ".json" and not DECLARATION.search(f.name)]
+        if not due:
+            return {}
+        with scratch() as directory:
+            out = directory / "out"
+            flags = [*_EMIT, *self._unchecked, "--tsBuildInfoFile", f"{directory}/info"]
+            if bundle := options.get("outFile"):
+                flags += ["--outFile", f"{out}/{os.path.basename(bundle)}"]
+                target, due = project.place(bundle).parent, due[:1]
+            else:
+                flags += ["--declarationDir", str(out)]
+                places = (options.get(key) for key in ("declarationDir", "outDir", "rootDir"))
+                target = project.place(next(filter(None, places), "."))
+            report = self._run(project, flags, users)
+            written = [Path(entry) for entry in walk(out) if entry.is_file()]
+            if len(written) < len(due):
+                why = error[0] if (error := ERROR.search(report)) else "tsc left a file out"
+                raise ToolFault(f"the referenced project {project.path} does not build: {why}")
+            return {target / path.relative_to(out): path.read_bytes() for path in written}
+
+    @cached_property
+    def _unchecked(self) -> tuple[str, ...]:
+        """A reference's own errors are for its own run to find."""
+        return () if is_before(self._batch, "5.6") else ("--noCheck",)
+
+
+def config_at(path: Path) -> Path:
+    path = Path(os.path.normpath(path))
+    return path / "tsconfig.json" if path.is_dir() else path
+
+
+def reads(config: Path, seen: set[Path], base: Path | None = None) -> Iterator[Path]:
+    """A config, those that it extends and references, and the sources that any of them names.
+
+    ``base`` is the directory of the project that inherits this config.
+    """
+    if config in seen:
+        return
+    seen.add(config)
+    yield config
+    if not isinstance(data := read_data(config), dict):
+        return
+    here, base = config.parent, base or config.parent
+    for name in _strings(data.get("extends")):
+        for each in (name, f"{name}.json", f"{name}/tsconfig.json"):
+            path = here / each if name.startswith((".", "/")) else installed(here, each)
+            if path and not path.is_dir():
+                yield from reads(Path(os.path.normpath(path)), seen, base)
+    for name in _strings(data.get("references")):
+        yield (reference := config_at(here / name)).parent
+        yield from reads(reference, seen)
+    options = data.get("compilerOptions")
+    options = options if isinstance(options, dict) else {}
+    named = [
+        *_strings([data.get("files"), data.get("include"), options.get("typeRoots")]),
+        *(
+            os.path.join(*_strings(options.get("baseUrl")), p)
+            for p in _strings(options.get("paths"))
+        ),
+    ]
+    for pattern in named:
+        fixed = re.sub(r"[^/]*[*?].*", "", pattern.replace("${configDir}", str(base)))
+        yield Path(os.path.normpath(here / fixed))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
