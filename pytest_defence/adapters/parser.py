@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
@@ -31,13 +31,17 @@ class Parser(ReadOnlyTool):
     def parse(self, data: bytes, file: str) -> Verdict:
         """Judge one file. A ``UnicodeDecodeError`` becomes a finding that names the byte."""
 
+    def parse_as(self, dialect: str, data: bytes, file: str) -> Verdict:
+        """As ``parse``, in the one of ``dialects`` that the config has chosen."""
+        return self.parse(data, file)
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {file: self._check(batch, file) for file in batch.files}
 
     def _check(self, batch: Batch, file: str) -> Verdict:
         try:
-            data = batch.read(file)
-            verdict = self.parse(data, file)
+            data, dialect = batch.read(file), batch.settings.dialect
+            verdict = self.parse_as(dialect, data, file) if dialect else self.parse(data, file)
             return _naming_invisibles(verdict, data) if isinstance(verdict, Finding) else verdict
         except OSError as error:
             return NoVerdict(f"the file cannot be read: {error.strerror}")
@@ -50,6 +54,15 @@ class Parser(ReadOnlyTool):
 def extensions(*names: str) -> tuple[str, ...]:
     """Globs for these extensions, also in the capitals that Windows programs write."""
     return tuple(f"*.{spelling}" for name in names for spelling in (name, name.upper()))
+
+
+def of_type(tag: str, *more: str, but: Container[str] = ()) -> tuple[str, ...]:
+    """Globs for the extensions and names that ``identify`` gives this tag, and for ``more``."""
+    from identify.extensions import EXTENSIONS, NAMES
+
+    endings = dict.fromkeys([tag, *more, *(e for e, tags in EXTENSIONS.items() if tag in tags)])
+    names = (name for name, tags in NAMES.items() if tag in tags and name not in but)
+    return (*extensions(*endings), *(n for n in names if n.rpartition(".")[2] not in endings))
 
 
 def _naming_invisibles(finding: Finding, data: bytes) -> Finding:

@@ -26,6 +26,7 @@ _PARSE_ERRORS = (
     "syntax",  # mypy, yamllint
     "CssSyntaxError",  # stylelint
     "SC107[23]",  # shellcheck
+    "DL1000",  # hadolint
     r"phpstan\.parse",
     # tsc's parser. Other numbers in this range come from its type checker.
     "TS(?:100[235]|101[012]|1068|1109|1110|112[6-9]|113[014-8]|1146|116[01]|143[45]|1700[28])",

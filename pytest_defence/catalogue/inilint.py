@@ -1,4 +1,4 @@
-"""INI. It has no standard, so only what its readers agree is wrong counts as a finding."""
+"""INI. It has no standard, so a file with no known reader fails only where all readers agree."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from pytest_defence.adapters.parser import (
     verdict_of,
 )
 from pytest_defence.model import Diagnostic, Verdict
-from pytest_defence.text import decode, split_lines
+from pytest_defence.text import byte_order_mark, decode, split_lines
+from pytest_defence.tree.globs import Globs
 
-# Keys that build a list by repeating: PHP's arrays and extensions, and Unreal's `+Key`.
-_REPEATABLE_KEY = r"(?:zend_)?extension|.*\[\]|[-+.!].*"
-_REPEATABLE_SECTIONS = ("uwsgi", "mysqld", "mariadb")
+_READ_BY_PYTHON = Globs(
+    ("{tox,pytest,.pytest,mypy,.mypy,alembic,platformio}.ini", "{setup.cfg,.coveragerc,.flake8}")
+)
 # PHP's quoted values may span lines. One that closes mid-line is likelier a stray quote.
 _QUOTED_VALUE = re.compile(r'(?m)^([ \t]*[\w.\[\]-]+[ \t]*=[ \t]*)"[^"]*"(?=[ \t\r]*(?:;|$))')
 
@@ -29,47 +30,60 @@ class IniLint(Parser):
     name = "inilint"
     match = (*extensions("ini"), "setup.cfg", ".coveragerc", ".flake8")
     summary = "INI files must have whole section headers, and no section or key twice."
+    dialects = ("configparser", "lenient")
 
     def parse(self, data: bytes, file: str) -> Verdict:
+        dialect = "configparser" if _READ_BY_PYTHON.matches(file) else "lenient"
+        return self.parse_as(dialect, data, file)
+
+    def parse_as(self, dialect: str, data: bytes, file: str) -> Verdict:
         text = decode(data, "replace")  # The format has no encoding of its own.
         if "\0" in text:
             return problem(
                 "null bytes: binary, or UTF-16 with no byte order mark", 1, code=ENCODING
             )
-        return verdict_of(_problems(text))
+        if dialect == "lenient":
+            entries = _entries(_QUOTED_VALUE.sub(_on_one_line, text))
+            return verdict_of(filter(None, (_malformed(*each) for each in entries)))
+        if byte_order_mark(data)[0] and not file.endswith("pytest.ini"):  # pytest reads past it.
+            message = "configparser refuses a byte order mark (BOM). Save it as UTF-8 without one"
+            return problem(message, 1, 1, ENCODING)
+        return verdict_of(_refused_by_configparser(text))
 
 
-def _problems(text: str) -> Iterator[Diagnostic]:
-    sections: set[str] = set()
-    section = ""
-    keys: dict[str, int] = {}
+def _malformed(number: int, col: int, entry: str) -> Diagnostic | None:
+    if entry.startswith("[") and "]" not in entry:
+        return Diagnostic("the section header has no closing ]", number, col, SYNTAX)
+    return Diagnostic("a value with no key", number, col, SYNTAX) if entry[0] == "=" else None
+
+
+def _refused_by_configparser(text: str) -> Iterator[Diagnostic]:
+    """All of it, where configparser stops at the first repeat. Some readers keep a key's case."""
+    sections: dict[str, dict[str, int]] = {}
+    keys: dict[str, int] | None = None
     for number, col, entry in _entries(text):
-        if entry.startswith("["):
-            section, closed, _ = entry[1:].rpartition("]")
+        if malformed := _malformed(number, col, entry):
+            yield malformed
+            keys = {} if entry[0] == "[" else keys
+        elif header := re.match(r"\[(.+)\]", entry):
+            if header[1] in sections and header[1] != "DEFAULT":
+                yield Diagnostic(f"duplicate section {header[0]}", number, col, DUPLICATE_KEY)
+                del sections[header[1]]
+            keys = sections.setdefault(header[1], {})
+        elif keys is None:
+            yield Diagnostic("a line before the first [section] header", number, col, SYNTAX)
             keys = {}
-            if not closed:
-                yield Diagnostic("the section header has no closing ]", number, col, SYNTAX)
-            elif section in sections:
-                yield Diagnostic(f"duplicate section [{section}]", number, col, DUPLICATE_KEY)
-            sections.add(section)
-        elif entry.startswith("="):
-            yield Diagnostic("a value with no key", number, col, SYNTAX)
-        elif (key := _key(entry)) and section not in _REPEATABLE_SECTIONS:
-            if key in keys and not re.fullmatch(_REPEATABLE_KEY, key):
-                yield duplicate(key, number, col, keys[key])
-            keys.setdefault(key, number)
-
-
-def _key(entry: str) -> str | None:
-    """What precedes ``=``, or a ``:`` that is not part of a name such as ``//host/:token``."""
-    found = re.match(r"([^=]*?)(?:=|:(?:\s|$))|([\w.-]+):(?!//)", entry)
-    return (found[1] or found[2] or "").strip() if found else None
+        elif not (key := re.match(r"([^=:]+)[=:]", entry)):
+            message = "neither `key = value` nor a header. Indent a line that continues a value"
+            yield Diagnostic(message, number, col, SYNTAX)
+        elif (first := keys.setdefault(key[1].rstrip(), number)) != number:
+            yield duplicate(key[1].rstrip(), number, col, first)
 
 
 def _entries(text: str) -> Iterator[tuple[int, int, str]]:
     """Each header and key line, without comments and the indented lines that continue a value."""
     value_indent: int | None = None
-    for number, line in enumerate(split_lines(_QUOTED_VALUE.sub(_on_one_line, text)), 1):
+    for number, line in enumerate(split_lines(text), 1):
         entry = line.strip()
         indent = len(line) - len(line.lstrip())
         if not entry or entry[0] in "#;" or (value_indent is not None and indent > value_indent):

@@ -11,8 +11,8 @@ from pytest_defence.adapters.parser import (
     SYNTAX,
     Parser,
     duplicate,
-    extensions,
     not_utf8,
+    of_type,
     problem,
     verdict_of,
 )
@@ -29,7 +29,9 @@ _WITH_COMMENTS = Globs(
         "{.eslintrc,.babelrc,.oxlintrc,.markdownlint,tslint,typedoc,turbo,deno,nx}.json",
         "{api-extractor,language-configuration,pyrightconfig,launchSettings}.json",
         "{cspell,.cspell,dprint,global,renovate,rush,tsdoc}.json",
-        "appsettings{,.*}.json",
+        "{appsettings{,.*},bundleconfig,compilerconfig,libman,ocelot{,.*}}.json",
+        "**/.template.config/*.json",
+        ".jshintrc",
     )
 )
 _TOKEN = r'(?P<string>"(?:[^"\\]|\\.)*")(?P<key>\s*:)?|[{}]|(?P<constant>NaN|-?Infinity)'
@@ -38,14 +40,19 @@ _COMMENT_KEY = "//"  # npm's convention for comments, which may repeat.
 
 class JsonLint(Parser):
     name = "jsonlint"
-    match = extensions("json", "jsonc", "code-workspace")
+    # Babel reads JSON5, and CSSLint also a list of options.
+    match = of_type("json", "jsonc", "code-workspace", but=(".babelrc", ".csslintrc"))
     summary = "JSON files must parse, with no key twice in an object."
+    dialects = ("json", "jsonc")
 
     def parse(self, data: bytes, file: str) -> Verdict:
+        return self.parse_as("jsonc" if _WITH_COMMENTS.matches(file) else "json", data, file)
+
+    def parse_as(self, dialect: str, data: bytes, file: str) -> Verdict:
         if wide := not_utf8(data, "JSON"):
             return wide
         text = re.sub(r"\r(?!\n)", "\n", decode(data))  # A lone CR ends a line, and a comment.
-        if _WITH_COMMENTS.matches(file):
+        if dialect == "jsonc":
             text = without_json_comments(text)
             if not text.strip():
                 return CLEAN
@@ -64,7 +71,9 @@ class JsonLint(Parser):
             )
         except json.JSONDecodeError as error:
             return problem(_cause(error), *position(text, error.pos))
-        return verdict_of(_locate(text)) if suspects else CLEAN
+        found = _locate(text) if suspects else ()
+        # Jupyter reads and writes with Python's json, so an output may hold NaN.
+        return verdict_of(d for d in found if d.code != SYNTAX or not file.endswith(".ipynb"))
 
 
 def _cause(error: json.JSONDecodeError) -> str:

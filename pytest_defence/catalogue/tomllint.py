@@ -10,17 +10,25 @@ from pytest_defence.adapters.parser import (
     ENCODING,
     SYNTAX,
     Parser,
-    extensions,
     not_utf8,
+    of_type,
     problem,
 )
 from pytest_defence.model import NoVerdict, Verdict
-from pytest_defence.text import byte_order_mark
+from pytest_defence.text import byte_order_mark, decode
+from pytest_defence.tree.globs import Globs
+
+_READ_BY_PYTHON = Globs(
+    (
+        "{pyproject,poetry,pdm,hatch,tox,towncrier,pytest,.pytest,pylock,pylock.*}.toml",
+        "{Pipfile,poetry.lock}",
+    )
+)
 
 
 class TomlLint(Parser):
     name = "tomllint"
-    match = extensions("toml")
+    match = of_type("toml")
     summary = "TOML files must parse."
     libraries = ("tomli",)
 
@@ -29,11 +37,11 @@ class TomlLint(Parser):
 
         if wide := not_utf8(data, "TOML"):
             return wide
-        if byte_order_mark(data)[0]:
+        if byte_order_mark(data)[0] and _READ_BY_PYTHON.matches(file):
             message = "Python's TOML readers refuse a byte order mark (BOM). Save it without one"
             return problem(message, 1, 1, ENCODING)
         try:
-            tomli.loads(data.decode())
+            tomli.loads(decode(data))
         except tomli.TOMLDecodeError as error:
             if re.match(r"Cannot (overwrite|declare)|Duplicate", error.msg):
                 return problem(f"duplicate key: {error.msg}", error.lineno, code=DUPLICATE_KEY)

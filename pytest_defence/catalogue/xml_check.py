@@ -10,14 +10,16 @@ from pytest_defence.adapters.parser import (
     ENCODING,
     SYNTAX,
     Parser,
-    extensions,
+    of_type,
     problem,
 )
-from pytest_defence.model import Finding, NoVerdict, Verdict
+from pytest_defence.model import Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.text import byte_order_mark, decode, xml_encoding
 
 _MAX_ENTITIES = 5000  # Older expats follow a chain of entities on the C stack.
 _BOMB = NoVerdict("its entities expand beyond the parser's limit")
+# Java's properties, Windows' driver templates, binary property lists and others use these too.
+_SHARED = (".props", ".targets", ".inx", ".rng", ".lpi", ".yin", ".plist", ".entitlements")
 _WIDER_NAME = (
     "[\u0100-\u02ff\u0370-\u037d\u037f-\u1fff\u2070-\u218f\u2c00-\u2fef\u3001-\ud7ff"
     "\uf900-\ufdcf\ufdf0-\ufefe\uff00-\ufffd\U00010000-\U000effff]"
@@ -30,10 +32,12 @@ class _TooManyEntities(Exception):
 
 class XmlCheck(Parser):
     name = "xml-check"
-    match = extensions("xml", "xsd", "xsl", "xslt")
+    match = of_type("xml", "xsd", "xsl", "xslt", "plist", "entitlements")
     summary = "XML files must be well-formed."
 
     def parse(self, data: bytes, file: str) -> Verdict:
+        if file.lower().endswith(_SHARED) and decode(data, "replace").lstrip()[:1] != "<":
+            return Skipped("it is not XML, but another format with the same extension")
         if byte_order_mark(data)[1].startswith("utf-32"):  # Expat does not know it.
             return _parse(decode(data))
         encoding = xml_encoding(data)

@@ -7,7 +7,6 @@ and depth costs no stack.
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,11 +18,11 @@ from pytest_defence.adapters.parser import (
     TOO_DEEP,
     Parser,
     duplicate,
-    extensions,
+    of_type,
     problem,
     verdict_of,
 )
-from pytest_defence.model import Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Finding, Verdict
 from pytest_defence.system.process import python_call
 from pytest_defence.text import decode, position
 
@@ -34,19 +33,17 @@ _NOT_A_STRING = r"~|null|Null|NULL|true|True|TRUE|false|False|FALSE|[-+.]*\d[\w.
 
 class YamlCheck(Parser):
     name = "yaml-check"
-    match = extensions("yml", "yaml")
+    match = of_type("yaml")
     summary = "YAML files must parse, with no key twice in a mapping."
     libraries = ("yaml", "yaml12")
-    landmarks = ("Chart.yaml",)
+    landmarks = ("Chart.yaml",)  # Without it, a chart's templates are findings.
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        templates = [file for file in batch.files if _is_helm_template(batch, file)]
-        verdicts = dict(super().check(batch.only(f for f in batch.files if f not in templates)))
+        verdicts = dict(super().check(batch))
         refused = [file for file, verdict in verdicts.items() if _is_refusal(verdict)]
         for file in _valid_yaml_12(batch, refused):
             verdicts[file] = verdict_of(_duplicates_before_refusal(batch.text(file)))
-        skip = Skipped("a Helm template, which is not YAML until it is rendered")
-        return verdicts | dict.fromkeys(templates, skip)
+        return verdicts
 
     def parse(self, data: bytes, file: str) -> Verdict:
         import yaml
@@ -146,10 +143,3 @@ def _valid_yaml_12(batch: Batch, files: list[str]) -> list[str]:
     texts = json.dumps([batch.text(file) for file in files]).encode()
     done = batch.run("-S", *args, tool=python, stdin=texts, ok=[0])
     return [file for file, valid in zip(files, batch.json(done), strict=True) if valid]
-
-
-def _is_helm_template(batch: Batch, file: str) -> bool:
-    parts = file.split("/")
-    charts = ["/".join(parts[:i]) for i, part in enumerate(parts[:-1]) if part == "templates"]
-    in_chart = any(batch.tree.exists(os.path.join(chart, "Chart.yaml")) for chart in charts)
-    return in_chart and b"{{" in batch.read(file)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch, halves, parse_version
+from pytest_defence.engine import impostors
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
@@ -26,7 +27,7 @@ def attempt(batch: Batch) -> dict[str, Verdict]:
     """A well-formed, printable verdict for each file. Raises only ``ToolFault``."""
     name = batch.settings.name
     try:
-        declined = _warm_unsafe(batch)
+        declined = _warm_unsafe(batch) | impostors.declined(batch)
         asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
         answers = batch.adapter.check(asked) if asked.files else {}
         return {file: _sanitised(answers.get(file), batch, file) for file in asked.files} | declined

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_defence.engine.impostors import unless_template
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
     Clean,
@@ -39,6 +40,7 @@ class Settler:
         self._open = set(pairs)
         self._required = {n for n, v in validators.items() if {n, v.family} & plan.required}
         self._eager = eager
+        self._validators = validators
         tools = {name for name, each in validators.items() if not each.adapter.in_process}
         self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)
         self._scanners = {n for n in self._awaited if validators[n].adapter.finds_secrets}
@@ -97,6 +99,7 @@ class Settler:
         result = self._held.pop(pair)
         if pair in self._deliveries:
             result = _deliver(result, self._deliveries.pop(pair))
+        result = unless_template(result, self._validators[pair.validator])
         if self._with_secrets and self._with_secrets & {pair.path, result.resolved_to}:
             result = _unquoted(result)
         verdict = result.verdict

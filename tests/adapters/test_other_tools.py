@@ -20,7 +20,7 @@ class TestRubyCheck(AdapterContract):
     def test_nothing_runs_and_a_foreign_shebang_is_no_finding(self, run_adapter):
         got = self.check(run_adapter, {"a.rb": "BEGIN { exit 3 }\n", "b.rb": "#!/bin/sh\nls\n"})
         assert_ok(got["a.rb"])
-        assert_no_verdict(got["b.rb"])
+        assert_skipped(got["b.rb"])
 
     @pytest.mark.parametrize(
         "stderr",

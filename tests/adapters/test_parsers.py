@@ -1,5 +1,6 @@
 """The in-process parsers. One sweep checks every sample."""
 
+import configparser
 import json
 
 import pytest
@@ -46,6 +47,15 @@ VALID = {
     "sjis.xml": '<?xml version="1.0" encoding="Shift_JIS"?><a>あ</a>'.encode("shift_jis"),
     "fifth-edition.xml": "<ሰላም/>",
     "newer.xml": '<?xml version="1.1"?><a>&#x1;</a>',
+    "Config/Engine.ini": "[Core.System]\nPaths=a\nPaths=b\n[Core.System]\n",
+    "tox.ini": "[DEFAULT]\n[DEFAULT]\n[testenv:a] # note\ndeps =\n  pytest\n\n  b\nA = 1\na: 2\n",
+    "pytest.ini": b"\xef\xbb\xbf[pytest]\n",
+    "Cargo.toml": b"\xef\xbb\xbf[package]\n",
+    "Cargo.lock": "version = 4\n",
+    ".jshintrc": JSONC,
+    "bundleconfig.json": JSONC,
+    "nan.ipynb": '{"cells": [NaN]}',
+    "a.csproj": b"\xef\xbb\xbf<Project/>",
     "external.xml": '<!DOCTYPE a SYSTEM "absent.dtd"><a>&known;</a>',
 }
 BROKEN = {
@@ -72,10 +82,20 @@ BROKEN = {
     "CAPITALS.JSON": ("{", 1, 2, "syntax"),
     "a.toml": ("a = 1\nb = \n", 2, 5, "syntax"),
     "twice.toml": ("a = 1\na = 2\n", 2, None, "duplicate-key"),
-    "bom.toml": (b"\xef\xbb\xbfa = 1\n", 1, 1, "encoding"),
+    "pyproject.toml": (b"\xef\xbb\xbfa = 1\n", 1, 1, "encoding"),
     "a.ini": ("[a]\nb = 1\n[c\n", 3, 1, "syntax"),
-    "twice.ini": ("[a]\nb = 1\nb: 2\n", 3, 1, "duplicate-key"),
-    "after-quoted.ini": ('a = "one\ntwo"\na = 1\n', 3, 1, "duplicate-key"),
+    "mypy.ini": ("[a]\nb = 1\nb: 2\n", 3, 1, "duplicate-key"),
+    "after-quoted.ini": ('a = "one\n[two"\n= 1\n', 3, 1, "syntax"),
+    "tox.ini": ("[testenv]\ndeps =\npytest\n", 3, 1, "syntax"),
+    ".flake8": ("max-line-length = 99\nselect = E\n", 1, 1, "syntax"),
+    "setup.cfg": (b"\xef\xbb\xbf[metadata]\n", 1, 1, "encoding"),
+    "a.svg": ("<svg>\n<g></svg>", 2, 6, "syntax"),
+    "b.csproj": ("<Project>", 1, 10, "syntax"),
+    "Directory.Build.props": ("<Project>", 1, 10, "syntax"),
+    "a.ipynb": ('{"cells": [\n<<<<<<< HEAD', 2, 1, "syntax"),
+    "Pipfile.lock": ("{", 1, 2, "syntax"),
+    "uv.lock": ("a = \n", 1, 5, "syntax"),
+    ".clang-format": ("a: b: c", 1, 5, "syntax"),
     "a.xml": ("<a>\n<é></a>", 2, 6, "syntax"),
     "fifth-edition.xml": ("<ሰላም>\n</a>", 2, 3, "syntax"),
     "latin.xml": (b"<a>\n\xe9</a>", 2, 1, "encoding"),
@@ -122,6 +142,43 @@ def test_a_helm_template_is_skipped_once_it_has_a_chart(box):
     assert box.check().code == 1
     checked = box.write({"c/Chart.yaml": "name: c"}).check()
     assert "Helm template" in checked.results["c/templates/s.yaml::yaml-check"]["skipped"]
+
+
+def test_another_format_under_an_xml_extension_is_no_finding(box):
+    box.write({"db.props": "a=1\n", "Info.plist": b"bplist00\xd1", ".babelrc": "{a: 1}"})
+    assert box.check().statuses() == dict.fromkeys(
+        ["Info.plist::xml-check", "db.props::xml-check"], "skipped"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "dialect", "file", "text"),
+    [
+        ("jsonlint", "jsonc", "own.json", JSONC),
+        ("jsonlint", "json", "tsconfig.json", JSONC),
+        ("inilint", "configparser", "own.ini", "[a]\nb = 1\nb = 2\n"),
+        ("inilint", "lenient", "tox.ini", "[a]\nb\n"),
+    ],
+)
+def test_a_dialect_overrules_the_name(box, name, dialect, file, text):
+    strict = dialect in ("json", "configparser")
+    assert box.write({file: text}).check().code == (not strict)
+    box.config(f"validators.{name}.dialect = '{dialect}'")
+    assert box.check().statuses(name) == {f"{file}::{name}": "finding" if strict else "clean"}
+
+
+INI_LINES = ["[a]", "[b] c", "[]", "[DEFAULT]", "a = 1", "a:", "b=:", "= 1", ":", "c", "; c", ""]
+
+
+@given(st.lists(st.tuples(st.sampled_from(["", "", " ", "  "]), st.sampled_from(INI_LINES))))
+def test_the_configparser_dialect_agrees_with_configparser(lines):
+    text = "[a]\n" + "".join(f"{indent}{line}\n" for indent, line in lines)
+    try:
+        configparser.RawConfigParser().read_string(text)
+        expected = "clean"
+    except configparser.Error:
+        expected = "finding"
+    assert bundled("inilint").parse(text.encode(), "tox.ini").status == expected
 
 
 def test_the_cause_is_named_where_the_parser_s_words_would_not(box):

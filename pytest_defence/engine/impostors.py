@@ -1,0 +1,133 @@
+"""Files that are not what their names say: pointers, ciphertext, other scripts and templates.
+
+Such a file is skipped. A skip is never cached, and a template is recognised only after the cache,
+so no stored verdict depends on what is decided here.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+
+from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.catalogue import is_parse_failure
+from pytest_defence.config.settings import Settings
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.types import interpreter_in
+
+_HEAD_BYTES = 512
+_STAND_INS = {
+    rb"version https://git-lfs\.github\.com/spec/v1\s+(?:ext-.*\s+)*oid sha256:[0-9a-f]+\s+"
+    rb"size \d+\s*\Z": "a git-LFS pointer, not the file itself: run `git lfs pull`",
+    rb"\0GITCRYPT\0": "encrypted by git-crypt",
+    rb"\$ANSIBLE_VAULT;\d.*\s+[0-9a-f\s]+\Z": "encrypted by ansible-vault",
+    rb"age-encryption\.org/v1\n-> |-----BEGIN AGE ENCRYPTED FILE-----\s": "encrypted by age",
+    rb"-----BEGIN PGP MESSAGE-----\s": "encrypted by PGP",
+}
+# sops keeps the shape of JSON and YAML, and wraps a format that it does not know in JSON.
+_SOPS = rb'\{\s*"data":\s*"ENC\[AES256_GCM,'
+_FIRST_BYTES = (b"version ", b"\0", b"$", b"age-", b"-----")
+_SCRIPTS = {"python": ".py", "ruby": ".rb", "perl": ".pl", "node": ".js", "php": ".php"}
+_SCRIPTS |= dict.fromkeys(("sh", "bash", "dash", "ksh", "zsh"), ".sh")
+
+# ${{ }} is GitHub's and Azure's own syntax, and ${# the shell's.
+_BRACES = r"(?<!\$)\{\{(?:(?!\{\{).){1,2000}?\}\}"
+_STATEMENT = r"\{%[-+]?\s*[a-z](?:(?!\{%).){1,2000}?%\}|(?<!\$)\{#(?:(?!\{#).){1,2000}?#\}"
+_JINJA = r"(?=\{\{-?\s*(?!end\b|else\b)[A-Za-z_]\w*(?:[.(\[]|\s*(?:\||-?\}\})))" + _BRACES
+_ERB = r"<%(?:(?!<%).){1,2000}?%>"
+_TAG_IN_NAME = r"\{\{.+\}\}|\{%.+%\}"
+_RENDERED = (
+    # Where a renderer looks, the tags that it reads, and what that makes a file.
+    (_TAG_IN_NAME, f"{_BRACES}|{_STATEMENT}", "a Jinja"),
+    (r"/templates/|/hooks/\w+_gen_project\.|/meta\.yaml$", f"{_JINJA}|{_STATEMENT}", "a Jinja"),
+    (r"/templates/|/(?:config/.+|fixtures/.+|database|cucumber)\.ya?ml$", _ERB, "an ERB"),
+    (r"/helmfile(?:\.d/.+)?\.ya?ml$", _BRACES, "a Go"),
+    (r"\.(?:j2|jinja2?|erb|(?:go)?tmpl|tpl|template)\.\w+$", f"{_BRACES}|{_STATEMENT}|{_ERB}", "a"),
+)
+
+
+def declined(batch: Batch) -> dict[str, Skipped]:
+    """The files whose first bytes show that the tool should not be given them."""
+    if not _reads_a_format(batch.adapter, batch.settings):
+        return {}
+    return {file: Skipped(why) for file in batch.files if (why := _by_its_head(batch, file))}
+
+
+def unless_template(result: Result, validator: Validator) -> Result:
+    """A skip in place of a verdict that says only that a template is not rendered yet.
+
+    Content alone never makes a template, or an edit could hide any error behind a tag.
+    """
+    file, verdict = result.pair.path, result.verdict
+    in_templates = "templates/" in file
+    if (isinstance(verdict, Clean) and not in_templates) or isinstance(verdict, Skipped):
+        return result
+    if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
+        return result
+    tree = validator.tree
+    if in_templates and any(tree.exists(f"{each}Chart.yaml") for each in _above_templates(file)):
+        helm = re.search(_BRACES, tree.text_if_any(file), re.DOTALL)
+        return _skipped(result, "a Helm") if helm else result
+    said = verdict.diagnostics if isinstance(verdict, Finding) else ()
+    if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
+        said = tuple(each for each in said if validator.syntax or is_parse_failure(each))
+    if not (said or (isinstance(verdict, NoVerdict) and re.search(_TAG_IN_NAME, file))):
+        return result
+    lines = {each.line for each in said}
+    for place, tags, kind in _RENDERED:
+        if re.search(place, f"/{file}") and _is_to_blame(tags, tree.text_if_any(file), lines):
+            return _skipped(result, kind)
+    return result
+
+
+def _reads_a_format(adapter: Adapter, settings: Settings) -> bool:
+    """A secret scanner, a rule or a command takes any file, whatever is in it."""
+    return bool(settings.syntax or adapter.match not in ("*", ())) and not adapter.finds_secrets
+
+
+def _by_its_head(batch: Batch, file: str) -> str | None:
+    try:
+        with open(batch.path(file), "rb", buffering=0) as stream:
+            head = stream.read(_HEAD_BYTES)
+    except OSError:
+        return None  # The adapter will say so.
+    if head.startswith(_FIRST_BYTES):
+        return next((why for start, why in _STAND_INS.items() if re.match(start, head)), None)
+    if head.startswith(b"{") and not file.endswith((".json", ".yaml", ".yml")):
+        return "encrypted by sops" if re.match(_SOPS, head) else None
+    if not head.startswith(b"#!"):
+        return None
+    interpreter, named = interpreter_in(head), os.path.splitext(file)[1]
+    real = _SCRIPTS.get(interpreter or "", named)
+    if real == named or named not in _SCRIPTS.values():
+        return None
+    if real == ".sh" and re.search(rb"\bexec\b.*\$0", head):  # It starts itself in its language.
+        return None
+    is_its_own = Globs(batch.adapter.match).matches(file.removesuffix(named) + real)
+    return None if is_its_own else f"its shebang makes it a {interpreter} script"
+
+
+def _above_templates(file: str) -> Iterator[str]:
+    return (file[: each.start()] for each in re.finditer(r"(?<![^/])templates/", file))
+
+
+def _is_to_blame(tags: str, text: str, lines: set[int | None]) -> bool:
+    """A statement, or a tag that starts a line, can upset any line. A value only upsets its own."""
+    text = re.sub(r"\r\n?", "\n", text)
+    line, start = 1, 0
+    for tag in re.finditer(tags, text, re.DOTALL):
+        line, start = line + text.count("\n", start, tag.start()), tag.start()
+        before = text[text.rfind("\n", 0, start) + 1 : start]
+        if re.match(r"\{%|<%[^=#]", tag[0]) or not before.strip() or not any(lines):
+            return True
+        if not lines.isdisjoint(range(line, line + tag[0].count("\n") + 1)):
+            return True
+    return False
+
+
+def _skipped(result: Result, kind: str) -> Result:
+    why = f"{kind} template, which cannot be checked until it is rendered"
+    return result._replace(verdict=Skipped(why))
