@@ -17,9 +17,10 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.locks import locked
 from pytest_defence.system.process import Completed, Deadline
-from pytest_defence.text import split_lines
+from pytest_defence.text import decode, split_lines
 
 _ERROR_CODE = re.compile(r"E\d{4}")
+_INCLUDED = re.compile(r'(?:\binclude(?:_str|_bytes)?!\s*[(\[{]|#\[\s*path\s*=)\s*r?#*"([^"]+)"')
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
 
 
@@ -29,10 +30,44 @@ class CargoCheck(ReadOnlyTool):
     summary = "Rust crates must compile."
     tool = "cargo"
     install = "see https://rustup.rs"
+    oldest = "1.74"
     scope = "program"
     markers = ("Cargo.toml",)
-    config_files = ("Cargo.toml", "Cargo.lock", "rust-toolchain.toml", ".cargo/config.toml")
+    config_files = (
+        "Cargo.toml",
+        "Cargo.lock",
+        "rust-toolchain.toml",
+        "rust-toolchain",
+        ".cargo/config.toml",
+        ".cargo/config",
+    )
     suppressions = (r"#!?\[\s*(?:cfg_attr\s*\([^\]]*,\s*)?(?:allow|expect)\s*\(",)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        """The local packages that this one builds on, and the manifests that are read with it."""
+        if config is not None:
+            return
+        waiting, seen = [batch.cwd], {batch.cwd}
+        while waiting:
+            package = waiting.pop()
+            top, manifest = _workspace_of(package)
+            yield top / "Cargo.toml"
+            if package == batch.cwd:
+                yield top / "Cargo.lock"
+                for members in manifest.get("workspace", {}).get("members", ()):
+                    yield from top.glob(f"{members}/Cargo.toml")
+            for path in _path_dependencies(package, top, manifest, tests=package == batch.cwd):
+                if (path := Path(os.path.normpath(path))) not in seen:
+                    seen.add(path)
+                    waiting.append(path)
+                    yield path
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        """A build script may read any file of its package."""
+        path = Path(batch.path(file))
+        yield from (path.parent / name for name in _INCLUDED.findall(batch.text(file)))
+        if path == batch.cwd / "build.rs":
+            yield batch.cwd
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
@@ -57,6 +92,37 @@ class CargoCheck(ReadOnlyTool):
             return None
         done = batch.run("--explain", code, tool="rustc", ok=None, env=OFFLINE)
         return done.stdout if done.code == 0 else None
+
+
+def _manifest_in(directory: Path) -> dict[str, Any]:
+    import tomli
+
+    path = directory / "Cargo.toml"
+    return tomli.loads(decode(path.read_bytes())) if path.is_file() else {}
+
+
+def _workspace_of(package: Path) -> tuple[Path, dict[str, Any]]:
+    """The top directory and the manifest of a package's workspace, or else its own."""
+    own = _manifest_in(package)
+    named = own.get("package", {}).get("workspace")
+    for directory in [package / named] if named else [package, *package.parents]:
+        if "workspace" in (manifest := _manifest_in(directory)):
+            return directory, manifest
+    return package, own
+
+
+def _path_dependencies(
+    package: Path, top: Path, workspace: Mapping[str, Any], *, tests: bool
+) -> Iterator[Path]:
+    own = _manifest_in(package)
+    kinds = ["dependencies", "build-dependencies", *(["dev-dependencies"] if tests else [])]
+    inherited = workspace.get("workspace", {}).get("dependencies", {})
+    patches = [*workspace.get("patch", {}).values(), workspace.get("replace", {})]
+    declared = [(top, each) for table in patches for each in table.values()]
+    for table in (own, *own.get("target", {}).values()):
+        for name, each in (item for kind in kinds for item in table.get(kind, {}).items()):
+            declared.append((top, inherited.get(name)) if "workspace" in each else (package, each))
+    return (at / each["path"] for at, each in declared if isinstance(each, dict) and "path" in each)
 
 
 def _diagnostic(batch: Batch, workspace: Path, message: Mapping[str, Any]) -> Diagnostic | None:

@@ -9,13 +9,15 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault, ToolTimeout
-from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 
 _LEAKS = 77  # Its own code for leaks is also its code for errors.
 _FLAGS = (
@@ -23,6 +25,8 @@ _FLAGS = (
     *("--log-level=trace", "--no-banner", "--no-color"),
 )
 _MOST_SCANNED_SINGLY = 8
+_CONFIG, _IGNORED = ".gitleaks.toml", ".gitleaksignore"
+_SILENT_ON_BINARIES = " TRC Scanning path "  # From 8.27 it logs them, and this is in lower case.
 _LOGGED = re.compile(
     r"(?mi)^\S+ (?P<level>[A-Z]{3}) "
     r"(?P<event>scanning path|skipping (?:\w+ )?(?:file|symlink|directory|archive))\b"
@@ -38,27 +42,62 @@ class Gitleaks(ReadOnlyTool):
     summary = "Files must hold no secrets."
     tool = "gitleaks"
     install = "brew install gitleaks, or see https://github.com/gitleaks/gitleaks#installing"
+    oldest = "8.21.3"
     parallel = True
     finds_secrets = True
     suppressions = (r"gitleaks:allow",)
-    baselines = (".gitleaksignore",)
+    baselines = (_IGNORED,)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        """It reads its files, and a config that one extends, from where it runs."""
+        if config is None:
+            names = [_CONFIG, _IGNORED, batch.getenv("GITLEAKS_CONFIG")]
+        else:
+            names = re.findall(
+                r"""\bpath\s*=\s*["']+([^"'\n]+\.toml)["']""", config.read_text(errors="replace")
+            )
+        yield from (batch.cwd / name for name in names if name)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         """It takes one path: given two, it scans the working directory."""
         few = len(batch.files) <= _MOST_SCANNED_SINGLY
         verdicts: dict[str, Verdict] = {}
+        doubtful: list[str] = []
         for part in [batch.only([file]) for file in batch.files] if few else [batch]:
-            verdicts |= _scan(part)
-        return verdicts
+            report, log = _scan(batch, _target(part), *_config(batch), *batch.settings.args)
+            verdicts |= _verdicts(part, report, log)
+            doubtful += part.files if _SILENT_ON_BINARIES in log else ()
+        passed = [file for file in doubtful if isinstance(verdicts.get(file), Clean)]
+        return verdicts | dict.fromkeys(_passed_over(batch, passed), _DECLINED)
 
 
-def _scan(batch: Batch) -> dict[str, Verdict]:
+def _target(batch: Batch) -> str:
+    """A path that holds the files. It would obey the config of a directory that it is given."""
+    top = Path(os.path.commonpath([batch.path(file) for file in batch.files]))
+    while batch.cwd in top.parents and any(os.path.exists(top / n) for n in (_CONFIG, _IGNORED)):
+        top = top.parent
     # With no "./" in front, which allowlists and fingerprints would not match.
-    target = os.path.relpath(os.path.commonpath([batch.path(f) for f in batch.files]), batch.cwd)
+    return os.path.relpath(top, batch.cwd)
+
+
+def _passed_over(batch: Batch, files: Sequence[str]) -> list[str]:
+    """The files that it opens but does not search: a rule that fits any file misses only those."""
+    if not files:
+        return []
+    with tempfile.TemporaryDirectory() as scratch:
+        config = Path(scratch, "any.toml")
+        config.write_text('[[rules]]\nid = "any"\npath = "."\n')
+        for number, file in enumerate(files):
+            Path(scratch, str(number)).symlink_to(batch.path(file))
+        report, _ = _scan(batch, scratch, f"--config={config}", "--follow-symlinks")
+    searched = {os.path.basename(entry["SymlinkFile"]) for entry in report}
+    return [file for number, file in enumerate(files) if str(number) not in searched]
+
+
+def _scan(batch: Batch, target: str, *args: str) -> tuple[list[Any], str]:
+    """Its report and its log."""
     try:
-        done = batch.run(
-            "dir", *_config(batch), *batch.settings.args, *_FLAGS, "--", target, ok=None
-        )
+        done = batch.run("dir", *args, *_FLAGS, "--", target, ok=None)
     except ToolTimeout:
         raise
     except ToolFault:
@@ -71,7 +110,11 @@ def _scan(batch: Batch) -> dict[str, Verdict]:
         fatal = re.search(r"(?m)^\S+ FTL (.*)", done.stderr)
         cause = f": {fatal[1]}" if fatal else " without a usable report"
         raise ToolFault(f"gitleaks exited {done.code}{cause}")
-    scanned, declined = _read_log(batch, done.stderr)
+    return report, done.stderr
+
+
+def _verdicts(batch: Batch, report: list[Any], log: str) -> dict[str, Verdict]:
+    scanned, declined = _read_log(batch, log)
     said = [each for each in (_diagnostic(batch, entry) for entry in report) if each]
     verdicts = batch.judge(said, examined=scanned)
     return verdicts | {
@@ -84,9 +127,9 @@ def _config(batch: Batch) -> Iterator[str]:
     named = batch.getenv("GITLEAKS_CONFIG") or batch.getenv("GITLEAKS_CONFIG_TOML")
     if (
         not (named or option(batch.settings.args, "-c", "--config"))
-        and (batch.cwd / ".gitleaks.toml").is_file()
+        and (batch.cwd / _CONFIG).is_file()
     ):
-        yield "--config=.gitleaks.toml"
+        yield f"--config={_CONFIG}"
 
 
 def _read_log(batch: Batch, log: str) -> tuple[set[str], dict[str, Verdict]]:
@@ -106,7 +149,13 @@ def _read_log(batch: Batch, log: str) -> tuple[set[str], dict[str, Verdict]]:
             path = os.path.dirname(path)
         if path in skipped:
             declined[file] = skipped[path]
+        elif _is_empty(batch.path(file)):  # Before 8.27 it does not log these.
+            declined[file] = _DECLINED
     return {file for file in batch.files if batch.path(file) in scanned}, declined
+
+
+def _is_empty(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.getsize(path)
 
 
 def _unquoted(value: str) -> str:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
@@ -21,6 +22,7 @@ _FIELDS = ",".join(("Dir", "Deps", "Error", "DepsErrors", *_SOURCES))
 _DOCUMENT = re.compile(r"(?ms)^\{(?:\}|\n.*?^\})$")
 _POSITION = re.compile(r"(.+?):(\d+)(?::(\d+))?")
 _ERROR = re.compile(r"(?m)^(?:vet: )?([^\t\n].*?\.go:\d+(?::\d+)?): (.*(?:\n\t.*)*)")
+_LOCAL_MODULE = re.compile(r'(?m)(?:=>|^\s*use|^)\s*("[^"\n]+"|`[^`\n]+`|(?:\.|/(?!/))[^\s)]*)')
 _NOT_DOWNLOADED = re.compile(r"GOPROXY=off|go\.sum|cannot find module providing")
 
 
@@ -39,10 +41,26 @@ class GoVet(ReadOnlyTool):
     summary = "Go packages must compile and pass go vet."
     tool = "go"
     install = "see https://go.dev/doc/install"
+    oldest = "1.19"
     version_args = ("version",)
     scope = "program"
     markers = ("go.mod",)
-    config_files = ("go.mod", "go.sum", "go.work")
+    config_files = ("go.mod", "go.sum", "go.work", "go.work.sum")
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        """The local modules that ``replace`` and ``use`` name, and the vendored ones."""
+        if config is None:
+            yield from [Path(chosen)] if (chosen := batch.getenv("GOWORK")) else ()
+        elif config.suffix == ".work" or config == batch.cwd / "go.mod":
+            names = _LOCAL_MODULE.findall(config.read_text(errors="replace"))
+            paths = (config.parent / name.strip('"`') for name in (*names, "vendor"))
+            yield from (each for each in paths if os.path.normpath(each) != str(batch.cwd))
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        """Embedded files, C and assembly lie in a package's directory or below it."""
+        directory = Path(batch.path(file)).parent
+        if re.search(r'(?m)^\s*//go:embed |^import "C"|^func .*[^{}\s,(]$', batch.text(file)):
+            yield directory
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,7 +42,9 @@ class Hadolint(ReadOnlyTool):
             done = batch.run(*command, env={"HADOLINT_FORMAT": None})
         if "Error parsing" in done.stderr:  # It then goes on with its defaults.
             raise ToolFault(f"hadolint cannot use its config: {done.stderr}")
-        report = batch.json(done)
+        # From 2.15 it first reports in each format that the config names, with no line end after.
+        starts = [each.start() for each in re.finditer(r'\[\{"\w+":', done.stdout)]
+        report = batch.json(done, done.stdout[max(starts, default=0) :])
         entries = [each for each in report if each["file"] != str(canary)]
         if len(entries) == len(report):
             raise ToolFault("hadolint accepted a file that is no Dockerfile")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,11 @@ _OTHER_SHELL, _BROKEN_RC = "SC1071", "SC1134"
 _DISABLE_ALL = r"""disable=["']?(?:[\w-]+,)*all\b"""
 _OFF_IN_RC = re.compile(rf"(?m)^[^#\n]*\b{_DISABLE_ALL}")
 _OFF_IN_FILE = re.compile(rf"(?:[ \t]*(?:#.*)?\n)*?[ \t]*#\s*shellcheck\s[^#\n]*\b{_DISABLE_ALL}")
+_SOURCED = re.compile(
+    r"""(?m)(?:(?:^|[\s;&|({])(?:source|\.)[ \t]+|\bsource=)"""
+    r"""((?:"\$\(.*\)[^"\n]*"|\$\(.*\)|"[^"\n]*"|'[^'\n]*'|[^\s;&|)])+)"""
+)
+_SOURCE_PATH = re.compile(r"""(?:source-path[= ]|(?<!\S)-P ?)(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
 
 class ShellCheck(ReadOnlyTool):
@@ -28,8 +33,28 @@ class ShellCheck(ReadOnlyTool):
     summary = "Shell scripts must pass ShellCheck."
     tool = "shellcheck"
     install = "apt install shellcheck, or brew install shellcheck"
+    oldest = "0.7.0"
     config_files = _RC_FILES
     suppressions = (r"#\s*shellcheck\s[^#\n]*\b(?:disable=|source=/dev/null)",)
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        """Each place where it may look for a sourced file, and for those that that one sources."""
+        script, rc = Path(batch.path(file)), _rc_file(batch, file)
+        options = [*batch.settings.args, batch.settings.env.get("SHELLCHECK_OPTS", "")]
+        settings = " ".join([*options, rc.read_text(errors="replace") if rc else ""])
+        waiting, seen, places = [script], {script}, {""} | _source_paths(settings)
+        while waiting:
+            text = waiting.pop().read_text(errors="replace")
+            places |= _source_paths(text)
+            tops = [batch.cwd / each.replace("SCRIPTDIR", str(script.parent)) for each in places]
+            for word in _SOURCED.findall(text):
+                # It takes an expansion in front of the first slash for the current directory.
+                name = re.sub(r"^\$(?:\(.*\)|\{.*\}|\w+)/", "", re.sub("[\"']", "", word))
+                for path in {Path(os.path.normpath(top / name)) for top in tops} - seen:
+                    seen.add(path)
+                    if not os.path.isdir(path):
+                        yield path
+                        waiting += [path] if os.path.isfile(path) else ()
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         # By default it follows `source` only into the batch, which would then sway a verdict.
@@ -48,6 +73,10 @@ class ShellCheck(ReadOnlyTool):
                 verdicts[file] = Skipped("disable=all turns shellcheck off for the whole file")
         other = Skipped("shellcheck does not read this shell's scripts")
         return verdicts | {str(each.file): other for each in said if each.code == _OTHER_SHELL}
+
+
+def _source_paths(text: str) -> set[str]:
+    return {each for value in _SOURCE_PATH.findall(text) for each in "".join(value).split(":")}
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
@@ -73,8 +102,13 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
 def _is_off(batch: Batch, file: str) -> bool:
     if _OFF_IN_FILE.match(batch.text(file)):
         return True
+    rc = _rc_file(batch, file)
+    return bool(rc and _OFF_IN_RC.search(rc.read_text(errors="replace")))
+
+
+def _rc_file(batch: Batch, file: str) -> Path | None:
     if "--norc" in batch.settings.args:
-        return False
+        return None
     if named := option(batch.settings.args, "--rcfile"):
         places = [batch.cwd / named]
     else:
@@ -82,5 +116,4 @@ def _is_off(batch: Batch, file: str) -> bool:
         user = Path(batch.getenv("XDG_CONFIG_HOME") or home / ".config", "shellcheckrc")
         above = (each / name for each in Path(batch.path(file)).parents for name in _RC_FILES)
         places = [*above, home / ".shellcheckrc", user]
-    rc = next(filter(os.path.isfile, places), None)
-    return bool(rc and _OFF_IN_RC.search(rc.read_text(errors="replace")))
+    return next(filter(os.path.isfile, places), None)

@@ -157,9 +157,17 @@ class TestHadolint(Scripted):
                  ("no instruction", "DL1000", "error")]
         said = [dict(file=p, line=n, column=1, code=code, level=level, message="No.")
                 for p in paths for word, code, level in rules for n in lines(p, word)]
+        if "format" in read(".hadolint.yaml"):
+            print(json.dumps(said) if "json" in read(".hadolint.yaml") else "<report/>", end="")
         print(json.dumps(said))
         sys.exit(bool(said))
     """
+
+    @pytest.mark.parametrize("name", ["json", "checkstyle"])
+    def test_a_format_in_its_config_is_read_past(self, run_adapter, name):
+        files = {"Dockerfile": self.bad, "b/Dockerfile": self.good}
+        got = self.check(run_adapter, files, {".hadolint.yaml": f"format: {name}"})
+        assert [len(each["errors"]) for each in got.values()] == [1, 0]
 
     @pytest.mark.parametrize(
         ("config", "passing"),
