@@ -1,7 +1,8 @@
 """From files to verdicts.
 
-A ``request`` and a tree make a ``plan`` of pairs. ``execute`` finds each pair's raw verdict in the
-``cache``, or by ``batching`` it for an ``attempt``. ``settle`` makes those final, as a
-``run``. ``compare`` tells two runs apart, by the ``identity`` of their findings.
-``impostors`` knows the files that are not what their names say.
+The ``planner`` makes a ``plan`` of pairs from a ``request`` and a tree: in a partial run, those
+``affected``. ``execute`` finds each pair's raw verdict in the ``cache``, or by ``batching`` it for
+an ``attempt``. What is affected, and the cache's ``keys``, both follow from a verdict's ``inputs``.
+``settle`` makes verdicts final, as a ``run``, and ``impostors`` knows the files that are not what
+their names say. ``compare`` tells two runs apart, by the ``identity`` of their findings.
 """

@@ -12,6 +12,7 @@ from pytest_defence.adapters.base import Batch, Input, Landmark
 from pytest_defence.config.load import CONFIG_NAMES
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
+from pytest_defence.engine.impostors import CHART
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
 from pytest_defence.tree import Changes, Needs, Tree
@@ -104,8 +105,11 @@ class Reach:
         return bool(globs.filter(path.lstrip("/") for path in self._changes))
 
     def _lost_their_config(self) -> Iterator[str]:
-        """The prefixes of the directories that may have been projects before."""
-        for directory, slash, name in (file.rpartition("/") for file in self.changed):
+        """The prefixes of the directories that may have been a project or a chart before."""
+        for file in self.changed:
+            directory, slash, name = file.rpartition("/")
             could_be = self._config.projects if directory else self._config.source is None
-            if could_be and name in CONFIG_NAMES:
+            if (name == CHART and not self._tree.exists(file)) or (
+                could_be and name in CONFIG_NAMES
+            ):
                 yield directory + slash

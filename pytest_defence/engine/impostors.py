@@ -18,6 +18,8 @@ from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import interpreter_in
 
+CHART = "Chart.yaml"
+"""It makes Helm templates of the files in the ``templates`` beside it."""
 _HEAD_BYTES = 512
 _STAND_INS = {
     rb"version https://git-lfs\.github\.com/spec/v1\s+(?:ext-.*\s+)*oid sha256:[0-9a-f]+\s+"
@@ -68,7 +70,7 @@ def unless_template(result: Result, validator: Validator) -> Result:
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
     tree = validator.tree
-    if in_templates and any(tree.exists(f"{each}Chart.yaml") for each in _above_templates(file)):
+    if in_templates and any(tree.exists(each + CHART) for each in _above_templates(file)):
         helm = re.search(_BRACES, tree.text_if_any(file), re.DOTALL)
         return _skipped(result, "a Helm") if helm else result
     said = verdict.diagnostics if isinstance(verdict, Finding) else ()

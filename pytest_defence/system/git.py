@@ -52,7 +52,8 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
     It is the index that is compared if ``staged``, and otherwise the disk and the index both.
     The value is whether the file has come or gone.
     """
-    asking, top = "staged" if since is None else f"since {since!r}", repository_root(directory)
+    asking = "staged" if since is None else f"since {since!r}"
+    top = top_level(asking, directory)
     base = []
     if since is not None:
         unrelated = "it shares no commit with HEAD (is the clone shallow?)"
@@ -66,6 +67,11 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
     if not staged:
         changes |= dict.fromkeys(records(ask(asking, top, "ls-files", "-z", *_UNTRACKED)), True)
     return {os.path.join(top, name): how for name, how in changes.items()}
+
+
+def top_level(asking: str, directory: Path) -> Path:
+    """The directory from which git names files."""
+    return Path(records(ask(asking, directory, "rev-parse", "--show-toplevel"), "\n")[0])
 
 
 def repository_root(start: Path) -> Path:

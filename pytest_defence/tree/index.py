@@ -37,7 +37,7 @@ class Index(Overlay):
     """
 
     def __init__(self, cwd: Path) -> None:
-        top = self._top = Path(git.records(_ask(cwd, "rev-parse", "--show-toplevel"), "\n")[0])
+        top = self._top = git.top_level("staged", cwd)
         status = [(each[0], each[1], each[3:]) for each in git.records(_ask(top, *_STATUS))]
         if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
             raise UsageError(f"staged: {flatten(conflicts[0])} has an unresolved merge conflict")

@@ -69,6 +69,14 @@ def test_the_target_of_a_link(box):
     assert red(box.commit().write({"data.txt": "{"}), "--since=HEAD") == {"a.json::jsonlint"}
 
 
+def test_templates_that_lose_their_chart(box):
+    box.write(
+        {"c/Chart.yaml": "", "c/templates/a.yaml": "{{- if .x }}\na: b\n{{- end }}\n"}
+    ).commit()
+    (box.root / "c/Chart.yaml").unlink()
+    assert box.check("--since=HEAD").statuses() == {"c/templates/a.yaml::yaml-check": "finding"}
+
+
 @pytest.mark.parametrize("pattern", ["words", "words/*.lst", "**/w.lst", "./words/w.lst"])
 def test_fingerprint_paths(box, pattern):
     box.tool(settings=f"fingerprint_paths = ['{pattern}']")

@@ -51,7 +51,7 @@ def test_fingerprints_are_distinct_and_survive_a_shift(project):
 
 
 def test_annotations_are_escaped_and_relative_to_the_repository(project):
-    (project.root.parent / ".git").mkdir()
+    project.git("init", "-q", "..")
     lines = project.defence("check", "--format", "github").stdout.split("\n")
     place = "file=project/a%2C é%3A.txt,line=1,col=1,title=t (T1)"
     assert lines[0] == f"::error {place}::T1 100%25 ::error ::forged"
