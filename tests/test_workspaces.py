@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.rules.support import ADOPT, rule
 from tests.support import FINDS_BAD, need
 
 FILES = {
@@ -26,12 +27,6 @@ EXPECTED = {
     "services/b/pyproject.toml::tomllint": "clean",
     "services/b/x.py::py-syntax": "clean",
 }
-REASONS = (
-    "--hazard",
-    "An unused import slows start-up",
-    "--scope",
-    "The two services predate the ruff rule and ship next quarter",
-)
 
 
 @pytest.fixture
@@ -109,7 +104,7 @@ def test_with_no_root_config_each_named_path_goes_to_its_nearest(workspace, para
 
 
 def test_each_project_keeps_its_own_record(workspace):
-    assert workspace.defence("record", "adopt", *REASONS).returncode == 0
+    assert workspace.defence(*ADOPT).returncode == 0
     assert "F401" in (next((workspace.root / "services/a").rglob("*.jsonl"))).read_text()
     assert workspace.check().code == workspace.check(cwd="services/a").code == 0
     workspace.write({"services/a/x.py": ""})
@@ -180,3 +175,30 @@ def test_a_package_runs_its_own_copy_of_a_tool(workspace):
     checked = workspace.check("top.py", "svc")
     assert checked.statuses("ruff") == {"svc/y.py::ruff": "no_verdict", "top.py::ruff": "finding"}
     assert "own copy" in checked.reason("svc/y.py::ruff")
+
+
+def test_two_projects_code_of_the_same_name_is_kept_apart(box):
+    plugin = """
+from pytest_defence import Adapter, Clean, Diagnostic, Finding
+class P(Adapter):
+    name, match, cacheable = "p", "*.txt", True
+    def check(self, batch):
+        return dict.fromkeys(batch.files, VERDICT)
+def pytest_defence_adapters():
+    return [P]
+"""
+    check = "import words\ndef check(source):\n    yield from [1] * (words.BAD in source.text)\n"
+    box.config('projects = ["*"]')
+    for name in "abcd":
+        files = {
+            "defence.toml": 'plugins = ["p.py"]\n[validators.p]',
+            "p.py": plugin.replace("VERDICT", "Clean()"),
+            "x.txt": f"only-{name}",
+            **rule("r", "python: r.py:check", wrong=f"only-{name}", match="*.txt"),
+            "defence-rules/r.py": check,
+            "defence-rules/words.py": f"BAD = 'only-{name}'",
+        }
+        box.write({f"{name}/{file}": text for file, text in files.items()})
+    assert list(box.check().statuses("x.txt::rules").values()) == ["finding"] * 4
+    box.write({"a/p.py": plugin.replace("VERDICT", "Finding((Diagnostic('no'),))")})
+    assert list(box.check().statuses("::p").values()) == ["finding", "clean", "clean", "clean"]

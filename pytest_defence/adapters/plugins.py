@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -99,7 +100,8 @@ def _check_declarations(adapter: Any) -> None:
 def load_module(tree: Tree, name: str) -> ModuleType:
     """Run a Python file as a module, without leaving bytecode in the project."""
     path, source = tree.root / name, tree.read(name)
-    module = ModuleType(f"defence_plugin_{path.stem}")
+    place = zlib.crc32(bytes(path))  # Two projects may each have a file of this name.
+    module = ModuleType(f"defence_plugin_{path.stem}_{place:x}")
     vars(module).update(__file__=str(path), __source__=source)  # A cache key needs what was run.
     sys.modules[module.__name__] = module
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))

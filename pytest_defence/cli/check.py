@@ -95,9 +95,16 @@ def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
     from pytest_defence.edits.impact import impact_of
     from pytest_defence.tree.overlay import Overlay
 
-    if args.paths or args.staged or args.since is not None or args.shard is not None:
+    if (
+        args.paths
+        or args.affected
+        or args.staged
+        or args.since is not None
+        or args.shard is not None
+    ):
         raise UsageError(
-            "--stdin-path checks one file, so it takes no paths, --since, --staged or --shard"
+            "--stdin-path checks one file, so it takes no paths, "
+            "--affected, --since, --staged or --shard"
         )
     workspace = Workspace.load(cwd)
     name = writable_name(workspace.root, cwd, args.stdin_path)

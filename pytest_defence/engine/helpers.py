@@ -7,6 +7,7 @@ import gc
 import os
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.attempt import attempt
@@ -23,10 +24,14 @@ class Helper(contextlib.ExitStack):
     """One thread's process, started on first use and again after a crash. Closing ends it."""
 
     _wire: Wire | None = None
+    _project: Path | None = None
 
     def attempt(self, batch: Batch) -> dict[str, Verdict]:
         """As ``attempt``, in the other process."""
         name = batch.settings.name
+        if batch.root != self._project:  # Its rules may import modules of the same names.
+            self.close()
+            self._wire, self._project = None, batch.root
         wire, self._wire = self._wire or self._start(batch), None
         deadline = Deadline(name, batch.settings.timeout, batch.cancelled)
         try:

@@ -106,8 +106,8 @@ def look_up(
         return list(validators)
     if wanted in ("@syntax", "syntax"):  # pytest reads a word that starts with @ as a file.
         return [name for name, validator in validators.items() if validator.syntax]
-    known = [*validators, *elsewhere]
-    if alike := [name for name in dict.fromkeys(known) if name.lower() == wanted.lower()]:
+    known = dict.fromkeys([*validators, *elsewhere])
+    if alike := [name for name in known if name.lower() == wanted.lower()]:
         return [name for name in alike if name in validators]
     if wanted in BUNDLED:
         raise UsageError(f"{source}: {wanted!r} is not turned on. See [validators.{wanted}].")
