@@ -1,20 +1,20 @@
 """Files that are not what their names say: pointers, ciphertext, other scripts and templates.
 
-Such a file is skipped. A skip is never cached, and a template is recognised only after the cache,
-so no stored verdict depends on what is decided here.
+Such a file is skipped. A skip is never cached, and a cached verdict is held to ``unless_template``
+like any other, so none goes stale when a chart comes or goes.
 """
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.catalogue import is_parse_failure
 from pytest_defence.config.settings import Settings
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import interpreter_in
 
@@ -41,6 +41,7 @@ _STATEMENT = r"\{%[-+]?\s*[a-z](?:(?!\{%).){1,2000}?%\}|(?<!\$)\{#(?:(?!\{#).){1
 _JINJA = r"(?=\{\{-?\s*(?!end\b|else\b)[A-Za-z_]\w*(?:[.(\[]|\s*(?:\||-?\}\})))" + _BRACES
 _ERB = r"<%(?:(?!<%).){1,2000}?%>"
 _TAG_IN_NAME = r"\{\{.+\}\}|\{%.+%\}"
+_TEMPLATE = "{} template, which cannot be checked until it is rendered"
 _RENDERED = (
     # Where a renderer looks, the tags that it reads, and what that makes a file.
     (_TAG_IN_NAME, f"{_BRACES}|{_STATEMENT}", "a Jinja"),
@@ -52,10 +53,11 @@ _RENDERED = (
 
 
 def declined(batch: Batch) -> dict[str, Skipped]:
-    """The files whose first bytes show that the tool should not be given them."""
+    """The files that the tool need not be given."""
     if not _reads_a_format(batch.adapter, batch.settings):
         return {}
-    return {file: Skipped(why) for file in batch.files if (why := _by_its_head(batch, file))}
+    reasons = ((f, _by_its_head(batch, f) or _in_a_chart(batch.tree, f)) for f in batch.files)
+    return {file: Skipped(why) for file, why in reasons if why}
 
 
 def unless_template(result: Result, validator: Validator) -> Result:
@@ -64,15 +66,12 @@ def unless_template(result: Result, validator: Validator) -> Result:
     Content alone never makes a template, or an edit could hide any error behind a tag.
     """
     file, verdict = result.pair.path, result.verdict
-    in_templates = "templates/" in file
-    if (isinstance(verdict, Clean) and not in_templates) or isinstance(verdict, Skipped):
+    if isinstance(verdict, Skipped) or (isinstance(verdict, Clean) and "templates/" not in file):
         return result
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
-    tree = validator.tree
-    if in_templates and any(tree.exists(each + CHART) for each in _above_templates(file)):
-        helm = re.search(_BRACES, tree.text_if_any(file), re.DOTALL)
-        return _skipped(result, "a Helm") if helm else result
+    if why := _in_a_chart(tree := validator.tree, file):
+        return result._replace(verdict=Skipped(why))
     said = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
         said = tuple(each for each in said if validator.syntax or is_parse_failure(each))
@@ -81,7 +80,7 @@ def unless_template(result: Result, validator: Validator) -> Result:
     lines = {each.line for each in said}
     for place, tags, kind in _RENDERED:
         if re.search(place, f"/{file}") and _is_to_blame(tags, tree.text_if_any(file), lines):
-            return _skipped(result, kind)
+            return result._replace(verdict=Skipped(_TEMPLATE.format(kind)))
     return result
 
 
@@ -112,8 +111,13 @@ def _by_its_head(batch: Batch, file: str) -> str | None:
     return None if is_its_own else f"its shebang makes it a {interpreter} script"
 
 
-def _above_templates(file: str) -> Iterator[str]:
-    return (file[: each.start()] for each in re.finditer(r"(?<![^/])templates/", file))
+def _in_a_chart(tree: Tree, file: str) -> str | None:
+    if "templates/" not in file:
+        return None
+    charts = (file[: each.start()] for each in re.finditer(r"(?<![^/])templates/", file))
+    if not any(tree.exists(each + CHART) for each in charts):
+        return None
+    return _TEMPLATE.format("a Helm") if re.search(_BRACES, tree.text_if_any(file), re.S) else None
 
 
 def _is_to_blame(tags: str, text: str, lines: set[int | None]) -> bool:
@@ -128,8 +132,3 @@ def _is_to_blame(tags: str, text: str, lines: set[int | None]) -> bool:
         if not lines.isdisjoint(range(line, line + tag[0].count("\n") + 1)):
             return True
     return False
-
-
-def _skipped(result: Result, kind: str) -> Result:
-    why = f"{kind} template, which cannot be checked until it is rendered"
-    return result._replace(verdict=Skipped(why))

@@ -89,9 +89,9 @@ def test_a_lint_finding_in_a_directory_called_templates_stands(box):
     assert box.check().statuses("ruff") == {"templates/a.py::ruff": "finding"}
 
 
-def test_a_chart_s_absence_is_not_hidden_by_the_cache(box):
-    box.write({"c/templates/s.json": "{{ .a }}", "c/Chart.yaml": "name: c"})
-    assert box.check().code == 0
+def test_the_cache_hides_neither_a_chart_nor_its_absence(box):
+    assert box.write({"c/templates/s.json": "{{ .a }}"}).check().code == 1
+    assert box.write({"c/Chart.yaml": "name: c"}).check().code == 0
     (box.root / "c/Chart.yaml").unlink()
     assert box.check().code == 1
 
