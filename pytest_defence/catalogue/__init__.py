@@ -23,6 +23,7 @@ _PARSE_ERRORS = (
     re.escape(SYNTAX),
     re.escape(ENCODING),
     "invalid-syntax",  # ruff
+    "E999",  # ruff before 0.5
     "syntax",  # mypy, yamllint
     "CssSyntaxError",  # stylelint
     "SC107[23]",  # shellcheck

@@ -19,8 +19,17 @@ from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
 _FLAGS = (
-    *("--output=json", "--verbose", "--scripts-are-modules", "--no-warn-unused-configs"),
+    *("--verbose", "--scripts-are-modules", "--no-warn-unused-configs"),
     *("--no-install-types", "--interactive", "--junit-xml="),  # Whatever the config asks for.
+)
+_JSON = "--output=json"
+# Before 1.11 the report is text, and for some releases after it a syntax error still is.
+_TEXT_FLAGS = (
+    *("--show-column-numbers", "--show-error-end", "--show-error-codes", "--no-error-summary"),
+    *("--no-pretty", "--no-color-output", "--hide-error-context", "--hide-error-code-links"),
+)
+_TEXT = re.compile(
+    r"(.+?)(?::(\d+))?(?::(\d+))?(?::(\d+):(\d+))?: (error|note): (.*?)(?:  \[([\w-]+)\])?"
 )
 _SOURCE = re.compile(
     r"(?m)^LOG: +Found source: +BuildSource\(path=(.+), module=(.+), has_text=\w+, base_dir=(.+), "
@@ -52,6 +61,7 @@ class Mypy(ReadOnlyTool):
     summary = "Python files must pass mypy's type check."
     tool = "mypy"
     install = "pip install mypy"
+    oldest = "1.8.0"
     scope = "program"
     markers = config_files = NAMES
     suppressions = (
@@ -106,7 +116,10 @@ def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
     with held_cache(batch, part, afresh=afresh) as cache:
         where = f"--cache-dir={cache.directory if cache else os.devnull}"
         env = {"PYTHONDONTWRITEBYTECODE": "1"}  # A plugin may be one of the project's modules.
-        done = batch.run(*batch.settings.args, *_FLAGS, where, *batch.args, ok=None, env=env)
+        words = (*batch.settings.args, *_FLAGS, *_TEXT_FLAGS, where, *batch.args)
+        done = batch.run(*words, _JSON, ok=None, env=env)
+        if f"unrecognized arguments: {_JSON}" in done.stderr:
+            done = batch.run(*words, ok=None, env=env)
         if cache:
             cache.record(file for file in _loaded(batch, done) if "/site-packages/" not in file)
     return done
@@ -124,7 +137,24 @@ def _misplaces(batch: Batch, done: Completed) -> bool:
 
 
 def _entries(batch: Batch, done: Completed) -> list[Any]:
-    return [batch.json(done._replace(stderr=""), line) for line in split_lines(done.stdout) if line]
+    """The report as JSON has it, where a note at the place of an error is that error's hint."""
+    entries: list[Any] = []
+    errors: dict[object, dict[str, Any]] = {}
+    for text in filter(None, split_lines(done.stdout)):
+        if text.startswith('{"') or not (found := _TEXT.fullmatch(text)):
+            entries.append(batch.json(done._replace(stderr=""), text))
+            continue
+        file, line, column, end_line, end_column, severity, message, code = found.groups()
+        if severity == "note" and (error := errors.get((file, line, column))):
+            error["hint"] = "\n".join(filter(None, (error["hint"], message)))
+            continue
+        entry = {"file": file, "severity": severity, "message": message, "code": code, "hint": None}
+        entry |= {"line": int(line or -1), "column": int(column or 0) - 1}
+        entry |= {"end_line": int(end_line), "end_column": int(end_column)} if end_line else {}
+        entries.append(entry)
+        if severity == "error":
+            errors[file, line, column] = entry
+    return entries
 
 
 def _diagnostics(batch: Batch, entries: Sequence[Mapping[str, Any]]) -> Iterator[Diagnostic]:

@@ -32,6 +32,7 @@ class Pyright(ReadOnlyTool):
     summary = "Python files must pass pyright's type check."
     tool = "pyright"
     install = "npm install --save-dev pyright"
+    oldest = "1.1.350"
     scope = "program"
     markers = config_files = _CONFIGS
     suppressions = (

@@ -4,49 +4,62 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Container, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
+from pytest_defence.catalogue import _ruff_imports
+from pytest_defence.catalogue._notebook import Notebook, is_notebook, language
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.process import Completed
 
-_LOG_START = r"(?m)^\[[\d-]+\]\[[\d:]+\]\[[\w:]+\]\[DEBUG\] "
-_IMPORTABLE = re.compile(r"(?!__pycache__)\w+(?:\.pyi?)?")
+JSON = "--output-format=json"
 EXCLUDED = Skipped("excluded by ruff's configuration")
+_LEFT_OUT = Skipped("excluded by ruff's configuration, which before 0.6 must include notebooks")
+_LOG_START = r"(?m)^\[[\d-]+\]\[[\d:]+\]\[[\w:]+\]\[DEBUG\] "
+_UNPARSED = re.compile(r"(?m)^error: Failed to parse (.+?):(?:(\d+):)?(\d+):(\d+): (.*)")
+_UNSET = dict.fromkeys(("RUFF_OUTPUT_FILE", "RUFF_OUTPUT_FORMAT", "FORCE_COLOR", "CLICOLOR_FORCE"))
 
 
 class RuffTool(ReadOnlyTool):
     """What ruff's subcommands share."""
 
-    match = ("*.py", "*.pyi")
+    match = ("*.py", "*.pyi", "*.ipynb")
     tool = "ruff"
     install = "pip install ruff"
+    oldest = "0.4.0"
     parallel = True
     cacheable = True
     config_files: tuple[str, ...] = ("ruff.toml", ".ruff.toml", "pyproject.toml")
     env_prefixes = ("RUFF_",)
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
             home = Path(batch.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
             yield from (home / "ruff" / name for name in RuffTool.config_files)
-        elif config.suffix == ".toml":
+        else:
             text = config.read_text(errors="replace")
-            for base in re.findall(r"""\bextend["']?\s*=\s*["']+([^"'\n]+)""", text):
+            for _, base in re.findall(r"""\bextend["']?\s*=\s*(["'])\1*(.+?)\1""", text):
                 yield config.parent / os.path.expandvars(os.path.expanduser(base))
 
-    def run(self, batch: Batch, *args: str, ok: Container[int] = (0, 1)) -> Completed:
-        """Run verbosely and uncached, since the log is the only proof of what ruff opened."""
-        flags = ("--output-format=json", "--force-exclude", "--no-cache", "--verbose")
-        unset = {"RUFF_OUTPUT_FILE": None, "RUFF_OUTPUT_FORMAT": None}
-        done = batch.run(*args, *flags, *batch.args, ok=None, env=unset)
-        if done.code not in ok or (done.code and not done.stdout):
-            words = re.sub(_LOG_START + r".*\n", "", done.stderr)
-            raise ToolFault(f"ruff {done._replace(stderr=words).describe()}")
-        return done
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        notebooks = batch.only(filter(is_notebook, batch.files))
+        unwanted = _left_out(notebooks) if notebooks.files and batch.settings.match is None else {}
+        wanted = batch.only(file for file in batch.files if file not in unwanted)
+        verdicts = self.verdicts(wanted) if wanted.files else {}
+        for file in notebooks.files:  # ruff opens one in another language, and says nothing.
+            passed = isinstance(verdicts.get(file), Clean)
+            if passed and (kernel := language(batch.text(file))) != "python":
+                verdicts[file] = Skipped(f"the notebook's language is {kernel}")
+        return verdicts | unwanted
+
+    @abstractmethod
+    def verdicts(self, batch: Batch) -> dict[str, Verdict]:
+        """What the subcommand says of the files."""
 
 
 class Ruff(RuffTool):
@@ -59,23 +72,37 @@ class Ruff(RuffTool):
     )
     landmarks = ("__init__.py",)  # Some rules ask whether a directory is a package.
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
-        if config is None or config.suffix == ".toml":
-            for root in _first_party_roots(config, batch.cwd):
-                names = os.listdir(root) if root.is_dir() else []
-                yield " ".join(sorted(filter(_IMPORTABLE.fullmatch, names)))
+        yield from _ruff_imports.listings(batch, config)
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Landmark]:
+        above = Path(batch.path(file)).parents
+        configs = [f"{each}/{name}" for each in above for name in self.config_files]
+        configs += (f"{batch.cwd / word.removeprefix('--config=')}" for word in batch.settings.args)
+        found = [Path(each) for each in dict.fromkeys(configs) if os.path.isfile(each)]
+        roots = _ruff_imports.roots(batch, None)
+        for config in found:
+            roots |= _ruff_imports.roots(batch, config)
+            bases = (each for each in super().inputs(batch, config) if isinstance(each, Path))
+            found += {each.resolve() for each in bases if each.is_file()}.difference(found)
+        return _ruff_imports.sought(batch.tree.text_if_any(file), roots)
+
+    def verdicts(self, batch: Batch) -> dict[str, Verdict]:
         no_edits = ("--no-fix", "--no-fix-only")
-        done = self.run(batch, "check", *batch.settings.args, *no_edits, "--extend-select=E902")
-        report = batch.json(done)
+        done = run_logged(batch, "check", *no_edits, "--extend-select=E902", JSON)
+        if done.code not in (0, 1) or (done.code and not done.stdout):
+            raise fault(done)
+        entries = batch.json(done)
         opened = logged(batch, done, "Checking: ")
         if "Identified files to lint" not in done.stderr:
             raise ToolFault("ruff did not log which files it checked")
-        said = [diagnostic(batch, entry) for entry in report]
-        if done.code == 1 and not said:
+        if done.code == 1 and not entries:
             raise ToolFault("ruff exited 1 and reported nothing")
+        # Before 0.5 a syntax error is a rule, and is only logged unless that is selected.
+        known = {batch.find(each["filename"]) for each in entries if each.get("code") == "E999"}
+        entries += (each for each in unparsed(done) if batch.find(each["filename"]) not in known)
+        said = diagnostics(batch, entries)
         verdicts = batch.judge(said, examined=opened, otherwise=EXCLUDED)
         unread = [(each.file, each.msg) for each in said if each.code in ("E902", "panic")]
         for path, cause in re.findall(r"(?m)Failed to lint (.+?): (.*)", done.stderr):
@@ -93,6 +120,20 @@ class Ruff(RuffTool):
         return done.stdout if done.code == 0 else None
 
 
+def run(batch: Batch, *args: str, stdin: bytes | None = None) -> Completed:
+    return batch.run(*args, "--force-exclude", "--no-cache", ok=None, env=_UNSET, stdin=stdin)
+
+
+def run_logged(batch: Batch, subcommand: str, *flags: str) -> Completed:
+    """Run verbosely and uncached, since the log is the only proof of what ruff opened."""
+    return run(batch, subcommand, *batch.settings.args, *flags, "--verbose", *batch.args)
+
+
+def fault(done: Completed) -> ToolFault:
+    words = re.sub(_LOG_START + r".*\n", "", done.stderr)
+    return ToolFault(f"ruff {done._replace(stderr=words).describe()}")
+
+
 def logged(batch: Batch, done: Completed, prefix: str) -> set[str]:
     """The files that ruff's log names after ``prefix``. A name may hold a line break."""
     files = set()
@@ -103,7 +144,20 @@ def logged(batch: Batch, done: Completed, prefix: str) -> set[str]:
     return {file for file in files if file}
 
 
-def diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+def unparsed(done: Completed) -> Iterator[dict[str, Any]]:
+    """The syntax errors that older releases print as text, in the form of the JSON report."""
+    for path, cell, row, column, message in _UNPARSED.findall(done.stderr):
+        place = {"row": int(row), "column": int(column)}
+        yield {"filename": path, "cell": cell and int(cell), "location": place, "message": message}
+
+
+def diagnostics(batch: Batch, entries: Iterable[Mapping[str, Any]]) -> list[Diagnostic]:
+    notebook = cache(lambda file: Notebook(batch.text(file)))
+    found = ((_diagnostic(batch, entry), entry.get("cell")) for entry in entries)
+    return [notebook(said.file).placed(said, cell) if cell else said for said, cell in found]
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
     start, end = entry.get("location") or {}, entry.get("end_location") or {}
     fix = _fix(entry["fix"]) if entry.get("fix") else None
     safe = bool(fix) and entry["fix"].get("applicability") == "safe"
@@ -128,9 +182,18 @@ def _fix(fix: Mapping[str, Any]) -> Fix:
     return Fix(fix.get("message") or "", tuple(edits))
 
 
-def _first_party_roots(config: Path | None, cwd: Path) -> Iterator[Path]:
-    """The directories whose contents decide how ruff sorts an import."""
-    base = config.parent if config else cwd
-    listed = config and re.search(r"\bsrc\s*=\s*\[([^\]]*)", config.read_text(errors="replace"))
-    for name in re.findall(r"""["']([^"']+)["']""", listed[1]) if listed else (".", "src"):
-        yield from base.glob(name) if "*" in name and name[0] != "/" else [base / name]
+def _left_out(notebooks: Batch) -> dict[str, Skipped]:
+    """ruff checks any file that it is handed, so it is asked which it would find by itself."""
+    args = notebooks.settings.args
+    configs = [
+        word
+        for before, word in zip(("", *args), args, strict=False)
+        if before == "--config" or word.startswith(("--config", "--isolated"))
+    ]
+    directories = sorted({os.path.dirname(each) for each in notebooks.args})
+    flags = ("--show-files", "--no-respect-gitignore")
+    done = run(notebooks, "check", *configs, *flags, *directories)
+    if done.code:
+        raise fault(done)
+    listing = f"\n{done.stdout}"
+    return {f: _LEFT_OUT for f in notebooks.files if f"\n{notebooks.path(f)}\n" not in listing}

@@ -2,32 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.formatting import UNFORMATTED
-from pytest_defence.catalogue.ruff import EXCLUDED, RuffTool, diagnostic, logged
+from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
+from pytest_defence.catalogue import ruff
+from pytest_defence.catalogue._notebook import Notebook, is_notebook
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, NoVerdict, Verdict
+from pytest_defence.model import Diagnostic, NoVerdict, Verdict, diagnostics_of
+from pytest_defence.system.process import Completed
+
+_NOT_FORMATTED = Diagnostic("the file is not formatted", code=UNFORMATTED)
 
 
-class RuffFormat(RuffTool):
+class RuffFormat(ruff.RuffTool):
     name = "ruff-format"
     summary = "Python files must be formatted as ruff formats them."
     suppressions = (r"#\s*fmt\s*:\s*(?:off|skip)\b", r"#\s*yapf\s*:\s*disable\b")
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        done = self.run(batch, "format", *batch.settings.args, "--check", ok=(0, 1, 2))
+    def verdicts(self, batch: Batch) -> dict[str, Verdict]:
+        done = ruff.run_logged(batch, "format", "--check", ruff.JSON)
+        if "unexpected argument '--output-format'" in done.stderr:
+            done = ruff.run_logged(batch, "format", "--check")
         if done.code == 0 and "No Python files found" in done.stderr:
-            return dict.fromkeys(batch.files, EXCLUDED)
-        if "[DEBUG] Formatted " not in done.stderr:
+            return dict.fromkeys(batch.files, ruff.EXCLUDED)
+        finished = "[DEBUG] Formatted " in done.stderr
+        if done.code not in (0, 1, 2) or (done.code and not finished):
+            raise ruff.fault(done)
+        if not finished:
             raise ToolFault("ruff did not log which files it checked")
-        said = [_reworded(diagnostic(batch, entry)) for entry in batch.json(done)]
+        if done.stdout.startswith("["):
+            said = list(map(_reworded, ruff.diagnostics(batch, batch.json(done))))
+        else:  # Some releases take the flag, and ignore it outside preview mode.
+            said = _from_text(batch, done)
         if done.code and not said:
             raise ToolFault(f"ruff exited {done.code} and reported nothing")
-        opened = logged(batch, done, "format_path; path=")
-        verdicts = batch.judge(said, examined=opened, otherwise=EXCLUDED)
+        opened = ruff.logged(batch, done, "format_path; path=")
+        verdicts = batch.judge(said, examined=opened, otherwise=ruff.EXCLUDED)
         return verdicts | {
             str(each.file): NoVerdict(f"ruff could not format the file: {each.msg}")
             for each in said
@@ -40,4 +52,37 @@ def _reworded(said: Diagnostic) -> Diagnostic:
     if said.code != "unformatted":
         return said
     fix = said.fix and said.fix._replace(description="run ruff format")
-    return replace(said, msg="the file is not formatted", code=UNFORMATTED, fix=fix)
+    msg = said.msg.replace("File would be reformatted", _NOT_FORMATTED.msg)
+    return replace(said, msg=msg, code=UNFORMATTED, fix=fix)
+
+
+def _from_text(batch: Batch, done: Completed) -> list[Diagnostic]:
+    """The report of a release that has no JSON one. Every error in it must be accounted for."""
+    said = ruff.diagnostics(batch, ruff.unparsed(done))
+    for path, cause in re.findall(
+        r"(?m)^error: Failed to (?:read|format) (.+?): (.*)", done.stderr
+    ):
+        said.append(Diagnostic(cause, code="io", file=batch.locate(path)))
+    if len(said) != len(re.findall(r"(?m)^error: ", done.stderr)):
+        raise ruff.fault(done)
+    names = re.findall(
+        r"(?ms)^Would reformat: (.+?)\n(?=Would reformat: |\d+ files? )", done.stdout
+    )
+    return said + [replace(_first_change(batch, f), file=f) for f in map(batch.locate, names)]
+
+
+def _first_change(batch: Batch, file: str) -> Diagnostic:
+    """That report gives only names, so the file is formatted again, on standard output."""
+    named = f"--stdin-filename={batch.arg(file)}"
+    done = ruff.run(batch, "format", *batch.settings.args, named, stdin=batch.read(file))
+    if done.code:
+        return _NOT_FORMATTED
+    if not is_notebook(file):
+        verdict = formatting_verdict(batch.text(file), done.stdout, "ruff format")
+        return next(iter(diagnostics_of(verdict)), _NOT_FORMATTED)
+    notebook = Notebook(batch.text(file))
+    cells = zip(notebook.sources, Notebook(done.stdout).sources, strict=True)
+    for cell, (before, after) in enumerate(cells, 1):
+        if changes := diagnostics_of(formatting_verdict(before, after, "ruff format")):
+            return notebook.placed(changes[0], cell)
+    return _NOT_FORMATTED

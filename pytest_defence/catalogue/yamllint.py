@@ -26,6 +26,7 @@ class YamlLint(ReadOnlyTool):
     summary = "YAML files must pass yamllint."
     tool = "yamllint"
     install = "pip install yamllint"
+    oldest = "1.33.0"
     cacheable = True
     env_prefixes = ("YAMLLINT_",)
     config_files = _CONFIGS

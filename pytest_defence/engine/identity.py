@@ -13,7 +13,9 @@ from pytest_defence.model import Diagnostic
 from pytest_defence.text import split_lines
 
 # "from line 12", "lines 3-7", "column 4", "a.py:12:4"
-_POSITION = re.compile(r"(?i)(\b(?:lines?|columns?|col|row)[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+")
+_POSITION = re.compile(
+    r"(?i)(\b(?:lines?|columns?|col|row|cell)[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+"
+)
 _COMMENT = re.compile(r"\s(?:#|//)\s")
 _LEAST_ALIKE = 0.6
 """The share of its words that a line keeps, if it was edited and not replaced."""

@@ -12,7 +12,7 @@ class TestPyright(AdapterContract):
     good, bad, line = GOOD, BAD, 2
     code, comment = "reportAssignmentType", "# {}"
     ignored = {"pyrightconfig.json": '{"ignore": ["a.py"]}'}
-    broken_config = {"pyrightconfig.json": '{"bogus": 1}'}
+    broken_config = {"pyrightconfig.json": '{"typeCheckingMode": "bogus"}'}
 
     def test_columns_warnings_and_syntax_errors(self, run_adapter):
         files = {"a.py": 'y = "😀"; z: int = ""\n', "b.py": "1 == 2\n", "c.py": "x = (\n"}

@@ -22,7 +22,8 @@ class TestRuffFormat(AdapterContract):
         text = 'x = "😀"+"a"\n'
         (error,) = self.check(run_adapter, {"a.py": text})["a.py"]["errors"]
         (edit,) = error["fix"]["edits"]
-        fixed = text[: edit["col"] - 1] + edit["new_text"] + text[edit["end_col"] - 1 :]
+        rest = text[edit["end_col"] - 1 :] if edit["end_line"] == 1 else ""
+        fixed = text[: edit["col"] - 1] + edit["new_text"] + rest
         assert fixed == 'x = "😀" + "a"\n'
 
     def test_one_broken_file_spares_the_others(self, run_adapter):

@@ -1,5 +1,7 @@
 """yamllint, on the real tool."""
 
+from subprocess import check_output
+
 import pytest
 
 from pytest_defence.contracts import (
@@ -57,6 +59,8 @@ class TestYamlLint(AdapterContract):
 )
 def test_a_file_that_the_config_names_reaches_a_cached_verdict(box, config, before, after):
     need("yamllint")
+    if "ignore-from-file" in config and b" 1.33." in check_output(["yamllint", "--version"]):
+        pytest.skip("this release takes ignore-from-file only at the top of a config")
     box.config("[validators.yamllint]").write({".yamllint": config, "base": before, "a.yaml": BAD})
     assert box.check().code == 0
     assert box.check().results["a.yaml::yamllint"]["cached"]
