@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote_to_bytes
 
-from pytest_defence.errors import ToolFault, ToolTimeout
+from pytest_defence.errors import ToolFault
+from pytest_defence.servers import tsserver
 from pytest_defence.servers.jsonrpc import Endpoint
 from pytest_defence.servers.watch import FileEvent
 from pytest_defence.system.pipes import Wire
@@ -30,6 +31,8 @@ _CAPABILITIES = {
         "publishDiagnostics": {"versionSupport": True, "codeDescriptionSupport": True},
     },
 }
+# yaml-language-server would download its catalogue of schemas, and judge files while it waits.
+_SETTINGS = {"yaml": {"schemaStore": {"enable": False}}}
 # Any other language is called by its extension.
 _LANGUAGES = {
     "cpp": "cc cxx hh hpp",
@@ -63,7 +66,10 @@ class Documents:
         self._versions = itertools.count(1)
         self._open: dict[str, int] = {}
         self._published: dict[str, list[Said]] = {}
-        self._unversioned = False
+        self._versioned = False
+        self._has_closed = False
+        self.guessed = False
+        """It has taken a list that had no version for one about the text then open."""
         self._at_work: set[object] = set()
         self._pulls = False
         hello = {
@@ -72,12 +78,20 @@ class Documents:
             "rootUri": _uri(root),
             "workspaceFolders": self._folders,
             "capabilities": _CAPABILITIES,
+            **({"initializationOptions": tsserver.OPTIONS} if self.name == tsserver.NAME else {}),
         }
         welcome = self._rpc.request("initialize", hello, deadline)
         self._pulls |= welcome["capabilities"].get("diagnosticProvider") not in (None, False)
+        self.is_tsserver = tsserver.is_behind(welcome["capabilities"])
+        self._pulls |= self.is_tsserver
         self.encoding: str = welcome["capabilities"].get("positionEncoding") or "utf-16"
         self.server: str | None = (welcome.get("serverInfo") or {}).get("name")
         self._rpc.notify("initialized", {}, deadline)
+
+    @property
+    def unversioned(self) -> bool:
+        """Whether only their order ties the server's lists to texts."""
+        return self.guessed and not (self._versioned or self._pulls)
 
     def announce(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> None:
         if changes:
@@ -94,7 +108,7 @@ class Documents:
             document = {"uri": _uri(path), "version": next(self._versions)}
             change = {"textDocument": document, "contentChanges": [{"text": text}]}
             self._rpc.notify("textDocument/didChange", change, deadline)
-            self._rpc.notify("textDocument/didClose", _about(path), deadline)
+            self._did_close(path, deadline)
 
     def show(
         self,
@@ -107,16 +121,25 @@ class Documents:
 
         A server that publishes unasked is heard until ``enough`` holds for each path's lists.
         """
+        if self._has_closed and not (self._versioned or self._pulls):
+            self._rpc.catch_up(deadline)  # A server publishes an empty list for what is closed.
         for path, text in {**beside, **texts}.items():
             self._open[path] = self._did_open(path, text, deadline)
             self._published[path] = []
-        self._await(lambda: all(enough(path, self._published[path]) for path in texts), deadline)
+
+        def published() -> bool:
+            # With no version, a list still on its way would pass for one about the next text.
+            awaited = self._open if self.unversioned else texts
+            return all(enough(path, self._published[path]) for path in awaited)
+
+        while self._at_work or not (self._pulls or published()):  # It may offer pulls only now.
+            self._rpc.listen(deadline)
         lists = {
             path: [self._pull(path, deadline)] if self._pulls else self._published[path]
             for path in texts
         }
         for path in self._open:
-            self._rpc.notify("textDocument/didClose", _about(path), deadline)
+            self._did_close(path, deadline)
         self._open.clear()
         self._published.clear()
         return lists
@@ -131,31 +154,31 @@ class Documents:
         self._rpc.notify("textDocument/didOpen", {"textDocument": opened}, deadline)
         return version
 
-    def _await(self, published: Callable[[], bool], deadline: Deadline) -> None:
-        """A server may offer pull diagnostics only now, in place of publishing."""
-        self._unversioned = False
-        try:
-            while self._at_work or not (self._pulls or published()):
-                self._rpc.listen(deadline)
-        except ToolTimeout as timeout:
-            if self._unversioned:
-                why = "its diagnostics carry no version, so they cannot be tied to this text"
-                raise ToolTimeout(f"{timeout}: {why}") from None
-            raise
+    def _did_close(self, path: str, deadline: Deadline) -> None:
+        self._has_closed = True
+        self._rpc.notify("textDocument/didClose", _about(path), deadline)
 
     def _pull(self, path: str, deadline: Deadline) -> Said:
+        if self.is_tsserver:
+            return tsserver.pull(self._rpc, _uri(path), deadline)
         report = self._rpc.request(_PULL, _about(path), deadline)
         if report["kind"] != "full":
             raise ToolFault(f"{self.name} answered with an earlier report, not about this text")
         return _listed(report["items"])
 
+    def _take(self, path: str, version: int | None, diagnostics: object) -> None:
+        """Once a server has given a version, only lists that have the right one count."""
+        if version is not None and not self._versioned:
+            self._versioned = True
+            self._published = {each: [] for each in self._published}
+        if path in self._open and version == (self._open[path] if self._versioned else None):
+            self.guessed |= version is None and not self._pulls
+            self._published[path].append(_listed(diagnostics))
+
     def _hear(self, method: str, params: Any) -> object:
         if method == "textDocument/publishDiagnostics":
             path = os.fsdecode(unquote_to_bytes(params["uri"].removeprefix("file://")))
-            if path in self._open and params.get("version") in (self._open[path], None):
-                self._unversioned = params.get("version") is None
-                if not self._unversioned:
-                    self._published[path].append(_listed(params["diagnostics"]))
+            self._take(path, params.get("version"), params["diagnostics"])
         elif method == "window/logMessage" and _BROKEN_CONFIG.match(params["message"]):
             raise ToolFault(f"{self.name} would go on without its config: {params['message']}")
         elif method == "client/registerCapability":
@@ -164,7 +187,7 @@ class Documents:
             begins = params["value"]["kind"] == "begin"
             (self._at_work.add if begins else self._at_work.discard)(params["token"])
         elif method == "workspace/configuration":
-            return [None] * len(params["items"])
+            return [_SETTINGS.get(each.get("section")) for each in params["items"]]
         elif method == "workspace/workspaceFolders":
             return self._folders
         return None

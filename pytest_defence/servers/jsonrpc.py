@@ -29,15 +29,16 @@ class Endpoint:
 
     def request(self, method: str, params: object, deadline: Deadline) -> Any:
         while True:
-            number = next(self._numbers)
-            self._send({"id": number, **_call(method, params)}, deadline)
-            while (response := self.listen(deadline)) is None or response.get("id") != number:
-                pass
+            response = self._exchange(method, params, deadline)
             error = response.get("error")
             if error is None:
                 return response["result"]
             if error["code"] not in _ASK_AGAIN:
                 raise ToolFault(f"{self._wire.name} refused {method}: {error['message']}")
+
+    def catch_up(self, deadline: Deadline) -> None:
+        """Hear all that the server has said so far. It must refuse a request that it lacks."""
+        self._exchange("$/defence/catchUp", None, deadline)
 
     def listen(self, deadline: Deadline) -> dict[str, Any] | None:
         """Take one message, and return it if it is a response."""
@@ -52,6 +53,13 @@ class Endpoint:
         if "id" in message:
             self._send({"id": message["id"], "result": answer}, deadline)
         return None
+
+    def _exchange(self, method: str, params: object, deadline: Deadline) -> dict[str, Any]:
+        number = next(self._numbers)
+        self._send({"id": number, **_call(method, params)}, deadline)
+        while (response := self.listen(deadline)) is None or response.get("id") != number:
+            pass
+        return response
 
     def _send(self, message: dict[str, object], deadline: Deadline) -> None:
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()

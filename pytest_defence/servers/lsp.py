@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.errors import ToolFault
+from pytest_defence.servers import tsserver
 from pytest_defence.servers.documents import Documents, Said, language
 from pytest_defence.servers.spec import Spec
 from pytest_defence.servers.watch import FileEvent
@@ -23,7 +24,7 @@ from pytest_defence.system.process import Deadline
 from pytest_defence.text import decode
 
 CANARY_VARIABLE = "DEFENCE_LSP_CANARY"
-_CANARY = ") ] } = = : ( [ { <?php ) {% \" '\n"
+_CANARY = ") ] } = = : ( [ { <?php ) {% \" '\n] [\n"  # The first line alone is valid YAML.
 
 
 class LanguageServer:
@@ -37,12 +38,16 @@ class LanguageServer:
         self._examines: dict[str, bool] = {}
         """Whether it found the canary, by the name that it was shown under."""
         self._false_starts = 0
+        self._rehearsed = False
 
     def notice(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> bool:
         """Servers remember where imports led, and pyright does not always think again."""
         sources = [path for path in changes if _family(path) in self._languages]
         if any(changes[path] is not FileEvent.CHANGED for path in sources):
             return False
+        others = map(_family, changes.keys() - sources)
+        if self.documents.is_tsserver and any(each in tsserver.READS for each in others):
+            return False  # It watches the disk for itself, and may not have heard yet.
         self.documents.announce(changes, deadline)
         self._edited.update(sources)
         return True
@@ -51,12 +56,19 @@ class LanguageServer:
         """Diagnose ``texts`` as if ``unsaved`` were on disk. An ignored file's list is ``None``."""
         texts, unsaved = question["texts"], question["unsaved"]
         self._languages.update(map(_family, texts))
-        self.documents.edit(self._edited_texts() | unsaved, deadline)
-        said = self._diagnose(texts, unsaved, deadline)
+        beside = self._edited_texts() | unsaved
+        if not (self.documents.unversioned or self.documents.is_tsserver):
+            self.documents.edit(beside, deadline)
+            beside = unsaved
+        said = self._diagnose(texts, beside, deadline)
         self._restore(unsaved, deadline)
+        if self.documents.guessed and not self._rehearsed:
+            self._rehearse(next(iter(texts)), deadline)
+            return self.ask(question, deadline)
         if unproven := [path for path in texts if not said[path] and path not in self._examines]:
             assumed = self._false_starts
-            self._show_canaries(unproven, deadline)
+            own_names = set(map(self._own_name, unproven)) - self._examines.keys()
+            self._show_canaries(unproven, own_names, deadline)
             if self._false_starts > assumed:
                 return self.ask(question, deadline)
         return {
@@ -74,10 +86,16 @@ class LanguageServer:
     def _final(self, lists: list[Said]) -> bool:
         return len(lists) > self._false_starts or bool(lists and lists[-1])
 
-    def _show_canaries(self, paths: list[str], deadline: Deadline) -> None:
-        own_names = {f"{self._root}/defence_canary{Path(path).suffix}" for path in paths}
-        own_names -= self._examines.keys()
+    def _rehearse(self, path: str, deadline: Deadline) -> None:
+        """Learn whether the server really gives no version, and what it sends late on closing."""
+        self._rehearsed = True
+        for _ in range(2):
+            self._show_canaries([], {self._own_name(path)}, deadline)
 
+    def _own_name(self, path: str) -> str:
+        return f"{self._root}/defence_canary{Path(path).suffix}"
+
+    def _show_canaries(self, paths: list[str], own_names: set[str], deadline: Deadline) -> None:
         def enough(path: str, lists: list[Said]) -> bool:
             if path not in own_names:
                 return self._final(lists)

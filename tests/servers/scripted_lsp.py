@@ -9,6 +9,7 @@ import time
 log, *habits = sys.argv[1:]
 encoding = next((each for each in habits if each.startswith("utf-")), None)
 documents = {}
+owed = set()
 writing = threading.Lock()
 
 
@@ -56,6 +57,11 @@ def opened(uri, text, version, **_):
     documents[uri] = text
     if "pull" in habits:
         return
+    if uri in owed:
+        publish(uri, [])
+    if "noisy" in habits:
+        publish(uri, diagnose(uri, "bad"))
+        time.sleep(0.1)
     if "behind" in habits:
         publish(uri, [], version - 1)
     if "hasty" in habits:
@@ -87,7 +93,10 @@ while header := sys.stdin.buffer.readline():
         opened(**document)
     elif method == "textDocument/didClose":
         del documents[document["uri"]]
-        publish(document["uri"], [])
+        if "tardy" in habits:
+            owed.add(document["uri"])
+        else:
+            publish(document["uri"], [])
     elif method == "textDocument/diagnostic" and busy:
         busy = False
         send(id=message["id"], error={"code": -32802, "message": "ask again"})
@@ -97,3 +106,5 @@ while header := sys.stdin.buffer.readline():
     elif method == "shutdown":
         record("shutdown", len(documents))
         send(id=message["id"], result=None)
+    elif method and "id" in message:
+        send(id=message["id"], error={"code": -32601, "message": "no such method"})

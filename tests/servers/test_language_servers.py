@@ -9,6 +9,8 @@ from tests.support import need
 from tests.trees import check_unsaved
 
 PYRIGHT, PYLSP = "pyright-langserver --stdio", "pylsp"
+TYPESCRIPT, YAML = "typescript-language-server --stdio", "yaml-language-server --stdio"
+TSCONFIG = '{"compilerOptions": {"lib": ["es5"], "module": "node16", "resolveJsonModule": true}}'
 LIB, USE = "def f(x: int): ...\n", "from lib import f\nf(1)\n"
 
 
@@ -20,9 +22,10 @@ def status(servers, file):
     return servers.verdicts("lsp-diag", file)[file].status
 
 
-def warm(box, server):
+def warm(box, server, settings=""):
     need(server.split()[0])
-    box.config(f"[validators.lsp-diag]\nserver = '{server}'\nautospawn = true\ntimeout = 120")
+    table = f"[validators.lsp-diag]\nserver = '{server}'\nautospawn = true\ntimeout = 120"
+    box.config(f"{table}\n{settings}")
 
 
 def server_of(servers):
@@ -48,6 +51,41 @@ def test_a_hundred_edits_on_one_server(box, servers, server):
         box.write({"a.py": f"x = {edit:3}\nprint({'xy'[edit % 2]})\n"})
         assert status(servers, "a.py") == ("clean", "finding")[edit % 2], edit
     assert server_of(servers) == before
+
+
+@pytest.mark.parametrize(
+    ("server", "file", "good", "bad"),
+    [
+        (TYPESCRIPT, "a.ts", "export let a: number = 1;\n", "\nexport let a: string = 1;\n"),
+        (YAML, "a.yaml", "a: 1\nb: 2\n", "a: 1\na: 2\n"),
+    ],
+    ids=["typescript", "yaml"],
+)
+def test_a_server_that_gives_no_version_is_never_stale(box, servers, server, file, good, bad):
+    warm(box, server, f"match = '{file}'")
+    box.write({"tsconfig.json": TSCONFIG, file: good})
+    assert servers.unsaved("lsp-diag", file, bad) == "finding"
+    before = server_of(servers)
+    for edit in range(10):
+        box.write({file: (good, bad)[edit % 2] + "\n" * edit})
+        assert status(servers, file) == ("clean", "finding")[edit % 2], edit
+    assert servers.unsaved("lsp-diag", file, good) == "clean"
+    (error,) = box.check(file).results[f"{file}::lsp-diag"]["errors"]
+    assert error["line"] == 2
+    assert server_of(servers) == before
+
+
+def test_typescript_sees_imported_files(box, servers):
+    warm(box, TYPESCRIPT, "match = '*.ts'")
+    use = 'import { a } from "./lib";\nimport { b } from "./data.json";\nexport const c = a * b;\n'
+    box.write({"tsconfig.json": TSCONFIG, "use.ts": use, "data.json": '{"b": 1}'})
+    for value, expected in [("111", "clean"), ("'a'", "finding")] * 3 + [("111", "clean")]:
+        box.write({"lib.ts": f"export const a = {value};\n"})
+        assert status(servers, "use.ts") == expected
+    (result,) = check_unsaved(box.root, {"lib.ts": b"export {};"}, ["use.ts"], select=("lsp-diag",))
+    assert (result.verdict.status, status(servers, "use.ts")) == ("finding", "clean")
+    box.write({"data.json": '{"b": "a"}'})
+    assert status(servers, "use.ts") == "finding"
 
 
 def test_pyright_sees_imported_files_and_its_config(box, servers):
@@ -89,7 +127,13 @@ def test_unsaved_text_is_seen_and_never_lingers(box, servers):
     assert server_of(servers) == before
 
 
-@pytest.mark.parametrize("habits", ["", "pull", "pull busy", "hasty", "behind", "staged"])
+@pytest.mark.parametrize(
+    "habits",
+    [
+        *("", "pull", "pull busy", "hasty", "behind", "staged", "noisy"),
+        *("unversioned", "unversioned hasty", "unversioned staged", "unversioned tardy"),
+    ],
+)
 def test_only_a_final_answer_about_this_text_counts(box, servers, habits):
     servers.lsp(habits)
     box.write({"bad.txt": "bad", "good.txt": "fine", "ignored.txt": "bad"})
@@ -104,7 +148,7 @@ def test_only_a_final_answer_about_this_text_counts(box, servers, habits):
 
 @pytest.mark.parametrize(
     ("habits", "words"),
-    [("unversioned", "carry no version"), ("pull blind", "proves nothing"), ("blind", "timed out")],
+    [("unversioned blind", "timed out"), ("pull blind", "proves nothing"), ("blind", "timed out")],
 )
 def test_silence_without_proof_is_no_verdict(box, servers, habits, words):
     servers.lsp(habits, "" if "pull" in habits else "timeout = 2")
