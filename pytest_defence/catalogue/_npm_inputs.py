@@ -97,11 +97,16 @@ def members(directory: Path, names: Iterable[str]) -> set[Path]:
     waiting = [(directory, name) for name in names]
     while waiting:
         start, name = waiting.pop()
-        place = installed(start, "/".join(name.split("/")[: 2 if name.startswith("@") else 1]))
-        if place and "node_modules" not in place.parts and place not in found:
+        if (place := member_named(start, name)) and place not in found:
             found.add(place)
             waiting += [(place, each) for each in dependencies(place, ("devDependencies",))]
     return found
+
+
+def member_named(directory: Path, name: str) -> Path | None:
+    """The workspace's own package that an import names, if it names one."""
+    place = installed(directory, "/".join(name.split("/")[: 2 if name.startswith("@") else 1]))
+    return place if place and "node_modules" not in place.parts else None
 
 
 def dependencies(package: Path, but: Container[str] = ()) -> list[str]:
@@ -118,3 +123,11 @@ def installed(directory: Path, name: str) -> Path | None:
     """Where a package, or a file of one, really is for code in ``directory``."""
     places = (each / "node_modules" / name for each in (directory, *directory.parents))
     return next((each.resolve() for each in places if os.path.exists(each)), None)
+
+
+def strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings(each)

@@ -6,6 +6,7 @@ from source, into a shadow of the workspace, and the project that needs them is 
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._npm import is_before, scratch
-from pytest_defence.catalogue._npm_inputs import installed, read_data
+from pytest_defence.catalogue._npm_inputs import imports, installed, members, read_data, strings
 from pytest_defence.catalogue._shadow import Shadow
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.files import walk
@@ -53,6 +54,14 @@ class Project(NamedTuple):
     @property
     def references(self) -> list[Path]:
         return [config_at(self.place(each["path"])) for each in self.config.get("references") or ()]
+
+    @property
+    def output(self) -> Path:
+        """The directory in which a build puts its declarations."""
+        if bundle := self.options.get("outFile"):
+            return self.place(bundle).parent
+        places = (self.options.get(key) for key in ("declarationDir", "outDir", "rootDir"))
+        return self.place(next(filter(None, places), "."))
 
     def place(self, name: str) -> Path:
         return Path(os.path.normpath(self.path.parent / name))
@@ -93,14 +102,16 @@ class Compiler:
     def _run(self, project: Project, flags: list[str], users: tuple[Path, ...]) -> str:
         if project.path in users:
             raise ToolFault(f"the project references of {project.path} form a cycle")
-        if not project.references:
+        projects, users = list(self.projects(project.path)), (*users, project.path)
+        built: dict[Path, bytes] = {}
+        for member in self._members(projects):
+            if member.path not in users:
+                with contextlib.suppress(ToolFault):  # Then something else builds it.
+                    built |= self._declarations(member, users)
+        for reference in reversed(projects[1:]):
+            built |= self._declarations(reference, users)
+        if not built:
             return self._report(project.path, flags)
-        projects = list(self.projects(project.path))
-        built = {
-            path: data
-            for each in reversed(projects[1:])
-            for path, data in self._declarations(each, (*users, project.path)).items()
-        }
         sources = [path for each in projects for path in (each.path, *each.files)]
         batch = self._batch
         repository = (batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)]
@@ -111,6 +122,31 @@ class Compiler:
             for path, data in built.items():
                 shadow.write(path, data)
             return self._in_shadow(shadow, project, flags)
+
+    def _members(self, projects: list[Project]) -> Iterator[Project]:
+        """Workspace members that these import with no reference, and whose types tsc builds."""
+        places = {place for each in projects for place in self._imported(each)}
+        for place in sorted(places):
+            if not (config := place / "tsconfig.json").exists() or any(
+                each.path == config for each in projects
+            ):
+                continue
+            with contextlib.suppress(ToolFault, OSError):
+                member = self._project(config)
+                declares = member.options.get("composite") or member.options.get("declaration")
+                output = f"{os.path.relpath(member.output, place)}/".encode()
+                is_published = output != b"./" and output in (place / "package.json").read_bytes()
+                if declares and is_published and not member.options.get("noEmit"):
+                    yield member
+
+    def _imported(self, project: Project) -> set[Path]:
+        if (key := ("imported", project.path)) not in self._known:
+            names = {
+                name for file in project.files for name in imports(file) if name[0] not in "./"
+            }
+            self._known[key] = members(project.path.parent, names)
+        places: set[Path] = self._known[key]
+        return places
 
     def _in_shadow(self, shadow: Shadow, project: Project, flags: list[str]) -> str:
         """Whatever tsc reaches through a link, it reads from the workspace itself.
@@ -150,26 +186,23 @@ class Compiler:
         return declarations
 
     def _emit(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
-        options = project.options
         due = [f for f in project.files if f.suffix != ".json" and not DECLARATION.search(f.name)]
         if not due:
             return {}
         with scratch() as directory:
             out = directory / "out"
             flags = [*_EMIT, *self._unchecked, "--tsBuildInfoFile", f"{directory}/info"]
-            if bundle := options.get("outFile"):
+            if bundle := project.options.get("outFile"):
                 flags += ["--outFile", f"{out}/{os.path.basename(bundle)}"]
-                target, due = project.place(bundle).parent, due[:1]
+                due = due[:1]
             else:
                 flags += ["--declarationDir", str(out)]
-                places = (options.get(key) for key in ("declarationDir", "outDir", "rootDir"))
-                target = project.place(next(filter(None, places), "."))
             report = self._run(project, flags, users)
             written = [Path(entry) for entry in walk(out) if entry.is_file()]
             if len(written) < len(due):
                 why = error[0] if (error := ERROR.search(report)) else "tsc left a file out"
                 raise ToolFault(f"the referenced project {project.path} does not build: {why}")
-            return {target / path.relative_to(out): path.read_bytes() for path in written}
+            return {project.output / path.relative_to(out): path.read_bytes() for path in written}
 
     @cached_property
     def _unchecked(self) -> tuple[str, ...]:
@@ -194,31 +227,20 @@ def reads(config: Path, seen: set[Path], base: Path | None = None) -> Iterator[P
     if not isinstance(data := read_data(config), dict):
         return
     here, base = config.parent, base or config.parent
-    for name in _strings(data.get("extends")):
+    for name in strings(data.get("extends")):
         for each in (name, f"{name}.json", f"{name}/tsconfig.json"):
             path = here / each if name.startswith((".", "/")) else installed(here, each)
             if path and not path.is_dir():
                 yield from reads(Path(os.path.normpath(path)), seen, base)
-    for name in _strings(data.get("references")):
+    for name in strings(data.get("references")):
         yield (reference := config_at(here / name)).parent
         yield from reads(reference, seen)
     options = data.get("compilerOptions")
     options = options if isinstance(options, dict) else {}
     named = [
-        *_strings([data.get("files"), data.get("include"), options.get("typeRoots")]),
-        *(
-            os.path.join(*_strings(options.get("baseUrl")), p)
-            for p in _strings(options.get("paths"))
-        ),
+        *strings([data.get("files"), data.get("include"), options.get("typeRoots")]),
+        *(os.path.join(*strings(options.get("baseUrl")), p) for p in strings(options.get("paths"))),
     ]
     for pattern in named:
         fixed = re.sub(r"[^/]*[*?].*", "", pattern.replace("${configDir}", str(base)))
         yield Path(os.path.normpath(here / fixed))
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)

@@ -14,7 +14,10 @@ from pytest_defence.catalogue._npm_inputs import (
     dependencies,
     imports,
     leads_to,
+    member_named,
     members,
+    read_data,
+    strings,
 )
 from pytest_defence.catalogue._source import ecmascript_place, option
 from pytest_defence.catalogue._tsc_projects import (
@@ -31,6 +34,7 @@ from pytest_defence.text import split_lines
 
 _LEADING_COMMENTS = re.compile(r"(?:#!.*)?(?:\s+|//.*|/\*(?s:.*?)\*/)*")
 _REFERENCE_NOT_BUILT = "TS6305"
+_NO_MODULE = "TS2307"
 
 
 class TscCheck(ReadOnlyTool):
@@ -115,8 +119,22 @@ def _diagnostic(batch: Batch, error: re.Match[str]) -> Diagnostic:
     if not error["file"] or error["code"] == _REFERENCE_NOT_BUILT or _is_config(error["file"]):
         raise ToolFault(f"tsc cannot check this program: {error[0]}")
     file = batch.locate(error["file"])
+    if error["code"] == _NO_MODULE and (member := _unbuilt(Path(batch.path(file)), error["msg"])):
+        raise ToolFault(f"{file} imports {member}, a workspace member that is not built. Build it")
     place = ecmascript_place(batch.text(file), int(error["line"]), int(error["col"]))
     return Diagnostic(error["msg"], *place, code=error["code"], file=file)
+
+
+def _unbuilt(file: Path, message: str) -> str | None:
+    """The member that ``message`` cannot find, if none of the code that it offers exists yet."""
+    name = message.split("'")[1]
+    place = None if name.startswith((".", "/")) else member_named(file.parent, name)
+    manifest = read_data(place / "package.json") if place else None
+    if not (place and isinstance(manifest, dict)):
+        return None
+    offered = strings([manifest.get(key) for key in ("types", "typings", "main", "exports")])
+    tops = {os.path.normpath(each).split("/")[0] for each in offered if "/" in each.lstrip("./")}
+    return name if tops and not any((place / top).exists() for top in tops) else None
 
 
 def _is_config(name: str) -> bool:

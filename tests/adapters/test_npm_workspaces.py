@@ -169,3 +169,12 @@ class TestCache:
             settings = {"rules": rules} if name == "stylelint" else {"default": strict}
             box.write({base: json.dumps(settings)})
             assert verdicts(box, name, file) == {file: expected}
+
+
+def test_since_follows_what_a_config_imports(box):
+    need("prettier")
+    box.config("[validators.prettier-check]\nmatch = 'a.js'\ntimeout = 120")
+    box.write({"a.js": "a;\n", ".prettierrc.cjs": "module.exports = require('./our style');"})
+    box.write({"our style/index.js": "exports.semi = true;"}).commit()
+    box.write({"our style/index.js": "exports.semi = false;"})
+    assert verdicts(box, "prettier-check", "--since", "HEAD") == {"a.js": "finding"}

@@ -165,3 +165,48 @@ def test_a_type_from_a_dependency_of_a_dependency_has_a_name(box, program):
     box.write({"node_modules/far/index.d.ts": "export interface Far { a: number }\n"})
     box.write({"lib/src/made.ts": 'import { make } from "near";\nexport const made = make();\n'})
     assert failing(box, "app", "lib") == {}
+
+
+def test_a_member_that_is_imported_with_no_reference(box):
+    workspace(box)
+    box.write({"app/tsconfig.json": '{"extends": "../tsconfig.base.json"}'})
+    assert failing(box, "app") == {}
+    subprocess.run(["tsc", "-b", "lib"], cwd=box.root, check=True)
+    box.write({"core/src/index.ts": "export {};\n"})
+    assert failing(box, "app") == {"app": "finding"}
+
+
+def test_a_member_that_something_else_has_yet_to_build(box):
+    workspace(box)
+    (box.root / "other/tsconfig.json").unlink()
+    box.write({"core/src/index.ts": 'export { a } from "@our/other";\n'})
+    assert "@our/other, a workspace member" in box.check("core").reason(
+        "core/src/index.ts::tsc-check"
+    )
+    box.write({"other/dist/index.d.ts": "export declare const a: number;\n"})
+    assert failing(box, "core") == {}
+    box.write({"core/src/index.ts": 'export { a } from "@our/other/mistyped";\n'})
+    assert failing(box, "core") == {"core": "finding"}
+
+
+@pytest.mark.parametrize("references", [True, False])
+def test_since_fails_the_member_that_a_library_broke(box, references):
+    workspace(box, references=references)
+    box.commit().write({"core/src/index.ts": "export {};\n"})
+    said = box.check("--select", "tsc-check", "--since", "HEAD").statuses()
+    assert said == {
+        "app/src/index.ts::tsc-check": "finding",
+        "core/src/index.ts::tsc-check": "clean",
+        "lib/src/index.ts::tsc-check": "clean",
+    }
+
+
+def test_since_follows_a_shared_config_and_the_lock_file(box):
+    workspace(box)
+    box.write({"other/src/index.ts": "const unused = 1;\nexport {};\n"}).commit()
+    base = json.loads((box.root / "tsconfig.base.json").read_text())
+    base["compilerOptions"]["noUnusedLocals"] = True
+    box.write({"tsconfig.base.json": json.dumps(base)})
+    assert failing(box, "other", "--since", "HEAD") == {"other": "finding"}
+    box.commit().write({"pnpm-lock.yaml": "{}"})
+    assert failing(box, "other", "--since", "HEAD") == {"other": "finding"}
