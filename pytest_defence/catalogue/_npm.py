@@ -80,17 +80,17 @@ class NpmTool(ReadOnlyTool):
         """Where the tool runs, and upwards to where it is installed, unless ``cwd`` is set."""
         for directory in (batch.cwd, *batch.cwd.parents):
             yield directory
-            if directory == batch.root or batch.settings.cwd != "." or self._has_own(directory):
+            is_top = batch.tree.top.is_relative_to(batch.tree.at_home(str(directory)))
+            if is_top or batch.settings.cwd != "." or self._has_own(batch, directory):
                 return
 
-    def _has_own(self, directory: Path) -> bool:
+    def _has_own(self, batch: Batch, directory: Path) -> bool:
         """pnpm gives each package a link to the workspace's copy, which does not count."""
-        copy = directory / "node_modules" / self.package
+        package = Path(batch.tree.at_home(str(directory)))
+        copy = package / "node_modules" / self.package
         if not copy.exists():
-            return (directory / "node_modules/.bin" / str(self.tool)).exists()
-        # A mirror links to the project's packages, and its own path ends with the project's.
-        holder = str(copy.resolve()).partition("/node_modules/")[0]
-        return str(directory.resolve()).endswith(holder) or not directory.is_relative_to(holder)
+            return (package / "node_modules/.bin" / str(self.tool)).exists()
+        return Path(str(copy.resolve()).partition("/node_modules/")[0]) not in package.parents
 
     def _by_package(self, batch: Batch) -> list[Batch]:
         settings, names = batch.settings, (self.ignore_file, *self.local_configs)
@@ -103,7 +103,11 @@ class NpmTool(ReadOnlyTool):
             if batch.cwd not in directory.parents:
                 return batch.cwd
             has_files = _is_package(directory) and any((directory / n).exists() for n in names)
-            return directory if has_files or self._has_own(directory) else place(directory.parent)
+            return (
+                directory
+                if has_files or self._has_own(batch, directory)
+                else place(directory.parent)
+            )
 
         groups: dict[Path, list[str]] = {}
         for file in batch.files:
@@ -114,8 +118,8 @@ class NpmTool(ReadOnlyTool):
         """The files that an ignore file leaves out, of those that the tool will not read."""
         if any(word.partition("=")[0] in self.ignoring_options for word in batch.settings.args):
             return
-        outer = list(self.around(batch))[1:]
-        for directory in (each for each in outer if each == batch.root or _is_package(each)):
+        _, *outer = self.around(batch)
+        for directory in (d for d in outer if d in (batch.root, outer[-1]) or _is_package(d)):
             for name in self.ignore_files(batch):
                 ignores = _ignores(directory / name)
                 why = Skipped(f"ignored by {os.path.relpath(directory / name, batch.root)}")

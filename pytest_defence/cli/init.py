@@ -62,7 +62,7 @@ _BY_CONFIG = {
     ),
     "mypy": ("{,.}mypy.ini", r"pyproject.toml:^\[tool\.mypy", r"setup.cfg:^\[mypy"),
     "pyright": ("pyrightconfig.json", r"pyproject.toml:^\[tool\.pyright"),
-    "eslint": ("eslint.config.*",),
+    "eslint": ("eslint.config.*", ".eslintrc*"),
     "tsc-check": ("tsconfig.json",),
     "prettier-check": (".prettierrc*", "prettier.config.*", r'package.json:"prettier"\s*:\s*\{'),
     "stylelint": (".stylelintrc*", "stylelint.config.*", r'package.json:"stylelint"\s*:\s*\{'),

@@ -85,6 +85,18 @@ def test_a_hoisted_tool_keeps_both_ignore_files(box, name):
     expected = {f"{place}/a.{linter.suffix}": status for place, status in places.items()}
     box.write(dict.fromkeys(expected, linter.bad))
     assert verdicts(box, name) == expected
+    box.write({".gitignore": "node_modules\n"}).git("init", "-q")
+    box.git("add", "-A")
+    box.write({f"linked/a.{linter.suffix}": ""})  # The index differs, so the tool gets a mirror.
+    assert verdicts(box, name, "--staged", "--no-cache") == expected
+
+
+def test_a_project_keeps_the_ignore_file_of_its_workspace(box):
+    install(box.root, "prettier", "node")
+    box.config("projects = ['web']").write({".prettierignore": "dist/\n"})
+    box.write({"web/defence.toml": "[validators.prettier-check]\nmatch = '*.js'\n"})
+    box.write({"web/a.js": "a  ;\n", "web/dist/a.js": "a  ;\n"})
+    assert verdicts(box, "prettier-check") == {"web/a.js": "finding", "web/dist/a.js": "skipped"}
 
 
 def test_markdownlint_takes_the_nearest_packages_config(box):
