@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,11 +48,13 @@ class Project:
     def root(self) -> Path:
         return self.config.root
 
-    def is_setting(self, file: str) -> bool:
-        """Whether it is a rule, a plugin or part of the record, which can change any verdict."""
+    def settings(self) -> list[Path]:
+        """Where its plugins, rules and record are. A change there can change any verdict."""
+        modules = (getattr(sys.modules.get(each), "__file__", None) for each in self.config.plugins)
+        plugins = (each for each in self.config.plugins if each.endswith(".py"))
         baselines = [each.file for each in self.record.baselines] if self.record else []
-        named = (RECORD_FILE, *self.config.plugins, *baselines)
-        return file in named or file.startswith(f"{RULES_DIRECTORY}/")
+        names = (RULES_DIRECTORY, RECORD_FILE, *baselines, *plugins, *filter(None, modules))
+        return [self.root / name for name in (*names, *(rule.file for rule in self.rules))]
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
         """A function that takes each raw result, and yields whichever results are final by then.

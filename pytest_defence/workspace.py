@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from pytest_defence.system.git import repository_root
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.globs import Globs, expand
+from pytest_defence.tree.names import directories_of
 
 
 def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
@@ -63,6 +66,14 @@ class Workspace:
         found = {c.root: c for each in configs for c in (each, *_members(each, tree))}
         prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
         return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
+
+    def covering(self, files: Iterable[str]) -> Workspace:
+        """With no config at the root, each of these files goes to its nearest one."""
+        if self.main.config.source:
+            return self
+        directories = {(self.root / file).parent for file in files}
+        nearest = _nearest(directories, self.root, self.tree)
+        return self.of([self.main.config, *nearest], self.tree) if nearest else self
 
     @property
     def main(self) -> Project:
@@ -165,29 +176,27 @@ def _around(paths: Sequence[Path], tree: Tree) -> list[Config]:
     shared = Path(os.path.commonpath(directories))
     if (above := load_config(shared, tree)).source:
         return [above]
+    return [Config(repository_root(shared)), *_nearest(directories, shared, tree)]
+
+
+def _nearest(directories: Iterable[Path], top: Path, tree: Tree) -> list[Config]:
+    """The config of each that has one below ``top``."""
 
     @cache
     def nearest(directory: Path) -> Config | None:
-        return (
-            None if directory == shared else config_in(directory, tree) or nearest(directory.parent)
-        )
+        return None if directory == top else config_in(directory, tree) or nearest(directory.parent)
 
-    return [Config(repository_root(shared)), *filter(None, map(nearest, directories))]
+    return list(filter(None, map(nearest, directories)))
 
 
 def _members(config: Config, tree: Tree) -> Iterator[Config]:
     """The projects that a config lists, and theirs. A directory with no config is not one."""
-    for directory in {at for pattern in config.projects for at in _matching(config.root, pattern)}:
-        name = f"{directory.relative_to(config.root)}/"
-        if not config.exclude.matches(name) and (member := config_in(directory, tree)):
+    if not config.projects:
+        return
+    written = (each for pattern in config.projects for each in expand(pattern))
+    globs = Globs((re.sub(r"^(!?)(?:\./)?", r"\1/", each) for each in written), "gitignore")
+    for name in directories_of(tree.at(config.root).files().files):
+        listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
+        if member := listed and config_in(config.root / name, tree):
             yield member
             yield from _members(member, tree)
-
-
-def _matching(root: Path, pattern: str) -> Iterator[Path]:
-    import glob
-
-    for name in glob.iglob(os.path.join(pattern, ""), root_dir=root, recursive=True):
-        directory = root / name
-        if root != directory == directory.resolve() and "node_modules" not in Path(name).parts:
-            yield directory

@@ -1,6 +1,7 @@
 """Several projects in one run, each under its own config, rules and record."""
 
 import json
+import shutil
 
 import pytest
 
@@ -202,3 +203,34 @@ def pytest_defence_adapters():
     assert list(box.check().statuses("x.txt::rules").values()) == ["finding"] * 4
     box.write({"a/p.py": plugin.replace("VERDICT", "Finding((Diagnostic('no'),))")})
     assert list(box.check().statuses("::p").values()) == ["finding", "clean", "clean", "clean"]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "members"),
+    [(["{a,b}"], "a b"), (["*", "!a"], "b"), (["./b/", "c"], "b"), (["**"], "a b b/c")],
+)
+def test_which_directories_are_projects(box, patterns, members):
+    box.write({f"{each}/defence.toml": "" for each in ("a", "b", "b/c", "build")})
+    box.config(f"projects = {patterns}").write({".gitignore": "build"})
+    listed = json.loads(box.defence("list", "--format=json").stdout)["projects"]
+    assert [each["path"] for each in listed] == members.split()
+
+
+def test_staged_projects_are_those_of_the_index(workspace):
+    workspace.git("init", "-q")
+    workspace.git("add", "-A")
+    shutil.rmtree(workspace.root / "services/a")
+    assert workspace.check("--staged").statuses() == EXPECTED
+
+
+def test_a_config_can_require_only_its_own_validators(workspace):
+    done = workspace.config('projects = ["services/*"]\nrequire = ["ruff"]').defence("check")
+    assert (done.returncode, "not turned on" in done.stderr) == (2, True)
+
+
+def test_with_no_root_config_an_edit_goes_to_its_nearest_too(box):
+    box.write({"a/defence.toml": scripted(box, settings="rollback_on_fail = true"), "a/x.txt": ""})
+    assert box.check("--stdin-path=a/x.txt", stdin="bad").statuses() == {"a/x.txt::t": "finding"}
+    assert box.defence("apply", "append", "a/x.txt", stdin="bad").returncode == 1
+    call = {"tool_name": "Write", "tool_input": {"file_path": "a/x.txt", "content": "bad"}}
+    assert box.defence("hook", stdin=json.dumps(call)).returncode == 2

@@ -11,7 +11,7 @@ import shutil
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,7 @@ from pytest_defence.tree import Tree
 TOOL_DIRECTORIES = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
 """Where a package keeps the tools that it has installed."""
 _T = TypeVar("_T")
+_CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
 # A mirror links to parts of the project, where Python and git would otherwise write in passing.
 _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
 
@@ -39,6 +40,8 @@ class Landmark(NamedTuple):
     """An input that is an absolute path's presence, whatever it holds."""
 
     path: str
+    endings: tuple[str, ...] = ("",)
+    """It stands for the path with each of these."""
 
 
 UNKNOWN = ...
@@ -128,14 +131,19 @@ class Adapter(ABC):
 
         A path stands for its content, or that of all below it, and a string for itself. This is
         called once with ``None``, and once with each config file found or returned, so that it
-        can follow one that extends another. The batch has a ``cwd``, but no files.
+        can follow one that extends another. The batch has a ``cwd``, but no files. By default,
+        each word of a config that could name another one is taken to.
         """
-        return ()
+        if config is None or not (config.name in self.markers or _CONFIG.fullmatch(config.name)):
+            return ()
+        return [
+            config.parent / name for name in _CONFIG.findall(config.read_text(errors="replace"))
+        ]
 
     def depends_on(self, batch: Batch, file: str) -> Iterable[Path | Landmark]:
         """What this one file's verdict also depends on, such as a script that it sources.
 
-        It only widens a partial run. A ``cacheable`` adapter must cover these in ``inputs``.
+        It is asked of every file, for its cache key and in a partial run, so it must be quick.
         """
         return ()
 
@@ -164,7 +172,7 @@ class Batch:
     settings: Settings
     adapter: Adapter
     cancelled: threading.Event | None = None
-    _lines: dict[str, list[str]] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def root(self) -> Path:
@@ -181,6 +189,13 @@ class Batch:
     def only(self, files: Iterable[str]) -> Batch:
         """The same batch with other files."""
         return replace(self, files=tuple(files))
+
+    def once(self, work: Callable[[Batch, str], _T], about: str) -> _T:
+        """``work(self, about)``, remembered for as long as this batch lives."""
+        if (work, about) not in self._known:
+            self._known[work, about] = work(self, about)
+        answer: _T = self._known[work, about]
+        return answer
 
     def has(self, file: str) -> bool:
         return self.path(file) in self._by_path
@@ -312,9 +327,7 @@ class Batch:
 
     def column(self, file: str, line: int, col: int, unit: Unit) -> int:
         """Convert a 1-based column that counts bytes or UTF-16 units to code points."""
-        if file not in self._lines:
-            self._lines[file] = split_lines(self.text(file))
-        lines = self._lines[file]
+        lines = self.once(_lines, file)
         return code_points(lines[line - 1], col - 1, unit) + 1 if 0 < line <= len(lines) else col
 
     def judge(
@@ -383,6 +396,10 @@ def parse_version(text: str) -> tuple[int, ...] | None:
 def halves(items: Sequence[_T]) -> tuple[Sequence[_T], Sequence[_T]]:
     """How work that failed as a whole is split, to find the part that is to blame."""
     return items[: len(items) // 2], items[len(items) // 2 :]
+
+
+def _lines(batch: Batch, file: str) -> list[str]:
+    return split_lines(batch.text(file))
 
 
 def _carry(verdicts: dict[str, Verdict], foreign: Sequence[Diagnostic]) -> dict[str, Verdict]:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
 import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from pytest_defence.adapters.base import UNKNOWN, Input
-from pytest_defence.text import decode, without_json_comments
+from pytest_defence.catalogue._source import read_data
 
 LOCK_FILES = (
     *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"),
@@ -58,20 +55,6 @@ def _loaded(value: object, loading: bool = True) -> Iterator[str]:
         yield from (name for each in value for name in _loaded(each, loading))
     elif loading and isinstance(value, str):
         yield value
-
-
-def read_data(path: Path) -> Any:
-    """A file of JSON, which may have comments, or of TOML or YAML. ``None`` if it is not that."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        text = decode(path.read_bytes(), "replace")
-        if (plain := without_json_comments(text).lstrip()).startswith("{"):
-            return json.loads(plain)
-        import tomli
-        import yaml
-
-        with contextlib.suppress(yaml.YAMLError):
-            return tomli.loads(text) if path.suffix == ".toml" else yaml.safe_load(text) or {}
-    return None
 
 
 def imports(script: Path) -> list[str]:

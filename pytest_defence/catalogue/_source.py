@@ -1,12 +1,16 @@
-"""Positions as JavaScript and Go tools count them, and options that a user passes to a tool."""
+"""Positions as JavaScript and Go tools count them, and the options and configs given to a tool."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 from pytest_defence.model import Edit
-from pytest_defence.text import Unit, code_points, position
+from pytest_defence.text import Unit, code_points, decode, position, without_json_comments
 
 Place = tuple[int, int]
 
@@ -34,3 +38,17 @@ def option(args: Sequence[str], *names: str) -> str | None:
         if name in names:
             value = attached if equals else following
     return value
+
+
+def read_data(path: Path) -> Any:
+    """A file of JSON, which may have comments, or of TOML or YAML. ``None`` if it is not that."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        text = decode(path.read_bytes(), "replace")
+        if (plain := without_json_comments(text).lstrip()).startswith("{"):
+            return json.loads(plain)
+        import tomli
+        import yaml
+
+        with contextlib.suppress(yaml.YAMLError):
+            return tomli.loads(text) if path.suffix == ".toml" else yaml.safe_load(text) or {}
+    return None

@@ -17,8 +17,9 @@ from weakref import WeakKeyDictionary
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._npm import is_before, scratch
-from pytest_defence.catalogue._npm_inputs import imports, installed, members, read_data, strings
+from pytest_defence.catalogue._npm_inputs import imports, installed, members, strings
 from pytest_defence.catalogue._shadow import Shadow
+from pytest_defence.catalogue._source import read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.files import walk
 from pytest_defence.text import split_lines

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
@@ -25,6 +26,11 @@ class ActionLint(ReadOnlyTool):
     markers = (".github",)
     config_files = _CONFIGS
     suppressions = (r"#\s*shellcheck\s[^#\n]*\bdisable=",)
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        """The metadata of each local action that it uses."""
+        for action in re.findall(r"""\buses["']?\s*:\s*["']?(\./[^\s"',}]*)""", batch.text(file)):
+            yield from (batch.cwd / action / name for name in ("action.yml", "action.yaml"))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         # Left alone, it finds its config only in a git repository.

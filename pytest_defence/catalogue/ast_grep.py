@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
-from pytest_defence.catalogue._source import edit_at
+from pytest_defence.catalogue._source import edit_at, read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Severity, Skipped, Verdict
 
@@ -31,6 +32,11 @@ class AstGrep(ReadOnlyTool):
     parallel = True
     markers = config_files = ("sgconfig.yml", "sgconfig.yaml")
     suppressions = (r"(?:#|//|/\*|--|<!--)\s*ast-grep-ignore\b",)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        if config and config.name in self.markers and isinstance(data := read_data(config), dict):
+            places = (*(data.get("ruleDirs") or ()), *(data.get("utilDirs") or ()))
+            yield from (config.parent / each for each in places)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         flags = ("--json=compact", "--inspect=entity")

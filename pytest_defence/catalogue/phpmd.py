@@ -36,6 +36,7 @@ class PhpMd(ReadOnlyTool):
     tool_variable = "PHPMD_BIN"
     install = "composer require --dev phpmd/phpmd"
     markers = ("phpmd.xml", "phpmd.xml.dist", ".phpmd.xml", ".phpmd.xml.dist", "gitlab-ci/md")
+    config_files = (*markers, "composer.lock")
     suppressions = (r"(?i)\*.*@SuppressWarnings\s*\(",)
     baselines = ("phpmd.baseline.xml",)
 

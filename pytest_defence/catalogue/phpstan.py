@@ -31,6 +31,7 @@ class PhpStan(ReadOnlyTool):
         for dot in ("", ".")
         for ending in ("neon", "neon.dist", "dist.neon")
     )
+    config_files = (*markers, "composer.lock")
     suppressions = (r"(?://|#|/?\*).*@phpstan-ignore\b",)
     baselines = ("phpstan-baseline.{neon,php}",)
 

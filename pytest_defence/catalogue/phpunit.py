@@ -28,6 +28,7 @@ class PhpUnit(Adapter):
     batch_size = 1  # PHPUnit 9 runs only its first file.
     scope = "program"
     markers = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
+    config_files = (*markers, "composer.lock")
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {file: _run(batch, file) for file in batch.files}

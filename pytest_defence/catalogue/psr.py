@@ -24,7 +24,7 @@ class Psr(ReadOnlyTool):
     tool_variable = "PSR_BIN"
     install = "composer require --dev squizlabs/php_codesniffer"
     markers = (".phpcs.xml", "phpcs.xml", ".phpcs.xml.dist", "phpcs.xml.dist")
-    config_files = markers
+    config_files = (*markers, "composer.lock")
     suppressions = (
         r"(?i)(?://|#|/?\*)\s*@?phpcs:(?:ignore|disable|set)",
         r"(?://|#|/?\*).*@codingStandards(?:Ignore(?:File|Start|Line)|ChangeSetting)",

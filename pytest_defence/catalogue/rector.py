@@ -27,6 +27,7 @@ class Rector(ReadOnlyTool):
     install = "composer require --dev rector/rector"
     scope = "program"
     markers = ("rector.php", "rector.dist.php")
+    config_files = (*markers, "composer.lock")
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
-from pytest_defence.catalogue import _ruff_imports
+from pytest_defence.catalogue import _ruff_inputs
 from pytest_defence.catalogue._notebook import Notebook, is_notebook, language
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
@@ -34,17 +34,11 @@ class RuffTool(ReadOnlyTool):
     oldest = "0.4.0"
     parallel = True
     cacheable = True
-    config_files: tuple[str, ...] = ("ruff.toml", ".ruff.toml", "pyproject.toml")
+    config_files: tuple[str, ...] = _ruff_inputs.CONFIGS
     env_prefixes = ("RUFF_",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        if config is None:
-            home = Path(batch.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-            yield from (home / "ruff" / name for name in RuffTool.config_files)
-        else:
-            text = config.read_text(errors="replace")
-            for _, base in re.findall(r"""\bextend["']?\s*=\s*(["'])\1*(.+?)\1""", text):
-                yield config.parent / os.path.expandvars(os.path.expanduser(base))
+        yield from _ruff_inputs.extended(config) if config else _ruff_inputs.user_configs(batch)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         notebooks = batch.only(filter(is_notebook, batch.files))
@@ -72,21 +66,8 @@ class Ruff(RuffTool):
     )
     landmarks = ("__init__.py",)  # Some rules ask whether a directory is a package.
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        yield from super().inputs(batch, config)
-        yield from _ruff_imports.listings(batch, config)
-
     def depends_on(self, batch: Batch, file: str) -> Iterator[Landmark]:
-        above = Path(batch.path(file)).parents
-        configs = [f"{each}/{name}" for each in above for name in self.config_files]
-        configs += (f"{batch.cwd / word.removeprefix('--config=')}" for word in batch.settings.args)
-        found = [Path(each) for each in dict.fromkeys(configs) if os.path.isfile(each)]
-        roots = _ruff_imports.roots(batch, None)
-        for config in found:
-            roots |= _ruff_imports.roots(batch, config)
-            bases = (each for each in super().inputs(batch, config) if isinstance(each, Path))
-            found += {each.resolve() for each in bases if each.is_file()}.difference(found)
-        return _ruff_imports.sought(batch.tree.text_if_any(file), roots)
+        return _ruff_inputs.sought(batch, file)
 
     def verdicts(self, batch: Batch) -> dict[str, Verdict]:
         no_edits = ("--no-fix", "--no-fix-only")

@@ -16,10 +16,9 @@ from pytest_defence.catalogue._npm_inputs import (
     leads_to,
     member_named,
     members,
-    read_data,
     strings,
 )
-from pytest_defence.catalogue._source import ecmascript_place, option
+from pytest_defence.catalogue._source import ecmascript_place, option, read_data
 from pytest_defence.catalogue._tsc_projects import (
     DECLARATION,
     ERROR,

@@ -108,6 +108,7 @@ def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
         )
     workspace = Workspace.load(cwd)
     name = writable_name(workspace.root, cwd, args.stdin_path)
+    workspace = workspace.covering([name])
     tree = Overlay.of_texts(workspace.tree, [(name, read_input())])
     request = Request.from_options(vars(args), cwd, [Target(workspace.root / name)])
     run = workspace.run(workspace.plan(tree, request._replace(edit=True, no_cache=True)))

@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
         if call is None:
             return ALLOW
         workspace = Workspace.load(call.cwd)
+        workspace = workspace.covering([call.subject(workspace).name])
         shown = shown_from(workspace.root, call.cwd)
         if call.event == hook.BEFORE:
             return _decide(hook.before_write(workspace, call), shown)

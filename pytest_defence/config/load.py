@@ -37,8 +37,12 @@ def is_config(name: str, tree: Tree) -> bool:
     """Whether a file with one of the ``CONFIG_NAMES`` is meant for us, even if it is broken."""
     with contextlib.suppress(OSError):
         if tree.kind(name) == "file":
-            return not name.endswith("pyproject.toml") or bool(_OUR_TABLE.search(tree.read(name)))
+            return not name.endswith("pyproject.toml") or has_our_table(tree.read(name))
     return False
+
+
+def has_our_table(pyproject: bytes) -> bool:
+    return bool(_OUR_TABLE.search(pyproject))
 
 
 def _own(path: Path, tree: Tree) -> Config:
@@ -58,7 +62,7 @@ def _pyproject(path: Path, tree: Tree) -> Config | None:
         tool = parse_toml(path, text).table("tool") if _MENTION.search(text) else None
     except UsageError:
         with contextlib.suppress(OSError):
-            if not _OUR_TABLE.search(tree.read(path)):
+            if not has_our_table(tree.read(path)):
                 return None
         raise
     if tool is None:

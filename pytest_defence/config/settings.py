@@ -229,7 +229,11 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         engine_glitches=glitches,
     )
     table.parsed("warm_unsafe", lambda: [re.compile(each) for each in settings.warm_unsafe])
-    if settings.enabled and not (table.source.parent / settings.cwd).is_dir():
+    if (
+        settings.enabled
+        and settings.cwd != "."
+        and not (table.source.parent / settings.cwd).is_dir()
+    ):
         table.fail("cwd", f"{settings.cwd!r} is not a directory")
     if settings.resolve and settings.resolve.takes_many:
         table.fail("resolve", "is run for one file at a time, so it takes {file}")

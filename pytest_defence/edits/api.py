@@ -35,6 +35,7 @@ def apply_edits(
         (each, Subject.locate(workspace.root, here, each.path, each.op)) for each in operations
     ]
     subjects = merged(subject for _, subject in steps)
+    workspace = workspace.covering(each.name for each in subjects)
     with claim(workspace.root, [each.name for each in subjects], waiting) as journal:
         old = {each.name: capture(workspace.root, each.name) for each in subjects}
         planned = _planned(workspace.root, steps, old)
@@ -77,7 +78,7 @@ def guard_command(
                 raise Abort(failure)
 
         old = {name: capture(root, name) for name in names}
-        return Transaction(workspace, journal, subjects, old).run(edit, {})
+        return Transaction(workspace.covering(names), journal, subjects, old).run(edit, {})
 
 
 def _planned(

@@ -2,94 +2,121 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, Input, Landmark
-from pytest_defence.config.load import CONFIG_NAMES
+from pytest_defence.config.load import CONFIG_NAMES, has_our_table
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
 from pytest_defence.engine.impostors import CHART
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
-from pytest_defence.tree import Changes, Needs, Tree
+from pytest_defence.system import git
+from pytest_defence.tree import Changes, Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
 
 
-@contextlib.contextmanager
-def reach_of(changes: Changes, tree: Tree, config: Config) -> Iterator[Reach]:
-    """Adapters find their inputs by reading configs, so they are shown the tree on disk."""
-    with tree.on_disk(Needs((), neighbours=True)) as on_disk:
-        yield Reach(changes, tree, on_disk, config)
-
-
 class Reach:
-    """How far some changes reach in one project."""
+    """How far some changes reach. ``since`` is the ref that they are measured from."""
 
-    def __init__(self, changes: Changes, tree: Tree, on_disk: Tree, config: Config) -> None:
+    def __init__(self, changes: Changes, tree: Tree, since: str | None) -> None:
         self._changes = changes
         self._tree = tree
-        self._on_disk = on_disk
-        self._config = config
         self._directories = directories_of(changes)
         self._flipped = {path for path, came_or_went in changes.items() if came_or_went}
         self._flipped |= directories_of(self._flipped)
-        self._came_or_went = cache(self._has_come_or_gone)
-        inside = os.path.join(tree.root, "")
-        self.changed = {path.removeprefix(inside) for path in changes if path.startswith(inside)}
-        self._regoverned = tuple(self._lost_their_config())
+        self._is_flipped = cache(self._has_flipped)
+        # Each may be, or have been, a link to a directory or a submodule.
+        others = [path for path in changes if tree.kind(path) != "file"]
+        self._subtrees = tuple({f"{each}/" for each in (*others, *map(tree.resolve, others))})
+        self._targets = {tree.resolve(path) for path in changes}
+        self.regoverned = tuple(self._regoverned(since))
+        """The directories, each with its slash, that have lost a config of ours or a chart."""
 
-    def among(self, files: list[str], validator: Validator, links: Collection[str]) -> list[str]:
-        """Those of a validator's files whose verdict may have changed."""
-        if not (files and self._changes) or self._is_fingerprinted(validator):
-            return files if self._changes else []
-        touched = {f for f in files if f in self.changed or f.startswith(self._regoverned)}
-        touched |= {f for f in files if f in links and self._tree.resolve(f) in self._changes}
+    def touches(self, path: str | Path) -> bool:
+        """Whether there is a change at an absolute path, below it, or on the way to it."""
+        names = [os.path.normpath(path)]
+        names += [self._tree.resolve(path)] if os.path.lexists(path) else ()
+        return any(
+            each in self._changes
+            or each in self._targets
+            or each in self._directories
+            or each.startswith(self._subtrees)
+            for each in names
+        )
+
+    def changed_in(self, root: Path) -> set[str]:
+        inside = os.path.join(root, "")
+        return {path.removeprefix(inside) for path in self._changes if path.startswith(inside)}
+
+    def among(
+        self,
+        files: list[str],
+        links: Collection[str],
+        validator: Validator,
+        config: Config,
+        disk: Tree,
+    ) -> list[str]:
+        """Those of a validator's files whose verdict may have changed.
+
+        Adapters find their inputs by reading configs, so ``disk`` is the validator's tree on disk.
+        """
+        root = validator.tree.root
+        if not (files and self._changes):
+            return []
+        if self._matches(root, (*config.fingerprint_paths, *validator.settings.fingerprint_paths)):
+            return files
+        changed = self.changed_in(root)
+        touched = {f for f in files if f in changed or f"{root}/{f}".startswith(self.regoverned)}
+        touched |= {file for file in files if file in links and self.touches(root / file)}
         # A program may import a file that is deleted now, or that the config leaves out.
-        sources = validator.match.filter(self.changed) + validator.select(sorted(self.changed))
+        sources = validator.match.filter(changed) + validator.select(sorted(changed))
         edited = validator.programs(sources) if validator.program_scoped else ()
         for directory, members in validator.programs(files).items():
+            rest = [file for file in members if file not in touched]
+            if validator.program_scoped and (directory in edited or rest != members):
+                touched.update(members)
+                continue
             try:
-                reached = self._by_inputs(validator.on(self._on_disk).batch((), directory), members)
+                reached = self._by_inputs(validator.on(disk).batch((), directory), rest, links)
             except NotInstalled:
                 reached = []
             except Exception:  # Its inputs are not known, so any of them may have changed.
                 reached = members
-            whole = reached or directory in edited or touched.intersection(members)
-            touched.update(members if validator.program_scoped and whole else reached)
+            touched.update(members if validator.program_scoped and reached else reached)
         return [file for file in files if file in touched]
 
-    def _by_inputs(self, batch: Batch, files: list[str]) -> list[str]:
-        if self._any_changed(inputs.shared(batch)):
-            return files
+    def _by_inputs(self, batch: Batch, files: list[str], links: Collection[str]) -> list[str]:
+        def any_changed(declared: Iterable[Input]) -> bool:
+            at_home = batch.tree.at_home
+            return any(
+                self._flipped and self._is_flipped(at_home(each.path), each.endings)
+                if isinstance(each, Landmark)
+                else isinstance(each, Path) and self.touches(at_home(str(each)))
+                for each in declared
+            )
 
         @cache
         def is_reconfigured(directory: str) -> bool:
             above = bool(directory) and is_reconfigured(directory.rpartition("/")[0])
-            return above or self._any_changed(inputs.in_directory(batch, directory))
+            return above or any_changed(inputs.in_directory(batch, directory))
 
+        if any_changed(inputs.shared(batch)):
+            return files
+        readable = (f for f in files if f not in links or batch.tree.kind(f) == "file")
         return [
             file
-            for file in files
+            for file in readable
             if is_reconfigured(batch.path(file).rpartition("/")[0])
-            or self._any_changed(batch.adapter.depends_on(batch, file))
+            or any_changed(batch.adapter.depends_on(batch, file))
         ]
 
-    def _any_changed(self, declared: Iterable[Input]) -> bool:
-        for each in declared:
-            if isinstance(each, Landmark):
-                path = self._on_disk.at_home(each.path)
-                if path in self._flipped and self._came_or_went(path):
-                    return True
-            elif isinstance(each, Path):
-                path = os.path.normpath(self._on_disk.at_home(str(each)))
-                if path in self._changes or path in self._directories:
-                    return True
-        return False
+    def _has_flipped(self, path: str, endings: tuple[str, ...]) -> bool:
+        return any(map(self._has_come_or_gone, {path + each for each in endings} & self._flipped))
 
     def _has_come_or_gone(self, path: str) -> bool:
         """A directory has not, if it holds a file that was there before."""
@@ -98,18 +125,20 @@ class Reach:
         files = self._tree.at(Path(path)).files().files
         return all(f"{path}/{file}" in self._flipped for file in files)
 
-    def _is_fingerprinted(self, validator: Validator) -> bool:
-        patterns = (*self._config.fingerprint_paths, *validator.settings.fingerprint_paths)
-        anchored = [os.path.normpath(self._tree.root / each) for each in patterns]
+    def _matches(self, root: Path, patterns: Iterable[str]) -> bool:
+        anchored = [os.path.normpath(root / each) for each in patterns]
         globs = Globs([*anchored, *(f"{each}/" for each in anchored)])
-        return bool(globs.filter(path.lstrip("/") for path in self._changes))
+        return any(map(self.touches, anchored)) or any(
+            globs.matches(path.lstrip("/")) for path in (self._changes if anchored else ())
+        )
 
-    def _lost_their_config(self) -> Iterator[str]:
-        """The prefixes of the directories that may have been a project or a chart before."""
-        for file in self.changed:
-            directory, slash, name = file.rpartition("/")
-            could_be = self._config.projects if directory else self._config.source is None
-            if (name == CHART and not self._tree.exists(file)) or (
-                could_be and name in CONFIG_NAMES
-            ):
-                yield directory + slash
+    def _regoverned(self, since: str | None) -> Iterator[str]:
+        for path in self._changes:
+            directory, _, name = path.rpartition("/")
+            if name not in (*CONFIG_NAMES, CHART) or self._tree.root not in Path(path).parents:
+                continue
+            if name == "pyproject.toml":
+                if has_our_table(git.content_before(Path(path), self._tree.root, since)):
+                    yield f"{directory}/"
+            elif not self._tree.exists(path):
+                yield f"{directory}/"

@@ -6,14 +6,26 @@ like any other, so none goes stale when a chart comes or goes.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
+import warnings
+from collections.abc import Sequence
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.parser import Parser
 from pytest_defence.catalogue import is_parse_failure
 from pytest_defence.config.settings import Settings
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Result,
+    Skipped,
+    diagnostics_of,
+)
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import interpreter_in
@@ -40,6 +52,7 @@ _BRACES = r"(?<!\$)\{\{(?:(?!\{\{).){1,2000}?\}\}"
 _STATEMENT = r"\{%[-+]?\s*[a-z](?:(?!\{%).){1,2000}?%\}|(?<!\$)\{#(?:(?!\{#).){1,2000}?#\}"
 _JINJA = r"(?=\{\{-?\s*(?!end\b|else\b)[A-Za-z_]\w*(?:[.(\[]|\s*(?:\||-?\}\})))" + _BRACES
 _ERB = r"<%(?:(?!<%).){1,2000}?%>"
+_LOGIC = r"\{[%#]|<%[^=]"
 _TAG_IN_NAME = r"\{\{.+\}\}|\{%.+%\}"
 _TEMPLATE = "{} template, which cannot be checked until it is rendered"
 _RENDERED = (
@@ -70,16 +83,15 @@ def unless_template(result: Result, validator: Validator) -> Result:
         return result
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
-    if why := _in_a_chart(tree := validator.tree, file):
+    if why := _in_a_chart(validator.tree, file):
         return result._replace(verdict=Skipped(why))
     said = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
         said = tuple(each for each in said if validator.syntax or is_parse_failure(each))
     if not (said or (isinstance(verdict, NoVerdict) and re.search(_TAG_IN_NAME, file))):
         return result
-    lines = {each.line for each in said}
     for place, tags, kind in _RENDERED:
-        if re.search(place, f"/{file}") and _is_to_blame(tags, tree.text_if_any(file), lines):
+        if re.search(place, f"/{file}") and _is_to_blame(tags, file, said, validator):
             return result._replace(verdict=Skipped(_TEMPLATE.format(kind)))
     return result
 
@@ -120,15 +132,36 @@ def _in_a_chart(tree: Tree, file: str) -> str | None:
     return _TEMPLATE.format("a Helm") if re.search(_BRACES, tree.text_if_any(file), re.S) else None
 
 
-def _is_to_blame(tags: str, text: str, lines: set[int | None]) -> bool:
-    """A statement, or a tag that starts a line, can upset any line. A value only upsets its own."""
-    text = re.sub(r"\r\n?", "\n", text)
-    line, start = 1, 0
+def _is_to_blame(tags: str, file: str, said: Sequence[Diagnostic], validator: Validator) -> bool:
+    """Whether a tag could have caused what was said. One in a string or a comment does not."""
+    text = re.sub(r"\r\n?", "\n", validator.tree.text_if_any(file))
+    parser = validator.adapter if isinstance(validator.adapter, Parser) else None
+    # A statement, or a tag that starts a line, can upset any line. A value only upsets its own.
+    reaches = parser or re.search(_TAG_IN_NAME, file)
+    lines, line, start = {each.line for each in said}, 1, 0
     for tag in re.finditer(tags, text, re.DOTALL):
         line, start = line + text.count("\n", start, tag.start()), tag.start()
         before = text[text.rfind("\n", 0, start) + 1 : start]
-        if re.match(r"\{%|<%[^=#]", tag[0]) or not before.strip() or not any(lines):
-            return True
-        if not lines.isdisjoint(range(line, line + tag[0].count("\n") + 1)):
-            return True
+        far = reaches and (re.match(_LOGIC, tag[0]) or not before.strip())
+        if far or not any(lines) or lines & {*range(line, line + tag[0].count("\n") + 1)}:
+            return not parser or _parsed(parser, text, file) != _parsed(
+                parser, _blanked(tags, text), file
+            )
     return False
+
+
+def _blanked(tags: str, text: str) -> str:
+    """With a word in place of each value, and spaces in place of each statement."""
+    return re.sub(
+        tags,
+        lambda tag: re.sub(".", " " if re.match(_LOGIC, tag[0]) else "x", tag[0]),
+        text,
+        flags=re.S,
+    )
+
+
+def _parsed(parser: Parser, text: str, file: str) -> list[object]:
+    with warnings.catch_warnings(), contextlib.suppress(UnicodeError, RecursionError, MemoryError):
+        warnings.simplefilter("ignore")
+        return [(d.line, d.col, d.msg) for d in diagnostics_of(parser.parse(text.encode(), file))]
+    return []

@@ -34,6 +34,7 @@ class Keys:
         self._batch = batch
         self._watched: dict[str, Stamp | None] = {}
         self._directories: dict[str, bytes] = {}
+        self._present: dict[Landmark, list[str]] = {}
         self._root = str(batch.root).removesuffix("/")
         settings, adapter = batch.settings, batch.adapter
         prefixes = (*adapter.env_prefixes, *filter(None, [adapter.tool_variable]))
@@ -53,7 +54,9 @@ class Keys:
 
     def key(self, file: str, digest: bytes) -> bytes:
         directory = self._directory(f"{self._root}/{file}".rpartition("/")[0])
-        return hashlib.sha256(directory + digest + os.fsencode(file)).digest()[:20]
+        own = self._described(self._batch.adapter.depends_on(self._batch, file))
+        parts = (directory, digest, _hash(own) if own else b"", os.fsencode(file))
+        return hashlib.sha256(b"".join(parts)).digest()[:20]
 
     def are_current(self) -> bool:
         """Whether every file that went into the keys is still as it was, or still absent."""
@@ -83,7 +86,10 @@ class Keys:
             if each is UNKNOWN:
                 raise Unkeyable
             if isinstance(each, Landmark):
-                found += [self._name(each.path)] if self._stamp(each.path) else ()
+                if each not in self._present:
+                    paths = (each.path + ending for ending in each.endings)
+                    self._present[each] = [self._name(path) for path in paths if self._stamp(path)]
+                found += self._present[each]
             elif not isinstance(each, Path):
                 found.append(each)
             elif content := self._content(path := str(each)):

@@ -6,21 +6,32 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.engine.plan import Plan, owner, within
-from pytest_defence.engine.request import Request, Target, look_up, names_in, required_names
+from pytest_defence.engine.request import (
+    Request,
+    Target,
+    look_up,
+    names_in,
+    names_of,
+    required_names,
+)
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Pair, Skipped, Verdict
 from pytest_defence.text import flatten
-from pytest_defence.tree import Changes, Listing, Tree
+from pytest_defence.tree import Listing, Needs, Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of, project_name
+
+if TYPE_CHECKING:
+    from pytest_defence.engine.affected import Reach
 
 _LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
 
@@ -34,8 +45,7 @@ class Setup(Protocol):
     @property
     def validators(self) -> Mapping[str, Validator]: ...
 
-    def is_setting(self, file: str) -> bool:
-        """Whether it is a rule, a plugin or part of the record, which can change any verdict."""
+    def settings(self) -> Iterable[Path]: ...
 
 
 class _Listing(BuiltIn):
@@ -58,7 +68,8 @@ class _Found(NamedTuple):
     tree: Tree
     listings: Mapping[str | None, Listing]
     """By the validator that a node id names. ``None`` is for plain paths."""
-    changes: Changes | None
+    reach: Reach | None
+    """``None`` unless only what has changed is to be checked."""
     whole: bool
     """A path that was named covers all of the project."""
 
@@ -73,12 +84,11 @@ def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Pl
         changes = dict.fromkeys(named, True) if changes is None else changes
         changes = {path: how for path, how in changes.items() if f"{path}/".startswith(below)}
         targets = tuple({Target(tree.root, each.validator) for each in targets})
-    sources = {prefix: each.config.source for prefix, each in projects.items()}
-    reconfigured = tuple(
-        prefix  # A config also decides what the projects below it hold.
-        for prefix, source in sources.items()
-        if source and changes and (str(source) in changes or tree.resolve(source) in changes)
-    )
+    reach = None
+    if changes is not None:
+        from pytest_defence.engine.affected import Reach
+
+        reach = Reach(changes, tree, request.since)
 
     everyone = {n: v for each in reversed([*projects.values()]) for n, v in each.validators.items()}
     listings: dict[str | None, Listing] = {}
@@ -95,9 +105,8 @@ def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Pl
         own = tree.at(tree.root / prefix, tree.top) if prefix else tree
         whole = any(own.root.is_relative_to(each.path) and not each.validator for each in targets)
         theirs = {name: each[prefix] for name, each in shares.items()}
-        found = _Found(
-            prefix, own, theirs, None if prefix.startswith(reconfigured) else changes, whole
-        )
+        upset = reach and _is_upset(prefix, projects, reach)
+        found = _Found(prefix, own, theirs, None if upset else reach, whole)
         parts[prefix] = _plan_project(project, found, request, everyone)
     plan = _merged(parts) if len(parts) > 1 else parts[""]
     for name in filter(None, listings if changes is None and request.shard is None else ()):
@@ -122,20 +131,17 @@ def selected(
 def _plan_project(
     project: Setup, found: _Found, request: Request, elsewhere: Collection[str]
 ) -> Plan:
-    config, tree, changes = project.config, found.tree, found.changes
+    config, tree = project.config, found.tree
     validators = {name: each.on(tree) for name, each in project.validators.items()}
-    required = required_names(validators, {f"{config.source}: require": config.require}, elsewhere)
-    required |= required_names(validators, {"require": request.require}, elsewhere)
+    required = required_names(validators, request.require, elsewhere)
+    required |= names_of(config.require, validators, f"{config.source}: require")
     wanted = selected(validators, request.select, elsewhere)
-    if changes and any(project.is_setting(p.removeprefix(f"{tree.root}/")) for p in changes):
-        changes = None
-    by_file = _validators_by_file(found._replace(changes=changes), config, validators, wanted)
+    by_file = _validators_by_file(found, config, validators, wanted)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
 
-    skipped = {n for s in names_in(request.skip) for n in look_up(s, validators, "skip", elsewhere)}
-    skipped |= {name for name, each in validators.items() if each.part_of in skipped}
+    skipped = _skipped(validators, names_of(request.skip, validators, "skip", elsewhere), wanted)
     answers: dict[Pair, Verdict] = {p: _LEFT_OUT for p in pairs if p.validator in skipped}
     gaps = {
         Pair(directory, _Listing.name): NoVerdict(why.reason) if required else why
@@ -148,32 +154,48 @@ def _plan_project(
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
     by_default = {each.name for each in selected(project.validators, ())}
-    narrowed = changes is not None or request.shard is not None or gaps
+    narrowed = found.reach or request.shard is not None or gaps
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
         full=found.whole and not narrowed and {each.name for each in wanted} >= by_default,
         warnings=() if request.edit else tuple(_warnings(found, config, validators)),
-        scope="these paths" if changes is None else "a changed file",
+        scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
     )
+
+
+def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
+    """Whether a project's own settings have changed, or a config that decides what it holds."""
+    around = (each.config.source for at, each in projects.items() if prefix.startswith(at))
+    lost = f"{projects[prefix].config.root}/".startswith(reach.regoverned)
+    return lost or any(map(reach.touches, (*filter(None, around), *projects[prefix].settings())))
+
+
+def _skipped(
+    validators: Mapping[str, Validator], named: frozenset[str], wanted: Collection[Validator]
+) -> set[str]:
+    running = {each.name for each in wanted} - named
+    if rules := sorted(name for name in named if validators[name].part_of in running):
+        raise UsageError(f"skip: the rules run as one, so name 'rules' and not {rules[0]!r}")
+    return {name for name, each in validators.items() if {name, each.family} & named}
 
 
 def _validators_by_file(
     found: _Found, config: Config, validators: Mapping[str, Validator], wanted: list[Validator]
 ) -> dict[str, list[str]]:
     by_file: dict[str, list[str]] = {}
-    with contextlib.ExitStack() as stack:
-        reach = None
-        if found.changes is not None:
-            from pytest_defence.engine.affected import reach_of
-
-            reach = stack.enter_context(reach_of(found.changes, found.tree, config))
+    reach, tree = found.reach, found.tree
+    with (
+        tree.on_disk(Needs((), neighbours=True)) if reach else contextlib.nullcontext(tree) as disk
+    ):
         for name, listing in found.listings.items():
             files = sorted(listing.files)
-            for file in reach.changed.intersection(files) if reach else files:
+            for file in reach.changed_in(tree.root).intersection(files) if reach else files:
                 by_file.setdefault(file, [])
             for validator in (v for v in validators.values() if v.name == name) if name else wanted:
-                chosen = _without_aliases(validator.select(files), listing, found.tree)
-                for file in reach.among(chosen, validator, listing.links) if reach else chosen:
+                chosen = _without_aliases(validator.select(files), listing, tree)
+                if reach:
+                    chosen = reach.among(chosen, listing.links, validator, config, disk)
+                for file in chosen:
                     if validator.name not in by_file.setdefault(file, []):
                         by_file[file].append(validator.name)
     return by_file

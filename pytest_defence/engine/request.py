@@ -78,19 +78,26 @@ def names_in(values: Iterable[str]) -> list[str]:
     return [name for value in values for name in re.findall(rf"[^,\s{os.pathsep}]+", value)]
 
 
-def required_names(
+def names_of(
+    values: Iterable[str],
     validators: Mapping[str, Validator],
-    sources: Mapping[str, Iterable[str]],
+    source: str,
     elsewhere: Collection[str] = (),
 ) -> frozenset[str]:
-    """The validators that may not be absent, from ``sources`` and from the environment."""
-    variables = {name: [os.environ.get(name, "")] for name in _REQUIRE_VARIABLES}
-    return frozenset(
-        name
-        for source, values in {**sources, **variables}.items()
-        for wanted in names_in(values)
-        for name in look_up(wanted, validators, source, elsewhere)
-    )
+    """All that ``look_up`` finds for some lists of names."""
+    found = (look_up(each, validators, source, elsewhere) for each in names_in(values))
+    return frozenset(name for names in found for name in names)
+
+
+def required_names(
+    validators: Mapping[str, Validator], given: Iterable[str], elsewhere: Collection[str]
+) -> frozenset[str]:
+    """The validators that may not be absent, from the command line and the environment."""
+    sources = {
+        "require": given,
+        **{name: [os.environ.get(name, "")] for name in _REQUIRE_VARIABLES},
+    }
+    return frozenset().union(*(names_of(v, validators, k, elsewhere) for k, v in sources.items()))
 
 
 def look_up(

@@ -54,11 +54,7 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
     """
     asking = "staged" if since is None else f"since {since!r}"
     top = top_level(asking, directory)
-    base = []
-    if since is not None:
-        unrelated = "it shares no commit with HEAD (is the clone shallow?)"
-        args = ("merge-base", "--end-of-options", since, "HEAD")
-        base = ask(asking, top, *args, if_silent=unrelated).split()
+    base = [] if since is None else [_merge_base(top, since)]
     changes: dict[str, bool] = {}
     for against in [["--cached"]] if staged else [["--cached"], []]:
         diff = ("diff", "--name-status", "--no-renames", "-z", *base, *against, "--")
@@ -67,6 +63,22 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
     if not staged:
         changes |= dict.fromkeys(records(ask(asking, top, "ls-files", "-z", *_UNTRACKED)), True)
     return {os.path.join(top, name): how for name, how in changes.items()}
+
+
+def content_before(path: Path, cwd: Path, since: str | None) -> bytes:
+    """A file in the merge base with ``since``, or else in HEAD. It is empty if there was none."""
+    with contextlib.suppress(UsageError):
+        base = "HEAD" if since is None else _merge_base(cwd, since)
+        return os.fsencode(
+            ask("", cwd, "cat-file", "blob", f"{base}:./{os.path.relpath(path, cwd)}")
+        )
+    return b""
+
+
+def _merge_base(cwd: Path, since: str) -> str:
+    unrelated = "it shares no commit with HEAD (is the clone shallow?)"
+    args = ("merge-base", "--end-of-options", since, "HEAD")
+    return ask(f"since {since!r}", cwd, *args, if_silent=unrelated).strip()
 
 
 def top_level(asking: str, directory: Path) -> Path:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_defence.engine.request import Request
 from pytest_defence.workspace import Workspace
+from tests.rules.support import rule
 from tests.support import need
 
 LONG = "x = '" + "a" * 60 + "'\n"
@@ -77,6 +78,76 @@ def test_templates_that_lose_their_chart(box):
     assert box.check("--since=HEAD").statuses() == {"c/templates/a.yaml::yaml-check": "finding"}
 
 
+def test_a_link_on_the_way_to_an_input(box):
+    need("shellcheck")
+    box.config("[validators.shellcheck]").write({"d1/a.txt": "{}", "d2/a.txt": "{"})
+    box.write({"a.sh": '#!/bin/sh\n. ./cur/v.inc\necho "$name"\n'})
+    box.write({"d1/v.inc": "name=1\n", "d2/v.inc": "name=2\n"})
+    (box.root / "cur").symlink_to("d1")
+    (box.root / "k.json").symlink_to("cur/a.txt")
+    assert red(box.commit().write({"d1/v.inc": ""}), "--since=HEAD") == {"a.sh::shellcheck"}
+    (box.root / "cur").unlink()
+    (box.root / "cur").symlink_to("d2")
+    assert red(box, "--since=HEAD") == {"k.json::jsonlint"}
+
+
+@pytest.mark.parametrize("spelling", ["./tools/p.py", "tools.p"])
+def test_a_plugin_however_it_is_spelled(box, monkeypatch, spelling):
+    monkeypatch.setenv("PYTHONPATH", str(box.root))
+    plugin = "def pytest_defence_adapters(): return []\n"
+    box.config(f"plugins = ['{spelling}']").write({"tools/p.py": plugin, "a.json": "{"}).commit()
+    assert red(box.write({"tools/p.py": plugin + "\n"}), "--since=HEAD") == {"a.json::jsonlint"}
+
+
+def test_rules_behind_a_link(box):
+    box.write({"shared/money.md": "".join(rule().values()), "a.py": "int(1)\n"})
+    (box.root / "defence-rules").symlink_to("shared")
+    box.commit().write({"shared/money.md": "".join(rule(detector="regex: 'float|int'").values())})
+    assert red(box, "--since=HEAD") == {"a.py::rules"}
+
+
+@pytest.mark.parametrize(
+    ("before", "name", "after", "reached"),
+    [
+        ({"defence.toml": "exclude = ['*.json']"}, "defence.toml", None, True),
+        ({"pyproject.toml": "[tool.defence]\nexclude = ['*.json']"}, "pyproject.toml", "", True),
+        ({"pyproject.toml": "[project]"}, "pyproject.toml", "[project]\nname = 'a'", False),
+    ],
+)
+def test_a_config_of_ours_that_is_gone(box, before, name, after, reached):
+    box.write({"pyproject.toml": "[tool.defence]", "a.json": "{", **before}).commit()
+    (box.root / name).unlink()
+    box.write({} if after is None else {name: after}).git("add", "-A")
+    assert box.check("--since=HEAD").code == box.check("--staged").code == reached
+
+
+def test_ast_greps_rules(box):
+    need("ast-grep")
+    text = "id: r\nlanguage: js\nseverity: error\nrule:\n  pattern: foo()\n"
+    box.config("[validators.ast-grep]").write({"sgconfig.yml": "ruleDirs: [r]", "r/r.yml": text})
+    box.write({"a.js": "bar()\n"}).commit().write({"r/r.yml": text.replace("foo", "bar")})
+    assert red(box, "--since=HEAD") == {"a.js::ast-grep"}
+
+
+def test_a_local_action(box):
+    need("actionlint")
+    action = "name: a\ndescription: a\ninputs:\n  x:\n    description: x\n"
+    action += "runs:\n  using: docker\n  image: docker://alpine\n"
+    steps = "    steps:\n      - uses: ./act\n        with:\n          x: 1\n"
+    flow = f"on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n{steps}"
+    box.config("[validators.actionlint]").write({".github/workflows/a.yml": flow})
+    assert red(box.write({"act/action.yml": action}).commit()) == set()
+    box.write({"act/action.yml": action.replace("  x:", "  z:")})
+    assert red(box, "--since=HEAD") == {".github/workflows/a.yml::actionlint"}
+
+
+def test_a_file_that_a_tools_config_names(box):
+    ruleset = '<ruleset><rule ref="ci/base.xml"/></ruleset>'
+    box.config("[validators.psr]").write({"phpcs.xml": ruleset, "ci/base.xml": "<a/>", "a.php": ""})
+    assert not box.commit().write({"ci/other.xml": "<a/>"}).check("--since=HEAD").statuses("psr")
+    assert box.write({"ci/base.xml": "<b/>"}).check("--since=HEAD").statuses("psr")
+
+
 @pytest.mark.parametrize("pattern", ["words", "words/*.lst", "**/w.lst", "./words/w.lst"])
 def test_fingerprint_paths(box, pattern):
     box.tool(settings=f"fingerprint_paths = ['{pattern}']")
@@ -126,7 +197,7 @@ CHOICES = {
 EDITS = st.sampled_from([(name, text) for name, texts in CHOICES.items() for text in texts])
 
 
-@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     start=st.fixed_dictionaries({name: st.sampled_from(each) for name, each in CHOICES.items()}),
     edits=st.lists(EDITS, min_size=1, max_size=3),

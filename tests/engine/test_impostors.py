@@ -43,6 +43,9 @@ BROKEN = {
     "{{cookiecutter.name}}/plain.py": "def f(:\n",
     "{{cookiecutter.name}}/named.py": "a = '{{ cookiecutter.name }}'\ndef f(:\n",
     "chart/templates/open.yaml": "a: {{\n",
+    "src/templates/email.py": 'BODY = """\n{{ name }}\n"""\ndef f(:\n',
+    "templates/v.py": 'x = f"{{name}}" +\n',
+    "config/commented.yml": "# use <% x %> here\na: [1\n",
     "pointer.json": POINTER + "{",
     "sops.json": '{"data": "ENC[AES256_GCM,data:YQ==]",',
 }

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.rules.support import rule
 from tests.support import FINDS_BAD
 
 FILES = {
@@ -79,3 +80,9 @@ def test_list_unmatched(box):
     assert box.defence("list", "--unmatched", cwd="d").stdout == "b.md\n"
     document = json.loads(box.defence("list", "--unmatched", "--format=json").stdout)
     assert document["unmatched"] == ["d/b.md"]
+
+
+def test_rules_are_skipped_as_one(box):
+    box.write(rule() | {"a.py": "float(1)\n"})
+    assert box.check("--skip=rules").statuses("a.py::rules") == {"a.py::rules": "skipped"}
+    assert "name 'rules'" in box.defence("check", "--skip=shop.money").stderr

@@ -81,6 +81,7 @@ class _Call:
             return [self.declined("too_large", f"{why}. Send fewer files")] * len(texts)
         self.workspace = self.options.workspace()
         names = [self._name(text) for text in texts]
+        self.workspace = self.workspace.covering(each for each in names if isinstance(each, str))
         fates = [self._admit(*each) for each in zip(names, texts, strict=True)]
         named = [(n, each.data) for n, each in zip(fates, texts, strict=True) if isinstance(n, str)]
         plan = self.workspace.plan_edit(Overlay.of_texts(self.workspace.tree, named), self.admitted)
