@@ -22,6 +22,7 @@ NAMES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
 
 @dataclass(frozen=True)
 class MypyConfig:
+    path: Path | None
     directory: Path
     options: Mapping[str, Any]
     overrides: Mapping[str, Mapping[str, Any]]
@@ -59,6 +60,14 @@ class MypyConfig:
         values = [each["ignore_errors"] for each in sections if "ignore_errors" in each]
         return bool(values) and str(values[-1]).lower() in ("1", "yes", "true", "on")
 
+    def named_paths(self, cwd: Path) -> Iterator[Path]:
+        """The plugins and the directories of modules that it brings in."""
+        plugins = (each.partition(":")[0] for each in _listed(self.options.get("plugins", [])))
+        yield from (self.directory / each for each in plugins if each.endswith(".py"))
+        for entry in _listed(self.options.get("mypy_path", [])):
+            entry = entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory))
+            yield from (cwd / each for each in os.path.expandvars(entry).split(":") if each)
+
     def _roots(self, cwd: Path) -> tuple[str, ...]:
         """The paths that ``files`` names, each with a slash at its end."""
         patterns = [
@@ -80,7 +89,7 @@ def read_config(batch: Batch) -> MypyConfig:
             raise ToolFault(f"mypy cannot use {path}: {error}") from None
         if config:
             return config
-    return MypyConfig(batch.cwd, {}, {})
+    return MypyConfig(None, batch.cwd, {}, {})
 
 
 def _candidates(batch: Batch) -> Iterator[Path]:
@@ -105,7 +114,7 @@ def _toml(path: Path) -> MypyConfig | None:
         # mypy says what is wrong with any other shape.
         for pattern in _listed(section.get("module", [])) if isinstance(section, dict) else ():
             overrides.setdefault(pattern, {}).update(section)
-    return MypyConfig(path.parent, options, overrides)
+    return MypyConfig(path, path.parent, options, overrides)
 
 
 def _ini(path: Path) -> MypyConfig | None:
@@ -119,7 +128,7 @@ def _ini(path: Path) -> MypyConfig | None:
         if name.startswith("mypy-")
         for pattern in name.removeprefix("mypy-").split(",")
     }
-    return MypyConfig(path.parent, dict(parser).get("mypy", {}), overrides)
+    return MypyConfig(path, path.parent, dict(parser).get("mypy", {}), overrides)
 
 
 def _listed(value: str | list[str]) -> list[str]:

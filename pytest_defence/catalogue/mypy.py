@@ -7,12 +7,16 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._mypy_cache import held_cache
 from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
-from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE
+from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, environment, spelled, version_of
+from pytest_defence.catalogue._python_project import dependencies
+from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict, diagnostics_of
 from pytest_defence.system.process import Completed
@@ -40,6 +44,9 @@ _LOADED = re.compile(
 )
 _CONFIG_COMPLAINT = re.compile(r"(?m)^(?!LOG: )[^:\n]*(?:\.ini|\.toml|\.cfg|/config): .*")
 _IGNORE_ERRORS = re.compile(r"(?m)^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:false|no|off|0))")
+_ENVIRONMENT_OPTIONS = ("python_executable", "no_site_packages")
+_TOO_NEW = "you likely need to run mypy using Python"
+_OLDEST_TARGET = (3, 10)  # The newest mypy refuses any earlier one.
 _MOST_PARTS = 32
 
 
@@ -70,14 +77,38 @@ class Mypy(ReadOnlyTool):
         r"#\s*mypy\s*:.*=\s*(?i:false)\b",
     )
 
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        if config is None:
+            yield from dependencies(batch)
+            yield from read_config(batch).named_paths(batch.cwd)
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = read_config(batch)
         skipped = {file: Skipped(why) for file, why in config.out_of_scope(batch).items()}
         wanted = batch.only(file for file in batch.files if file not in skipped)
-        verdicts = _check(wanted, config) if wanted.files else {}
+        verdicts = _check(_in_its_package(wanted, config), config) if wanted.files else {}
         # mypy follows imports into the files that it was not given, and fails on their errors.
         said = [d for each in verdicts.values() for d in diagnostics_of(each) if d.file in skipped]
         return skipped | batch.only(skipped).judge(said, examined=()) | verdicts
+
+
+def _in_its_package(batch: Batch, config: MypyConfig) -> Batch:
+    """The batch with the ``args`` that give mypy the package's config and its environment."""
+    args = batch.settings.args
+
+    def is_set(name: str) -> bool:
+        flag = f"--{name.replace('_', '-')}"
+        return flag in args or option(args, flag) is not None or name in config.options
+
+    ours = []
+    if config.directory in batch.cwd.parents and not is_set("config_file"):
+        ours.append(f"--config-file={config.path}")  # Before 1.15, mypy does not look above.
+    python = None if any(map(is_set, _ENVIRONMENT_OPTIONS)) else environment(batch)
+    if python and os.path.dirname(python) != os.path.dirname(batch.which()):
+        ours.append(f"--python-executable={python}")
+        if not is_set("python_version") and (found := version_of(batch, python)) >= _OLDEST_TARGET:
+            ours.append(f"--python-version={spelled(found)}")
+    return replace(batch, settings=replace(batch.settings, args=(*args, *ours)))
 
 
 def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
@@ -184,10 +215,11 @@ def _diagnostics(batch: Batch, entries: Sequence[Mapping[str, Any]]) -> Iterator
 
 def _judge(batch: Batch, report: _Report, config: MypyConfig) -> dict[str, Verdict]:
     if report.stopped:
-        # What has no line is about the layout of the program, and is no defect of a file.
+        # What has no line is about the program's layout. Nor is syntax that mypy lacks a defect.
         first = min(report.said, key=lambda each: each.severity != "error")
         stop = NoVerdict(f"mypy stopped before checking types, at {first.file}: {first.msg}")
-        return batch.judge([each for each in report.said if each.line], examined=(), otherwise=stop)
+        defects = [each for each in report.said if each.line and _TOO_NEW not in each.msg]
+        return batch.judge(defects, examined=(), otherwise=stop)
     spoken_of = {each.file for each in report.said}
     silenced = {
         file: why

@@ -9,8 +9,10 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import CLEAN, problem
+from pytest_defence.catalogue import _python
 from pytest_defence.catalogue._python import PYTHON_VARIABLE, interpreter
-from pytest_defence.model import NoVerdict, Verdict
+from pytest_defence.catalogue._python_project import DECLARATIONS
+from pytest_defence.model import Finding, NoVerdict, Verdict
 
 # It must run on any Python 3. The bytes decide, but only decoded text gives true columns.
 _SCRIPT = """
@@ -56,6 +58,7 @@ class PyCompile(ReadOnlyTool):
     install = f"python3 -m venv .venv, or name an interpreter in {PYTHON_VARIABLE}"
     syntax = True
     cacheable = True
+    config_files = DECLARATIONS
     env_prefixes = ("VIRTUAL_ENV",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
@@ -64,10 +67,21 @@ class PyCompile(ReadOnlyTool):
             yield batch.run("-VV", tool=python, ok=None).stdout
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        isolated = ("-I", "-S", "-B", "-W", "ignore", *batch.settings.args)
-        done = batch.run(*isolated, "-c", _SCRIPT, *batch.args, tool=interpreter(batch), ok=(0,))
-        replies = zip(batch.files, batch.json(done), strict=True)
-        return {file: _verdict(batch, file, reply) for file, reply in replies}
+        python = interpreter(batch)
+        verdicts = compiled(batch, python, *batch.settings.args)
+        refused = [file for file, each in verdicts.items() if isinstance(each, Finding)]
+        if refused and not _python.environment(batch) and "PATH" not in batch.settings.env:
+            used = _python.version_of(batch, python)  # Nobody chose it, so it may be too old.
+            wanted = {file: _python.declared(batch, file) for file in refused}
+            verdicts |= {f: _python.too_old(v, used) for f, v in wanted.items() if v > used}
+        return verdicts
+
+
+def compiled(batch: Batch, python: str, *options: str) -> dict[str, Verdict]:
+    isolated = ("-I", "-S", "-B", "-W", "ignore", *options)
+    done = batch.run(*isolated, "-c", _SCRIPT, *batch.args, tool=python, ok=(0,))
+    replies = zip(batch.files, batch.json(done), strict=True)
+    return {file: _verdict(batch, file, reply) for file, reply in replies}
 
 
 def _verdict(batch: Batch, file: str, reply: Mapping[str, Any]) -> Verdict:

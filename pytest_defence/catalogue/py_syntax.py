@@ -1,26 +1,109 @@
-"""Python: compiled by the running interpreter, and never imported."""
+"""Python: compiled by the running interpreter, and never imported.
+
+What that refuses may be newer syntax, so the project's own Python then has the last word.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import os
+import re
+import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Protocol
 
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import Batch, Input
 from pytest_defence.adapters.parser import CLEAN, ENCODING, Parser, extensions, not_utf8, problem
-from pytest_defence.model import Verdict
+from pytest_defence.catalogue import _python
+from pytest_defence.catalogue._python_project import DECLARATIONS, Version, declared_in
+from pytest_defence.catalogue.py_compile import compiled
+from pytest_defence.config.settings import Settings
+from pytest_defence.errors import NotInstalled
+from pytest_defence.model import Finding, Skipped, Verdict
 from pytest_defence.text import code_points, python_encoding, split_lines
+from pytest_defence.tree import Tree
+
+_OURS: Version = sys.version_info[:2]
+_PYTHON_2 = re.compile(r"#!.*\bpython2\b")
+
+
+class Compiler(Protocol):
+    """A ``py-compile`` validator."""
+
+    @property
+    def settings(self) -> Settings: ...
+    def on(self, tree: Tree) -> Compiler: ...
+    def select(self, files: Sequence[str]) -> list[str]: ...
+    def programs(self, files: Sequence[str]) -> dict[str, list[str]]: ...
+    def batch(self, files: Sequence[str] = (), directory: str | None = None) -> Batch: ...
 
 
 class PySyntax(Parser):
     name = "py-syntax"
     match = extensions("py", "pyi")
+    shebangs = ("python", "pypy", "uv")
     summary = "Python files must compile."
     clean_means = "parsed, not imported"
+    config_files = DECLARATIONS
+
+    def __init__(self, compilers: Sequence[Compiler] = ()) -> None:
+        self._compilers = compilers
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        """The other interpreters that could be asked. The common case has none."""
+        if config is None:
+            yield from (each / name for each in batch.packages[1:] for name in DECLARATIONS)
+            for each in self._compilers:
+                yield repr(each.settings)
+                with contextlib.suppress(NotInstalled):
+                    yield os.path.realpath(_python.interpreter(each.on(batch.tree).batch()))
+        wanted = declared_in(config) if config and config.name in DECLARATIONS else ()
+        pythons = _candidates(batch, config or batch.root / "-", wanted)
+        yield from map(os.path.realpath, pythons)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         with warnings.catch_warnings():  # Under `-W error` a SyntaxWarning would be a finding.
             warnings.simplefilter("ignore")
-            return super().check(batch)
+            verdicts = dict(super().check(batch))
+        refused = [
+            file
+            for file, verdict in verdicts.items()
+            if isinstance(verdict, Finding) and verdict.diagnostics[0].code != ENCODING
+        ]
+        return verdicts | self._reconsidered(batch.only(refused)) if refused else verdicts
+
+    def _reconsidered(self, batch: Batch) -> dict[str, Verdict]:
+        """Other verdicts for those of the refused files that are not ours to judge."""
+        version_of = cache(partial(_python.version_of, batch))
+        verdicts: dict[str, Verdict] = {
+            file: Skipped(f"{name} checks it, with Python {_python.spelled(version)}")
+            for file, name, python in self._compiled_by_others(batch)
+            if (version := version_of(python)) > _OURS
+        }
+        asked: dict[str, list[str]] = {}
+        for file in (each for each in batch.files if each not in verdicts):
+            wanted = _python.declared(batch, file)
+            pythons = _candidates(batch, Path(batch.path(file)), wanted)
+            able = (each for each in pythons if _OURS < version_of(each) >= wanted)
+            if _PYTHON_2.match(batch.text(file)):
+                verdicts[file] = Skipped("its shebang names Python 2")
+            elif python := next(able, ""):
+                asked.setdefault(python, []).append(file)
+            elif wanted > _OURS:
+                verdicts[file] = _python.too_old(wanted, _OURS)
+        for python, files in asked.items():
+            verdicts |= compiled(batch.only(files), python)
+        return verdicts
+
+    def _compiled_by_others(self, batch: Batch) -> Iterator[tuple[str, str, str]]:
+        for compiler in (each.on(batch.tree) for each in self._compilers):
+            for directory, files in compiler.programs(compiler.select(batch.files)).items():
+                with contextlib.suppress(NotInstalled):
+                    python = _python.interpreter(compiler.batch((), directory))
+                    yield from ((file, compiler.settings.name, python) for file in files)
 
     def parse(self, data: bytes, file: str) -> Verdict:
         if wide := not_utf8(data, "Python source"):
@@ -38,6 +121,17 @@ class PySyntax(Parser):
         except ValueError as error:
             return problem(str(error), None)
         return CLEAN
+
+
+def _candidates(batch: Batch, path: Path, wanted: Version) -> Iterator[str]:
+    """The Pythons that may be newer than ours, for a file: its package's, then one on PATH."""
+    with contextlib.suppress(NotInstalled):
+        python = _python.environment(batch, _python.packages_of(batch, path))
+        if python and os.path.realpath(python) != os.path.realpath(sys.executable):
+            yield python
+    with contextlib.suppress(NotInstalled):
+        if wanted > _OURS:
+            yield batch.which(f"python{_python.spelled(wanted)}")
 
 
 def _column(error: SyntaxError, source: str) -> int | None:

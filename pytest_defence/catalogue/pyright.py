@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,6 +14,7 @@ import tomli
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, interpreter
+from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
@@ -21,6 +22,8 @@ from pytest_defence.system.process import Completed
 from pytest_defence.text import decode, without_json_comments
 
 _CONFIGS = ("pyrightconfig.json", "pyproject.toml")
+_QUOTED = r"""["']([^"']+)["']"""
+_PATHS = re.compile(r"""\b(?:extends|extraPaths|stubPath)"?\s*[=:]\s*(\[[^]]*|["'][^"']*.)""")
 _RULES = "https://microsoft.github.io/pyright/#/configuration?id="
 _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
@@ -39,6 +42,16 @@ class Pyright(ReadOnlyTool):
         r"#\s*(?:type|pyright)\s*:\s*ignore\b",
         r"#\s*pyright\s*:.*(?:\bbasic\b|\bstandard\b|=\s*(?:false|none|warning|information)\b)",
     )
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        if config is None:
+            yield from dependencies(batch)
+            if project := option(batch.settings.args, "-p", "--project"):
+                yield from (batch.cwd / project / name for name in _CONFIGS)
+        elif config.suffix == ".json" or "tool.pyright" in config.read_text(errors="replace"):
+            yield config.parent / "typings"
+            for value in _PATHS.findall(config.read_text(errors="replace")):
+                yield from (config.parent / each for each in re.findall(_QUOTED, value))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = _config(batch)
@@ -68,9 +81,8 @@ class Pyright(ReadOnlyTool):
 
 def _run(batch: Batch, *flags: str) -> Completed:
     args = batch.settings.args
-    python = (
-        () if option(batch.settings.args, "--pythonpath") else ("--pythonpath", interpreter(batch))
-    )
+    chosen = option(args, "--pythonpath", "--venvpath", "-v")
+    python = () if chosen else ("--pythonpath", interpreter(batch))
     env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
     done = batch.run(*args, *python, *flags, *batch.args, env=env)
     if complaint := re.search(r"(?m)^Config .*", done.stderr):

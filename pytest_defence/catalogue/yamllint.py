@@ -41,8 +41,9 @@ class YamlLint(ReadOnlyTool):
             xdg = batch.getenv("XDG_CONFIG_HOME") or "~/.config"
             user = batch.getenv("YAMLLINT_CONFIG_FILE") or f"{xdg}/yamllint/config"
             yield batch.cwd / os.path.expanduser(user)
-        text = config.read_text(errors="replace") if config else "\n".join(batch.settings.args)
-        yield from (batch.cwd / name for name in _mentioned(text))
+        inline = (re.sub(r"^(?:-d|--config-data=)", "", word) for word in batch.settings.args)
+        for text in [config.read_text(errors="replace")] if config else inline:
+            yield from (batch.cwd / name for name in _mentioned(text))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         listing = "\n" + _run(batch, "--list-files", *batch.args).stdout

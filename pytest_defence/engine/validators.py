@@ -11,10 +11,12 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import TOOL_DIRECTORIES, Adapter, Batch, ReadOnlyTool
 from pytest_defence.catalogue import BUNDLED, bundled
+from pytest_defence.catalogue.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
+from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import interpreter_in
 
@@ -174,7 +176,20 @@ def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
     validators = (
         Validator(tree, each, _adapter(each, adapters, config)) for each in named.values()
     )
-    return {each.name: each for each in validators if each.settings.enabled}
+    return _with_compilers({each.name: each for each in validators if each.settings.enabled})
+
+
+def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:
+    """Tell ``py-syntax`` of each ``py-compile``, to which it gives way on a newer Python."""
+    compilers = [
+        each.on(Disk(each.tree.root))  # They go with it to a helper process.
+        for each in validators.values()
+        if each.adapter.name == "py-compile" and each.syntax and not each.settings.opt_in
+    ]
+    parser = validators.get("py-syntax")
+    if parser and isinstance(parser.adapter, PySyntax):
+        validators[parser.name] = replace(parser, adapter=PySyntax(compilers))
+    return validators
 
 
 def find_adapters(

@@ -1,5 +1,8 @@
 """ruff, on the real tool."""
 
+import json
+from importlib.metadata import version
+
 import pytest
 
 
@@ -81,3 +84,74 @@ def test_a_config_change_reaches_a_cached_verdict(project, before, after):
     assert project.write(before | {"src/a.py": "import os\n"}).check().code == 0
     assert project.check().results["src/a.py::ruff"]["cached"]
     assert project.write(after).check().statuses("ruff") == {"src/a.py::ruff": "finding"}
+
+
+@pytest.mark.parametrize("select", ["F", "E9"])
+def test_a_syntax_error_is_one_finding_whatever_is_selected(project, select):
+    project.write({"ruff.toml": f"lint.select = ['{select}']", "a.py": "\nx = = 1\n"})
+    (error,) = project.check().results["a.py::ruff"]["errors"]
+    assert (error["line"], error["col"]) == (2, 5)
+
+
+def test_a_new_module_reaches_the_files_that_import_it(project):
+    project.write({"ruff.toml": "extend = 'x/base'\nlint.select = ['I']", "other.py": ""})
+    project.write({"x/base": "src = ['../lib']", "lib/acme/a.py": ""})
+    project.write({"m.py": "import acme.b\nimport late\nimport zope\n"}).commit().check()
+    project.write({"lib/acme/b.py": ""})
+    assert project.check().statuses() == project.check("--no-cache").statuses()
+    project.write({"m.py": "import late\nimport zope\n"}).commit()
+    assert project.check().code == 0
+    assert project.write({"lib/late.py": ""}).check("--since", "HEAD").statuses("ruff") == {
+        "lib/late.py::ruff": "clean",
+        "m.py::ruff": "finding",
+    }
+
+
+@pytest.mark.parametrize("args", ["", "args = ['--config', 'my conf/link.toml']"])
+def test_a_linked_config_with_a_space_reaches_a_cached_verdict(box, args):
+    box.config(f"[validators.ruff]\n{args}").write({"a.py": "import os\n"})
+    box.write({"my conf/real.toml": f'extend = "{box.root}/it\'s base"', "it's base": IGNORE})
+    link = "my conf/link.toml" if args else "ruff.toml"
+    (box.root / link).symlink_to(box.root / "my conf/real.toml")
+    assert box.check().code == 0
+    assert box.check().results["a.py::ruff"]["cached"]
+    assert box.write({"it's base": "lint.select = ['F']"}).check().code == 1
+
+
+def notebook(*code, language="python"):
+    cell = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+    cells = [{"cell_type": "markdown", "metadata": {}, "source": "# A"}, cell | {"source": code}]
+    metadata = {"language_info": {"name": language}}
+    whole = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
+    return json.dumps(whole, indent=1)
+
+
+@pytest.mark.parametrize(
+    ("tool", "line"),
+    [
+        ("ruff", "print(nope)"),
+        ("ruff", "import os"),
+        ("ruff", "y = = 1"),
+        ("ruff-format", "y=2"),
+        ("ruff-format", "y = = 1"),
+    ],
+)
+def test_a_notebook_s_finding_names_its_cell_and_quotes_its_line(box, tool, line):
+    text = notebook('x = "é"\n', f"{line}\n", "z = 1")
+    box.config(f"[validators.{tool}]").write({"a.ipynb": text, "r.ipynb": notebook(language="R")})
+    box.write({"ruff.toml": "extend-include = ['*.ipynb']\nlint.select = ['F']"})
+    checked = box.check()
+    (error,) = checked.results[f"a.ipynb::{tool}"]["errors"]
+    assert error["msg"].startswith("cell 2, line ")
+    assert line in text.split("\n")[error["line"] - 1]
+    assert error["source_context"] == [f"2 | {line}"]
+    assert not error.get("fix")
+    assert checked.reason(f"r.ipynb::{tool}") == "the notebook's language is R"
+
+
+def test_a_notebook_is_checked_only_where_ruff_would_find_it(project):
+    project.write({"d/a.ipynb": notebook("nope")})
+    by_default = "skipped" if version("ruff").startswith(("0.4.", "0.5.")) else "finding"
+    assert project.check().statuses("ruff") == {"d/a.ipynb::ruff": by_default}
+    project.write({"ruff.toml": "include = ['*.py']"})
+    assert project.check().statuses("ruff") == {"d/a.ipynb::ruff": "skipped"}

@@ -1,5 +1,7 @@
 """yamllint, on the real tool."""
 
+import os
+import sys
 from subprocess import check_output
 
 import pytest
@@ -13,6 +15,7 @@ from pytest_defence.contracts import (
 )
 from tests.support import need
 
+FIRST = {"PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"}
 BAD = "---\na:   1\n"
 
 
@@ -59,9 +62,20 @@ class TestYamlLint(AdapterContract):
 )
 def test_a_file_that_the_config_names_reaches_a_cached_verdict(box, config, before, after):
     need("yamllint")
-    if "ignore-from-file" in config and b" 1.33." in check_output(["yamllint", "--version"]):
+    if "ignore-from-file" in config and b" 1.33." in check_output(["yamllint", "-v"], env=FIRST):
         pytest.skip("this release takes ignore-from-file only at the top of a config")
     box.config("[validators.yamllint]").write({".yamllint": config, "base": before, "a.yaml": BAD})
     assert box.check().code == 0
     assert box.check().results["a.yaml::yamllint"]["cached"]
     assert box.write({"base": after}).check().statuses("yamllint")["a.yaml::yamllint"] == "finding"
+
+
+@pytest.mark.parametrize("args", [["-cmy conf/link"], ["-c", "my conf/link"], ["-dextends: base"]])
+def test_a_config_in_the_arguments_reaches_a_cached_verdict(box, args):
+    need("yamllint")
+    box.config(f"[validators.yamllint]\nargs = {args}")
+    box.write({"real": "extends: base", "base": "rules: {}", "my conf/a.yaml": BAD})
+    (box.root / "my conf/link").symlink_to("../real")
+    assert box.check().code == 0
+    assert box.check().results["my conf/a.yaml::yamllint"]["cached"]
+    assert box.write({"base": "extends: default"}).check().code == 1
