@@ -87,6 +87,8 @@ class Documents:
         self.encoding: str = welcome["capabilities"].get("positionEncoding") or "utf-16"
         self.server: str | None = (welcome.get("serverInfo") or {}).get("name")
         self._rpc.notify("initialized", {}, deadline)
+        # Older releases of pyright analyse nothing until they have heard about the settings.
+        self._rpc.notify("workspace/didChangeConfiguration", {"settings": None}, deadline)
 
     @property
     def unversioned(self) -> bool:
