@@ -21,8 +21,11 @@ def shared(batch: Batch) -> Iterator[Input]:
 def in_directory(batch: Batch, directory: str) -> Iterator[Input]:
     """The inputs of every file below ``directory``, an absolute path with no slash at its end."""
     adapter = batch.adapter
-    names = dict.fromkeys((*adapter.config_files, *adapter.markers))
-    yield from _followed(batch, (Path(f"{directory}/{name}") for name in names), set())
+    for path in dict.fromkeys(
+        f"{directory}/{n}" for n in (*adapter.config_files, *adapter.markers)
+    ):
+        present = os.access(path, os.F_OK, follow_symlinks=False)
+        yield from _followed(batch, [Path(path)], set()) if present else [Landmark(path)]
     yield from (Landmark(f"{directory}/{name}") for name in adapter.landmarks)
 
 

@@ -54,9 +54,11 @@ class Keys:
 
     def key(self, file: str, digest: bytes) -> bytes:
         directory = self._directory(f"{self._root}/{file}".rpartition("/")[0])
-        own = self._described(self._batch.adapter.depends_on(self._batch, file))
-        parts = (directory, digest, _hash(own) if own else b"", os.fsencode(file))
-        return hashlib.sha256(b"".join(parts)).digest()[:20]
+        if (own := self._batch.adapter.depends_on(self._batch, file)) and (
+            described := self._described(own)
+        ):
+            directory = _hash(directory, described)
+        return hashlib.sha256(directory + digest + os.fsencode(file)).digest()[:20]
 
     def are_current(self) -> bool:
         """Whether every file that went into the keys is still as it was, or still absent."""
