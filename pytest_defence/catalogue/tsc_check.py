@@ -43,7 +43,7 @@ class TscCheck(ReadOnlyTool):
     tool = "tsc"
     tool_variable = "TSC_BIN"
     install = "npm install --save-dev typescript"
-    oldest = "5.3.0"
+    oldest = "5.1.0"
     scope = "program"
     markers = ("tsconfig.json",)
     config_files = (*markers, "package.json", *LOCK_FILES)
