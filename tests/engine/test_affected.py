@@ -1,11 +1,10 @@
 """A partial run takes in every pair of which an input has changed."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from pytest_defence.engine.request import Request
@@ -181,28 +180,29 @@ CHOICES = {
         "exclude = ['sub']\n[validators.ruff]\n[validators.yamllint]\nargs = ['-cbase.yml']",
     ],
     "sub/defence.toml": [None, "", "[validators.ruff]"],
-    "ruff.toml": [None, "extend = 'base.toml'", "[lint]\nselect = ['I', 'INP', 'F']"],
+    "ruff.toml": ["extend = 'base.toml'", None, "[lint]\nselect = ['I', 'INP', 'F']"],
     "base.toml": ["", STRICT],
     "sub/ruff.toml": [None, "", "extend = '../base.toml'"],
     "sub/__init__.py": [None, ""],
     "sub/a.py": [LONG, "import os\n"],
     "m.py": ["import acme\nimport zoo\n\nprint(acme, zoo)\n", None],
     "src/acme/b.py": [None, ""],
-    ".yamllint": [None, "extends: base.yml\n"],
+    ".yamllint": ["extends: base.yml\n", None],
     "base.yml": ["rules: {}\n", "rules: {line-length: {max: 5}}\n"],
     "c.yml": ["---\nkey: value\n", "a: [\n"],
     "run.sh": ['#!/bin/sh\n. ./lib.sh\necho "$name"\n'],
     "lib.sh": ["#!/bin/sh\nexport name=1\n", "#!/bin/sh\n"],
 }
-EDITS = st.sampled_from([(name, text) for name, texts in CHOICES.items() for text in texts])
+EDITS = [(name, text) for name, texts in CHOICES.items() for text in texts]
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    start=st.fixed_dictionaries({name: st.sampled_from(each) for name, each in CHOICES.items()}),
-    edits=st.lists(EDITS, min_size=1, max_size=3),
+@settings(
+    max_examples=3,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
-def test_since_shows_every_finding_that_the_full_sweep_gains(box, start, edits):
+@given(edits=st.permutations(EDITS))
+def test_since_shows_every_finding_that_the_full_sweep_gains(box, edits):
     need("ruff", "yamllint", "shellcheck")
 
     def write(files):
@@ -216,9 +216,13 @@ def test_since_shows_every_finding_that_the_full_sweep_gains(box, start, edits):
         found = run.having("finding")
         return {(r.pair, d.line, d.code) for r in found for d in r.verdict.diagnostics}
 
-    shutil.rmtree(box.root / ".git", ignore_errors=True)
-    write(start)
-    box.commit()
+    write({name: texts[0] for name, texts in CHOICES.items()})
+    box.git("init", "-q")
     before = findings()
-    write(dict(edits))
-    assert findings(no_cache=True) - before <= findings(since="HEAD")
+    for name, text in edits:
+        box.git("add", "-A")
+        box.git("commit", "-qm", "step", "--allow-empty")
+        write({name: text})
+        after = findings(no_cache=True)
+        assert after - before <= findings(since="HEAD"), name
+        before = after
