@@ -20,13 +20,12 @@ def shared(batch: Batch) -> Iterator[Input]:
 
 def in_directory(batch: Batch, directory: str) -> Iterator[Input]:
     """The inputs of every file below ``directory``, an absolute path with no slash at its end."""
-    adapter = batch.adapter
-    for path in dict.fromkeys(
-        f"{directory}/{n}" for n in (*adapter.config_files, *adapter.markers)
-    ):
-        present = os.access(path, os.F_OK, follow_symlinks=False)
-        yield from _followed(batch, [Path(path)], set()) if present else [Landmark(path)]
-    yield from (Landmark(f"{directory}/{name}") for name in adapter.landmarks)
+    adapter, prefix = batch.adapter, f"{directory}/"
+    names = dict.fromkeys((*adapter.config_files, *adapter.markers))
+    present = [name for name in names if os.access(prefix + name, os.F_OK, follow_symlinks=False)]
+    if present:
+        yield from _followed(batch, (Path(prefix + name) for name in present), set())
+    yield Landmark(prefix, (*(name for name in names if name not in present), *adapter.landmarks))
 
 
 def named_in_command(batch: Batch) -> Iterator[Path]:
