@@ -6,113 +6,42 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from pytest_defence.adapters.base import Batch
 from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
-from pytest_defence.engine.plan import Plan, owner, within
+from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.request import (
     Request,
-    Target,
     look_up,
     names_in,
     names_of,
     required_names,
 )
-from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.engine.search import Found, Gaps, Setup, find
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Pair, Skipped, Verdict
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Needs, Tree
-from pytest_defence.tree.globs import Globs
-from pytest_defence.tree.names import directories_of, project_name
-
-if TYPE_CHECKING:
-    from pytest_defence.engine.affected import Reach
+from pytest_defence.tree.names import directories_of
 
 _LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
 
 
-class Setup(Protocol):
-    """What planning needs to know of a project."""
-
-    @property
-    def config(self) -> Config: ...
-
-    @property
-    def validators(self) -> Mapping[str, Validator]: ...
-
-    def settings(self) -> Iterable[Path]: ...
-
-
-class _Listing(BuiltIn):
-    """Stands for the files that could not be found, so that their absence is in every report."""
-
-    name = "listing"
-    summary = "Every directory must be readable, so that none of its files is missed."
-
-    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        return []
-
-    def check(self, batch: Batch) -> dict[str, Verdict]:
-        return {}
-
-
-class _Found(NamedTuple):
-    """One project's share of what was found in the workspace."""
-
-    prefix: str
-    tree: Tree
-    listings: Mapping[str | None, Listing]
-    """By the validator that a node id names. ``None`` is for plain paths."""
-    reach: Reach | None
-    """``None`` unless only what has changed is to be checked."""
-    whole: bool
-    """A path that was named covers all of the project."""
-
-
 def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
     """``projects`` are by the prefix of their files. The first is the root's, which is empty."""
-    targets = (Target(request.cwd),) if request.targets is None else request.targets
-    changes = None if request.edit else tree.changed(request.since)
-    if request.affected and request.targets:
-        named = {f"{tree.root}/{f}" for each in targets for f in _list(tree, each, request).files}
-        below = tuple(os.path.join(each.path, "") for each in targets)
-        changes = dict.fromkeys(named, True) if changes is None else changes
-        changes = {path: how for path, how in changes.items() if f"{path}/".startswith(below)}
-        targets = tuple({Target(tree.root, each.validator) for each in targets})
-    reach = None
-    if changes is not None:
-        from pytest_defence.engine.affected import Reach
-
-        reach = Reach(changes, tree, request.since)
-
     everyone = {n: v for each in reversed([*projects.values()]) for n, v in each.validators.items()}
-    listings: dict[str | None, Listing] = {}
-    for target in targets:
-        listing = listings.setdefault(_named(target, everyone), Listing(set(), set(), {}))
-        files, links, gaps = _list(tree, target, request)
-        listing.files.update(files)
-        listing.links.update(links)
-        listing.gaps.update(gaps)
-    shares = {name: _shared_out(listing, projects) for name, listing in listings.items()}
-
-    parts = {}
-    for prefix, project in projects.items():
-        own = tree.at(tree.root / prefix, tree.top) if prefix else tree
-        whole = any(own.root.is_relative_to(each.path) and not each.validator for each in targets)
-        theirs = {name: each[prefix] for name, each in shares.items()}
-        upset = reach and _is_upset(prefix, projects, reach)
-        found = _Found(prefix, own, theirs, None if upset else reach, whole)
-        parts[prefix] = _plan_project(project, found, request, everyone)
+    shares = find(projects, tree, request, everyone)
+    parts = {
+        at: _plan_project(projects[at], each, request, everyone) for at, each in shares.items()
+    }
     plan = _merged(parts) if len(parts) > 1 else parts[""]
-    for name in filter(None, listings if changes is None and request.shard is None else ()):
-        if name != _Listing.name and not any(pair.validator == name for pair in plan.pairs):
-            file = min(listings[name].files, default=".")
-            raise UsageError(f"{name} does not check {flatten(file)}")
+    if request.shard is None and not any(each.reach for each in shares.values()):
+        named = set(filter(None, shares[""].listings)) - {Gaps.name}
+        for name in named and named - {pair.validator for pair in plan.pairs}:
+            files = (at + file for at, each in shares.items() for file in each.listings[name].files)
+            raise UsageError(f"{name} does not check {flatten(min(files, default='.'))}")
     return plan
 
 
@@ -129,7 +58,7 @@ def selected(
 
 
 def _plan_project(
-    project: Setup, found: _Found, request: Request, elsewhere: Collection[str]
+    project: Setup, found: Found, request: Request, elsewhere: Collection[str]
 ) -> Plan:
     config, tree = project.config, found.tree
     validators = {name: each.on(tree) for name, each in project.validators.items()}
@@ -144,12 +73,12 @@ def _plan_project(
     skipped = _skipped(validators, names_of(request.skip, validators, "skip", elsewhere), wanted)
     answers: dict[Pair, Verdict] = {p: _LEFT_OUT for p in pairs if p.validator in skipped}
     gaps = {
-        Pair(directory, _Listing.name): NoVerdict(why.reason) if required else why
+        Pair(directory, Gaps.name): NoVerdict(why.reason) if required else why
         for listing in found.listings.values()
         for directory, why in sorted(listing.gaps.items())
     }
     if gaps:
-        validators.setdefault(_Listing.name, Validator(tree, Settings(_Listing.name), _Listing()))
+        validators.setdefault(Gaps.name, Validator(tree, Settings(Gaps.name), Gaps()))
         pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
@@ -163,13 +92,6 @@ def _plan_project(
     )
 
 
-def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
-    """Whether a project's own settings have changed, or a config that decides what it holds."""
-    around = (each.config.source for at, each in projects.items() if prefix.startswith(at))
-    lost = f"{projects[prefix].config.root}/".startswith(reach.regoverned)
-    return lost or any(map(reach.touches, (*filter(None, around), *projects[prefix].settings())))
-
-
 def _skipped(
     validators: Mapping[str, Validator], named: frozenset[str], wanted: Collection[Validator]
 ) -> set[str]:
@@ -180,7 +102,7 @@ def _skipped(
 
 
 def _validators_by_file(
-    found: _Found, config: Config, validators: Mapping[str, Validator], wanted: list[Validator]
+    found: Found, config: Config, validators: Mapping[str, Validator], wanted: list[Validator]
 ) -> dict[str, list[str]]:
     by_file: dict[str, list[str]] = {}
     reach, tree = found.reach, found.tree
@@ -220,50 +142,7 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
     )
 
 
-def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
-    """The one validator that a node id names."""
-    if target.validator in (None, _Listing.name):
-        return target.validator
-    place = flatten(str(target.path))
-    names = look_up(str(target.validator), validators, place)
-    if len(names) != 1:
-        raise UsageError(f"{place}: a node id names one validator. For a group, use select.")
-    return names[0]
-
-
-def _list(tree: Tree, target: Target, request: Request) -> Listing:
-    name = "." if tree.root.is_relative_to(target.path) else project_name(tree.root, target.path)
-    if request.edit and request.targets:  # Even if the edit has left something else there.
-        return Listing({name}, set() if tree.real_name(name) == name else {name}, {})
-    return tree.files(name)
-
-
-def _shared_out(listing: Listing, projects: Mapping[str, Setup]) -> dict[str, Listing]:
-    """Each project's files by its own names, less what it or a project around it excludes."""
-    files, gaps = listing.files, listing.gaps
-    for prefix, project in projects.items():
-        if exclude := project.config.exclude:
-            files = {f for f in files if not _is_excluded(f, prefix, exclude)}
-            gaps = {d: why for d, why in gaps.items() if not _is_excluded(f"{d}/", prefix, exclude)}
-    if len(projects) == 1:
-        return {"": Listing(files, listing.links, gaps)}
-    shares = {prefix: Listing(set(), set(), {}) for prefix in projects}
-    for file in files:
-        share = shares[prefix := owner(file, projects)]
-        share.files.add(name := file.removeprefix(prefix))
-        share.links.update([name] * (file in listing.links))
-    insists = any(each.config.require for each in projects.values())
-    for directory, gap in gaps.items():
-        why = NoVerdict(gap.reason) if insists else gap
-        shares[prefix := owner(directory, projects)].gaps[directory.removeprefix(prefix)] = why
-    return shares
-
-
-def _is_excluded(name: str, prefix: str, exclude: Globs) -> bool:
-    return name.startswith(prefix) and exclude.matches(name[len(prefix) :])
-
-
-def _warnings(found: _Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
+def _warnings(found: Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
     """Settings that their author would expect to do something, and that do nothing."""
     for name, each in validators.items():
         if each.settings.args and each.adapter.name in PARSERS and not each.settings.cmd:

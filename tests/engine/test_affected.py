@@ -64,6 +64,11 @@ def test_editing_a_file_of_which_only_the_presence_matters_reaches_no_other(box)
     assert red(box, "--since=HEAD") == {"p/a.py::ruff"}
 
 
+def test_a_named_file_is_checked_even_if_git_ignores_it(box):
+    box.write({".gitignore": "a.json", "a.json": "{"}).commit()
+    assert red(box, "--affected", "a.json") == {"a.json::jsonlint"}
+
+
 def test_the_target_of_a_link(box):
     (box.write({"data.txt": "{}"}).root / "a.json").symlink_to("data.txt")
     assert red(box.commit().write({"data.txt": "{"}), "--since=HEAD") == {"a.json::jsonlint"}
