@@ -61,8 +61,8 @@ class Globs:
         if not self._others:
             return [path for path in paths if path.endswith(suffixes)]
         if all(map(_LITERAL.fullmatch, self._others)) and self.dialect == "match":
-            hint = re.compile("|".join(map(re.escape, self._others))).search
-            paths = [path for path in paths if path.endswith(suffixes) or hint(path)]
+            lacks = frozenset(self._others).isdisjoint
+            return [path for path in paths if path.endswith(suffixes) or not lacks(path.split("/"))]
         return [path for path in paths if self.matches(path)]
 
     def decide(self, path: str) -> bool | None:
