@@ -79,7 +79,12 @@ def unless_template(result: Result, validator: Validator) -> Result:
     Content alone never makes a template, or an edit could hide any error behind a tag.
     """
     file, verdict = result.pair.path, result.verdict
-    if isinstance(verdict, Skipped) or (isinstance(verdict, Clean) and "templates/" not in file):
+    if isinstance(verdict, Clean) and "templates/" not in file:
+        return result
+    # A parser may have taken the tags for syntax that is too new for it.
+    if isinstance(verdict, Skipped) and not (
+        verdict.unavailable and isinstance(validator.adapter, Parser)
+    ):
         return result
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
@@ -88,7 +93,7 @@ def unless_template(result: Result, validator: Validator) -> Result:
     said = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
         said = tuple(each for each in said if validator.syntax or is_parse_failure(each))
-    if not (said or (isinstance(verdict, NoVerdict) and re.search(_TAG_IN_NAME, file))):
+    if not (said or (isinstance(verdict, NoVerdict | Skipped) and re.search(_TAG_IN_NAME, file))):
         return result
     for place, tags, kind in _RENDERED:
         if re.search(place, f"/{file}") and _is_to_blame(tags, file, said, validator):

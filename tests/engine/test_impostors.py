@@ -105,3 +105,9 @@ def test_an_edit_cannot_hide_an_error_behind_a_tag(box, typed):
     edit = json.dumps([{"op": "paste", "path": "a.py", "text": f"{typed}\ndef f(:\n"}])
     assert box.defence("apply", "batch", stdin=edit).returncode == 1
     assert (box.root / "a.py").read_text() == "x = 1\n"
+
+
+def test_a_template_is_not_taken_for_newer_python(box):
+    box.write({"pyproject.toml": "[project]\nrequires-python = '>=3.99'", "{{a}}/b.py": BRANCH})
+    checked = box.check("--require=py-syntax")
+    assert (checked.code, "template" in checked.reason("{{a}}/b.py::py-syntax")) == (0, True)
