@@ -183,7 +183,10 @@ def _start(path: Path, spec: Spec) -> socket.socket | None:
 
 def _lease(path: Path) -> None:
     with _leases_lock:
-        connection = sockets.connect(path)
+        if connection := sockets.connect(path):
+            # The daemon counts a client only once it has accepted it, and ends when it has none.
+            with contextlib.suppress(ToolFault):
+                _exchange(connection, {"op": "status"}, _SLACK_SECONDS)
         if earlier := _leases.pop(path, None):
             earlier.close()
         if connection:
