@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         Finding,
         Fix,
         NoVerdict,
+        Patch,
         Skipped,
         Verdict,
     )
@@ -39,6 +40,7 @@ __all__ = [
     "NoVerdict",
     "NotInstalled",
     "Operation",
+    "Patch",
     "Receipt",
     "Skipped",
     "ToolFault",

@@ -6,12 +6,16 @@ and a column counts code points. An end position is exclusive.
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, TypeAlias, final
 
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Status: TypeAlias = Literal["clean", "finding", "skipped", "no_verdict"]
+Evidence: TypeAlias = Literal["read", "canary", "assumed"]
+"""How we know that a tool examined a file: it named it or was fed it; it objected to a bad example
+at the same path; or only its exit status says so."""
 
 NOT_CHECKED = "defence.not-checked"
 """The identifier by which the record accepts a missing verdict."""
@@ -32,6 +36,21 @@ class Fix(NamedTuple):
 
     description: str
     edits: tuple[Edit, ...] = ()
+
+
+class Patch(NamedTuple):
+    """A file's whole new content."""
+
+    base: bytes
+    """The SHA-256 digest of the content that it was made for."""
+    data: bytes
+
+    @classmethod
+    def between(cls, old: bytes, new: bytes) -> Patch:
+        return cls(hashlib.sha256(old).digest(), new)
+
+    def fits(self, content: bytes) -> bool:
+        return hashlib.sha256(content).digest() == self.base
 
 
 @final
@@ -65,6 +84,7 @@ class Clean:
     status: ClassVar[Status] = "clean"
     diagnostics: tuple[Diagnostic, ...] = ()
     metrics: Mapping[str, object] | None = None
+    evidence: Evidence = "read"
 
 
 @final
@@ -93,6 +113,8 @@ class Skipped:
     reason: str
     unavailable: bool = False
     """It could not run, rather than chose not to. A required validator may not skip so."""
+    ignored: bool = False
+    """A canary showed that the tool passes over this path."""
 
 
 @final
@@ -108,6 +130,9 @@ class NoVerdict:
 
 
 Verdict: TypeAlias = Clean | Finding | Skipped | NoVerdict
+
+SILENT = Clean(evidence="assumed")
+"""The tool ended well, and said nothing of the file."""
 
 
 class Pair(NamedTuple):

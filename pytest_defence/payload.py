@@ -29,7 +29,9 @@ def read_reply(reply: Mapping[str, object]) -> Verdict:
     """The verdict in an untrusted reply. Only ``"ok": true`` can make it clean."""
     if reply.get("skipped") is not None:
         reason = _text(reply["skipped"])
-        return Skipped(reason) if reason else NoVerdict("the reply's 'skipped' is not a reason")
+        if not reason:
+            return NoVerdict("the reply's 'skipped' is not a reason")
+        return Skipped(reason, unavailable=reply.get("not_installed") is True)
     ok, errors = reply.get("ok"), reply.get("errors")
     if not isinstance(ok, bool):
         return NoVerdict("the reply has no verdict: it needs 'ok' (true or false) or 'skipped'")
@@ -89,7 +91,9 @@ def dumps(verdict: Verdict) -> str:
     """A verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
     payload = to_payload(verdict)
     if isinstance(verdict, Skipped):
-        payload["unavailable"] = verdict.unavailable
+        payload |= {"unavailable": verdict.unavailable, "ignored": verdict.ignored}
+    elif isinstance(verdict, Clean):
+        payload["evidence"] = verdict.evidence
     elif isinstance(verdict, NoVerdict):
         elsewhere = [to_error(each) for each in verdict.elsewhere]
         payload = {"no_verdict": verdict.reason, "timeout": verdict.timeout, "errors": elsewhere}
@@ -100,12 +104,12 @@ def loads(text: str) -> Verdict:
     """The verdict that ``dumps`` wrote."""
     payload = json.loads(text)
     if "skipped" in payload:
-        return Skipped(payload["skipped"], payload["unavailable"])
+        return Skipped(payload["skipped"], payload["unavailable"], payload["ignored"])
     said = tuple(_diagnostic(error) for error in payload["errors"])
     if "no_verdict" in payload:
         return NoVerdict(payload["no_verdict"], payload["timeout"], said)
     if payload["ok"] is True:
-        return Clean(said, payload.get("metrics"))
+        return Clean(said, payload.get("metrics"), payload["evidence"])
     return Finding(said, payload["count"] - len(said), payload.get("metrics"), payload.get("diff"))
 
 

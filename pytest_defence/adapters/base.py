@@ -11,7 +11,7 @@ import shutil
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, final
 
 from pytest_defence.config.settings import Scope, Settings
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Patch, Severity, Verdict
 from pytest_defence.system import process
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.git import repository_root
@@ -88,6 +88,8 @@ class Adapter(ABC):
     """``program`` if a file's verdict depends on other files: one run per program, no cache."""
     markers: Sequence[str] = ()
     """File names that mark the top directory of a program."""
+    formatter: bool = False
+    """Its fixes are layout, so it takes its turn on a file after the linters."""
     finds_secrets: bool = False
     """No validator's report quotes a file in which this one has a finding."""
 
@@ -125,6 +127,18 @@ class Adapter(ABC):
         Raise ``ToolFault`` when the run as a whole is unusable. The engine then calls again
         with smaller batches, to find the file that is to blame.
         """
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        """Return a patch for each of ``batch.files`` that the tool can mend.
+
+        The files are copies, so the tool may rewrite them inside ``Batch.rewriting``. It is given
+        those that have a diagnostic with a ``fix`` or, if ``unsafe``, with ``suggestions``.
+        """
+        return {}
+
+    @property
+    def fixes(self) -> bool:
+        return type(self).fix is not Adapter.fix
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
         """More that verdicts depend on, for the cache key and for widening a partial run.
@@ -296,6 +310,29 @@ class Batch:
         if done.code < 0 or (ok is not None and done.code not in ok):
             raise ToolFault(f"{os.path.basename(program)} {done.describe()}")
         return done
+
+    @contextlib.contextmanager
+    def rewriting(self) -> Iterator[dict[str, Patch]]:
+        """Fills in patches from what the block does to the files, and then puts those back."""
+        if self.root == self.home:
+            raise ToolFault(f"{self.settings.name} may rewrite copies only")
+        paths = {file: Path(self.path(file)) for file in self.files}
+        before = {file: path.read_bytes() for file, path in paths.items()}
+        patches: dict[str, Patch] = {}
+        removed = []
+        try:
+            yield patches
+        finally:
+            for file, path in paths.items():
+                if not path.is_file():
+                    removed.append(file)
+                elif (after := path.read_bytes()) == before[file]:
+                    continue
+                else:
+                    patches[file] = Patch.between(before[file], after)
+                path.write_bytes(before[file])
+        if removed:
+            raise ToolFault(f"{self.settings.name} removed {self.arg(removed[0])}")
 
     def json(self, done: Completed, text: str | None = None) -> Any:
         """Parse ``text``, by default the standard output. What is not JSON is a ``ToolFault``."""

@@ -58,7 +58,10 @@ def _sanitised(answer: object, batch: Batch, file: str) -> Verdict:
     if isinstance(answer, Clean) and not (answer.diagnostics or answer.metrics):
         return answer
     if isinstance(answer, Clean | Finding):
-        answer = read_reply(to_payload(answer))
+        read = read_reply(to_payload(answer))
+        if isinstance(read, Clean) and isinstance(answer, Clean):
+            read = replace(read, evidence=answer.evidence)
+        answer = read
     if isinstance(answer, Skipped):
         return replace(answer, reason=reason(answer.reason, batch, file))
     if isinstance(answer, NoVerdict):
