@@ -19,6 +19,7 @@ from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias, TypeVar, final
 
 from pytest_defence.config.settings import Scope, Settings
+from pytest_defence.config.table import Table
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Patch, Severity, Verdict
 from pytest_defence.system import process
@@ -127,6 +128,12 @@ class Adapter(ABC):
         Raise ``ToolFault`` when the run as a whole is unusable. The engine then calls again
         with smaller batches, to find the file that is to blame.
         """
+
+    def configured(self, table: Table) -> Adapter:
+        """The adapter for a validator whose ``checks`` and ``options`` are in ``table``."""
+        for key in table.data:
+            table.fail(key, f"{self.name} takes none")
+        return self
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         """Return a patch for each of ``batch.files`` that the tool can mend.

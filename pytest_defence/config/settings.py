@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pytest_defence.config.commands import Command
 from pytest_defence.config.table import TYPE_KEYS, Table
@@ -118,6 +118,8 @@ class Settings:
     exclude: Globs = field(default_factory=Globs)
     types: Types = field(default_factory=Types)
     dialect: str | None = None
+    checks: tuple[str, ...] | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
     enabled: bool = True
     timeout: float = DEFAULT_TIMEOUT
     scope: Scope | None = None
@@ -209,6 +211,8 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         exclude=table.globs("exclude", dialect or "exclude"),
         types=table.types(),
         dialect=table.string("dialect"),
+        checks=table.strings("checks") if "checks" in table.data else None,
+        options=table.table("options").data,
         enabled=table.flag("enabled") is not False,
         timeout=table.number("timeout", DEFAULT_TIMEOUT),
         scope=table.choice("scope", get_args(Scope)),
@@ -267,8 +271,8 @@ def _check_command(settings: Settings, table: Table) -> None:
     if settings.cmd is None:
         if "output" in table.data:
             table.fail("output", "says how to read a cmd, and this validator has none")
-    elif settings.dialect:
-        table.fail("dialect", "is for a bundled parser, not for a cmd")
+    elif key := next((k for k in ("dialect", "checks", "options") if k in table.data), None):
+        table.fail(key, "is for a bundled validator, not for a cmd")
     elif settings.adapter:
         table.fail("cmd", "a validator has a cmd or an adapter, not both")
     elif not (settings.cmd.per_file or settings.cmd.takes_many or settings.scope == "program"):

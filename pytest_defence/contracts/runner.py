@@ -25,7 +25,7 @@ from pytest_defence.engine.batching import batches
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.settle import Settler
-from pytest_defence.engine.validators import Validator, find_adapters
+from pytest_defence.engine.validators import Validator, configured, find_adapters
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Pair, Result, Verdict
 from pytest_defence.payload import Payload, read_reply, to_payload
@@ -93,7 +93,8 @@ def validator_for(
             raise UsageError(f"no adapter is called {adapter!r}, and a command needs {{file}}")
     if found:
         table = Table({"timeout": inner_s, **keys}, root / "settings")
-        return Validator(Disk(root), read_settings(found.name, table), found)
+        settings = read_settings(found.name, table)
+        return Validator(Disk(root), settings, configured(found, settings, table.source))
     # A command keeps its own time, so the engine's limit must not be the first to run out.
     cmd = adapter if isinstance(adapter, str) else [str(word) for word in adapter]  # type: ignore[union-attr]
     table = Table({"timeout": outer_timeout(inner_s) * 2, "cmd": cmd, **keys}, root / "settings")

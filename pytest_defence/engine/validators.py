@@ -13,6 +13,7 @@ from pytest_defence.adapters.base import TOOL_DIRECTORIES, Adapter, Batch, ReadO
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.catalogue.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, Config, Settings
+from pytest_defence.config.table import Table
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
@@ -215,8 +216,14 @@ def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config
         if settings.dialect not in (None, *adapter.dialects):
             advice = suggest(str(settings.dialect), adapter.dialects)
             raise UsageError(f"{where}.dialect: {wanted} has no {settings.dialect!r}. {advice}")
-        return adapter
+        return configured(adapter, settings, config.source or config.root)
     problem = f"no adapter is called {wanted!r}. {suggest(wanted, {*BUNDLED, *adapters})}"
     if settings.adapter:
         raise UsageError(f"{where}.adapter: {problem}")
     raise UsageError(f"{where}: {problem} A validator of your own needs a cmd.")
+
+
+def configured(adapter: Adapter, settings: Settings, source: Path) -> Adapter:
+    keys: dict[str, object] = {"options": settings.options} if settings.options else {}
+    keys |= {} if settings.checks is None else {"checks": list(settings.checks)}
+    return adapter.configured(Table(keys, source, f"validators.{settings.name}."))
