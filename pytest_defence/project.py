@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_defence.config.settings import (
+    RECIPES_DIRECTORY,
     RECORD_FILE,
     REGION_START,
     RULES_DIRECTORY,
@@ -49,11 +50,18 @@ class Project:
         return self.config.root
 
     def settings(self) -> list[Path]:
-        """Where its plugins, rules and record are. A change there can change any verdict."""
+        """Where its plugins, recipes, rules and record are. They can change any verdict."""
         modules = (getattr(sys.modules.get(each), "__file__", None) for each in self.config.plugins)
         plugins = (each for each in self.config.plugins if each.endswith(".py"))
         baselines = [each.file for each in self.record.baselines] if self.record else []
-        names = (RULES_DIRECTORY, RECORD_FILE, *baselines, *plugins, *filter(None, modules))
+        names = (
+            RECIPES_DIRECTORY,
+            RULES_DIRECTORY,
+            RECORD_FILE,
+            *baselines,
+            *plugins,
+            *filter(None, modules),
+        )
         return [self.root / name for name in (*names, *(rule.file for rule in self.rules))]
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 import threading
@@ -28,10 +29,17 @@ from pytest_defence.system.git import repository_root
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, code_points, decode, split_lines
 from pytest_defence.tree import Tree
+from pytest_defence.tree.types import Types
 
 TOOL_DIRECTORIES = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
 """Where a package keeps the tools that it has installed."""
 _T = TypeVar("_T")
+INSTALLERS = {
+    "pypi": "pip install",
+    "npm": "npm install --save-dev",
+    "conda": "conda install -c conda-forge",
+    "apt": "apt install",
+}
 _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
 # A mirror links to parts of the project, where Python and git would otherwise write in passing.
 _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
@@ -63,6 +71,8 @@ class Adapter(ABC):
     """The files that it checks unless the config says otherwise."""
     shebangs: Sequence[str] = ()
     """Interpreters whose scripts it also checks, when they have no extension."""
+    types: Types = Types()
+    """What its files must also be, such as text, unless the config gives types."""
     summary: str = ""
     """What it requires of a file, in one line."""
     clean_means: str | None = None
@@ -72,8 +82,18 @@ class Adapter(ABC):
     """The program that ``Batch.run`` starts."""
     tool_variable: str | None = None
     """An environment variable that names another copy of that program."""
+    packages: Sequence[str] = ()
+    """Where it is published: a name on PyPI, or one after ``npm:``, ``conda:`` or ``apt:``."""
     install: str | None = None
-    """The command that installs it."""
+    """The command that installs it, if that does not follow from ``packages``."""
+    url: str | None = None
+    """Its home page."""
+    rule_url: str | None = None
+    """Where ``{code}`` is documented."""
+    detect: Sequence[str] = ()
+    """Signs that a project uses it: a glob, or ``GLOB:PATTERN`` for a file that holds a match."""
+    hooks: Sequence[str] = ()
+    """The ids of the pre-commit hooks that run it."""
     oldest: str | None = None
     """The oldest release of it that the adapter can read."""
     dialects: Sequence[str] = ()
@@ -102,6 +122,16 @@ class Adapter(ABC):
     """It may read other files than its own, its ``config_files`` and its ``landmarks``."""
     writes_files: bool = True
     """It may write in the project, so a mirror gives it copies and a git index of its own."""
+
+    rewrites: bool = False
+    """Its check is a run that rewrites the files, so it is given copies."""
+
+    bad: Sequence[str] = ()
+    """Unlike texts that the tool objects to. They are its canaries, and its test in the doctor."""
+    example: str | None = None
+    """A name for a file of such text, which no project would tell the tool to ignore."""
+    parse_errors: Sequence[str] = ()
+    """Regular expressions for its identifiers that mean that a file did not parse."""
 
     cacheable: bool = False
     """Set it only when the declarations below cover all that a verdict depends on."""
@@ -146,6 +176,22 @@ class Adapter(ABC):
     @property
     def fixes(self) -> bool:
         return type(self).fix is not Adapter.fix
+
+    @property
+    def registry(self) -> str:
+        """Where its ``packages`` are."""
+        named, colon, _ = next(iter(self.packages), "").partition(":")
+        return named if colon else "pypi"
+
+    @property
+    def how_to_install(self) -> str | None:
+        if self.install or not self.packages:
+            return self.install
+        names = (each.removeprefix(f"{self.registry}:") for each in self.packages)
+        return f"{INSTALLERS[self.registry]} {shlex.join(names)}"
+
+    def is_parse_error(self, code: str | None) -> bool:
+        return bool(code) and any(re.fullmatch(each, str(code)) for each in self.parse_errors)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
         """More that verdicts depend on, for the cache key and for widening a partial run.
@@ -211,6 +257,11 @@ class Batch:
         """The same batch with other files."""
         return replace(self, files=tuple(files))
 
+    def on(self, tree: Tree) -> Batch:
+        """The same batch in another copy of the project."""
+        cwd = os.path.normpath(tree.root / os.path.relpath(self.cwd, self.root))
+        return replace(self, tree=tree, cwd=Path(cwd))
+
     def once(self, work: Callable[[Batch, str], _T], about: str) -> _T:
         """``work(self, about)``, remembered for as long as this batch lives."""
         if (work, about) not in self._known:
@@ -270,7 +321,7 @@ class Batch:
         else:
             found = shutil.which(tool, path=self._search_path)
         if found is None:
-            hint = own and self.adapter.install
+            hint = own and self.adapter.how_to_install
             raise NotInstalled(
                 f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
             )
@@ -321,7 +372,7 @@ class Batch:
     @contextlib.contextmanager
     def rewriting(self) -> Iterator[dict[str, Patch]]:
         """Fills in patches from what the block does to the files, and then puts those back."""
-        if self.root == self.home:
+        if self.files and self.root == self.home:
             raise ToolFault(f"{self.settings.name} may rewrite copies only")
         paths = {file: Path(self.path(file)) for file in self.files}
         before = {file: path.read_bytes() for file, path in paths.items()}

@@ -1,4 +1,4 @@
-"""The adapter behind a ``cmd`` validator: any program, read in one of four ways."""
+"""The adapter behind a ``cmd`` validator: any program, read in one of five ways."""
 
 from __future__ import annotations
 
@@ -10,18 +10,25 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.formatting import change_verdict
+from pytest_defence.adapters.readers import number_in, severity_of
 from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.commands import Command
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Severity, Verdict
+from pytest_defence.model import (
+    SILENT,
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Patch,
+    Severity,
+    Verdict,
+)
 from pytest_defence.payload import SEVERITIES, read_reply
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
-_SEVERITIES: dict[str, Severity] = {
-    **dict.fromkeys(("w", "warn", "warning"), "warning"),
-    **dict.fromkeys(("i", "info", "information", "note", "notice", "hint", "style"), "info"),
-}
 _TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
 _NO_MODULE = re.compile(r"\S*python[\d.]*: .*?(No module named [^\s)]+)")
 _NOT_STARTED = re.compile(r"\S*python[\d.]*: can't open file")
@@ -32,7 +39,8 @@ _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|node|perl|php|ruby|python[\d.]*")
 class CommandAdapter(Adapter):
     match = "*"
 
-    def __init__(self, name: str, command: Command) -> None:
+    def __init__(self, name: str, command: Command, *, rewrites: bool = False) -> None:
+        self.rewrites = rewrites
         self.name = name
         self.command = command
         self.tool = command.argv()[0]
@@ -40,7 +48,20 @@ class CommandAdapter(Adapter):
         self.version_args = ()
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        if self.rewrites:
+            return self._by_changes(batch)
         return self.read(batch, run_command(self.command, batch, batch.settings.args))
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        if not self.rewrites:
+            return {}
+        with batch.rewriting() as patches:
+            run_command(self.command, batch, batch.settings.args)
+        return patches
+
+    @property
+    def fixes(self) -> bool:
+        return self.rewrites
 
     def read(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         if batch.settings.output == "adapter":
@@ -49,9 +70,18 @@ class CommandAdapter(Adapter):
             return self._by_exit_code(batch, done)
         return self._by_diagnostics(batch, done)
 
+    def _by_changes(self, batch: Batch) -> Mapping[str, Verdict]:
+        with batch.rewriting() as patches:
+            done = run_command(self.command, batch, batch.settings.args)
+        if not patches:
+            return self._by_exit_code(batch, done)
+        verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
+        verdicts |= {file: change_verdict(batch, file, patch) for file, patch in patches.items()}
+        return with_doubts_settled(batch, verdicts, done, cut_short=done.code != 0)
+
     def _by_exit_code(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         if done.code == 0:
-            return dict.fromkeys(batch.files, Clean())
+            return dict.fromkeys(batch.files, SILENT)
         if self.command.per_file or (self.command.takes_many and len(batch.files) == 1):
             words = f"{done.stdout}\n{done.stderr}".replace(f"{batch.root}/", "").strip()
             said = Diagnostic(words or f"exited {done.code}", code=self.name)
@@ -67,24 +97,45 @@ class CommandAdapter(Adapter):
     def _by_diagnostics(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         pattern = batch.settings.pattern
         said = list(_matches(batch, done, pattern)) if pattern else read_sarif(batch, done)
-        if done.code == 0:
-            return batch.judge(said, examined=batch.files)
-        if not said:
+        if done.code and not said:
             raise ToolFault(
                 f"{self.name} reported nothing that could be read. It {done.describe()}"
             )
-        # With no error to account for the exit, its warnings fail it.
-        worst = min((each.severity for each in said), key=SEVERITIES.index)
-        verdicts = batch.judge(said, examined=batch.files, failing=(worst,))
-        # Another file's error hides whether the tool fails those that it warned about and,
-        # after an exit other than 1, whether it reached the rest. Ask about them apart.
-        passed = {file for file, verdict in verdicts.items() if isinstance(verdict, Clean)}
-        unsure = passed & {each.file for each in said} if done.code == 1 else passed
-        separable = self.command.takes_many and batch.settings.scope != "program"
-        if separable and 0 < len(unsure) < len(batch.files):
-            again = self.check(batch.only(file for file in batch.files if file in unsure))
-            verdicts |= {file: v for file, v in again.items() if not isinstance(v, Clean)}
+        failing = failing_severities(said) if done.code else ("error",)
+        named = (str(each.file) for each in said)
+        verdicts = batch.judge(said, examined=named, otherwise=SILENT, failing=failing)
+        return with_doubts_settled(batch, verdicts, done, cut_short=done.code > 1)
+
+
+def failing_severities(said: Sequence[Diagnostic]) -> tuple[Severity, ...]:
+    """Of a run that failed. With no error to account for its exit, its warnings do."""
+    return (min((each.severity for each in said), key=SEVERITIES.index, default="error"),)
+
+
+def with_doubts_settled(
+    batch: Batch, verdicts: dict[str, Verdict], done: Completed, *, cut_short: bool
+) -> dict[str, Verdict]:
+    """Ask again about the files that passed in a run that others failed.
+
+    Those others hide whether the tool fails the files that it warned about and, if it may have
+    been ``cut_short``, whether it reached the rest.
+    """
+    unsure = [
+        file
+        for file, verdict in verdicts.items()
+        if isinstance(verdict, Clean) and (cut_short or (done.code and verdict.diagnostics))
+    ]
+    if (batch.settings.scope or batch.adapter.scope) == "program":
+        unreached = NoVerdict(f"{batch.settings.name} stopped at another file")
+        halted = cut_short and not batch.settings.cmd  # Then the user vouches for every file.
+        return verdicts | dict.fromkeys(unsure if halted else (), unreached)
+    if not 0 < len(unsure) < len(batch.files):
         return verdicts
+    return verdicts | dict(batch.adapter.check(batch.only(unsure)))
+
+
+def is_crash(done: Completed) -> bool:
+    return bool(done.code and _TRACEBACK.search(done.stderr))
 
 
 def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Completed:
@@ -97,8 +148,7 @@ def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Com
     if absent := _NO_MODULE.match(done.stderr):
         raise NotInstalled(f"{batch.settings.name} is not installed: {absent[1]}")
     # A shell reports a missing program as 126 or 127, and a signal as 128 plus its number.
-    crashed = 126 <= done.code < 160 or _TRACEBACK.search(done.stderr)
-    if crashed or _never_started(command, batch, done):
+    if 126 <= done.code < 160 or is_crash(done) or _never_started(command, batch, done):
         raise ToolFault(f"{batch.settings.name} {done.describe()}")
     return done
 
@@ -140,7 +190,8 @@ def _read_replies(batch: Batch, done: Completed) -> dict[str, Verdict]:
     name = batch.settings.name
     replies = replies_in(done.stdout)
     if not replies:
-        raise ToolFault(f"{name} gave no JSON reply. It {done.describe()}")
+        ending = f"{name} gave no JSON reply. It {done.describe()[:600]}"
+        raise ToolFault(f"{ending}. If it prints no payloads, say how to read it with `output`")
     verdicts: dict[str, Verdict] = {}
     for reply in sorted(replies, key=lambda reply: "ok" in reply or "skipped" in reply):
         file = subject(batch, reply.get("file"))
@@ -190,13 +241,9 @@ def _matches(batch: Batch, done: Completed, pattern: re.Pattern[str]) -> Iterato
             alone = batch.files[0] if len(batch.files) == 1 else None
             yield Diagnostic(
                 msg=groups["msg"] or line,
-                line=_number(groups.get("line")),
-                col=_number(groups.get("col")),
+                line=number_in(groups.get("line")),
+                col=number_in(groups.get("col")),
                 code=groups.get("code") or batch.settings.name,
-                severity=_SEVERITIES.get((groups.get("severity") or "").lower(), "error"),
+                severity=severity_of(groups.get("severity")),
                 file=batch.locate(named) if named else alone,
             )
-
-
-def _number(text: str | None) -> int | None:
-    return int(text) or None if text and text.isdecimal() and len(text) < 10 else None

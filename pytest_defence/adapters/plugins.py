@@ -7,12 +7,14 @@ import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pluggy
 
 from pytest_defence.adapters.base import Adapter
+from pytest_defence.config.table import read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.tree import Tree
 
@@ -22,7 +24,7 @@ _hookimpl = pluggy.HookimplMarker("pytest_defence")
 
 @pluggy.HookspecMarker("pytest_defence")
 def pytest_defence_adapters() -> Iterable[object]:
-    """Return this plugin's adapters, as instances or as classes that take no arguments.
+    """Return this plugin's adapters, as instances, classes with no arguments, or recipes' paths.
 
     Offering an adapter does not turn it on: a project does that by naming it in its config.
     """
@@ -70,7 +72,11 @@ def offered_adapters(
 
 
 def as_adapter(offer: object) -> Adapter:
-    """An adapter from its class, its instance, or any object with the three required members."""
+    """An adapter from its class, its recipe, or any object with the three required members."""
+    if isinstance(offer, Path):
+        from pytest_defence.adapters.recipe import Recipe
+
+        return Recipe(offer, read_text(offer))
     found = offer() if isinstance(offer, type) else offer
     for member in ("name", "match", "check"):
         if not hasattr(found, member):
@@ -93,7 +99,7 @@ def _check_declarations(adapter: Any) -> None:
     if not isinstance(adapter.match, str | Sequence):
         raise TypeError(f"{owner}.match must be a glob or a list of them, not {adapter.match!r}")
     for key, default in vars(Adapter).items():
-        if isinstance(default, tuple) and isinstance(value := getattr(adapter, key, ()), str):
+        if type(default) is tuple and isinstance(value := getattr(adapter, key, ()), str):
             raise TypeError(f"{owner}.{key} must be a list, such as [{value!r}]")
 
 

@@ -9,12 +9,16 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Severity
 from pytest_defence.system.process import Completed
+from pytest_defence.text import Unit
 
 _LEVELS: dict[str, Severity] = {"warning": "warning", "note": "info", "none": "info"}
 
 
-def read_sarif(batch: Batch, done: Completed) -> list[Diagnostic]:
-    """The results on standard output. A log that records no finished run is a ``ToolFault``."""
+def read_sarif(batch: Batch, done: Completed, unit: Unit | None = None) -> list[Diagnostic]:
+    """The results on standard output. A log that records no finished run is a ``ToolFault``.
+
+    ``unit`` is what its columns count, if the log does not say so truly.
+    """
     log = batch.json(done)
     try:
         runs = log["runs"]
@@ -22,7 +26,7 @@ def read_sarif(batch: Batch, done: Completed) -> list[Diagnostic]:
             raise ToolFault(f"{batch.settings.name}'s SARIF log records no successful run")
         if fault := next((text for run in runs for text in _faults(run)), None):
             raise ToolFault(f"{batch.settings.name} could not finish: {fault}")
-        return [each for run in runs for each in _results(batch, run)]
+        return [each for run in runs for each in _results(batch, run, unit)]
     except (LookupError, TypeError, AttributeError) as error:
         raise ToolFault(f"{batch.settings.name} did not print SARIF 2.1.0: {error!r}") from None
 
@@ -42,7 +46,8 @@ def _faults(run: Mapping[str, Any]) -> Iterator[str]:
                     yield each.get("message", {}).get("text") or "its log has an error notification"
 
 
-def _results(batch: Batch, run: Mapping[str, Any]) -> Iterator[Diagnostic]:
+def _results(batch: Batch, run: Mapping[str, Any], unit: Unit | None) -> Iterator[Diagnostic]:
+    unit = unit or ("utf-16" if run.get("columnKind") == "utf16CodeUnits" else None)
     rules = run.get("tool", {}).get("driver", {}).get("rules") or []
     by_id = {rule["id"]: rule for rule in rules}
     for result in run["results"]:
@@ -57,22 +62,23 @@ def _results(batch: Batch, run: Mapping[str, Any]) -> Iterator[Diagnostic]:
         file, region = _file(batch, run, place.get("artifactLocation", {})), place.get("region", {})
         line = region.get("startLine")
         end_line = region.get("endLine") or (line if region.get("endColumn") else None)
-        utf16 = file if run.get("columnKind") == "utf16CodeUnits" else None
         yield Diagnostic(
             msg=result["message"].get("text") or result["message"]["id"],
             line=line,
-            col=_column(batch, utf16, line, region.get("startColumn")),
+            col=_column(batch, file, line, region.get("startColumn"), unit),
             code=result.get("ruleId") or rule.get("id") or batch.settings.name,
             severity=_LEVELS.get(level, "error"),
             file=file,
             end_line=end_line,
-            end_col=_column(batch, utf16, end_line, region.get("endColumn")),
+            end_col=_column(batch, file, end_line, region.get("endColumn"), unit),
             see_also=rule.get("helpUri"),
         )
 
 
-def _column(batch: Batch, utf16_file: str | None, line: int | None, col: int | None) -> int | None:
-    return batch.column(utf16_file, line, col, "utf-16") if utf16_file and line and col else col
+def _column(
+    batch: Batch, file: str | None, line: int | None, col: int | None, unit: Unit | None
+) -> int | None:
+    return batch.column(file, line, col, unit) if unit and file and line and col else col
 
 
 def _file(batch: Batch, run: Mapping[str, Any], artifact: Mapping[str, Any]) -> str | None:

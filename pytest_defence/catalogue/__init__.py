@@ -1,7 +1,8 @@
-"""The bundled adapters: a module for each tool, holding only what is peculiar to it.
+"""The bundled adapters: one file for each tool, holding only what is peculiar to it.
 
-A module's name, with ``-`` for ``_``, is that of the adapter class in it. Modules whose names start
-with ``_`` are what a family of adapters shares. None is imported until a project names its tool.
+Most are recipes, ``NAME.toml``. A tool that needs code has a module, whose name, with ``-`` for
+``_``, is that of the adapter class in it. Modules whose names start with ``_`` are what a family of
+adapters shares. None is loaded until a project names its tool.
 """
 
 from __future__ import annotations
@@ -9,16 +10,70 @@ from __future__ import annotations
 import os
 import re
 from importlib import import_module
+from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.parser import ENCODING, SYNTAX
 from pytest_defence.model import Diagnostic
 
-BUNDLED = tuple(
-    name.removesuffix(".py").replace("_", "-")
+_FILES = {
+    os.path.splitext(name)[0].replace("_", "-"): name
     for name in sorted(os.listdir(__path__[0]))
-    if name.endswith(".py") and not name.startswith("_")
+    if name.endswith((".py", ".toml")) and not name.startswith("_")
+}
+BUNDLED = tuple(_FILES)
+RESERVED = frozenset(
+    [
+        "actionlint",
+        "ast-grep",
+        "bash-check",
+        "cargo-check",
+        "changelog-fragment",
+        "eslint",
+        "git-status",
+        "gitleaks",
+        "go-vet",
+        "gofmt-check",
+        "hadolint",
+        "html-check",
+        "inilint",
+        "jit-index",
+        "jsonlint",
+        "lsp-diag",
+        "markdownlint",
+        "mypy",
+        "node-check",
+        "phplint",
+        "phpmd",
+        "phpmd-mcp",
+        "phpstan",
+        "phpstan-mcp",
+        "phpunit",
+        "phpunit-mcp",
+        "prettier-check",
+        "psr",
+        "py-compile",
+        "py-syntax",
+        "pyright",
+        "rector",
+        "rector-mcp",
+        "ruby-check",
+        "ruff",
+        "ruff-format",
+        "shellcheck",
+        "stylelint",
+        "terraform-check",
+        "tomllint",
+        "tsc-check",
+        "validate-code",
+        "xml-check",
+        "xmllint",
+        "yaml-check",
+        "yamllint",
+    ]
 )
+"""No plugin has ever been able to take these names. One that has any other keeps it."""
+# These count from any validator, since a command may run the same tools.
 _PARSE_ERRORS = (
     re.escape(SYNTAX),
     re.escape(ENCODING),
@@ -35,11 +90,17 @@ _PARSE_ERRORS = (
 
 
 def bundled(name: str) -> Adapter:
+    if _FILES[name].endswith(".toml"):
+        from pytest_defence.adapters.recipe import Recipe
+
+        path = Path(__path__[0], _FILES[name])
+        return Recipe(path, path.read_text("utf-8"))
     members = vars(import_module(f"{__name__}.{name.replace('-', '_')}")).values()
     named = (each for each in members if getattr(each, "name", None) == name)
     return next(each for each in named if isinstance(each, type) and issubclass(each, Adapter))()
 
 
-def is_parse_failure(said: Diagnostic) -> bool:
+def is_parse_failure(said: Diagnostic, adapter: Adapter) -> bool:
     """Whether the file did not parse, after which a tool's silence about the rest means nothing."""
-    return bool(said.code and re.fullmatch("|".join(_PARSE_ERRORS), said.code))
+    known = re.fullmatch("|".join(_PARSE_ERRORS), said.code or "")
+    return bool(known) or adapter.is_parse_error(said.code)

@@ -16,13 +16,14 @@ from pytest_defence.errors import suggest
 from pytest_defence.tree.globs import Dialect, Globs
 from pytest_defence.tree.types import Types
 
-Output = Literal["adapter", "exit-code", "regex", "sarif"]
+Output = Literal["adapter", "exit-code", "regex", "sarif", "rewrite"]
 Scope = Literal["file", "program"]
 Suppressions = Literal["allow", "forbid"]
 Tier = Literal["fast", "slow"]
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
 """On in every project that does not turn them off."""
+RECIPES_DIRECTORY = "defence-recipes"
 RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
 REGION_START = "<!-- defence:begin -->"
@@ -110,6 +111,7 @@ class Settings:
     cmd: Command | None = None
     output: Output = "adapter"
     pattern: re.Pattern[str] | None = None
+    bad: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     cwd: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
@@ -203,6 +205,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         cmd=table.command("cmd"),
         output=table.choice("output", get_args(Output)) or "adapter",
         pattern=table.regex("pattern"),
+        bad=table.strings("bad"),
         args=_args(table),
         cwd=_cwd(table),
         env=table.variables("env"),
@@ -241,6 +244,8 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         table.fail("cwd", f"{settings.cwd!r} is not a directory")
     if settings.resolve and settings.resolve.takes_many:
         table.fail("resolve", "is run for one file at a time, so it takes {file}")
+    if not all(settings.bad):
+        table.fail("bad", "must be text that the tool objects to, so it cannot be empty")
     _check_command(settings, table)
     _check_pattern(settings, table)
     return settings

@@ -128,6 +128,15 @@ class Table:
         outer = self.table(key)
         return {name: outer.table(name) for name in outer.data}
 
+    def rows(self, key: str) -> list[Table]:
+        """An array of tables."""
+        rows = self.data.get(key, [])
+        if not isinstance(rows, list) or not all(isinstance(each, dict) for each in rows):
+            self.fail(key, f"must be tables, each headed [[{key}]]")
+        return [
+            Table(row, self.source, f"{self.prefix}{key}[{n}].") for n, row in enumerate(rows, 1)
+        ]
+
     def parsed(self, key: str, parse: Callable[[], _T]) -> _T:
         """The result of ``parse``, with its complaint, if it has one, laid at ``key``."""
         try:

@@ -20,19 +20,20 @@ from pytest_defence.adapters.command import CommandAdapter, replies_in, run_comm
 from pytest_defence.adapters.plugins import as_adapter
 from pytest_defence.config.settings import DEFAULT_TIMEOUT, read_settings
 from pytest_defence.config.table import Table
-from pytest_defence.engine.attempt import attempt, check_batch
+from pytest_defence.engine.attempt import attempt
 from pytest_defence.engine.batching import batches
+from pytest_defence.engine.checker import Checker
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.settle import Settler
 from pytest_defence.engine.validators import Validator, configured, find_adapters
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Pair, Result, Verdict
+from pytest_defence.model import Clean, Pair, Result, Verdict
 from pytest_defence.payload import Payload, read_reply, to_payload
 from pytest_defence.tree.disk import Disk
 
-Subject: TypeAlias = Adapter | type | str | Sequence[str]
-"""An adapter, its class or its name, or a command with ``{file}`` or ``{files}``."""
+Subject: TypeAlias = Adapter | type | Path | str | Sequence[str]
+"""An adapter, its class, its name or its recipe, or a command with ``{file}`` or ``{files}``."""
 Files: TypeAlias = Mapping[str, str | bytes | None]
 """Contents by name. ``None`` is a file that does not exist."""
 
@@ -100,20 +101,23 @@ def validator_for(
     table = Table({"timeout": outer_timeout(inner_s) * 2, "cmd": cmd, **keys}, root / "settings")
     settings = read_settings("cmd", table)
     assert settings.cmd
-    return Validator(Disk(root), settings, _Recording("cmd", settings.cmd))
+    return Validator(
+        Disk(root), settings, _Recording("cmd", settings.cmd, rewrites=settings.output == "rewrite")
+    )
 
 
 class _Recording(CommandAdapter):
     """Keeps a command's replies as it printed them."""
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         self.replies: dict[str | None, Payload] = {}
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        if batch.settings.output != "adapter" or batch.root != batch.home:
+            return super().check(batch)
         done = run_command(self.command, batch, batch.settings.args)
-        if batch.settings.output == "adapter":
-            self.replies |= {subject(batch, r.get("file")): r for r in replies_in(done.stdout)}
+        self.replies |= {subject(batch, r.get("file")): r for r in replies_in(done.stdout)}
         return self.read(batch, done)
 
 
@@ -152,7 +156,8 @@ class _Run:
         results: list[Result] = []
         for batch in batches(validator, self._files, jobs=1):
             started = time.monotonic()
-            verdicts = check_batch(attempt, validator, replace(batch, cancelled=self._cancelled))
+            with Checker(validator, batch.files) as checker:
+                verdicts = checker.check(attempt, replace(batch, cancelled=self._cancelled))
             seconds = time.monotonic() - started
             for file, verdict in verdicts.items():
                 results += settler.add(Result(Pair(file, name), verdict, seconds))
@@ -164,4 +169,7 @@ class _Run:
         if printed is not None and read_reply(printed).status == result.verdict.status:
             return printed
         took = round(result.seconds * 1000)
-        return {"tool": name, "file": file, **to_payload(result.verdict), "duration_ms": took}
+        payload = {"tool": name, "file": file, **to_payload(result.verdict), "duration_ms": took}
+        return payload | (
+            {"evidence": result.verdict.evidence} if isinstance(result.verdict, Clean) else {}
+        )

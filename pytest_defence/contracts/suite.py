@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_defence.adapters.command import CommandAdapter
+from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.contracts.fakes import Behaviour, FakeTool
 from pytest_defence.contracts.runner import AdapterRunner, Files, Subject, as_bytes, validator_for
 from pytest_defence.contracts.shape import assert_finding, assert_ok, assert_schema, skip_if_stalled
@@ -60,6 +61,11 @@ class AdapterContract:
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "adapter"):
             return
+        adapter = validator_for(cls.adapter, Path.cwd(), cls._portable_settings()).adapter
+        for key, value in adapter.examples.data.items() if isinstance(adapter, Recipe) else ():
+            if key not in vars(cls):
+                setattr(cls, key, value[0] if key == "bad" and isinstance(value, list) else value)
+        cls.line = getattr(cls, "line", None)
         idle = [] if cls._tool() else list(_TOOL_CLAUSES)
         idle += [] if cls.ignored else ["test_ignored_file_is_never_clean"]
         idle += [] if cls.broken_config else ["test_broken_config_gives_no_verdict"]

@@ -8,12 +8,24 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
 
 from pytest_defence import payload
+from pytest_defence.adapters.base import Batch
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.keys import Keys
+from pytest_defence.engine.keys import Keys, Unkeyable
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
+from pytest_defence.model import (
+    Clean,
+    Finding,
+    NoVerdict,
+    Pair,
+    Result,
+    Skipped,
+    Verdict,
+    diagnostics_of,
+)
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.tree import Tree, snapshot
 from pytest_defence.tree.snapshot import Snapshot
@@ -37,9 +49,10 @@ class Cache:
         turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
         self._store = Store(config.cache_ttl_hours) if enabled and not turned_off else None
         self._snapshots: dict[str, Snapshot] = {}
-        self._keys: dict[str, list[Keys]] = {}
+        self._keys: dict[str, dict[Path, Keys]] = {}
+        """By validator, and by where its tool runs."""
         self._awaited: dict[Pair, tuple[bytes, Snapshot]] = {}
-        self._fresh: dict[str, dict[bytes, Clean | Finding]] = {}
+        self._fresh: dict[str, dict[bytes, Verdict]] = {}
 
     def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
         """The results that need no tool, and the files that do."""
@@ -72,19 +85,40 @@ class Cache:
     def note(self, result: Result) -> Result:
         """Pass a new result on, keeping it if one unchanged file fully accounts for it."""
         pair, verdict = result.pair, result.verdict
-        if isinstance(verdict, Skipped | NoVerdict):
+        if not _is_lasting(verdict):
             return result
         key, seen = self._awaited.pop(pair, (b"", None))
         if seen and snapshot.is_current(self._root, pair.path, seen):
-            if not any(each.file for each in verdict.diagnostics):
+            if not any(each.file for each in diagnostics_of(verdict)):
                 self._fresh.setdefault(pair.validator, {})[key] = verdict
         elif not os.path.exists(f"{self._root}/{pair.path}"):
             return result._replace(verdict=_VANISHED)
         return result
 
+    def canaries(self, batch: Batch) -> dict[str, Verdict]:
+        """What canaries have shown of these paths, under this tool and config."""
+        keys = self._canary_keys(batch)
+        stored = self._store.get(list(keys.values())) if self._store and keys else {}
+        return {file: stored[key] for file, key in keys.items() if key in stored}
+
+    def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
+        for file, key in self._canary_keys(batch.only(verdicts)).items():
+            if _is_lasting(verdicts[file]):
+                self._fresh.setdefault(batch.settings.name, {})[key] = verdicts[file]
+
+    def _canary_keys(self, batch: Batch) -> dict[str, bytes]:
+        keys = self._keys.get(batch.settings.name, {}).get(batch.cwd)
+        with contextlib.suppress(Unkeyable):
+            return {file: keys.key(file, b"canary") for file in batch.files} if keys else {}
+        return {}
+
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
-        current = [v for n, v in self._fresh.items() if all(k.are_current() for k in self._keys[n])]
+        current = [
+            verdicts
+            for name, verdicts in self._fresh.items()
+            if all(keys.are_current() for keys in self._keys[name].values())
+        ]
         if self._store:
             self._store.put({key: verdict for each in current for key, verdict in each.items()})
 
@@ -102,10 +136,23 @@ class Cache:
         for directory, members in validator.programs(files).items():
             # If the tool is absent or its inputs are unreadable, the check will say so.
             with contextlib.suppress(Exception):
-                keys = Keys(validator.batch((), directory), self._config.fingerprint_paths)
-                self._keys.setdefault(validator.name, []).append(keys)
+                batch = validator.batch((), directory)
+                keys = Keys(batch, self._config.fingerprint_paths)
+                self._keys.setdefault(validator.name, {})[batch.cwd] = keys
                 found |= {file: keys.key(file, files[file].digest) for file in members}
         return found
+
+
+def _is_lasting(verdict: Verdict) -> bool:
+    """Other skips have causes that no key covers, such as a tool that is missing."""
+    return isinstance(verdict, Clean | Finding) or (
+        isinstance(verdict, Skipped) and verdict.ignored
+    )
+
+
+@lru_cache(16)  # Thousands of files may have the same few verdicts.
+def _loads(text: bytes) -> Verdict:
+    return payload.loads(text.decode())
 
 
 class Store:
@@ -131,10 +178,10 @@ class Store:
                     query, (now - self._ttl_seconds, now, *some)
                 ):
                     if isinstance(text, bytes) and checksum == zlib.crc32(key + text):
-                        found[key] = payload.loads(text.decode()) if text else _CLEAN
+                        found[key] = _loads(text) if text else _CLEAN
         return found
 
-    def put(self, verdicts: Mapping[bytes, Clean | Finding]) -> None:
+    def put(self, verdicts: Mapping[bytes, Verdict]) -> None:
         if not (self._usable and verdicts):
             return
         now = time.time()

@@ -108,7 +108,7 @@ def _fails_to_parse(validator: Validator, result: Result) -> bool:
         return False
     if validator.syntax and (found or isinstance(verdict, Finding)):
         return not found or any(each.code != DUPLICATE_KEY for each in found)
-    return any(map(is_parse_failure, found))
+    return any(is_parse_failure(each, validator.adapter) for each in found)
 
 
 def _fresh(before: Result | None, old: Tree, after: Result, new: Tree) -> tuple[Diagnostic, ...]:

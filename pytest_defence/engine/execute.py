@@ -13,23 +13,24 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.config.commands import Command
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.attempt import Attempt, attempt, check_batch, reason
+from pytest_defence.engine.attempt import Attempt, attempt, reason
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
+from pytest_defence.engine.checker import Checker, at_home
 from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
 from pytest_defence.system.process import Cancellation, cpu_count
 from pytest_defence.text import split_lines
-from pytest_defence.tree import Needs, Tree
+from pytest_defence.tree import Needs
 
 # Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
 _INLINE_BYTES = 300_000
@@ -40,6 +41,7 @@ _HEAD_START_SECONDS = 0.005
 class _Job(NamedTuple):
     validator: Validator
     batch: Batch
+    checker: Checker
     cache: Cache
     prefix: str
 
@@ -73,13 +75,16 @@ def execute(
             stack.callback(cache.save)
             known += _within(prefix, part.answered())
             for validator, files in groups:
-                validator, adapter = validator.on(tree), validator.adapter
-                answered, missing = cache.look_up(validator, files)
+                adapter, placed = validator.adapter, validator.on(tree)
+                answered, missing = cache.look_up(placed, files)
                 known += _within(prefix, answered)
+                if not missing:
+                    continue
+                checker = stack.enter_context(Checker(validator, missing, cache))
                 safe = adapter.in_process and not (adapter.may_hang or validator.settings.resolve)
                 jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
                 jobs += (
-                    _Job(validator, b, cache, prefix) for b in batches(validator, missing, cores)
+                    _Job(placed, b, checker, cache, prefix) for b in batches(placed, missing, cores)
                 )
         threaded.sort(key=lambda job: job.batch.adapter.in_process)
         finished = stack.enter_context(_on_threads(threaded, cores, stop))
@@ -99,14 +104,13 @@ def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
 
 
 def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
-    used = [validator for validator, _ in groups]
-    program = any(each.program_scoped or each.settings.resolve for each in used)
+    each = [validator.needs(files) for validator, files in groups]
     return Needs(
-        files={file for _, files in groups for file in files},
-        configs={name for each in used for name in each.setup_files},
-        neighbours=program or any(each.adapter.reads_neighbours for each in used),
-        program=program,
-        writes=any(each.adapter.writes_files or each.settings.resolve for each in used),
+        files={file for needs in each for file in needs.files},
+        configs={name for needs in each for name in needs.configs},
+        neighbours=any(needs.neighbours for needs in each),
+        program=any(needs.program for needs in each),
+        writes=any(needs.writes for needs in each),
         cancelled=stop.is_set,
     )
 
@@ -155,14 +159,12 @@ def _check(job: _Job, call: Attempt, stop: Cancellation) -> list[Result]:
     validator, batch = job.validator, replace(job.batch, cancelled=stop)
     target = validator.settings.resolve and _resolve(validator.settings.resolve, batch)
     if not target:
-        verdicts = check_batch(call, validator, batch)
+        verdicts = job.checker.check(call, batch)
     elif isinstance(target, str):
-        verdict = check_batch(call, validator, batch.only([target]))[target]
+        verdict = job.checker.check(call, batch.only([target]))[target]
         verdicts = {batch.files[0]: _about(target, verdict)}
     else:
-        verdicts, target = {batch.files[0]: target}, None
-    if batch.root != batch.home:
-        verdicts = {file: _at_home(batch.tree, each) for file, each in verdicts.items()}
+        verdicts, target = at_home(batch.tree, {batch.files[0]: target}), None
     share = (time.perf_counter() - started) / len(batch.files)
     return [
         Result(Pair(file, validator.name), verdicts[file], share, resolved_to=target or None)
@@ -195,17 +197,3 @@ def _about(target: str, verdict: Verdict) -> Verdict:
         return verdict
     said = tuple(replace(each, file=each.file or target) for each in verdict.diagnostics)
     return replace(verdict, diagnostics=said)
-
-
-def _at_home(mirror: Tree, value: Any) -> Any:
-    """A verdict or a part of one, with every path in the mirror turned back into the real one."""
-    if isinstance(value, str):
-        return mirror.at_home(value)
-    if is_dataclass(value) and not isinstance(value, type):
-        parts = {each.name: _at_home(mirror, getattr(value, each.name)) for each in fields(value)}
-        return replace(value, **parts)
-    if isinstance(value, Mapping):
-        return {_at_home(mirror, key): _at_home(mirror, each) for key, each in value.items()}
-    if isinstance(value, tuple | list):
-        return getattr(value, "_make", type(value))(_at_home(mirror, each) for each in value)
-    return value

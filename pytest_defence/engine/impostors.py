@@ -92,7 +92,9 @@ def unless_template(result: Result, validator: Validator) -> Result:
         return result._replace(verdict=Skipped(why))
     said = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
-        said = tuple(each for each in said if validator.syntax or is_parse_failure(each))
+        said = tuple(
+            each for each in said if validator.syntax or is_parse_failure(each, validator.adapter)
+        )
     if not (said or (isinstance(verdict, NoVerdict | Skipped) and re.search(_TAG_IN_NAME, file))):
         return result
     for place, tags, kind in _RENDERED:

@@ -151,10 +151,19 @@ class Keys:
         is_script = inside and path in map(os.path.normpath, inputs.named_in_command(self._batch))
         identity = os.access(real, os.X_OK) if is_script else (real, self._stamp(real))
         with open(real, "rb") as file:
-            wrapped = file.read(2) == b"#!" or os.path.basename(real) != os.path.basename(path)
+            head = file.read(200)
+        if b"python" in head.partition(b"\n")[0] and (installed := _installed_beside(real)):
+            return identity, installed  # Its plugins and libraries too, and with no process.
+        wrapped = head.startswith(b"#!") or os.path.basename(real) != os.path.basename(path)
         if wrapped and self._batch.adapter.version_args:
             return identity, self._batch.run(*self._batch.adapter.version_args, ok=None).stdout
         return identity
+
+
+def _installed_beside(script: str) -> list[str]:
+    """The packages of a Python script's own environment, with their versions."""
+    libraries = Path(script).parent.parent.glob("lib/python*/site-packages")
+    return sorted(name for each in libraries for name in os.listdir(each) if name.endswith("-info"))
 
 
 def _hash(*parts: object) -> bytes:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_defence.engine.plan import Plan
-from pytest_defence.model import NoVerdict, Result, Skipped, Status
+from pytest_defence.model import Clean, NoVerdict, Result, Skipped, Status
 from pytest_defence.text import flatten
 
 
@@ -56,6 +56,15 @@ class Run:
     def accepted(self) -> Counter[str]:
         """How many findings the record accepted, by identifier."""
         return Counter(d.code or r.pair.validator for r in self.results for d in r.accepted)
+
+    @property
+    def assumed(self) -> Counter[str]:
+        """How many pairs are clean on the word of an exit status alone, by validator."""
+        return Counter(
+            result.pair.validator
+            for result in self.results
+            if isinstance(result.verdict, Clean) and result.verdict.evidence == "assumed"
+        )
 
     @property
     def unreached(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +11,13 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_defence.adapters.base import TOOL_DIRECTORIES, Adapter, Batch, ReadOnlyTool
-from pytest_defence.catalogue import BUNDLED, bundled
+from pytest_defence.catalogue import BUNDLED, RESERVED, bundled
 from pytest_defence.catalogue.py_syntax import PySyntax
-from pytest_defence.config.settings import PARSERS, Config, Settings
-from pytest_defence.config.table import Table
+from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Settings
+from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import tidy
-from pytest_defence.tree import Tree
+from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import interpreter_in
@@ -89,6 +90,10 @@ class Validator:
         return isinstance(self.adapter, BuiltIn) and self.adapter.bookkeeping
 
     @property
+    def bad(self) -> Sequence[str]:
+        return self.settings.bad or self.adapter.bad
+
+    @property
     def setup_files(self) -> set[str]:
         """The names of the files, beside a checked one or above it, that can sway its verdict."""
         return {*self.adapter.config_files, *self.adapter.markers, *self.adapter.landmarks}
@@ -119,7 +124,9 @@ class Validator:
         settings = self.settings
         files = settings.include.filter(files) if settings.include else files
         files = [f for f in files if not settings.exclude.matches(f)] if settings.exclude else files
-        return settings.types.filter(files, self.tree)
+        return (settings.types if any(settings.types) else self.adapter.types).filter(
+            files, self.tree
+        )
 
     def programs(self, files: Iterable[str]) -> dict[str, list[str]]:
         """Group files by where their tool runs, which is ``cwd`` if nothing nearer says so.
@@ -153,6 +160,13 @@ class Validator:
         for file in files:
             groups.setdefault(nearest(file.rpartition("/")[0]), []).append(file)
         return groups
+
+    def needs(self, files: Collection[str]) -> Needs:
+        """How much of a tree must be on disk for it to check these files."""
+        program = self.program_scoped or bool(self.settings.resolve)
+        writes = self.adapter.writes_files or bool(self.settings.resolve)
+        neighbours = program or self.adapter.reads_neighbours
+        return Needs(files, self.setup_files, neighbours, program, writes)
 
     def batch(self, files: Iterable[str] = (), directory: str | None = None) -> Batch:
         cwd = Path(os.path.normpath(self.tree.root / (directory or self.settings.cwd)))
@@ -196,20 +210,33 @@ def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:
 def find_adapters(
     names: Collection[str], tree: Tree, plugins: Sequence[str] = ()
 ) -> dict[str, Adapter]:
-    """Imports only those named, and plugins only if a name needs them or the config lists some."""
-    adapters = {name: bundled(name) for name in names if name in BUNDLED}
-    if plugins or len(adapters) < len(names):
+    """Loads only those named. The project's recipes come first, then plugins, then our own."""
+    adapters: dict[str, Adapter] = {}
+    for name in names if tree.for_settings(RECIPES_DIRECTORY).exists(RECIPES_DIRECTORY) else ():
+        path = tree.root / RECIPES_DIRECTORY / f"{name}.toml"
+        if (source := tree.for_settings(path)).exists(path):
+            from pytest_defence.adapters.recipe import Recipe
+
+            adapters[name] = Recipe(path, read_text(path, source))
+    others = set(names) - adapters.keys() - RESERVED
+    if plugins or others - set(BUNDLED) or (others and _any_plugin_is_installed()):
         from pytest_defence.adapters.plugins import offered_adapters
 
-        adapters |= offered_adapters(tree, plugins, taken=BUNDLED)
-    return adapters
+        adapters = offered_adapters(tree, plugins, taken=RESERVED) | adapters
+    return {n: bundled(n) for n in names if n in BUNDLED and n not in adapters} | adapters
+
+
+def _any_plugin_is_installed() -> bool:
+    """A quick look, to spare most runs the loading of every package's metadata."""
+    declared = (each for place in sys.path for each in Path(place).glob("*-info/entry_points.txt"))
+    return any(b"[pytest_defence]" in each.read_bytes() for each in declared)
 
 
 def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config) -> Adapter:
     if settings.cmd:
         from pytest_defence.adapters.command import CommandAdapter
 
-        return CommandAdapter(settings.name, settings.cmd)
+        return CommandAdapter(settings.name, settings.cmd, rewrites=settings.output == "rewrite")
     wanted = settings.adapter or settings.name
     where = f"{config.source}: validators.{settings.name}"
     if adapter := adapters.get(wanted):
@@ -220,7 +247,7 @@ def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config
     problem = f"no adapter is called {wanted!r}. {suggest(wanted, {*BUNDLED, *adapters})}"
     if settings.adapter:
         raise UsageError(f"{where}.adapter: {problem}")
-    raise UsageError(f"{where}: {problem} A validator of your own needs a cmd.")
+    raise UsageError(f"{where}: {problem} A validator of your own needs a cmd or a recipe.")
 
 
 def configured(adapter: Adapter, settings: Settings, source: Path) -> Adapter:

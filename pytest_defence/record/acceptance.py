@@ -76,7 +76,8 @@ class Acceptance:
             result = self._accept(result, verdict)
         if isinstance(result.verdict, Finding):
             said = result.verdict.diagnostics
-            if any(map(is_parse_failure, said)):
+            adapter = self._plan.validator(result.pair).adapter
+            if any(is_parse_failure(each, adapter) for each in said):
                 self._unparsed.add(result.pair.path)
             if any(each.severity == "error" and not each.code for each in said):
                 self._unnamed.add(result.pair)

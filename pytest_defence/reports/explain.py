@@ -86,8 +86,8 @@ def _about(validator: Validator, project: Project) -> str:
         "Checks": ", ".join(validator.match.patterns),
         "Leaves out": ", ".join(validator.settings.exclude.patterns),
         "A pass means": adapter.clean_means,
-        "Install": adapter.install,
-        "Documentation": docs,
+        "Install": adapter.how_to_install,
+        "Documentation": docs or adapter.url,
     }
     parts = [f"# {validator.name}", validator.summary]
     parts.append("\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact))

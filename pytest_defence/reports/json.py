@@ -17,7 +17,7 @@ def render(run: Run) -> str:
     by_status = {
         status: len(run.having(status)) for status in ("clean", "finding", "skipped", "no_verdict")
     }
-    summary = {**run.counts()._asdict(), "pairs": by_status}
+    summary = {**run.counts()._asdict(), "pairs": by_status, "assumed": run.assumed.total()}
     if run.has_record:
         excused = sum(result.excused for result in run.results)
         summary |= {"accepted": run.accepted.total(), "excused": excused}
@@ -44,6 +44,7 @@ def entry(result: Result) -> Payload:
         found |= to_payload(verdict)
     found |= {"duration_ms": round(result.seconds * 1000), "cached": result.cached}
     optional = {
+        "evidence": isinstance(verdict, Clean) and verdict.evidence,
         "timeout": isinstance(verdict, NoVerdict) and verdict.timeout,
         "resolved_to": result.resolved_to,
         "notes": [to_error(note) for note in result.notes[:MAX_LISTED]],

@@ -124,10 +124,12 @@ def _causes(causes: Mapping[tuple[str, str], Sequence[str]], label: str, run: Ru
 
 def _rows(run: Run) -> Iterator[str]:
     counts = run.by_validator()
-    width = max(map(len, counts), default=0)
+    width, assumed = max(map(len, counts), default=0), run.assumed
     for name, count in counts.items():
         cells = [f"{count[status]:,} {word}" for status, word in _WORDS.items() if count[status]]
         limit = run.plan.validators[name].adapter.clean_means
+        if assumed[name]:
+            cells[0] += f" ({assumed[name]:,} assumed from the exit status)"
         if limit and count["clean"]:
             cells[0] += f" ({limit})"
         yield f"{name:<{width}}  {', '.join(cells)}"

@@ -30,7 +30,7 @@ class _Declared(Adapter):
     def __init__(self, adapter: Adapter) -> None:
         self.name, self.match, self.shebangs = adapter.name, adapter.match, adapter.shebangs
         self.suppressions, self.baselines = adapter.suppressions, adapter.baselines
-        self.finds_secrets = adapter.finds_secrets
+        self.finds_secrets, self.types = adapter.finds_secrets, adapter.types
 
     def __repr__(self) -> str:
         return repr(vars(self))

@@ -1,7 +1,8 @@
 """Which version of the files is checked: the ``disk``, git's ``index``, or an ``overlay``.
 
-A tool that opens files needs them on a disk, so it runs in a ``mirror``. ``names`` and ``globs``
-spell and match project-relative names, and a ``snapshot`` is a look at a file before any tool's.
+A tool that opens files needs them on a disk, so it runs in a ``mirror``, and one that writes gets a
+``scratch`` of its own. ``names`` and ``globs`` spell and match project-relative names, and a
+``snapshot`` is a look at a file before any tool's.
 """
 
 from __future__ import annotations

@@ -26,6 +26,7 @@ class Overlay(Tree):
     def __init__(self, base: Tree, changes: Mapping[str, Version]) -> None:
         super().__init__(base.root)
         self.base, self.top = base, base.top
+        self.index_file = base.index_file if isinstance(base, Overlay) else None
         self.changes: dict[str, Version] = dict(base.changes) if isinstance(base, Overlay) else {}
         """All that differs from the disk, by absolute path."""
         self.changes |= {os.path.normpath(self.root / name): new for name, new in changes.items()}

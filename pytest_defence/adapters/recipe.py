@@ -1,0 +1,259 @@
+"""A tool as data: a TOML file that is loaded as an ordinary adapter. See docs/recipes.md."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from pytest_defence.adapters.base import INSTALLERS, UNKNOWN, Adapter, Batch, Input
+from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
+from pytest_defence.adapters.formatting import change_verdict, changed
+from pytest_defence.adapters.readers import Said, read_output, reader_from
+from pytest_defence.config.commands import Command
+from pytest_defence.config.settings import Scope
+from pytest_defence.config.table import TYPE_KEYS, Table, parse_toml
+from pytest_defence.errors import ToolFault, suggest
+from pytest_defence.model import (
+    SILENT,
+    Diagnostic,
+    Finding,
+    Fix,
+    NoVerdict,
+    Patch,
+    Skipped,
+    Verdict,
+)
+from pytest_defence.system.process import Completed
+
+# The keys that are an adapter's declarations of the same names.
+_TEXTS = ("summary", "clean_means", "install", "oldest", "tool_variable", "url", "rule_url")
+_FLAGS = ("parallel", "syntax", "formatter", "finds_secrets", "cacheable", "writes_files")
+_LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", "landmarks")
+_MORE_LISTS = ("env_prefixes", "version_args", "baselines")
+_PATTERNS = ("suppressions", "parse_errors")
+_OTHERS = ("match", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
+_TABLES = ("check", "read", "fix", "explain", "examples")
+_EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
+_EXAMPLE_TABLES = ("support", "ignored", "broken_config", "relaxed", "settings")
+
+
+class _Step(NamedTuple):
+    """One way to run the tool."""
+
+    command: Command
+    ok: Sequence[int]
+    env: Mapping[str, str | None]
+
+
+class Recipe(Adapter):
+    libraries = (f"{__package__}.readers",)
+    writes_files = False
+
+    def __init__(self, path: Path, text: str) -> None:
+        """Raises ``UsageError``, naming the file and the key, if the recipe has a mistake."""
+        table = parse_toml(path, text)
+        declared = (*_TEXTS, *_FLAGS, *_LISTS, *_MORE_LISTS, *_PATTERNS)
+        table.allow({*declared, *TYPE_KEYS, *_OTHERS, *_TABLES})
+        self.name, self._text = path.stem, text
+        self._declare(table)
+        self.parse_errors = (*self.parse_errors, r"defence\.(?:syntax|encoding)")
+        self._args = table.strings("args")
+        self._reads = table.strings("reads")
+        self._follows = _patterns(table, "follows")
+        self._uncached_if = _patterns(table, "uncached_if")
+        self._readers = [reader_from(each) for each in table.rows("read")]
+        check, fix = table.table("check"), table.table("fix")
+        self._check = _step(check, "run", "rewrites")
+        self.tool = self._check.command.words[0]
+        self.rewrites = bool(check.flag("rewrites"))
+        self.batch_size = 1 if self._check.command.per_file else self.batch_size
+        self._fix = _step(fix, "run", "unsafe") if fix.data else None
+        self._fix = self._fix or (self._check if self.rewrites else None)
+        self._unsafe = _step(fix, "unsafe", "run") if "unsafe" in fix.data else None
+        self._explain = table.command("explain")
+        self.examples = table.table("examples")
+        self._check_whole(table)
+        self.bad, self.example = self.examples.strings("bad"), self.examples.string("filename")
+
+    def _declare(self, table: Table) -> None:
+        lists = (*_LISTS, *_MORE_LISTS, *_PATTERNS)
+        for keys, get in ((_TEXTS, table.string), (_FLAGS, table.flag), (lists, table.strings)):
+            for key in filter(table.data.__contains__, keys):
+                setattr(self, key, get(key))
+        for key in _PATTERNS:
+            _patterns(table, key)
+        if not table.globs("match", "match"):
+            table.fail("match", "is required: the globs for the files that the tool checks")
+        if self.registry not in INSTALLERS:
+            table.fail("packages", f"unknown registry. {suggest(self.registry, INSTALLERS)}")
+        self.match = table.data["match"]
+        self.types = table.types()
+        self.scope = table.choice("scope", get_args(Scope)) or "file"
+        self.batch_size = int(table.number("batch_size", 0, zero=True)) or None
+
+    def _check_whole(self, table: Table) -> None:
+        command, examples = self._check.command, self.examples
+        if not (command.per_file or command.takes_many or self.scope == "program"):
+            table.fail("check.run", 'needs {file} or {files}, or scope = "program"')
+        if not (self.rewrites or any(each.means == "finding" for each in self._readers)):
+            table.fail("read", "is required, to say what a finding looks like")
+        examples.allow({*_EXAMPLES, *_EXAMPLE_TABLES})
+        for key in ("filename", "good", "bad"):
+            if not examples.strings(key):
+                examples.fail(key, "is required, since the examples are the recipe's proof")
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        for file in batch.files:  # Many tools pass over a file that they cannot open.
+            batch.read(file)
+        with batch.only(batch.files if self.rewrites else ()).rewriting() as patches:
+            done = self._run(self._check, batch)
+        heard = self._heard(self._check, batch, done)
+        found = [self._finding(each) for each in heard if each.reader.means == "finding"]
+        declined = _declined(batch, heard)
+        if done.code and not (found or declined or patches):
+            raise ToolFault(
+                f"{self.name} reported nothing that could be read. It {done.describe()}"
+            )
+        opened = {str(each.diagnostic.file) for each in heard if each.reader.means == "opened"}
+        failing = failing_severities(found) if done.code and not declined else ("error",)
+        examined = opened | {str(each.file) for each in found}
+        verdicts = batch.judge(found, examined=examined, otherwise=SILENT, failing=failing)
+        for said in heard:
+            if said.diff and isinstance(it := verdicts.get(str(said.diagnostic.file)), Finding):
+                verdicts[str(said.diagnostic.file)] = replace(it, diff=said.diff)
+        for file, patch in patches.items():
+            if not isinstance(verdicts[file], Finding):
+                verdicts[file] = change_verdict(batch, file, patch)
+        verdicts |= declined
+        cut_short = any(each.reader.halts for each in heard) or bool(done.code and patches)
+        return with_doubts_settled(batch, verdicts, done, cut_short=cut_short)
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        step = (unsafe and self._unsafe) or self._fix
+        if step is None:
+            return {}
+        with batch.rewriting() as patches:
+            for part in (
+                [batch.only([f]) for f in batch.files] if step.command.per_file else [batch]
+            ):
+                done = self._run(step, part)
+                if done.code not in step.ok or is_crash(done):
+                    raise ToolFault(f"{self.name} {done.describe()}")
+        return patches
+
+    @property
+    def fixes(self) -> bool:
+        return self._fix is not None
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        if config is None:
+            yield self._text
+            yield from (batch.cwd / _expanded(batch, each) for each in self._reads)
+        args = " ".join(batch.settings.args)
+        text = config.read_text(errors="replace") if config else args
+        if any(each.search(text) for each in self._uncached_if):
+            yield UNKNOWN
+        for match in (match for each in self._follows for match in each.finditer(text)):
+            for name in re.findall(r"""[^\s,"'\[\]]+""", match[match.lastindex or 0]):
+                tops = {batch.cwd, config.parent if config else batch.cwd}
+                yield from (top / os.path.expanduser(name) for top in sorted(tops))
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if not (self._explain and re.fullmatch(r"\w[\w./-]*", code)):
+            return None
+        program, *words = (word.replace("{code}", code) for word in self._explain.words)
+        done = batch.run(*words, tool=program, ok=None)
+        return done.stdout if done.code == 0 and code.lower() in done.stdout.lower() else None
+
+    def _run(self, step: _Step, batch: Batch) -> Completed:
+        words = list(step.command.words)
+        if "{args}" not in words:
+            words.insert(
+                next((n for n, w in enumerate(words) if "{file" in w), len(words)), "{args}"
+            )
+        lists = {"{args}": batch.settings.args or self._args, "{files}": batch.args}
+        values = {"{file}": batch.arg(batch.files[0]), "{cache}": str(batch.cache_dir)}
+
+        def filled(word: str) -> str:
+            return re.sub(r"\{file\}|\{cache\}", lambda name: values[name[0]], word)
+
+        program, *argv = (each for word in words for each in lists.get(word, [filled(word)]))
+        env = {name: value and filled(value) for name, value in step.env.items()}
+        return batch.run(*argv, tool=program, ok=None, env=env)
+
+    def _heard(self, step: _Step, batch: Batch, done: Completed) -> list[Said]:
+        """All that the tool said. A crash, or a line that means one, is a ``ToolFault``."""
+        if done.code not in step.ok or is_crash(done):
+            raise ToolFault(f"{self.name} {done.describe()}")
+        heard = []
+        for said in read_output(self._readers, batch, done):
+            if said.reader.means == "fault":
+                raise ToolFault(f"{self.name} failed: {said.diagnostic.msg or done.describe()}")
+            heard.append(said)
+        return heard
+
+    def _finding(self, said: Said) -> Diagnostic:
+        found = said.diagnostic
+        if said.diff is not None and not found.msg:
+            found = replace(changed(self), line=found.line, file=found.file, fix=found.fix)
+        mendable = self.fixes and not self.is_parse_error(found.code)
+        linked = self.rule_url and found.code != self.name and "defence." not in str(found.code)
+        link = (
+            self.rule_url.replace("{code}", str(found.code)) if self.rule_url and linked else None
+        )
+        return replace(
+            found,
+            see_also=found.see_also or link,
+            fix=Fix("run defence fix") if found.fix and mendable else None,
+            suggestions=(Fix("run defence fix --unsafe"),)
+            if found.suggestions and mendable and self._unsafe
+            else (),
+        )
+
+
+def _declined(batch: Batch, heard: Sequence[Said]) -> dict[str, Skipped | NoVerdict]:
+    """The files that the tool says it left out or could not read. With no name, it means all."""
+    verdicts: dict[str, Skipped | NoVerdict] = {}
+    for reader, said, _ in heard:
+        files = [f for f in ([said.file] if said.file else batch.files) if batch.has(f)]
+        if reader.means == "skipped":
+            verdicts |= dict.fromkeys(
+                files, Skipped(said.msg or f"{batch.adapter.name} left it out")
+            )
+        elif reader.means == "unread":
+            why = (
+                f"{batch.adapter.name} could not check the file: {said.msg or 'it did not say why'}"
+            )
+            if said.file is None:
+                raise ToolFault(why)
+            verdicts |= dict.fromkeys(files, NoVerdict(why))
+    return verdicts
+
+
+def _step(table: Table, key: str, *others: str) -> _Step:
+    table.allow({key, *others, "ok", "unset"})
+    command = table.command(key) or table.fail(key, "is required: the command to run")
+    ok = table.data.get("ok", [0, 1])
+    if not isinstance(ok, list) or not all(type(each) is int for each in ok):
+        table.fail("ok", f"must be a list of exit codes, not {ok!r}")
+    for name in re.findall(r"(?<!\{)\{(\w+)\}", " ".join(command.words)):
+        if name not in ("file", "files", "args", "cache"):
+            table.fail(key, f"{{{name}}} is not one of {{file}}, {{files}}, {{args}}, {{cache}}")
+    return _Step(command, ok, {**dict.fromkeys(table.strings("unset")), **dict(command.env)})
+
+
+def _patterns(table: Table, key: str) -> list[re.Pattern[str]]:
+    return table.parsed(
+        key, lambda: [re.compile(each, re.MULTILINE) for each in table.strings(key)]
+    )
+
+
+def _expanded(batch: Batch, path: str) -> str:
+    """``~`` is the user's home, and ``$NAME`` a variable."""
+    defaults = {"XDG_CONFIG_HOME": "~/.config"}
+    filled = re.sub(r"\$(\w+)", lambda n: batch.getenv(n[1]) or defaults.get(n[1], n[0]), path)
+    return os.path.expanduser(filled)

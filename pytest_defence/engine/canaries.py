@@ -1,0 +1,177 @@
+"""Proof for a tool that names only the files with faults.
+
+In a scratch mirror, a bad example is put at the path of each file that the tool was silent about.
+If it objects there, it examines that path. If it does not, it ignores it. Silence counts only
+beside a *witness*: a path at which the tool does object, under the same conditions.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.engine import inputs
+from pytest_defence.engine.attempt import attempt, check_batch, reason
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import SILENT, Clean, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.tree.scratch import Scratch
+
+CAUGHT = Clean(evidence="canary")
+_MOST_TRIED_AS_WITNESS = 200
+_MOST_TRIED_ONE_BY_ONE = 10
+_LIKE_A_CONFIG = re.compile(r"\..*|.*(?:rc|ignore|\.config\.\w+|\.(?:cfg|conf|ini|toml))")
+
+Planted = Mapping[str, bytes]
+
+
+class Canaries:
+    """One validator's canaries in one run. They take turns, since each changes the mirror."""
+
+    def __init__(self, validator: Validator, scratch: Scratch) -> None:
+        self._validator = validator
+        self._scratch = scratch
+        self._lock = threading.Lock()
+        self._faithful: set[Path] = set()
+        self._witnesses: dict[Path, Planted] = {}
+        """By the directory in which the tool runs. Empty once none has been found."""
+
+    def judge(self, batch: Batch) -> dict[str, Verdict]:
+        """What the tool's silence about each of these files means."""
+        verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
+        with self._lock:
+            try:
+                for group in self._groups(batch):
+                    self._check_mirror(batch.only(group[:1]))
+                    verdicts |= self._probe(batch.only(group))
+            except (ToolFault, OSError) as fault:
+                why = NoVerdict(reason(str(fault), batch, batch.files[0]))
+                return {file: why if v is SILENT else v for file, v in verdicts.items()}
+        return verdicts
+
+    def caught_among(self, batch: Batch) -> Planted:
+        """The first of these paths at which the tool objects to a bad example, with that text."""
+        for some in self._runs(batch.only(f for group in self._groups(batch) for f in group)):
+            for text in self._validator.bad:
+                planted = self._filled(some, text)
+                with self._scratch.planted(planted) as mirror:
+                    verdicts = attempt(some.on(mirror))
+                if file := next(filter(lambda f: _objects(verdicts[f]), some.files), None):
+                    return {file: planted[file]}
+        return {}
+
+    def control(self, batch: Batch) -> Batch:
+        """A path that nothing should ignore, for a file like the first of the batch."""
+        suffix = PurePosixPath(batch.files[0]).suffix if batch.files else ""
+        name = self._validator.adapter.example or f"canary{suffix}"
+        directory = os.path.relpath(batch.cwd, batch.root)
+        return batch.only([os.path.normpath(os.path.join(directory, name))])
+
+    def _groups(self, batch: Batch) -> list[list[str]]:
+        """The files that can be replaced together. What the tool needs to run never is.
+
+        A command declares no configs, so whatever may be one has a turn of its own.
+        """
+        setup, command = self._validator.setup_files, self._validator.settings.cmd
+        needed = {str(each) for each in inputs.shared(batch) if isinstance(each, Path)}
+        named = {os.path.normpath(each) for each in inputs.named_in_command(batch)}
+        configs = setup - {*self._validator.adapter.landmarks}
+        groups: dict[str, list[str]] = {"": []}
+        for file in batch.files:
+            name, path = file.rpartition("/")[2], batch.path(file)
+            if path in named or (command and _LIKE_A_CONFIG.fullmatch(name)):
+                groups.setdefault(name, []).append(file)
+            elif command or not (name in configs or path in needed):
+                groups[""].append(file)
+        return [group for group in groups.values() if group]
+
+    def _check_mirror(self, one: Batch) -> None:
+        """An objection proves nothing if the tool also objects there to a file that it passed."""
+        if one.cwd not in self._faithful:
+            (verdict,) = attempt(one.on(self._scratch.holding(one.files))).values()
+            if not isinstance(verdict, Clean) or verdict.diagnostics:
+                raise ToolFault(
+                    f"{one.settings.name} objects to a good file in a copy of the project, "
+                    "so its canaries prove nothing"
+                )
+            self._faithful.add(one.cwd)
+
+    def _probe(self, batch: Batch) -> dict[str, Verdict]:
+        name = batch.settings.name
+        ignored = Skipped(f"{name} ignores this path: it passes a bad example there", ignored=True)
+        verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
+        for text in self._validator.bad:
+            left = batch.only(file for file in batch.files if verdicts[file] is not CAUGHT)
+            for some in self._runs(left):
+                answers = check_batch(partial(self._attempt, text), self._validator, some)
+                for file, answer in answers.items():
+                    if isinstance(answer, NoVerdict) and answer.timeout:
+                        raise ToolFault(answer.reason)
+                    if not isinstance(answer, NoVerdict):  # Else the tool cannot run without it.
+                        verdicts[file] = CAUGHT if answer is CAUGHT else ignored
+        if CAUGHT not in verdicts.values() and not self._witness(batch):
+            raise ToolFault(
+                f"{name} said nothing of a bad example, even at a path that nothing ignores. "
+                f"If the project has turned that check off, set validators.{name}.bad"
+            )
+        return verdicts
+
+    def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
+        """One run. It is a ``ToolFault`` if replacing these files has blinded the tool."""
+        planted = self._filled(batch, text)
+        with self._scratch.planted(planted) as mirror:
+            answers = attempt(batch.on(mirror))
+        caught = [file for file in batch.files if _objects(answers[file])]
+        if caught and not self._witnesses.get(batch.cwd):
+            self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
+        elif not caught and (witness := self._witness(batch)):
+            with self._scratch.planted({**planted, **witness}) as mirror:
+                if not any(map(_objects, attempt(batch.only(witness).on(mirror)).values())):
+                    raise ToolFault("the tool needs the real content of one of these files")
+        return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
+
+    def _witness(self, batch: Batch) -> Planted:
+        if batch.cwd not in self._witnesses:
+            found = (self.caught_among(each) for each in self._candidates(batch))
+            self._witnesses[batch.cwd] = next(filter(None, found), {})
+        return self._witnesses[batch.cwd]
+
+    def _candidates(self, batch: Batch) -> Iterator[Batch]:
+        """A tool may be told to take only some directories, so the project's own files follow."""
+        yield self.control(batch)
+        validator = self._validator
+        files = validator.select(sorted(validator.tree.files().files))
+        near = validator.programs(files).get(os.path.relpath(batch.cwd, batch.root), [])
+        most = _MOST_TRIED_ONE_BY_ONE if self._size() == 1 else _MOST_TRIED_AS_WITNESS
+        yield batch.only(near[:: -(-len(near) // most) or 1])
+
+    def _size(self) -> int | None:
+        """An exit code does not say which path it is about."""
+        validator = self._validator
+        by_status = validator.settings.output == "exit-code"
+        return 1 if by_status else validator.adapter.batch_size
+
+    def _runs(self, batch: Batch) -> list[Batch]:
+        files, size = batch.files, self._size() or len(batch.files) or 1
+        return [batch.only(files[at : at + size]) for at in range(0, len(files), size)]
+
+    def _filled(self, batch: Batch, text: str) -> dict[str, bytes]:
+        """A script with no extension keeps its shebang, by which a tool knows its language."""
+        planted = {}
+        for number, file in enumerate(batch.files):
+            data = text.replace("__N__", str(number)).encode()
+            is_bare = "." not in file.rpartition("/")[2] and batch.tree.kind(file) == "file"
+            first = batch.tree.read(file, 200).partition(b"\n")[0] if is_bare else b""
+            keeps = first.startswith(b"#!") and not data.startswith(b"#!")
+            planted[file] = first + b"\n" + data if keeps else data
+        return planted
+
+
+def _objects(verdict: Verdict) -> bool:
+    """Whether the tool answered otherwise than it does for a file that it ignores."""
+    return isinstance(verdict, Finding | NoVerdict) or bool(getattr(verdict, "diagnostics", ()))
