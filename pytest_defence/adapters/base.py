@@ -113,6 +113,8 @@ class Adapter(ABC):
     """Its fixes are layout, so it takes its turn on a file after the linters."""
     finds_secrets: bool = False
     """No validator's report quotes a file in which this one has a finding."""
+    secret_codes: Container[str] = ()
+    """As ``finds_secrets``, for findings with these identifiers only."""
 
     in_process: bool = False
     """Its work is Python code, which the engine may pickle and move to a helper process."""

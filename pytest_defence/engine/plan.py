@@ -30,6 +30,8 @@ class Plan(NamedTuple):
     """What its files are, in words."""
     answers: Mapping[Pair, Verdict] = {}
     """For the pairs that no tool is to be asked about."""
+    surveyed: Mapping[Pair, Verdict] = {}
+    """What is wrong with where a file stands, to be joined with the verdict on its content."""
     parts: Mapping[str, Plan] = {}
     """If there are several projects: each one's own plan, by the prefix of its files."""
 

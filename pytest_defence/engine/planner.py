@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.engine.plan import Plan, within
@@ -21,7 +22,7 @@ from pytest_defence.engine.request import (
 from pytest_defence.engine.search import Found, Gaps, Setup, find
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import NoVerdict, Pair, Skipped, Verdict
+from pytest_defence.model import Clean, NoVerdict, Pair, Skipped, Verdict
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Needs, Tree
 from pytest_defence.tree.names import directories_of
@@ -65,13 +66,20 @@ def _plan_project(
     required = required_names(validators, request.require, elsewhere)
     required |= names_of(config.require, validators, f"{config.source}: require")
     wanted = selected(validators, request.select, elsewhere)
-    by_file = _validators_by_file(found, config, validators, wanted)
+    by_file, surveys = _validators_by_file(found, config, validators, wanted, request)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
 
     skipped = _skipped(validators, names_of(request.skip, validators, "skip", elsewhere), wanted)
     answers: dict[Pair, Verdict] = {p: _LEFT_OUT for p in pairs if p.validator in skipped}
+    surveyed: dict[Pair, Verdict] = {}
+    for name, (to_read, verdicts) in surveys:
+        for file, verdict in verdicts.items() if name not in skipped else ():
+            if file not in to_read:
+                answers[Pair(file, name)] = verdict
+            elif not isinstance(verdict, Clean):
+                surveyed[Pair(file, name)] = verdict
     gaps = {
         Pair(directory, Gaps.name): NoVerdict(why.reason) if required else why
         for listing in found.listings.values()
@@ -89,6 +97,7 @@ def _plan_project(
         warnings=() if request.edit else tuple(_warnings(found, config, validators)),
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
+        surveyed=surveyed,
     )
 
 
@@ -102,9 +111,14 @@ def _skipped(
 
 
 def _validators_by_file(
-    found: Found, config: Config, validators: Mapping[str, Validator], wanted: list[Validator]
-) -> dict[str, list[str]]:
+    found: Found,
+    config: Config,
+    validators: Mapping[str, Validator],
+    wanted: list[Validator],
+    request: Request,
+) -> tuple[dict[str, list[str]], list[tuple[str, Survey]]]:
     by_file: dict[str, list[str]] = {}
+    surveys: list[tuple[str, Survey]] = []
     reach, tree = found.reach, found.tree
     with (
         tree.on_disk(Needs((), neighbours=True)) if reach else contextlib.nullcontext(tree) as disk
@@ -114,13 +128,31 @@ def _validators_by_file(
             for file in reach.changed_in(tree.root).intersection(files) if reach else files:
                 by_file.setdefault(file, [])
             for validator in (v for v in validators.values() if v.name == name) if name else wanted:
-                chosen = _without_aliases(validator.select(files), listing, tree)
+                chosen, adapter = validator.select(files), validator.adapter
+                aliases = _aliases(chosen, listing, tree)
+                if aliases and not isinstance(adapter, Surveyor):
+                    chosen = [file for file in chosen if file not in aliases]
                 if reach:
                     chosen = reach.among(chosen, listing.links, validator, config, disk)
+                if isinstance(adapter, Surveyor):
+                    scene = _scene(found, name, validator, aliases, request)
+                    surveys.append((validator.name, survey := adapter.survey(chosen, scene)))
+                    chosen = list({*survey.to_read, *survey.verdicts})
                 for file in chosen:
                     if validator.name not in by_file.setdefault(file, []):
                         by_file[file].append(validator.name)
-    return by_file
+    return by_file, surveys
+
+
+def _scene(
+    found: Found, named: str | None, validator: Validator, aliases: set[str], request: Request
+) -> Scene:
+    def covers(path: str) -> bool:
+        return not request.edit and found.covers(named, path) and bool(validator.select([path]))
+
+    tree, links = found.tree, found.listings[named].links
+    staged = not request.edit and tree.changed(None) is not None
+    return Scene(tree, request.since, staged, links, aliases, found.everything, covers)
 
 
 def _merged(parts: Mapping[str, Plan]) -> Plan:
@@ -138,6 +170,7 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
         full=all(part.full for part in parts.values()),
         warnings=tuple(warning for part in parts.values() for warning in part.warnings),
         answers={},
+        surveyed={},
         parts=parts,
     )
 
@@ -159,16 +192,16 @@ def _warnings(found: Found, config: Config, validators: Mapping[str, Validator])
             )
 
 
-def _without_aliases(files: list[str], listing: Listing, tree: Tree) -> list[str]:
-    """Leave out links to directories, and to files that are checked under their own names."""
+def _aliases(files: list[str], listing: Listing, tree: Tree) -> set[str]:
+    """The links to directories, and to files that are checked under their own names."""
     if not listing.links:
-        return files
+        return set()
     present = set(files) - listing.links
-
-    def is_alias(link: str) -> bool:
-        return tree.kind(link) == "directory" or tree.real_name(link) in present
-
-    return [file for file in files if file in present or not is_alias(file)]
+    return {
+        link
+        for link in listing.links.intersection(files)
+        if tree.kind(link) == "directory" or tree.real_name(link) in present
+    }
 
 
 def _shard(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -63,6 +64,10 @@ class Found(NamedTuple):
     """``None`` unless only what has changed is to be checked."""
     whole: bool
     """A path that was named covers all of the project."""
+    everything: Callable[[], Collection[str]]
+    """All of its files, whatever was named or is excluded."""
+    covers: Callable[[str | None, str], bool]
+    """Whether a path would be in one of ``listings``, if it were a file."""
 
 
 def find(
@@ -79,12 +84,28 @@ def find(
         listing.gaps.update(gaps)
     shares = {name: _shared_out(listing, projects) for name, listing in listings.items()}
 
+    @cache
+    def everything() -> Collection[str]:
+        listed = any(tree.root.is_relative_to(t.path) and not t.validator for t in targets)
+        return (listings[None] if listed else tree.files()).files
+
     def share(prefix: str) -> Found:
+        def own_files() -> Collection[str]:
+            files = everything()
+            return [f[len(prefix) :] for f in files if f.startswith(prefix)] if prefix else files
+
+        def covers(validator: str | None, name: str) -> bool:
+            named = (t.path for t in targets if _named(t, validators) == validator)
+            alone = Listing({prefix + name}, set(), {})
+            return any(map((own.root / name).is_relative_to, named)) and bool(
+                _shared_out(alone, projects)[prefix].files
+            )
+
         own = tree.at(tree.root / prefix, tree.top) if prefix else tree
         whole = any(own.root.is_relative_to(each.path) and not each.validator for each in targets)
         theirs = {name: each[prefix] for name, each in shares.items()}
         upset = reach and _is_upset(prefix, projects, reach)
-        return Found(prefix, own, theirs, None if upset else reach, whole)
+        return Found(prefix, own, theirs, None if upset else reach, whole, own_files, covers)
 
     return {prefix: share(prefix) for prefix in projects}
 

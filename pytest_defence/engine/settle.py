@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_defence.adapters.survey import joined
 from pytest_defence.engine.impostors import unless_template
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
@@ -45,6 +46,9 @@ class Settler:
         self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)
         self._scanners = {n for n in self._awaited if validators[n].adapter.finds_secrets}
         self._with_secrets: set[str] = set()
+        self._screens = {n for n, each in validators.items() if each.adapter.secret_codes}
+        self._unscreened = Counter(pair.path for pair in pairs if pair.validator in self._screens)
+        self._surveyed = plan.surveyed
         self._held: dict[Pair, Result] = {}
         self._deliveries: dict[Pair, list[Diagnostic]] = {}
         self._noted: set[tuple[str, Diagnostic]] = set()
@@ -55,17 +59,26 @@ class Settler:
         if pair.validator in self._awaited:
             self._awaited[pair.validator] -= 1
             result = self._dispatch(result)
+        if pair in self._surveyed:
+            result = result._replace(verdict=joined(self._surveyed[pair], result.verdict))
         self._held[pair] = result
+        if pair.validator in self._screens:
+            self._unscreened[pair.path] -= 1
+            codes = self._validators[pair.validator].adapter.secret_codes
+            if any(each.code in codes for each in diagnostics_of(result.verdict)):
+                self._with_secrets.add(pair.path)
         if pair.validator in self._scanners and isinstance(result.verdict, Finding):
             self._with_secrets.add(pair.path)
         if self._scanners and any(self._awaited[name] for name in self._scanners):
             return  # Until then it is not known which files may be quoted.
-        if self._eager and isinstance(result.verdict, Finding):
+        if self._eager and isinstance(result.verdict, Finding) and not self._unscreened[pair.path]:
             yield self._close(pair)
         while self._order:
             first = self._order[0]
             if first in self._open and (
-                first not in self._held or self._awaited.get(first.validator)
+                first not in self._held
+                or self._awaited.get(first.validator)
+                or self._unscreened.get(first.path)
             ):
                 return
             self._order.popleft()

@@ -54,7 +54,7 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
     """
     asking = "staged" if since is None else f"since {since!r}"
     top = top_level(asking, directory)
-    base = [] if since is None else [_merge_base(top, since)]
+    base = [] if since is None else [merge_base(top, since)]
     changes: dict[str, bool] = {}
     for against in [["--cached"]] if staged else [["--cached"], []]:
         diff = ("diff", "--name-status", "--no-renames", "-z", *base, *against, "--")
@@ -68,14 +68,14 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
 def content_before(path: Path, cwd: Path, since: str | None) -> bytes:
     """A file in the merge base with ``since``, or else in HEAD. It is empty if there was none."""
     with contextlib.suppress(UsageError):
-        base = "HEAD" if since is None else _merge_base(cwd, since)
+        base = "HEAD" if since is None else merge_base(cwd, since)
         return os.fsencode(
             ask("", cwd, "cat-file", "blob", f"{base}:./{os.path.relpath(path, cwd)}")
         )
     return b""
 
 
-def _merge_base(cwd: Path, since: str) -> str:
+def merge_base(cwd: Path, since: str) -> str:
     unrelated = "it shares no commit with HEAD (is the clone shallow?)"
     args = ("merge-base", "--end-of-options", since, "HEAD")
     return ask(f"since {since!r}", cwd, *args, if_silent=unrelated).strip()

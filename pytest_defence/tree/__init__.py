@@ -121,6 +121,10 @@ class Tree(ABC):
         except OSError:
             return False
 
+    def size(self, name: Name) -> int:
+        """A file's length in bytes. Raises ``OSError``."""
+        return os.stat(os.path.join(self.root, name)).st_size
+
     def digest(self, name: Name, limit: int) -> str:
         """Of a file's first ``limit`` bytes. It is empty where there is no file to read."""
         with contextlib.suppress(OSError):

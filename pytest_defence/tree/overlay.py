@@ -91,6 +91,10 @@ class Overlay(Tree):
             bool(version.mode & 0o111) if version and version.mode else super().is_executable(path)
         )
 
+    def size(self, name: Name) -> int:
+        version = self._version_at(path := self.resolve(name))
+        return len(version.data) if version else self.base.size(path)
+
     def changed(self, since: str | None) -> Changes | None:
         earlier = self.base.changed(since)
         return None if earlier is None else {**earlier, **dict.fromkeys(self.changes, True)}

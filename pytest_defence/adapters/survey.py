@@ -1,0 +1,62 @@
+"""For an adapter that also judges where a file stands: its name, kind, mode and history.
+
+No cache key and no mirror holds those, so they are judged afresh as each run is planned, in the
+tree itself. What a file's content gives is cached as usual, and the two are joined when it settles.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pytest_defence.adapters.base import ReadOnlyTool
+from pytest_defence.model import NOT_CHECKED, Clean, Diagnostic, Finding, NoVerdict, Verdict
+from pytest_defence.tree import Tree
+
+
+class Scene(NamedTuple):
+    """What surrounds the files of a run."""
+
+    tree: Tree
+    since: str | None
+    staged: bool
+    """It is the next commit that is being checked."""
+    links: Collection[str]
+    aliases: Collection[str]
+    """The links to directories, and to files that are checked under their own names."""
+    everything: Callable[[], Collection[str]]
+    """Every file of the project, even those that the run or the config leaves out."""
+    covers: Callable[[str], bool]
+    """Whether the run takes in a path that is no file, and so is in no listing."""
+
+
+class Survey(NamedTuple):
+    """A path that is in neither part gets no item."""
+
+    to_read: Collection[str]
+    """The files that ``check`` is to be given."""
+    verdicts: Mapping[str, Verdict]
+
+
+class Surveyor(ReadOnlyTool):
+    @abstractmethod
+    def survey(self, files: Sequence[str], scene: Scene) -> Survey:
+        """It is called in every run, so it must be quick."""
+
+
+def joined(first: Verdict, second: Verdict) -> Verdict:
+    """One verdict from two on parts of a file's checks. A finding says what went unchecked."""
+    if isinstance(first, Clean) or isinstance(second, Clean):
+        return second if isinstance(first, Clean) else first
+    finding = next((each for each in (second, first) if isinstance(each, Finding)), None)
+    if finding is None:
+        return first if isinstance(first, NoVerdict) else second
+    said = (
+        each.diagnostics
+        if isinstance(each, Finding)
+        else [Diagnostic(each.reason, code=NOT_CHECKED, severity="warning")]
+        for each in (first, second)
+    )
+    return replace(finding, diagnostics=tuple(each for some in said for each in some))
