@@ -46,13 +46,21 @@ _ONLINE = {
 
 
 def own_identifiers() -> list[str]:
-    return sorted(page.stem for page in PAGES.glob("*.md"))
+    return sorted([*(page.stem for page in PAGES.glob("*.md")), *_hygiene_pages()])
 
 
 def own_page(identifier: str) -> str | None:
     """It needs no workspace, so it works while the config is broken."""
     name = _SAME_AS.get(identifier, identifier)
-    return read_text(PAGES / f"{name}.md") if name in own_identifiers() else None
+    if name not in own_identifiers():
+        return None
+    return _hygiene_pages().get(name) or read_text(PAGES / f"{name}.md")
+
+
+def _hygiene_pages() -> dict[str, str]:
+    from pytest_defence.catalogue._hygiene_checks import CHECKS
+
+    return {check.code: check.page for check in CHECKS.values()}
 
 
 def explain(workspace: Workspace, identifier: str) -> str | None:

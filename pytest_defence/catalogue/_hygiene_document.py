@@ -1,0 +1,134 @@
+"""A file as text that turns back into the same bytes, and what a check says of it."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pytest_defence.text import byte_order_mark
+
+HEAD_BYTES = 1024
+
+
+class Flaw(NamedTuple):
+    """A defect between two offsets into a document's text."""
+
+    start: int
+    end: int
+    msg: str
+    new: str | None = None
+    """The text that mends it."""
+    drops_mark: bool = False
+    """The fix also removes the byte order mark."""
+
+
+class Declined(Exception):
+    """A check cannot judge this file. The argument says why."""
+
+
+class Unable(Declined):
+    """A check cannot judge any file."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """In ``text``, each byte that is not UTF-8 is a lone surrogate."""
+
+    name: str
+    text: str
+    mark: bytes = b""
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, name: str, data: bytes) -> Document:
+        if not is_text(name, data[:HEAD_BYTES]):
+            raise Declined("it is binary")
+        mark, encoding = byte_order_mark(data)
+        try:
+            text = data[len(mark) :].decode(encoding, _errors(encoding))
+        except UnicodeDecodeError:
+            raise Declined(f"it starts as {encoding.upper()} does, but is not that") from None
+        if "\0" in text:
+            raise Declined("it holds NUL bytes, so it is binary or UTF-16 with no byte order mark")
+        return cls(name, text, mark, encoding)
+
+    def mended(self, flaws: list[Flaw]) -> bytes:
+        """One that overlaps an earlier one is left for another turn."""
+        parts, done = [], 0
+        for flaw in sorted(flaws, key=lambda each: each.start):
+            if flaw.new is not None and flaw.start >= done:
+                parts += [self.text[done : flaw.start], flaw.new]
+                done = flaw.end
+        mark = b"" if any(each.drops_mark for each in flaws) else self.mark
+        return mark + "".join([*parts, self.text[done:]]).encode(
+            self.encoding, _errors(self.encoding)
+        )
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each line starts."""
+        return [0, *(end.end() for end in re.finditer(r"\r\n?|\n", self.text))]
+
+    @cached_property
+    def endings(self) -> dict[str, int]:
+        """How many lines end in each way."""
+        crlf = self.text.count("\r\n")
+        return {
+            "\n": self.text.count("\n") - crlf,
+            "\r\n": crlf,
+            "\r": self.text.count("\r") - crlf,
+        }
+
+    @property
+    def newline(self) -> str:
+        """Its commonest line ending."""
+        return max(self.endings, key=self.endings.__getitem__)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line's offset, and its text without the ending."""
+        return (
+            (m.start(), m[1]) for m in re.finditer(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)", self.text)
+        )
+
+    def position(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self.starts, offset)
+        return line, offset - self.starts[line - 1] + 1
+
+    def rewritten(self, new: str, msg: str) -> Iterator[Flaw]:
+        """A flaw on the first line that differs from ``new``, if one does."""
+        if new != self.text:
+            pairs = enumerate(zip(self.text, new, strict=False))
+            last = min(len(new), len(self.text) - 1)
+            first = next((at for at, (a, b) in pairs if a != b), last)
+            start = self.starts[self.position(first)[0] - 1]
+            yield Flaw(start, len(self.text), msg, new[start:])
+
+
+def kind_by_name(file: str) -> Literal["text", "binary"] | None:
+    from identify.extensions import EXTENSIONS
+
+    stem, _, extension = file.rpartition("/")[2].rpartition(".")
+    tags = EXTENSIONS.get(extension.lower(), ()) if stem else ()
+    return "text" if "text" in tags else "binary" if "binary" in tags else None
+
+
+def is_text(file: str, head: bytes) -> bool:
+    """By its extension if that settles it, and otherwise by how it starts."""
+    if kind := kind_by_name(file):
+        return kind == "text"
+    from identify import identify
+
+    mark, encoding = byte_order_mark(head)
+    if mark not in (b"", codecs.BOM_UTF8):
+        head = head.decode(encoding, "replace").encode()
+    return identify.is_text(io.BytesIO(head))
+
+
+def _errors(encoding: str) -> str:
+    return "surrogateescape" if encoding == "utf-8" else "strict"
