@@ -40,7 +40,6 @@ class Notebook:
         for number, text in pieces:
             line = number if breaks < row else line
             breaks += text.count("\n")
-        fixes = filter(None, (said.fix, *said.suggestions))
         return replace(
             said,
             msg=f"cell {cell}, line {row}: {said.msg}",
@@ -48,8 +47,8 @@ class Notebook:
             col=None,
             end_line=None,
             end_col=None,
-            fix=None,
-            suggestions=tuple(Fix(each.description) for each in fixes),
+            fix=said.fix and Fix(said.fix.description),
+            suggestions=tuple(Fix(each.description) for each in said.suggestions),
             source_context=tuple(f"{row} | {each}" for each in lines[row - 1 : row]),
         )
 

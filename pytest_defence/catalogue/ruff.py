@@ -6,6 +6,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
 from pytest_defence.catalogue import _ruff_inputs
 from pytest_defence.catalogue._notebook import Notebook, is_notebook, language
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Edit, Fix, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.system.process import Completed
 
 JSON = "--output-format=json"
@@ -84,6 +85,13 @@ class Ruff(RuffTool):
         known = {batch.find(each["filename"]) for each in entries if each.get("code") == "E999"}
         entries += (each for each in unparsed(done) if batch.find(each["filename"]) not in known)
         said = diagnostics(batch, entries)
+        if any(map(_is_unsafe, entries)) and _applies_unsafe_fixes(batch):
+            said = [
+                replace(each, fix=each.suggestions[0], suggestions=())
+                if _is_unsafe(entry)
+                else each
+                for each, entry in zip(said, entries, strict=True)
+            ]
         verdicts = batch.judge(said, examined=opened, otherwise=EXCLUDED)
         unread = [(each.file, each.msg) for each in said if each.code in ("E902", "panic")]
         for path, cause in re.findall(r"(?m)Failed to lint (.+?): (.*)", done.stderr):
@@ -93,6 +101,15 @@ class Ruff(RuffTool):
             for file, cause in unread
             if file in verdicts
         }
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        flags = ("--fix", "--unsafe-fixes") if unsafe else ("--fix",)
+        args = (word for word in batch.settings.args if word not in flags)
+        with batch.rewriting() as patches:
+            done = run(batch, "check", *args, *flags, *batch.args)
+            if done.code not in (0, 1):
+                raise fault(done)
+        return patches
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not re.fullmatch(r"[A-Z]+\d+", code):
@@ -155,6 +172,16 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         fix=fix if safe else None,
         suggestions=(fix,) if fix and not safe else (),
     )
+
+
+def _is_unsafe(entry: Mapping[str, Any]) -> bool:
+    return (entry.get("fix") or {}).get("applicability") == "unsafe"
+
+
+def _applies_unsafe_fixes(batch: Batch) -> bool:
+    """The report calls a fix unsafe even if the project has told a plain ``--fix`` to apply it."""
+    done = run(batch, "check", *batch.settings.args, "--show-settings", *batch.args)
+    return "\nunsafe_fixes = enabled\n" in done.stdout
 
 
 def _fix(fix: Mapping[str, Any]) -> Fix:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch
@@ -10,15 +11,18 @@ from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
 from pytest_defence.catalogue import ruff
 from pytest_defence.catalogue._notebook import Notebook, is_notebook
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, NoVerdict, Verdict, diagnostics_of
+from pytest_defence.model import Diagnostic, Fix, NoVerdict, Patch, Verdict, diagnostics_of
 from pytest_defence.system.process import Completed
 
-_NOT_FORMATTED = Diagnostic("the file is not formatted", code=UNFORMATTED)
+_NOT_FORMATTED = Diagnostic(
+    "the file is not formatted", code=UNFORMATTED, fix=Fix("run ruff format")
+)
 
 
 class RuffFormat(ruff.RuffTool):
     name = "ruff-format"
     summary = "Python files must be formatted as ruff formats them."
+    formatter = True
     suppressions = (r"#\s*fmt\s*:\s*(?:off|skip)\b", r"#\s*yapf\s*:\s*disable\b")
 
     def verdicts(self, batch: Batch) -> dict[str, Verdict]:
@@ -46,12 +50,20 @@ class RuffFormat(ruff.RuffTool):
             if each.code not in (UNFORMATTED, "invalid-syntax")
         }
 
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        args = (word for word in batch.settings.args if word not in ("--check", "--diff"))
+        with batch.rewriting() as patches:
+            done = ruff.run(batch, "format", *args, *batch.args)
+            if done.code not in (0, 1) and not any(ruff.unparsed(done)):
+                raise ruff.fault(done)
+        return patches
+
 
 def _reworded(said: Diagnostic) -> Diagnostic:
     """In the terms that every formatter's findings share."""
     if said.code != "unformatted":
         return said
-    fix = said.fix and said.fix._replace(description="run ruff format")
+    fix = Fix("run ruff format", said.fix.edits if said.fix else ())
     msg = said.msg.replace("File would be reformatted", _NOT_FORMATTED.msg)
     return replace(said, msg=msg, code=UNFORMATTED, fix=fix)
 

@@ -145,7 +145,7 @@ def test_a_notebook_s_finding_names_its_cell_and_quotes_its_line(box, tool, line
     assert error["msg"].startswith("cell 2, line ")
     assert line in text.split("\n")[error["line"] - 1]
     assert error["source_context"] == [f"2 | {line}"]
-    assert not error.get("fix")
+    assert not error.get("fix", {}).get("edits")
     assert checked.reason(f"r.ipynb::{tool}") == "the notebook's language is R"
 
 
