@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from identify.extensions import EXTENSIONS
+
 from pytest_defence.text import byte_order_mark
 
 HEAD_BYTES = 1024
@@ -111,8 +113,6 @@ class Document:
 
 
 def kind_by_name(file: str) -> Literal["text", "binary"] | None:
-    from identify.extensions import EXTENSIONS
-
     stem, _, extension = file.rpartition("/")[2].rpartition(".")
     tags = EXTENSIONS.get(extension.lower(), ()) if stem else ()
     return "text" if "text" in tags else "binary" if "binary" in tags else None

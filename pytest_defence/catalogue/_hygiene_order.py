@@ -12,6 +12,7 @@ from pytest_defence.catalogue._hygiene_text import merge_conflict
 from pytest_defence.text import split_lines
 
 _PHANTOMS = (["pkg-resources==0.0.0"], ["pkg_resources==0.0.0"])
+_REQUIREMENT = r"--?[a-z]|[^\s/]*/|[\w.${][\w.${}-]*\s*(?:[\[(;@#<>\\]|[=!~]=|--[a-z]|$)"
 
 
 def sorted_lines(doc: Document, ignore_case: bool = False, unique: bool = False) -> Iterator[Flaw]:
@@ -36,9 +37,11 @@ def sorted_requirements(doc: Document) -> Iterator[Flaw]:
             entries[-1][1].append(line)
         elif is_comment or not line.strip():
             comments.append(line)
-        else:
+        elif re.match(_REQUIREMENT, line.strip()):
             entries.append((comments, [line]))
             comments = []
+        else:
+            raise Declined("the file is not a list of requirements")
     if entries and entries[-1][1][-1].endswith("\\"):
         raise Declined("its last requirement ends in a backslash")
     entries.sort(key=lambda entry: (_project(entry[1][0]), not entry[0]))
@@ -52,7 +55,8 @@ def sorted_requirements(doc: Document) -> Iterator[Flaw]:
 
 def sorted_yaml(doc: Document) -> Iterator[Flaw]:
     """Blank lines part the blocks, and each block goes by its first key."""
-    lines = _lines(doc)
+    if not any(lines := _lines(doc)):
+        return iter(())
     header = list(itertools.takewhile(lambda line: line.startswith("#"), lines))
     blocks: list[list[str]] = []
     for is_text, group in itertools.groupby(lines[len(header) :], bool):
@@ -143,7 +147,7 @@ def _meaning(lines: list[str]) -> object:
     except (yaml.YAMLError, RecursionError):
         raise Declined("it is not simple YAML, whose blocks can come in any order") from None
     if not isinstance(nodes, yaml.MappingNode):
-        return lines
+        return nodes and lines
     return {yaml.serialize(key): yaml.serialize(value) for key, value in nodes.value}
 
 

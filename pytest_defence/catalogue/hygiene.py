@@ -70,7 +70,6 @@ class _Chosen(NamedTuple):
 class Hygiene(Surveyor):
     name = "hygiene"
     match = "*"
-    summary = "Files must pass the checks of whitespace, names and stray content that are chosen."
     in_process = True
     reads_neighbours = False
     cacheable = True
@@ -78,6 +77,7 @@ class Hygiene(Surveyor):
 
     def __init__(self, chosen: Sequence[_Chosen] | None = None) -> None:
         chosen = chosen or [_Chosen(name, None, Globs(), {}) for name in DEFAULT]
+        self.summary = f"Files must pass these checks: {', '.join(each.name for each in chosen)}."
         self._of_text = [each for each in chosen if each.check.in_text]
         self._of_paths = [each for each in chosen if each.check.of_path]
         self._aws = next((each for each in chosen if each.name == _AWS), None)
@@ -121,7 +121,7 @@ class Hygiene(Surveyor):
 
     def _to_read(self, files: Sequence[str], scene: Scene) -> set[str]:
         """The text files to which a check applies. Only those of unknown types are opened."""
-        named = {file for each in self._of_text for file in each.among(files)}
+        named = set[str]().union(*(each.among(files) for each in self._of_text))
         scripts = any(each.match and each.match.patterns == PYTHON for each in self._of_text)
         tree, wanted = scene.tree, set()
         for file in files if scripts else named:

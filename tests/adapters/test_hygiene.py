@@ -308,10 +308,12 @@ def test_a_file_that_no_check_applies_to_is_never_clean(box):
 
 
 def test_a_file_is_not_sorted_if_that_would_break_it(box):
-    options = 'options.sorted-yaml.match = "*.yaml"\noptions.sorted-lines.match = "*.txt"'
+    options = 'options.sorted-yaml.match = "*.yaml"\noptions.sorted-lines.match = "a.txt"'
     files = {"a.yaml": "b: &x 1\n\na: *x\n", "a.txt": CONFLICT, "a.json": "{"}
-    choose(box, "sorted-yaml", "sorted-lines", "json-format", options=options).write(files)
-    assert list(check(box).statuses().values()) == ["skipped"] * 3
+    files["constraints.txt"] = "Table constraints\n=================\n"
+    checks = ("sorted-yaml", "sorted-lines", "sorted-requirements", "json-format")
+    choose(box, *checks, options=options).write(files)
+    assert list(check(box).statuses().values()) == ["skipped"] * 4
     assert fixed(batch_of(box, *files)) == {}
 
 
@@ -330,6 +332,7 @@ def test_no_other_validator_quotes_a_key(box):
     for output in (box.defence("check").stdout, box.pytest("--defence-only", "--maxfail=9").output):
         assert "defence.syntax" in output
         assert MATERIAL[:20] not in output
+    assert MATERIAL[:20] not in box.pytest("--defence-only", "-x").output
     assert "{oops}" in box.defence("check").stdout
 
 
