@@ -15,9 +15,9 @@ from typing import Any
 
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool, parse_version
 from pytest_defence.catalogue._npm_inputs import LOCK_FILES, brought_in
-from pytest_defence.catalogue._source import edit_at, option
+from pytest_defence.catalogue._source import edit_at, option, without_options
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Fix, Skipped, Verdict
+from pytest_defence.model import Fix, Patch, Skipped, Verdict
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines, tidy
 from pytest_defence.tree.globs import Globs
@@ -45,10 +45,16 @@ class NpmTool(ReadOnlyTool):
     """Options that name code to load."""
     ignoring_options: Sequence[str] = ("--ignore-path",)
     """Options that take the place of the ignore files."""
+    fixing_options: Sequence[str] = ("--fix",)
+    """Options that make it write, which a check leaves out."""
 
     @abstractmethod
     def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         """As ``check``, for files that share the directory in which the tool runs."""
+
+    @abstractmethod
+    def mend(self, batch: Batch) -> None:
+        """Have the tool rewrite files that share the directory in which it runs."""
 
     def ignore_files(self, batch: Batch) -> Sequence[str]:
         """Those that this version of the tool reads."""
@@ -66,7 +72,7 @@ class NpmTool(ReadOnlyTool):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         verdicts: dict[str, Verdict] = {}
-        for part in self._by_package(batch):
+        for part in self._by_package(without_options(batch, *self.fixing_options)):
             try:
                 ignored = dict(self._ignored_elsewhere(part))
                 rest = part.only(file for file in part.files if file not in ignored)
@@ -75,6 +81,14 @@ class NpmTool(ReadOnlyTool):
                 absent = Skipped(tidy(str(absence)), unavailable=True)
                 verdicts |= dict.fromkeys(part.files, absent)
         return verdicts
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        with batch.rewriting() as patches:
+            for part in self._by_package(batch):
+                ignored = dict(self._ignored_elsewhere(part))
+                if (rest := part.only(file for file in part.files if file not in ignored)).files:
+                    self.mend(rest)
+        return patches
 
     def around(self, batch: Batch) -> Iterator[Path]:
         """Where the tool runs, and upwards to where it is installed, unless ``cwd`` is set."""
@@ -176,14 +190,18 @@ def run_to_file(batch: Batch, *args: str) -> tuple[Completed, str | None]:
 
 def parsed(batch: Batch, done: Completed, report: str | None, ok: Container[int]) -> Any:
     if report is None or done.code not in ok:
-        words = re.sub(r"(?m)^ +at .*\n?", "", done.stderr)  # Not the stack.
-        raise ToolFault(f"{batch.adapter.tool} {done._replace(stderr=words).describe()}")
+        raise fault(batch, done)
     return batch.json(done, report)
+
+
+def fault(batch: Batch, done: Completed) -> ToolFault:
+    words = re.sub(r"(?m)^ +at .*\n?", "", done.stderr)  # Not the stack.
+    return ToolFault(f"{batch.adapter.tool} {done._replace(stderr=words).describe()}")
 
 
 def range_fix(text: str, fix: Any, description: str) -> Fix | None:
     """A fix as ESLint and stylelint write one. A range from -1 is about the byte order mark."""
     if not fix or fix["range"][0] < 0:
-        return None
+        return Fix(description) if fix else None
     start, end = fix["range"]
     return Fix(description, (edit_at(text, start, end, fix["text"], "utf-16"),))

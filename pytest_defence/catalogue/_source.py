@@ -6,9 +6,11 @@ import contextlib
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_defence.adapters.base import Batch
 from pytest_defence.model import Edit
 from pytest_defence.text import Unit, code_points, decode, position, without_json_comments
 
@@ -38,6 +40,12 @@ def option(args: Sequence[str], *names: str) -> str | None:
         if name in names:
             value = attached if equals else following
     return value
+
+
+def without_options(batch: Batch, *names: str) -> Batch:
+    """The batch without these of its ``args``, as ``NAME`` or ``NAME=VALUE``."""
+    args = tuple(word for word in batch.settings.args if word.partition("=")[0] not in names)
+    return replace(batch, settings=replace(batch.settings, args=args))
 
 
 def read_data(path: Path) -> Any:

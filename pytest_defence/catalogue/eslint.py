@@ -109,6 +109,13 @@ class Eslint(NpmTool):
             raise ToolFault(f"eslint reported no error, but {done.describe()}")
         return batch.judge(said, examined=entries, failing=failing) | unchecked
 
+    def mend(self, batch: Batch) -> None:
+        with scratch() as directory:
+            done, text = run_to_file(
+                batch, "--fix", "--format=json", f"--cache-location={directory}/c"
+            )
+        parsed(batch, done, text, ok=(0, 1))
+
     def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
         """One file without a config stops a run, and an ``.eslintrc`` may be in any directory."""
         if self._is_flat(batch):

@@ -11,7 +11,7 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Verdict
+from pytest_defence.model import Diagnostic, Patch, Verdict
 from pytest_defence.text import split_lines
 
 _CANARY = b"package  canary\n"
@@ -23,6 +23,7 @@ class GofmtCheck(ReadOnlyTool):
     summary = "Go files must be formatted as gofmt formats them."
     tool = "gofmt"
     install = "see https://go.dev/doc/install"
+    formatter = True
     parallel = True
     cacheable = True
     version_args = ()
@@ -45,6 +46,13 @@ class GofmtCheck(ReadOnlyTool):
             for file, before, after in zip(batch.files, originals, formatted, strict=False)
         }
         return compared | batch.judge(said, examined=())
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        with batch.rewriting() as patches:
+            done = batch.run(*batch.settings.args, "-w", *batch.args, ok=(0, 2))
+            if done.code and not re.fullmatch(r"(?:.+:\d+:\d+: .*\n)+", done.stderr):
+                raise ToolFault(f"gofmt {done.describe()}")
+        return patches
 
 
 def _syntax_error(batch: Batch, report: str) -> Diagnostic:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, Input
-from pytest_defence.catalogue._npm import INSTALLED, NpmTool, parsed, run_to_file, scratch
+from pytest_defence.catalogue._npm import INSTALLED, NpmTool, fault, parsed, run_to_file, scratch
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict
@@ -40,6 +40,7 @@ class Markdownlint(NpmTool):
     local_configs = (*_CONFIGS, ".markdownlintrc")
     loading_options = ("--rules", "-r")
     ignoring_options = ("--ignore-path", "-p")
+    fixing_options = ("--fix", "-f")
     cacheable = True
     config_files = (*local_configs, ignore_file, *INSTALLED)
     env_prefixes = ("markdownlint_", "MARKDOWNLINT_")
@@ -67,6 +68,11 @@ class Markdownlint(NpmTool):
         said = [_diagnostic(batch, entry) for entry in parsed(batch, done, text, ok=(0, 1))]
         ignored = Skipped("markdownlint's configuration ignores this file")
         return batch.judge(said, examined=map(batch.locate, seen), otherwise=ignored)
+
+    def mend(self, batch: Batch) -> None:
+        done, text = run_to_file(batch, "--fix", "--json", *self._config(batch))
+        if done.code not in ((0, 1) if text else (0,)):  # A crash exits 1 too, with no report.
+            raise fault(batch, done)
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if re.fullmatch(r"MD\d{3}", code):

@@ -14,7 +14,7 @@ from pytest_defence.catalogue._npm import INSTALLED, NpmTool, is_before, scratch
 from pytest_defence.catalogue._npm_inputs import SCRIPTS
 from pytest_defence.catalogue._source import ecmascript_place
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Skipped, Verdict
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
@@ -25,7 +25,9 @@ _NO_PARSER = "No parser could be inferred"
 _OPT_OUT = r"[*#-]\s*@no(?:format|prettier)\b"
 _PLUGINS = ("prettier-plugin-*", "@*/prettier-plugin-*", "@prettier/plugin-*")
 _FILES_PER_PRINTING = 500
-_UNFORMATTED = Finding((Diagnostic("the file is not formatted", code=UNFORMATTED),))
+_UNFORMATTED = Finding(
+    (Diagnostic("the file is not formatted", code=UNFORMATTED, fix=Fix("run prettier --write")),)
+)
 
 
 class PrettierCheck(NpmTool):
@@ -38,6 +40,8 @@ class PrettierCheck(NpmTool):
     oldest = "2.8.0"
     ignore_file = ".prettierignore"
     loading_options = ("--plugin", "--plugin-search-dir")
+    fixing_options = ("--write", "-w")
+    formatter = True
     cacheable = True
     config_files = (
         *(f".prettierrc{each}" for each in ("", ".json", ".json5", ".yaml", ".yml", ".toml")),
@@ -61,10 +65,7 @@ class PrettierCheck(NpmTool):
                 yield UNKNOWN
 
     def lint(self, batch: Batch) -> Mapping[str, Verdict]:
-        debug = "--loglevel=debug" if is_before(batch, "3.0") else "--log-level=debug"
-        with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
-            flags = (*batch.settings.args, f"--cache-location={directory}/cache")
-            done = batch.run(*flags, "-l", debug, *batch.args, ok=(0, 1, 2))
+        done = _run_logged(batch, "-l")
         records = _records(batch, done)
         if records is None:
             return {file: v for half in batch.halves() for file, v in self.lint(half).items()}
@@ -74,6 +75,16 @@ class PrettierCheck(NpmTool):
             raise _fault(done)
         ignored = Skipped("ignored by .prettierignore or .gitignore, or inside node_modules")
         return dict.fromkeys(batch.files, ignored) | verdicts | _differences(batch.only(changed))
+
+    def mend(self, batch: Batch) -> None:
+        _records(batch, _run_logged(batch, "--write"))  # It raises if the run was cut short.
+
+
+def _run_logged(batch: Batch, flag: str) -> Completed:
+    debug = "--loglevel=debug" if is_before(batch, "3.0") else "--log-level=debug"
+    with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
+        flags = (*batch.settings.args, f"--cache-location={directory}/cache")
+        return batch.run(*flags, flag, debug, *batch.args, ok=(0, 1, 2))
 
 
 def _records(batch: Batch, done: Completed) -> dict[str, str] | None:

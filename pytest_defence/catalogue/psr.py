@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._php import configured
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Fix, NoVerdict, Patch, Skipped, Verdict
 
 _LEFT_OUT = Skipped("phpcs ignores it: by its ruleset, its name or a phpcs:ignoreFile comment")
 
@@ -23,6 +24,7 @@ class Psr(ReadOnlyTool):
     tool = "phpcs"
     tool_variable = "PSR_BIN"
     install = "composer require --dev squizlabs/php_codesniffer"
+    formatter = True
     markers = (".phpcs.xml", "phpcs.xml", ".phpcs.xml.dist", "phpcs.xml.dist")
     config_files = (*markers, "composer.lock")
     suppressions = (
@@ -48,6 +50,18 @@ class Psr(ReadOnlyTool):
             for each in said
             if each.file and each.code == "Internal.Exception" and batch.has(each.file)
         }
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        directory, name = os.path.split(batch.which())
+        sibling = os.path.join(directory, name.replace("phpcs", "phpcbf"))
+        phpcbf = sibling if "phpcs" in name and os.path.exists(sibling) else "phpcbf"
+        flags = (*_standard(batch), *batch.settings.args, "--no-colors", "--no-cache")
+        with batch.rewriting() as patches:
+            done = batch.run(*flags, *batch.args, tool=phpcbf, ok=range(8))
+            # Its exit codes changed in 4.0, where 3 is no longer a failure.
+            if done.code > 2 and "PHPCBF RESULT SUMMARY" not in done.stdout:
+                raise ToolFault(f"phpcbf {done.describe()}")
+        return patches
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not (named := re.fullmatch(r"((\w+)\.\w+\.\w+)(?:\.\w+)?", code)):
@@ -78,5 +92,5 @@ def _diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:
         code=entry["source"],
         severity="error" if entry["type"] == "ERROR" else "warning",
         file=file,
-        suggestions=(Fix("run phpcbf"),) if entry.get("fixable") else (),
+        fix=Fix("run phpcbf") if entry.get("fixable") else None,
     )

@@ -11,11 +11,11 @@ from pytest_defence.adapters.parser import problem
 from pytest_defence.catalogue._php import configured
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Patch, Skipped, Verdict
 
 _NO_CONFIG = Skipped("rector has no config. Add rector.php")
 _LEFT_OUT = Skipped("rector leaves it out: by its config, its extension or a short open tag")
-_DRY_RUN = ("--dry-run", "--clear-cache", "--no-progress-bar")
+_FLAGS = ("--clear-cache", "--no-progress-bar")
 
 
 class Rector(ReadOnlyTool):
@@ -33,7 +33,7 @@ class Rector(ReadOnlyTool):
         batch.which()
         if not (configured(batch) or option(batch.settings.args, "-c", "--config")):
             return dict.fromkeys(batch.files, _NO_CONFIG)
-        command = ("process", *batch.settings.args, *_DRY_RUN)
+        command = ("process", *batch.settings.args, "--dry-run", *_FLAGS)
         done = batch.run(*command, "--output-format=json", *batch.args, ok=(0, 1, 2))
         report = batch.json(done)
         verdicts: dict[str, Verdict] = {
@@ -50,6 +50,11 @@ class Rector(ReadOnlyTool):
         opened = set(map(batch.find, re.findall(r"(?m)^\[file\] (.*)", log)))
         return verdicts | {file: Clean() if file in opened else _LEFT_OUT for file in quiet.files}
 
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        with batch.rewriting() as patches:
+            batch.run("process", *batch.settings.args, *_FLAGS, *batch.args, ok=(0,))
+        return patches
+
 
 def change(entry: Mapping[str, Any]) -> Finding:
     """Rector does not say which rule made which hunk, so each is placed at the first change."""
@@ -57,9 +62,9 @@ def change(entry: Mapping[str, Any]) -> Finding:
     hunk = re.search(r"(?m)^@@ -(\d+)[^\n]*\n((?: [^\n]*\n)*)", diff)
     line = int(hunk[1]) + hunk[2].count("\n") if hunk else None
     rules = [each.rpartition("\\")[2] for each in entry.get("applied_rectors", ())]
-    mend = (Fix("run rector process"),)
+    mend = Fix("run rector process")
     said = (
-        Diagnostic(f"{rule or 'rector'} would change the file", line, code=rule, suggestions=mend)
+        Diagnostic(f"{rule or 'rector'} would change the file", line, code=rule, fix=mend)
         for rule in rules or [None]
     )
     return Finding(tuple(said), diff=diff or None)

@@ -14,6 +14,7 @@ from typing import Any
 from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
 from pytest_defence.catalogue import _ruff_inputs
 from pytest_defence.catalogue._notebook import Notebook, is_notebook, language
+from pytest_defence.catalogue._source import without_options
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Edit, Fix, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.system.process import Completed
@@ -104,7 +105,7 @@ class Ruff(RuffTool):
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         flags = ("--fix", "--unsafe-fixes") if unsafe else ("--fix",)
-        args = (word for word in batch.settings.args if word not in flags)
+        args = without_options(batch, *flags).settings.args
         with batch.rewriting() as patches:
             done = run(batch, "check", *args, *flags, *batch.args)
             if done.code not in (0, 1):

@@ -10,6 +10,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
 from pytest_defence.catalogue import ruff
 from pytest_defence.catalogue._notebook import Notebook, is_notebook
+from pytest_defence.catalogue._source import without_options
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Patch, Verdict, diagnostics_of
 from pytest_defence.system.process import Completed
@@ -51,7 +52,7 @@ class RuffFormat(ruff.RuffTool):
         }
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
-        args = (word for word in batch.settings.args if word not in ("--check", "--diff"))
+        args = without_options(batch, "--check", "--diff").settings.args
         with batch.rewriting() as patches:
             done = ruff.run(batch, "format", *args, *batch.args)
             if done.code not in (0, 1) and not any(ruff.unparsed(done)):

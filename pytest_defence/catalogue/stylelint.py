@@ -20,7 +20,7 @@ from pytest_defence.catalogue._npm import (
 )
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Severity, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Fix, Severity, Skipped, Verdict
 
 _SCRIPTS = (".js", ".cjs", ".mjs", ".ts")
 _RC = [f"stylelintrc{each}" for each in ("", ".json", ".yaml", ".yml", *_SCRIPTS)]
@@ -29,13 +29,17 @@ _CONFIGS = (
     *(f"{place}{name}" for place in (".", ".config/") for name in _RC),
     *(f"stylelint.config{each}" for each in _SCRIPTS),
 )
+_MEND = "run stylelint --fix"
 _FLAGS = ("--allow-empty-input", "--no-cache")
-# The JSON report, and what it leaves out: whether the config let any rule report on the file.
+# The JSON report, and what it leaves out: whether any rule is on for the file, and which can fix.
 _FORMATTER = """
 module.exports = (results) => JSON.stringify(results.map(({ _postcssResult, ...result }) => {
   const config = _postcssResult?.stylelint.config;
   const idle = config && Object.values(config.rules ?? {}).every((rule) => rule?.[0] == null);
-  return { ...result, fixing: config?.fix, idle };
+  const fixable = Object.entries(_postcssResult?.stylelint.ruleMetadata ?? {})
+    .filter(([name, rule]) => rule?.fixable && !config?.rules?.[name]?.[1]?.disableFix)
+    .map(([name]) => name);
+  return { ...result, fixing: config?.fix, idle, fixable };
 }));
 """
 
@@ -86,6 +90,11 @@ class Stylelint(NpmTool):
         ]
         return verdicts | dict.fromkeys(idle, Skipped("no stylelint rule applies to this file"))
 
+    def mend(self, batch: Batch) -> None:
+        flags = () if any(word.startswith("--fix") for word in batch.settings.args) else ("--fix",)
+        done, text = run_to_file(batch, *_FLAGS, *flags, "--formatter=json")
+        parsed(batch, done, text, ok=(0, 2))
+
     def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
         """One file without a config stops a run, so split the files by their nearest one."""
         parts = by_nearest(batch, _CONFIGS)
@@ -103,7 +112,9 @@ def _said(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[Diagnos
     for warning in (*entry["warnings"], *entry["parseErrors"]):
         rule = warning.get("rule") or "CssSyntaxError"
         line, end_line = warning["line"], warning.get("endLine")
-        fix = warning.get("fix")
+        # Only some rules give their edits, and none before 16.19.
+        fix = Fix(_MEND) if rule in entry["fixable"] else None
+        edits = warning.get("fix")
         yield Diagnostic(
             msg=warning["text"].removesuffix(f" ({rule})"),
             line=line,
@@ -114,7 +125,7 @@ def _said(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[Diagnos
             end_line=end_line,
             end_col=end_line and batch.column(file, end_line, warning["endColumn"], "utf-16"),
             see_also=warning.get("url") or _page(rule),
-            fix=fix and range_fix(batch.text(file), fix, "run stylelint --fix"),
+            fix=range_fix(batch.text(file), edits, _MEND) if edits else fix,
         )
 
 

@@ -13,7 +13,7 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Finding, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.text import decode
 
 # No version check over the network, and no arguments but ours.
@@ -35,10 +35,11 @@ class TerraformCheck(ReadOnlyTool):
     summary = "Terraform files must parse and be formatted."
     tool = "terraform"
     install = "see https://developer.hashicorp.com/terraform/install"
+    formatter = True
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        if tuple(batch.settings.args[:1]) != ("validate",):
-            return _format(batch)
+        if not _validates(batch):
+            return {file: _verdict(batch, file, each) for file, each in _formatted(batch).items()}
         modules: dict[str, list[str]] = {}
         for file in batch.files:
             if re.fullmatch(r"(?s)[^.].*\.tf(?:\.json)?", os.path.basename(file)):
@@ -48,14 +49,30 @@ class TerraformCheck(ReadOnlyTool):
             verdicts |= _validate(batch.only(files), batch.path(directory))
         return verdicts
 
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        return {
+            file: Patch.between(old, new)
+            for file, new in ({} if _validates(batch) else _formatted(batch)).items()
+            if isinstance(new, bytes) and new != (old := batch.read(file))
+        }
 
-def _format(batch: Batch) -> dict[str, Verdict]:
+
+def _validates(batch: Batch) -> bool:
+    return tuple(batch.settings.args[:1]) == ("validate",)
+
+
+def _verdict(batch: Batch, file: str, formatted: bytes | Finding) -> Verdict:
+    if isinstance(formatted, Finding):
+        return formatted
+    return formatting_verdict(batch.text(file), decode(formatted, "replace"), "terraform fmt")
+
+
+def _formatted(batch: Batch) -> dict[str, bytes | Finding]:
     """Format copies: given a directory, and not files, terraform goes on after a syntax error."""
     with tempfile.TemporaryDirectory() as scratch:
         copies = [Path(scratch, f"{number}.tf") for number in range(len(batch.files))]
-        originals = [batch.read(file) for file in batch.files]
-        for copy, original in zip(copies, originals, strict=True):
-            copy.write_bytes(original)
+        for file, copy in zip(batch.files, copies, strict=True):
+            copy.write_bytes(batch.read(file))
         last = Path(scratch, "z.tf")
         last.write_text(_CANARY)
         done = batch.run("fmt", "-no-color", *batch.settings.args, scratch, ok=(0, 2), env=_ENV)
@@ -65,10 +82,8 @@ def _format(batch: Batch) -> dict[str, Verdict]:
             raise ToolFault(f"terraform fmt did not get through its files. It {done.describe()}")
         return {
             file: _unparsed([each for each in errors if each["number"] == copy.stem])
-            or formatting_verdict(
-                decode(old, "replace"), decode(copy.read_bytes(), "replace"), "terraform fmt"
-            )
-            for file, copy, old in zip(batch.files, copies, originals, strict=True)
+            or copy.read_bytes()
+            for file, copy in zip(batch.files, copies, strict=True)
         }
 
 

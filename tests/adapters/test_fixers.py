@@ -1,26 +1,10 @@
 """What the bundled adapters mend, and that their findings say so, on the real tools."""
 
-from pathlib import Path
 
 import pytest
 
-from pytest_defence.contracts.runner import validator_for
 from pytest_defence.errors import ToolFault
-from pytest_defence.tree.scratch import Scratch
-from tests.support import need
-
-
-def fixed(box, name, files, unsafe=False, **settings):
-    """The new text of each of ``files`` that the adapter changes. The project must not change."""
-    validator = validator_for(name, Path(box.write(files).root), settings)
-    need(validator.adapter.tool)
-    patches = {}
-    with Scratch(validator.tree, validator.needs(files)) as scratch:
-        for directory, some in validator.programs(files).items():
-            batch = validator.batch(some, directory).on(scratch.holding(some))
-            patches |= validator.adapter.fix(batch, unsafe=unsafe)
-    assert {file: (box.root / file).read_bytes().decode() for file in files} == files
-    return {file: patch.data.decode() for file, patch in patches.items()}
+from tests.adapters.payloads import fixed
 
 
 def mendable(box, name):
@@ -55,7 +39,74 @@ def test_ruff_format_goes_on_after_a_file_that_does_not_parse(box):
     assert mendable(box, "ruff-format") == {"invalid-syntax": False, "defence.unformatted": True}
 
 
-@pytest.mark.parametrize("name", ["ruff", "ruff-format"])
-def test_a_fixer_with_a_broken_config_fails(box, name):
-    with pytest.raises(ToolFault, match="bogus"):
-        fixed(box.write({"ruff.toml": "bogus = 1"}), name, {"a.py": "import  os\n"})
+ESLINT = "export default [{rules: {'no-extra-semi': 2, 'unicode-bom': 2, 'no-debugger': 2}}];"
+STYLELINT = """{"rules": {"length-zero-no-unit": true, "block-no-empty": true,
+    "color-hex-length": ["short", {"disableFix": true}]}}"""
+UNFORMATTED = {"defence.unformatted": True, "defence.syntax": False}
+# The config, a file and what it becomes, one that cannot be mended, and what the findings say.
+CASES = {
+    "eslint": (
+        {"eslint.config.mjs": ESLINT},
+        ("a.js", "\ufeffdebugger;;\r\n", "debugger;\r\n"),
+        "let = = 1;\n",
+        {"no-extra-semi": True, "unicode-bom": True, "no-debugger": False, "defence.syntax": False},
+    ),
+    "prettier-check": ({}, ("a.css", "a{top:0}", "a {\n  top: 0;\n}\n"), "a {\n", UNFORMATTED),
+    "stylelint": (
+        {".stylelintrc.json": STYLELINT},
+        ("a.css", "a {}\nb { top: 0px; color: #ffffff }", "a {}\nb { top: 0; color: #ffffff }"),
+        "a {}\n",
+        {"length-zero-no-unit": True, "block-no-empty": False, "color-hex-length": False},
+    ),
+    "markdownlint": ({}, ("a.md", "#Title\n", "# Title\n"), "# A\n\n[a]()\n", None),
+    "gofmt-check": ({}, ("a.go", "package  p\n", "package p\n"), "package\n", UNFORMATTED),
+    "terraform-check": ({}, ("a.tf", "a=1\n", "a = 1\n"), "a = = 1\n", UNFORMATTED),
+    "psr": (
+        {},
+        ("a.php", "<?php\n\n$a = TRUE;\n", "<?php\n\n$a = true;\n"),
+        "<?php\n\nclass A\n{\n}\n",
+        {"Generic.PHP.LowerCaseConstant.Found": True}
+        | {"PSR1.Classes.ClassDeclaration.MissingNamespace": False},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_what_is_mended_says_so_and_what_is_not_stops_nothing(box, name):
+    config, (file, before, after), stubborn, findings = CASES[name]
+    assert fixed(box.write(config), name, {f"0{file}": stubborn, file: before}) == {file: after}
+    said = mendable(box, name)
+    assert said == findings if findings else said["MD018"] and not said["MD042"]
+
+
+@pytest.mark.parametrize(
+    ("name", "flag"),
+    [
+        ("eslint", "--fix"),
+        ("prettier-check", "--write"),
+        ("stylelint", "--fix"),
+        ("markdownlint", "-f"),
+    ],
+)
+def test_a_fixing_option_in_args_makes_no_check_write(box, name, flag):
+    config, (file, before, after), *_ = CASES[name]
+    assert fixed(box.write(config), name, {file: before}, args=[flag]) == {file: after}
+    box.config(f"[validators.{name}]\nargs = ['{flag}']")
+    assert box.check(file).statuses(name) == {f"{file}::{name}": "finding"}
+    assert (box.root / file).read_bytes() == before.encode()
+
+
+def test_a_package_is_mended_under_its_own_ignore_file_and_the_workspace_s(box):
+    box.write(
+        {".prettierignore": "a.css\n", "web/package.json": "{}", "web/.prettierignore": "b.*"}
+    )
+    files = {f"web/{stem}.css": "a{}" for stem in "abc"}
+    assert list(fixed(box, "prettier-check", files)) == ["web/c.css"]
+
+
+@pytest.mark.parametrize("name", [*CASES, "ruff", "ruff-format"])
+def test_a_fixer_that_fails_says_so(box, name):
+    config, (file, before, _), *_ = CASES.get(name, ({}, ("a.py", "import  os\n", "")))
+    args = ["--config=absent.json"] if name in ("prettier-check", "stylelint") else ["--bogus"]
+    with pytest.raises(ToolFault):
+        fixed(box.write(config), name, {file: before}, args=args)

@@ -17,6 +17,7 @@ from pytest_defence.contracts import (
     assert_skipped,
 )
 from pytest_defence.system.directories import cache_directory
+from tests.adapters.payloads import fixed
 
 PRELUDE = f"""#!{sys.executable} -S
 import json, os, sys
@@ -129,12 +130,15 @@ class TestRector(Scripted):
             print(json.dumps(dict(totals={}, file_diffs=diffs, errors=errors)))
         elif "--debug" in args and "--clear-cache" in args:
             print(*(f"[file] {os.path.abspath(p)}" for p in paths), sep="\\n")
-        sys.exit(1 if errors else 2 if diffs else 0)
+        sys.exit(1 if errors else 2 if diffs and "--dry-run" in args else 0)
     """
 
     def test_no_config_and_no_rules(self, run_adapter):
         assert_skipped(self.run(run_adapter, {}))
         assert_no_verdict(self.run(run_adapter, {"rector.php": ""}))
+
+    def test_a_fix_is_a_real_run(self, box):
+        assert fixed(box.write(self.support), "rector", {"a.php": self.bad}) == {"a.php": ""}
 
     def test_errors_stay_with_their_files(self, run_adapter):
         files = {"a.php": "Syntax error", "b.php": "System error", "c.php": "", "d.php": self.bad}
