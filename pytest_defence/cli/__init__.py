@@ -23,6 +23,7 @@ from pytest_defence.errors import UsageError, suggest
 COMMANDS = {
     "check": "check files with every validator that matches them",
     "init": "find the project's languages and tools, and write its config",
+    "doctor": "show the program that each validator would run, and test that it catches a defect",
     "list": "show the validators, rules, excludes and record, without running anything",
     "explain": "show the documentation for an identifier, offline",
     "prove": "run a project rule on its own examples, or on a file",

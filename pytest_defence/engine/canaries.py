@@ -54,16 +54,20 @@ class Canaries:
                 return {file: why if v is SILENT else v for file, v in verdicts.items()}
         return verdicts
 
-    def caught_among(self, batch: Batch) -> Planted:
-        """The first of these paths at which the tool objects to a bad example, with that text."""
-        for some in self._runs(batch.only(f for group in self._groups(batch) for f in group)):
+    def answers(self, batch: Batch) -> Iterator[tuple[Planted, Verdict]]:
+        """What the tool says of each bad example at each of these paths, as far as is asked for."""
+        for some in self._runs(batch):
             for text in self._validator.bad:
                 planted = self._filled(some, text)
                 with self._scratch.planted(planted) as mirror:
                     verdicts = attempt(some.on(mirror))
-                if file := next(filter(lambda f: _objects(verdicts[f]), some.files), None):
-                    return {file: planted[file]}
-        return {}
+                yield from (({file: planted[file]}, verdicts[file]) for file in some.files)
+
+    def sample(self, batch: Batch) -> Batch:
+        """Some of the files that can be replaced together, from all over the batch."""
+        files = next(iter(self._groups(batch)), [])
+        most = _MOST_TRIED_ONE_BY_ONE if self._size() == 1 else _MOST_TRIED_AS_WITNESS
+        return batch.only(files[:: -(-len(files) // most) or 1])
 
     def control(self, batch: Batch) -> Batch:
         """A path that nothing should ignore, for a file like the first of the batch."""
@@ -137,8 +141,8 @@ class Canaries:
 
     def _witness(self, batch: Batch) -> Planted:
         if batch.cwd not in self._witnesses:
-            found = (self.caught_among(each) for each in self._candidates(batch))
-            self._witnesses[batch.cwd] = next(filter(None, found), {})
+            answers = (each for some in self._candidates(batch) for each in self.answers(some))
+            self._witnesses[batch.cwd] = next((at for at, said in answers if _objects(said)), {})
         return self._witnesses[batch.cwd]
 
     def _candidates(self, batch: Batch) -> Iterator[Batch]:
@@ -147,8 +151,7 @@ class Canaries:
         validator = self._validator
         files = validator.select(sorted(validator.tree.files().files))
         near = validator.programs(files).get(os.path.relpath(batch.cwd, batch.root), [])
-        most = _MOST_TRIED_ONE_BY_ONE if self._size() == 1 else _MOST_TRIED_AS_WITNESS
-        yield batch.only(near[:: -(-len(near) // most) or 1])
+        yield self.sample(batch.only(near))
 
     def _size(self) -> int | None:
         """An exit code does not say which path it is about."""

@@ -85,7 +85,8 @@ def test_the_cache_keeps_to_its_size_and_drops_the_oldest(monkeypatch):
 
 
 def test_a_file_that_vanishes_mid_run_is_not_clean(box):
-    box.tool("os.remove(files[0]); reply(files[0])").write({"a.txt": ""})
+    by_someone_else = f"os.path.exists(real := {str(box.root / 'a.txt')!r}) and os.remove(real)"
+    box.tool(f"{by_someone_else}; reply(files[0])").write({"a.txt": ""})
     assert "removed while" in box.check("a.txt").reason("a.txt::t")
 
 
