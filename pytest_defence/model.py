@@ -38,6 +38,10 @@ class Fix(NamedTuple):
     edits: tuple[Edit, ...] = ()
 
 
+PERHAPS = Fix("defence fix may mend this")
+"""For a tool that does not say which of its findings it can fix."""
+
+
 class Patch(NamedTuple):
     """A file's whole new content."""
 
@@ -158,6 +162,11 @@ class Result(NamedTuple):
     """Findings that the record accepts. They have been taken out of the verdict."""
     excused: bool = False
     """There is no verdict, and the record accepts that."""
+
+
+def says_nothing(verdict: Verdict) -> bool:
+    """Whether it is a pass with no word about its own file."""
+    return isinstance(verdict, Clean) and all(each.file for each in verdict.diagnostics)
 
 
 def diagnostics_of(verdict: Verdict) -> tuple[Diagnostic, ...]:

@@ -29,6 +29,7 @@ from pytest_defence.system.git import repository_root
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, code_points, decode, split_lines
 from pytest_defence.tree import Tree
+from pytest_defence.tree.names import by_nearest
 from pytest_defence.tree.types import Types
 
 TOOL_DIRECTORIES = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
@@ -258,6 +259,10 @@ class Batch:
     def only(self, files: Iterable[str]) -> Batch:
         """The same batch with other files."""
         return replace(self, files=tuple(files))
+
+    def by_nearest(self, names: Sequence[str]) -> dict[str, list[str]]:
+        """Its files, by the nearest directory that holds one of ``names``, or else by ``cwd``."""
+        return by_nearest(self.tree, names, self.files, self.settings.cwd)
 
     def on(self, tree: Tree) -> Batch:
         """The same batch in another copy of the project."""

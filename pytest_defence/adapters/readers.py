@@ -12,7 +12,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.table import Table
 from pytest_defence.errors import ToolFault, suggest
-from pytest_defence.model import Diagnostic, Fix, Severity
+from pytest_defence.model import PERHAPS, Diagnostic, Fix, Severity
 from pytest_defence.payload import SEVERITIES
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, position, split_lines
@@ -235,6 +235,8 @@ def _adjusted(reader: Reader, said: Diagnostic) -> Diagnostic:
 
 def _mend(field: str) -> Fix | None:
     """The recipe puts it into words, or drops it if there is no command that fixes."""
+    if field == "maybe":
+        return PERHAPS
     return None if field in ("", "false", "0", "[]", "{}") else Fix("")
 
 

@@ -18,7 +18,9 @@ from pytest_defence.config.settings import Scope
 from pytest_defence.config.table import TYPE_KEYS, Table, parse_toml
 from pytest_defence.errors import ToolFault, suggest
 from pytest_defence.model import (
+    PERHAPS,
     SILENT,
+    Clean,
     Diagnostic,
     Finding,
     Fix,
@@ -36,9 +38,12 @@ _LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", 
 _MORE_LISTS = ("env_prefixes", "version_args", "baselines")
 _PATTERNS = ("suppressions", "parse_errors")
 _OTHERS = ("match", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
+_QUIRKS = ("drop_args", "skips", "one_config")
 _TABLES = ("check", "read", "fix", "explain", "examples")
 _EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
 _EXAMPLE_TABLES = ("support", "ignored", "broken_config", "relaxed", "settings")
+_MANY = {"{files}", "{names}", "{globs}"}
+_PLACEHOLDERS = {"{file}", *_MANY, "{args}", "{cache}"}
 
 
 class _Step(NamedTuple):
@@ -47,6 +52,8 @@ class _Step(NamedTuple):
     command: Command
     ok: Sequence[int]
     env: Mapping[str, str | None]
+    stdin: bytes | None
+    tracebacks: bool
 
 
 class Recipe(Adapter):
@@ -57,7 +64,7 @@ class Recipe(Adapter):
         """Raises ``UsageError``, naming the file and the key, if the recipe has a mistake."""
         table = parse_toml(path, text)
         declared = (*_TEXTS, *_FLAGS, *_LISTS, *_MORE_LISTS, *_PATTERNS)
-        table.allow({*declared, *TYPE_KEYS, *_OTHERS, *_TABLES})
+        table.allow({*declared, *TYPE_KEYS, *_OTHERS, *_QUIRKS, *_TABLES})
         self.name, self._text = path.stem, text
         self._declare(table)
         self.parse_errors = (*self.parse_errors, r"defence\.(?:syntax|encoding)")
@@ -65,6 +72,10 @@ class Recipe(Adapter):
         self._reads = table.strings("reads")
         self._follows = _patterns(table, "follows")
         self._uncached_if = _patterns(table, "uncached_if")
+        self._dropped = _patterns(table, "drop_args")
+        skips = table.table("skips")
+        self._skips = {why: it for why in skips.data if (it := skips.regex(why, re.MULTILINE))}
+        self._one_config = bool(table.flag("one_config"))
         self._readers = [reader_from(each) for each in table.rows("read")]
         check, fix = table.table("check"), table.table("fix")
         self._check = _step(check, "run", "rewrites")
@@ -97,7 +108,7 @@ class Recipe(Adapter):
 
     def _check_whole(self, table: Table) -> None:
         command, examples = self._check.command, self.examples
-        if not (command.per_file or command.takes_many or self.scope == "program"):
+        if not (command.per_file or _MANY & {*command.words} or self.scope == "program"):
             table.fail("check.run", 'needs {file} or {files}, or scope = "program"')
         if not (self.rewrites or any(each.means == "finding" for each in self._readers)):
             table.fail("read", "is required, to say what a finding looks like")
@@ -109,9 +120,24 @@ class Recipe(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         for file in batch.files:  # Many tools pass over a file that they cannot open.
             batch.read(file)
+        parts = map(self._check_once, self._parts(self._check, batch))
+        verdicts = {file: verdict for each in parts for file, verdict in each.items()}
+        for why, pattern in self._skips.items():
+            silent = (file for file, each in verdicts.items() if isinstance(each, Clean))
+            verdicts |= {file: Skipped(why) for file in silent if pattern.search(batch.text(file))}
+        return verdicts
+
+    def _parts(self, step: _Step, batch: Batch) -> list[Batch]:
+        if step.command.per_file:
+            return [batch.only([file]) for file in batch.files]
+        if not self._one_config:
+            return [batch]
+        return [batch.only(files) for files in batch.by_nearest(self.config_files).values()]
+
+    def _check_once(self, batch: Batch) -> dict[str, Verdict]:
         with batch.only(batch.files if self.rewrites else ()).rewriting() as patches:
             done = self._run(self._check, batch)
-        heard = self._heard(self._check, batch, done)
+        heard = self._heard(batch, done)
         found = [self._finding(each) for each in heard if each.reader.means == "finding"]
         declined = _declined(batch, heard)
         if done.code and not (found or declined or patches):
@@ -137,12 +163,8 @@ class Recipe(Adapter):
         if step is None:
             return {}
         with batch.rewriting() as patches:
-            for part in (
-                [batch.only([f]) for f in batch.files] if step.command.per_file else [batch]
-            ):
-                done = self._run(step, part)
-                if done.code not in step.ok or is_crash(done):
-                    raise ToolFault(f"{self.name} {done.describe()}")
+            for part in self._parts(step, batch):
+                self._run(step, part)
         return patches
 
     @property
@@ -170,12 +192,21 @@ class Recipe(Adapter):
         return done.stdout if done.code == 0 and code.lower() in done.stdout.lower() else None
 
     def _run(self, step: _Step, batch: Batch) -> Completed:
+        """An exit code that it does not list, or a crash, is a ``ToolFault``."""
         words = list(step.command.words)
         if "{args}" not in words:
             words.insert(
-                next((n for n, w in enumerate(words) if "{file" in w), len(words)), "{args}"
+                next((n for n, w in enumerate(words) if w in _MANY or "{file}" in w), len(words)),
+                "{args}",
             )
-        lists = {"{args}": batch.settings.args or self._args, "{files}": batch.args}
+        args = batch.settings.args or self._args
+        names = [each if each[2] in "-@" else each[2:] for each in batch.args]
+        lists = {
+            "{args}": [word for word in args if not any(p.fullmatch(word) for p in self._dropped)],
+            "{files}": batch.args,
+            "{names}": names,
+            "{globs}": [re.sub(r"[][*?]", r"[\g<0>]", name) for name in names],
+        }
         values = {"{file}": batch.arg(batch.files[0]), "{cache}": str(batch.cache_dir)}
 
         def filled(word: str) -> str:
@@ -183,12 +214,12 @@ class Recipe(Adapter):
 
         program, *argv = (each for word in words for each in lists.get(word, [filled(word)]))
         env = {name: value and filled(value) for name, value in step.env.items()}
-        return batch.run(*argv, tool=program, ok=None, env=env)
-
-    def _heard(self, step: _Step, batch: Batch, done: Completed) -> list[Said]:
-        """All that the tool said. A crash, or a line that means one, is a ``ToolFault``."""
-        if done.code not in step.ok or is_crash(done):
+        done = batch.run(*argv, tool=program, ok=step.ok, env=env, stdin=step.stdin)
+        if is_crash(done) and not step.tracebacks:
             raise ToolFault(f"{self.name} {done.describe()}")
+        return done
+
+    def _heard(self, batch: Batch, done: Completed) -> list[Said]:
         heard = []
         for said in read_output(self._readers, batch, done):
             if said.reader.means == "fault":
@@ -208,7 +239,9 @@ class Recipe(Adapter):
         return replace(
             found,
             see_also=found.see_also or link,
-            fix=Fix("run defence fix") if found.fix and mendable else None,
+            fix=(PERHAPS if found.fix == PERHAPS else Fix("run defence fix"))
+            if found.fix and mendable
+            else None,
             suggestions=(Fix("run defence fix --unsafe"),)
             if found.suggestions and mendable and self._unsafe
             else (),
@@ -235,15 +268,16 @@ def _declined(batch: Batch, heard: Sequence[Said]) -> dict[str, Skipped | NoVerd
 
 
 def _step(table: Table, key: str, *others: str) -> _Step:
-    table.allow({key, *others, "ok", "unset"})
+    table.allow({key, *others, "ok", "unset", "stdin", "tracebacks"})
     command = table.command(key) or table.fail(key, "is required: the command to run")
     ok = table.data.get("ok", [0, 1])
     if not isinstance(ok, list) or not all(type(each) is int for each in ok):
         table.fail("ok", f"must be a list of exit codes, not {ok!r}")
-    for name in re.findall(r"(?<!\{)\{(\w+)\}", " ".join(command.words)):
-        if name not in ("file", "files", "args", "cache"):
-            table.fail(key, f"{{{name}}} is not one of {{file}}, {{files}}, {{args}}, {{cache}}")
-    return _Step(command, ok, {**dict.fromkeys(table.strings("unset")), **dict(command.env)})
+    for name in set(re.findall(r"(?<!\{)\{\w+\}", " ".join(command.words))) - _PLACEHOLDERS:
+        table.fail(key, f"{name} is not one of {', '.join(sorted(_PLACEHOLDERS))}")
+    env = {**dict.fromkeys(table.strings("unset")), **dict(command.env)}
+    stdin = (table.string("stdin") or "").encode() or None
+    return _Step(command, ok, env, stdin, bool(table.flag("tracebacks")))
 
 
 def _patterns(table: Table, key: str) -> list[re.Pattern[str]]:

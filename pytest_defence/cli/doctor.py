@@ -50,8 +50,9 @@ def _diagnoses(workspace: Workspace) -> Iterator[tuple[str, Diagnosis]]:
         for prefix, part in (plan.parts or {"": plan}).items():
             files = {validator.name: some for validator, some in part.by_validator()}
             tools = [v for v in part.validators.values() if not isinstance(v.adapter, BuiltIn)]
-            work = (diagnose(each, files.get(each.name, [])) for each in tools)
-            yield from ((prefix, each) for some in pool.map(list, work) for each in some)
+            taken = (files.get(each.name, []) for each in tools)
+            found = pool.map(lambda *args: list(diagnose(*args)), tools, taken)
+            yield from ((prefix, each) for some in found for each in some)
 
 
 def _lines(found: list[tuple[str, Diagnosis]]) -> Iterator[str]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -19,7 +18,7 @@ from pytest_defence.engine import inputs
 from pytest_defence.engine.attempt import attempt, check_batch, reason
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import SILENT, Clean, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
 from pytest_defence.tree.scratch import Scratch
 
 CAUGHT = Clean(evidence="canary")
@@ -31,12 +30,11 @@ Planted = Mapping[str, bytes]
 
 
 class Canaries:
-    """One validator's canaries in one run. They take turns, since each changes the mirror."""
+    """One validator's canaries in one run."""
 
     def __init__(self, validator: Validator, scratch: Scratch) -> None:
         self._validator = validator
         self._scratch = scratch
-        self._lock = threading.Lock()
         self._faithful: set[Path] = set()
         self._witnesses: dict[Path, Planted] = {}
         """By the directory in which the tool runs. Empty once none has been found."""
@@ -44,14 +42,13 @@ class Canaries:
     def judge(self, batch: Batch) -> dict[str, Verdict]:
         """What the tool's silence about each of these files means."""
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
-        with self._lock:
-            try:
-                for group in self._groups(batch):
-                    self._check_mirror(batch.only(group[:1]))
-                    verdicts |= self._probe(batch.only(group))
-            except (ToolFault, OSError) as fault:
-                why = NoVerdict(reason(str(fault), batch, batch.files[0]))
-                return {file: why if v is SILENT else v for file, v in verdicts.items()}
+        try:
+            for group in self._groups(batch):
+                self._check_mirror(batch.only(group[:1]))
+                verdicts |= self._probe(batch.only(group))
+        except (ToolFault, OSError) as fault:
+            why = NoVerdict(reason(str(fault), batch, batch.files[0]))
+            return {file: why if v is SILENT else v for file, v in verdicts.items()}
         return verdicts
 
     def answers(self, batch: Batch) -> Iterator[tuple[Planted, Verdict]]:
@@ -98,7 +95,7 @@ class Canaries:
         """An objection proves nothing if the tool also objects there to a file that it passed."""
         if one.cwd not in self._faithful:
             (verdict,) = attempt(one.on(self._scratch.holding(one.files))).values()
-            if not isinstance(verdict, Clean) or verdict.diagnostics:
+            if not says_nothing(verdict):
                 raise ToolFault(
                     f"{one.settings.name} objects to a good file in a copy of the project, "
                     "so its canaries prove nothing"
@@ -177,4 +174,4 @@ class Canaries:
 
 def _objects(verdict: Verdict) -> bool:
     """Whether the tool answered otherwise than it does for a file that it ignores."""
-    return isinstance(verdict, Finding | NoVerdict) or bool(getattr(verdict, "diagnostics", ()))
+    return not (isinstance(verdict, Skipped) or says_nothing(verdict))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Collection, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,11 @@ from pytest_defence.engine.attempt import Attempt, check_batch
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Clean, NoVerdict, Verdict
+from pytest_defence.model import Clean, NoVerdict, Verdict, diagnostics_of, says_nothing
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
+    from pytest_defence.engine.canaries import Canaries
     from pytest_defence.tree.scratch import Scratch
 
 
@@ -30,16 +32,23 @@ class Checker(contextlib.ExitStack):
         self._stopped: NoVerdict | None = None
         if validator.adapter.rewrites or validator.settings.cmd:
             self._copies = self._scratch(files if validator.adapter.rewrites else ())
-        if validator.bad:
-            from pytest_defence.engine.canaries import Canaries
-
-            self._canaries = Canaries(validator, self._scratch(()))
+        self._canaries: Canaries | None = None
+        self._lock = threading.Lock()
 
     def check(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
         try:
             verdicts = self._run(call, batch)
             silent = [file for file in batch.files if self._is_unproven(verdicts[file])]
-            return verdicts | self._proven(batch.only(silent)) if silent else verdicts
+            for file, proven in self._proven(batch.only(silent)).items() if silent else ():
+                # It may be carrying what the tool said of other files.
+                if carried := diagnostics_of(verdicts[file]):
+                    proven = (
+                        replace(proven, diagnostics=carried)
+                        if isinstance(proven, Clean)
+                        else proven
+                    )
+                verdicts[file] = proven
+            return verdicts
         except (UsageError, OSError) as error:
             return dict.fromkeys(batch.files, NoVerdict(f"no copy could be made: {error}"))
 
@@ -58,7 +67,7 @@ class Checker(contextlib.ExitStack):
         return dict.fromkeys(batch.files, self._stopped) if self._stopped else verdicts
 
     def _is_unproven(self, verdict: Verdict) -> bool:
-        if not (self._validator.bad and isinstance(verdict, Clean)) or verdict.diagnostics:
+        if not (self._validator.bad and isinstance(verdict, Clean) and says_nothing(verdict)):
             return False
         return verdict.evidence == "assumed" or bool(self._validator.settings.bad)
 
@@ -66,7 +75,11 @@ class Checker(contextlib.ExitStack):
         known = self._cache.canaries(silent) if self._cache else {}
         if not (unknown := silent.only(file for file in silent.files if file not in known)).files:
             return known
-        found = self._canaries.judge(unknown)
+        from pytest_defence.engine.canaries import Canaries
+
+        with self._lock:  # They take turns, since each changes the mirror.
+            self._canaries = self._canaries or Canaries(self._validator, self._scratch(()))
+            found = self._canaries.judge(unknown)
         if self._cache:
             self._cache.note_canaries(silent, found)
         return known | found

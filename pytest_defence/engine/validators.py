@@ -20,6 +20,7 @@ from pytest_defence.text import tidy
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import by_nearest
 from pytest_defence.tree.types import interpreter_in
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
@@ -141,25 +142,7 @@ class Validator:
         return self.by_nearest(self.adapter.markers or copies, files)
 
     def by_nearest(self, names: Sequence[str], files: Iterable[str]) -> dict[str, list[str]]:
-        """Group files by the nearest directory of the project that holds one of ``names``."""
-        if not names:
-            members = list(files)
-            return {self.settings.cwd: members} if members else {}
-        known: dict[str, str] = {}
-
-        def nearest(directory: str) -> str:
-            if directory not in known:
-                if any(self.tree.exists(f"{directory or '.'}/{name}") for name in names):
-                    known[directory] = directory or "."
-                else:
-                    above = directory.rpartition("/")[0]
-                    known[directory] = nearest(above) if directory else self.settings.cwd
-            return known[directory]
-
-        groups: dict[str, list[str]] = {}
-        for file in files:
-            groups.setdefault(nearest(file.rpartition("/")[0]), []).append(file)
-        return groups
+        return by_nearest(self.tree, names, files, self.settings.cwd)
 
     def needs(self, files: Collection[str]) -> Needs:
         """How much of a tree must be on disk for it to check these files."""

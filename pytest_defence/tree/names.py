@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pytest_defence.errors import UsageError
 from pytest_defence.text import flatten
+from pytest_defence.tree import Tree
 
 
 class OutsideProject(UsageError):
@@ -63,3 +64,27 @@ def directories_of(files: Iterable[str]) -> set[str]:
         while (file := file.rpartition("/")[0]) and file not in found:
             found.add(file)
     return found
+
+
+def by_nearest(
+    tree: Tree, names: Sequence[str], files: Iterable[str], otherwise: str
+) -> dict[str, list[str]]:
+    """Group files by the nearest directory of the project that holds one of ``names``."""
+    if not names:
+        members = list(files)
+        return {otherwise: members} if members else {}
+    known: dict[str, str] = {}
+
+    def nearest(directory: str) -> str:
+        if directory not in known:
+            if any(tree.exists(f"{directory or '.'}/{name}") for name in names):
+                known[directory] = directory or "."
+            else:
+                above = directory.rpartition("/")[0]
+                known[directory] = nearest(above) if directory else otherwise
+        return known[directory]
+
+    groups: dict[str, list[str]] = {}
+    for file in files:
+        groups.setdefault(nearest(file.rpartition("/")[0]), []).append(file)
+    return groups

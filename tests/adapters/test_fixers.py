@@ -1,6 +1,5 @@
 """What the bundled adapters mend, and that their findings say so, on the real tools."""
 
-
 import pytest
 
 from pytest_defence.errors import ToolFault

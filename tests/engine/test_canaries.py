@@ -81,9 +81,8 @@ def test_the_command_s_own_scripts_and_configs_keep_their_content(box):
     lint = "import os, sys\nfrom helper import *\n"
     helper = f"import os, sys\nfiles, text = sys.argv[1:], lambda f: open(f).read()\n{QUIET}"
     helper = helper.replace('"bad"', '"b" + "ad"').replace('"worse"', '"wo" + "rse"')
-    box.config(
-        f"[validators.t]\ncmd = '{{python}} -B lint.py {{files}}'\n{REGEX}bad = '# bad'\nexclude = 'defence.toml'"
-    )
+    command = "cmd = '{python} -B lint.py {files}'\nexclude = 'defence.toml'"
+    box.config(f"[validators.t]\n{command}\n{REGEX}bad = '# bad'")
     box.write({"lint.py": lint, "helper.py": helper, ".quietignore": "old/", "old/a": "", "b": ""})
     assert evidence(box.check()) == {
         "lint.py": "assumed",
