@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 from unittest import mock
 
 import pytest
@@ -18,24 +20,38 @@ import pytest
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command, subject
 from pytest_defence.adapters.plugins import as_adapter
-from pytest_defence.config.settings import DEFAULT_TIMEOUT, read_settings
+from pytest_defence.config.settings import DEFAULT_TIMEOUT, Config, read_settings
 from pytest_defence.config.table import Table
 from pytest_defence.engine.attempt import attempt
 from pytest_defence.engine.batching import batches
+from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.checker import Checker
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.settle import Settler
 from pytest_defence.engine.validators import Validator, configured, find_adapters
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Clean, Pair, Result, Verdict
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Finding,
+    Pair,
+    Patch,
+    Result,
+    Skipped,
+    Verdict,
+    diagnostics_of,
+)
 from pytest_defence.payload import Payload, read_reply, to_payload
+from pytest_defence.system import process
 from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.scratch import Scratch
 
 Subject: TypeAlias = Adapter | type | Path | str | Sequence[str]
 """An adapter, its class, its name or its recipe, or a command with ``{file}`` or ``{files}``."""
 Files: TypeAlias = Mapping[str, str | bytes | None]
 """Contents by name. ``None`` is a file that does not exist."""
+_T = TypeVar("_T")
 
 
 def outer_timeout(inner_s: float) -> float:
@@ -43,13 +59,23 @@ def outer_timeout(inner_s: float) -> float:
     return inner_s * 1.5 + 2
 
 
+class Fixing(NamedTuple):
+    """What one call of ``Adapter.fix`` did."""
+
+    patches: Mapping[str, Patch]
+    touched: list[str]
+    """The files that it left changed, as copies or in the project."""
+
+
 class AdapterRunner:
     """The ``run_adapter`` fixture."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, directory: Path, *, canaries: bool = True) -> None:
+        self._directory, self._canaries = directory, canaries
         self.root = directory
         """The project that the latest call made."""
+        self.printed: list[str] = []
+        """The output of each program that the latest call started."""
 
     def __call__(
         self,
@@ -67,15 +93,96 @@ class AdapterRunner:
         The engine's own look at each file is left out, so that the adapter is what is tested.
         """
         __tracebackhide__ = True
+        self._new_project({**(support or {}), **files})
+        validator = validator_for(adapter, self.root, settings, inner_s)
+        if not self._canaries:
+            validator = _Unproven(validator.tree, validator.settings, validator.adapter)
+        with self._watching(validator):
+            run = _Run(validator, list(files))
+            return run.within(run.payloads, inner_s)
+
+    def fix(
+        self,
+        adapter: Subject,
+        files: Files,
+        *,
+        support: Files | None = None,
+        inner_s: float = DEFAULT_TIMEOUT,
+        **settings: Any,
+    ) -> Fixing:
+        """Ask the adapter to mend private copies of ``files``, in a new project."""
+        __tracebackhide__ = True
+        self._new_project({**(support or {}), **files})
+        validator = validator_for(adapter, self.root, settings, inner_s)
+        with self._watching(validator):
+            run = _Run(validator, list(files))
+            return run.within(run.fixing, inner_s)
+
+    def cache_hits(
+        self, adapter: Subject, file: str, states: Mapping[str, Files], **settings: Any
+    ) -> list[tuple[str, str]]:
+        """Take one project through ``states``, and store a verdict on ``file`` in each.
+
+        Returns each state in which the cache answered, with the one that its answer came from.
+        """
+        hits = []
+        self._new_project({})
+        private = {"DEFENCE_CACHE_DIR": tempfile.mkdtemp(dir=self._directory)}
+        for state, files in states.items():
+            shutil.rmtree(self.root)
+            self._write(files)
+            validator = validator_for(adapter, self.root, settings)
+            with self._watching(validator), mock.patch.dict(os.environ, private):
+                cache = Cache(Config(self.root), validator.tree, enabled=True)
+                known, _ = cache.look_up(validator, [file])
+                hits += [(state, d.msg) for r in known for d in diagnostics_of(r.verdict)]
+                cache.note(Result(Pair(file, validator.name), Finding((Diagnostic(state),))))
+                cache.save()
+        return hits
+
+    def without_canaries(self) -> AdapterRunner:
+        """A runner that takes silence for a pass, which spares runs where only findings matter."""
+        return AdapterRunner(self._directory, canaries=False)
+
+    def _new_project(self, files: Files) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="project-", dir=self._directory)).resolve()
-        for name, content in {**(support or {}), **files}.items():
+        self._write(files)
+
+    def _write(self, files: Files) -> None:
+        for name, content in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             if content is not None:
                 (self.root / name).write_bytes(as_bytes(content))
-        run = _Run(validator_for(adapter, self.root, settings, inner_s), list(files))
+
+    @contextlib.contextmanager
+    def _watching(self, validator: Validator) -> Iterator[None]:
+        start, self.printed = process.run, []
+
+        def recorded(*args: Any, **kwargs: Any) -> process.Completed:
+            done = start(*args, **kwargs)
+            self.printed.append(f"{done.stdout}\n{done.stderr}")
+            return done
+
         # An adapter that starts its tool by hand must find the same fake one.
-        with mock.patch.dict(os.environ, run.validator.settings.env):
-            return run.within(outer_timeout(inner_s), inner_s)
+        with (
+            mock.patch.dict(os.environ, validator.settings.env),
+            mock.patch.object(process, "run", recorded),
+        ):
+            yield
+
+
+class _Unproven(Validator):
+    bad: Sequence[str] = ()
+
+
+def changed_among(files: Files, root: Path) -> list[str]:
+    """Those of ``files`` that no longer have this content below ``root``."""
+    return [
+        name
+        for name, content in files.items()
+        if content is not None
+        and not ((root / name).is_file() and (root / name).read_bytes() == as_bytes(content))
+    ]
 
 
 def as_bytes(content: str | bytes) -> bytes:
@@ -127,29 +234,42 @@ class _Run:
         self._files = files
         self._cancelled = threading.Event()
 
-    def within(self, outer_s: float, inner_s: float) -> dict[str, Payload]:
+    def within(self, task: Callable[[], _T], inner_s: float) -> _T:
         """In a thread that can be abandoned, since Python code that hangs cannot be stopped."""
         __tracebackhide__ = True
-        payloads: Future[dict[str, Payload]] = Future()
+        outer_s = outer_timeout(inner_s)
+        outcome: Future[_T] = Future()
 
         def work() -> None:
             try:
-                payloads.set_result(self._payloads())
+                outcome.set_result(task())
             except BaseException as error:
-                payloads.set_exception(error)
+                outcome.set_exception(error)
 
         threading.Thread(target=work, daemon=True).start()
-        if not wait([payloads], outer_s * len(self._files)).done:
+        if not wait([outcome], outer_s * len(self._files)).done:
             self._cancelled.set()
-            wait([payloads], 1)
+            wait([outcome], 1)
             pytest.fail(
                 f"the adapter was still running after {outer_s:g} s, though its own limit is "
                 f"{inner_s:g} s. Start the tool with batch.run, or give it a timeout.",
                 pytrace=False,
             )
-        return payloads.result()
+        return outcome.result()
 
-    def _payloads(self) -> dict[str, Payload]:
+    def fixing(self) -> Fixing:
+        validator, files = self.validator, self._files
+        before = {file: validator.tree.read(file) for file in files}
+        patches: dict[str, Patch] = {}
+        with Scratch(validator.tree, validator.needs(files)) as scratch:
+            copies = scratch.holding(files)
+            for batch in batches(validator, files, jobs=1):
+                mine = replace(batch, cancelled=self._cancelled).on(copies)
+                patches |= validator.adapter.fix(mine)
+            roots = (copies.root, validator.tree.root)
+            return Fixing(patches, [file for root in roots for file in changed_among(before, root)])
+
+    def payloads(self) -> dict[str, Payload]:
         validator, name = self.validator, self.validator.name
         tree, pairs = validator.tree, [Pair(file, name) for file in self._files]
         settler = Settler(Plan(tree, Request(tree.root), {name: validator}, pairs))
@@ -170,6 +290,8 @@ class _Run:
             return printed
         took = round(result.seconds * 1000)
         payload = {"tool": name, "file": file, **to_payload(result.verdict), "duration_ms": took}
+        if isinstance(result.verdict, Skipped) and result.verdict.unavailable:
+            payload["not_installed"] = True
         return payload | (
             {"evidence": result.verdict.evidence} if isinstance(result.verdict, Clean) else {}
         )

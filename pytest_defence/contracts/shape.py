@@ -6,11 +6,11 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import pytest
 
-from pytest_defence.model import Edit, Finding, Status, Verdict
+from pytest_defence.model import Edit, Evidence, Finding, Status, Verdict
 from pytest_defence.payload import ENGINE_KEYS, FAULT_CODE, SEVERITIES, read_reply
 from pytest_defence.text import tidy
 
@@ -52,8 +52,11 @@ _COMMON = {
     "file": _WORDS,
     "duration_ms": _Field("a number from 0", lambda v: type(v) in (int, float) and v >= 0, True),
 }
+_FLAG = _Field("true or false", lambda value: isinstance(value, bool))
+_EVIDENCE = get_args(Evidence)
 _VERDICT = {
-    "ok": _Field("true or false", lambda value: isinstance(value, bool), True),
+    "ok": _FLAG._replace(required=True),
+    "evidence": _Field(f"one of {', '.join(_EVIDENCE)}", lambda value: value in _EVIDENCE),
     "count": _Field("an integer from 0", lambda value: type(value) is int and value >= 0, True),
     "errors": _Field("a list of objects", _list_of(lambda each: isinstance(each, dict)), True),
     "metrics": _Field("an object", lambda value: isinstance(value, dict)),
@@ -144,13 +147,17 @@ def _problems(payload: object) -> Iterator[str]:
         f"{key}: only the engine sets it; remove it" for key in ENGINE_KEYS if key in payload
     )
     if "skipped" in payload:
-        yield from _fields(payload, {"skipped": _WORDS})
-        padding = [key for key in ("ok", "count", "errors") if key in payload]
+        yield from _fields(payload, {"skipped": _WORDS, "not_installed": _FLAG})
+        padding = [key for key in ("ok", "count", "errors", "evidence") if key in payload]
         yield from (f"{key}: a skip has no verdict; remove it" for key in padding)
         return
+    if "not_installed" in payload:
+        yield "not_installed: only a skip may have it; add skipped, with the reason"
     if malformed := list(_fields(payload, _VERDICT)):
         yield from malformed
         return
+    if "evidence" in payload and not payload["ok"]:
+        yield "evidence: only a clean verdict may have it; remove it"
     count, errors = payload["count"], payload["errors"]
     for index, error in enumerate(errors):
         yield from _fields(error, _ERROR, f"errors[{index}].")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, get_args
 
+from pytest_defence.model import Evidence
 from pytest_defence.payload import ENGINE_KEYS, FAULT_CODE, SEVERITIES, Payload
 
 try:
@@ -42,7 +43,10 @@ def valid_payloads(draw: st.DrawFn) -> Payload:
     }
     kind = draw(st.sampled_from(("clean", "finding", "skipped", "no_verdict")))
     if kind == "skipped":
-        return common | {"skipped": draw(words)}
+        skip = st.fixed_dictionaries({"skipped": words}, optional={"not_installed": st.booleans()})
+        return common | draw(skip)
+    if kind == "clean" and draw(st.booleans()):
+        common["evidence"] = draw(st.sampled_from(get_args(Evidence)))
     position = st.none() | st.integers(1, 500)
     required: dict[str, st.SearchStrategy[Any]] = {
         "line": position,
@@ -71,14 +75,17 @@ def malformed_payloads(draw: st.DrawFn) -> Payload:
     targets = [payload, *payload.get("errors", [])]
     target = draw(st.sampled_from(targets))
     optional = ("end_line", "end_col", "see_also", "fix", "source_context")
+    extras = ("not_installed", "evidence")
     key = draw(st.sampled_from(sorted(target)))
     damage = draw(st.sampled_from(("remove", "mistype", "add")))
-    if damage == "remove" and key not in optional:
+    if damage == "remove" and key not in (*optional, *extras):
         del target[key]
     elif damage == "add":
-        padding = ("ok", "count", "errors") if "skipped" in payload else ("skipped",)
-        payload[draw(st.sampled_from((*ENGINE_KEYS, *padding)))] = True
+        padding = (
+            ("ok", "count", "errors") if "skipped" in payload else ("skipped", "not_installed")
+        )
+        payload[draw(st.sampled_from((*ENGINE_KEYS, "evidence", *padding)))] = True
     else:
-        wrong: list[Any] = [-1, [1], {"a": 1}, "true" if key == "ok" else True]
+        wrong: list[Any] = [-1, [1], {"a": 1}, "true" if key in ("ok", "not_installed") else True]
         target[key] = draw(st.sampled_from(wrong))
     return payload
