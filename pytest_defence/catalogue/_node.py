@@ -50,6 +50,8 @@ class NodeParser(ReadOnlyTool):
 
     tool = "node"
     install = "see https://nodejs.org/en/download"
+    packages = ("apt:nodejs",)
+    url = "https://nodejs.org"
     syntax = True
     cacheable = True
 

@@ -158,16 +158,6 @@ def _is_ignored(path: Path, ignores: Globs) -> bool:
     return any(map(ignores.decide, (*(f"{each}/" for each in path.parents[:-1]), str(path))))
 
 
-def by_nearest(batch: Batch, names: Sequence[str]) -> list[Batch]:
-    """Split the files by the nearest directory that holds one of ``names``."""
-    groups: dict[Path | None, list[str]] = {}
-    for file in batch.files:
-        above = Path(batch.path(file)).parents
-        nearest = (each for each in above if any((each / name).exists() for name in names))
-        groups.setdefault(next(nearest, None), []).append(file)
-    return [batch.only(files) for files in groups.values()]
-
-
 def is_before(batch: Batch, release: str) -> bool:
     """Whether the tool is older than ``release``. One that tells no version is taken for new."""
     version = batch.version()

@@ -22,6 +22,12 @@ class ActionLint(ReadOnlyTool):
     summary = "GitHub Actions workflows must pass actionlint."
     tool = "actionlint"
     install = "brew install actionlint, or conda install -c conda-forge actionlint"
+    packages = ("conda:actionlint",)
+    url = "https://github.com/rhysd/actionlint"
+    rule_url, codes = f"{url}/blob/main/docs/checks.md", r"[a-z-]+"
+    detect = (match,)
+    hooks = ("actionlint", "actionlint-docker", "actionlint-system")
+    example, bad = ".github/workflows/example.yml", ("on: push\n", "on: [\n")
     scope = "program"  # A workflow is checked against those that it calls.
     markers = (".github",)
     config_files = _CONFIGS
@@ -78,5 +84,5 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         file=file,
         end_line=line if ended else None,
         end_col=entry["end_column"] + 1 if ended else None,
-        see_also="https://github.com/rhysd/actionlint/blob/main/docs/checks.md",
+        see_also=ActionLint.rule_url,
     )

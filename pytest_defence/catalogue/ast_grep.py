@@ -28,7 +28,9 @@ class AstGrep(ReadOnlyTool):
     summary = "Source files must pass the project's ast-grep rules."
     clean_means = "no rule matched; ast-grep reads past syntax errors"
     tool = "ast-grep"
-    install = "pip install ast-grep-cli"
+    packages = ("ast-grep-cli",)
+    url = "https://ast-grep.github.io"
+    detect = ("sgconfig.{yml,yaml}",)
     parallel = True
     markers = config_files = ("sgconfig.yml", "sgconfig.yaml")
     suppressions = (r"(?:#|//|/\*|--|<!--)\s*ast-grep-ignore\b",)

@@ -36,6 +36,10 @@ class BashCheck(ReadOnlyTool):
     clean_means = "parsed, not run; bash does not parse what is inside backticks"
     tool = "bash"
     install = "apt install bash, or brew install bash"
+    packages = ("apt:bash",)
+    url = "https://www.gnu.org/software/bash/"
+    detect = match
+    example, bad = "example.sh", ("if; then\n",)
     syntax = True
     cacheable = True
 

@@ -11,7 +11,6 @@ from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,
-    by_nearest,
     is_before,
     parsed,
     range_fix,
@@ -55,8 +54,13 @@ class Eslint(NpmTool):
     match = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
     summary = "JavaScript and TypeScript files must pass the project's ESLint rules."
     tool = package = "eslint"
+    packages = ("npm:eslint",)
+    url = "https://eslint.org"
+    rule_url, codes = f"{url}/docs/latest/rules/{{code}}", r"[a-z-]+"
+    detect = ("eslint.config.*", ".eslintrc*")
+    hooks = ("eslint",)
+    example, bad = "example.js", ("debugger;\n", "let = = 1;\n")
     manifest_key = "eslintConfig"
-    install = "npm install --save-dev eslint"
     oldest = "8.57.0"
     ignore_file = ".eslintignore"
     local_configs = _RC
@@ -120,7 +124,7 @@ class Eslint(NpmTool):
         """One file without a config stops a run, and an ``.eslintrc`` may be in any directory."""
         if self._is_flat(batch):
             return dict.fromkeys(batch.files, Skipped("no eslint.config.js covers this file"))
-        parts = by_nearest(batch, (*_RC, "package.json"))
+        parts = list(map(batch.only, batch.by_nearest((*_RC, "package.json")).values()))
         if len(parts) == 1:
             return dict.fromkeys(batch.files, Skipped("no ESLint config covers this file"))
         return {file: verdict for part in parts for file, verdict in self.lint(part).items()}

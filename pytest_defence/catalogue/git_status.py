@@ -18,6 +18,8 @@ class GitStatus(ReadOnlyTool):
     clean_means = "measured by git; the content is not checked"
     tool = "git"
     install = "apt install git, or brew install git"
+    packages = ("apt:git",)
+    url = "https://git-scm.com"
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         head = _git(batch, "rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1, 128))

@@ -43,6 +43,12 @@ class Gitleaks(ReadOnlyTool):
     tool = "gitleaks"
     install = "brew install gitleaks, or see https://github.com/gitleaks/gitleaks#installing"
     oldest = "8.21.3"
+    url = "https://github.com/gitleaks/gitleaks"
+    detect = (_CONFIG,)
+    hooks = ("gitleaks", "gitleaks-docker", "gitleaks-system")
+    # Made-up tokens, with their prefixes apart so that no scanner objects to this file.
+    bad = tuple(f"key = {kind}Zq8Lw3Xc7Vb1Nm5Kj9Hg2Fd6Sa4Pu0Yt8Re3\n" for kind in ("ghp_", "npm_"))
+    example = "example.txt"
     parallel = True
     finds_secrets = True
     suppressions = (r"gitleaks:allow",)

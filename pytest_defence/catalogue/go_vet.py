@@ -42,6 +42,12 @@ class GoVet(ReadOnlyTool):
     tool = "go"
     install = "see https://go.dev/doc/install"
     oldest = "1.19"
+    packages = ("conda:go-nocgo",)
+    url = "https://pkg.go.dev/cmd/vet"
+    detect = ("go.mod",)
+    hooks = ("go-vet",)
+    example = "example.go"
+    bad = ("package example\n\nfunc F__N__(x int) { x = x }\n", "package example\n\nfunc {\n")
     version_args = ("version",)
     scope = "program"
     markers = ("go.mod",)

@@ -23,6 +23,11 @@ class GofmtCheck(ReadOnlyTool):
     summary = "Go files must be formatted as gofmt formats them."
     tool = "gofmt"
     install = "see https://go.dev/doc/install"
+    packages = ("conda:go-nocgo",)
+    url = "https://pkg.go.dev/cmd/gofmt"
+    detect = (match,)
+    hooks = ("go-fmt", "gofmt")
+    example, bad = "example.go", ("package  example\n",)
     formatter = True
     parallel = True
     cacheable = True

@@ -1,19 +1,20 @@
-"""Dockerfiles, by hadolint. Its report names no clean file, so each run ends with a bad one."""
+"""Dockerfiles, by hadolint."""
 
 from __future__ import annotations
 
+import os
 import re
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Verdict
+from pytest_defence.model import SILENT, Diagnostic, Verdict
 
 _LEVELS = ("error", "warning", "info", "style")
+_USER_CONFIGS = ("~/.config/hadolint", "~/.hadolint/hadolint", "~/hadolint/config", "~/.hadolint")
 _WIKIS = {
     "DL": "https://github.com/hadolint/hadolint/wiki/",
     "SC": "https://www.shellcheck.net/wiki/",
@@ -31,26 +32,39 @@ class Hadolint(ReadOnlyTool):
     summary = "Dockerfiles must pass hadolint."
     tool = "hadolint"
     install = "brew install hadolint, or see https://github.com/hadolint/hadolint#install"
+    url = "https://github.com/hadolint/hadolint"
+    rule_url, codes = _WIKIS["DL"] + "{code}", r"DL\d+"
+    detect = match
+    hooks = ("hadolint", "hadolint-docker")
+    example, bad = (
+        "example.Dockerfile",
+        ("FROM debian\nMAINTAINER me\n", "this is no instruction\n"),
+    )
+    parse_errors = ("DL1000",)
     markers = (".hadolint.yaml", ".hadolint.yml")
+    cacheable = True
+    env_prefixes = ("HADOLINT_",)
     suppressions = (r"#\s*hadolint\s+(?:global\s+|stage\s+)?ignore\s*=",)
 
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        if config is None:
+            stems = (f"{batch.getenv('XDG_CONFIG_HOME') or '~/.config'}/hadolint", *_USER_CONFIGS)
+            paths = (os.path.expanduser(f"{s}.{e}") for s in stems for e in ("yaml", "yml"))
+            yield from (batch.cwd / each for each in (*self.markers, *paths))
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        with tempfile.TemporaryDirectory() as scratch:
-            canary = Path(scratch, "Dockerfile")
-            canary.write_text("this is no instruction\n")
-            command = (*batch.settings.args, "--format=json", *batch.args, str(canary))
-            done = batch.run(*command, env={"HADOLINT_FORMAT": None})
+        command = (*batch.settings.args, "--format=json", *batch.args)
+        done = batch.run(*command, env={"HADOLINT_FORMAT": None})
         if "Error parsing" in done.stderr:  # It then goes on with its defaults.
             raise ToolFault(f"hadolint cannot use its config: {done.stderr}")
         # From 2.15 it first reports in each format that the config names, with no line end after.
-        starts = [each.start() for each in re.finditer(r'\[\{"\w+":', done.stdout)]
-        report = batch.json(done, done.stdout[max(starts, default=0) :])
-        entries = [each for each in report if each["file"] != str(canary)]
-        if len(entries) == len(report):
-            raise ToolFault("hadolint accepted a file that is no Dockerfile")
+        starts = [each.start() for each in re.finditer(r'\[\{"\w+":|\[\]\s*\Z', done.stdout)]
+        entries = batch.json(done, done.stdout[max(starts, default=0) :])
+        if done.code and not entries:
+            raise ToolFault(f"hadolint reported nothing, but {done.describe()}")
         failing = _LEVELS[: _LEVELS.index(_threshold(batch)) + 1]
         said = [_diagnostic(batch, each, each["level"] in failing) for each in entries]
-        return batch.judge(said, examined=batch.files)
+        return batch.judge(said, examined=(str(each.file) for each in said), otherwise=SILENT)
 
 
 def _threshold(batch: Batch) -> str:

@@ -113,6 +113,8 @@ class HtmlCheck(NodeParser):
     match = "*.{html,htm}"
     summary = "The inline scripts of HTML pages must parse."
     clean_means = "its inline scripts parse; the markup is not validated"
+    detect = (match,)
+    example, bad = "example.html", ("<script>let = = 1;</script>\n",)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         declined: dict[str, Verdict] = {}

@@ -30,6 +30,7 @@ class IniLint(Parser):
     name = "inilint"
     match = (*extensions("ini"), "setup.cfg", ".coveragerc", ".flake8")
     summary = "INI files must have whole section headers, and no section or key twice."
+    example, bad = "example.ini", ("[section\n",)
     dialects = ("configparser", "lenient")
 
     def parse(self, data: bytes, file: str) -> Verdict:

@@ -37,7 +37,8 @@ class JitIndex(ReadOnlyTool):
     match = "**/00-manual/00-index.tsv"
     summary = "The patterns in a jit-context index must work in every awk."
     tool = "awk"
-    install = "apt install mawk"
+    packages = ("apt:mawk",)
+    example, bad = "00-manual/00-index.tsv", ("[a\ta.md\n",)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {file: _check(batch, file) for file in batch.files}

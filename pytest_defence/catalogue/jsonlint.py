@@ -43,6 +43,8 @@ class JsonLint(Parser):
     # Babel reads JSON5, and CSSLint also a list of options.
     match = of_type("json", "jsonc", "code-workspace", but=(".babelrc", ".csslintrc"))
     summary = "JSON files must parse, with no key twice in an object."
+    hooks = ("check-json",)
+    example, bad = "example.json", ("[1 2]\n",)
     dialects = ("json", "jsonc")
 
     def parse(self, data: bytes, file: str) -> Verdict:

@@ -23,6 +23,7 @@ class LspDiag(ServerAdapter):
     match = ("*.py", "*.pyi")
     summary = "The language server must report no error."
     clean_means = "warnings do not fail a file"
+    example, bad = "example.py", ("x = = (\n",)
     suppressions = Pyright.suppressions
     protocol = "lsp"
     files_per_question = 16

@@ -34,8 +34,17 @@ class Markdownlint(NpmTool):
     summary = "Markdown files must pass markdownlint."
     tool = manifest_key = "markdownlint"
     package = "markdownlint-cli"
-    install = "npm install --save-dev markdownlint-cli"
     oldest = "0.39.0"
+    packages = ("npm:markdownlint-cli",)
+    url = "https://github.com/igorshubovych/markdownlint-cli"
+    rule_url, codes = (
+        "https://github.com/DavidAnson/markdownlint/blob/main/doc/Rules.md",
+        r"MD\d+.*",
+    )
+    detect = (*_CONFIGS, ".markdownlintrc")
+    hooks = ("markdownlint", "markdownlint-fix", "markdownlint-docker", "markdownlint-fix-docker")
+    example = "example.md"
+    bad = ("#Title\n", "text \n\n\n### A\n# B.\n\t[a]() (b)[c] <br> http://d.example\n* e\n- f")
     ignore_file = ".markdownlintignore"
     local_configs = (*_CONFIGS, ".markdownlintrc")
     loading_options = ("--rules", "-r")

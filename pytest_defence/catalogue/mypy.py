@@ -45,6 +45,7 @@ _LOADED = re.compile(
 _CONFIG_COMPLAINT = re.compile(r"(?m)^(?!LOG: )[^:\n]*(?:\.ini|\.toml|\.cfg|/config): .*")
 _IGNORE_ERRORS = re.compile(r"(?m)^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:false|no|off|0))")
 _ENVIRONMENT_OPTIONS = ("python_executable", "no_site_packages")
+_RULES = "https://mypy.readthedocs.io/en/stable/_refs.html#code-"
 _TOO_NEW = "you likely need to run mypy using Python"
 _OLDEST_TARGET = (3, 10)  # The newest mypy refuses any earlier one.
 _MOST_PARTS = 32
@@ -67,8 +68,14 @@ class Mypy(ReadOnlyTool):
     match = ("*.py", "*.pyi")
     summary = "Python files must pass mypy's type check."
     tool = "mypy"
-    install = "pip install mypy"
     oldest = "1.8.0"
+    packages = ("mypy",)
+    url = "https://mypy-lang.org"
+    rule_url, codes = _RULES + "{code}", r"[a-z-]+"
+    detect = ("{,.}mypy.ini", r"pyproject.toml:^\[tool\.mypy", r"setup.cfg:^\[mypy")
+    hooks = ("mypy",)
+    example, bad = "example.py", ('x: int = ""\n', "x = = 1\n")
+    parse_errors = ("syntax",)
     scope = "program"
     markers = config_files = NAMES
     suppressions = (
@@ -209,7 +216,7 @@ def _diagnostics(batch: Batch, entries: Sequence[Mapping[str, Any]]) -> Iterator
             file=file,
             end_line=end_line if ended else None,
             end_col=entry["end_column"] + 1 if ended else None,
-            see_also=code and f"https://mypy.readthedocs.io/en/stable/_refs.html#code-{code}",
+            see_also=code and _RULES + code,
         )
 
 

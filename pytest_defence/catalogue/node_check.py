@@ -23,6 +23,8 @@ class NodeCheck(NodeParser):
     match = "*.{js,mjs,cjs}"
     shebangs = ("node", "nodejs")
     summary = "JavaScript files must parse."
+    detect = (match,)
+    example, bad = "example.js", ("let = = 1;\n",)
     config_files = ("package.json",)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:

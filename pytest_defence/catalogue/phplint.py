@@ -21,6 +21,11 @@ class PhpLint(ReadOnlyTool):
     summary = "PHP files must compile."
     tool = "php"
     install = "apt install php-cli, or brew install php"
+    packages = ("apt:php-cli",)
+    url = "https://www.php.net"
+    detect = (match,)
+    hooks = ("php-lint",)
+    example, bad = "example.php", ("<?php\n$a = ;\n",)
     batch_size = 64
     syntax = True
     cacheable = True

@@ -1,7 +1,7 @@
 """PHP Mess Detector.
 
-Its report names no clean file, and it drops files without a word. So this module works out which
-paths it would drop, and ends each run with source that it must fail to parse.
+Its exclusions match anywhere in an absolute path, so a copy of a file may be dropped when the file
+is not, or the other way round. This module therefore works out which paths it would drop.
 """
 
 from __future__ import annotations
@@ -19,9 +19,8 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.model import SILENT, Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 
-_CANARY, _STDIN = b"<?php class {", "php://stdin"
 _ALWAYS_EXCLUDED = (".git", ".svn", "CVS", ".bzr", ".hg", "SCCS")
 _SUFFIXES = "php,php3,php4,php5,inc"
 _MISREAD = re.compile(r"[,*?\[\\]")  # phpmd splits its input at commas, then globs each path.
@@ -35,6 +34,11 @@ class PhpMd(ReadOnlyTool):
     tool = "phpmd"
     tool_variable = "PHPMD_BIN"
     install = "composer require --dev phpmd/phpmd"
+    packages = ("apt:phpmd",)
+    url = "https://phpmd.org"
+    detect = ("{,.}phpmd.xml{,.dist}",)
+    hooks = ("php-md", "phpmd")
+    example, bad = "example.php", ("<?php\nclass {\n",)
     markers = ("phpmd.xml", "phpmd.xml.dist", ".phpmd.xml", ".phpmd.xml.dist", "gitlab-ci/md")
     config_files = (*markers, "composer.lock")
     suppressions = (r"(?i)\*.*@SuppressWarnings\s*\(",)
@@ -48,13 +52,13 @@ class PhpMd(ReadOnlyTool):
         dropped = _filter(batch, rulesets)
         verdicts: dict[str, Verdict] = {}
         files: dict[str, str] = {}  # By the path that phpmd is given.
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(dir=_place_for_copies(batch, dropped)) as scratch:
             for number, file in enumerate(batch.files):
                 path = os.path.realpath(batch.path(file))
-                if why := dropped(path):
+                if why := dropped(batch.tree.at_home(path)):
                     verdicts[file] = Skipped(why)
                     continue
-                if _MISREAD.search(path) or path in files:
+                if dropped(path) or _MISREAD.search(path) or path in files:
                     copy = f"{os.path.realpath(scratch)}/{number}{os.path.splitext(path)[1]}"
                     path = shutil.copyfile(path, copy)
                 if dropped(path) or _MISREAD.search(path):
@@ -99,6 +103,14 @@ def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None
     return dropped
 
 
+def _place_for_copies(batch: Batch, dropped: Callable[[str], str | None]) -> str:
+    """A ruleset that excludes the project's own ``tmp`` excludes the system's too."""
+    place = os.path.realpath(tempfile.gettempdir())
+    if dropped(f"{place}/0.php"):
+        os.makedirs(place := str(batch.cache_dir), exist_ok=True)
+    return place
+
+
 def _exclusions(batch: Batch, rulesets: Sequence[str]) -> Iterator[str]:
     for name in rulesets:
         if (batch.cwd / name).is_file():
@@ -110,18 +122,17 @@ def _exclusions(batch: Batch, rulesets: Sequence[str]) -> Iterator[str]:
 
 
 def _analyse(batch: Batch, files: Mapping[str, str], args: Sequence[str]) -> dict[str, Verdict]:
-    done = batch.run(",".join([*files, "-"]), "json", *args, ok=(0, 2, 3), stdin=_CANARY)
+    done = batch.run(",".join(files), "json", *args, ok=(0, 2, 3))
     report = batch.json(done)
-    errors = [each["message"] for each in report.get("errors", ())]
-    if not any(_STDIN in each for each in errors):
-        raise ToolFault("phpmd accepted source that cannot be parsed, so its silence means nothing")
     said = [
         diagnostic(files.get(entry["file"]) or batch.locate(entry["file"]), each)
         for entry in report["files"]
         for each in entry["violations"]
     ]
-    said += [_unparsed(files, each) for each in errors if _STDIN not in each]
-    return batch.only(files.values()).judge(said, examined=files.values())
+    said += [_unparsed(files, each["message"]) for each in report.get("errors", ())]
+    if done.code and not said:
+        raise ToolFault(f"phpmd reported nothing, but {done.describe()}")
+    return batch.only(files.values()).judge(said, examined=(), otherwise=SILENT)
 
 
 def diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:

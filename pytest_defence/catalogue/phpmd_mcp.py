@@ -9,7 +9,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.phpmd import PhpMd, diagnostic
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Finding, Verdict
+from pytest_defence.model import SILENT, Finding, Verdict
 
 
 class PhpMdMcp(PhpServer):
@@ -31,4 +31,4 @@ class PhpMdMcp(PhpServer):
         )
         if reply["exit_code"] != (2 if said else 0):
             raise ToolFault(f"phpmd's exit code {reply['exit_code']} disagrees with its report")
-        return Finding(said) if said else Clean()
+        return Finding(said) if said else SILENT

@@ -13,6 +13,7 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Finding, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.text import split_lines
 
+_RULES = "https://phpstan.org/error-identifiers/"
 _NO_CONFIG = Skipped("phpstan has no config. Add phpstan.neon, or set PHPSTAN_LEVEL")
 _EXCLUDED = Skipped("phpstan's config excludes it")
 _STOPPED = NoVerdict("a syntax error in another file stopped phpstan")
@@ -25,6 +26,12 @@ class PhpStan(ReadOnlyTool):
     tool = "phpstan"
     tool_variable = "PHPSTAN_BIN"
     install = "composer require --dev phpstan/phpstan"
+    url = "https://phpstan.org"
+    rule_url, codes = _RULES + "{code}", r"\w+\.\w+"
+    detect = ("phpstan{,.dist}.neon{,.dist}",)
+    hooks = ("php-stan", "phpstan")
+    example, bad = "example.php", ("<?php\nno_such_function();\n", "<?php\n$a = ;\n")
+    parse_errors = (r"phpstan\.parse",)
     scope = "program"
     markers = tuple(
         f"{dot}phpstan.{ending}"
@@ -82,7 +89,7 @@ def diagnostic(locate: Callable[[str], str], name: str, entry: Mapping[str, Any]
         line=entry["line"] if (entry.get("line") or 0) > 0 else None,
         code=code,
         file=locate(name[: context.start()] if context else name),
-        see_also=code and f"https://phpstan.org/error-identifiers/{code}",
+        see_also=code and _RULES + code,
         suggestions=(Fix(entry["tip"]),) if entry.get("tip") else (),
     )
 

@@ -25,6 +25,11 @@ class PhpUnit(Adapter):
     tool = "phpunit"
     tool_variable = "PHPUNIT_BIN"
     install = "composer require --dev phpunit/phpunit"
+    packages = ("apt:phpunit",)
+    url = "https://phpunit.de"
+    detect = ("phpunit{,.dist}.xml{,.dist}",)
+    hooks = ("php-unit", "phpunit")
+    example, bad = "ExampleTest.php", ("<?php\n$a = ;\n",)
     batch_size = 1  # PHPUnit 9 runs only its first file.
     scope = "program"
     markers = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")

@@ -36,8 +36,12 @@ class PrettierCheck(NpmTool):
     summary = "Files must be formatted as Prettier formats them."
     tool = package = manifest_key = "prettier"
     tool_variable = "PRETTIER_BIN"
-    install = "npm install --save-dev prettier"
     oldest = "2.8.0"
+    packages = ("npm:prettier",)
+    url = "https://prettier.io"
+    detect = (".prettierrc*", "prettier.config.*", r'package.json:"prettier"\s*:\s*\{')
+    hooks = ("prettier",)
+    example, bad = "example.js", ("\n\n{   }\n\n\n",)  # It is untidy in every language.
     ignore_file = ".prettierignore"
     loading_options = ("--plugin", "--plugin-search-dir")
     fixing_options = ("--write", "-w")

@@ -24,6 +24,15 @@ class Psr(ReadOnlyTool):
     tool = "phpcs"
     tool_variable = "PSR_BIN"
     install = "composer require --dev squizlabs/php_codesniffer"
+    packages = ("apt:php-codesniffer",)
+    url = "https://github.com/PHPCSStandards/PHP_CodeSniffer"
+    detect = ("{,.}phpcs.xml{,.dist}",)
+    hooks = ("php-cs", "php-cbf", "phpcs", "phpcbf")
+    example = "example.php"
+    bad = (
+        "<?php\n\n$a = TRUE;\n",
+        "<?php\r\nclass a{\r\n\t function B( $c ){IF($c==true)eval(array()) ;;}} \r\n?>",
+    )
     formatter = True
     markers = (".phpcs.xml", "phpcs.xml", ".phpcs.xml.dist", "phpcs.xml.dist")
     config_files = (*markers, "composer.lock")

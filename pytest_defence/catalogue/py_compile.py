@@ -56,6 +56,7 @@ class PyCompile(ReadOnlyTool):
     tool = "python3"
     tool_variable = PYTHON_VARIABLE
     install = f"python3 -m venv .venv, or name an interpreter in {PYTHON_VARIABLE}"
+    example, bad = "example.py", ("x = = 1\n",)
     syntax = True
     cacheable = True
     config_files = DECLARATIONS

@@ -47,6 +47,8 @@ class PySyntax(Parser):
     shebangs = ("python", "pypy", "uv")
     summary = "Python files must compile."
     clean_means = "parsed, not imported"
+    hooks = ("check-ast",)
+    example, bad = "example.py", ("x = = 1\n",)
     config_files = DECLARATIONS
 
     def __init__(self, compilers: Sequence[Compiler] = ()) -> None:

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import tomli
 
@@ -17,7 +16,7 @@ from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, interpreter
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.model import SILENT, Clean, Diagnostic, NoVerdict, Severity, Skipped, Verdict
 from pytest_defence.system.process import Completed
 from pytest_defence.text import decode, without_json_comments
 
@@ -34,8 +33,13 @@ class Pyright(ReadOnlyTool):
     match = ("*.py", "*.pyi")
     summary = "Python files must pass pyright's type check."
     tool = "pyright"
-    install = "npm install --save-dev pyright"
     oldest = "1.1.350"
+    packages = ("npm:pyright",)
+    url = "https://microsoft.github.io/pyright/"
+    rule_url, codes = _RULES + "{code}", r"report\w+"
+    detect = ("pyrightconfig.json", r"pyproject.toml:^\[tool\.pyright")
+    hooks = ("pyright",)
+    example, bad = "example.py", ('x: int = ""\n', "x = = 1\n")
     scope = "program"
     markers = config_files = _CONFIGS
     suppressions = (
@@ -59,18 +63,19 @@ class Pyright(ReadOnlyTool):
         batch = batch.only(file for file in batch.files if file not in skipped)
         if not batch.files:
             return skipped
-        done = _run(batch, "--outputjson")
+        done = _run(batch)
         report = batch.json(done)
         entries = report["generalDiagnostics"]
         if done.code == 1 and not entries:
             raise ToolFault("pyright exited 1 and reported nothing")
-        # The count is proof, unless a name is a wildcard that brings in other files.
-        wild = any("?" in file or "*" in file for file in batch.files)
-        counted = report["summary"]["filesAnalyzed"] == len(batch.files) and not wild
+        # It names no good file. Its count speaks for a lone one, unless the name is a wildcard.
+        count = report["summary"]["filesAnalyzed"]
+        lone = count == len(batch.files) == 1 and not re.search(r"[?*]", batch.files[0])
+        said = [_diagnostic(batch, entry) for entry in entries]
         verdicts = batch.judge(
-            [_diagnostic(batch, entry) for entry in entries],
-            examined=batch.files if counted else _analysed(batch),
-            otherwise=_EXCLUDED,
+            said,
+            examined=(str(each.file) for each in said),
+            otherwise=Clean() if lone else SILENT if count else _EXCLUDED,
             failing=("error", "warning") if "--warnings" in batch.settings.args else ("error",),
         )
         for entry in entries:
@@ -79,26 +84,15 @@ class Pyright(ReadOnlyTool):
         return verdicts | skipped
 
 
-def _run(batch: Batch, *flags: str) -> Completed:
+def _run(batch: Batch) -> Completed:
     args = batch.settings.args
     chosen = option(args, "--pythonpath", "--venvpath", "-v")
     python = () if chosen else ("--pythonpath", interpreter(batch))
     env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
-    done = batch.run(*args, *python, *flags, *batch.args, env=env)
+    done = batch.run(*args, *python, "--outputjson", *batch.args, env=env)
     if complaint := re.search(r"(?m)^Config .*", done.stderr):
         raise ToolFault(f"pyright's configuration is wrong: {complaint[0]}")
     return done
-
-
-def _analysed(batch: Batch) -> set[str]:
-    """The names of the files that it checks, which only a second run gives."""
-    done = _run(batch, "--stats", "--verbose")
-    if not re.search(
-        r"(?m)^(?:Total files checked|No source files found)", done.stdout + done.stderr
-    ):
-        raise ToolFault("pyright did not say which files it checked")
-    uris = re.findall(r"(?m)^\d+ms: file://(.+)$", done.stdout)
-    return {file for uri in uris if (file := batch.find(unquote(uri)))}
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:

@@ -25,6 +25,10 @@ class Rector(ReadOnlyTool):
     tool = "rector"
     tool_variable = "RECTOR_BIN"
     install = "composer require --dev rector/rector"
+    url = "https://getrector.com"
+    detect = ("rector.php",)
+    hooks = ("rector",)
+    example, bad = "example.php", ("<?php\n$a = ;\n",)
     scope = "program"
     markers = ("rector.php", "rector.dist.php")
     config_files = (*markers, "composer.lock")

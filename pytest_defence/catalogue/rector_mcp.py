@@ -12,7 +12,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.rector import change
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Verdict
+from pytest_defence.model import SILENT, Diagnostic, Finding, Verdict
 
 
 class RectorMcp(PhpServer):
@@ -43,4 +43,4 @@ class RectorMcp(PhpServer):
             return Finding(tuple(said), diff="".join(entry.get("diff", "") for entry in changes))
         if reply["exit_code"] or report["totals"]["changed_files"] or report["totals"]["errors"]:
             raise ToolFault(f"rector gave exit code {reply['exit_code']} and listed no change")
-        return Clean()
+        return SILENT

@@ -32,7 +32,10 @@ class RuffTool(ReadOnlyTool):
 
     match = ("*.py", "*.pyi", "*.ipynb")
     tool = "ruff"
-    install = "pip install ruff"
+    packages = ("ruff",)
+    url = "https://docs.astral.sh/ruff/"
+    example = "example.py"
+    parse_errors = ("invalid-syntax", "E999")  # The second is from before 0.5.
     oldest = "0.4.0"
     parallel = True
     cacheable = True
@@ -61,6 +64,15 @@ class RuffTool(ReadOnlyTool):
 class Ruff(RuffTool):
     name = "ruff"
     summary = "Python files must pass ruff's lint rules."
+    rule_url, codes = "https://docs.astral.sh/ruff/rules/{code}", r"[A-Z]+\d+"
+    detect = (
+        "{,.}ruff.toml",
+        r"pyproject.toml:^\[tool\.ruff\b",
+        r".pre-commit-config.yaml:id: ruff(?!-format)",
+        *RuffTool.match,
+    )
+    hooks = ("ruff", "ruff-check")
+    bad = ("import os\n", "x = = 1\n")
     suppressions = (
         r"(?i)#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b",
         r"#\s*ruff\s*:\s*(?:ignore|disable|file-ignore)\b",

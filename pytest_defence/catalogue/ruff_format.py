@@ -23,6 +23,13 @@ _NOT_FORMATTED = Diagnostic(
 class RuffFormat(ruff.RuffTool):
     name = "ruff-format"
     summary = "Python files must be formatted as ruff formats them."
+    detect = (
+        r"pyproject.toml:^\[tool\.ruff\.format",
+        r"{,.}ruff.toml:^\[?format\b",
+        r".pre-commit-config.yaml:id: ruff-format",
+    )
+    hooks = ("ruff-format",)
+    bad = ("x  =  1\n",)
     formatter = True
     suppressions = (r"#\s*fmt\s*:\s*(?:off|skip)\b", r"#\s*yapf\s*:\s*disable\b")
 

@@ -11,8 +11,10 @@ from typing import Any
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Edit, Fix, Severity, Skipped, Verdict
+from pytest_defence.model import SILENT, Clean, Diagnostic, Edit, Fix, Severity, Skipped, Verdict
 
+_WIKI = "https://www.shellcheck.net/wiki/"
+_MOST_RUN_SINGLY = 8
 _RC_FILES = (".shellcheckrc", "shellcheckrc")
 _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _OTHER_SHELL, _BROKEN_RC = "SC1071", "SC1134"
@@ -34,6 +36,13 @@ class ShellCheck(ReadOnlyTool):
     tool = "shellcheck"
     install = "apt install shellcheck, or brew install shellcheck"
     oldest = "0.7.0"
+    packages = ("conda:shellcheck",)
+    url = "https://www.shellcheck.net"
+    rule_url, codes = _WIKI + "{code}", r"SC\d+"
+    detect = match
+    hooks = ("shellcheck",)
+    example, bad = "example.sh", ("#!/bin/sh\necho $1 $@\n", "#!/bin/sh\nif x\n")
+    parse_errors = ("SC107[23]",)
     config_files = _RC_FILES
     suppressions = (r"#\s*shellcheck\s[^#\n]*\b(?:disable=|source=/dev/null)",)
 
@@ -57,6 +66,14 @@ class ShellCheck(ReadOnlyTool):
                         waiting += [path] if os.path.isfile(path) else ()
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        """It names no good file. But it exits 2 if it cannot open one, so a lone file is read."""
+        options = " ".join([*batch.settings.args, batch.settings.env.get("SHELLCHECK_OPTS", "")])
+        narrow = re.search(r"(?<!\S)(?:-i|--include)", options)  # It would pass any canary.
+        if len(batch.files) > _MOST_RUN_SINGLY and not narrow:
+            return self._run(batch, SILENT)
+        return {file: self._run(batch.only([file]), Clean())[file] for file in batch.files}
+
+    def _run(self, batch: Batch, quiet: Clean) -> dict[str, Verdict]:
         # By default it follows `source` only into the batch, which would then sway a verdict.
         flags = ("--format=json1", "--external-sources")
         env = {"SHELLCHECK_OPTS": batch.settings.env.get("SHELLCHECK_OPTS")}
@@ -67,9 +84,10 @@ class ShellCheck(ReadOnlyTool):
         if done.code == 1 and not said:
             raise ToolFault("shellcheck exited 1 and reported nothing")
         said.sort(key=lambda each: (each.line, each.col))
-        verdicts = batch.judge(said, examined=batch.files, failing=("error", "warning", "info"))
+        failing: tuple[Severity, ...] = ("error", "warning", "info")
+        verdicts = batch.judge(said, examined=(), otherwise=quiet, failing=failing)
         for file in batch.files:
-            if verdicts[file] == Clean() and _is_off(batch, file):
+            if verdicts[file] is quiet and _is_off(batch, file):
                 verdicts[file] = Skipped("disable=all turns shellcheck off for the whole file")
         other = Skipped("shellcheck does not read this shell's scripts")
         return verdicts | {str(each.file): other for each in said if each.code == _OTHER_SHELL}
@@ -94,7 +112,7 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         file=batch.locate(entry["file"]),
         end_line=entry["endLine"],
         end_col=entry["endColumn"],
-        see_also=f"https://www.shellcheck.net/wiki/{code}",
+        see_also=_WIKI + code,
         suggestions=(Fix("apply shellcheck's fix", tuple(edits)),) if edits else (),
     )
 

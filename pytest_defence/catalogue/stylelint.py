@@ -11,7 +11,6 @@ from pytest_defence.adapters.base import Batch, Input
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,
-    by_nearest,
     is_before,
     parsed,
     range_fix,
@@ -29,6 +28,7 @@ _CONFIGS = (
     *(f"{place}{name}" for place in (".", ".config/") for name in _RC),
     *(f"stylelint.config{each}" for each in _SCRIPTS),
 )
+_RULES = "https://stylelint.io/user-guide/rules/"
 _MEND = "run stylelint --fix"
 _FLAGS = ("--allow-empty-input", "--no-cache")
 # The JSON report, and what it leaves out: whether any rule is on for the file, and which can fix.
@@ -49,8 +49,14 @@ class Stylelint(NpmTool):
     match = "*.{css,scss}"
     summary = "Style sheets must pass the project's stylelint rules."
     tool = package = manifest_key = "stylelint"
-    install = "npm install --save-dev stylelint"
     oldest = "15.11.0"
+    packages = ("npm:stylelint",)
+    url = "https://stylelint.io"
+    rule_url, codes = _RULES + "{code}", r"[a-z-]+"
+    detect = (".stylelintrc*", "stylelint.config.*", r'package.json:"stylelint"\s*:\s*\{')
+    hooks = ("stylelint",)
+    example, bad = "example.css", ("a {}\nb { colr: #ff; top: 0px; }\n", "a {\n")
+    parse_errors = ("CssSyntaxError",)
     ignore_file = ".stylelintignore"
     loading_options = ("--custom-syntax",)
     ignoring_options = ("--ignore-path", "-i")
@@ -97,7 +103,7 @@ class Stylelint(NpmTool):
 
     def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
         """One file without a config stops a run, so split the files by their nearest one."""
-        parts = by_nearest(batch, _CONFIGS)
+        parts = list(map(batch.only, batch.by_nearest(_CONFIGS).values()))
         if len(parts) == 1:
             return dict.fromkeys(batch.files, Skipped("no stylelint config covers this file"))
         return {file: verdict for part in parts for file, verdict in self.lint(part).items()}
@@ -132,4 +138,4 @@ def _said(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[Diagnos
 def _page(rule: str) -> str | None:
     """A plugin's rules have a slash, and stylelint's reports about comments start with dashes."""
     bundled = rule[0].islower() and "/" not in rule
-    return f"https://stylelint.io/user-guide/rules/{rule}" if bundled else None
+    return _RULES + rule if bundled else None

@@ -13,7 +13,7 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Finding, NoVerdict, Patch, Skipped, Verdict
+from pytest_defence.model import SILENT, Diagnostic, Finding, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.text import decode
 
 # No version check over the network, and no arguments but ours.
@@ -35,6 +35,11 @@ class TerraformCheck(ReadOnlyTool):
     summary = "Terraform files must parse and be formatted."
     tool = "terraform"
     install = "see https://developer.hashicorp.com/terraform/install"
+    packages = ("conda:terraform",)
+    url = "https://developer.hashicorp.com/terraform/cli/commands/fmt"
+    detect = (match,)
+    hooks = ("terraform_fmt", "terraform-fmt")
+    example, bad = "example.tf", ("a = = 1\n",)
     formatter = True
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -100,7 +105,9 @@ def _validate(batch: Batch, directory: str) -> dict[str, Verdict]:
         if unplaced or re.search(r"terraform\s+init", entry.get("detail", "")):
             return dict.fromkeys(batch.files, NoVerdict(f"terraform validate: {_message(entry)}"))
     said = [_diagnostic(batch, directory, e) for e in report["diagnostics"] if "range" in e]
-    return batch.judge(said, examined=batch.files if report["valid"] else (), otherwise=_UNFINISHED)
+    if not report["valid"]:
+        return batch.judge(said, examined=(), otherwise=_UNFINISHED)
+    return batch.judge(said, examined=(str(each.file) for each in said), otherwise=SILENT)
 
 
 def _diagnostic(batch: Batch, directory: str, entry: Mapping[str, Any]) -> Diagnostic:

@@ -30,6 +30,8 @@ class TomlLint(Parser):
     name = "tomllint"
     match = of_type("toml")
     summary = "TOML files must parse."
+    hooks = ("check-toml",)
+    example, bad = "example.toml", ("a = = 1\n",)
     libraries = ("tomli",)
 
     def parse(self, data: bytes, file: str) -> Verdict:

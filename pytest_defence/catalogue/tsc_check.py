@@ -42,8 +42,17 @@ class TscCheck(ReadOnlyTool):
     summary = "TypeScript files must type-check."
     tool = "tsc"
     tool_variable = "TSC_BIN"
-    install = "npm install --save-dev typescript"
     oldest = "5.1.0"
+    packages = ("npm:typescript",)
+    url = "https://www.typescriptlang.org"
+    rule_url, codes = f"{url}/docs/handbook/2/understanding-errors.html", r"TS\d+"
+    detect = ("tsconfig.json",)
+    hooks = ("tsc",)
+    example, bad = "example.ts", ('export const a: number = "";\n', "let = = 1;\n")
+    # Its parser's. Other numbers in this range come from its type checker.
+    parse_errors = (
+        "TS(?:100[235]|101[012]|1068|1109|1110|112[6-9]|113[014-8]|1146|116[01]|143[45]|1700[28])",
+    )
     scope = "program"
     markers = ("tsconfig.json",)
     config_files = (*markers, "package.json", *LOCK_FILES)

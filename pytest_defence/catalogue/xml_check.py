@@ -34,6 +34,8 @@ class XmlCheck(Parser):
     name = "xml-check"
     match = of_type("xml", "xsd", "xsl", "xslt", "plist", "entitlements")
     summary = "XML files must be well-formed."
+    hooks = ("check-xml",)
+    example, bad = "example.xml", ("<a></b>\n",)
 
     def parse(self, data: bytes, file: str) -> Verdict:
         if file.lower().endswith(_SHARED) and decode(data, "replace").lstrip()[:1] != "<":

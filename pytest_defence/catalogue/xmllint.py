@@ -1,4 +1,4 @@
-"""XML, by libxml2. It is silent about a good file, so each run ends with a bad one."""
+"""XML, by libxml2. Its trace of what it loads names each file."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from urllib.parse import unquote
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Finding, NoVerdict, Verdict
+from pytest_defence.model import SILENT, Diagnostic, Finding, NoVerdict, Verdict
 from pytest_defence.text import split_lines
 
-_CANARY = b"<canary>"
+_LOADED = re.compile(r'(?ms)^Loaded URL="(.*?)" ID="[^\n]*"\n')
 # Taking the echoed source and its caret along keeps them from being read as a message.
 _RECORD = re.compile(
     r"(?m)^(?P<name>.+?):(?P<line>\d+): (?:element \S+: )?(?P<kind>[\w/ -]+?) "
@@ -29,20 +29,24 @@ class XmlLint(ReadOnlyTool):
     summary = "XML files must be well-formed, namespaces included."
     tool = "xmllint"
     install = "apt install libxml2-utils, or brew install libxml2"
+    packages = ("apt:libxml2-utils",)
+    url = "https://gitlab.gnome.org/GNOME/libxml2"
+    hooks = ("xmllint",)
+    example, bad = "example.xml", ("<a></b>\n",)
     syntax = True
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         # Reading first also keeps xmllint from opening pA.xml for a missing p%41.xml.
         unloaded = {file for file in batch.files if _EXTERNAL_DTD.search(batch.text(file))}
-        command = ("--noout", "--nonet", *batch.settings.args, *batch.args, "-")
-        done = batch.run(*command, ok=(1, 3, 4), stdin=_CANARY)
-        canary = list(re.finditer(r"(?m)^-:1: parser error", done.stderr))
-        if not canary:
-            raise ToolFault(f"xmllint did not reach the end of its files. It {done.describe()}")
-        report = done.stderr[: canary[-1].start()]
-        said = list(_diagnostics(batch, report, unloaded))
-        verdicts = batch.judge(said, examined=batch.files)
-        unplaced = _UNPLACED.search(re.sub(r"(?m)^\./.* validates?$", "", _RECORD.sub("", report)))
+        flags = ("--noout", "--nonet", "--load-trace")
+        done = batch.run(*flags, *batch.settings.args, *batch.args, ok=(0, 1, 3, 4))
+        said = list(_diagnostics(batch, done.stderr, unloaded))
+        if done.code and not said:
+            raise ToolFault(f"xmllint {done.describe()}")
+        rest = _RECORD.sub("", done.stderr)
+        named = (*map(batch.find, _LOADED.findall(rest)), *(each.file for each in said))
+        verdicts = batch.judge(said, examined=filter(None, named), otherwise=SILENT)
+        unplaced = _UNPLACED.search(re.sub(r"(?m)^\./.* validates?$", "", _LOADED.sub("", rest)))
         if unplaced and not all(isinstance(each, Finding) for each in verdicts.values()):
             raise ToolFault(f"xmllint failed: {unplaced[0]}")
         return verdicts | {

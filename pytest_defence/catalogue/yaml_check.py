@@ -35,6 +35,8 @@ class YamlCheck(Parser):
     name = "yaml-check"
     match = of_type("yaml")
     summary = "YAML files must parse, with no key twice in a mapping."
+    hooks = ("check-yaml",)
+    example, bad = "example.yaml", ("a: b: c\n",)
     libraries = ("yaml", "yaml12")
     landmarks = ("Chart.yaml",)  # Without it, a chart's templates are findings.
 

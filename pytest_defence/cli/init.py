@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.catalogue import bundled
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.settings import PARSERS, Settings
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
@@ -39,45 +39,8 @@ suppressions = "forbid"
 # exclude = ["vendor/"]
 """
 _ADOPT = 'defence record adopt --hazard "WHAT THESE COULD HIDE" --scope "WHICH CODE THIS COVERS"'
-# These have a sound default, so files in their language are reason enough.
-_BY_LANGUAGE = (
-    "ruff",
-    "bash-check",
-    "shellcheck",
-    "node-check",
-    "html-check",
-    "phplint",
-    "ruby-check",
-    "gofmt-check",
-    "terraform-check",
-    "hadolint",
-    "actionlint",
-)
-# These enforce choices that the project must have made: a config file, or `FILE:PATTERN` in one.
-_BY_CONFIG = {
-    "ruff-format": (
-        r"pyproject.toml:^\[tool\.ruff\.format",
-        r"{,.}ruff.toml:^\[?format\b",
-        r".pre-commit-config.yaml:id: ruff-format",
-    ),
-    "mypy": ("{,.}mypy.ini", r"pyproject.toml:^\[tool\.mypy", r"setup.cfg:^\[mypy"),
-    "pyright": ("pyrightconfig.json", r"pyproject.toml:^\[tool\.pyright"),
-    "eslint": ("eslint.config.*", ".eslintrc*"),
-    "tsc-check": ("tsconfig.json",),
-    "prettier-check": (".prettierrc*", "prettier.config.*", r'package.json:"prettier"\s*:\s*\{'),
-    "stylelint": (".stylelintrc*", "stylelint.config.*", r'package.json:"stylelint"\s*:\s*\{'),
-    "markdownlint": (".markdownlint.{json,jsonc,yaml,yml}", ".markdownlintrc"),
-    "psr": ("{,.}phpcs.xml{,.dist}",),
-    "phpmd": ("{,.}phpmd.xml{,.dist}",),
-    "phpstan": ("phpstan{,.dist}.neon{,.dist}",),
-    "phpunit": ("phpunit{,.dist}.xml{,.dist}",),
-    "rector": ("rector.php",),
-    "go-vet": ("go.mod",),
-    "cargo-check": ("Cargo.toml",),
-    "yamllint": (".yamllint{,.yaml,.yml}",),
-    "ast-grep": ("sgconfig.{yml,yaml}",),
-    "gitleaks": (".gitleaks.toml",),
-}
+# A project that shows signs of the second has chosen it, so its language is no reason for the first.
+_RIVALS = {"ruff": "flake8"}
 
 
 class Choice(NamedTuple):
@@ -89,11 +52,14 @@ class Choice(NamedTuple):
 
 def survey(tree: Tree) -> Iterator[Choice]:
     files = sorted(tree.files().files, key=lambda file: (file.count("/"), file))
-    for name in (*_BY_LANGUAGE, *_BY_CONFIG):
-        config = _configured(tree, files, _BY_CONFIG.get(name, ()))
-        if config is None and name in _BY_CONFIG:
-            continue
+    for name in BUNDLED:
         validator = Validator(tree, Settings(name), bundled(name))
+        # A sign that is one of the tool's own globs means that its language is reason enough.
+        signs = [each for each in validator.adapter.detect if each not in validator.match.patterns]
+        config = _configured(tree, files, signs)
+        by_language = len(signs) < len(validator.adapter.detect)
+        if config is None and (not by_language or _has_rival(tree, files, name)):
+            continue
         if matched := validator.select(files):
             why = plural(len(matched), "file") + (f", configured by {config}" if config else "")
             yield Choice(name, why, _absence(validator, matched))
@@ -114,6 +80,14 @@ def _configured(tree: Tree, files: Sequence[str], signs: Sequence[str]) -> str |
                 if re.search(pattern, tree.text(file), re.M):
                     return file
     return None
+
+
+def _has_rival(tree: Tree, files: Sequence[str], name: str) -> bool:
+    if name not in _RIVALS:
+        return False
+    rival = bundled(_RIVALS[name])
+    hooks = (rf".pre-commit-config.yaml:id: {hook}\b" for hook in rival.hooks)
+    return _configured(tree, files, (*rival.detect, *hooks)) is not None
 
 
 def _absence(validator: Validator, files: Sequence[str]) -> str | None:

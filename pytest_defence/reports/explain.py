@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.table import read_text
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
@@ -24,24 +26,6 @@ _BUILT_IN_PAGES = {
     "suppressions": "defence.inline-suppression",
     "context": "defence.stale-context",
     "record": "defence.stale-record",
-}
-# By the tool that an adapter runs: the shape of its identifiers, and where they are documented.
-_ONLINE = {
-    "ruff": (r"[A-Z]+\d+", "https://docs.astral.sh/ruff/rules/{}"),
-    "mypy": (r"[a-z-]+", "https://mypy.readthedocs.io/en/stable/_refs.html#code-{}"),
-    "pyright": (r"report\w+", "https://microsoft.github.io/pyright/#/configuration?id={}"),
-    "shellcheck": (r"SC\d+", "https://www.shellcheck.net/wiki/{}"),
-    "hadolint": (r"DL\d+", "https://github.com/hadolint/hadolint/wiki/{}"),
-    "eslint": (r"[a-z-]+", "https://eslint.org/docs/latest/rules/{}"),
-    "stylelint": (r"[a-z-]+", "https://stylelint.io/user-guide/rules/{}"),
-    "markdownlint": (
-        r"MD\d+.*",
-        "https://github.com/DavidAnson/markdownlint/blob/main/doc/Rules.md",
-    ),
-    "yamllint": (r"[a-z-]+", "https://yamllint.readthedocs.io/en/stable/rules.html"),
-    "actionlint": (r"[a-z-]+", "https://github.com/rhysd/actionlint/blob/main/docs/checks.md"),
-    "phpstan": (r"\w+\.\w+", "https://phpstan.org/error-identifiers/{}"),
-    "tsc": (r"TS\d+", "https://www.typescriptlang.org/docs/handbook/2/understanding-errors.html"),
 }
 
 
@@ -81,11 +65,19 @@ def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
     """Each validator that could have printed the identifier, and its documentation online."""
     for validator in workspace.validators:
         name, docs = validator.name, validator.settings.docs
-        shape, link = _ONLINE.get(validator.adapter.tool or "", ("", ""))
         if docs and "://" in docs:
             yield name, docs.replace("{code}", identifier)
-        elif link and re.fullmatch(shape, identifier):
-            yield name, link.format(identifier)
+        elif (adapter := _documented(validator)) and re.fullmatch(
+            getattr(adapter, "codes", ".+"), identifier
+        ):
+            yield name, str(adapter.rule_url).replace("{code}", identifier)
+
+
+def _documented(validator: Validator) -> Adapter | None:
+    """Its adapter, if that has a ``rule_url``. A command takes the one for the tool that it runs."""
+    own = validator.adapter
+    adapters = map(bundled, BUNDLED) if validator.settings.cmd else [own]
+    return next((each for each in adapters if each.rule_url and each.tool == own.tool), None)
 
 
 def _about(validator: Validator, project: Project) -> str:

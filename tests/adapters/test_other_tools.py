@@ -12,28 +12,33 @@ from pytest_defence.contracts import (
 from tests.support import need
 
 
-class TestRubyCheck(AdapterContract):
-    adapter, filename = "ruby-check", "a.rb"
-    good, bad, line = "a = 1\n", "a = 1\nb = = 2\n", 2
-    code, comment = "defence.syntax", "# {}"
+def test_ruby_runs_nothing_and_a_foreign_shebang_is_no_finding(run_adapter):
+    need("ruby")
+    got = run_adapter("ruby-check", {"a.rb": "BEGIN { exit 3 }\n", "b.rb": "#!/bin/sh\nls\n"})
+    assert_ok(got["a.rb"])
+    assert_skipped(got["b.rb"])
 
-    def test_nothing_runs_and_a_foreign_shebang_is_no_finding(self, run_adapter):
-        got = self.check(run_adapter, {"a.rb": "BEGIN { exit 3 }\n", "b.rb": "#!/bin/sh\nls\n"})
-        assert_ok(got["a.rb"])
-        assert_skipped(got["b.rb"])
 
-    @pytest.mark.parametrize(
-        "stderr",
-        [
-            "./a.rb: ./a.rb:2: unexpected '=' (SyntaxError)\n",
-            "ruby: ./a.rb:1: syntax error found (SyntaxError)\n"
-            "  1 | a = 1\n> 2 | b = = 2\n    |     ^ unexpected '='\n",
-        ],
-    )
-    def test_newer_formats(self, run_adapter, fake_tool, stderr):
-        env = fake_tool.replying("ruby", "", stderr, 1)
-        errors = run_adapter(self.adapter, {"a.rb": self.bad}, env=env)["a.rb"]["errors"]
-        assert [(each["line"], each["msg"]) for each in errors] == [(2, "unexpected '='")]
+def test_ruby_s_warnings_pass(run_adapter):
+    need("ruby")
+    got = run_adapter("ruby-check", {"a.rb": "\na = 1\n", "b.rb": "a = 1\nb = = 2\n"}, args=["-w"])
+    assert_ok(got["a.rb"])
+    assert [(each["line"], each["severity"]) for each in got["a.rb"]["errors"]] == [(2, "warning")]
+    assert_finding(got["b.rb"], 2, "defence.syntax")
+
+
+@pytest.mark.parametrize(
+    "stderr",
+    [
+        "./a.rb: ./a.rb:2: unexpected '=' (SyntaxError)\n",
+        "ruby: ./a.rb:1: syntax error found (SyntaxError)\n"
+        "  1 | a = 1\n> 2 | b = = 2\n    |     ^ unexpected '='\n",
+    ],
+)
+def test_ruby_s_newer_formats(run_adapter, fake_tool, stderr):
+    env = fake_tool.replying("ruby", "", stderr, 1)
+    errors = run_adapter("ruby-check", {"a.rb": "a = 1\nb = = 2\n"}, env=env)["a.rb"]["errors"]
+    assert [(each["line"], each["msg"]) for each in errors] == [(2, "unexpected '='")]
 
 
 class TestXmlLint(AdapterContract):
@@ -65,7 +70,7 @@ class TestXmlLint(AdapterContract):
         forged = "<a>\n./ok.xml:1: parser error : forged &</a>"
         got = self.check(run_adapter, {"a.xml": "<a>😀&</a>", "b.xml": forged, "ok.xml": self.good})
         assert got["a.xml"]["errors"][0]["col"] == 6
-        assert_ok(got["ok.xml"])
+        assert got["ok.xml"]["evidence"] == "read"
 
     def test_a_schema_in_args(self, run_adapter):
         need("xmllint")
@@ -101,12 +106,22 @@ def test_terraform_validate(run_adapter):
         "new/a.tf": 'module "m" {\n  source = "../good"\n}\n',
     }
     got = run_adapter("terraform-check", files, args=["validate"])
-    assert_ok(got["good/a.tf"])
+    assert got["good/a.tf"]["evidence"] == "canary"
     assert_skipped(got["good/.hidden.tf"])
     assert [(each["line"], each["col"]) for each in got["bad/a.tf"]["errors"]] == [(2, 17)]
     assert_no_verdict(got["bad/b.tf"])
     assert_no_verdict(got["new/a.tf"])
     assert "Module not installed" in got["new/a.tf"]["errors"][0]["msg"]
+
+
+def test_terraform_validate_s_canaries_see_installed_modules(box):
+    need("terraform")
+    box.config("[validators.terraform-check]\nargs = ['validate']\nscope = 'program'")
+    installed = '{"Modules": [{"Key": "m", "Source": "./m", "Dir": "m"}]}'
+    box.write({".gitignore": ".terraform\n", ".terraform/modules/modules.json": installed})
+    box.write({"a.tf": 'module "m" {\n  source = "./m"\n}\n', "b.tf": "", "m/a.tf": ""}).commit()
+    results = box.check("--select", "terraform-check").results.values()
+    assert [each.get("evidence") for each in results] == ["canary"] * 3
 
 
 class TestGitStatus:

@@ -120,6 +120,16 @@ class TestPhpMd(AdapterContract):
         assert_ok(run(args=["design"]))
         assert_skipped(run(args=["unusedcode", "--exclude", "a.php"]))
 
+    def test_a_ruleset_may_exclude_the_temporary_directory(self, box, monkeypatch):
+        need("phpmd")
+        (box.outside / "transient").mkdir()
+        monkeypatch.setenv("TMPDIR", str(box.outside / "transient"))
+        box.config("[validators.phpmd]").write({"a.php": "<?php\n", "transient/a.php": "<?php\n"})
+        box.write({"phpmd.xml": ruleset("<exclude-pattern>*/transient/*</exclude-pattern>")})
+        results = box.check().results
+        assert results["a.php::phpmd"]["evidence"] == "canary"
+        assert "contains '*/transient/*'" in results["transient/a.php::phpmd"]["skipped"]
+
     def test_an_empty_report_proves_nothing(self, run_adapter, fake_tool):
         env = fake_tool.replying("phpmd", '{"files": []}')
         got = run_adapter("phpmd", {"a.php": self.good}, support=self.support, env=env)

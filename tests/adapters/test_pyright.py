@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_defence.contracts import AdapterContract, assert_no_verdict, assert_ok, assert_skipped
+from pytest_defence.contracts import AdapterContract, assert_no_verdict, assert_skipped
 
 GOOD, BAD = "x: int = 1\n", 'x: int = 1\ny: int = ""\n'
 
@@ -29,14 +29,14 @@ class TestPyright(AdapterContract):
         names = ["a.py", "src/.a.py", "src/node_modules/a.py", "src/gen/a.py", "src/x/old_a/a.py"]
         files = dict.fromkeys(names, BAD) | {"src/off.py": "# type: ignore\n" + BAD}
         payloads = self.check(run_adapter, files | {"src/general.py": GOOD}, config)
-        assert_ok(payloads.pop("src/general.py"))
+        assert payloads.pop("src/general.py")["evidence"] == "read"
         for payload in payloads.values():
             assert_skipped(payload)
 
     def test_a_wildcard_in_a_name_does_not_hide_a_dropped_file(self, run_adapter):
         files = {"q?.py": GOOD, "__pycache__/a.py": BAD}
         payloads = self.check(run_adapter, files, {"qq.py": GOOD})
-        assert_ok(payloads["q?.py"])
+        assert payloads["q?.py"]["evidence"] == "canary"
         assert_skipped(payloads["__pycache__/a.py"])
 
     @pytest.mark.parametrize("config", ["pyrightconfig.json", "pyproject.toml"])

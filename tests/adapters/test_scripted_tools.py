@@ -172,6 +172,14 @@ class TestHadolint(Scripted):
         files = {"Dockerfile": self.bad, "b/Dockerfile": self.good}
         got = self.check(run_adapter, files, {".hadolint.yaml": f"format: {name}"})
         assert [len(each["errors"]) for each in got.values()] == [1, 0]
+        assert got["b/Dockerfile"]["evidence"] == "canary"
+
+    def test_the_user_s_own_config_reaches_a_cached_verdict(self, box, monkeypatch):
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(box.outside))
+        box.config("[validators.hadolint]").write({"Dockerfile": self.good}).check()
+        assert box.check().results["Dockerfile::hadolint"]["cached"]
+        (box.outside / "hadolint.yml").write_text("ignored: []")
+        assert not box.check().results["Dockerfile::hadolint"].get("cached")
 
     @pytest.mark.parametrize(
         ("config", "passing"),

@@ -62,6 +62,18 @@ class TestShellCheck(AdapterContract):
         assert_skipped(payloads["b.sh"])
         assert_finding(payloads["c.sh"], 2, "SC1073")
 
+    @pytest.mark.parametrize(
+        ("count", "args", "evidence"),
+        [(1, [], "read"), (9, ["--severity=error"], "canary"), (9, ["--include=SC2164"], "read")],
+    )
+    def test_silence_about_many_files_needs_canaries(self, run_adapter, count, args, evidence):
+        need("shellcheck")
+        files = {f"{n}.sh": self.good for n in range(count)} | {"off/a.sh": self.bad}
+        support = {"off/.shellcheckrc": "disable=all\n"}
+        payloads = run_adapter("shellcheck", files, support=support, args=args)
+        assert_skipped(payloads.pop("off/a.sh"))
+        assert {each["evidence"] for each in payloads.values()} == {evidence}
+
     def test_the_caller_s_environment_silences_nothing(self, run_adapter, monkeypatch):
         monkeypatch.setenv("SHELLCHECK_OPTS", "-e SC2086")
         assert_finding(self.check(run_adapter, {"a.sh": self.bad})["a.sh"], 2)

@@ -52,3 +52,20 @@ def test_an_existing_config_is_left_alone(box, name, text):
     assert (done.returncode, "ruff (1 file)" in done.stdout) == (0, True)
     assert {path.name for path in box.root.iterdir()} == {name, "a.py"}
     assert (box.root / name).read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("files", "chosen"),
+    [
+        ({"bin/hook": "#!/bin/bash\n"}, {"bash-check", "ruff", "shellcheck"}),
+        ({"setup.cfg": "[flake8]\n"}, {"flake8"}),
+        ({".pre-commit-config.yaml": "- id: flake8\n"}, set()),
+        ({".flake8": "", "ruff.toml": ""}, {"flake8", "ruff"}),
+    ],
+    ids=["language", "rival", "rival's hook", "both"],
+)
+def test_a_language_is_reason_enough_unless_a_rival_tool_is_in_use(box, files, chosen):
+    box.write(files | {"a.py": ""}).defence("init")
+    assert (
+        set(re.findall(r"\[validators\.(.+)\]", (box.root / "defence.toml").read_text())) == chosen
+    )
