@@ -42,6 +42,8 @@ _KNOWN = pytest.StashKey[dict[str, dict[str, Any]]]()
 _Clause = TypeVar("_Clause", bound=Callable[..., None])
 _Condition = Callable[[type[Declarations], Validator], object]
 _CONDITIONS: dict[str, _Condition] = {}
+_IDLE = False
+"""Stands for a clause that does not apply. Unlike a user's ``None``, a subclass may revive it."""
 
 
 def _when(applies: _Condition) -> Callable[[_Clause], _Clause]:
@@ -73,15 +75,15 @@ class AdapterContract(Declarations):
     def __init_subclass__(cls) -> None:
         if not hasattr(cls, "adapter"):
             return
-        if isinstance(cls.adapter, Path):
-            cls.adapter = cls.adapter.absolute()
         if "adapter" in vars(cls):
+            if isinstance(cls.adapter, Path):
+                cls.adapter = cls.adapter.absolute()
             cls._take_examples(cls._validator(Path.cwd()))
         validator = cls._validator(Path.cwd())
         for name, applies in _CONDITIONS.items():
             clause = vars(AdapterContract)[name]
-            if name not in vars(cls) and getattr(cls, name) in (clause, None):
-                setattr(cls, name, clause if applies(cls, validator) else None)
+            if name not in vars(cls) and getattr(cls, name) in (clause, _IDLE):
+                setattr(cls, name, clause if applies(cls, validator) else _IDLE)
 
     @classmethod
     def _take_examples(cls, validator: Validator) -> None:
@@ -417,12 +419,15 @@ class AdapterContract(Declarations):
                     f"The patch for {name} was made for other content. "
                     "Use Patch.between with that file's bytes, or batch.rewriting."
                 )
-        together = patches[self.filename].data if self.filename in patches else None
-        if together != trials.mended():
-            raise AssertionError(
-                f"Alone, bad became {trials.mended()!r}, but in a batch {together!r}. "
-                "Key each patch by the file that it was made from."
-            )
+        for name in (self.filename, self.name_for("f4")):
+            together = patches[name].data if name in patches else None
+            # Elsewhere the result may differ, by the file's name or number.
+            alike = name != self.filename and together and trials.mended()
+            if together != trials.mended() and not alike:
+                raise AssertionError(
+                    f"Alone, bad became {trials.mended()!r}, but in a batch {together!r}. "
+                    "Return a patch for each file, under the name of the one that it was made from."
+                )
 
     @_with_fixes
     def test_fix_leaves_good_alone(self, run_adapter: AdapterRunner) -> None:
@@ -474,10 +479,11 @@ class AdapterContract(Declarations):
         return trials.check({self.name_for(n): text for n, text in texts.items()}, canaries=False)
 
     def _fix_batch(self, trials: Trials) -> tuple[dict[str, bytes | None], Fixing]:
-        """The two bad files differ, so that one's patch cannot pass for the other's."""
+        """The last bad file differs, so that another's patch cannot pass for its own."""
         __tracebackhide__ = True
-        texts = {"f1": trials.good, "f2": trials.mended() or trials.good, "f3": trials.bad + b"\n"}
-        files = {self.filename: trials.bad} | {self.name_for(n): t for n, t in texts.items()}
+        good, bad = trials.good, trials.bad
+        texts = {"f1": good, "f2": trials.mended() or good, "f4": bad, "f5": bad + b"\n"}
+        files = {self.filename: bad} | {self.name_for(n): text for n, text in texts.items()}
         return numbered(files), trials.fix(files)
 
     def _left_alone(self, trials: Trials, stem: str, what: str) -> None:

@@ -37,6 +37,9 @@ def test_both_schemas_refuse_a_malformed_payload(payload):
     [
         ({"skipped": "no"}, "ok: a skip has no verdict; remove it"),
         ({"timeout": True}, "timeout: only the engine sets it"),
+        ({"not_installed": True}, "not_installed: only a skip may have it"),
+        ({"evidence": "read"}, "evidence: only a clean verdict may have it"),
+        ({"ok": True, "evidence": "hope"}, "evidence: must be one of read, canary, assumed"),
         ({"count": True}, "count: must be an integer"),
         ({"errors": [ERROR, ERROR]}, "count: is 1, but must be at least the 2 listed"),
         ({"count": 0, "errors": []}, "count: is 0 though ok is false"),

@@ -1,139 +1,10 @@
-"""Each clause catches an adapter that breaks it, and says what to do."""
+"""How a contract class becomes tests."""
 
-import re
-import subprocess
+from pathlib import Path
 
 import pytest
 
-from pytest_defence import Adapter, Clean, Diagnostic, Finding, NotInstalled, Skipped, ToolFault
-from pytest_defence.contracts import AdapterContract
-
-LINT = r"""
-[ -e broken ] && exit 3
-for f; do
-  [ -e ignore ] && { echo "ignored $f"; continue; }
-  [ -r "$f" ] || exit 2
-  echo "read $f"
-  grep -Hn bad "$f"
-done
-exit 0
-"""
-
-
-class Sound(Adapter):
-    name, match, tool = "lint", "*.txt", "lint"
-
-    def output(self, batch):
-        return batch.run(*batch.args).stdout
-
-    def lines(self, output):
-        return output.split("\n")
-
-    def check(self, batch):
-        lines = self.lines(self.output(batch))
-        hits = filter(None, (re.match(r"(.+?):(\d+):(.*)", line) for line in lines))
-        said = [Diagnostic(hit[3], int(hit[2]), file=batch.locate(hit[1])) for hit in hits]
-        read = [file for file in batch.files if f"read {batch.arg(file)}" in lines]
-        ignored = any(line.startswith("ignored") for line in lines)
-        return batch.judge(said, examined=read, otherwise=Skipped("ignored") if ignored else None)
-
-
-class Contract(AdapterContract):
-    filename, good, bad, line = "a.txt", "fine\n", "fine\nbad\n", 2
-    ignored, broken_config = {"ignore": ""}, {"broken": ""}
-
-    @pytest.fixture(autouse=True)
-    def _lint(self, lint):
-        pass
-
-
-@pytest.fixture
-def lint(fake_tool, monkeypatch):
-    monkeypatch.setenv("PATH", fake_tool.script("lint", LINT)["PATH"])
-
-
-class TestSound(Contract):
-    adapter = Sound
-
-
-def faulty(**methods):
-    return type("Faulty", (Sound,), methods)
-
-
-def always(verdict):
-    return faulty(check=lambda self, batch: dict.fromkeys(batch.files, verdict))
-
-
-def optimistic(*swallowed):
-    """Calls a file clean when the sound adapter has nothing to say, or raises ``swallowed``."""
-
-    def check(self, batch):
-        try:
-            verdicts = Sound.check(self, batch)
-        except swallowed:
-            verdicts = {}
-        return {f: v if isinstance(v := verdicts.get(f), Finding) else Clean() for f in batch.files}
-
-    return faulty(check=check)
-
-
-def first_only(self, batch):
-    return dict.fromkeys(batch.files, Clean()) | Sound.check(self, batch.only(batch.files[:1]))
-
-
-def through_a_shell(self, batch):
-    return batch.run("-c", f"lint {' '.join(batch.args)}", tool="sh").stdout
-
-
-def untimed(self, batch):
-    with subprocess.Popen(["lint"]) as child:
-        batch.cancelled.wait()
-        child.kill()
-    return ""
-
-
-def fixing(self, batch):
-    output = Sound.output(self, batch)
-    (batch.root / batch.files[-1]).write_text("fixed")
-    return output
-
-
-FAULTS = [
-    ("good_is_clean", always(Skipped("no")), {}, "expected a clean verdict"),
-    ("bad_is_found_at_its_line", always(Finding((Diagnostic("x", 1),))), {}, "Lines count from 1"),
-    ("bad_is_found_anywhere_in_a_batch", faulty(check=first_only), {"position": 2}, "batch_size"),
-    ("odd_name_works", faulty(output=through_a_shell), {"stem": "a b"}, "never through a shell"),
-    ("absent_tool_is_never_clean", optimistic(NotInstalled), {}, "how to install"),
-    ("silent_tool_is_never_clean", optimistic(), {}, "needs proof"),
-    ("noisy_tool_is_never_clean", optimistic(), {}, "cannot be read is no verdict"),
-    ("crashing_tool_is_never_clean", optimistic(ToolFault), {}, "exit code"),
-    ("hanging_tool_is_never_clean", optimistic(ToolFault), {}, "A timeout is no verdict"),
-    ("hanging_tool_is_never_clean", faulty(output=untimed), {}, "still running after"),
-    ("missing_file_is_never_clean", optimistic(ToolFault), {}, "what it opened"),
-    ("ignored_file_is_never_clean", optimistic(), {}, "Report a skip"),
-    ("broken_config_gives_no_verdict", optimistic(ToolFault), {}, "Raise ToolFault"),
-    (
-        "echoed_u2028_makes_no_second_finding",
-        faulty(lines=lambda _, out: out.splitlines()),
-        {},
-        "LF, CR",
-    ),
-    ("checked_file_is_not_modified", faulty(output=fixing), {}, "turns fixing off"),
-]
-
-
-@pytest.mark.parametrize(("clause", "adapter", "args", "mend"), FAULTS, ids=[f[0] for f in FAULTS])
-def test_a_faulty_adapter_is_caught(lint, run_adapter, fake_tool, clause, adapter, args, mend):
-    contract = type("Case", (Contract,), {"adapter": adapter})()
-    fakes = {"fake_tool": fake_tool} if "_tool_" in clause else {}
-    with pytest.raises((AssertionError, pytest.fail.Exception), match=mend):
-        getattr(contract, f"test_{clause}")(run_adapter, **fakes, **args)
-
-
-def test_every_clause_has_a_faulty_adapter():
-    clauses = {name for name in vars(AdapterContract) if name.startswith("test_")}
-    assert clauses >= {f"test_{fault[0]}" for fault in FAULTS}
-
+from pytest_defence.contracts import AdapterContract, assert_schema
 
 DECLARED = """
 from pytest_defence.contracts import AdapterContract
@@ -158,3 +29,84 @@ def test_a_missing_tool_skips_unless_tools_are_required(box, monkeypatch):
     assert set(box.pytest().ids.values()) == {"skipped"}
     monkeypatch.setenv("DEFENCE_REQUIRE_TOOLS", "1")
     assert set(box.pytest().ids.values()) == {"failed"}
+
+
+def test_a_command_with_no_tool_skips_the_fault_clauses_and_says_why(box):
+    box.write({"test_mine.py": DECLARED.format(adapter="true {file}")})
+    run = box.pytest("-rs", "-k", "tool_is")
+    assert list(run.ids.values()) == ["skipped"] * 5
+    assert "declare `tool`" in run.stdout
+
+
+def test_a_script_can_say_that_its_tool_is_not_installed(box, run_adapter):
+    said = {"tool": "t", "skipped": "no lint here", "not_installed": True, "duration_ms": 0}
+    command = box.script(f"print(json.dumps(dict({said!r}, file=files[0])))") + " {file}"
+    payload = run_adapter(command, {"a.txt": ""})["a.txt"]
+    assert_schema(payload)
+    assert payload["not_installed"] is True
+    config = f"[validators.t]\ncmd = {command!r}\nmatch = '*.txt'\n"
+    box.write({"a.txt": "", "defence.toml": config})
+    assert "is required" not in box.defence("check").stdout
+    box.write({"defence.toml": f"require = ['t']\n{config}"})
+    assert "t is required, but no lint here" in box.defence("check").stdout
+
+
+RECIPE = r"""
+match = "{match}"
+
+[check]
+run = ["awk", '/TODO/ {{ print FILENAME ":" FNR ": " $0 }}', "{{files}}"]
+ok = [0]
+
+[[read]]
+pattern = '^(?P<file>.+?):(?P<line>\d+): (?P<msg>.*)'
+
+[examples]
+filename = "notes.txt"
+good = "done\n"
+bad = ["done\nTODO\n", "TODO again\n"]
+line = 2
+"""
+
+
+@pytest.mark.parametrize(("match", "other"), [("*.txt", "x.txt"), ("notes.txt", "x/notes.txt")])
+def test_a_recipe_s_examples_fill_in_what_its_class_leaves_out(tmp_path, monkeypatch, match, other):
+    monkeypatch.chdir(tmp_path)
+    Path("todo.toml").write_text(RECIPE.format(match=match))
+
+    class Mine(AdapterContract):
+        adapter, good = Path("todo.toml"), "mine\n"
+
+    class Child(Mine):
+        pass
+
+    for each in (Mine, Child):
+        assert (each.good, each.bad, each.line) == ("mine\n", "done\nTODO\n", 2)
+        assert each().name_for("x") == other
+
+
+def test_a_recipe_s_path_is_a_whole_contract(box):
+    contract = DECLARED.partition("    adapter")[0] + "    adapter = Path('todo.toml')\n"
+    files = {"todo.toml": RECIPE.format(match="*.txt")}
+    run = box.write(files | {"test_mine.py": f"from pathlib import Path{contract}"}).pytest()
+    assert set(run.ids.values()) == {"passed"}
+    assert "test_canaries_are_objected_to" in run.ids
+
+
+SWAYED = """
+import pytest
+
+class TestMine(TestMine):
+    settings = {"output": "exit-code"}
+
+    @pytest.fixture(autouse=True, params=[0, 1])
+    def status(self, request, monkeypatch):
+        monkeypatch.setenv("STATUS", str(request.param))
+"""
+
+
+def test_runs_are_not_shared_across_a_fixture_s_parameters(box):
+    box.write({"exit.sh": "exit $STATUS\n"})
+    source = DECLARED.format(adapter=f"sh {Path('exit.sh').absolute()} {{file}}") + SWAYED
+    run = box.write({"test_mine.py": source}).pytest("-k", "good_is_clean")
+    assert run.ids == {"test_good_is_clean[0]": "passed", "test_good_is_clean[1]": "failed"}

@@ -1,0 +1,505 @@
+"""Adapters with one planted bug each, and the clause that must fail for it."""
+
+import contextlib
+import itertools
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pytest_defence import Adapter, Clean, Diagnostic, Finding, NotInstalled, Skipped, ToolFault
+from pytest_defence.contracts import AdapterContract
+from pytest_defence.model import PERHAPS, SILENT, Fix, Patch
+
+LINT = r"""
+[ -e .lintrc ] && read -r mode < .lintrc
+[ "$mode" = broken ] && exit 3
+for f; do
+  [ -r "$f" ] || exit 2
+  [ "$mode" = ignore ] && echo "ignored $f" || echo "read $f"
+done
+[ "$mode" ] || grep -Hn -e bad -e '(\[{' -- "$@"
+exit 0
+"""
+
+
+class Sound(Adapter):
+    """Objects to the word "bad", and to text that opens three brackets, which "does not parse"."""
+
+    name, match, tool = "lint", "*.txt", "lint"
+    cacheable, config_files, version_args = True, (".lintrc",), ()
+
+    def output(self, batch):
+        return batch.run(*batch.args).stdout
+
+    def lines(self, output):
+        return output.split("\n")
+
+    def locate(self, batch, name):
+        return batch.locate(name)
+
+    def column(self, source):
+        return source.find("bad") + 1
+
+    def said(self, batch, lines):
+        for hit in filter(None, (re.match(r"(.+?):(\d+):(.*)", line) for line in lines)):
+            file, line, source = self.locate(batch, hit[1]), int(hit[2]), hit[3]
+            if "bad" in source:
+                yield Diagnostic("bad", line, self.column(source), "B1", file=file, fix=Fix("mend"))
+            else:
+                yield Diagnostic("it does not parse", line, code="defence.syntax", file=file)
+
+    def check(self, batch):
+        lines = self.lines(self.output(batch))
+        read = [file for file in batch.files if f"read {batch.arg(file)}" in lines]
+        ignored = Skipped("ignored") if any(each.startswith("ignored") for each in lines) else None
+        return batch.judge(self.said(batch, lines), examined=read, otherwise=ignored)
+
+    def mend(self, data):
+        return data.replace(b"bad", b"fine")
+
+    def fix(self, batch, *, unsafe=False):
+        with batch.rewriting() as patches:
+            for file in batch.files:
+                Path(batch.path(file)).write_bytes(self.mend(batch.read(file)))
+        return patches
+
+
+class Five(AdapterContract):
+    filename, good, bad, line = "a.txt", "fine\n", "fine\nso bad\n", 2
+
+    @pytest.fixture(autouse=True)
+    def _lint(self, lint):
+        pass
+
+
+OPTIONAL = {
+    "col": 4,
+    "code": "B1",
+    "findings": 1,
+    "fixed": "fine\nso fine\n",
+    "broken": "([{\n",
+    "ignored": {".lintrc": "ignore\n"},
+    "broken_config": {".lintrc": "broken\n"},
+    "relaxed": {".lintrc": "relax\n"},
+}
+
+
+@pytest.fixture
+def lint(fake_tool, monkeypatch):
+    monkeypatch.setenv("PATH", fake_tool.script("lint", LINT)["PATH"])
+
+
+def mutant(**members):
+    return type("Mutant", (Sound,), members)
+
+
+class TestSound(Five):
+    adapter = Sound
+
+
+TestSoundWithEveryDeclaration = type(
+    "TestSoundWithEveryDeclaration", (Five,), {"adapter": mutant(bad=["bad", "([{"]), **OPTIONAL}
+)
+
+
+def always(verdict):
+    return mutant(check=lambda self, batch: dict.fromkeys(batch.files, verdict))
+
+
+def optimistic(*swallowed):
+    """Calls a file clean when the sound adapter has nothing to say, or raises ``swallowed``."""
+
+    def check(self, batch):
+        verdicts = {}
+        with contextlib.suppress(*swallowed):
+            verdicts = Sound.check(self, batch)
+        return {f: v if isinstance(v := verdicts.get(f), Finding) else Clean() for f in batch.files}
+
+    return mutant(check=check)
+
+
+def reading(part, otherwise=SILENT):
+    """Runs the tool on only this slice of a batch."""
+
+    def check(self, batch):
+        rest = dict.fromkeys(batch.files, otherwise) if otherwise else {}
+        return rest | Sound.check(self, batch.only(batch.files[part]))
+
+    return mutant(check=check)
+
+
+def hearing(change, **members):
+    """Passes the list of a run's diagnostics through ``change``."""
+    return mutant(said=lambda *args: change(list(Sound.said(*args))), **members)
+
+
+def saying(**fields):
+    return hearing(lambda said: [replace(each, **fields) for each in said])
+
+
+def patching(change):
+    return mutant(fix=lambda self, batch: change(Sound.fix(self, batch)))
+
+
+def first_of_each_file(said):
+    return {each.file: each for each in reversed(said)}.values()
+
+
+def until_a_parse_error(said):
+    return said[: next((n + 1 for n, d in enumerate(said) if d.code == "defence.syntax"), None)]
+
+
+def without_parse_errors(said):
+    return [each for each in said if each.code != "defence.syntax"]
+
+
+def by_base_name(self, batch, name):
+    return {Path(file).name: file for file in batch.files}[Path(name).name]
+
+
+def to_every_namesake(self, batch, lines):
+    for said in Sound.said(self, batch, lines):
+        namesakes = (file for file in batch.files if Path(file).name == Path(said.file).name)
+        yield from (replace(said, file=file) for file in namesakes)
+
+
+def blaming_the_whole_batch(self, batch, lines):
+    return [replace(d, file=file) for d in Sound.said(self, batch, lines) for file in batch.files]
+
+
+def through_a_shell(self, batch):
+    return batch.run("-c", f"lint {' '.join(batch.args)}", tool="sh").stdout
+
+
+def with_its_own_config(self, batch):
+    return batch.run(
+        "-c", 'mkdir x; cp "$@" x; cd x; lint "$@"', "sh", *batch.args, tool="sh"
+    ).stdout
+
+
+def untimed(self, batch):
+    with subprocess.Popen(["lint"]) as child:
+        batch.cancelled.wait()
+        child.kill()
+    return ""
+
+
+def writing(self, batch):
+    output = Sound.output(self, batch)
+    (batch.root / batch.files[-1]).write_text("fixed")
+    return output
+
+
+def in_place(self, batch):
+    patches = Sound.fix(self, batch)
+    for file, patch in patches.items():
+        (batch.root / file).write_bytes(patch.data)
+    return patches
+
+
+def swapping_texts(patches):
+    texts = [each.data for each in reversed(patches.values())]
+    return {
+        file: patches[file]._replace(data=data) for file, data in zip(patches, texts, strict=True)
+    }
+
+
+def case(name, adapter, clause, words, declared=()):
+    """Unless more is ``declared``, the contract has only the five required names."""
+    declared = declared if isinstance(declared, dict) else {key: OPTIONAL[key] for key in declared}
+    return pytest.param(adapter, clause, words, declared, id=name)
+
+
+NO_CONFIGS = mutant(config_files=())
+CACHE = "cache_notices_a_config_change"
+MUTANTS = [
+    case("skips all", always(Skipped("no")), "good_is_clean", "expected a clean verdict"),
+    case("line 1", saying(line=1), "bad_is_found_at_its_line", "Lines count from 1"),
+    case("constant line", saying(line=2), "line_moves_with_the_fault", "stayed at line 2"),
+    case("column off the line", saying(col=80), "column_is_right", "beyond the end"),
+    case(
+        "column in bytes",
+        mutant(column=lambda _, source: source.encode().find(b"bad") + 1),
+        "column_is_right",
+        "outside ASCII, expected 4, not .7",
+    ),
+    case(
+        "column in UTF-16 units",
+        mutant(column=lambda _, source: len(source.split("bad")[0].encode("utf-16")) // 2),
+        "column_is_right",
+        "outside ASCII, expected 4, not .5",
+    ),
+    case(
+        "column from 0",
+        mutant(column=lambda _, source: source.find("bad")),
+        "column_is_right",
+        "expected 4, but got .3",
+        ["col"],
+    ),
+    case("constant column", saying(col=1), "column_is_right", "expected 4", ["col"]),
+    case(
+        "first finding of a file",
+        hearing(first_of_each_file),
+        "every_finding_of_a_file_is_kept",
+        "twice as often",
+    ),
+    case(
+        "first finding of a file, in its own words",
+        hearing(lambda said: [replace(each, msg="no") for each in first_of_each_file(said)]),
+        "every_finding_of_a_file_is_kept",
+        "expected 2, but got 1",
+        {"bad": "fine\nbad\nbad\n", "findings": 2},
+    ),
+    case("duplicates", hearing(lambda said: said * 2), "no_finding_is_listed_twice", "2 times"),
+    case(
+        "duplicates with no column",
+        hearing(lambda said: [replace(each, col=None) for each in said * 2]),
+        "no_finding_is_listed_twice",
+        "2 times",
+    ),
+    case(
+        "duplicates in other words",
+        hearing(lambda said: said + [replace(each, msg="again") for each in said]),
+        "no_finding_is_listed_twice",
+        "expected 1, but got 2",
+        ["findings"],
+    ),
+    case(
+        "splitlines",
+        mutant(lines=lambda _, output: output.splitlines()),
+        "echoed_u2028_makes_no_second_finding",
+        "LF, CR",
+    ),
+    case("trusts a missing file", optimistic(ToolFault), "missing_file_is_never_clean", "opened"),
+    case(
+        "drops parse errors",
+        hearing(without_parse_errors),
+        "broken_file_is_never_clean",
+        "say so in clean_means",
+        ["broken"],
+    ),
+    case("dead first canary", mutant(bad=["ok", "bad"]), "canaries_are_objected_to", "b'ok'"),
+    case("dead later canary", mutant(bad=["bad", "ok"]), "canaries_are_objected_to", "b'ok'"),
+    case("first file", reading(slice(1)), "bad_is_found_anywhere_in_a_batch", "batch_size"),
+    case("last file", reading(slice(-1, None)), "bad_is_found_anywhere_in_a_batch", "'f0.txt'"),
+    case(
+        "blames the whole batch",
+        mutant(said=blaming_the_whole_batch),
+        "bad_is_found_anywhere_in_a_batch",
+        "the good file",
+    ),
+    case(
+        "first finding of a batch",
+        hearing(lambda said: said[:1]),
+        "every_bad_file_of_a_batch_is_found",
+        "Keep every finding",
+    ),
+    case(
+        "first 20 findings",
+        hearing(lambda said: said[:20]),
+        "every_bad_file_of_a_batch_is_found",
+        "lift any limit",
+    ),
+    case("first 20 files", reading(slice(20)), "long_batch_is_read_to_its_end", "batch_size"),
+    case(
+        "first 20 files, and no word on the rest",
+        reading(slice(20), None),
+        "long_batch_is_read_to_its_end",
+        "'no_verdict'",
+    ),
+    case(
+        "base name",
+        mutant(locate=by_base_name),
+        "files_with_one_base_name_are_told_apart",
+        "the bad one of two",
+    ),
+    case(
+        "every namesake",
+        mutant(said=to_every_namesake),
+        "files_with_one_base_name_are_told_apart",
+        "the good one of two",
+    ),
+    case("shell", mutant(output=through_a_shell), "odd_name_works", "never through a shell"),
+    case("halts", hearing(until_a_parse_error), "broken_file_hides_no_other", "halts = true"),
+    case("writes", mutant(output=writing), "checked_file_is_not_modified", "turns fixing off"),
+    case("trusts absence", optimistic(NotInstalled), "absent_tool_is_never_clean", "install"),
+    case("trusts silence", optimistic(), "silent_tool_is_never_clean", "needs proof"),
+    case("trusts noise", optimistic(), "noisy_tool_is_never_clean", "cannot be read"),
+    case("trusts a crash", optimistic(ToolFault), "crashing_tool_is_never_clean", "exit code"),
+    case("trusts a hang", optimistic(ToolFault), "hanging_tool_is_never_clean", "A timeout"),
+    case("no timeout", mutant(output=untimed), "hanging_tool_is_never_clean", "still running"),
+    case("trusts an ignore", optimistic(), "ignored_file_is_never_clean", "a skip", ["ignored"]),
+    case(
+        "trusts a broken config",
+        optimistic(ToolFault),
+        "broken_config_gives_no_verdict",
+        "Raise ToolFault",
+        ["broken_config"],
+    ),
+    case(
+        "hides the config",
+        mutant(output=with_its_own_config),
+        "relaxed_config_is_obeyed",
+        "its own config",
+        ["relaxed"],
+    ),
+    case("caches past relaxed", NO_CONFIGS, CACHE, "With relaxed.* .lintrc in", ["relaxed"]),
+    case("caches past ignored", NO_CONFIGS, CACHE, "With ignored", ["ignored"]),
+    case("caches past broken_config", NO_CONFIGS, CACHE, "With broken_config", ["broken_config"]),
+    case(
+        "caches on a config's presence",
+        mutant(config_files=(), landmarks=(".lintrc",)),
+        CACHE,
+        "With ignored, the cache gave the result for relaxed",
+        ["relaxed", "ignored"],
+    ),
+    case(
+        "wrong fix",
+        mutant(mend=lambda _, data: data.replace(b"bad", b"")),
+        "fix_makes_fixed",
+        "Expected fix to make",
+        ["fixed"],
+    ),
+    case("no fix", mutant(fix=Adapter.fix), "fix_makes_fixed", "but got None", ["fixed"]),
+    case(
+        "wrong base",
+        patching(lambda made: {f: Patch.between(p.data, p.data) for f, p in made.items()}),
+        "patch_fits_its_own_file",
+        "made for other content",
+    ),
+    case(
+        "swaps patches",
+        patching(lambda made: dict(zip(made, reversed(made.values()), strict=True))),
+        "patch_fits_its_own_file",
+        "made for other content",
+    ),
+    case("swaps texts", patching(swapping_texts), "patch_fits_its_own_file", "in a batch"),
+    case(
+        "fixes a batch's first file",
+        patching(lambda made: dict(itertools.islice(made.items(), 1))),
+        "patch_fits_its_own_file",
+        "in a batch None",
+    ),
+    case(
+        "changes a good file",
+        mutant(mend=lambda self, data: Sound.mend(self, data).upper()),
+        "fix_leaves_good_alone",
+        "changed the good example",
+    ),
+    case(
+        "not idempotent",
+        mutant(mend=lambda self, data: Sound.mend(self, data).replace(b"so", b"so so")),
+        "second_fix_changes_nothing",
+        "changed its own result",
+    ),
+    case("fixes in place", mutant(fix=in_place), "fix_only_returns_patches", "batch.rewriting"),
+    case(
+        "leaves the finding",
+        mutant(mend=lambda _, data: data.replace(b"so ", b"")),
+        "fix_mends_the_finding",
+        "still there",
+    ),
+    case("promises a fix", patching(lambda _: {}), "fix_mends_the_finding", "still there"),
+    case("mends unannounced", saying(fix=None), "mended_finding_says_so", "Set Diagnostic.fix"),
+]
+CLAUSES = {name.removeprefix("test_") for name in vars(AdapterContract) if name[:5] == "test_"}
+
+
+@pytest.fixture
+def run_clause(lint, run_adapter, fake_tool):
+    def run(contract, clause):
+        test = getattr(contract, f"test_{clause}")
+        fakes = {"fake_tool": fake_tool} if "_tool_" in clause else {}
+        marks = getattr(test, "pytestmark", [])
+        for args in [{m.args[0]: value} for m in marks for value in m.args[1]] or [{}]:
+            test(run_adapter, **fakes, **args)
+
+    return run
+
+
+def contract_for(adapter, declared=()):
+    return type("Case", (Five,), {"adapter": adapter, **dict(declared)})()
+
+
+@pytest.mark.parametrize(("adapter", "clause", "words", "declared"), MUTANTS)
+def test_a_mutant_fails_its_clause(run_clause, adapter, clause, words, declared):
+    with pytest.raises((AssertionError, pytest.fail.Exception), match=words):
+        run_clause(contract_for(adapter, declared), clause)
+
+
+def test_every_clause_has_a_mutant_and_is_passed_by_the_sound_adapter():
+    assert {each.values[1] for each in MUTANTS} == CLAUSES
+    assert all(getattr(TestSoundWithEveryDeclaration, f"test_{each}") for each in CLAUSES)
+
+
+def test_a_fault_in_a_shared_batch_fails_only_its_own_clause(run_clause, run_adapter):
+    contract = contract_for(mutant(output=through_a_shell))
+    for clause in ("bad_is_found_anywhere_in_a_batch", "long_batch_is_read_to_its_end"):
+        run_clause(contract, clause)
+    contract.test_odd_name_works(run_adapter, "-x")
+    with pytest.raises(AssertionError, match="'a b"):
+        contract.test_odd_name_works(run_adapter, "a b")
+
+
+def test_the_batch_clauses_share_two_runs(run_clause):
+    runs = []
+    contract = contract_for(mutant(output=lambda *args: runs.append(1) or Sound.output(*args)))
+    for clause in CLAUSES:
+        if re.search("batch|odd_name|not_modified", clause):
+            run_clause(contract, clause)
+    assert len(runs) == 2
+
+
+class Parser(Adapter):
+    """In process. Its files start with a header, and it stops at the first fault."""
+
+    name, match, in_process = "parser", "*.txt", True
+
+    def check(self, batch):
+        return {file: self.verdict(batch.text(file).split("\n")) for file in batch.files}
+
+    def verdict(self, lines):
+        if lines[0] != "head" or "head" in lines[1:]:
+            return Finding((Diagnostic("wrong", 2),))
+        faults = [Diagnostic("wrong", n) for n, line in enumerate(lines, 1) if "bad" in line]
+        return Finding((faults[0],)) if faults else Clean()
+
+
+@pytest.mark.parametrize(
+    ("adapter", "declared"),
+    [
+        pytest.param(
+            Parser, {"good": "head\n", "bad": "head\nbad\n"}, id="no derived text is valid"
+        ),
+        pytest.param(saying(line=1, col=None), {"line": 1}, id="findings about the whole file"),
+        pytest.param(saying(line=None, col=None), {"line": None}, id="no lines"),
+        pytest.param(
+            mutant(output=lambda self, batch: Sound.output(self, batch.only(batch.files * 2))),
+            {},
+            id="the tool repeats itself",
+        ),
+        pytest.param(
+            hearing(without_parse_errors, clean_means="it passes over what does not parse"),
+            {"broken": "([{"},
+            id="passes over broken files, and says so",
+        ),
+        pytest.param(
+            hearing(
+                lambda said: [replace(d, fix=PERHAPS) for d in said], mend=lambda _, data: data
+            ),
+            {},
+            id="may fix, and does not",
+        ),
+        pytest.param(
+            mutant(config_files=()), {"support": {"notes": ""}}, id="support that is no config"
+        ),
+    ],
+)
+def test_an_unusual_but_correct_adapter_passes(run_clause, adapter, declared):
+    contract = contract_for(adapter, declared)
+    for clause in sorted(CLAUSES):
+        if getattr(contract, f"test_{clause}") and "_tool_" not in clause:
+            run_clause(contract, clause)
