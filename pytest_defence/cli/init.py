@@ -39,7 +39,7 @@ suppressions = "forbid"
 # exclude = ["vendor/"]
 """
 _ADOPT = 'defence record adopt --hazard "WHAT THESE COULD HIDE" --scope "WHICH CODE THIS COVERS"'
-# A project that shows signs of the second has chosen it, so its language is no reason for the first.
+# Where there are signs of the second, files in its language are no reason to turn on the first.
 _RIVALS = {"ruff": "flake8"}
 
 

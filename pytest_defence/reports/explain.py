@@ -74,7 +74,7 @@ def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
 
 
 def _documented(validator: Validator) -> Adapter | None:
-    """Its adapter, if that has a ``rule_url``. A command takes the one for the tool that it runs."""
+    """Its adapter, if that has a ``rule_url``. A command takes that of the tool it runs."""
     own = validator.adapter
     adapters = map(bundled, BUNDLED) if validator.settings.cmd else [own]
     return next((each for each in adapters if each.rule_url and each.tool == own.tool), None)
