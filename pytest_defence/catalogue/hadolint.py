@@ -38,7 +38,7 @@ class Hadolint(ReadOnlyTool):
     hooks = ("hadolint", "hadolint-docker")
     example, bad = (
         "example.Dockerfile",
-        ("FROM debian\nMAINTAINER me\n", "this is no instruction\n"),
+        ("this is no instruction\n",),
     )
     parse_errors = ("DL1000",)
     markers = (".hadolint.yaml", ".hadolint.yml")

@@ -19,7 +19,7 @@ from pytest_defence.catalogue._npm import (
 )
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Fix, Severity, Skipped, Verdict
+from pytest_defence.model import PERHAPS, Diagnostic, Severity, Skipped, Verdict
 
 _SCRIPTS = (".js", ".cjs", ".mjs", ".ts")
 _RC = [f"stylelintrc{each}" for each in ("", ".json", ".yaml", ".yml", *_SCRIPTS)]
@@ -29,7 +29,6 @@ _CONFIGS = (
     *(f"stylelint.config{each}" for each in _SCRIPTS),
 )
 _RULES = "https://stylelint.io/user-guide/rules/"
-_MEND = "run stylelint --fix"
 _FLAGS = ("--allow-empty-input", "--no-cache")
 # The JSON report, and what it leaves out: whether any rule is on for the file, and which can fix.
 _FORMATTER = """
@@ -118,8 +117,8 @@ def _said(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[Diagnos
     for warning in (*entry["warnings"], *entry["parseErrors"]):
         rule = warning.get("rule") or "CssSyntaxError"
         line, end_line = warning["line"], warning.get("endLine")
-        # Only some rules give their edits, and none before 16.19.
-        fix = Fix(_MEND) if rule in entry["fixable"] else None
+        # Only some rules give their edits, and none before 16.19. Not all mend every finding.
+        fix = PERHAPS if rule in entry["fixable"] else None
         edits = warning.get("fix")
         yield Diagnostic(
             msg=warning["text"].removesuffix(f" ({rule})"),
@@ -131,7 +130,7 @@ def _said(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[Diagnos
             end_line=end_line,
             end_col=end_line and batch.column(file, end_line, warning["endColumn"], "utf-16"),
             see_also=warning.get("url") or _page(rule),
-            fix=range_fix(batch.text(file), edits, _MEND) if edits else fix,
+            fix=range_fix(batch.text(file), edits, "run stylelint --fix") if edits else fix,
         )
 
 

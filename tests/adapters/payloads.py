@@ -1,9 +1,6 @@
 """Short views of what an adapter said."""
 
-from pytest_defence.contracts.runner import validator_for
 from pytest_defence.payload import read_reply
-from pytest_defence.tree.scratch import Scratch
-from tests.support import need
 
 
 def statuses(payloads):
@@ -26,16 +23,3 @@ def mended(text, fix):
         end = starts[edit["end_line"] - 1] + edit["end_col"] - 1
         text = text[:begin] + edit["new_text"] + text[end:]
     return text
-
-
-def fixed(box, name, files, unsafe=False, **settings):
-    """The new text of each of ``files`` that the adapter changes. The project must not change."""
-    validator = validator_for(name, box.write(files).root, settings)
-    need(validator.adapter.tool)
-    patches = {}
-    with Scratch(validator.tree, validator.needs(files)) as scratch:
-        for directory, some in validator.programs(files).items():
-            batch = validator.batch(some, directory).on(scratch.holding(some))
-            patches |= validator.adapter.fix(batch, unsafe=unsafe)
-    assert {file: (box.root / file).read_bytes().decode() for file in files} == files
-    return {file: patch.data.decode() for file, patch in patches.items()}

@@ -37,7 +37,9 @@ class TestXmlCheck(AdapterContract):
 class TestRuff(AdapterContract):
     adapter, filename = "ruff", "a.py"
     good, bad, line = "x = 1\n", "\nimport os\n", 2
-    code, comment = "F401", "# {}"
+    code, comment, col = "F401", "# {}", 8
+    fixed, broken = "\n", "x = = 1\n"
+    relaxed = {"ruff.toml": "lint.select = ['E9']"}
     support = {"ruff.toml": "fix = true\nlint.select = ['F']"}
     ignored = {"ruff.toml": "exclude = ['a.py']"}
     broken_config = {"ruff.toml": "bogus = 1"}

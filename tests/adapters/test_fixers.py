@@ -2,8 +2,23 @@
 
 import pytest
 
+from pytest_defence.contracts.runner import validator_for
 from pytest_defence.errors import ToolFault
-from tests.adapters.payloads import fixed
+from pytest_defence.tree.scratch import Scratch
+from tests.support import need
+
+
+def fixed(box, name, files, unsafe=False, **settings):
+    """The new text of each of ``files`` that the adapter changes. The project must not change."""
+    validator = validator_for(name, box.write(files).root, settings)
+    need(validator.adapter.tool)
+    patches = {}
+    with Scratch(validator.tree, validator.needs(files)) as scratch:
+        for directory, some in validator.programs(files).items():
+            batch = validator.batch(some, directory).on(scratch.holding(some))
+            patches |= validator.adapter.fix(batch, unsafe=unsafe)
+    assert {file: (box.root / file).read_bytes().decode() for file in files} == files
+    return {file: patch.data.decode() for file, patch in patches.items()}
 
 
 def mendable(box, name):

@@ -98,6 +98,7 @@ class TestGofmtCheck(AdapterContract):
     adapter, filename = "gofmt-check", "a.go"
     good, bad = "package p\n\nvar x = 1\n", "package p\n\nvar x  = 1\n"
     line, code, comment = 3, "defence.unformatted", "// {}"
+    fixed, broken = good, "package\n"
 
     def test_a_syntax_error_stops_no_other_file(self, run_adapter):
         broken = 'package p\n\nvar x = "😀" + )\n'

@@ -24,9 +24,10 @@ def stylelint_config(**keys):
 
 class TestEslint(AdapterContract):
     adapter, filename = "eslint", "a.js"
-    good, bad = "let a = 1;\n", "let a = 1;\ndebugger;\n"
-    line, code, comment = 2, "no-debugger", "/* {} */"
-    rules = {"files": ["**/*.js"], "rules": {"no-debugger": "error", "no-extra-semi": "warn"}}
+    good, bad = "let a = 1;\n", "let a = 1;\nvar b = 2;\n"
+    line, code, comment = 2, "no-var", "/* {} */"
+    fixed, broken = "let a = 1;\nlet b = 2;\n", "let = = 1;\n"
+    rules = {"files": ["**/*.js"], "rules": {"no-var": "error", "no-extra-semi": "warn"}}
     support = eslint_config(rules)
     ignored = eslint_config(rules, {"ignores": ["a.js"]})
     broken_config = eslint_config({"rules": {"bogus": "error"}})
@@ -56,6 +57,7 @@ class TestPrettierCheck(AdapterContract):
     adapter, filename = "prettier-check", "a.js"
     good, bad = "let a = 1;\n", "let a = 1;\nlet b  = 2;\n"
     line, code, comment = 2, "defence.unformatted", "/* {} */"
+    fixed, broken = "let a = 1;\nlet b = 2;\n", "let = = 1;\n"
     ignored = {".prettierignore": "a.js\n"}
     broken_config = {".prettierrc.json": "{"}
 
@@ -86,6 +88,7 @@ class TestStylelint(AdapterContract):
     adapter, filename = "stylelint", "a.css"
     good, bad = "a { top: 0; }\n", "a {}\nb { top: 0px; }\n"
     line, code, comment = 2, "length-zero-no-unit", "/* {} */"
+    fixed, broken = "a {}\nb { top: 0; }\n", "a {\n"
     support = stylelint_config(cache=True)
     ignored = {".stylelintignore": "a.css\n"}
     broken_config = {".stylelintrc.json": "{"}
@@ -123,7 +126,8 @@ class TestStylelint(AdapterContract):
 class TestMarkdownlint(AdapterContract):
     adapter, filename = "markdownlint", "a.md"
     good, bad = "# Title\n", "# Title\n\n#Heading\n"
-    line, code = 3, "MD018"
+    line, code, fixed = 3, "MD018", "# Title\n\n# Heading\n"
+    relaxed = {".markdownlint.json": '{"default": false}'}
     support = {".markdownlint.json": '{"default": false, "MD018": true}'}
     ignored = {".markdownlintignore": "a.md\n"}
     broken_config = {".markdownlint.json": "{"}

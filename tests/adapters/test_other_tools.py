@@ -84,11 +84,15 @@ class TestXmlLint(AdapterContract):
 
 class TestTerraformFmt(AdapterContract):
     adapter, filename = "terraform-check", "a.tf"
-    good, bad, line = "locals {\n  a = 1\n}\n", "locals {\n  a = = 1\n}\n", 2
-    code, comment = "defence.syntax", "# {}"
+    good, bad, line = "locals {\n  a = 1\n}\n", "locals {\n  a =  1\n}\n", 2
+    code, comment = "defence.unformatted", "# {}"
+    fixed, broken = good, "locals {\n  a = = 1\n}\n"
 
     def test_a_syntax_error_hides_no_later_file(self, run_adapter):
-        got = self.check(run_adapter, {"a.tf": self.bad, "b.tfvars": "\na=1\n", "c.hcl": self.good})
+        got = self.check(
+            run_adapter, {"a.tf": self.broken, "b.tfvars": "\na=1\n", "c.hcl": self.good}
+        )
+        assert_finding(got["a.tf"], 2, "defence.syntax")
         assert "Invalid expression: Expected" in got["a.tf"]["errors"][0]["msg"]
         assert_finding(got["b.tfvars"], 2, "defence.unformatted")
         assert "+a = 1" in got["b.tfvars"]["diff"]

@@ -57,6 +57,7 @@ class TestPsr(AdapterContract):
     adapter, filename = "psr", "a.php"
     good, bad, line = "<?php\n\n$a = true;\n", "<?php\n\n$a = TRUE;\n", 3
     code, comment = "Generic.PHP.LowerCaseConstant.Found", "// {}"
+    fixed, col = good, 6
     ignored = phpcs_xml('<rule ref="PSR12"/><exclude-pattern>a.php</exclude-pattern>')
     broken_config = phpcs_xml('<rule ref="No.Such.Sniff"/>')
 

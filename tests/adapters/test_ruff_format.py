@@ -15,6 +15,7 @@ class TestRuffFormat(AdapterContract):
     adapter, filename = "ruff-format", "a.py"
     good, bad, line = "x = 1\n", "x = 1\ny=2\n", 2
     code, comment = "defence.unformatted", "# {}"
+    fixed, broken = "x = 1\ny = 2\n", "x = = 1\n"
     ignored = {"ruff.toml": "exclude = ['a.py']"}
     broken_config = {"ruff.toml": "bogus = 1"}
 

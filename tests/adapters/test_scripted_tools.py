@@ -17,7 +17,6 @@ from pytest_defence.contracts import (
     assert_skipped,
 )
 from pytest_defence.system.directories import cache_directory
-from tests.adapters.payloads import fixed
 
 PRELUDE = f"""#!{sys.executable} -S
 import json, os, sys
@@ -35,6 +34,7 @@ def left_out(path, config):
 class Scripted(AdapterContract):
     good, bad, line = "fine\n", "fine\nBAD\n", 2
     script = ""
+    test_canaries_are_objected_to = None  # They are for the real tools.
 
     @pytest.fixture(autouse=True)
     def _scripted(self, fake_tool, monkeypatch):
@@ -110,7 +110,7 @@ class TestPhpStan(Scripted):
 class TestRector(Scripted):
     adapter, filename, code = "rector", "a.php", "ModernRector"
     support, ignored = {"rector.php": "rules"}, {"rector.php": "rules, skip a.php"}
-    broken_config = {"rector.php": "garbled"}
+    broken_config, fixed = {"rector.php": "garbled"}, "fine\ngood\n"
     script = """
         if "garbled" in read("rector.php"):
             print(json.dumps(dict(fatal_errors=["syntax error in rector.php"])))
@@ -120,12 +120,14 @@ class TestRector(Scripted):
             sys.exit(0)
         paths = [p[2:] for p in paths if os.path.isfile(p) and not left_out(p, "rector.php")]
         diffs = [dict(file=p, applied_rectors=["Rector\\\\Php80\\\\ModernRector"],
-                      diff="--- Original\\n+++ New\\n@@ -1,2 +1,2 @@\\n fine\\n-BAD\\n+good\\n")
-                 for p in paths if lines(p)]
+                      diff=f"--- Original\\n+++ New\\n@@ -{n - 1},2 @@\\n fine\\n-BAD\\n+good\\n")
+                 for p in paths for n in lines(p)[:1]]
         errors = [dict(file=p, line=1, message=read(p)) for p in paths if lines(p, "error")]
         if "--dry-run" not in args:
             for each in diffs:
-                open(each["file"], "w").close()
+                text = read(each["file"]).replace("BAD", "good")
+                with open(each["file"], "w", encoding="utf-8") as file:
+                    file.write(text)
         if "--output-format=json" in args:
             print(json.dumps(dict(totals={}, file_diffs=diffs, errors=errors)))
         elif "--debug" in args and "--clear-cache" in args:
@@ -136,9 +138,6 @@ class TestRector(Scripted):
     def test_no_config_and_no_rules(self, run_adapter):
         assert_skipped(self.run(run_adapter, {}))
         assert_no_verdict(self.run(run_adapter, {"rector.php": ""}))
-
-    def test_a_fix_is_a_real_run(self, box):
-        assert fixed(box.write(self.support), "rector", {"a.php": self.bad}) == {"a.php": ""}
 
     def test_errors_stay_with_their_files(self, run_adapter):
         files = {"a.php": "Syntax error", "b.php": "System error", "c.php": "", "d.php": self.bad}
