@@ -131,7 +131,12 @@ class AdapterContract(Declarations):
             if {each["line"] for each in _like(fault, payload)} != {fault["line"]}:
                 continue
             control = trials.alone(variants.joined(*preamble, trials.good), canaries=False).only
-            if status(control) == "clean" and not errors(control):
+            if status(control) != "clean" or errors(control):
+                continue
+            # A stand-in for the tool may have a fixed reply, which is not the adapter's doing.
+            again = trials.alone(variants.joined(*preamble, trials.bad), canaries=False)
+            same = {*again.printed} & {*trials.alone(trials.bad).printed}
+            if _relays(trials) or not any(re.search(rf"\b{fault['line']}\b", s) for s in same):
                 raise AssertionError(
                     f"The finding stayed at line {fault['line']} when clean text was put above "
                     f"it. Report the tool's own line, or none.\n{payload!r:.1000}"
@@ -185,10 +190,9 @@ class AdapterContract(Declarations):
             if (count := trial.only["count"]) > self.findings:
                 raise AssertionError(f"count: expected {self.findings}, but got {count}. {mend}")
             return
-        relayed = trials.validator.settings.cmd and trials.validator.settings.output == "adapter"
         listed = Counter((e["line"], e["col"], e["code"], e["msg"]) for e in errors(trial.only))
         for (line, col, code, msg), times in listed.items():
-            said = 0 if relayed else trial.mentions(msg) or trial.mentions(code)
+            said = 0 if _relays(trials) else trial.mentions(msg) or trial.mentions(code)
             words = re.findall(r"\w+|\S", self._source(line))
             may_repeat = not col and len(set(words)) < len(words)
             if times > (said or (times if may_repeat else 1)):
@@ -284,7 +288,7 @@ class AdapterContract(Declarations):
             refuse(payload, wrong, case, "Find a file by its whole path, with batch.locate.")
 
         for first_is_bad in (True, False):
-            trials.judge(trials.twins(first_is_bad), told_apart, like=first_is_bad)
+            trials.judge(trials.twins(first_is_bad), told_apart, like=first_is_bad, canaries=False)
 
     @pytest.mark.parametrize("stem", ODD_STEMS.values(), ids=list(ODD_STEMS))
     def test_odd_name_works(self, run_adapter: AdapterRunner, stem: str) -> None:
@@ -530,6 +534,12 @@ def _sorted(mend: str, excused: Sequence[str] = ()) -> Callable[[Trial, Roles], 
             refuse(trial.payloads[name], list(wrong), case, mend)
 
     return verdict
+
+
+def _relays(trials: Trials) -> bool:
+    """Whether the program that runs is itself the adapter, so its output proves nothing."""
+    settings = trials.validator.settings
+    return bool(settings.cmd) and settings.output == "adapter"
 
 
 def _like(error: Payload, payload: Payload) -> list[Payload]:

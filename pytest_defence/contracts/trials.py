@@ -207,7 +207,14 @@ class Trials:
         patch = self.fix({name: self.bad}).patches.get(name)
         return patch.data if patch else None
 
-    def judge(self, roles: Roles, verdict: Callable[[Trial, Roles], None], *, like: bool) -> None:
+    def judge(
+        self,
+        roles: Roles,
+        verdict: Callable[[Trial, Roles], None],
+        *,
+        like: bool,
+        canaries: bool = True,
+    ) -> None:
         """Pass on the shared batch that is mostly ``like`` this, or else run ``roles`` alone.
 
         So a fault that another clause looks for, or a name that it tries, cannot fail this one.
@@ -220,7 +227,7 @@ class Trials:
                 trial = self._once(lambda: self._or_nothing(shared), "shared", like)
                 if trial.payloads:
                     return verdict(trial, agreed)
-        return verdict(self._batch(roles), roles)
+        return verdict(self._batch(roles, canaries=canaries), roles)
 
     def twins(self, first_is_bad: bool) -> Roles:
         """Two files with one base name. Only the first is sure to be one that the tool takes."""
@@ -242,9 +249,10 @@ class Trials:
         twins = {} if self.validator.program_scoped else self.twins(mostly_bad)
         return {**dict(most), **odd, **twins, last: other}
 
-    def _batch(self, roles: Roles) -> Trial:
+    def _batch(self, roles: Roles, *, canaries: bool = True) -> Trial:
         __tracebackhide__ = True
-        return self.check({name: self.bad if bad else self.good for name, bad in roles.items()})
+        files = {name: self.bad if bad else self.good for name, bad in roles.items()}
+        return self.check(files, canaries=canaries)
 
     def _or_nothing(self, roles: Roles) -> Trial:
         with contextlib.suppress(AssertionError, pytest.fail.Exception, pytest.skip.Exception):

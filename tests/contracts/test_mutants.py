@@ -453,6 +453,11 @@ def test_the_batch_clauses_share_two_runs(run_clause):
     assert len(runs) == 2
 
 
+def canned(self, batch):
+    script = 'lint "$@" | sed "s/:[0-9]*:so bad/:2:so bad/"'
+    return batch.run("-c", script, "sh", *batch.args, tool="sh").stdout
+
+
 class Parser(Adapter):
     """In process. Its files start with a header, and it stops at the first fault."""
 
@@ -475,6 +480,9 @@ class Parser(Adapter):
             Parser, {"good": "head\n", "bad": "head\nbad\n"}, id="no derived text is valid"
         ),
         pytest.param(saying(line=1, col=None), {"line": 1}, id="findings about the whole file"),
+        pytest.param(
+            mutant(output=canned, fix=Adapter.fix), {}, id="a stand-in with a fixed reply"
+        ),
         pytest.param(saying(line=None, col=None), {"line": None}, id="no lines"),
         pytest.param(
             mutant(output=lambda self, batch: Sound.output(self, batch.only(batch.files * 2))),

@@ -1,5 +1,6 @@
 """How a contract class becomes tests."""
 
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,17 @@ def test_runs_are_not_shared_across_a_fixture_s_parameters(box):
     source = DECLARED.format(adapter=f"sh {Path('exit.sh').absolute()} {{file}}") + SWAYED
     run = box.write({"test_mine.py": source}).pytest("-k", "good_is_clean")
     assert run.ids == {"test_good_is_clean[0]": "passed", "test_good_is_clean[1]": "failed"}
+
+
+def test_a_command_s_constant_line_is_caught(box, run_adapter):
+    body = """
+    for file in files:
+        reply(file, *[error(line=2)] * ("bad" in text(file)), duration_ms=0)
+    """
+
+    class Mine(AdapterContract):
+        adapter = box.script(textwrap.dedent(body)) + " {files}"
+        filename, good, bad, line = "a.txt", "fine\n", "fine\nbad\n", 2
+
+    with pytest.raises(AssertionError, match="stayed at line 2"):
+        Mine().test_line_moves_with_the_fault(run_adapter)
