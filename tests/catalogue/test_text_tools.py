@@ -176,4 +176,4 @@ def test_uv_lock_is_checked_after_an_edit_of_a_workspace_member(box):
     subprocess.run(["uv", "lock", "--offline", "--quiet"], cwd=box.root, check=True)
     assert box.config("[validators.uv-lock]").check().statuses("lock") == {pair: "clean"}
     box.commit().write({"b/pyproject.toml": member.replace("'1'", "'2'")})
-    assert box.check("--changed").statuses("lock") == {pair: "finding"}
+    assert box.check("--since", "HEAD").statuses("lock") == {pair: "finding"}
