@@ -91,6 +91,8 @@ class Adapter(ABC):
     """Its home page."""
     rule_url: str | None = None
     """Where ``{code}`` is documented."""
+    codes: str = ".+"
+    """A regular expression for the shape of its identifiers."""
     detect: Sequence[str] = ()
     """Signs that a project uses it: a glob, or ``GLOB:PATTERN`` for a file that holds a match."""
     hooks: Sequence[str] = ()

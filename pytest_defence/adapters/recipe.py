@@ -32,7 +32,16 @@ from pytest_defence.model import (
 from pytest_defence.system.process import Completed
 
 # The keys that are an adapter's declarations of the same names.
-_TEXTS = ("summary", "clean_means", "install", "oldest", "tool_variable", "url", "rule_url")
+_TEXTS = (
+    "summary",
+    "clean_means",
+    "install",
+    "oldest",
+    "tool_variable",
+    "url",
+    "rule_url",
+    "codes",
+)
 _FLAGS = ("parallel", "syntax", "formatter", "finds_secrets", "cacheable", "writes_files")
 _LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", "landmarks")
 _MORE_LISTS = ("env_prefixes", "version_args", "baselines")
@@ -41,7 +50,7 @@ _OTHERS = ("match", "scope", "batch_size", "args", "reads", "follows", "uncached
 _QUIRKS = ("drop_args", "skips", "one_config")
 _TABLES = ("check", "read", "fix", "explain", "examples")
 _EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
-_EXAMPLE_TABLES = ("support", "ignored", "broken_config", "relaxed", "settings")
+_MORE_EXAMPLES = ("findings", "support", "ignored", "broken_config", "relaxed", "settings")
 _MANY = {"{files}", "{names}", "{globs}"}
 _PLACEHOLDERS = {"{file}", *_MANY, "{args}", "{cache}"}
 
@@ -112,7 +121,7 @@ class Recipe(Adapter):
             table.fail("check.run", 'needs {file} or {files}, or scope = "program"')
         if not (self.rewrites or any(each.means == "finding" for each in self._readers)):
             table.fail("read", "is required, to say what a finding looks like")
-        examples.allow({*_EXAMPLES, *_EXAMPLE_TABLES})
+        examples.allow({*_EXAMPLES, *_MORE_EXAMPLES})
         for key in ("filename", "good", "bad"):
             if not examples.strings(key):
                 examples.fail(key, "is required, since the examples are the recipe's proof")
@@ -145,7 +154,9 @@ class Recipe(Adapter):
                 f"{self.name} reported nothing that could be read. It {done.describe()}"
             )
         opened = {str(each.diagnostic.file) for each in heard if each.reader.means == "opened"}
-        failing = failing_severities(found) if done.code and not declined else ("error",)
+        failing = (
+            failing_severities(found) if done.code and not (declined or patches) else ("error",)
+        )
         examined = opened | {str(each.file) for each in found}
         verdicts = batch.judge(found, examined=examined, otherwise=SILENT, failing=failing)
         for said in heard:

@@ -66,12 +66,13 @@ class Canaries:
         most = _MOST_TRIED_ONE_BY_ONE if self._size() == 1 else _MOST_TRIED_AS_WITNESS
         return batch.only(files[:: -(-len(files) // most) or 1])
 
-    def control(self, batch: Batch) -> Batch:
-        """A path that nothing should ignore, for a file like the first of the batch."""
+    def controls(self, batch: Batch) -> list[Batch]:
+        """Paths that nothing should ignore, for a file like the first of the batch."""
         suffix = PurePosixPath(batch.files[0]).suffix if batch.files else ""
-        name = self._validator.adapter.example or f"canary{suffix}"
+        example = PurePosixPath(self._validator.adapter.example or f"canary{suffix}")
+        names = dict.fromkeys([example, example.with_stem("canary"), "canary" / example])
         directory = os.path.relpath(batch.cwd, batch.root)
-        return batch.only([os.path.normpath(os.path.join(directory, name))])
+        return [batch.only([os.path.normpath(os.path.join(directory, each))]) for each in names]
 
     def _groups(self, batch: Batch) -> list[list[str]]:
         """The files that can be replaced together. What the tool needs to run never is.
@@ -144,7 +145,7 @@ class Canaries:
 
     def _candidates(self, batch: Batch) -> Iterator[Batch]:
         """A tool may be told to take only some directories, so the project's own files follow."""
-        yield self.control(batch)
+        yield from self.controls(batch)
         validator = self._validator
         files = validator.select(sorted(validator.tree.files().files))
         near = validator.programs(files).get(os.path.relpath(batch.cwd, batch.root), [])

@@ -13,7 +13,7 @@ from pytest_defence.engine.attempt import Attempt, check_batch
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Clean, NoVerdict, Verdict, diagnostics_of, says_nothing
+from pytest_defence.model import Clean, NoVerdict, Verdict, says_nothing
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
@@ -40,13 +40,9 @@ class Checker(contextlib.ExitStack):
             verdicts = self._run(call, batch)
             silent = [file for file in batch.files if self._is_unproven(verdicts[file])]
             for file, proven in self._proven(batch.only(silent)).items() if silent else ():
-                # It may be carrying what the tool said of other files.
-                if carried := diagnostics_of(verdicts[file]):
-                    proven = (
-                        replace(proven, diagnostics=carried)
-                        if isinstance(proven, Clean)
-                        else proven
-                    )
+                # A pass keeps its metrics, and what the tool said of other files.
+                if isinstance(proven, Clean) and isinstance(passed := verdicts[file], Clean):
+                    proven = replace(passed, evidence=proven.evidence)
                 verdicts[file] = proven
             return verdicts
         except (UsageError, OSError) as error:

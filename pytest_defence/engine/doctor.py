@@ -86,7 +86,7 @@ def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
         places = canaries.sample(batch)
         try:
             for planted, verdict in canaries.answers(
-                places if places.files else canaries.control(batch)
+                places if places.files else canaries.controls(batch)[0]
             ):
                 failed = isinstance(verdict, Finding) or (
                     by_status and isinstance(verdict, NoVerdict)
