@@ -164,6 +164,14 @@ class Result(NamedTuple):
     """There is no verdict, and the record accepts that."""
 
 
+class Fixed(NamedTuple):
+    """What fixing did to one file, or why a fix was not made."""
+
+    path: str
+    fixers: tuple[str, ...]
+    refusal: str | None = None
+
+
 def says_nothing(verdict: Verdict) -> bool:
     """Whether it is a pass with no word about its own file."""
     return isinstance(verdict, Clean) and all(each.file for each in verdict.diagnostics)

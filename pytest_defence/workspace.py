@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -115,11 +116,14 @@ class Workspace:
         plan: Plan,
         cancelled: Cancellation | None = None,
         progress: Callable[[], object] = lambda: None,
+        known: Collection[Result] = (),
     ) -> Run:
-        """Check every pair. ``progress`` is called as each is computed."""
+        """Check every pair whose raw result is not ``known``, calling ``progress`` for each."""
         run, settle = Run(plan, [], self.has_record), self.settler(plan)
-        with contextlib.closing(self.execute(plan, cancelled)) as results:
-            for raw in results:
+        done = {each.pair for each in known}
+        rest = plan.only(pair for pair in plan.pairs if pair not in done) if done else plan
+        with contextlib.closing(self.execute(rest, cancelled)) as results:
+            for raw in itertools.chain(known, results):
                 progress()
                 run.results += settle(raw)
         return run

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.edits.operations import Operation, perform
+from pytest_defence.edits.own_settings import regression, unloadable
 from pytest_defence.edits.receipt import Action, FileReceipt
 from pytest_defence.edits.subjects import Subject, merged, plan_for
 from pytest_defence.engine.compare import compare
@@ -69,7 +70,7 @@ def before_write(workspace: Workspace, call: Call) -> FileReceipt:
     subject = call.subject(workspace)
     old = _read(workspace, subject)
     data = _proposed(call, subject, old)
-    plan = plan_for(workspace, _holding(workspace, subject, data), [subject])
+    plan = plan_for(workspace, proposed := _holding(workspace, subject, data), [subject])
     after = workspace.run(plan.only(p for p in plan.pairs if plan.validator(p).rolls_back))
     before = None
     if (faulty := {each.pair.validator for each in after.having("finding")}) and old.kind == "file":
@@ -81,6 +82,9 @@ def before_write(workspace: Workspace, call: Call) -> FileReceipt:
         )
         before = workspace.run(earlier)
     comparisons = compare(before, after)
+    if not any(each.rolls_back for each in comparisons):
+        broken = unloadable(workspace, proposed, [subject.name], is_written=False)
+        comparisons += (regression(*each) for each in broken.items())
     reviewed = subject.at_home(workspace)[0].config.advice or plan.pairs
     if reviewed and not any(each.rolls_back for each in comparisons):
         _remember(workspace.root / subject.name, old, data)

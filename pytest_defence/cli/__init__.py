@@ -22,6 +22,10 @@ from pytest_defence.errors import UsageError, suggest
 
 COMMANDS = {
     "check": "check files with every validator that matches them",
+    "fix": "fix what the validators can, and report what remains",
+    "install": "write a git hook that checks, or fixes, each commit",
+    "uninstall": "remove that hook, and put back the one that was there",
+    "pushed": "check the commits of a push; the pre-push hook runs this",
     "init": "find the project's languages and tools, and write its config",
     "doctor": "show the program that each validator would run, and test that it catches a defect",
     "list": "show the validators, rules, excludes and record, without running anything",

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from pytest_defence import reports
 from pytest_defence.cli.terminal import painter, run_with_progress
+from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
@@ -43,15 +44,20 @@ exit status:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
-    formats = ("text", *reports.FORMATS)
-    parser.add_argument("--format", choices=formats, default="text", help="what to print")
+    add_selection(parser)
     parser.add_argument(
         "--stdin-path", metavar="PATH", help="check standard input as this file, writing nothing"
     )
     parser.add_argument(
         "--impact", action="store_true", help="with --stdin-path, show what it breaks elsewhere"
     )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    """The options that say what to check, and how to report it."""
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
+    formats = ("text", *reports.FORMATS)
+    parser.add_argument("--format", choices=formats, default="text", help="what to print")
     for name, option in SWEEP_OPTIONS.items():
         parser.add_argument(f"--{name}", **option)
 
@@ -70,9 +76,10 @@ def run(args: argparse.Namespace) -> int:
     if args.impact and (args.stdin_path is None or args.format not in ("text", "json")):
         raise UsageError("--impact needs --stdin-path, and the text or json format")
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
-        checked, impact = (
-            (_sweep(args, cwd), None) if args.stdin_path is None else _unsaved(args, cwd)
-        )
+        if args.stdin_path is None:
+            checked, impact = run_with_progress(*planned(args)), None
+        else:
+            checked, impact = _unsaved(args, cwd)
     if impact:
         _show_with_impact(checked, impact, args.format)
     else:
@@ -82,12 +89,12 @@ def run(args: argparse.Namespace) -> int:
     return int(checked.failed)
 
 
-def _sweep(args: argparse.Namespace, cwd: Path) -> Run:
+def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
+    cwd = Path.cwd()
     here = tree_at(cwd, staged=args.staged)
     targets = [Target.parse(each, here) for each in args.paths]
     workspace = Workspace.load(here, targets)
-    plan = workspace.plan(workspace.tree, Request.from_options(vars(args), cwd, targets))
-    return run_with_progress(workspace, plan)
+    return workspace, workspace.plan(workspace.tree, Request.from_options(vars(args), cwd, targets))
 
 
 def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:

@@ -6,9 +6,11 @@ import contextlib
 import os
 import sys
 import threading
+from collections.abc import Collection
 
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
+from pytest_defence.model import Result
 from pytest_defence.reports.text import Paint, coloured, plain
 from pytest_defence.workspace import Workspace
 
@@ -24,7 +26,7 @@ def painter() -> Paint:
     return coloured if wanted and not os.environ.get("NO_COLOR") else plain
 
 
-def run_with_progress(workspace: Workspace, plan: Plan) -> Run:
+def run_with_progress(workspace: Workspace, plan: Plan, known: Collection[Result] = ()) -> Run:
     """A terminal's standard error gets a counter, once the run has lasted half a second."""
     done, finished = 0, threading.Event()
 
@@ -45,4 +47,4 @@ def run_with_progress(workspace: Workspace, plan: Plan) -> Run:
             (thread := threading.Thread(target=draw, daemon=True)).start()
             stack.callback(thread.join)
             stack.callback(finished.set)
-        return workspace.run(plan, progress=advance)
+        return workspace.run(plan, progress=advance, known=known)

@@ -112,6 +112,7 @@ class Settings:
     output: Output = "adapter"
     pattern: re.Pattern[str] | None = None
     bad: tuple[str, ...] = ()
+    fix: Command | None = None
     args: tuple[str, ...] = ()
     cwd: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
@@ -206,6 +207,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         output=table.choice("output", get_args(Output)) or "adapter",
         pattern=table.regex("pattern"),
         bad=table.strings("bad"),
+        fix=table.command("fix"),
         args=_args(table),
         cwd=_cwd(table),
         env=table.variables("env"),
@@ -244,6 +246,10 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         table.fail("cwd", f"{settings.cwd!r} is not a directory")
     if settings.resolve and settings.resolve.takes_many:
         table.fail("resolve", "is run for one file at a time, so it takes {file}")
+    if (fix := settings.fix) and not (
+        fix.per_file or fix.takes_many or settings.scope == "program"
+    ):
+        table.fail("fix", 'needs {file} or {files}, or scope = "program" if it finds its own files')
     if not all(settings.bad):
         table.fail("bad", "must be text that the tool objects to, so it cannot be empty")
     _check_command(settings, table)

@@ -6,20 +6,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command
-from pytest_defence.config.settings import Formatter, Settings
+from pytest_defence.adapters.fixing import FormatCommand
+from pytest_defence.config.settings import Formatter
 from pytest_defence.edits.journal import Journal
 from pytest_defence.edits.receipt import Formatted
 from pytest_defence.edits.subjects import Subject
 from pytest_defence.edits.undo import keep
 from pytest_defence.engine.batching import batches
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.fixers import as_fixer
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Finding, NoVerdict
-from pytest_defence.payload import read_reply
 from pytest_defence.system.files import read_version, write_version
 from pytest_defence.text import tidy
-from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
 
 
@@ -39,15 +36,8 @@ def run_formatters(
                     formatter.exclude.matches(each.name) or home.config.exclude.matches(each.name)
                 )
             ]
-            for batch in batches(_as_tool(project.tree, formatter), files, jobs=1):
+            for batch in batches(as_fixer(project.tree, formatter), files, jobs=1):
                 yield from _format(formatter, batch, [prefix + f for f in batch.files], journal)
-
-
-def _as_tool(tree: Tree, formatter: Formatter) -> Validator:
-    """A formatter is found, batched and timed as a validator's ``cmd`` is."""
-    name = formatter.name
-    settings = Settings(name, cwd=formatter.cwd, env=formatter.env, timeout=formatter.timeout)
-    return Validator(tree, settings, CommandAdapter(name, formatter.cmd))
 
 
 def _format(
@@ -55,7 +45,7 @@ def _format(
 ) -> Iterator[tuple[str, Formatted]]:
     before = {name: read_version(journal.root / name) for name in names}
     journal.hand_over(names)
-    failure = _failure(formatter, batch)
+    failure = _failure(batch)
     after = {name: read_version(journal.root / name) for name in names}
     if any(
         after[n].kind != "file" or (before[n].data.strip() and not after[n].data) for n in after
@@ -71,16 +61,10 @@ def _format(
     journal.take_back(after)
 
 
-def _failure(formatter: Formatter, batch: Batch) -> str | None:
+def _failure(batch: Batch) -> str | None:
+    assert isinstance(batch.adapter, FormatCommand)
     try:
-        done = run_command(formatter.cmd, batch)
+        batch.adapter.rewrite(batch)
     except (NotInstalled, ToolFault) as error:
         return tidy(str(error))
-    if done.code:
-        return tidy(f"it {done.describe()}".replace(f"{batch.root}/", ""))
-    for verdict in (read_reply(each) for each in replies_in(done.stdout) if "ok" in each):
-        if isinstance(verdict, NoVerdict):
-            return tidy(verdict.reason)
-        if isinstance(verdict, Finding):
-            return tidy("; ".join(each.msg for each in verdict.diagnostics) or "it refused")
     return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_defence.edits.journal import Journal, unwritable
+from pytest_defence.edits.own_settings import regression, unloadable
 from pytest_defence.edits.receipt import Action, FileReceipt, Interrupted, Receipt
 from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
@@ -14,6 +15,7 @@ from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Result
+from pytest_defence.system import signals
 from pytest_defence.system.files import Version, read_version
 from pytest_defence.text import flatten
 from pytest_defence.tree.overlay import Overlay
@@ -87,6 +89,7 @@ class Transaction:
             self._format([each for each in subjects if new[each.name].kind == "file"])
             new |= {name: seen[-1] for name, seen in self._journal.seen.items()}
         self._validate(subjects, baseline)
+        self._reload()
         culprits = [
             f"{each.validator} regressed on {flatten(file.path)}"
             for file in self._files.values()
@@ -137,6 +140,14 @@ class Transaction:
                 change = replace(change, regressed=regressed, rolls_back=False)
             self._files[file.path] = replace(file, comparisons=(*file.comparisons, change))
 
+    def _reload(self) -> None:
+        changed = [name for name, file in self._files.items() if file.change != "unchanged"]
+        for name, why in unloadable(self._workspace, self._workspace.tree, changed).items():
+            file = self._files[name]
+            if not any(each.rolls_back for each in file.comparisons):
+                rows = (*file.comparisons, regression(name, why))
+                self._files[name] = replace(file, comparisons=rows)
+
     def _finish(self, subject: Subject, new: Version) -> None:
         file = self._files[subject.name]
         project, own = subject.at_home(self._workspace)
@@ -157,6 +168,15 @@ class Transaction:
             return False
 
     def _undo(self, reason: str) -> Receipt:
+        receipt = None
+        try:
+            with signals.deferred():
+                receipt = self._rolled_back(reason)
+        except KeyboardInterrupt:  # It came meanwhile, or just before the rollback began.
+            raise Interrupted(receipt or self._undo(reason)) from None
+        return receipt
+
+    def _rolled_back(self, reason: str) -> Receipt:
         for name, undone in undo(self._journal).items():
             file = self._files.get(name, FileReceipt(name, "unchanged"))
             if file.change == "unchanged" and undone.outcome != "untouched":

@@ -10,8 +10,10 @@ from typing import Literal, NamedTuple
 
 from pytest_defence.edits.journal import Damaged, Journal, exclusively, read_journal
 from pytest_defence.errors import UsageError
+from pytest_defence.system import signals
 from pytest_defence.system.directories import journal_paths, state_directory
 from pytest_defence.system.files import Version, draft_for, read_version, write_version
+from pytest_defence.system.temporary import clear_abandoned
 
 # A killed command's last write may be stamped a moment after its tombstone.
 _DYING_NS = 100_000_000
@@ -32,8 +34,12 @@ class Undone(NamedTuple):
         return self.outcome not in ("conflict", "failed")
 
 
+@signals.deferred()
 def undo(journal: Journal) -> dict[str, Undone]:
-    """Put every file back, and remove the journal unless that has to be tried again."""
+    """Put every file back, and remove the journal unless that has to be tried again.
+
+    No signal that can be caught takes effect until it is done.
+    """
     undone = {name: _undo_file(journal, name) for name in journal.old}
     for directory in sorted(journal.directories, key=len, reverse=True):
         with contextlib.suppress(OSError):  # It holds something else by now.
@@ -46,6 +52,7 @@ def undo(journal: Journal) -> dict[str, Undone]:
 
 def recover(cwd: str | os.PathLike[str] = ".") -> list[Undone]:
     """Undo the killed edits of the project around ``cwd``, and of those below it."""
+    clear_abandoned()
     if not journal_paths():
         return []
     try:

@@ -25,12 +25,21 @@ _MAX_DIFF_LINES = 200
 
 def attempt(batch: Batch) -> dict[str, Verdict]:
     """A well-formed, printable verdict for each file. Raises only ``ToolFault``."""
+    return contained(_check, batch)
+
+
+def _check(batch: Batch) -> dict[str, Verdict]:
+    declined = _warm_unsafe(batch) | impostors.declined(batch)
+    asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
+    answers = batch.adapter.check(asked) if asked.files else {}
+    return {file: _sanitised(answers.get(file), batch, file) for file in asked.files} | declined
+
+
+def contained(work: Attempt, batch: Batch) -> dict[str, Verdict]:
+    """``work(batch)``, with a missing tool as a skip and any other error as a ``ToolFault``."""
     name = batch.settings.name
     try:
-        declined = _warm_unsafe(batch) | impostors.declined(batch)
-        asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
-        answers = batch.adapter.check(asked) if asked.files else {}
-        return {file: _sanitised(answers.get(file), batch, file) for file in asked.files} | declined
+        return work(batch)
     except NotInstalled as absence:
         return dict.fromkeys(batch.files, Skipped(tidy(str(absence)), unavailable=True))
     except ToolFault:

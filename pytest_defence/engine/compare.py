@@ -64,7 +64,7 @@ def compare(before: Run | None, after: Run) -> list[Change]:
     broken = {
         file
         for (file, _), each in baselines.items()
-        if before and _fails_to_parse(before.plan.validator(each.pair), each)
+        if before and fails_to_parse(before.plan.validator(each.pair), each)
     }
     changes = []
     for result in map(_about_the_file, after.results):
@@ -76,7 +76,7 @@ def compare(before: Run | None, after: Run) -> list[Change]:
         repairing = file in broken and (
             baseline is None
             or isinstance(baseline.verdict, Finding)
-            or _fails_to_parse(validator, baseline)
+            or fails_to_parse(validator, baseline)
         )
         regressed = not repairing and _is_worse(validator, baseline, result, fresh)
         changes.append(
@@ -101,7 +101,7 @@ def _count(result: Result | None) -> int | None:
     return 0 if result and isinstance(result.verdict, Clean) else None
 
 
-def _fails_to_parse(validator: Validator, result: Result) -> bool:
+def fails_to_parse(validator: Validator, result: Result) -> bool:
     verdict = result.verdict
     found = (*(verdict.diagnostics if isinstance(verdict, Finding) else ()), *result.accepted)
     if result.resolved_to:
@@ -133,7 +133,7 @@ def _is_worse(
         return False
     if before is None or not isinstance(before.verdict, Finding):
         return True
-    if _fails_to_parse(validator, after) or verdict.unlisted > before.verdict.unlisted:
+    if fails_to_parse(validator, after) or verdict.unlisted > before.verdict.unlisted:
         return True
     warnings_fail_it = all(each.severity != "error" for each in verdict.diagnostics)
     own = [each for each in fresh if each not in after.notes]

@@ -29,6 +29,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
 from pytest_defence.system.process import Cancellation, cpu_count
+from pytest_defence.system.temporary import clear_abandoned
 from pytest_defence.text import split_lines
 from pytest_defence.tree import Needs
 
@@ -56,6 +57,7 @@ def execute(
 
     ``configs`` are by project. The files that a verdict names are still its project's own.
     """
+    clear_abandoned()
     if not plan.pairs:
         return
     stop, cores = Cancellation(parent=cancelled), cores or cpu_count()

@@ -71,7 +71,10 @@ def _plan_project(
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
 
-    skipped = _skipped(validators, names_of(request.skip, validators, "skip", elsewhere), wanted)
+    left_out = names_of(request.skip, validators, "skip", elsewhere)
+    hooks = set(request.hooks_skipped)
+    left_out |= {v.name for v in wanted if hooks and hooks & {v.name, *v.adapter.hooks}}
+    skipped = _skipped(validators, left_out, wanted)
     answers: dict[Pair, Verdict] = {p: _LEFT_OUT for p in pairs if p.validator in skipped}
     surveyed: dict[Pair, Verdict] = {}
     for name, (to_read, verdicts) in surveys:

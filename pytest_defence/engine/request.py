@@ -52,6 +52,8 @@ class Request(NamedTuple):
     affected: bool = False
     """The targets are what has changed, and all that they can affect is checked."""
     skip: tuple[str, ...] = ()
+    hooks_skipped: tuple[str, ...] = ()
+    """As ``skip``, from a git hook. These may be the ids of pre-commit's hooks, or not ours."""
     edit: bool = False
     """It judges an edit: the targets are files, and the record is not audited."""
 
@@ -70,7 +72,13 @@ class Request(NamedTuple):
             no_cache=options[f"{prefix}no_cache"],
             affected=options[f"{prefix}affected"],
             skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
+            hooks_skipped=hooks_skipped(),
         )
+
+
+def hooks_skipped() -> tuple[str, ...]:
+    """Our git hook passes its ``SKIP`` on in this variable."""
+    return tuple(names_in([os.environ.get("DEFENCE_HOOK_SKIP", "")]))
 
 
 def names_in(values: Iterable[str]) -> list[str]:

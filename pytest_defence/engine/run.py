@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_defence.engine.plan import Plan
-from pytest_defence.model import Clean, NoVerdict, Result, Skipped, Status
+from pytest_defence.model import (
+    PERHAPS,
+    Clean,
+    Fixed,
+    NoVerdict,
+    Result,
+    Skipped,
+    Status,
+    diagnostics_of,
+)
 from pytest_defence.text import flatten
 
 
@@ -25,11 +35,25 @@ class Counts(NamedTuple):
     """Pairs."""
 
 
+class Fixes(NamedTuple):
+    files: Sequence[Fixed]
+    known: Sequence[Result] = ()
+    """Raw results that still hold, since there was nothing to write."""
+    accepted: int = 0
+    """How many findings the record accepted in the files that were then written."""
+
+    @property
+    def written(self) -> set[str]:
+        return {each.path for each in self.files if not each.refusal}
+
+
 @dataclass
 class Run:
     plan: Plan
     results: list[Result] = field(default_factory=list)
     has_record: bool = False
+    fixes: Fixes | None = None
+    """What fixing did before the run, if it was asked for."""
 
     def shown(self, file: str) -> str:
         """A project-relative name as the user would type it, so that a terminal can open it."""
@@ -56,6 +80,23 @@ class Run:
     def accepted(self) -> Counter[str]:
         """How many findings the record accepted, by identifier."""
         return Counter(d.code or r.pair.validator for r in self.results for d in r.accepted)
+
+    @property
+    def mendable(self) -> tuple[int, int]:
+        """How many findings ``defence fix`` would mend, and how many more it might."""
+        fixes = [
+            self.plan.validator(result.pair).fix_for(said)
+            for result in self.having("finding")
+            for said in diagnostics_of(result.verdict)
+        ]
+        return sum(fix not in (None, PERHAPS) for fix in fixes), fixes.count(PERHAPS)
+
+    @property
+    def outran_the_record(self) -> bool:
+        """Whether fixing has taken away findings that the record accepts."""
+        written = self.fixes.written if self.fixes else ()
+        left = sum(len(each.accepted) for each in self.results if each.pair.path in written)
+        return bool(self.fixes and left < self.fixes.accepted)
 
     @property
     def assumed(self) -> Counter[str]:

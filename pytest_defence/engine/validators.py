@@ -16,6 +16,7 @@ from pytest_defence.catalogue.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Settings
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.model import PERHAPS, Diagnostic, Fix
 from pytest_defence.text import tidy
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
@@ -93,6 +94,18 @@ class Validator:
     @property
     def bad(self) -> Sequence[str]:
         return self.settings.bad or self.adapter.bad
+
+    @property
+    def fixes(self) -> bool:
+        return bool(self.settings.fix or self.adapter.fixes) and not self.settings.resolve
+
+    def fix_for(self, said: Diagnostic, *, unsafe: bool = False) -> Fix | None:
+        """Whether ``defence fix`` would hand a file to it for this, and how sure it is to mend."""
+        if said.file or not self.fixes:
+            return None
+        if self.settings.fix:
+            return said.fix or PERHAPS
+        return said.fix or (PERHAPS if unsafe and said.suggestions else None)
 
     @property
     def setup_files(self) -> set[str]:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _PARSER = pytest.StashKey[pytest.Parser]()
 _RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
-_STARTERS = ("", "-only", "-select", "-since", "-staged", "-affected", "-shard")
+_STARTERS = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "-shard")
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -40,6 +40,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     group.addoption(
         "--defence-keep-going", action="store_true", help="run the tests even after a finding"
     )
+    group.addoption("--defence-fix", action="store_true", help="first fix what the validators can")
     group.addoption("--no-defence", action="store_true", help="undo a --defence from addopts")
     for name, option in SWEEP_OPTIONS.items():
         group.addoption(f"--defence-{name}", **option)

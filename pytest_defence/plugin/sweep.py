@@ -55,9 +55,18 @@ def start(
         tests, targets = for_tests(options, paths, workspace, config)
         request = Request.from_options(vars(config.option), cwd, targets, "defence_")
         plan = workspace.plan(workspace.tree, request)
+        fixes = None
+        if config.option.defence_fix and not config.option.collectonly:
+            from pytest_defence.edits.fix import fix
+
+            fixes = fix(workspace, plan)
+            here = tree_at(cwd, staged=config.option.defence_staged)
+            workspace = Workspace.load(here, list(paths.values()))
+            plan = workspace.plan(workspace.tree, request)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
     sweep = Sweep(session, workspace, plan, tests._replace(never_held=()) if typed else tests)
+    sweep.run.fixes = fixes
     if notice := recovery_notice(cwd):
         sweep.run.warn(notice)
     _register(

@@ -21,11 +21,17 @@ def render(run: Run) -> str:
     if run.has_record:
         excused = sum(result.excused for result in run.results)
         summary |= {"accepted": run.accepted.total(), "excused": excused}
+    summary["fixable"] = run.mendable[0]
     document = {
         "version": 1,
         "results": [entry(result) for result in run.results],
         "summary": summary,
     }
+    if run.fixes is not None:
+        rows = [{"file": f.path, "by": f.fixers, "reason": f.refusal} for f in run.fixes.files]
+        document["fixed"] = [{"file": r["file"], "by": r["by"]} for r in rows if not r["reason"]]
+        document["prune_record"] = run.outran_the_record
+        document["not_fixed"] = [row for row in rows if row["reason"]]
     return json.dumps(document, default=str) + "\n"
 
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pytest_defence.engine.run import Run
-from pytest_defence.model import Clean, Diagnostic, Finding, Result, Status, diagnostics_of
+from pytest_defence.model import Clean, Diagnostic, Finding, Fixed, Result, Status, diagnostics_of
 from pytest_defence.text import flatten, plural, split_lines, tidy
 
 MAX_SHOWN = 50
@@ -20,6 +20,10 @@ _WORDS: dict[Status, str] = {
     "no_verdict": "NOT CHECKED",
 }
 _ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
+_PRUNE = (
+    "Fixing has mended findings that the record accepts. Run `defence record prune` to drop them "
+    "from its baselines; a full sweep names any exception that is now stale."
+)
 
 Paint = Callable[[str, str], str]
 
@@ -87,10 +91,34 @@ def summary(run: Run, paint: Paint = plain) -> Iterator[str]:
     yield from _notes(run, paint)
     yield from _causes(run.causes("skipped"), paint("skipped", "yellow"), run)
     yield from _accepted(run, paint)
+    if run.fixes:
+        yield from fixes(run.fixes.files, run, paint)
+        yield from [_PRUNE] * run.outran_the_record
     yield from _rows(run)
+    yield from _mendable(run)
     if not (run.plan.pairs or run.plan.deselected):
         yield f"No validator matches {run.plan.scope}, so nothing was checked."
     yield paint(_counts(run), "red" if run.failed else "green")
+
+
+def fixes(files: Sequence[Fixed], run: Run, paint: Paint = plain) -> Iterator[str]:
+    """The files that were fixed, by fixer, and each cause of a fix that was not made."""
+    made: dict[tuple[str, str], list[str]] = {}
+    refused: dict[tuple[str, str], list[str]] = {}
+    for path, fixers, refusal in files:
+        cause = " and ".join(fixers), refusal or ""
+        (refused if refusal else made).setdefault(cause, []).append(path)
+    yield from _causes(made, paint("fixed", "green"), run)
+    yield from _causes(refused, paint("NOT FIXED", "yellow"), run)
+
+
+def _mendable(run: Run) -> Iterator[str]:
+    sure, unsure = (0, 0) if run.fixes is not None else run.mendable
+    if sure:
+        more = f", and perhaps {unsure:,} more" if unsure else ""
+        yield f"`defence fix` would mend {plural(sure, 'finding')}{more}."
+    elif unsure:
+        yield f"`defence fix` may mend {plural(unsure, 'finding')}."
 
 
 def _notes(run: Run, paint: Paint) -> Iterator[str]:
@@ -116,7 +144,7 @@ def _accepted(run: Run, paint: Paint) -> Iterator[str]:
 def _causes(causes: Mapping[tuple[str, str], Sequence[str]], label: str, run: Run) -> Iterator[str]:
     for (validator, reason), files in list(causes.items())[:MAX_SHOWN]:
         more = f" and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
-        yield f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}"
+        yield f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}".rstrip()
         yield f"    {', '.join(map(run.shown, files[:_FILES_NAMED]))}{more}"
     if len(causes) > MAX_SHOWN:
         yield f"and {plural(len(causes) - MAX_SHOWN, 'more cause')}"

@@ -68,6 +68,25 @@ def write_version(path: Path, version: Version, token: str) -> None:
     sync_directory(path.parent)
 
 
+def create_version(path: Path, version: Version, token: str) -> None:
+    """Make a file appear whole, or raise ``FileExistsError``."""
+    draft = draft_for(path, token)
+    try:
+        _write_draft(draft, version, path)
+        os.link(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_in_place(path: Path, data: bytes) -> None:
+    """Durably, but not in one step. Every hard link to the file sees it."""
+    with open(path, "r+b") as file:
+        file.write(data)
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def read_if_present(path: Path) -> bytes:
     """One of the project's own files, or nothing. Failure is a ``UsageError``."""
     try:

@@ -1,4 +1,4 @@
-"""Asking git. Nothing here writes to the user's repository."""
+"""Asking git, which takes none of its optional locks for us."""
 
 from __future__ import annotations
 
@@ -86,6 +86,12 @@ def top_level(asking: str, directory: Path) -> Path:
     return Path(records(ask(asking, directory, "rev-parse", "--show-toplevel"), "\n")[0])
 
 
+def git_path(asking: str, directory: Path, name: str) -> Path:
+    """Where git keeps something, such as ``hooks``, for the work tree around ``directory``."""
+    top = top_level(asking, directory)
+    return top / records(ask(asking, top, "rev-parse", "--git-path", name), "\n")[0]
+
+
 def repository_root(start: Path) -> Path:
     """The top of the git repository around ``start``, or ``start`` itself outside one."""
     above = (start, *start.parents)
@@ -113,13 +119,23 @@ def make_private(real: Path, copy: Path, index: str | None) -> None:
             shutil.copy2(source, copy / name)
 
 
-def ask(asking: str, cwd: Path, *args: str, stdin: str = "", if_silent: str = "git failed") -> str:
+def ask(
+    asking: str,
+    cwd: Path,
+    *args: str,
+    stdin: str = "",
+    if_silent: str = "git failed",
+    index: Path | None = None,
+) -> str:
     """Git's output. Failure is a ``UsageError`` that starts with what we were ``asking`` about.
 
-    For ``git commit -a`` or ``git commit PATH`` git gives its hooks another index, which is used.
+    For ``git commit -a`` or ``git commit PATH`` git gives its hooks another index, which is used
+    unless ``index`` names one.
     """
+    named = index or os.getenv("GIT_INDEX_FILE")
+    chosen = str(repository_root(cwd) / named) if named else None  # Git may change directory.
     try:
-        done = _git(cwd, *args, stdin=os.fsencode(stdin) or None, index=os.getenv("GIT_INDEX_FILE"))
+        done = _git(cwd, *args, stdin=os.fsencode(stdin) or None, index=chosen)
     except ToolFault as fault:
         raise UsageError(f"{asking}: {fault}") from None
     if done.code:

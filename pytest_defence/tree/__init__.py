@@ -1,4 +1,4 @@
-"""Which version of the files is checked: the ``disk``, git's ``index``, or an ``overlay``.
+"""Which version of the files is checked: ``disk``, git's ``index``, a ``commit``, an ``overlay``.
 
 A tool that opens files needs them on a disk, so it runs in a ``mirror``, and one that writes gets a
 ``scratch`` of its own. ``names`` and ``globs`` spell and match project-relative names, and a

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +11,21 @@ from typing import NamedTuple
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
+from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
 from pytest_defence.tree import LARGEST_COPY, Changes, Listing, Name, Tree
 from pytest_defence.tree.disk import Disk, is_environment
 from pytest_defence.tree.overlay import Overlay
 
+_SETTINGS = ("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.fsmonitor=")
+AS_CHECKED_OUT = [word for each in _SETTINGS for word in ("-c", each)]
+"""Git's options for files as every checkout has them, whatever this user's own settings."""
 _LINK, _SUBMODULE = "120000", "160000"
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=all")
-_ask = partial(git.ask, "staged")
+_Ask = Callable[..., str]
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     tag: str
     """``H``, unless git was told not to look at the disk: ``S`` in a sparse checkout."""
     mode: str
@@ -36,15 +39,17 @@ class Index(Overlay):
     stays, as do environments: tools need them, and they are no part of any commit.
     """
 
-    def __init__(self, cwd: Path) -> None:
-        top = self._top = git.top_level("staged", cwd)
-        status = [(each[0], each[1], each[3:]) for each in git.records(_ask(top, *_STATUS))]
+    def __init__(self, cwd: Path, index: Path | None = None) -> None:
+        """By default it is the index that git would use here."""
+        top = self.repository = git.top_level("staged", cwd)
+        ask = partial(git.ask, "staged", top, index=index)
+        status = [(each[0], each[1], each[3:]) for each in git.records(ask(*_STATUS))]
         if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
             raise UsageError(f"staged: {flatten(conflicts[0])} has an unresolved merge conflict")
         self._staged = {name: x for x, _, name in status if x not in " ?"}
         untracked = {name.removesuffix("/") for _, y, name in status if y in "?A"}
-        untracked |= _only_intended(top, [name for x, y, name in status if x + y == " D"])
-        entries = {n: each for n, each in _entries(top) if n not in untracked}
+        untracked |= _only_intended(ask, [name for x, y, name in status if x + y == " D"])
+        entries = {n: each for n, each in entries_in(top, index) if n not in untracked}
         sizes = {n: stamp[0] for n in entries if (stamp := stamp_at(f"{top}/{n}"))}
         # What a sparse checkout lacks is left out, as in a sweep, unless the commit changes it.
         entries = {
@@ -55,14 +60,15 @@ class Index(Overlay):
         doubtful = {name for _, y, name in status if y != " "}
         doubtful |= {name for name in self._staged if sizes.get(name, 0) <= LARGEST_COPY}
         doubtful |= {name for name, each in entries.items() if each.tag != "H"}
-        doubtful |= _converted(top, entries, sizes)
+        doubtful |= _converted(ask, entries, sizes)
         changes = {name: ABSENT for name in untracked if not is_environment(f"{top}/{name}")}
         changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
-        changes |= _checked_out(top, {n: entries[n] for n in doubtful & entries.keys()})
+        changes |= _checked_out(ask, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
+        self.entries = entries
         self._modes = {os.path.join(top, name): each.mode for name, each in entries.items()}
         self.root = self.home = self.top = cwd
-        if chosen := os.environ.get("GIT_INDEX_FILE"):
+        if chosen := index or os.environ.get("GIT_INDEX_FILE"):
             self.index_file = str(top / chosen)
 
     def files(self, name: str = ".") -> Listing:
@@ -73,51 +79,51 @@ class Index(Overlay):
 
     def changed(self, since: str | None) -> Changes:
         if since is not None:
-            return git.changed_files(self._top, since, staged=True)
-        return {os.path.join(self._top, name): how != "M" for name, how in self._staged.items()}
+            return git.changed_files(self.repository, since, staged=True)
+        return {
+            os.path.join(self.repository, name): how != "M" for name, how in self._staged.items()
+        }
 
     def for_settings(self, name: Name) -> Tree:
         """Settings that are not tracked, and that the commit does not remove, are the disk's."""
         path = os.path.join(self.root / name, "")
-        removed = any(f"{self._top}/{each}/".startswith(path) for each in self._staged)
+        removed = any(f"{self.repository}/{each}/".startswith(path) for each in self._staged)
         return self if removed or self.exists(name) else Disk(self.root)
 
 
-def _entries(top: Path) -> Iterator[tuple[str, _Entry]]:
-    for record in git.records(_ask(top, "ls-files", "-z", "-v", "--stage")):
+def entries_in(top: Path, index: Path | None = None) -> Iterator[tuple[str, Entry]]:
+    for record in git.records(git.ask("staged", top, "ls-files", "-zv", "--stage", index=index)):
         about, _, name = record.partition("\t")
-        if (entry := _Entry(*about.split()[:3])).mode != _SUBMODULE:
+        if (entry := Entry(*about.split()[:3])).mode != _SUBMODULE:
             yield name, entry
 
 
-def _only_intended(top: Path, deleted: Collection[str]) -> set[str]:
+def _only_intended(ask: _Ask, deleted: Collection[str]) -> set[str]:
     """Those of the deleted files that had only ``git add -N``, which the status does not tell."""
     added = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ita-visible-in-index")
-    return set(git.records(_ask(top, *added))).intersection(deleted) if deleted else set()
+    return set(git.records(ask(*added))).intersection(deleted) if deleted else set()
 
 
-def _converted(top: Path, entries: Mapping[str, _Entry], sizes: Mapping[str, int]) -> set[str]:
+def _converted(ask: _Ask, entries: Mapping[str, Entry], sizes: Mapping[str, int]) -> set[str]:
     """The files that may have gained a CR for each line, which git does not call a change.
 
     A far larger one is the work of a filter such as LFS, and is already what a checkout gives.
     """
     names = [name for name in sizes if entries[name].mode != _LINK]
     blobs = "".join(f"{entries[name].blob}\n" for name in names)
-    stored = _ask(top, "cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs)
+    stored = ask("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs)
     rows = zip(names, git.records(stored, "\n"), strict=True)
     return {name for name, n in rows if not n.isdigit() or int(n) < sizes[name] <= 2 * int(n)}
 
 
-def _checked_out(top: Path, entries: Mapping[str, _Entry]) -> dict[str, Version]:
+def _checked_out(ask: _Ask, entries: Mapping[str, Entry]) -> dict[str, Version]:
     """In an empty work tree, git takes ``.gitattributes`` from the index too."""
-    settings = ("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.fsmonitor=")
     sparse = any(each.tag in "Ss" for each in entries.values())
     try:
-        with tempfile.TemporaryDirectory(prefix="defence-") as empty:
-            options = [word for each in settings for word in ("-c", each)]
+        with temporary_directory() as empty:
             flags = ["-z", "--stdin", *["--ignore-skip-worktree-bits"] * sparse]
             names = "".join(f"{name}\0" for name in entries)
-            _ask(top, *options, f"--work-tree={empty}", "checkout-index", *flags, stdin=names)
+            ask(*AS_CHECKED_OUT, f"--work-tree={empty}", "checkout-index", *flags, stdin=names)
             return {name: read_version(Path(empty, name)) for name in entries}
     except OSError as error:
         raise UsageError(f"staged: the index cannot be copied: {error}") from None

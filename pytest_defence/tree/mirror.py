@@ -11,7 +11,6 @@ import os
 import re
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from pathlib import Path
 from pytest_defence.errors import Cancelled, UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import Version, read_version, walk
+from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.tree import LARGEST_COPY, Needs, Tree
 from pytest_defence.tree.disk import Disk, is_environment
 from pytest_defence.tree.names import directories_of
@@ -37,8 +37,8 @@ def mirror(
     """``changes`` is all that differs between ``tree`` and the disk, by absolute path."""
     with contextlib.ExitStack() as stack:
         try:
-            base = stack.enter_context(tempfile.TemporaryDirectory(prefix="defence-"))
-            disk = _Mirror(tree, changes, needs, index_file, os.path.realpath(base)).build()
+            base = stack.enter_context(temporary_directory())
+            disk = _Mirror(tree, changes, needs, index_file, str(base)).build()
         except OSError as error:
             raise UsageError(f"cannot make a temporary mirror of the project: {error}") from None
         yield disk

@@ -6,7 +6,6 @@ import errno
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version
@@ -45,8 +44,11 @@ class Overlay(Tree):
 
     def files(self, name: str = ".") -> Listing:
         listing = self.base.files(name)
-        for path, version in self.changes.items():
-            if Path(path).is_relative_to(self.root / name):
+        named = os.path.normpath(self.root / name)
+        for path in [named] if self.kind(name) == "file" else self.changes:
+            if (version := self.changes.get(path)) and f"{path}/".startswith(
+                f"{named.rstrip('/')}/"
+            ):
                 file = os.path.relpath(path, self.root)
                 (listing.files.discard if version.kind == "absent" else listing.files.add)(file)
                 (listing.links.add if version.kind == "link" else listing.links.discard)(file)

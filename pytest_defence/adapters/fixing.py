@@ -1,0 +1,40 @@
+"""The user's own commands that rewrite files: a validator's ``fix``, and ``[formatters.NAME]``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Finding, NoVerdict, Patch
+from pytest_defence.payload import read_reply
+
+
+class FixCommand(CommandAdapter):
+    """A linter's fix, which may well exit non-zero for what it could not mend."""
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        with batch.rewriting() as patches:
+            self.rewrite(batch)
+        return patches
+
+    def rewrite(self, batch: Batch) -> None:
+        """Run it on the files where they are. Raises ``ToolFault`` or ``NotInstalled``."""
+        run_command(self.command, batch)
+
+
+class FormatCommand(FixCommand):
+    """A formatter, which has failed unless it exits 0 and gives no reply that says otherwise."""
+
+    formatter = True
+
+    def rewrite(self, batch: Batch) -> None:
+        done = run_command(self.command, batch)
+        if done.code:
+            raise ToolFault(f"it {done.describe()}".replace(f"{batch.root}/", ""))
+        for verdict in (read_reply(each) for each in replies_in(done.stdout) if "ok" in each):
+            if isinstance(verdict, NoVerdict):
+                raise ToolFault(verdict.reason)
+            if isinstance(verdict, Finding):
+                raise ToolFault("; ".join(each.msg for each in verdict.diagnostics) or "it refused")

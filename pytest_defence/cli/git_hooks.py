@@ -1,0 +1,114 @@
+"""Our git hooks: what they say, where they go, and what becomes of one that was there."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from pytest_defence.errors import UsageError
+from pytest_defence.system import git
+from pytest_defence.system.files import Version, read_version, write_version
+from pytest_defence.text import flatten
+
+HOOKS = ("pre-commit", "pre-push")
+_MARK = "# Written by `defence install`, and removed by `defence uninstall`."
+_KEPT = ".before-defence"
+_SHELL = re.compile(rb"#!\s*((?:\S*/env\s+|\S*/)(?:ba|da|z)?sh(?:[ \t]+-\w+)?)[ \t]*\n")
+_SCRIPT = """\
+#!/bin/sh
+{mark}
+{start}
+kept="$(dirname "$0")/{hook}{kept}"
+if [ -x "$kept" ]; then
+  {feed}{earlier} "$@" || exit
+fi
+case ",$SKIP," in *,defence,*) exit 0 ;; esac
+
+defence={program}
+[ -x "$defence" ] || defence=$(command -v defence) || {{
+  printf '%s\\n' {gone} >&2
+  exit 1
+}}
+export DEFENCE_HOOK_SKIP="$SKIP"
+cd {directory} && {feed}"$defence" {command}
+"""
+
+
+def hook_path(hook: str) -> Path:
+    return Path(
+        os.path.normpath(git.git_path("a git hook needs a repository", Path.cwd(), "hooks") / hook)
+    )
+
+
+def install(hook: str, project: Path, *, fix: bool) -> Path | None:
+    """Returns where the hook that was there is kept, if there is one."""
+    path = hook_path(hook)
+    kept, token = path.with_name(hook + _KEPT), os.urandom(4).hex()
+    try:
+        found = read_version(path)
+        if found.kind != "absent" and not _is_ours(found):
+            if found.kind == "other" or read_version(kept) not in (Version("absent"), found):
+                raise UsageError(
+                    f"{flatten(str(path))} is not ours, and {kept.name} beside it is an earlier "
+                    "hook that we kept. Remove one of the two"
+                )
+            write_version(kept, found, token)
+        script = _script(hook, read_version(kept), project, fix=fix)
+        write_version(path, Version("file", os.fsencode(script), 0o755), token)
+    except OSError as error:
+        raise UsageError(f"cannot write {flatten(str(path))}: {error.strerror}") from None
+    return kept if os.path.lexists(kept) else None
+
+
+def uninstall(hook: str) -> str | None:
+    """What was done, in words, or ``None`` if that hook is not ours."""
+    path = hook_path(hook)
+    kept, shown = path.with_name(hook + _KEPT), flatten(os.path.relpath(path))
+    try:
+        if not _is_ours(read_version(path)):
+            return None
+        if os.path.lexists(kept):
+            os.replace(kept, path)
+            return f"Put back the hook that was at {shown}."
+        path.unlink()
+    except OSError as error:
+        raise UsageError(f"cannot remove {shown}: {error.strerror}") from None
+    return f"Removed {shown}."
+
+
+def _is_ours(version: Version) -> bool:
+    return version.kind == "file" and _MARK.encode() in version.data
+
+
+def _script(hook: str, kept: Version, project: Path, *, fix: bool) -> str:
+    program = os.path.abspath(sys.argv[0])
+    if os.path.basename(program) != "defence":  # We were started as a module.
+        program = str(Path(sys.executable).with_name("defence"))
+    gone = (
+        f"{hook}: nothing was checked, since defence is neither at {program} nor on PATH. "
+        "Run `defence install` again, or pass --no-verify to git."
+    )
+    is_push = hook == "pre-push"
+    return _SCRIPT.format(
+        mark=_MARK,
+        hook=hook,
+        kept=_KEPT,
+        start="refs=$(cat)\n" if is_push else "",
+        feed="""printf '%s' "${refs:+$refs\n}" | """ if is_push else "",
+        earlier=_calling(kept),
+        program=shlex.quote(program),
+        gone=shlex.quote(gone),
+        directory=shlex.quote(f"./{git.repository_prefix(project)}"),
+        command='pushed -- "$1"' if is_push else f"{'fix' if fix else 'check'} --staged",
+    )
+
+
+def _calling(kept: Version) -> str:
+    """A script may find its work by its own name, as husky's do, so it is run under the old one."""
+    shell = _SHELL.match(kept.data) if kept.kind == "file" else None
+    if shell is None or b"BASH_SOURCE" in kept.data:
+        return '"$kept"'
+    return f"""kept="$kept" {os.fsdecode(shell[1])} -c '. "$kept"' "$0\""""

@@ -1,0 +1,45 @@
+"""Check what the commits of a push change, as each pushed tip has it.
+
+Standard input has the lines that git gives a pre-push hook. The work tree and
+the index play no part, and are not touched.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+from pytest_defence.cli.check import show
+from pytest_defence.cli.editing import read_input
+from pytest_defence.cli.terminal import run_with_progress
+from pytest_defence.engine.request import Request, hooks_skipped
+from pytest_defence.errors import UsageError
+from pytest_defence.text import flatten, split_lines
+from pytest_defence.tree.commit import commit_tree
+from pytest_defence.workspace import Workspace
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("remote", help="the remote's name, or its address")
+
+
+def run(args: argparse.Namespace) -> int:
+    cwd, failed = Path(os.path.realpath(".")), False
+    request = Request(cwd, skip=(os.getenv("DEFENCE_SKIP", ""),), hooks_skipped=hooks_skipped())
+    for line in filter(None, split_lines(os.fsdecode(read_input()))):
+        if len(words := line.rsplit(" ", 3)) != 4:
+            raise UsageError(f"{flatten(line)!r} is not a line that git gives a pre-push hook")
+        _, tip, ref, known = words
+        with commit_tree(cwd, tip, known, args.remote) as tree:
+            if tree is None:
+                continue
+            with contextlib.redirect_stdout(sys.stderr):
+                workspace = Workspace.load(tree)
+                checked = run_with_progress(workspace, workspace.plan(workspace.tree, request))
+            print(f"{flatten(ref)} at {flatten(tip[:10])}")
+            show(checked, "text")
+            failed |= checked.failed
+    return int(failed)

@@ -1,0 +1,285 @@
+"""Fixing in memory: fixers take turns on each file until nothing changes.
+
+In each round the files are checked, and each goes to the first of its fixers that has something to
+mend. So the check that picks the next turn also shows whether the last one broke the file.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pytest_defence.engine.compare import fails_to_parse
+from pytest_defence.engine.fixers import Outcome, as_fixer, take_turns
+from pytest_defence.engine.plan import Plan, owner
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
+from pytest_defence.system.files import Version
+from pytest_defence.tree import Tree
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.workspace import Workspace
+
+_MOST_TURNS_EACH = 10
+
+
+class Rewrite(NamedTuple):
+    """One file's content before fixing and after it."""
+
+    old: bytes
+    new: bytes
+    fixers: tuple[str, ...]
+
+
+class Mending(NamedTuple):
+    rewrites: dict[str, Rewrite]
+    """By the file's own name, with links followed."""
+    refusals: list[Fixed]
+    raw: Sequence[Result]
+    """What the fixers' checks said of the files as they were."""
+
+
+class _Fixer(NamedTuple):
+    prefix: str
+    name: str
+
+
+@dataclass
+class _File:
+    name: str
+    """As it is checked, which may be through a link."""
+    versions: list[bytes]
+    fixers: list[str] = field(default_factory=list)
+    """Who made each version after the first."""
+    spent: set[str] = field(default_factory=set)
+    """The fixers that have nothing more to do to the latest version."""
+    barred: set[str] = field(default_factory=set)
+
+
+def mend(workspace: Workspace, plan: Plan, *, unsafe: bool = False) -> Mending:
+    """What the plan's fixers would make of its files. Nothing is written."""
+    return _Rounds(workspace, plan, unsafe).run()
+
+
+class _Rounds:
+    def __init__(self, workspace: Workspace, plan: Plan, unsafe: bool) -> None:
+        self._workspace, self._unsafe = workspace, unsafe
+        files = _committed(plan)
+        fixable = (p for p in plan.pairs if p.path in files and plan.validator(p).fixes)
+        self._plan = plan.only(fixable)
+        self._pairs: set[Pair] = set()
+        self._fixers: dict[_Fixer, Validator] = {}
+        self._formatters: dict[str, list[_Fixer]] = {}
+        for fixer, validator, taken in _fixers_of(workspace, plan):
+            self._fixers[fixer] = validator
+            for file in files.intersection(taken):
+                self._formatters.setdefault(file, []).append(fixer)
+        self._files: dict[str, _File] = {}
+        self._refusals: list[Fixed] = []
+
+    def run(self) -> Mending:
+        raw = list(self._workspace.execute(self._plan))
+        self._pairs = {each.pair for each in raw if not isinstance(each.verdict, Skipped)}
+        said = _by_file(self._workspace.run(self._plan, known=raw).results)
+        waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
+        while turns := self._turns(waiting):
+            changed = self._take(turns)
+            taken = (name for names in turns.values() for name in names)
+            waiting = {name: waiting[name] for name in taken} | self._verified(changed)
+        rewrites = {
+            real: Rewrite(each.versions[0], each.versions[-1], tuple(dict.fromkeys(each.fixers)))
+            for real, each in sorted(self._files.items())
+            if each.fixers
+        }
+        return Mending(rewrites, self._refusals, raw)
+
+    def _turns(self, waiting: Mapping[str, Sequence[Result]]) -> dict[_Fixer, list[str]]:
+        turns: dict[_Fixer, list[str]] = {}
+        order = {fixer: number for number, fixer in enumerate(self._fixers)}
+        for name, results in waiting.items():
+            due = [
+                _Fixer(owner(name, self._plan.parts), r.pair.validator)
+                for r in results
+                if self._calls_for_a_fix(r)
+            ]
+            due = sorted([*due, *self._formatters.get(name, ())], key=order.__getitem__)
+            if due and (file := self._file(name)):
+                ready = (each for each in due if each.name not in file.spent | file.barred)
+                if fixer := next(ready, None):
+                    turns.setdefault(fixer, []).append(name)
+        return turns
+
+    def _calls_for_a_fix(self, result: Result) -> bool:
+        if result.pair not in self._pairs:
+            return False
+        validator, said = self._plan.validator(result.pair), diagnostics_of(result.verdict)
+        return any(validator.fix_for(each, unsafe=self._unsafe) for each in said)
+
+    def _file(self, name: str) -> _File | None:
+        """``None`` for what is no file of the project, or is being fixed under another name."""
+        tree = self._plan.tree
+        if (real := tree.real_name(name)) not in self._files:
+            if real.startswith("../") or tree.kind(real) != "file":
+                return None
+            try:
+                self._files[real] = _File(name, [tree.read(real)])
+            except OSError:
+                return None
+        return self._files[real] if self._files[real].name == name else None
+
+    def _take(self, turns: Mapping[_Fixer, list[str]]) -> list[_File]:
+        """The files that changed."""
+        tree, by_name = self._tree(), {each.name: each for each in self._files.values()}
+        work = [
+            (
+                self._fixers[fixer].on(tree.at(tree.root / fixer.prefix, tree.top)),
+                [name.removeprefix(fixer.prefix) for name in names],
+            )
+            for fixer, names in turns.items()
+        ]
+        outcomes = zip(turns, take_turns(work, unsafe=self._unsafe), strict=True)
+        return [
+            file
+            for fixer, made in outcomes
+            for name, outcome in made.items()
+            if self._accept(file := by_name[fixer.prefix + name], fixer, outcome)
+        ]
+
+    def _accept(self, file: _File, fixer: _Fixer, outcome: Outcome) -> bool:
+        old, settings = file.versions[-1], self._fixers[fixer].settings
+        file.spent.add(fixer.name)
+        if isinstance(outcome, Patch):
+            new = _in_the_manner_of(old, outcome.data)
+            if not outcome.fits(old):
+                outcome = "its patch is for other content"
+            elif (settings.cmd or settings.fix) and old.strip() and not new.strip():
+                outcome = "it emptied the file"
+            elif _undecodable(old) != _undecodable(new):
+                outcome = "it would change bytes that are not UTF-8"
+            elif new != old:
+                return self._advance(file, fixer.name, new)
+        if isinstance(outcome, str):
+            self._bar(file, [fixer.name], outcome)
+        return False
+
+    def _advance(self, file: _File, fixer: str, new: bytes) -> bool:
+        if new in file.versions:
+            involved = [*file.fixers[file.versions.index(new) :], fixer]
+            why = "they undo each other" if len(set(involved)) > 1 else "it undoes its own work"
+        elif file.fixers.count(fixer) >= _MOST_TURNS_EACH:
+            involved = [name for name, turns in Counter(file.fixers).items() if turns > 1]
+            why = f"the file was still changing after {_MOST_TURNS_EACH} turns"
+        else:
+            file.versions.append(new)
+            file.fixers.append(fixer)
+            file.spent.clear()
+            return True
+        self._bar(file, involved, f"{why}, so the file was left as it was")
+        del file.versions[1:], file.fixers[:]
+        file.barred.update(each.name for each in self._fixers)
+        return False
+
+    def _verified(self, changed: Sequence[_File]) -> dict[str, list[Result]]:
+        """Each file's results, once a turn that broke it has been taken back."""
+        after = self._check(changed)
+        suspects = [file for file in changed if self._damage(after[file.name])]
+        last = {file.name: file.versions.pop() for file in suspects}
+        before = self._check(suspects)
+        for file in suspects:
+            harm, known = self._damage(after[file.name]), self._damage(before[file.name])
+            if why := next((why for name, why in harm.items() if name not in known), None):
+                self._bar(file, [file.fixers.pop()], f"it broke the file: {why}")
+                after[file.name] = before[file.name]
+            else:
+                file.versions.append(last[file.name])
+        return after
+
+    def _check(self, files: Sequence[_File]) -> dict[str, list[Result]]:
+        """By the fixers, and by every parser, whether or not it was selected."""
+        if not files:
+            return {}
+        names, request = [each.name for each in files], self._plan.request
+        plan = self._workspace.plan_edit(
+            self._tree(), names, select=("*",), no_cache=request.no_cache
+        )
+
+        def is_wanted(validator: Validator) -> bool:
+            return validator.syntax and not (
+                validator.settings.opt_in or validator.settings.resolve
+            )
+
+        plan = plan.only(p for p in plan.pairs if p in self._pairs or is_wanted(plan.validator(p)))
+        said = _by_file(self._workspace.run(plan).results)
+        return {name: said.get(name, []) for name in names}
+
+    def _damage(self, results: Iterable[Result]) -> dict[str, str]:
+        """Each validator that cannot read the file, and what it says."""
+        damage = {}
+        for result in results:
+            name, verdict = result.pair.validator, result.verdict
+            if isinstance(verdict, NoVerdict):
+                damage[name] = verdict.reason
+            elif fails_to_parse(self._plan.validator(result.pair), result):
+                said = (*diagnostics_of(verdict), *result.accepted)
+                damage[name] = said[0].msg if said else f"{name} refuses it"
+        return damage
+
+    def _bar(self, file: _File, fixers: Iterable[str], why: str) -> None:
+        named = tuple(dict.fromkeys(fixers))
+        file.barred.update(named)
+        self._refusals.append(Fixed(file.name, named, why))
+
+    def _tree(self) -> Tree:
+        changed = ((real, each) for real, each in self._files.items() if len(each.versions) > 1)
+        return Overlay(self._plan.tree, {n: Version("file", f.versions[-1]) for n, f in changed})
+
+
+def _committed(plan: Plan) -> set[str]:
+    """The plan's files. Fixes go into a commit, so they stay within the files that it changes."""
+    changes = plan.tree.changed(None)
+    if changes is None:
+        return set(plan.files)
+    return {file for file in plan.files if f"{plan.tree.root}/{file}" in changes}
+
+
+def _fixers_of(
+    workspace: Workspace, plan: Plan
+) -> Iterator[tuple[_Fixer, Validator, Collection[str]]]:
+    """Linters come first. A ``[formatters.NAME]`` has no check, so it comes with all its files."""
+    request = plan.request
+    narrowed = request.select or any(each.validator for each in request.targets or ())
+    for prefix, part in (plan.parts or {"": plan}).items():
+        fixers = (each for each in part.validators.values() if each.fixes)
+        for each in sorted(fixers, key=lambda validator: validator.adapter.formatter):
+            yield _Fixer(prefix, each.name), each, ()
+        for formatter in () if narrowed else workspace.projects[prefix].config.formatters:
+            fixer = as_fixer(part.tree, formatter)
+            taken = [prefix + f for f in fixer.select(list(part.files)) if formatter.enabled]
+            yield _Fixer(prefix, f"formatters.{formatter.name}"), fixer, taken
+
+
+def _by_file(results: Iterable[Result]) -> dict[str, list[Result]]:
+    grouped: dict[str, list[Result]] = {}
+    for result in results:
+        grouped.setdefault(result.pair.path, []).append(result)
+    return grouped
+
+
+def _in_the_manner_of(old: bytes, new: bytes) -> bytes:
+    """With the CRLFs and the byte order mark that a fixer dropped in passing.
+
+    If that was all that it changed, it meant to.
+    """
+    kept = new
+    if b"\r" not in new and 0 < old.count(b"\r\n") == old.count(b"\n"):
+        kept = kept.replace(b"\n", b"\r\n")
+    if old.startswith(codecs.BOM_UTF8) and new and not new.startswith(codecs.BOM_UTF8):
+        kept = codecs.BOM_UTF8 + kept
+    return new if kept == old else kept
+
+
+def _undecodable(data: bytes) -> list[str]:
+    return sorted(re.findall("[\udc80-\udcff]", data.decode(errors="surrogateescape")))

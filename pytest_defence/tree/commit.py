@@ -1,0 +1,66 @@
+"""A commit that is being pushed, seen through an index of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from pytest_defence.errors import UsageError
+from pytest_defence.system import git
+from pytest_defence.system.temporary import temporary_directory
+from pytest_defence.tree import Changes
+from pytest_defence.tree.index import Index
+
+_ask = partial(git.ask, "pushed")
+
+
+class Commit(Index):
+    def __init__(self, cwd: Path, index: Path, changes: Changes) -> None:
+        super().__init__(cwd, index)
+        self._pushed = changes
+
+    def changed(self, since: str | None) -> Changes:
+        return self._pushed
+
+
+@contextlib.contextmanager
+def commit_tree(cwd: Path, tip: str, known: str, remote: str) -> Iterator[Commit | None]:
+    """The tip, with the changes of each commit that is neither in ``known`` nor on the remote.
+
+    It is ``None`` if there are none, as when a branch is deleted.
+    """
+    top = git.top_level("pushed", cwd)
+    changes = _changes(top, tip, known, remote) if _is_commit(top, tip) else {}
+    if not changes:
+        yield None
+        return
+    with temporary_directory() as directory:
+        index = directory / "index"
+        with contextlib.suppress(FileNotFoundError):  # What it knows spares git reading every file.
+            shutil.copy2(git.git_path("pushed", top, "index"), index)
+        _ask(top, "read-tree", "--reset", "--no-recurse-submodules", tip, index=index)
+        yield Commit(cwd, index, changes)
+
+
+def _changes(top: Path, tip: str, known: str, remote: str) -> Changes:
+    there = [*[known] * _is_commit(top, known), f"--remotes={remote}"]
+    commits = _ask(top, "rev-list", tip, "--not", *there, "--")
+    flags = ("--stdin", "--no-commit-id", "--root", "-r", "-c", "--name-status", "--no-renames")
+    fields = git.records(_ask(top, "diff-tree", *flags, "-z", stdin=commits)) if commits else []
+    changes: dict[str, bool] = {}
+    for how, name in zip(fields[::2], fields[1::2], strict=True):
+        path = os.path.join(top, name)
+        changes[path] = changes.get(path, False) or set(how) != {"M"}
+    return changes
+
+
+def _is_commit(top: Path, name: str) -> bool:
+    try:
+        _ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    except UsageError:
+        return False
+    return True
