@@ -51,7 +51,7 @@ _QUIRKS = ("drop_args", "skips", "one_config")
 _TABLES = ("check", "read", "fix", "explain", "examples")
 _EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
 _MORE_EXAMPLES = ("findings", "support", "ignored", "broken_config", "relaxed", "settings")
-_MANY = {"{files}", "{names}", "{globs}"}
+_MANY = {"{files}", "{names}", "{globs}", "{paths}"}
 _PLACEHOLDERS = {"{file}", *_MANY, "{args}", "{cache}"}
 
 
@@ -216,6 +216,7 @@ class Recipe(Adapter):
             "{args}": [word for word in args if not any(p.fullmatch(word) for p in self._dropped)],
             "{files}": batch.args,
             "{names}": names,
+            "{paths}": [batch.path(file) for file in batch.files],
             "{globs}": [re.sub(r"[][*?]", r"[\g<0>]", name) for name in names],
         }
         values = {"{file}": batch.arg(batch.files[0]), "{cache}": str(batch.cache_dir)}
