@@ -1,0 +1,128 @@
+"""ty, once per project, with the project's own settings and environment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.command import failing_severities
+from pytest_defence.catalogue._python import environment
+from pytest_defence.catalogue._python_project import dependencies
+from pytest_defence.catalogue._python_tools import config_in, settings_in, turned_off
+from pytest_defence.catalogue._source import option
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
+
+_SECTIONS = {"ty.toml": "", "pyproject.toml": r"^\[tool\.ty\b"}
+_FLAGS = ("-vv", "--force-exclude", "--output-format=gitlab")
+# These write, never end, hide the report, or repeat one of ours.
+_DROPPED = re.compile(
+    r"--(?:fix|add-ignore|update-baseline|watch|quiet|verbose|exit-zero|force-exclude)"
+    r"|--output-format=.*|-[Wqv]+"
+)
+_LOG = re.compile(r"(?m)^\S+ \S+ (?:DEBUG|INFO) .*\n")
+_CHECKED = re.compile(r"(?m)^\S+ \S+ DEBUG Checking file '(.+)'$")
+_IGNORED = re.compile(r"(?m)^\S+ \S+ DEBUG Ignoring (?:file|directory) ")
+_WHOLE_FILE = re.compile(
+    r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*(?:ty|type):\s*ignore\b(?!\s*\[)"
+)
+_SEVERITIES: Mapping[str, Severity] = {"info": "info", "minor": "warning"}
+
+
+class Ty(ReadOnlyTool):
+    name = tool = "ty"
+    match = ("*.py", "*.pyi")
+    summary = "Python files must pass ty's type check."
+    url = "https://docs.astral.sh/ty/"
+    rule_url = "https://docs.astral.sh/ty/reference/rules/#{code}"
+    packages = hooks = ("ty",)
+    detect = ("ty.toml", r"pyproject.toml:^\[tool\.ty\b")
+    scope = "program"
+    markers = config_files = tuple(_SECTIONS)
+    parse_errors = ("invalid-syntax",)
+    suppressions = (r"#\s*(?:ty|type)\s*:\s*ignore\b",)
+    bad = ('x: int = ""\n', "def f(:\n")
+    example = "example.py"
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        if config is None:
+            yield from dependencies(batch)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        args = [word for word in batch.settings.args if not _DROPPED.fullmatch(word)]
+        words = ("check", *args, *_python(batch), *_FLAGS, *batch.args)
+        # With TY_UV, it has uv install what a script needs.
+        done = batch.run(*words, ok=None, env={"TY_LOG": None, "TY_UV": None})
+        checked = set(filter(None, map(batch.find, _CHECKED.findall(done.stderr))))
+        excludes = _IGNORED.search(done.stderr)
+        done = done._replace(stderr=_LOG.sub("", done.stderr))
+        entries = batch.json(done)
+        if done.code not in (0, 1, 2) or (done.code and not entries):
+            raise ToolFault(f"ty gave no report. It {done.describe()}")
+        said = [self._diagnostic(batch, entry) for entry in entries]
+        if done.code == 2 and not any(each.code in ("io", "panic") for each in said):
+            raise ToolFault(f"ty {done.describe()}")
+        lenient = _is_lenient(batch) or not done.code
+        verdicts = batch.judge(
+            said,
+            examined=checked,
+            otherwise=Skipped("ty's configuration excludes it") if excludes else None,
+            failing=("error",) if lenient else ("error", "warning", *failing_severities(said)),
+        )
+        for each in said:
+            if each.code in ("io", "panic") and each.file in verdicts:
+                verdicts[each.file] = NoVerdict(f"ty could not check the file: {each.msg}")
+        return turned_off(batch, verdicts, _WHOLE_FILE)
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if not re.fullmatch(r"\w[\w-]*", code):
+            return None
+        done = batch.run("explain", "rule", code, ok=None)
+        return done.stdout if done.code == 0 else None
+
+    def _diagnostic(self, batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+        code, where = entry["check_name"], entry["location"]
+        file = batch.find(where["path"])
+        if file is None or file.endswith(".toml"):
+            raise ToolFault(f"ty cannot check the project: {entry['description']}")
+        begin, end = where["positions"]["begin"], where["positions"]["end"]
+        return Diagnostic(
+            msg=entry["description"].removeprefix(f"{code}: "),
+            line=begin["line"],
+            col=begin["column"],
+            code=code,
+            severity=_SEVERITIES.get(entry["severity"], "error"),
+            file=file,
+            end_line=end["line"],
+            end_col=end["column"],
+            see_also=str(self.rule_url).format(code=code),
+        )
+
+
+def _setting(batch: Batch, table: str, key: str) -> Any:
+    named = option(batch.settings.args, "--config-file") or batch.getenv("TY_CONFIG_FILE")
+    found = (config_in(each, _SECTIONS) for each in (batch.cwd, *batch.cwd.parents))
+    config = batch.cwd / named if named else next(filter(None, found), None)
+    section = settings_in(config, "ty").get(table)
+    return section.get(key) if isinstance(section, dict) else None
+
+
+def _python(batch: Batch) -> list[str]:
+    if option(batch.settings.args, "--python", "--venv") or _setting(
+        batch, "environment", "python"
+    ):
+        return []
+    return [f"--python={python}"] if (python := environment(batch)) else []
+
+
+def _is_lenient(batch: Batch) -> bool:
+    """Whether warnings pass, which the exit code cannot show when there are errors too."""
+    args = batch.settings.args
+    if "--error-on-warning" in args:
+        return False
+    if "--exit-zero-on-warning" in args:
+        return True
+    return _setting(batch, "terminal", "error-on-warning") is False

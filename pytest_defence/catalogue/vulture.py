@@ -1,0 +1,84 @@
+"""Vulture, always on a whole program, since a name is dead only if no file uses it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.command import is_crash
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.catalogue._python_tools import by_config, settings_in
+from pytest_defence.catalogue._source import option, read_data
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Verdict
+
+_SECTIONS = {"pyproject.toml": r"^\[tool\.vulture\]"}
+_DEAD = re.compile(r"(?m)^(.+?):(\d+): ((?:unused (\w+))?.* \(\d+% confidence(?:, \d+ lines?)?\))$")
+_UNPARSED = re.compile(r"(?m)^(.+?)(?::(\d+|None): |: (?=invalid source code))(.*)")
+_UNREAD = re.compile(r"(?m)^Error: Could not read file (.+?) - ")
+
+
+class Vulture(ReadOnlyTool):
+    name = tool = "vulture"
+    match = "*.py"
+    summary = "Python files must hold no code that Vulture finds dead."
+    url = "https://github.com/jendrikseipp/vulture"
+    packages = hooks = ("vulture",)
+    detect = (r"pyproject.toml:^\[tool\.vulture\]",)
+    scope = "program"
+    config_files = tuple(_SECTIONS)
+    parse_errors = (re.escape(SYNTAX),)
+    suppressions = (r"(?i)#\s*noqa\b",)
+    bad = ("raise SystemExit\nprint()\n",)  # It is sure of this, whatever min_confidence is.
+    example = "example.py"
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        parts = [batch] if option(batch.settings.args, "--config") else by_config(batch, _SECTIONS)
+        return {file: verdict for part in parts for file, verdict in _check(part).items()}
+
+
+def _check(batch: Batch) -> dict[str, Verdict]:
+    done = batch.run(*batch.settings.args, *_program(batch), ok=(0, 1, 3))
+    said = [
+        Diagnostic(
+            msg,
+            int(line),
+            code=f"unused-{kind}" if kind else "unreachable-code",
+            file=batch.locate(path),
+        )
+        for path, line, msg, kind in _DEAD.findall(done.stdout)
+    ]
+    said += [
+        Diagnostic(msg, int(line) if line.isdecimal() else None, code=SYNTAX, file=file)
+        for path, line, msg in _UNPARSED.findall(done.stderr)
+        if (file := batch.find(path))
+    ]
+    unread = [batch.locate(path) for path in _UNREAD.findall(done.stderr)]
+    if is_crash(done) or (done.code and not (said or unread)):
+        raise ToolFault(f"vulture gave no report. It {done.describe()}")
+    ours = (each for each in said if batch.has(str(each.file)))
+    return batch.judge(ours, examined=(), otherwise=SILENT) | {
+        file: NoVerdict("vulture could not decode the file") for file in unread if batch.has(file)
+    }
+
+
+def _program(batch: Batch) -> list[str]:
+    """Nothing if its config lists the paths. Else all the validator's files, checked now or not."""
+    if named := option(batch.settings.args, "--config"):
+        config = (read_data(batch.cwd / named) or {}).get("tool", {}).get("vulture", {})
+    else:
+        config = settings_in(batch.cwd / "pyproject.toml", "vulture")
+    if config.get("paths"):
+        return []
+    settings, files = batch.settings, sorted(batch.tree.files().files)
+    files = settings.match.filter(files) if settings.match else files
+    files = settings.include.filter(files) if settings.include else files
+    others = (
+        file
+        for file in files
+        if file.endswith(".py") and batch.path(file).startswith(f"{batch.cwd}/")
+        if not (settings.exclude and settings.exclude.matches(file))
+        if batch.tree.kind(file) == "file"
+    )
+    return batch.only(dict.fromkeys((*others, *batch.files))).args
