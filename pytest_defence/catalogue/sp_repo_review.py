@@ -19,6 +19,8 @@ class SpRepoReview(ReadOnlyTool):
     match = "/pyproject.toml"
     scope = "program"
     markers = ("pyproject.toml",)
+    example = "pyproject.toml"
+    bad = ("[build-system]\n",)
     config_files = (
         ".github/dependabot.yml",
         ".github/workflows",
