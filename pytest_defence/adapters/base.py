@@ -42,8 +42,8 @@ INSTALLERS = {
     "apt": "apt install",
 }
 _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
-# A mirror links to parts of the project, where Python and git would otherwise write in passing.
-_READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+# A mirror links to parts of the project, where Python, git and uv would otherwise write in passing.
+_READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "UV_NO_SYNC": "1"}
 
 
 class Landmark(NamedTuple):
@@ -169,6 +169,10 @@ class Adapter(ABC):
         for key in table.data:
             table.fail(key, f"{self.name} takes none")
         return self
+
+    def prepare(self, batch: Batch) -> str | None:
+        """Download whatever else it needs, for ``defence sync``, and say what that was."""
+        return None
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         """Return a patch for each of ``batch.files`` that the tool can mend.

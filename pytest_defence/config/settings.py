@@ -113,6 +113,7 @@ class Settings:
     pattern: re.Pattern[str] | None = None
     bad: tuple[str, ...] = ()
     fix: Command | None = None
+    packages: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     cwd: str = "."
     env: Mapping[str, str] = field(default_factory=dict)
@@ -208,6 +209,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         pattern=table.regex("pattern"),
         bad=table.strings("bad"),
         fix=table.command("fix"),
+        packages=table.strings("packages"),
         args=_args(table),
         cwd=_cwd(table),
         env=table.variables("env"),
