@@ -67,9 +67,7 @@ def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
         name, docs = validator.name, validator.settings.docs
         if docs and "://" in docs:
             yield name, docs.replace("{code}", identifier)
-        elif (adapter := _documented(validator)) and re.fullmatch(
-            getattr(adapter, "codes", ".+"), identifier
-        ):
+        elif (adapter := _documented(validator)) and re.fullmatch(adapter.codes, identifier):
             yield name, str(adapter.rule_url).replace("{code}", identifier)
 
 

@@ -110,6 +110,17 @@ def test_a_fixing_option_in_args_makes_no_check_write(box, name, flag):
     assert (box.root / file).read_bytes() == before.encode()
 
 
+def test_one_fix_takes_every_tool_through_the_front_door(box):
+    need(*(validator_for(name, box.root, {}).adapter.tool for name in CASES))
+    tables = []
+    for name, (config, (file, before, _), *_) in CASES.items():
+        box.write(config | {f"{name}/{file}": before})
+        tables.append(f"[validators.{name}]\nmatch = '{name}/*'")
+    box.config("\n".join(tables)).defence("fix")
+    for name, (_, (file, _, after), *_) in CASES.items():
+        assert (box.root / name / file).read_bytes() == after.encode(), name
+
+
 def test_a_package_is_mended_under_its_own_ignore_file_and_the_workspace_s(box):
     box.write(
         {".prettierignore": "a.css\n", "web/package.json": "{}", "web/.prettierignore": "b.*"}

@@ -129,6 +129,7 @@ class TestPhpMd(AdapterContract):
         box.write({"phpmd.xml": ruleset("<exclude-pattern>*/transient/*</exclude-pattern>")})
         results = box.check().results
         assert results["a.php::phpmd"]["evidence"] == "canary"
+        assert results["a.php::phpmd"]["metrics"] == {"ruleset_source": "phpmd.xml"}
         assert "contains '*/transient/*'" in results["transient/a.php::phpmd"]["skipped"]
 
     def test_an_empty_report_proves_nothing(self, run_adapter, fake_tool):
