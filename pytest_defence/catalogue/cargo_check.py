@@ -7,13 +7,13 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
-from pytest_defence.errors import ToolFault
+from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.locks import locked
 from pytest_defence.system.process import Completed, Deadline
@@ -22,18 +22,24 @@ from pytest_defence.text import decode, split_lines
 _ERROR_CODE = re.compile(r"E\d{4}")
 _INCLUDED = re.compile(r'(?:\binclude(?:_str|_bytes)?!\s*[(\[{]|#\[\s*path\s*=)\s*r?#*"([^"]+)"')
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
+CLIPPY_CONFIGS = (".clippy.toml", "clippy.toml")
+_REWRITING = ("--fix", "--allow-dirty", "--allow-staged", "--allow-no-vcs", "--broken-code")
 
 
 class CargoCheck(ReadOnlyTool):
     name = "cargo-check"
     match = "*.rs"
     summary = "Rust crates must compile."
+    url = "https://doc.rust-lang.org/cargo/commands/cargo-check.html"
     tool = "cargo"
+    subcommand = "check"
     install = "see https://rustup.rs"
     oldest = "1.74"
+    hooks: Sequence[str] = ("cargo-check",)
+    detect: Sequence[str] = ("Cargo.toml",)
     scope = "program"
     markers = ("Cargo.toml",)
-    config_files = (
+    config_files: Sequence[str] = (
         "Cargo.toml",
         "Cargo.lock",
         "rust-toolchain.toml",
@@ -42,6 +48,8 @@ class CargoCheck(ReadOnlyTool):
         ".cargo/config",
     )
     suppressions = (r"#!?\[\s*(?:cfg_attr\s*\([^\]]*,\s*)?(?:allow|expect)\s*\(",)
+    example = "src/main.rs"
+    bad: Sequence[str] = ('fn main() {\n    let _: u8 = "s";\n}\n',)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
         """The local packages that this one builds on, and the manifests that are read with it."""
@@ -73,7 +81,7 @@ class CargoCheck(ReadOnlyTool):
         batch.which()
         if not (batch.cwd / "Cargo.toml").exists():
             return dict.fromkeys(batch.files, Skipped("the file is in no package: no Cargo.toml"))
-        built = build(batch)
+        built = build(batch, self.subcommand)
         # A crate is compiled twice, with and without its tests, and says most things both times.
         said = dict.fromkeys(
             each for raw in built.diagnostics if (each := _diagnostic(batch, built.workspace, raw))
@@ -92,6 +100,23 @@ class CargoCheck(ReadOnlyTool):
             return None
         done = batch.run("--explain", code, tool="rustc", ok=None, env=OFFLINE)
         return done.stdout if done.code == 0 else None
+
+
+def require_component(done: Completed, name: str) -> None:
+    """rustup has a stand-in for each component, whether or not the toolchain has it."""
+    absent = rf"^error: (?:no such command: .{name}|'(?:cargo-)?{name}' is not installed)"
+    if done.code and re.search(absent, done.stderr, re.MULTILINE):
+        raise NotInstalled(f"{name} is not installed. Install it: rustup component add {name}")
+
+
+def edition_of(directory: Path) -> str | None:
+    """The edition of the package whose manifest is there, if it is a package's."""
+    if (package := _manifest_in(directory).get("package")) is None:
+        return None
+    edition = package.get("edition", "2015")
+    if isinstance(edition, dict):
+        edition = _workspace_of(directory)[1].get("workspace", {}).get("package", {}).get("edition")
+    return edition and str(edition)
 
 
 def _manifest_in(directory: Path) -> dict[str, Any]:
@@ -136,7 +161,6 @@ def _diagnostic(batch: Batch, workspace: Path, message: Mapping[str, Any]) -> Di
     code = (message["code"] or {}).get("code")
     fixes = dict(_fixes(message, span["file_name"]))
     safe = next(iter(fixes)) if list(fixes.values()) == [True] else None
-    documented = code and _ERROR_CODE.fullmatch(code)
     return Diagnostic(
         msg=": ".join(filter(None, (message["message"], span["label"]))),
         line=span["line_start"],
@@ -146,10 +170,19 @@ def _diagnostic(batch: Batch, workspace: Path, message: Mapping[str, Any]) -> Di
         file=file,
         end_line=span["line_end"],
         end_col=span["column_end"],
-        see_also=f"https://doc.rust-lang.org/error_codes/{code}.html" if documented else None,
+        see_also=_page(code or ""),
         fix=safe,
         suggestions=() if safe else tuple(fixes),
     )
+
+
+def _page(code: str) -> str | None:
+    if code.startswith("clippy::"):
+        return (
+            f"https://rust-lang.github.io/rust-clippy/stable/index.html#{code.partition('::')[2]}"
+        )
+    documented = _ERROR_CODE.fullmatch(code)
+    return f"https://doc.rust-lang.org/error_codes/{code}.html" if documented else None
 
 
 def _primary_spans(message: Mapping[str, Any]) -> Iterator[Any]:
@@ -214,17 +247,19 @@ class _Crate:
         return True
 
 
-def build(batch: Batch) -> Build:
+def build(batch: Batch, subcommand: str) -> Build:
     located = batch.run("locate-project", "--workspace", ok=(0,), env=OFFLINE)
     workspace = Path(batch.json(located)["root"]).parent
     target = str(batch.cache_dir / "target")
     env = {**OFFLINE, "CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
-    flags = ("--all-targets", "--keep-going", "--message-format=json", *batch.settings.args)
+    ours = ("--all-targets", "--keep-going", "--message-format=json")
+    flags = (*ours, *(each for each in batch.settings.args if each not in (*ours, *_REWRITING)))
     batch.cache_dir.mkdir(parents=True, exist_ok=True)
     deadline = Deadline("waiting for another cargo", batch.settings.timeout, batch.cancelled)
     with locked(batch.cache_dir / "lock", deadline), _manifest(batch, workspace) as manifest:
         for _ in range(2):
-            done = batch.run("check", *manifest, *flags, ok=(0, 101), env=env)
+            done = batch.run(subcommand, *manifest, *flags, ok=(0, 1, 101), env=env)
+            require_component(done, subcommand)
             lines = [line for line in split_lines(done.stdout) if line.startswith('{"reason":')]
             messages = [batch.json(done, line) for line in lines]
             if not any(each["reason"] == "build-finished" for each in messages):
@@ -243,13 +278,16 @@ def _crates(message: Mapping[str, Any], workspace: Path) -> Iterator[_Crate]:
         return
     output = Path(message["filenames"][0])
     script = "custom-build" in message["target"]["kind"]
+    # Cargo notices a change to Clippy's config, but not that there is a new one.
+    above = Path(message["manifest_path"]).parents
+    configs = [at / name for at in above for name in CLIPPY_CONFIGS if (at / name).is_file()]
     for listing in output.parent.glob("*.d" if script else f"{output.stem.removeprefix('lib')}.d"):
         lines = split_lines(os.fsdecode(listing.read_bytes()))
         lines = [line.replace("\\ ", " ") for line in lines if not line.startswith("#")]
         outputs = [Path(rule[1]) for line in lines if (rule := re.match(r"(/.*?): ", line))]
         sources = [workspace / line[:-1] for line in lines if line.endswith(":")]
         outputs = [each for each in outputs if each.parent == listing.parent]
-        yield _Crate(outputs, sources, listing.with_suffix(".defence"), message["fresh"])
+        yield _Crate(outputs, sources + configs, listing.with_suffix(".defence"), message["fresh"])
 
 
 @contextlib.contextmanager
