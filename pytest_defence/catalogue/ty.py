@@ -39,6 +39,7 @@ class Ty(ReadOnlyTool):
     url = "https://docs.astral.sh/ty/"
     rule_url = "https://docs.astral.sh/ty/reference/rules/#{code}"
     packages = hooks = ("ty",)
+    oldest = "0.0.72"
     detect = ("ty.toml", r"pyproject.toml:^\[tool\.ty\b")
     scope = "program"
     markers = config_files = tuple(_SECTIONS)

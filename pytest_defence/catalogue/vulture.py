@@ -25,6 +25,7 @@ class Vulture(ReadOnlyTool):
     summary = "Python files must hold no code that Vulture finds dead."
     url = "https://github.com/jendrikseipp/vulture"
     packages = hooks = ("vulture",)
+    oldest = "2.10"
     detect = (r"pyproject.toml:^\[tool\.vulture\]",)
     scope = "program"
     config_files = tuple(_SECTIONS)

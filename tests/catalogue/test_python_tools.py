@@ -1,6 +1,12 @@
 """Python's tools: the contracts of those that are code, and what no example can show."""
 
+import json
+import venv
+
+import pytest
+
 from pytest_defence.contracts import AdapterContract
+from tests.support import need
 
 CONTRACTS = """\
 [importlinter]
@@ -25,6 +31,19 @@ class TestBandit(AdapterContract):
     ignored = {".bandit": "[bandit]\nexclude = example.py\n"}
     broken_config = {"pyproject.toml": "[tool.bandit]\ntests = ['B102']\nskips = ['B102']\n"}
     relaxed = {"pyproject.toml": "[tool.bandit]\nskips = ['B102']\n"}
+
+
+class TestDocformatter(AdapterContract):
+    adapter = "docformatter"
+    filename = "example.py"
+    good = 'def f():\n    """Do it."""\n'
+    bad = 'def f():\n    """   Do it.   """\n'
+    fixed = good
+    line = 2
+    broken = "def f(:\n"
+    comment = "# {}"
+    ignored = {"pyproject.toml": "[tool.docformatter]\nexclude = ['example']\n"}
+    broken_config = {"pyproject.toml": "[tool.docformatter]\nwrap-summaries = 'wide'\n"}
 
 
 class TestYesqa(AdapterContract):
@@ -113,3 +132,134 @@ class TestImportLinter(AdapterContract):
         "pkg/__init__.py": "",
     }
     broken_config = {".importlinter": CONTRACTS.replace("forbidden\n", "unheard-of\n")}
+
+
+def statuses(box, validator, files, *args, settings=""):
+    """Each file's status, from a check that must leave the project as it was."""
+    need("lint-imports" if validator == "import-linter" else validator)
+    box.write(files).config(f"[validators.{validator}]\n{settings}")
+    before = {path: path.is_file() and path.read_bytes() for path in box.root.iterdir()}
+    found = box.check(*args).statuses(f"::{validator}")
+    assert {path: path.is_file() and path.read_bytes() for path in box.root.iterdir()} == before
+    return {pair.partition("::")[0]: status for pair, status in found.items()}
+
+
+def notebook(source):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": [source]}
+    return json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+
+
+def test_flake8_still_checks_a_file_with_one_rule_turned_off(box):
+    files = {
+        ".flake8": "[flake8]\nper-file-ignores = __init__.py:F401\n",
+        "a/__init__.py": "import os\n",
+        "b/__init__.py": "import os\nprint(undefined)\n",
+    }
+    expected = {"a/__init__.py": "clean", "b/__init__.py": "finding"}
+    assert statuses(box, "flake8", files) == expected
+
+
+@pytest.mark.parametrize(
+    ("validator", "config", "bad", "off"),
+    [
+        (
+            "flake8",
+            {".flake8": "[flake8]\nquiet = 2\ncount = true\nformat = pylint\n"},
+            "import os\n",
+            "# flake8: noqa",
+        ),
+        (
+            "pylint",
+            {".pylintrc": "[MAIN]\ndisable = C,R\nexit-zero = yes\noutput-format = json:out\n"},
+            "import os\n",
+            "# pylint: skip-file",
+        ),
+        (
+            "isort",
+            {".isort.cfg": "[settings]\nquiet = true\nformat_error = oops\n"},
+            "import sys\nimport os\n",
+            "# isort: skip_file",
+        ),
+        (
+            "autoflake",
+            {"setup.cfg": "[autoflake]\nin-place = true\nquiet = true\n"},
+            "import os\n",
+            "# autoflake: skip_file",
+        ),
+        ("ty", {"ty.toml": "[terminal]\noutput-format = 'github'\n"}, "z\n", "# ty: ignore"),
+        ("pyrefly", {"pyrefly.toml": "output-format = 'github'\n"}, "z\n", "# type: ignore"),
+    ],
+    ids=lambda value: value if str(value).isalnum() else "",
+)
+def test_no_config_hides_a_finding_and_a_file_turned_off_is_skipped(
+    box, validator, config, bad, off
+):
+    files = {**config, "bad.py": bad, "good.py": "print(1)\n", "off.py": f"{off}\n{bad}"}
+    expected = {"bad.py": "finding", "good.py": "clean", "off.py": "skipped"}
+    assert statuses(box, validator, files) == expected
+
+
+def test_black_reads_notebooks_byte_order_marks_and_each_package_s_config(box):
+    files = {
+        "pyproject.toml": "[tool.black]\nquiet = true\n",
+        "bad.ipynb": notebook("x=1"),
+        "good.ipynb": notebook("x = 1"),
+        "mark.py": "\ufeffx=1\n",
+        "own/pyproject.toml": "[tool.black]\nskip-string-normalization = true\n",
+        "own/quotes.py": "x = 'a'\n",
+        "quotes.py": "x = 'a'\n",
+    }
+    found = statuses(box, "black", files)
+    assert {file for file in found if found[file] != "finding"} == {"good.ipynb", "own/quotes.py"}
+    assert set(found.values()) == {"finding", "clean"}
+
+
+def test_a_file_that_stops_isort_is_not_hidden_by_another_s_finding(box):
+    unsorted = "import sys\nimport os\n"
+    config = {".isort.cfg": "[settings]\natomic = true\n"}
+    files = {**config, "a.py": unsorted, "b.py": unsorted + "def f(:\n", "c.py": unsorted}
+    expected = {"a.py": "finding", "b.py": "no_verdict", "c.py": "finding"}
+    assert statuses(box, "isort", files) == expected
+
+
+@pytest.mark.parametrize(("args", "status"), [("[]", "finding"), ("['--skip-errors']", "clean")])
+def test_blacken_docs_fails_a_block_that_does_not_parse_unless_told_not_to(box, args, status):
+    files = {"bad.md": "```python\nx=1\n```\n", "broken.md": "```python\nx = (\n```\n"}
+    found = statuses(box, "blacken-docs", files, settings=f"args = {args}")
+    assert found == {"bad.md": "finding", "broken.md": status}
+
+
+@pytest.mark.parametrize("validator", ["pylint", "ty", "pyrefly"])
+def test_imports_are_resolved_in_the_project_s_environment(box, validator):
+    venv.create(box.root / ".venv", symlinks=True)
+    (next(box.root.glob(".venv/lib/*/site-packages")) / "installed.py").write_text("value = 1\n")
+    files = {
+        ".gitignore": ".venv\n",
+        ".pylintrc": "[MAIN]\ndisable = C\n",
+        "good.py": "import installed\nprint(installed.value)\n",
+        "bad.py": "import absent\nprint(absent.value)\n",
+    }
+    box.write(files).commit()
+    assert statuses(box, validator, {}) == {"bad.py": "finding", "good.py": "clean"}
+
+
+def test_vulture_counts_uses_in_files_that_are_not_being_checked(box):
+    files = {"lib.py": "used = 1\n", "main.py": "import lib\nprint(lib.used)\n"}
+    assert statuses(box, "vulture", files, "lib.py") == {"lib.py": "clean"}
+
+
+def test_import_linter_blames_the_start_of_a_staged_chain(box):
+    contract = "type = layers\nlayers =\n  pkg.high\n  pkg.low\n"
+    files = {
+        ".importlinter": CONTRACTS.partition("type =")[0] + contract,
+        "setup.py": "",
+        "src/pkg/__init__.py": "",
+        "src/pkg/high.py": "",
+        "src/pkg/low.py": "import pkg.helper\n",
+        "src/pkg/helper.py": "import pkg.high\n",
+    }
+    box.write(files).config("[validators.import-linter]").git("init", "-q")
+    box.git("add", "-A")
+    found = statuses(box, "import-linter", {"src/pkg/low.py": ""}, "--staged")
+    others = {file: status for file, status in found.items() if status != "clean"}
+    assert others == {"setup.py": "skipped", "src/pkg/low.py": "finding"}
