@@ -1,7 +1,6 @@
 """What the examples of the text and config checkers cannot show, against the real tools."""
 
 import http.server
-import subprocess
 import threading
 
 import pytest
@@ -99,11 +98,20 @@ def test_codespell_neither_writes_nor_misses_under_any_config(box, setting):
     }
 
 
-def test_typos_takes_a_hooks_arguments_and_does_not_write(box):
+def test_typos_takes_a_hooks_arguments_and_fixes_only_text_and_only_when_asked(box):
     need("typos")
     settings = "args = ['--write-changes', '--force-exclude']"
     found = statuses(box, "typos", {"a.txt": "teh\n", "teh.txt": ""}, settings)
     assert found == {"a.txt": "finding", "teh.txt": "finding"}
+    box.write({"teh.txt": "teh\n"}).defence("fix")
+    assert [(box.root / name).read_text() for name in found] == ["the\n", "the\n"]
+
+
+def test_doc8_ignores_an_error_at_the_path_that_its_config_names(box):
+    need("doc8")
+    box.write({"doc8.ini": "[doc8]\nverbose = 1\nignore-path-errors = d/a.rst;D002\n"})
+    found = statuses(box, "doc8", {"a.rst": "Text. \n", "d/a.rst": "Text. \n"})
+    assert found == {"a.rst": "finding", "d/a.rst": "clean"}
 
 
 def test_zizmor_does_not_pass_a_file_that_it_cannot_load(box):
@@ -168,12 +176,12 @@ def test_uv_lock_needs_the_index_only_when_stale_and_its_failure_is_no_verdict(b
     assert asked
 
 
-def test_uv_lock_is_checked_after_an_edit_of_a_workspace_member(box):
+def test_uv_lock_is_checked_and_mended_after_an_edit_of_a_workspace_member(box):
     need("uv")
     member, pair = PROJECT.replace("'a'", "'b'"), "uv.lock::uv-lock"
     workspace = PROJECT + "[tool.uv.workspace]\nmembers = ['b']\n"
     box.write({"pyproject.toml": workspace, "b/pyproject.toml": member, "uv.lock": LOCK})
-    subprocess.run(["uv", "lock", "--offline", "--quiet"], cwd=box.root, check=True)
-    assert box.config("[validators.uv-lock]").check().statuses("lock") == {pair: "clean"}
+    box.config("[validators.uv-lock]").defence("fix")
+    assert box.check().statuses("lock") == {pair: "clean"}
     box.commit().write({"b/pyproject.toml": member.replace("'1'", "'2'")})
     assert box.check("--since", "HEAD").statuses("lock") == {pair: "finding"}
