@@ -138,10 +138,15 @@ def is_crash(done: Completed) -> bool:
     return bool(done.code and _TRACEBACK.search(done.stderr))
 
 
+def names_of(batch: Batch) -> list[str]:
+    """Its files from where the tool runs, with a ``./`` only on what would be an option."""
+    return [each if each[2] == "-" else each[2:] for each in batch.args]
+
+
 def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Completed:
     """Run a configured command on the batch's files. A crash is a ``ToolFault``."""
     paths = [batch.path(file) for file in batch.files]
-    program, *words = command.argv(paths)
+    program, *words = command.argv(paths, names_of(batch))
     done = batch.run(*words, *args, tool=program, ok=None, env=command.variables(paths))
     if done.code == 0:
         return done

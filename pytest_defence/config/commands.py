@@ -12,11 +12,12 @@ from typing import NamedTuple
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 _SHELLS = ("sh", "bash", "dash", "zsh")
+_MANY = ("{files}", "{names}")
 FILE_VARIABLE = "DEFENCE_FILE"
 
 
 class Command(NamedTuple):
-    """A program's words, with ``{file}``, ``{files}`` and ``{python}`` still in them."""
+    """A program's words, with placeholders such as ``{files}`` and ``{python}`` still in them."""
 
     words: tuple[str, ...]
     env: tuple[tuple[str, str], ...] = ()
@@ -24,14 +25,14 @@ class Command(NamedTuple):
 
     @property
     def takes_many(self) -> bool:
-        return "{files}" in self.words
+        return any(word in _MANY for word in self.words)
 
-    def argv(self, files: Sequence[str] = ()) -> list[str]:
+    def argv(self, files: Sequence[str] = (), names: Sequence[str] = ()) -> list[str]:
         """The words to run. Each file name is one argument, and is not itself expanded."""
         argv: list[str] = []
         for word in self.words:
-            if word == "{files}":
-                argv += files
+            if word in _MANY:
+                argv += files if word == "{files}" else names
             else:
                 word = word.replace("{python}", sys.executable)
                 argv.append(word.replace("{file}", files[0]) if files else word)
@@ -51,11 +52,13 @@ def parse_command(template: str | Sequence[str]) -> Command:
         env.append((name, value))
     if not words:
         raise ValueError("names no program to run")
-    if any("{files}" in word and word != "{files}" for word in words):
-        raise ValueError("{files} must be a word of its own, as in: sh -c 'tool \"$@\"' sh {files}")
     per_file = any("{file}" in word for word in words)
-    if per_file and "{files}" in words:
-        raise ValueError("takes {file} or {files}, not both")
+    for many in _MANY:
+        if any(many in word and word != many for word in words):
+            example = f"sh -c 'tool \"$@\"' sh {many}"
+            raise ValueError(f"{many} must be a word of its own, as in: {example}")
+        if per_file and many in words:
+            raise ValueError(f"takes {{file}} or {many}, not both")
     for index in _scripts(words):
         words[index] = _file_by_variable(words[index])
     return Command(tuple(words), tuple(env), per_file)
@@ -67,8 +70,8 @@ def _split(template: str) -> list[str]:
     except ValueError as error:
         raise ValueError(f"cannot be split into words: {str(error).lower()}") from None
     if operator := re.search(r"[|&;<>`]+|\$\(", re.sub(_QUOTED, " ", template, flags=re.S)):
-        script = template.replace("{files}", '"$@"').replace("{file}", '"$1"')
-        files = "".join(f" sh {each}" for each in ("{file}", "{files}") if each in template)
+        script = re.sub(r"\{files\}|\{names\}", '"$@"', template).replace("{file}", '"$1"')
+        files = "".join(f" sh {each}" for each in ("{file}", *_MANY) if each in template)
         raise ValueError(
             f"{operator[0]!r} needs a shell, and commands get none. "
             f"Write: sh -c {shlex.quote(script)}{files}"

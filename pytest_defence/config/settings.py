@@ -31,6 +31,7 @@ REGION_START = "<!-- defence:begin -->"
 
 _IDLE_TIMEOUT = 600.0
 _GROUPS = ("file", "line", "col", "severity", "code", "msg")
+_UNUSED_BY = {"forbid": ("hook", "args"), "hook": ("args",)}
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 When = Literal["always", "new-file", "existing-file"]
 
@@ -109,6 +110,8 @@ class Settings:
     name: str
     adapter: str | None = None
     cmd: Command | None = None
+    forbid: str | None = None
+    hook: str | None = None
     output: Output = "adapter"
     pattern: re.Pattern[str] | None = None
     bad: tuple[str, ...] = ()
@@ -143,6 +146,11 @@ class Settings:
     autospawn: bool = False
     idle_timeout: float = _IDLE_TIMEOUT
     engine_glitches: tuple[str, ...] | None = None
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the table itself says what to run, so that it names no adapter."""
+        return bool(self.cmd or self.forbid or self.hook)
 
 
 @dataclass(frozen=True, slots=True)
@@ -205,6 +213,8 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         name=name,
         adapter=table.string("adapter"),
         cmd=table.command("cmd"),
+        forbid=table.string("forbid"),
+        hook=table.string("hook"),
         output=table.choice("output", get_args(Output)) or "adapter",
         pattern=table.regex("pattern"),
         bad=table.strings("bad"),
@@ -254,6 +264,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         table.fail("fix", 'needs {file} or {files}, or scope = "program" if it finds its own files')
     if not all(settings.bad):
         table.fail("bad", "must be text that the tool objects to, so it cannot be empty")
+    _check_kind(settings, table)
     _check_command(settings, table)
     _check_pattern(settings, table)
     return settings
@@ -278,6 +289,18 @@ def _args(table: Table) -> tuple[str, ...]:
     if isinstance(table.data.get("args"), str):
         return tuple(table.parsed("args", lambda: shlex.split(args[0])))
     return args
+
+
+def _check_kind(settings: Settings, table: Table) -> None:
+    kind = next((key for key in _UNUSED_BY if key in table.data), None)
+    if kind is None:
+        return
+    if not table.data[kind]:
+        table.fail(kind, "cannot be empty")
+    table.regex("forbid")
+    for key in ("cmd", "adapter", "dialect", "checks", "options", *_UNUSED_BY[kind]):
+        if key in table.data:
+            table.fail(key, f"cannot be used together with {kind}")
 
 
 def _check_command(settings: Settings, table: Table) -> None:

@@ -181,8 +181,8 @@ class Validator:
 def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
     """The validators that are turned on, by name: the parsers first, then the config's."""
     named = {name: Settings(name) for name in PARSERS} | {s.name: s for s in config.validators}
-    named = {n: s for n, s in named.items() if n not in BUILT_IN or s.cmd or s.adapter}
-    wanted = {settings.adapter or name for name, settings in named.items() if not settings.cmd}
+    named = {n: s for n, s in named.items() if n not in BUILT_IN or s.is_own or s.adapter}
+    wanted = {settings.adapter or name for name, settings in named.items() if not settings.is_own}
     adapters = find_adapters(wanted, tree, config.plugins)
     validators = (
         Validator(tree, each, _adapter(each, adapters, config)) for each in named.values()
@@ -233,6 +233,14 @@ def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config
         from pytest_defence.adapters.command import CommandAdapter
 
         return CommandAdapter(settings.name, settings.cmd, rewrites=settings.output == "rewrite")
+    if settings.forbid:
+        from pytest_defence.adapters.forbid import Forbid
+
+        return Forbid(settings.name, settings.forbid)
+    if settings.hook:
+        from pytest_defence.adapters.bridge import Bridge
+
+        return Bridge(settings.name, settings.hook)
     wanted = settings.adapter or settings.name
     where = f"{config.source}: validators.{settings.name}"
     if adapter := adapters.get(wanted):

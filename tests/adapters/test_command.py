@@ -161,3 +161,10 @@ def test_a_tool_that_stops_at_a_warning_has_not_passed_the_rest(box):
     box.tool("print(files[0] + ': warning: w'); sys.exit(2)", settings=pattern)
     checked = box.write({"a.txt": "", "b.txt": ""}).check("--select", "t")
     assert checked.statuses() == {"a.txt::t": "finding", "b.txt::t": "finding"}
+
+
+def test_names_are_relative_to_where_the_command_runs(box):
+    body = "sys.exit(sorted(files) != ['./-a.txt', 'b/c.txt'])"
+    box.tool(body, "{names}", "output = 'exit-code'\ncwd = 'sub'")
+    box.write({"sub/-a.txt": "", "sub/b/c.txt": ""})
+    assert set(box.check().statuses("::t").values()) == {"clean"}
