@@ -19,6 +19,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias, TypeVar, final
 
+from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
 from pytest_defence.config.settings import Scope, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import NotInstalled, ToolFault
@@ -320,7 +321,44 @@ class Batch:
         return self.settings.env.get(name, os.environ.get(name)) or None
 
     def which(self, tool: str | None = None) -> str:
-        """Find a program, by default the adapter's, in the project's places and then on PATH."""
+        """Find a program, by default the adapter's: in its packages, the project, then PATH."""
+        if environment := self.environment:
+            name = self._pinned_python(tool or self.adapter.tool or "")
+            if name == environment.python:
+                return name
+            if "/" not in name and (found := shutil.which(name, path=environment.search_path)):
+                return found
+        return self._unpinned(tool)
+
+    @cached_property
+    def package_set(self) -> PackageSet | None:
+        """What the validator's ``packages`` ask ``defence sync`` for."""
+        if not self.settings.packages:
+            return None
+        chosen = self.getenv(PYTHON_VARIABLE)
+        python = self._unpinned(chosen) if chosen else sys.executable
+        return PackageSet.of(self.settings.packages, python)
+
+    @cached_property
+    def environment(self) -> Environment | None:
+        """Where the validator's ``packages`` are. Raises ``NotInstalled`` until they are synced."""
+        if not (wanted := self.package_set):
+            return None
+        if found := wanted.find():
+            return found
+        name = self.settings.name
+        raise NotInstalled(f"{name} is not installed ({wanted}). Install it: defence sync")
+
+    def _pinned_python(self, word: str) -> str:
+        """A command's word, in which ``{python}`` became our interpreter, with the right one."""
+        settings = self.settings
+        commands = filter(None, (settings.cmd, settings.fix, settings.resolve, settings.server))
+        asked = ("{python}" in each for command in commands for each in command.words)
+        if self.environment and sys.executable in word and any(asked):
+            return word.replace(sys.executable, self.environment.python)
+        return word
+
+    def _unpinned(self, tool: str | None) -> str:
         own = tool is None or tool == self.adapter.tool
         if own:
             variable = self.adapter.tool_variable
@@ -370,10 +408,14 @@ class Batch:
         """Run the tool. A signal, a timeout or an exit code outside ``ok`` is a ``ToolFault``."""
         program = self.which(tool)
         ours = {"NO_COLOR": "1"} | (_READ_ONLY if self.root != self.home else {})
+        variables = process.environment({**ours, **self.settings.env, **(env or {})})
+        if self.environment:
+            variables = self.environment.activated(variables)
+            args = tuple(map(self._pinned_python, args))
         done = process.run(
             [program, *args],
             cwd=self.cwd,
-            env=process.environment({**ours, **self.settings.env, **(env or {})}),
+            env=variables,
             timeout=self.settings.timeout,
             stdin=stdin,
             cancelled=self.cancelled,

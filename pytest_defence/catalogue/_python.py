@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, parse_version
+from pytest_defence.adapters.environments import PYTHON_VARIABLE as PYTHON_VARIABLE
 from pytest_defence.catalogue._python_project import (
     DECLARATIONS,
     Version,
@@ -17,7 +18,6 @@ from pytest_defence.catalogue._python_project import (
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Skipped
 
-PYTHON_VARIABLE = "DEFENCE_PYTHON"
 LEADING_TYPE_IGNORE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b")
 """Before any code, this comment silences a type checker for the whole file."""
 
@@ -28,7 +28,9 @@ def interpreter(batch: Batch) -> str:
 
 
 def environment(batch: Batch, packages: Iterable[Path] | None = None) -> str | None:
-    """The Python that was chosen, or that of the nearest package with an environment."""
+    """The Python of the validator's own packages, the one chosen, or the nearest package's."""
+    if batch.environment:
+        return batch.environment.python
     if chosen := batch.getenv(PYTHON_VARIABLE):
         return batch.which(chosen)
     if "PATH" in batch.settings.env:

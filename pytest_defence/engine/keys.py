@@ -48,6 +48,7 @@ class Keys:
             sorted(item for item in os.environ.items() if item[0].startswith(prefixes)),
             list(self._code()),
             self._tool() if adapter.tool else None,
+            self._packages(),
             [self._matching(each) for each in (*fingerprint_paths, *settings.fingerprint_paths)],
             self._described(inputs.shared(batch)),
         )
@@ -141,6 +142,14 @@ class Keys:
             yield getattr(module, "__source__", None) or (file and self._content(file))
         for spec in map(find_spec, adapter.libraries):
             yield spec and spec.origin and self._content(spec.origin)
+
+    def _packages(self) -> object:
+        """What the validator's ``packages`` came to. Each installation has a path of its own."""
+        wanted = self._batch.package_set
+        if not (found := wanted and wanted.find()):
+            return None
+        watched = (found.python, f"{found.path}/node_modules/.package-lock.json")
+        return str(found.path), found.contents(), [self._stamp(each) for each in watched]
 
     def _tool(self) -> object:
         """The program's identity. A wrapper outlives upgrades, so that is asked its version."""

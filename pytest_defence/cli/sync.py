@@ -1,0 +1,100 @@
+"""Install the packages that validators pin, for every project of the workspace.
+
+They go into environments in your cache directory, which projects share. What is already there
+is left alone. No other command downloads anything.
+"""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.adapters.environments import PackageSet, refusal
+from pytest_defence.cli.terminal import painter
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import NotInstalled, ToolFault, UsageError
+from pytest_defence.system.process import Cancellation
+from pytest_defence.text import flatten
+from pytest_defence.workspace import Workspace
+
+_EPILOG = """\
+exit status:
+  0  everything is installed
+  1  something could not be installed
+  2  the config is wrong"""
+_AT_ONCE = 4
+_FAILURES = (NotInstalled, ToolFault, OSError)
+_COLOURS = {"installed": "green", "prepared": "green", "present": "dim", "failed": "red"}
+
+
+class _Outcome(NamedTuple):
+    status: str
+    subject: str
+    detail: str = ""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+
+
+def run(args: argparse.Namespace) -> int:
+    validators = dict(_validators(Workspace.load(Path.cwd())))
+    paint, statuses = painter(), set()
+    for status, subject, detail in _sync(validators):
+        statuses.add(status)
+        print(paint(f"{status:<9}", _COLOURS[status]), flatten(subject), flush=True)
+        if detail:
+            print(textwrap.indent(detail, "    "), flush=True)
+    if not statuses:
+        print("Nothing to install: no validator has packages.")
+    return int("failed" in statuses)
+
+
+def _validators(workspace: Workspace) -> Iterator[tuple[str, Validator]]:
+    for prefix, project in workspace.projects.items():
+        for name, validator in project.validators.items():
+            for problem in filter(None, map(refusal, validator.settings.packages)):
+                raise UsageError(f"{project.config.source}: validators.{name}.packages: {problem}")
+            yield prefix + name, validator
+
+
+def _sync(validators: Mapping[str, Validator]) -> Iterator[_Outcome]:
+    users: dict[PackageSet, list[str]] = {}
+    failed = set()
+    for name, validator in validators.items():
+        try:
+            if wanted := validator.batch().package_set:
+                users.setdefault(wanted, []).append(name)
+        except NotInstalled as absence:
+            failed.add(name)
+            yield _Outcome("failed", name, str(absence))
+    cancelled = Cancellation()
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        try:
+            jobs = {pool.submit(each.sync, cancelled): each for each in users}
+            for job in as_completed(jobs):
+                subject = f"{', '.join(users[jobs[job]])}: {jobs[job]}"
+                try:
+                    outcome = _Outcome("installed" if job.result() else "present", subject)
+                except _FAILURES as error:
+                    failed.update(users[jobs[job]])
+                    outcome = _Outcome("failed", subject, str(error))
+                yield outcome
+        finally:
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+    for name, validator in validators.items():
+        if name not in failed:
+            yield from _prepare(name, validator)
+
+
+def _prepare(name: str, validator: Validator) -> list[_Outcome]:
+    try:
+        words = validator.adapter.prepare(validator.batch())
+    except _FAILURES as error:
+        return [_Outcome("failed", name, str(error))]
+    return [_Outcome("prepared", f"{name}: {words}")] if words else []
