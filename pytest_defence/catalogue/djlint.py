@@ -26,6 +26,7 @@ class Djlint(ReadOnlyTool):
     codes = r"[DHJMNT]\d{3}"
     tool = "djlint"
     packages = ("djlint",)
+    oldest = "1.36.4"
     hooks = (
         "djlint",
         "djlint-django",
@@ -55,6 +56,8 @@ def _judge(batch: Batch) -> dict[str, Verdict]:
     """It counts the files that it took, so those that it left out are found by halving."""
     args = (each for each in batch.settings.args if each not in _OTHER_MODES)
     done = batch.run(*args, "--lint", _FORMAT, *batch.args, env={"GITHUB_ACTIONS": None})
+    if unread := re.search(r"(?m)^Failed to load .*", f"{done.stdout}\n{done.stderr}"):
+        raise ToolFault(f"djlint went on without its config: {unread[0]}")
     if "No files to check!" in done.stdout + done.stderr:
         return dict.fromkeys(batch.files, Skipped("djLint's config leaves this file out"))
     found = _FINDING.findall(done.stdout)
