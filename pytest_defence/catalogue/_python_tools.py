@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -55,6 +55,18 @@ def settings_in(path: Path | None, tool: str) -> dict[str, Any]:
     for key in ("tool", tool) if path and path.name == "pyproject.toml" else ():
         data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, dict) else {}
+
+
+def args_without(batch: Batch, flags: Container[str], valued: Container[str]) -> list[str]:
+    """Its ``args`` but for these flags, and these options with their values."""
+    kept, words = [], iter(batch.settings.args)
+    for word in words:
+        name = word.partition("=")[0]
+        if word in valued:
+            next(words, None)
+        elif name not in flags and name not in valued:
+            kept.append(word)
+    return kept
 
 
 def own_copy(batch: Batch) -> str | None:

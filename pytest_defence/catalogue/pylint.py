@@ -11,7 +11,13 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._python_project import dependencies
-from pytest_defence.catalogue._python_tools import by_config, config_in, import_path, own_copy
+from pytest_defence.catalogue._python_tools import (
+    args_without,
+    by_config,
+    config_in,
+    import_path,
+    own_copy,
+)
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Severity, Skipped, Verdict
@@ -29,7 +35,6 @@ _SECTIONS = {
     "tox.ini": r"^\[pylint",
 }
 _FLAGS = ("--output-format=json", "--reports=n", "--persistent=n", "--enable=file-ignored")
-_REPORT_OPTION = re.compile(r"--output(?:-format)?=.*")
 _REPORT_FILE = re.compile(r"(?m)^\s*output[-_]format\s*[=:][^#\n]*:")
 _EXIT_ZERO = re.compile(r"(?mi)^\s*(?:--exit-zero$|exit[-_]zero\s*[=:]\s*\W?(?:y|true|1))")
 _FAIL_ON = re.compile(r"(?m)^\s*(?:--)?fail[-_]on\s*[=:\n](\s*\[[^]]*|.*(?:\n[ \t]+[^=\n]*$)*)")
@@ -83,7 +88,7 @@ def _check(batch: Batch) -> dict[str, Verdict]:
 
 
 def _run(batch: Batch) -> Completed:
-    args = [word for word in batch.settings.args if not _REPORT_OPTION.fullmatch(word)]
+    args = args_without(batch, (), ("--output", "--output-format", "-f"))
     program = own_copy(batch)
     if not program and (path := import_path(batch)):  # Last, so that its own packages still load.
         args.append(f"--init-hook=import sys; sys.path += {path!r}")

@@ -12,7 +12,7 @@ from pytest_defence.adapters.command import failing_severities
 from pytest_defence.adapters.readers import severity_of
 from pytest_defence.catalogue._python import environment
 from pytest_defence.catalogue._python_project import dependencies
-from pytest_defence.catalogue._python_tools import config_in, settings_in, turned_off
+from pytest_defence.catalogue._python_tools import args_without, config_in, settings_in, turned_off
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Skipped, Verdict
@@ -22,10 +22,10 @@ _INTERPRETERS = (
     *("python-interpreter-path", "python-interpreter", "fallback-python-interpreter-name"),
     *("conda-environment", "skip-interpreter-query"),
 )
-# These write, never end, or repeat one of ours.
-_DROPPED = re.compile(
-    r"--(?:suppress-errors|remove-unused-ignores(?:=.*)?|(?:update|prune)-baseline|watch)"
-    r"|--(?:output|output-format|relative-to)=.*"
+# These write, or never end.
+_DROPPED = (
+    *("--suppress-errors", "--remove-unused-ignores", "--update-baseline", "--prune-baseline"),
+    "--watch",
 )
 _COVERED = re.compile(r"(?m)^  Covered files:\n((?:    .*\n)*)")
 _WHOLE_FILE = re.compile(
@@ -66,7 +66,7 @@ class Pyrefly(ReadOnlyTool):
         return verdicts | self._check(wanted, config) if wanted.files else verdicts
 
     def _check(self, batch: Batch, config: Path | None) -> dict[str, Verdict]:
-        args = [word for word in batch.settings.args if not _DROPPED.fullmatch(word)]
+        args = args_without(batch, _DROPPED, ("-o", "--output", "--output-format", "--relative-to"))
         settings = settings_in(config, "pyrefly")
         given = {*settings, *(word.removeprefix("--").partition("=")[0] for word in args)}
         chosen = any(name.replace("_", "-") in _INTERPRETERS for name in given)

@@ -11,17 +11,17 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.command import failing_severities
 from pytest_defence.catalogue._python import environment
 from pytest_defence.catalogue._python_project import dependencies
-from pytest_defence.catalogue._python_tools import config_in, settings_in, turned_off
+from pytest_defence.catalogue._python_tools import args_without, config_in, settings_in, turned_off
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.model import PERHAPS, Diagnostic, NoVerdict, Patch, Severity, Skipped, Verdict
+from pytest_defence.system.process import Completed
 
 _SECTIONS = {"ty.toml": "", "pyproject.toml": r"^\[tool\.ty\b"}
-_FLAGS = ("-vv", "--force-exclude", "--output-format=gitlab")
 # These write, never end, hide the report, or repeat one of ours.
-_DROPPED = re.compile(
-    r"--(?:fix|add-ignore|update-baseline|watch|quiet|verbose|exit-zero|force-exclude)"
-    r"|--output-format=.*|-[Wqv]+"
+_DROPPED = (
+    *("--fix", "--add-ignore", "--update-baseline", "--watch", "-W", "--exit-zero"),
+    *("--quiet", "-q", "-qq", "--verbose", "-v", "-vv", "-vvv", "--force-exclude"),
 )
 _LOG = re.compile(r"(?m)^\S+ \S+ (?:DEBUG|INFO) .*\n")
 _CHECKED = re.compile(r"(?m)^\S+ \S+ DEBUG Checking file '(.+)'$")
@@ -53,15 +53,12 @@ class Ty(ReadOnlyTool):
             yield from dependencies(batch)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        args = [word for word in batch.settings.args if not _DROPPED.fullmatch(word)]
-        words = ("check", *args, *_python(batch), *_FLAGS, *batch.args)
-        # With TY_UV, it has uv install what a script needs.
-        done = batch.run(*words, ok=None, env={"TY_LOG": None, "TY_UV": None})
+        done = _run(batch, "-vv", "--output-format=gitlab")
         checked = set(filter(None, map(batch.find, _CHECKED.findall(done.stderr))))
         excludes = _IGNORED.search(done.stderr)
         done = done._replace(stderr=_LOG.sub("", done.stderr))
         entries = batch.json(done)
-        if done.code not in (0, 1, 2) or (done.code and not entries):
+        if done.code and not entries:
             raise ToolFault(f"ty gave no report. It {done.describe()}")
         said = [self._diagnostic(batch, entry) for entry in entries]
         if done.code == 2 and not any(each.code in ("io", "panic") for each in said):
@@ -77,6 +74,13 @@ class Ty(ReadOnlyTool):
             if each.code in ("io", "panic") and each.file in verdicts:
                 verdicts[each.file] = NoVerdict(f"ty could not check the file: {each.msg}")
         return turned_off(batch, verdicts, _WHOLE_FILE)
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        with batch.rewriting() as patches:
+            done = _run(batch, "--fix", "--output-format=concise")
+        if done.code == 2:
+            raise ToolFault(f"ty {done.describe()}")
+        return patches
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not re.fullmatch(r"\w[\w-]*", code):
@@ -99,8 +103,15 @@ class Ty(ReadOnlyTool):
             file=file,
             end_line=end["line"],
             end_col=end["column"],
+            fix=None if self.is_parse_error(code) else PERHAPS,
             see_also=str(self.rule_url).format(code=code),
         )
+
+
+def _run(batch: Batch, *flags: str) -> Completed:
+    args = (*args_without(batch, _DROPPED, ("--output-format",)), *_python(batch))
+    env = {"TY_LOG": None, "TY_UV": None}  # With TY_UV, it has uv install what a script needs.
+    return batch.run("check", *args, "--force-exclude", *flags, *batch.args, ok=(0, 1, 2), env=env)
 
 
 def _setting(batch: Batch, table: str, key: str) -> Any:

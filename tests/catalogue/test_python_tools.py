@@ -94,7 +94,9 @@ class TypeChecker(AdapterContract):
 class TestTy(TypeChecker):
     __test__ = True
     adapter = "ty"
-    code = "unresolved-reference"
+    good = fixed = "x: int = 1\ny = '😀'\n"
+    bad = "x: int = 1\ny = '😀'  # ty: ignore[invalid-assignment]\n"
+    code = "unused-ignore-comment"
     ignored = {"ty.toml": "[src]\nexclude = ['example.py']\n"}
     broken_config = {"ty.toml": "[src]\nexclude = 1\n"}
 
@@ -164,7 +166,7 @@ def test_flake8_still_checks_a_file_with_one_rule_turned_off(box):
     [
         (
             "flake8",
-            {".flake8": "[flake8]\nquiet = 2\ncount = true\nformat = pylint\n"},
+            {".flake8": "[flake8]\nquiet = 2\ncount = true\ntee = true\nformat = pylint\n"},
             "import os\n",
             "# flake8: noqa",
         ),
@@ -197,6 +199,20 @@ def test_no_config_hides_a_finding_and_a_file_turned_off_is_skipped(
     files = {**config, "bad.py": bad, "good.py": "print(1)\n", "off.py": f"{off}\n{bad}"}
     expected = {"bad.py": "finding", "good.py": "clean", "off.py": "skipped"}
     assert statuses(box, validator, files) == expected
+
+
+@pytest.mark.parametrize(
+    ("validator", "args"),
+    [
+        ("flake8", ["--output-file", "out", "--exit-zero", "-q"]),
+        ("pylint", ["--output", "out", "--exit-zero", "-f", "colorized"]),
+        ("ty", ["--add-ignore", "--output-format", "github", "--exit-zero"]),
+        ("pyrefly", ["--suppress-errors", "--output", "out"]),
+    ],
+)
+def test_no_argument_makes_a_check_write_or_miss_a_finding(box, validator, args):
+    found = statuses(box, validator, {"bad.py": "print(z)\n"}, settings=f"args = {args}")
+    assert found == {"bad.py": "finding"}
 
 
 def test_black_reads_notebooks_byte_order_marks_and_each_package_s_config(box):
