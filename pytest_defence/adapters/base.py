@@ -323,7 +323,7 @@ class Batch:
     def which(self, tool: str | None = None) -> str:
         """Find a program, by default the adapter's: in its packages, the project, then PATH."""
         if environment := self.environment:
-            name = self._pinned_python(tool or self.adapter.tool or "")
+            name = self.pinned_python(tool or self.adapter.tool or "")
             if name == environment.python:
                 return name
             if "/" not in name and (found := shutil.which(name, path=environment.search_path)):
@@ -349,7 +349,7 @@ class Batch:
         name = self.settings.name
         raise NotInstalled(f"{name} is not installed ({wanted}). Install it: defence sync")
 
-    def _pinned_python(self, word: str) -> str:
+    def pinned_python(self, word: str) -> str:
         """A command's word, in which ``{python}`` became our interpreter, with the right one."""
         settings = self.settings
         commands = filter(None, (settings.cmd, settings.fix, settings.resolve, settings.server))
@@ -411,7 +411,7 @@ class Batch:
         variables = process.environment({**ours, **self.settings.env, **(env or {})})
         if self.environment:
             variables = self.environment.activated(variables)
-            args = tuple(map(self._pinned_python, args))
+            args = tuple(map(self.pinned_python, args))
         done = process.run(
             [program, *args],
             cwd=self.cwd,

@@ -17,16 +17,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.config.settings import NPM
+from pytest_defence.config.table import parse_toml, read_text
+from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.system import process
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.files import Version, write_version
 from pytest_defence.system.locks import locked
 
 PYTHON_VARIABLE = "DEFENCE_PYTHON"
-_NPM = "npm:"
 _RECORD = "synced"
 _INSTALL_SECONDS = 1800
+_ELSEWHERE = "{} makes uv install elsewhere: remove its pip.target or pip.prefix"
 _SYSCONFIG = threading.Lock()  # uv asks it, and before 3.12 its first use is not thread-safe.
 _BINS = ("bin", "node_modules/.bin")
 _LISTED = (*_BINS, "lib/*/site-packages", "node_modules", "node_modules/@*")
@@ -38,10 +40,14 @@ _UNSET = (
     *("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_MANAGED_PYTHON", "UV_PYTHON_PREFERENCE"),
     *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE"),
 )
+# Installers run in the environment, where these would mean something else if they are relative.
+_PATHS = ("UV_FIND_LINKS", "UV_CONFIG_FILE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_PATHS_OF_NPM = ("NPM_CONFIG_USERCONFIG", "NPM_CONFIG_GLOBALCONFIG", "NPM_CONFIG_CAFILE")
+# No --prefix: it would also move the global npmrc, which may name the user's registry.
 _NPM_FLAGS = (
     *("--global=false", "--location=project", "--workspaces=false", "--install-links"),
     *("--dry-run=false", "--package-lock-only=false", "--bin-links", "--save-prod"),
-    *("--no-audit", "--no-fund", "--no-update-notifier"),
+    *("--include=optional", "--no-audit", "--no-fund", "--no-update-notifier"),
 )
 
 
@@ -136,14 +142,15 @@ class PackageSet(NamedTuple):
 
     def _install(self, into: Environment, cancelled: threading.Event | None) -> None:
         commands = [[self.python, "-I", "-m", "venv", "--without-pip", str(into.path)]]
-        if pypi := [each for each in self.packages if not each.startswith(_NPM)]:
+        if pypi := [each for each in self.packages if not each.startswith(NPM)]:
+            _refuse_other_target()
             commands.append([_uv(), "pip", "install", f"--python={into.python}", "--", *pypi])
-        if npm := [each[len(_NPM) :].strip() for each in self.packages if each.startswith(_NPM)]:
-            commands.append([_npm(), "install", f"--prefix={into.path}", *_NPM_FLAGS, "--", *npm])
+        if npm := [each[len(NPM) :].strip() for each in self.packages if each.startswith(NPM)]:
+            commands.append([_npm(), "install", *_NPM_FLAGS, "--", *npm])
         into.path.mkdir()
         for name, text in _OWN_PROJECT.items():
             (into.path / name).write_text(text)
-        env = process.environment({**dict.fromkeys(_UNSET), "NO_COLOR": "1"})
+        env = _installer_variables()
         for argv in commands:
             done = process.run(
                 argv, cwd=into.path, env=env, timeout=_INSTALL_SECONDS, cancelled=cancelled
@@ -151,6 +158,27 @@ class PackageSet(NamedTuple):
             if done.code:
                 words = f"{done.stdout}\n{done.stderr}".strip()
                 raise ToolFault(f"{os.path.basename(argv[0])} exited {done.code}\n{words}")
+        unconditional = any(";" not in each for each in pypi)
+        if unconditional and not any(into.path.glob("lib/*/site-packages/*-info")):
+            raise ToolFault(_ELSEWHERE.format("your uv.toml"))
+
+
+def _installer_variables() -> dict[str, str]:
+    variables = process.environment({**dict.fromkeys(_UNSET), "NO_COLOR": "1"})
+    for name, value in variables.items():
+        if name.upper() in (*_PATHS, *_PATHS_OF_NPM):
+            paths = (os.path.abspath(p) if os.path.exists(p) else p for p in value.split(","))
+            variables[name] = ",".join(paths)
+    return variables
+
+
+def _refuse_other_target() -> None:
+    """No flag undoes these settings, and the file that is named here may be the project's."""
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        with contextlib.suppress(UsageError):  # uv will say what is wrong with it.
+            settings = parse_toml(Path(named), read_text(Path(named))).table("pip").data
+            if "target" in settings or "prefix" in settings:
+                raise ToolFault(_ELSEWHERE.format(named))
 
 
 def _empty(directory: Path) -> None:
@@ -176,15 +204,3 @@ def _npm() -> str:
     if found := shutil.which("npm"):
         return os.path.abspath(found)
     raise NotInstalled("npm is not installed. It comes with Node.js")
-
-
-def refusal(package: str) -> str | None:
-    """Why an entry of ``packages`` cannot be given to an installer."""
-    name = package.strip().removeprefix(_NPM).strip()
-    if not name:
-        return f"{package!r} names no package"
-    if name.startswith("-"):
-        return f"{package!r} is an option for the installer, not a package"
-    if name.startswith("."):
-        return f"{package!r} is a relative path, but environments are shared between projects"
-    return None

@@ -71,13 +71,15 @@ class ServerAdapter(ReadOnlyTool):
         env = {**settings.env, **(server.variables() if server else {})}
         at_home = replace(_at_home(batch), settings=replace(settings, env=env))
         inside = {_INSIDE_VARIABLE: " ".join([*_enclosing(), settings.name])}
+        environ = process.environment({"NO_COLOR": "1", **env, **inside})
+        arguments = map(at_home.pinned_python, self.arguments(at_home))
         return Spec(
             validator=settings.name,
             project=str(batch.home),
             protocol=self.protocol,
-            argv=[at_home.which(server and server.argv()[0]), *self.arguments(at_home)],
+            argv=[at_home.which(server and server.argv()[0]), *arguments],
             cwd=str(at_home.cwd),
-            environ=process.environment({"NO_COLOR": "1", **env, **inside}),
+            environ=at_home.environment.activated(environ) if at_home.environment else environ,
             configured=list(env),
             config_names=self.restarts_on,
             fingerprint_paths=settings.fingerprint_paths,

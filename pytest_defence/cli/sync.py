@@ -13,10 +13,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.adapters.environments import PackageSet, refusal
+from pytest_defence.adapters.environments import PackageSet
 from pytest_defence.cli.terminal import painter
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import NotInstalled, ToolFault, UsageError
+from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.system.process import Cancellation
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
@@ -42,7 +42,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    validators = dict(_validators(Workspace.load(Path.cwd())))
+    validators = {
+        prefix + name: validator
+        for prefix, project in Workspace.load(Path.cwd()).projects.items()
+        for name, validator in project.validators.items()
+    }
     paint, statuses = painter(), set()
     for status, subject, detail in _sync(validators):
         statuses.add(status)
@@ -52,14 +56,6 @@ def run(args: argparse.Namespace) -> int:
     if not statuses:
         print("Nothing to install: no validator has packages.")
     return int("failed" in statuses)
-
-
-def _validators(workspace: Workspace) -> Iterator[tuple[str, Validator]]:
-    for prefix, project in workspace.projects.items():
-        for name, validator in project.validators.items():
-            for problem in filter(None, map(refusal, validator.settings.packages)):
-                raise UsageError(f"{project.config.source}: validators.{name}.packages: {problem}")
-            yield prefix + name, validator
 
 
 def _sync(validators: Mapping[str, Validator]) -> Iterator[_Outcome]:

@@ -23,6 +23,8 @@ Tier = Literal["fast", "slow"]
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
 """On in every project that does not turn them off."""
+NPM = "npm:"
+"""Comes before a Node package in ``packages``."""
 RECIPES_DIRECTORY = "defence-recipes"
 RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
@@ -219,7 +221,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         pattern=table.regex("pattern"),
         bad=table.strings("bad"),
         fix=table.command("fix"),
-        packages=table.strings("packages"),
+        packages=_packages(table),
         args=_args(table),
         cwd=_cwd(table),
         env=table.variables("env"),
@@ -282,6 +284,19 @@ def _cwd(table: Table) -> str:
     if "match" not in table.data:
         table.fail("cwd", f"{written!r} is outside the project, so this validator needs a match")
     return written
+
+
+def _packages(table: Table) -> tuple[str, ...]:
+    packages = table.strings("packages")
+    for each in packages:
+        name = each.strip().removeprefix(NPM).strip()
+        if not name:
+            table.fail("packages", f"{each!r} names no package")
+        if name.startswith("-"):
+            table.fail("packages", f"{each!r} is an option for the installer, not a package")
+        if name.startswith("."):
+            table.fail("packages", f"{each!r} is a relative path, but projects share environments")
+    return packages
 
 
 def _args(table: Table) -> tuple[str, ...]:

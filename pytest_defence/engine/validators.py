@@ -148,9 +148,8 @@ class Validator:
         That is the nearest directory with a marker or, for a tool that has none, with its own copy.
         """
         tool, settings = self.adapter.tool, self.settings
-        placed = (
-            settings.cmd or settings.cwd != "." or "PATH" in settings.env or self.program_scoped
-        )
+        chosen = settings.cmd or settings.packages or "PATH" in settings.env
+        placed = chosen or settings.cwd != "." or self.program_scoped
         copies = [] if placed or not tool else [f"{bin}/{tool}" for bin in TOOL_DIRECTORIES]
         return self.by_nearest(self.adapter.markers or copies, files)
 
