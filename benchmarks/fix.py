@@ -23,12 +23,14 @@ checks = ["trailing-whitespace", "end-of-file", "line-endings"]
 FIX = ["defence", "fix", "--select", "ruff,ruff-format,hygiene"]
 PREK = f"prek run --all-files --config {CHECKOUT / 'benchmarks/prek-fix.yaml'}"
 UNTIL_GREEN = ["sh", "-c", f"for _ in 1 2 3 4; do {PREK} && exit; done; exit 2"]
+_TEXTS = """import sys, identify.identify as it
+print(*(f + chr(0) for f in sys.argv[1:] if "text" in it.tags_from_path(f)), sep="", end="")"""
 # The makers' own programs, with nothing between them and the files.
 BY_HAND = f"""
 git ls-files -z | grep -zvE '{LEFT_OUT}' > .git/files
 python=$(grep -zE '\\.pyi?$' .git/files | tr '\\0' ' ')
 ruff check --quiet --fix $python && ruff format --quiet $python
-xargs -0 grep -lIZ '' < .git/files > .git/texts
+xargs -0 python -c '{_TEXTS}' < .git/files > .git/texts
 for hook in trailing-whitespace-fixer end-of-file-fixer mixed-line-ending; do
   xargs -0 $hook < .git/texts > /dev/null
 done

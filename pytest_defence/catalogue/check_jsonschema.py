@@ -12,7 +12,7 @@ from pytest_defence.model import Diagnostic, Skipped, Verdict
 from pytest_defence.tree.globs import Globs
 
 # Where each service looks for its file. The first that matches is taken.
-_PLACES = {
+PLACES = {
     "github-workflows": "/.github/workflows/*.{yml,yaml}",
     "dependabot": "/.github/dependabot.{yml,yaml}",
     "readthedocs": ".readthedocs.{yml,yaml}",
@@ -33,7 +33,7 @@ _PLACES = {
     "travis": "/.travis.yml",
     "woodpecker-ci": "/.woodpecker{,/*}.{yml,yaml}",
 }
-_GLOBS = {schema: Globs((glob,)) for schema, glob in _PLACES.items()}
+_GLOBS = {schema: Globs((glob,)) for schema, glob in PLACES.items()}
 _TRANSFORMED = ("azure-pipelines", "gitlab-ci")  # Their YAML has extensions that need undoing.
 _NAMES_A_SCHEMA = re.compile(r"--(?:schemafile|builtin-schema|check-metaschema)(?:=.*)?")
 _VERBOSITY = re.compile(r"-[qv]+|--quiet|--verbose")
@@ -56,7 +56,7 @@ class CheckJsonschema(ReadOnlyTool):
         "check-renovate",
         "check-travis",
     )
-    match = tuple(_PLACES.values())
+    match = tuple(PLACES.values())
     cacheable = True
     example = ".github/workflows/example.yml"
     bad = ("on: push\njobs: 1\n", "a: [\n")

@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
     atexit.register(gc.freeze)  # Nor is there any use in collecting them on the way out.
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else list(argv))
+        status = _dispatch(sys.argv[1:] if argv is None else [*argv])
         sys.stdout.flush()
     except UsageError as error:
         print(f"defence: error: {error}", file=sys.stderr)

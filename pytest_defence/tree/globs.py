@@ -85,6 +85,11 @@ class Globs:
         return rules
 
 
+def literal(path: str) -> str:
+    """A glob for just this path."""
+    return re.sub(r"[*?\[{\\]", r"[\g<0>]", path)
+
+
 def expand(pattern: str) -> list[str]:
     braces = _BRACES.search(pattern)
     if not braces or _REGEX.match(pattern):

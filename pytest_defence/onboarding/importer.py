@@ -1,0 +1,170 @@
+"""What each pre-commit hook becomes: a bundled validator, a command, a bridge, or nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from pytest_defence.adapters.base import parse_version
+from pytest_defence.catalogue import BUNDLED
+from pytest_defence.config.settings import PARSERS
+from pytest_defence.engine.validators import BUILT_IN, build_validators
+from pytest_defence.errors import UsageError
+from pytest_defence.onboarding import natives, pins, small_checks
+from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.onboarding.precommit import Hook
+from pytest_defence.text import tidy
+
+Fate = Literal["native", "command", "bridge", "dropped"]
+
+_ON_FILES = {"pre-commit", "pre-merge-commit", "pre-push", "manual"}
+_ABOUT_ITSELF = "it is about pre-commit itself"
+_NO_CHECK_OF_FILES = {
+    "commitizen.*|conventional-pre-commit|commitlint|gitlint": "it checks commit messages",
+    "uv-sync|poetry-install|pdm-sync": "it changes an environment, and checks no file",
+    "sync-pre-commit-deps|sync-with-uv|pre-commit-update|validate_manifest": _ABOUT_ITSELF,
+    "defence": "it runs defence itself",
+}
+_SELF_CONTAINED = ("system", "unsupported", "script", "unsupported_script", "python", "node")
+_SLOW_SECONDS = 600  # A hook has no time limit, and its program is not known to be quick.
+
+
+class Row(NamedTuple):
+    repo: str
+    id: str
+    fate: Fate
+    reason: str
+
+
+class _Import(NamedTuple):
+    fate: Fate
+    section: Section
+    note: str = ""
+
+
+def import_hooks(draft: Draft, hooks: Sequence[Hook], files: Sequence[str]) -> Iterator[Row]:
+    """Add each hook's validator to the draft, and say what became of it."""
+    for hook in hooks:
+        if why := _why_dropped(hook):
+            yield Row(hook.repo, hook.id, "dropped", why)
+            continue
+        try:
+            fate, section, note = _without_a_runner(hook, draft, files)
+            _try_out(section, draft)
+        except (ValueError, UsageError) as obstacle:
+            why = str(obstacle).rpartition("validators.hook")[2].lstrip(".: ")
+            fate, section, note = _bridge(hook, draft, why)
+        notes = [note]
+        if hook.stages and not hook.stages & {"pre-commit"}:
+            section.keys["opt_in"] = True
+            notes.append(f"it is opt-in, as its stage is {', '.join(sorted(hook.stages))}")
+        name = _add(draft, hook, section)
+        yield Row(hook.repo, hook.id, fate, tidy("; ".join(filter(None, [name, *notes]))))
+
+
+def _why_dropped(hook: Hook) -> str | None:
+    if hook.repo == "meta":
+        return _ABOUT_ITSELF
+    if hook.stages and not hook.stages & _ON_FILES:
+        return f"it runs at {', '.join(sorted(hook.stages))}, and checks no file"
+    known = (why for ids, why in _NO_CHECK_OF_FILES.items() if re.fullmatch(ids, hook.id))
+    return None if hook.repo == "local" else next(known, None)
+
+
+def _without_a_runner(hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
+    """Raises ``ValueError``, with the reason, for a hook that only its own runner can run."""
+    if hook.repo == "local" and hook.language in ("pygrep", "fail"):
+        return _pattern(hook)
+    if native := natives.recognise(hook):
+        return _native(native, hook, draft, files)
+    if hook.repo != "local":
+        raise ValueError("no bundled validator replaces it")
+    if hook.language not in _SELF_CONTAINED:
+        raise ValueError(f"its language is {hook.language}")
+    return _command(hook)
+
+
+def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
+    adapter = native.adapter
+    if adapter.name == "hygiene":
+        return _Import("native", small_checks.section_for(hook, native.hook_id, native.args))
+    version = parse_version(pins.version_of(hook) or "") if adapter.tool else None
+    if version and version < (parse_version(adapter.oldest or "") or ()):
+        raise ValueError(f"{adapter.name} needs {adapter.oldest} or newer")
+    packages, note = pins.pinned(adapter, hook, draft.tree)
+    keys = natives.keys_for(native, hook, draft.tree, files)
+    if adapter.scope == "program":
+        keys["timeout"] = _SLOW_SECONDS
+    if "--unsafe-fixes" in native.args:
+        note = "; ".join(filter(None, (note, "unsafe fixes need `defence fix --unsafe`")))
+    return _Import("native", Section({"adapter": adapter.name, "packages": packages, **keys}), note)
+
+
+def _pattern(hook: Hook) -> _Import:
+    entry = hook.entry or ""
+    if hook.language == "fail":
+        keys = {"summary": " ".join(entry.split()), "forbid": r"(?s)\A"}
+        return _Import("command", Section(keys | hook.filters))
+    flags = {"-i": "i", "--ignore-case": "i", "--multiline": "ms"}
+    if unknown := set(hook.args) - flags.keys():
+        raise ValueError(f"forbid has nothing like {min(unknown)}")
+    inline = "".join(sorted({letter for each in hook.args for letter in flags[each]}))
+    pattern = f"(?{inline})" * bool(inline) + entry
+    return _Import("command", Section({"summary": hook.name, "forbid": pattern, **hook.filters}))
+
+
+def _command(hook: Hook) -> _Import:
+    """Nothing says that it does not write, so it runs on copies."""
+    program, *args = hook.words or [""]
+    packages = pins.dependencies(hook, "npm" if hook.language == "node" else "pypi")
+    packages *= hook.language in ("python", "node")
+    if "script" in str(hook.language) and not os.path.isabs(program):
+        program = os.path.join(".", os.path.normpath(program))
+    words = [shlex.quote(each) for each in (program, *args)]
+    if hook.language == "python" and re.fullmatch(r"python[\d.]*", program):
+        words[0] = "{python}"
+    keys: dict[str, Any] = {"summary": hook.name, "packages": packages}
+    if hook.pass_filenames is False:
+        keys |= {"cmd": " ".join(words), "scope": "program"}
+    else:
+        keys["cmd"] = " ".join([*words, "{names}"])
+    keys |= {"output": "rewrite", "timeout": _SLOW_SECONDS}
+    every_time = hook.always_run and hook.pass_filenames is False
+    return _Import("command", Section(keys | ({} if every_time else hook.filters)))
+
+
+def _bridge(hook: Hook, draft: Draft, why: str) -> _Import:
+    keys = {"hook": hook.alias or hook.id, "packages": ["prek"], "timeout": _SLOW_SECONDS}
+    narrowed = Section(keys | ({} if hook.always_run else hook.filters))
+    try:
+        _try_out(narrowed, draft)
+    except UsageError:  # The runner knows its files anyway.
+        narrowed = Section(keys)
+    return _Import("bridge", narrowed, why)
+
+
+def _try_out(section: Section, draft: Draft) -> None:
+    """Raises ``UsageError`` if a config with this validator would not load."""
+    build_validators(Draft(draft.tree, validators={"hook": section}).load(), draft.tree)
+
+
+def _add(draft: Draft, hook: Hook, section: Section) -> str:
+    """Returns the name of the validator that now does the hook's work."""
+    adapter = section.keys.get("adapter")
+    if adapter == "hygiene" and (name := small_checks.merge(draft, section)):
+        return name
+    wishes = [hook.alias or hook.id]
+    if wishes[0] in (*BUNDLED, *BUILT_IN) and wishes[0] != adapter:
+        wishes = [f"{wishes[0]}-hook"]
+    # The table of a parser's own name would change the one that is always on.
+    if adapter and not (section.keys.get("opt_in") and adapter in PARSERS):
+        wishes.insert(0, adapter)
+    name = draft.free_name(*wishes)
+    if name == adapter:
+        del section.keys["adapter"]
+    if name not in PARSERS or any(section.keys.values()):
+        draft.validators[name] = section
+    return name

@@ -1,0 +1,198 @@
+"""Which bundled validator a hook is, and what its arguments and files mean to that one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.catalogue import BUNDLED, bundled
+from pytest_defence.catalogue.check_jsonschema import PLACES
+from pytest_defence.config.settings import PARSERS, Settings, read_settings
+from pytest_defence.config.table import Table
+from pytest_defence.engine.validators import Validator
+from pytest_defence.onboarding import small_checks
+from pytest_defence.onboarding.precommit import Hook, one_or_all
+from pytest_defence.tree import Tree
+
+# What may stand before a tool's name, to run it in the project's environment.
+_RUNNER = re.compile(
+    r"(?:(?:uv|poetry|pdm|pixi|pipenv|rye) run|(?:npm|pnpm|yarn) exec|npx|python[\d.]* -m) "
+    r"(?:(?:-e|--environment|--group|--only-group|--extra) \S+ "
+    r"|--(?:frozen|locked|no-sync|active|isolated|offline|dev|quiet|all-\w+|no-install|no|) |-q )*"
+)
+# Programs that do many things. Only these of their commands are validators.
+_COMMANDS = {
+    "ruff": {"check": "ruff", "format": "ruff-format"},
+    "taplo": {"fmt": "taplo", "format": "taplo"},
+    "sqlfluff": {"lint": "sqlfluff", "fix": "sqlfluff"},
+    "biome": {"check": "biome", "ci": "biome"},
+    "pymarkdown": {"scan": "pymarkdown", "fix": "pymarkdown"},
+    "uv": {"lock": "uv-lock"},
+    **{tool: {"check": tool} for tool in ("ty", "pyrefly", "rumdl")},
+    "tombi": {"lint": "tombi"},
+    **{
+        tool: {} for tool in ("cargo", "go", "php", "terraform", "gitleaks", "djlint", "buf", "tsc")
+    },
+}
+_NAMESAKES = ("jumanjihouse/pre-commit-hook-yamlfmt",)
+_COLLECTIONS = re.compile(r"builtin|.*/(?:pre-commit|lucas-c)/(?:pre-commit|pygrep)-hooks")
+
+# Arguments that choose between fixing and checking, or shape the output. The validator does both.
+_SUPERSEDED = re.compile(
+    r"--(?:fix|fix=\w+|unsafe-fixes|write|write-changes|in-place|check|check-only|diff|show-fixes"
+    r"|exit-non-zero-on-\w+|force-exclude|list-different|ignore-unknown|colou?r|pretty|quiet"
+    r"|verbose|no-progress|cache-location=.*|output-format=.*)"
+)
+_SHORT_FIXES = {
+    "-w": ("codespell", "typos", "shfmt", "prettier-check", "gofmt-check", "gofumpt"),
+    "-i": ("autoflake", "autopep8", "docformatter", "clang-format", "cmake-format"),
+}
+_TAKES_NO_VALUE = re.compile(r"-r|--(?:recursive|strict|.*=.*)|-\w*(\w)\1")
+# What a hook's own manifest says, where the validator alone would differ.
+_DEFAULT_ARGS = {"mypy": ["--ignore-missing-imports", "--scripts-are-modules"]}
+_DEFAULT_TYPES = {"black": ["python", "pyi"], "pyupgrade": ["python"]}
+_WHOLE_PROJECT = ("uv-lock", "import-linter", "sp-repo-review", "ansible-lint", "vulture", "ty")
+
+
+class Native(NamedTuple):
+    adapter: Adapter
+    hook_id: str
+    """The hook's id, or that of the one whose program a local hook runs."""
+    args: list[str]
+
+
+@cache
+def _catalogue() -> list[Adapter]:
+    return [bundled(name) for name in BUNDLED]
+
+
+def recognise(hook: Hook) -> Native | None:
+    """By its id, if it comes from that tool's repository, or by the program that it runs."""
+    if hook.repo == "local":
+        return _by_program(hook.words)
+    repo = hook.repo.lower().rstrip("/").removesuffix(".git")
+    if repo.endswith(_NAMESAKES):
+        return None
+    if _COLLECTIONS.fullmatch(repo.replace(":", "/")):
+        return None if hook.entry else _collected(hook.id, hook.args)
+    for adapter in _catalogue():
+        is_schema = adapter.name == "check-jsonschema" and hook.id.removeprefix("check-") in PLACES
+        if (hook.id in adapter.hooks or is_schema) and _is_home_of(adapter, repo):
+            if hook.entry is None:
+                return Native(adapter, hook.id, hook.args or _DEFAULT_ARGS.get(adapter.name, []))
+            wrapped = _by_program(hook.words)
+            return wrapped if wrapped and wrapped.adapter is adapter else None
+    return None
+
+
+def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> dict[str, Any]:
+    """``args``, and the keys that choose the files that the hook's tool is run on."""
+    name = native.adapter.name
+    args, paths = _split(native, tree)
+    if flavour := re.fullmatch(r"djlint(?:-reformat)?-(?!reformat)(\w+)", native.hook_id):
+        args.insert(0, f"--profile={flavour[1]}")
+    keys = {"args": [] if name in PARSERS else args, **hook.filters}
+    finds_its_own = hook.pass_filenames is False or (
+        name in _WHOLE_PROJECT and hook.repo != "local"
+    )
+    if finds_its_own or "." in paths:  # Then `files` only says when the hook runs.
+        return {"args": args, "include": one_or_all([f"/{p}" for p in paths if "." not in paths])}
+    if name == "check-jsonschema":
+        return _for_schema(native.hook_id.removeprefix("check-"), keys)
+    if _reaches_further(native.adapter, hook, tree, files):
+        keys["match"], keys["include"] = keys["include"] or "*", None
+    elif name == "mypy":  # Given their names, it checks files that its own `files` leaves out.
+        keys["match"] = "*.{py,pyi}"
+    elif native.hook_id in _DEFAULT_TYPES and not hook.types:
+        keys["types_or"] = _DEFAULT_TYPES[native.hook_id]
+    return keys
+
+
+def _collected(hook_id: str, args: list[str]) -> Native | None:
+    """A hook of the common collections of small checks."""
+    name = "hygiene" if small_checks.check_for(hook_id) else None
+    for adapter in _catalogue():
+        if adapter.name == name or (adapter.name in PARSERS and hook_id in adapter.hooks):
+            return Native(adapter, hook_id, args)
+    return None
+
+
+def _by_program(words: Sequence[str]) -> Native | None:
+    runner = _RUNNER.match(" ".join(words))
+    program, *args = words[runner[0].count(" ") if runner else 0 :] or [""]
+    program = re.sub(r"^(?:\./)?(?:\.?venv/bin|node_modules/\.bin)/", "", program)
+    if program in _COMMANDS:
+        name = _COMMANDS[program].get(args[0]) if args else None
+        named = (each for each in _catalogue() if each.name == name)
+        return next((Native(each, each.name, args[1:]) for each in named), None)
+    running = (each for each in _catalogue() if each.tool == program and each.hooks)
+    return next((Native(each, each.name, args) for each in running), None) or _collected(
+        program, args
+    )
+
+
+def _is_home_of(adapter: Adapter, repo: str) -> bool:
+    """Another repository may use the same id for something else, and its tags are no versions."""
+    if adapter.name == "sp-repo-review":
+        return repo.endswith("scientific-python/cookie")
+    slug = re.sub(r"[^a-z]", "", "".join(repo.split("/")[-2:]))
+    names = filter(None, (adapter.name, adapter.tool))
+    return any(re.sub(r"[^a-z]", "", each) in slug for each in names)
+
+
+def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
+    """The arguments that the validator needs, and the paths among the rest."""
+    args: list[str] = []
+    paths: list[str] = []
+    follows_an_option = False
+    for word in _joined(native.args):
+        if _SUPERSEDED.fullmatch(word) or native.adapter.name in _SHORT_FIXES.get(word, ()):
+            follows_an_option = False
+        elif word == "." or (not follows_an_option and word[:1] != "-" and tree.exists(word)):
+            is_value = (
+                follows_an_option and word == "." and args[-1] in ("-p", "--project", "--config")
+            )
+            (args if is_value else paths).append(os.path.normpath(word))
+            follows_an_option = False
+        else:
+            args.append(word)
+            follows_an_option = word.startswith("-") and not _TAKES_NO_VALUE.fullmatch(word)
+    return args, paths
+
+
+def _joined(args: Sequence[str]) -> Iterator[str]:
+    words = iter(args)
+    for word in words:
+        yield (
+            f"{word}={next(words, '')}" if word in ("--output-format", "--cache-location") else word
+        )
+
+
+def _for_schema(schema: str, keys: dict[str, Any]) -> dict[str, Any]:
+    """Its hooks differ only in their schema and their files."""
+    if not keys["include"] and schema in PLACES:
+        return keys | {"include": PLACES[schema]}
+    chosen = [f"--builtin-schema=vendor.{schema}"] if schema in PLACES else []
+    match = keys.pop("include") or "*.{json,yaml,yml}"
+    types = (
+        {} if keys.get("types") or keys.get("types_or") else {"types_or": ["json", "yaml", "toml"]}
+    )
+    return keys | {"args": [*chosen, *keys["args"]], "match": match, **types}
+
+
+def _reaches_further(adapter: Adapter, hook: Hook, tree: Tree, files: Sequence[str]) -> bool:
+    """Whether the hook hands the tool files that its validator would not take by itself."""
+    filters = {key: value for key, value in hook.filters.items() if value}
+    wide = read_settings("hook", Table(filters | {"match": "*"}, tree.root))
+    given = Validator(tree, wide, adapter).select(files)
+    taken = Validator(tree, Settings("hook"), adapter).select(given)
+    tags = {*hook.types.get("types", ()), *hook.types.get("types_or", ())}
+    if hook.repo == "local":
+        is_explicit = bool(hook.files or tags - {"text"})
+    else:  # Whatever the config leaves unsaid, its manifest decides.
+        is_explicit = "types_or" in hook.types or bool(hook.files and (hook.types or not taken))
+    return is_explicit and len(taken) < len(given)

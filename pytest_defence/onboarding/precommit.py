@@ -1,0 +1,129 @@
+"""Reading ``.pre-commit-config.yaml``. The hooks' own manifests are elsewhere, and are not read."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from pytest_defence.config.table import TYPE_KEYS, Table, read_text
+from pytest_defence.errors import UsageError
+from pytest_defence.text import tidy
+
+CONFIG_NAMES = (".pre-commit-config.yaml", ".pre-commit-config.yml")
+_FROZEN = re.compile(r"""\brev:\s*["']?(\w{7,})["']?\s*#\s*(?:frozen:\s*)?(v?\d\S*)""")
+_OLD_STAGES = {"commit": "pre-commit", "push": "pre-push", "merge-commit": "pre-merge-commit"}
+
+
+class Hook(NamedTuple):
+    repo: str
+    rev: str
+    """The tag that a frozen commit stands for, where a comment gives it."""
+    id: str
+    alias: str | None
+    name: str | None
+    language: str | None
+    entry: str | None
+    args: list[str]
+    dependencies: list[str]
+    files: list[str]
+    exclude: list[str]
+    """These two are as our config takes them."""
+    types: dict[str, list[str]]
+    stages: set[str]
+    pass_filenames: bool | None
+    always_run: bool
+
+    @property
+    def words(self) -> list[str]:
+        """What it runs, if the config says. Raises ``ValueError`` for an unclosed quote."""
+        return [*shlex.split(self.entry or ""), *self.args]
+
+    @property
+    def filters(self) -> dict[str, Any]:
+        """Its choice of files, as keys of a validator."""
+        return {
+            "include": one_or_all(self.files),
+            "exclude": one_or_all(self.exclude),
+            **self.types,
+        }
+
+
+class Hooks(NamedTuple):
+    hooks: list[Hook]
+    exclude: list[str]
+    """What no hook is given."""
+
+
+def one_or_all(values: list[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else values
+
+
+def read_hooks(path: Path) -> Hooks:
+    text = read_text(path)
+    try:
+        data = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid YAML: {tidy(str(error))}") from None
+    if not isinstance(data, dict | None):
+        raise UsageError(f"{path}: must be a mapping, with the key repos")
+    table = Table(data or {}, path)
+    tags = dict(_FROZEN.findall(text))
+    hooks = [
+        _hook(each, repo, tags, table.strings("default_stages"))
+        for repo in _rows(table, "repos")
+        for each in _rows(repo, "hooks")
+    ]
+    wanted = _patterns(table, "files")
+    others = ["re:", *(f"!{each}" for each in wanted)] if wanted else []
+    return Hooks(hooks, [*others, *_patterns(table, "exclude")])
+
+
+def _rows(table: Table, key: str) -> Iterator[Table]:
+    rows = table.data.get(key) or []
+    if not isinstance(rows, list) or not all(isinstance(each, dict) for each in rows):
+        table.fail(key, "must be a list of mappings")
+    for number, row in enumerate(rows, 1):
+        yield Table(row, table.source, f"{table.prefix}{key}[{number}].")
+
+
+def _hook(table: Table, repo: Table, tags: dict[str, str], stages: tuple[str, ...]) -> Hook:
+    def words(key: str) -> list[str]:
+        values = table.data.get(key) or []
+        if not isinstance(values, list):
+            table.fail(key, f"must be a list, not {values!r}")
+        return [str(each) for each in values]
+
+    rev = str(repo.data.get("rev", ""))
+    types = {key: [tag for tag in words(key) if tag != "file"] for key in TYPE_KEYS}
+    return Hook(
+        repo=repo.string("repo") or repo.fail("repo", "is required"),
+        rev=tags.get(rev, rev),
+        id=table.string("id") or table.fail("id", "is required"),
+        alias=table.string("alias"),
+        name=table.string("name"),
+        language=table.string("language"),
+        entry=table.string("entry"),
+        args=words("args"),
+        dependencies=words("additional_dependencies"),
+        files=_patterns(table, "files"),
+        exclude=_patterns(table, "exclude"),
+        types={key: tags for key, tags in types.items() if key in table.data},
+        stages={_OLD_STAGES.get(each, each) for each in words("stages") or stages},
+        pass_filenames=table.flag("pass_filenames"),
+        always_run=bool(table.flag("always_run")),
+    )
+
+
+def _patterns(table: Table, key: str) -> list[str]:
+    """A regular expression or, as prek allows, globs from the top."""
+    if isinstance(table.data.get(key), dict):
+        return [f"/{each}" for each in table.table(key).strings("glob")]
+    pattern = table.regex(key)
+    if pattern is None or pattern.pattern in ("", "^$"):
+        return []
+    return [f"re:{pattern.pattern.rstrip() if pattern.flags & re.VERBOSE else pattern.pattern}"]

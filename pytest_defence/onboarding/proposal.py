@@ -1,0 +1,144 @@
+"""The config that ``defence init`` proposes: what the project enforces, and no new failure."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_defence.config.load import CONFIG_NAMES as OUR_CONFIGS
+from pytest_defence.config.load import is_config
+from pytest_defence.config.settings import PARSERS, Config
+from pytest_defence.engine.request import Request
+from pytest_defence.model import Result, diagnostics_of
+from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.onboarding.importer import Row, import_hooks
+from pytest_defence.onboarding.precommit import CONFIG_NAMES, one_or_all, read_hooks
+from pytest_defence.onboarding.survey import SPECIMENS, Choice, survey
+from pytest_defence.rules.suppressions import Suppressions
+from pytest_defence.text import plural
+from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import Globs, literal
+from pytest_defence.workspace import Workspace
+
+_AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
+
+
+@dataclass
+class Proposal:
+    draft: Draft
+    hooks: list[Row] = field(default_factory=list)
+    found: list[Choice] = field(default_factory=list)
+    """The tools that are on because of their configs or their language."""
+    left_off: dict[str, str] = field(default_factory=dict)
+    """Those that would have turned the project red, and why."""
+    unparsed: list[str] = field(default_factory=list)
+    suppressions: int = 0
+    projects: dict[str, Proposal] = field(default_factory=dict)
+    """For the directories that have hooks of their own."""
+
+
+def propose(tree: Tree, *, agents: bool) -> Proposal:
+    """It runs tools, to see whether they pass, and writes nothing."""
+    proposal = Proposal(draft := Draft(tree))
+    files = sorted(tree.files().files)
+    source = next((name for name in CONFIG_NAMES if tree.exists(name)), None)
+    hooks, exclude = read_hooks(tree.root / source) if source else ([], [])
+    files = list(itertools.filterfalse(Globs(exclude, "exclude").matches, files))
+    members, strays = _configs_below(tree, files)
+    exclude += (f"/{literal(each)}" for each in strays)
+    files = [file for file in files if not file.startswith(tuple(f"{m}/" for m in members))]
+    if exclude:
+        draft.settings.append(Section({"exclude": one_or_all(exclude)}))
+    proposal.hooks += import_hooks(draft, hooks, files)
+    _add_surveyed(proposal, files, has_hooks=bool(source))
+    _spare_unparsed(proposal, files, has_hooks=bool(source))
+    _settle_suppressions(proposal, files)
+    if members:
+        listed = {"projects": [literal(each) for each in members]}
+        draft.settings.append(Section(listed, "Each of these is checked by its own config alone."))
+    for member in members:
+        if not any(is_config(f"{member}/{name}", tree) for name in OUR_CONFIGS):
+            proposal.projects[member] = propose(tree.at(tree.root / member), agents=False)
+    present = [name for name in _AGENT_FILES if tree.kind(name) == "file"]
+    if agents and present and tree.real_name(present[0]) != Config(tree.root).context_file:
+        draft.settings.append(Section({"context_file": tree.real_name(present[0])}))
+    return proposal
+
+
+def _configs_below(tree: Tree, files: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The outermost directories with hooks or a config of their own, and any sample configs."""
+    nested = [file for file in files if "/" in file]
+    ours = [f for f in nested if os.path.basename(f) in OUR_CONFIGS and is_config(f, tree)]
+    hooked = [file for file in nested if os.path.basename(file) in CONFIG_NAMES]
+    places = {os.path.dirname(each) for each in (*ours, *hooked) if not SPECIMENS.matches(each)}
+    members = [p for p in sorted(places) if not p.startswith(tuple(f"{q}/" for q in places))]
+    return members, list(filter(SPECIMENS.matches, ours))
+
+
+def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
+    """Hooks say what is enforced, and without them configs do. Any other tool has to pass."""
+    draft = proposal.draft
+    taken = {each.keys.get("adapter") or name for name, each in draft.validators.items()}
+    taken |= {row.id for row in proposal.hooks}
+    for choice in survey(draft.tree, files):
+        if choice.name in {*taken, *draft.validators} or (has_hooks and not choice.config):
+            continue
+        sign = f"Configured by {choice.config}." if choice.config else ""
+        section = draft.validators[choice.name] = Section(
+            {"include": one_or_all(choice.include)}, sign
+        )
+        must_pass = has_hooks or not (choice.config or choice.only_parses)
+        if has_hooks and choice.missing:
+            proposal.left_off[choice.name] = "it is not installed"
+        elif must_pass and (failing := _failing(draft, [choice.name], files)):
+            proposal.left_off[choice.name] = f"{plural(len(failing), 'file')} would fail it today"
+        if why := proposal.left_off.get(choice.name):
+            section.is_on, section.comment = False, f"{sign} It is off, since {why}.".strip()
+        else:
+            proposal.found.append(choice)
+
+
+def _spare_unparsed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
+    """Leave out the files that do not parse today, if nothing says that they should."""
+    draft = proposal.draft
+    hooked = {row.reason.partition(";")[0] for row in proposal.hooks if row.fate == "native"}
+    parsers = [*PARSERS, *(each.name for each in proposal.found if each.only_parses)]
+    for name in (each for each in parsers if each not in hooked):
+        failing = (result.pair.path for result in _failing(draft, [name], files))
+        if spared := [file for file in failing if has_hooks or SPECIMENS.matches(file)]:
+            section = draft.validators.setdefault(name, Section())
+            section.keys["exclude"] = [f"/{literal(each)}" for each in spared]
+            section.comment = "These do not parse. Take out any that should."
+            proposal.unparsed += spared
+
+
+def _settle_suppressions(proposal: Proposal, files: Collection[str]) -> None:
+    draft = proposal.draft
+    project = Workspace.of([draft.load()], draft.tree).main
+    counting = Workspace({"": project.with_validator(Suppressions(project.validators.values()))})
+    found = _results(counting, [Suppressions.name], files)
+    count = proposal.suppressions = sum(len(diagnostics_of(each.verdict)) for each in found)
+    comment = "Comments that silence a tool are findings. Exceptions go in defence-record.toml."
+    if count:
+        comment = "To forbid comments that silence a tool, set this and run `defence record adopt`."
+    draft.settings.append(Section({"suppressions": "forbid"}, comment, is_on=not count))
+
+
+def _failing(draft: Draft, names: Sequence[str], files: Collection[str]) -> list[Result]:
+    results = _results(Workspace.of([draft.load()], draft.tree), names, files)
+    return [each for each in results if each.verdict.status in ("finding", "no_verdict")]
+
+
+def _results(workspace: Workspace, names: Sequence[str], files: Collection[str]) -> list[Result]:
+    plan = workspace.plan(workspace.tree, Request(workspace.root, select=tuple(names)))
+    wanted = set(files)
+    return workspace.run(plan.only(pair for pair in plan.pairs if pair.path in wanted)).results
+
+
+def with_members(proposal: Proposal, prefix: str = "") -> Iterator[tuple[str, Proposal]]:
+    """It, and then each of its projects, with the prefix of their files."""
+    yield prefix, proposal
+    for name, member in proposal.projects.items():
+        yield from with_members(member, f"{prefix}{name}/")
