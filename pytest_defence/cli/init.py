@@ -97,9 +97,9 @@ def _report(whole: Proposal) -> Iterator[str]:
         yield "Also turned on:" if proposal.hooks else "Turned on:"
         yield f"  {', '.join(PARSERS)} (built in)"
         yield from map(_described, proposal.found)
-        if missing := [each for each in proposal.found if each.missing]:
+        if proposal.missing:
             yield "Not installed, so their files will be skipped:"
-            yield from (f"  {each.name}: {each.missing}" for each in missing)
+            yield from (f"  {name}: {why}" for name, why in proposal.missing.items())
         if proposal.left_off:
             yield "Left off, as comments in the config:"
             yield from (f"  {name}: {why}" for name, why in proposal.left_off.items())

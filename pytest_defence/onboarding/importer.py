@@ -37,6 +37,7 @@ class Row(NamedTuple):
     id: str
     fate: Fate
     reason: str
+    validator: str | None = None
 
 
 class _Import(NamedTuple):
@@ -62,7 +63,8 @@ def import_hooks(draft: Draft, hooks: Sequence[Hook], files: Sequence[str]) -> I
             section.keys["opt_in"] = True
             notes.append(f"it is opt-in, as its stage is {', '.join(sorted(hook.stages))}")
         name = _add(draft, hook, section)
-        yield Row(hook.repo, hook.id, fate, tidy("; ".join(filter(None, [name, *notes]))))
+        reason = tidy("; ".join(filter(None, [f"as {name}", *notes])))
+        yield Row(hook.repo, hook.id, fate, reason, name)
 
 
 def _why_dropped(hook: Hook) -> str | None:
@@ -113,7 +115,9 @@ def _pattern(hook: Hook) -> _Import:
         raise ValueError(f"forbid has nothing like {min(unknown)}")
     inline = "".join(sorted({letter for each in hook.args for letter in flags[each]}))
     pattern = f"(?{inline})" * bool(inline) + entry
-    return _Import("command", Section({"summary": hook.name, "forbid": pattern, **hook.filters}))
+    return _Import(
+        "command", Section({"summary": _summary(hook), "forbid": pattern, **hook.filters})
+    )
 
 
 def _command(hook: Hook) -> _Import:
@@ -126,7 +130,7 @@ def _command(hook: Hook) -> _Import:
     words = [shlex.quote(each) for each in (program, *args)]
     if hook.language == "python" and re.fullmatch(r"python[\d.]*", program):
         words[0] = "{python}"
-    keys: dict[str, Any] = {"summary": hook.name, "packages": packages}
+    keys: dict[str, Any] = {"summary": _summary(hook), "packages": packages}
     if hook.pass_filenames is False:
         keys |= {"cmd": " ".join(words), "scope": "program"}
     else:
@@ -134,6 +138,10 @@ def _command(hook: Hook) -> _Import:
     keys |= {"output": "rewrite", "timeout": _SLOW_SECONDS}
     every_time = hook.always_run and hook.pass_filenames is False
     return _Import("command", Section(keys | ({} if every_time else hook.filters)))
+
+
+def _summary(hook: Hook) -> str | None:
+    return None if hook.name == hook.id else hook.name
 
 
 def _bridge(hook: Hook, draft: Draft, why: str) -> _Import:

@@ -11,11 +11,12 @@ from pytest_defence.config.load import CONFIG_NAMES as OUR_CONFIGS
 from pytest_defence.config.load import is_config
 from pytest_defence.config.settings import PARSERS, Config
 from pytest_defence.engine.request import Request
+from pytest_defence.engine.validators import build_validators
 from pytest_defence.model import Result, diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
 from pytest_defence.onboarding.importer import Row, import_hooks
 from pytest_defence.onboarding.precommit import CONFIG_NAMES, one_or_all, read_hooks
-from pytest_defence.onboarding.survey import SPECIMENS, Choice, survey
+from pytest_defence.onboarding.survey import SPECIMENS, Choice, absence_of, survey
 from pytest_defence.rules.suppressions import Suppressions
 from pytest_defence.text import plural
 from pytest_defence.tree import Tree
@@ -31,6 +32,8 @@ class Proposal:
     hooks: list[Row] = field(default_factory=list)
     found: list[Choice] = field(default_factory=list)
     """The tools that are on because of their configs or their language."""
+    missing: dict[str, str] = field(default_factory=dict)
+    """The validators whose tools neither are installed nor come with ``defence sync``."""
     left_off: dict[str, str] = field(default_factory=dict)
     """Those that would have turned the project red, and why."""
     unparsed: list[str] = field(default_factory=list)
@@ -53,6 +56,7 @@ def propose(tree: Tree, *, agents: bool) -> Proposal:
         draft.settings.append(Section({"exclude": one_or_all(exclude)}))
     proposal.hooks += import_hooks(draft, hooks, files)
     _add_surveyed(proposal, files, has_hooks=bool(source))
+    proposal.missing = _missing(draft, files)
     _spare_unparsed(proposal, files, has_hooks=bool(source))
     _settle_suppressions(proposal, files)
     if members:
@@ -100,10 +104,17 @@ def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) 
             proposal.found.append(choice)
 
 
+def _missing(draft: Draft, files: Sequence[str]) -> dict[str, str]:
+    validators = build_validators(draft.load(), draft.tree).values()
+    unpinned = (each for each in validators if not (each.settings.packages or each.settings.opt_in))
+    absences = {each.name: absence_of(each, each.select(files)) for each in unpinned}
+    return {name: why for name, why in absences.items() if why}
+
+
 def _spare_unparsed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
     """Leave out the files that do not parse today, if nothing says that they should."""
     draft = proposal.draft
-    hooked = {row.reason.partition(";")[0] for row in proposal.hooks if row.fate == "native"}
+    hooked = {row.validator for row in proposal.hooks}
     parsers = [*PARSERS, *(each.name for each in proposal.found if each.only_parses)]
     for name in (each for each in parsers if each not in hooked):
         failing = (result.pair.path for result in _failing(draft, [name], files))

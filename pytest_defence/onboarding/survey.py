@@ -59,7 +59,7 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
         include = _places(tree, files, validator, configs)
         matched = validator.select(Globs(include).filter(files) if include else files)
         if matched:
-            absence = _absence(validator, matched)
+            absence = absence_of(validator, matched)
             config = next(iter(configs), None)
             yield Choice(name, len(matched), config, include, absence, validator.syntax)
 
@@ -105,7 +105,8 @@ def _places(
     return [] if "." in paths else [f"/{literal(each)}" for each in sorted(paths)]
 
 
-def _absence(validator: Validator, files: Sequence[str]) -> str | None:
+def absence_of(validator: Validator, files: Sequence[str]) -> str | None:
+    """How to install its tool, if that is absent where these files would need it."""
     try:
         for directory in validator.programs(files) if validator.adapter.tool else ():
             validator.batch(directory=directory).which()
