@@ -33,7 +33,9 @@ exit status:
   0  nothing is left to report; with --diff, there is nothing to fix
   1  a finding remains, or a pair was NOT CHECKED; with --diff, there is a patch
   2  a mistake in the config or on the command line, or nothing could be written"""
-_EMPTIED = "defence: fixing has undone all that was staged, so there is nothing to commit"
+_EMPTIED = """\
+defence: fixing has undone all that was staged, so there is nothing to commit.
+If you were amending, commit again."""
 
 parse = check.parse
 
@@ -65,9 +67,14 @@ def run(args: argparse.Namespace) -> int:
     check.show(checked, args.format)
     for destination in destinations:
         destination.write(checked)
-    if emptied := bool(args.staged and fixes.written and not plan.tree.changed(None)):
+    if emptied := bool(args.staged and fixes.written and _has_nothing_to_commit(plan)):
         print(_EMPTIED, file=sys.stderr)
     return int(checked.failed or emptied)
+
+
+def _has_nothing_to_commit(plan: Plan) -> bool:
+    is_merge = git.git_path("staged", plan.tree.root, "MERGE_HEAD").exists()
+    return not (is_merge or plan.tree.changed(None))
 
 
 def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_defence.errors import UsageError
@@ -17,12 +18,15 @@ HOOKS = ("pre-commit", "pre-push")
 _MARK = "# Written by `defence install`, and removed by `defence uninstall`."
 _KEPT = ".before-defence"
 _SHELL = re.compile(rb"#!\s*((?:\S*/env\s+|\S*/)(?:ba|da|z)?sh(?:[ \t]+-\w+)?)[ \t]*\n")
+_USES_ITS_NAME = re.compile(rb"(?m)basename|\$\{0##|^\s*(?:\.|source)\s.*\$\{?0")
+_NEEDS_ITS_PATH = re.compile(rb'BASH_SOURCE|\$0"? +"?\$[@*]')  # It may start itself again.
 _SCRIPT = """\
 #!/bin/sh
 {mark}
 {start}
 kept="$(dirname "$0")/{hook}{kept}"
-if [ -x "$kept" ]; then
+# Where pre-commit has since taken this hook over, the kept one is its own.
+if [ -x "$kept" ] && [ -z "$PRE_COMMIT_RUNNING_LEGACY" ]; then
   {feed}{earlier} "$@" || exit
 fi
 case ",$SKIP," in *,defence,*) exit 0 ;; esac
@@ -33,7 +37,11 @@ defence={program}
   exit 1
 }}
 export DEFENCE_HOOK_SKIP="$SKIP"
-cd {directory} && {feed}"$defence" {command}
+status=0
+for project in {projects}; do
+  [ ! -d "$project" ] || (cd "$project" && {feed}"$defence" {command}) || status=1
+done
+exit $status
 """
 
 
@@ -50,13 +58,15 @@ def install(hook: str, project: Path, *, fix: bool) -> Path | None:
     try:
         found = read_version(path)
         if found.kind != "absent" and not _is_ours(found):
+            _refuse_if_tracked(path, hook, fix=fix)
             if found.kind == "other" or read_version(kept) not in (Version("absent"), found):
                 raise UsageError(
                     f"{flatten(str(path))} is not ours, and {kept.name} beside it is an earlier "
                     "hook that we kept. Remove one of the two"
                 )
             write_version(kept, found, token)
-        script = _script(hook, read_version(kept), project, fix=fix)
+        projects = dict.fromkeys([*_projects(found), f"./{git.repository_prefix(project)}"])
+        script = _script(hook, read_version(kept), projects, fix=fix)
         write_version(path, Version("file", os.fsencode(script), 0o755), token)
     except OSError as error:
         raise UsageError(f"cannot write {flatten(str(path))}: {error.strerror}") from None
@@ -83,7 +93,27 @@ def _is_ours(version: Version) -> bool:
     return version.kind == "file" and _MARK.encode() in version.data
 
 
-def _script(hook: str, kept: Version, project: Path, *, fix: bool) -> str:
+def _projects(hook: Version) -> list[str]:
+    """Those that an earlier install of ours has put in it."""
+    listed = re.search(rb"(?s)\nfor project in (.*); do\n", hook.data) if _is_ours(hook) else None
+    return shlex.split(os.fsdecode(listed[1])) if listed else []
+
+
+def _refuse_if_tracked(path: Path, hook: str, *, fix: bool) -> None:
+    """Ours names a path of this machine, so it must not take the place of a shared one."""
+    top = git.top_level("install", Path.cwd())
+    if path.is_relative_to(top) and git.ask("install", top, "ls-files", "--", f":(literal){path}"):
+        raise UsageError(
+            f"{flatten(os.path.relpath(path))} is tracked, so it was left alone. "
+            f"Add this line to it: defence {_command(hook, fix=fix)}"
+        )
+
+
+def _command(hook: str, *, fix: bool) -> str:
+    return 'pushed -- "$1"' if hook == "pre-push" else f"{'fix' if fix else 'check'} --staged"
+
+
+def _script(hook: str, kept: Version, projects: Iterable[str], *, fix: bool) -> str:
     program = os.path.abspath(sys.argv[0])
     if os.path.basename(program) != "defence":  # We were started as a module.
         program = str(Path(sys.executable).with_name("defence"))
@@ -101,14 +131,14 @@ def _script(hook: str, kept: Version, project: Path, *, fix: bool) -> str:
         earlier=_calling(kept),
         program=shlex.quote(program),
         gone=shlex.quote(gone),
-        directory=shlex.quote(f"./{git.repository_prefix(project)}"),
-        command='pushed -- "$1"' if is_push else f"{'fix' if fix else 'check'} --staged",
+        projects=shlex.join(projects),
+        command=_command(hook, fix=fix),
     )
 
 
 def _calling(kept: Version) -> str:
     """A script may find its work by its own name, as husky's do, so it is run under the old one."""
     shell = _SHELL.match(kept.data) if kept.kind == "file" else None
-    if shell is None or b"BASH_SOURCE" in kept.data:
+    if not (shell and _USES_ITS_NAME.search(kept.data)) or _NEEDS_ITS_PATH.search(kept.data):
         return '"$kept"'
     return f"""kept="$kept" {os.fsdecode(shell[1])} -c '. "$kept"' "$0\""""

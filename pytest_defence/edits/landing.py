@@ -68,6 +68,8 @@ def land(
 
 
 def _writable(root: Path, name: str) -> Version:
+    if not os.path.lexists(root / name):  # As in a sparse checkout.
+        return Version("absent")
     version = capture(root, name)
     if version.kind == "file" and not os.access(root / name, os.W_OK):
         raise UsageError("the file is read-only")

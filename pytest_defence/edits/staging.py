@@ -19,7 +19,7 @@ from pytest_defence.system import git
 from pytest_defence.system.files import Version, create_version, read_version
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
-from pytest_defence.tree.index import AS_CHECKED_OUT, Index, entries_in
+from pytest_defence.tree.index import AS_CHECKED_OUT, Entry, Index, entries_in
 
 _CONFLICT = "the fix conflicts with its unstaged changes, so both were left as they were"
 
@@ -98,7 +98,15 @@ def _stored(index: Index, contents: Mapping[str, bytes], directory: Path) -> dic
     for name, data in contents.items():
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).write_bytes(data)
-    options = (*AS_CHECKED_OUT, "-c", "core.safecrlf=false", f"--work-tree={work}")
+    _point(top, copy, {name: index.entries[name] for name in contents})  # That clears their flags.
+    options = (
+        *AS_CHECKED_OUT,
+        "-c",
+        "core.sparseCheckout=false",
+        "-c",
+        "core.safecrlf=false",
+        f"--work-tree={work}",
+    )
     names = "".join(f"{name}\0" for name in contents)
     git.ask("staged", top, *options, "update-index", "-z", "--stdin", stdin=names, index=copy)
     return {name: each.blob for name, each in entries_in(top, copy) if name in contents}
@@ -113,6 +121,13 @@ def _updated(
     same = [n for n in blobs if n in entries and entries[n].blob == index.entries[n].blob]
     if is_checked and len(same) < len(blobs):
         raise UsageError("nothing was fixed, since git's index changed meanwhile. Try again")
-    lines = "".join(f"{entries[name].mode} {blobs[name]}\t{name}\0" for name in same)
-    git.ask("staged", top, "update-index", "-z", "--index-info", stdin=lines, index=copy)
+    _point(top, copy, {name: entries[name]._replace(blob=blobs[name]) for name in same})
+    for flag, tags in {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}.items():
+        if names := "".join(f"{name}\0" for name in same if entries[name].tag in tags):
+            git.ask("staged", top, "update-index", flag, "-z", "--stdin", stdin=names, index=copy)
     return NewIndex(path, old, old._replace(data=copy.read_bytes()))
+
+
+def _point(top: Path, index: Path, entries: Mapping[str, Entry]) -> None:
+    lines = "".join(f"{each.mode} {each.blob}\t{name}\0" for name, each in entries.items())
+    git.ask("staged", top, "update-index", "-z", "--index-info", stdin=lines, index=index)

@@ -47,7 +47,8 @@ def commit_tree(cwd: Path, tip: str, known: str, remote: str) -> Iterator[Commit
 
 
 def _changes(top: Path, tip: str, known: str, remote: str) -> Changes:
-    there = [*[known] * _is_commit(top, known), f"--remotes={remote}"]
+    is_named = remote in git.records(_ask(top, "remote"), "\n")  # An address could be any of them.
+    there = [*[known] * _is_commit(top, known), f"--remotes={remote}" if is_named else "--remotes"]
     commits = _ask(top, "rev-list", tip, "--not", *there, "--")
     flags = ("--stdin", "--no-commit-id", "--root", "-r", "-c", "--name-status", "--no-renames")
     fields = git.records(_ask(top, "diff-tree", *flags, "-z", stdin=commits)) if commits else []

@@ -178,3 +178,41 @@ def test_the_push_hook_checks_the_commits_and_not_the_work_tree(repo):
     assert git(repo, "push", "origin", "main", "main:other").returncode == 0
     assert git(repo, "push", "origin", ":other").returncode == 0
     assert read(repo, ".git/refs-seen").count(b"\n") == 4
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_what_git_was_told_to_overlook_stays_overlooked(repo, flag):
+    stage(repo, {"a.txt": STAGED}).git("update-index", flag, "a.txt")
+    tag = repo.write({"a.txt": STAGED + "local\n"}).git("ls-files", "-v", "a.txt")
+    assert fix(repo, "--staged")[0] == 0
+    assert (show(repo, ":a.txt"), repo.git("ls-files", "-v", "a.txt")) == (FIXED, tag)
+
+
+def test_a_merge_is_not_refused_as_empty(repo):
+    repo.git("checkout", "-qb", "side")
+    stage(repo, {"a.txt": LINES.lower()}).git("commit", "-qm", "side")
+    repo.git("checkout", "-q", "main")
+    repo.git("merge", "--no-ff", "--no-commit", "side")
+    assert fix(repo, "--staged") == (0, {"a.txt": ["loud"]}, {})
+
+
+def test_a_kept_hook_that_starts_itself_again_does_not_loop(repo):
+    again = '#!/bin/sh\n[ "$BASH" ] || exec bash "$0" "$@"\nbasename "$0" >> ran\n'
+    (repo.write({".git/hooks/pre-commit": again}).root / ".git/hooks/pre-commit").chmod(0o755)
+    repo.defence("install")
+    assert git(stage(repo, {"a.txt": FIXED}), "commit", "-m", "x").returncode == 0
+    assert read(repo, "ran").count(b"\n") == 1
+
+
+def test_a_tracked_hook_is_left_alone(repo):
+    stage(repo, {"hooks/pre-commit": "#!/bin/sh\n"}).git("config", "core.hooksPath", "hooks")
+    done = repo.defence("install")
+    assert (done.returncode, "defence check --staged" in done.stderr) == (2, True)
+    assert [path.read_text() for path in (repo.root / "hooks").iterdir()] == ["#!/bin/sh\n"]
+
+
+def test_a_second_project_is_added_to_the_hook(box):
+    config = rewriter(box, "loud", "data.upper()")
+    box.write({"it's/defence.toml": config, "b/defence.toml": config}).commit()
+    box.defence("install", cwd="it's"), box.defence("install", cwd="b")
+    assert git(stage(box, {"it's/a.txt": "a"}), "commit", "-m", "x").returncode == 1
