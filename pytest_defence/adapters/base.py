@@ -86,6 +86,8 @@ class Adapter(ABC):
     """An environment variable that names another copy of that program."""
     packages: Sequence[str] = ()
     """Where it is published: a name on PyPI, or one after ``npm:``, ``conda:`` or ``apt:``."""
+    self_contained: bool = False
+    """It loads no plugins and none of the project's libraries, so its package alone will do."""
     install: str | None = None
     """The command that installs it, if that does not follow from ``packages``."""
     url: str | None = None
@@ -333,11 +335,11 @@ class Batch:
     @cached_property
     def package_set(self) -> PackageSet | None:
         """What the validator's ``packages`` ask ``defence sync`` for."""
-        if not self.settings.packages:
+        if not (packages := self.settings.packages or self._locked_packages()):
             return None
         chosen = self.getenv(PYTHON_VARIABLE)
         python = self._unpinned(chosen) if chosen else sys.executable
-        return PackageSet.of(self.settings.packages, python)
+        return PackageSet.of(packages, python)
 
     @cached_property
     def environment(self) -> Environment | None:
@@ -357,6 +359,19 @@ class Batch:
         if self.environment and sys.executable in word and any(asked):
             return word.replace(sys.executable, self.environment.python)
         return word
+
+    def _locked_packages(self) -> list[str]:
+        """A tool that is installed nowhere may yet be pinned, by the project's own lock file."""
+        adapter = self.adapter
+        if not adapter.self_contained or "PATH" in self.settings.env:
+            return []
+        with contextlib.suppress(NotInstalled):
+            self._unpinned(None)
+            return []
+        from pytest_defence.adapters.lockfiles import at_version, locked_version
+
+        locked = locked_version(self.home, adapter.registry, adapter.packages[0])
+        return [at_version(adapter.packages[0], locked[1])] if locked else []
 
     def _unpinned(self, tool: str | None) -> str:
         own = tool is None or tool == self.adapter.tool

@@ -11,6 +11,7 @@ from typing import NamedTuple, get_args
 
 from pytest_defence.adapters.base import INSTALLERS, UNKNOWN, Adapter, Batch, Input
 from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
+from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import change_verdict, changed
 from pytest_defence.adapters.readers import Said, read_output, reader_from
 from pytest_defence.config.commands import Command
@@ -42,12 +43,20 @@ _TEXTS = (
     "rule_url",
     "codes",
 )
-_FLAGS = ("parallel", "syntax", "formatter", "finds_secrets", "cacheable", "writes_files")
+_FLAGS = (
+    "parallel",
+    "syntax",
+    "formatter",
+    "finds_secrets",
+    "cacheable",
+    "writes_files",
+    "self_contained",
+)
 _LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", "landmarks")
 _MORE_LISTS = ("env_prefixes", "version_args", "baselines")
 _PATTERNS = ("suppressions", "parse_errors")
 _OTHERS = ("match", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
-_QUIRKS = ("drop_args", "skips", "one_config")
+_QUIRKS = ("drop_args", "skips", "one_config", "excludes")
 _TABLES = ("check", "read", "fix", "explain", "examples")
 _EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
 _MORE_EXAMPLES = ("findings", "support", "ignored", "broken_config", "relaxed", "settings")
@@ -85,6 +94,7 @@ class Recipe(Adapter):
         skips = table.table("skips")
         self._skips = {why: it for why in skips.data if (it := skips.regex(why, re.MULTILINE))}
         self._one_config = bool(table.flag("one_config"))
+        self._exclusions = [exclusion_from(each) for each in table.rows("excludes")]
         self._readers = [reader_from(each) for each in table.rows("read")]
         check, fix = table.table("check"), table.table("fix")
         self._check = _step(check, "run", "rewrites")
@@ -108,6 +118,8 @@ class Recipe(Adapter):
             _patterns(table, key)
         if not table.globs("match", "match"):
             table.fail("match", "is required: the globs for the files that the tool checks")
+        if self.self_contained and not self.packages:
+            table.fail("self_contained", "is about its packages, and it has none")
         if self.registry not in INSTALLERS:
             table.fail("packages", f"unknown registry. {suggest(self.registry, INSTALLERS)}")
         self.match = table.data["match"]
@@ -129,12 +141,14 @@ class Recipe(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         for file in batch.files:  # Many tools pass over a file that they cannot open.
             batch.read(file)
-        parts = map(self._check_once, self._parts(self._check, batch))
+        left_out = {f: why for each in self._exclusions for f, why in excluded(each, batch)}
+        rest = batch.only(file for file in batch.files if file not in left_out)
+        parts = map(self._check_once, self._parts(self._check, rest) if rest.files else ())
         verdicts = {file: verdict for each in parts for file, verdict in each.items()}
         for why, pattern in self._skips.items():
             silent = (file for file, each in verdicts.items() if isinstance(each, Clean))
             verdicts |= {file: Skipped(why) for file in silent if pattern.search(batch.text(file))}
-        return verdicts
+        return verdicts | left_out
 
     def _parts(self, step: _Step, batch: Batch) -> list[Batch]:
         if step.command.per_file:

@@ -44,6 +44,7 @@ class CheckJsonschema(ReadOnlyTool):
     summary = "CI and service configs must fit their schemas, or files the schema in `args`."
     url = "https://check-jsonschema.readthedocs.io"
     packages = ("check-jsonschema",)
+    self_contained = True
     oldest = "0.30.0"
     hooks = (
         "check-jsonschema",

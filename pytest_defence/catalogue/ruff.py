@@ -33,6 +33,7 @@ class RuffTool(ReadOnlyTool):
     match = ("*.py", "*.pyi", "*.ipynb")
     tool = "ruff"
     packages = ("ruff",)
+    self_contained = True
     url = "https://docs.astral.sh/ruff/"
     example = "example.py"
     parse_errors = ("invalid-syntax", "E999")  # The second is from before 0.5.
@@ -68,7 +69,6 @@ class Ruff(RuffTool):
     detect = (
         "{,.}ruff.toml",
         r"pyproject.toml:^\[tool\.ruff\b",
-        r".pre-commit-config.yaml:id: ruff(?!-format)",
         *RuffTool.match,
     )
     hooks = ("ruff", "ruff-check")

@@ -26,7 +26,6 @@ class RuffFormat(ruff.RuffTool):
     detect = (
         r"pyproject.toml:^\[tool\.ruff\.format",
         r"{,.}ruff.toml:^\[?format\b",
-        r".pre-commit-config.yaml:id: ruff-format",
     )
     hooks = ("ruff-format",)
     bad = ("x  =  1\n",)

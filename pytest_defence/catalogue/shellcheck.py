@@ -39,7 +39,7 @@ class ShellCheck(ReadOnlyTool):
     packages = ("conda:shellcheck",)
     url = "https://www.shellcheck.net"
     rule_url, codes = _WIKI + "{code}", r"SC\d+"
-    detect = match
+    detect = (*_RC_FILES, *match)
     hooks = ("shellcheck",)
     example, bad = "example.sh", ("#!/bin/sh\necho $1 $@\n", "#!/bin/sh\nif x\n")
     parse_errors = ("SC107[23]",)

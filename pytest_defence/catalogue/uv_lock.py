@@ -29,6 +29,7 @@ class UvLock(Adapter):
     summary = "`uv.lock` must be up to date with its project."
     url = "https://docs.astral.sh/uv/concepts/projects/sync/"
     packages = ("uv",)
+    self_contained = True
     oldest = "0.5.11"
     hooks = ("uv-lock",)
     detect = ("uv.lock",)

@@ -26,7 +26,7 @@ COMMANDS = {
     "install": "write a git hook that checks, or fixes, each commit",
     "uninstall": "remove that hook, and put back the one that was there",
     "pushed": "check the commits of a push; the pre-push hook runs this",
-    "init": "find the project's languages and tools, and write its config",
+    "init": "write a config from the project's pre-commit hooks and tools",
     "sync": "install the packages that validators pin",
     "doctor": "show the program that each validator would run, and test that it catches a defect",
     "list": "show the validators, rules, excludes and record, without running anything",

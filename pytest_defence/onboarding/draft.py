@@ -80,7 +80,7 @@ def _flat(keys: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]
 
 
 def _key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.A) else _value(name)
+    return name if re.fullmatch(r"[\w-]+", name, re.A) else _basic(name)
 
 
 def _value(value: Any) -> str:
@@ -96,4 +96,9 @@ def _value(value: Any) -> str:
             return f"'{value}'"
         if "'''" not in value and not value.startswith("\n"):
             return f"'''{value}'''"
-    return re.sub("[\x7f\ud800-\udfff]", "?", json.dumps(value, ensure_ascii=False))
+    return _basic(value)
+
+
+def _basic(value: object) -> str:
+    written = json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    return written.encode(errors="replace").decode()  # In a glob, `?` stands for an odd byte.

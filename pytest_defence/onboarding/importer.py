@@ -123,14 +123,12 @@ def _pattern(hook: Hook) -> _Import:
 def _command(hook: Hook) -> _Import:
     """Nothing says that it does not write, so it runs on copies."""
     program, *args = hook.words or [""]
-    packages = pins.dependencies(hook, "npm" if hook.language == "node" else "pypi")
-    packages *= hook.language in ("python", "node")
     if "script" in str(hook.language) and not os.path.isabs(program):
         program = os.path.join(".", os.path.normpath(program))
     words = [shlex.quote(each) for each in (program, *args)]
     if hook.language == "python" and re.fullmatch(r"python[\d.]*", program):
         words[0] = "{python}"
-    keys: dict[str, Any] = {"summary": _summary(hook), "packages": packages}
+    keys: dict[str, Any] = {"summary": _summary(hook), "packages": pins.dependencies(hook)}
     if hook.pass_filenames is False:
         keys |= {"cmd": " ".join(words), "scope": "program"}
     else:

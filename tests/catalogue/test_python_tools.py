@@ -279,3 +279,26 @@ def test_import_linter_blames_the_start_of_a_staged_chain(box):
     found = statuses(box, "import-linter", {"src/pkg/low.py": ""}, "--staged")
     others = {file: status for file, status in found.items() if status != "clean"}
     assert others == {"setup.py": "skipped", "src/pkg/low.py": "finding"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "config"),
+    [
+        ("black", {"pyproject.toml": "[tool.black]\nextend-exclude = '^/gen/'\n"}),
+        ("flake8", {".flake8": "[flake8]\nextend_exclude =\n  old,\n  ./gen\n"}),
+    ],
+)
+def test_what_a_tool_would_not_walk_into_is_skipped(box, tool, config):
+    need(tool)
+    box.config(f"[validators.{tool}]").write(
+        {"gen/a.py": "x=1\n", "src/gen/a.py": "x=1\n"} | config
+    )
+    expected = {f"gen/a.py::{tool}": "skipped", f"src/gen/a.py::{tool}": "finding"}
+    assert box.check().statuses(tool) == expected
+
+
+def test_isort_keeps_a_declared_encoding(box):
+    need("isort")
+    source = b"# coding: latin-1\nimport sys\nimport os\n\nx = '\xc3\xa9'\n"
+    box.config("[validators.isort]").write({"a.py": source}).defence("fix")
+    assert (box.root / "a.py").read_bytes() == source.replace(b"sys\nimport os", b"os\nimport sys")

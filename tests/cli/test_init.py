@@ -38,9 +38,40 @@ def test_it_says_what_is_on_what_is_missing_and_what_to_adopt(box):
     assert "  ruff (1 file)" in said
     assert "  phpstan: phpstan is not installed. Install it:" in said
     assert "1 inline suppression" in said
+    assert "defence record adopt" in said
     assert "mypy" not in said
     assert (box.root / "AGENTS.md").read_bytes().startswith(b"Mine.\r\n")
-    assert "defence.inline-suppression" in box.defence("check", "a.py").stdout
+    assert box.check().code == 0
+
+
+def test_suppressions_are_forbidden_where_there_are_none(box):
+    box.write({"a.py": ""}).defence("init")
+    checked = box.write({"a.py": "import os  # noqa\n"}).check()
+    assert checked.statuses("suppressions") == {"a.py::suppressions": "finding"}
+
+
+def test_instructions_go_where_the_project_keeps_them_or_nowhere(box):
+    box.write({"CLAUDE.md": "Mine.\n"}).defence("init")
+    assert "defence:begin" in (box.root / "CLAUDE.md").read_text()
+    assert box.check().statuses("context") == {"CLAUDE.md::context": "clean"}
+    for name in ("defence.toml", "CLAUDE.md"):
+        (box.root / name).unlink()
+    box.defence("init", "--no-agents")
+    assert [path.name for path in box.root.iterdir()] == ["defence.toml"]
+
+
+def test_a_tool_covers_only_the_files_that_the_project_gives_it(box):
+    need("mypy", "flake8", "ruff")
+    wrong = "import os\nx: int = ''\n"
+    box.write({"mypy.ini": "[mypy]\n", "scripts/lint.sh": "#!/bin/sh\nmypy shop\n"})
+    box.write({"shop/a.py": "", "api/.flake8": "", "api/a.py": "", "extra/a.py": wrong})
+    box.write({"tests/broken.json": "{"}).defence("init")
+    checked = box.check("--require", "*")
+    assert checked.code == 0
+    assert [*checked.statuses("mypy"), *checked.statuses("flake8")] == [
+        "shop/a.py::mypy",
+        "api/a.py::flake8",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -59,10 +90,10 @@ def test_an_existing_config_is_left_alone(box, name, text):
     [
         ({"bin/hook": "#!/bin/bash\n"}, {"bash-check", "ruff", "shellcheck"}),
         ({"setup.cfg": "[flake8]\n"}, {"flake8"}),
-        ({".pre-commit-config.yaml": "- id: flake8\n"}, set()),
+        ({".pre-commit-config.yaml": "repos: []\n"}, set()),
         ({".flake8": "", "ruff.toml": ""}, {"flake8", "ruff"}),
     ],
-    ids=["language", "rival", "rival's hook", "both"],
+    ids=["language", "rival", "hooks", "both"],
 )
 def test_a_language_is_reason_enough_unless_a_rival_tool_is_in_use(box, files, chosen):
     box.write(files | {"a.py": ""}).defence("init")

@@ -1,0 +1,239 @@
+"""``defence init`` in a project that uses pre-commit."""
+
+import json
+import textwrap
+
+import pytest
+import tomli
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_defence.onboarding.draft import Draft, Section
+from tests.support import need
+
+HOOKS = "https://github.com/pre-commit/pre-commit-hooks"
+RUFF = "https://github.com/astral-sh/ruff-pre-commit"
+
+
+def hooked(box, *repos, **top):
+    listed = [{"repo": repo, "rev": rev, "hooks": hooks} for repo, rev, *hooks in repos]
+    return box.write({".pre-commit-config.yaml": yaml.safe_dump({**top, "repos": listed})})
+
+
+def local(**keys):
+    return "local", "", {"id": "mine", "name": "mine", "language": "system", **keys}
+
+
+def proposed(box):
+    done = box.defence("init", "--dry-run", "--format", "json")
+    assert done.returncode == 0, done.stderr
+    document = json.loads(done.stdout)
+    return tomli.loads(document["config"]).get("validators", {}), document["hooks"]
+
+
+def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
+    hooked(
+        box,
+        ("meta", "", {"id": "check-hooks-apply"}),
+        (HOOKS, "v6.0.0", {"id": "check-yaml"}, {"id": "double-quote-string-fixer"}),
+        local(entry="./check.sh"),
+        local(entry="./check.sh", stages=["commit-msg"]),
+        local(entry="check", language="golang"),
+        ("https://example.invalid/other/hooks", "v1.0", {"id": "ruff"}),
+        (RUFF, "v0.0.270", {"id": "ruff"}),
+    )
+    _, rows = proposed(box)
+    fates = ["dropped", "native", "bridge", "command", "dropped", "bridge", "bridge", "bridge"]
+    assert [row["as"] for row in rows] == fates
+    assert all(row.keys() == {"repo", "id", "as", "reason"} and row["reason"] for row in rows)
+    assert [path.name for path in box.root.iterdir()] == [".pre-commit-config.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("repo", "name", "keys"),
+    [
+        (
+            (
+                RUFF,
+                "v0.9.1",
+                {"id": "ruff", "args": ["--fix", "--select", "I"], "stages": ["manual"]},
+            ),
+            "ruff",
+            {"packages": ["ruff==0.9.1"], "args": ["--select", "I"], "opt_in": True},
+        ),
+        (
+            (
+                "https://github.com/rbubley/mirrors-prettier",
+                "v3.1.0",
+                {
+                    "id": "prettier",
+                    "args": ["-w", "--tab-width", 2],
+                    "additional_dependencies": ["x@1"],
+                },
+            ),
+            "prettier-check",
+            {"packages": ["npm:prettier@3.1.0", "npm:x@1"], "args": ["--tab-width", "2"]},
+        ),
+        (
+            local(entry="uv run --frozen ruff format --force-exclude", exclude="^old/"),
+            "ruff-format",
+            {"exclude": "re:^old/"},
+        ),
+        (
+            local(entry="mypy --strict src", pass_filenames=False, files="x"),
+            "mypy",
+            {"args": ["--strict"], "include": "/src", "timeout": 600},
+        ),
+        (local(entry="shfmt -i 2 -w"), "shfmt", {"args": ["-i", "2"]}),
+        (
+            (HOOKS, "v6.0.0", {"id": "check-added-large-files", "args": ["--maxkb", "9"]}),
+            "hygiene",
+            {"checks": ["large-file"], "options": {"large-file": {"max_kb": 9}}},
+        ),
+    ],
+    ids=["pin and fix flag", "npm", "wrapper", "own paths", "short flags", "small check"],
+)
+def test_a_hook_s_keys_carry_over(box, repo, name, keys):
+    assert proposed(hooked(box.write({"src/a.py": ""}), repo))[0] == {name: keys}
+
+
+def test_a_frozen_rev_is_read_from_its_comment_and_a_bare_one_is_owned_up_to(box):
+    text = f"repos:\n- repo: {RUFF}\n  rev: {'a' * 40}  # frozen: v0.9.1\n  hooks: [{{id: ruff}}]\n"
+    validators, _ = proposed(box.write({".pre-commit-config.yaml": text}))
+    assert validators["ruff"] == {"packages": ["ruff==0.9.1"]}
+    _, (row,) = proposed(box.write({".pre-commit-config.yaml": text.replace("# frozen", "#")}))
+    assert "names no version" in row["reason"]
+
+
+def test_a_version_that_the_lock_file_has_is_not_pinned_twice_and_sync_installs_it(
+    box, monkeypatch
+):
+    lock = '[[package]]\nname = "pyupgrade"\nversion = "3.19.0"\n'
+    repo = "https://github.com/asottile/pyupgrade"
+    box.write({"uv.lock": lock, "a.py": "set([1])\n"})
+    assert (
+        "packages" in proposed(hooked(box, (repo, "v3.18.0", {"id": "pyupgrade"})))[0]["pyupgrade"]
+    )
+    hooked(box, (repo, "v3.19.0", {"id": "pyupgrade"}))
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    assert "defence sync" in box.defence("init").stdout
+    assert "packages" not in (box.root / "defence.toml").read_text()
+    assert "defence sync" in box.check().reason("a.py::pyupgrade")
+    assert "pyupgrade==3.19.0" in box.defence("sync").stdout
+    assert box.check().statuses("pyupgrade") == {"a.py::pyupgrade": "finding"}
+
+
+def test_the_same_files_are_checked_and_a_green_project_stays_green(box):
+    need("ruff", "codespell")
+    hooked(
+        box,
+        (HOOKS, "v6.0.0", {"id": "trailing-whitespace", "exclude": r"\.patch$"}),
+        (HOOKS, "v6.0.0", {"id": "check-json", "files": "^data/"}),
+        local(entry="codespell", types_or=["markdown"], exclude_types=["executable"]),
+        local(id="no-wip", language="pygrep", entry="wip", args=["-i"], types=["python"]),
+        local(id="no-rej", language="fail", entry="Remove it.", files=r"\.rej$"),
+        local(id="relative", language="script", entry="tools/named", files="^data/"),
+        files="(?x) ^(data|src|docs|tools)/  # Not the rest.\n",
+        exclude="^src/vendored/",
+    )
+    green = {
+        "src/a.py": "import os  # noqa\n",
+        "src/a.patch": "x \n",
+        "src/vendored/b.py": "wip( \n",
+        "src/sample.json": "{\n",
+        "src/sample.yaml": "a: [\n",
+        "docs/a.md": "Fine.\n",
+        "docs/a.txt": "teh WIP\n",
+        "data/a.json": "{}\n",
+        "other/a.json": "{ \n",
+        "tools/named": '#!/bin/sh\n[ "$1" = data/a.json ] && ! grep -q 1 "$1"\n',
+        "ruff.toml": "",
+    }
+    (box.write(green).root / "tools/named").chmod(0o755)
+    before = (box.root / ".pre-commit-config.yaml").read_bytes()
+    assert "src/sample.yaml" in box.commit().defence("init").stdout
+    assert box.pytest("--defence-only", "--defence-require", "*").returncode == 0
+    assert (box.root / ".pre-commit-config.yaml").read_bytes() == before
+    box.write(
+        {"src/a.py": "WIP = 1 \n", "docs/a.md": "teh\n", "data/a.json": "{1\n", "src/a.rej": ""}
+    )
+    assert {pair for pair, status in box.check().statuses().items() if status == "finding"} == {
+        "src/a.py::hygiene",
+        "src/a.py::no-wip",
+        "docs/a.md::codespell",
+        "data/a.json::jsonlint",
+        "data/a.json::relative",
+        "src/a.rej::no-rej",
+    }
+
+
+def test_a_hook_that_hands_a_tool_more_than_its_usual_files_still_does(box):
+    need("flake8")
+    hooked(box, local(entry="flake8", files=r"\.(py|pyw)$")).write({"a.pyw": "import os\n"})
+    box.defence("init")
+    assert box.check().statuses("flake8") == {"a.pyw::flake8": "finding"}
+
+
+def test_a_tool_that_no_hook_names_is_on_only_if_it_passes(box):
+    need("ruff")
+    hooked(box).write({"ruff.toml": "", "a.py": "x = 1\n", "run.sh": "echo $1\n"})
+    assert set(proposed(box)[0]) == {"ruff"}
+    said = box.write({"a.py": "import os\n"}).defence("init").stdout
+    assert ("ruff: 1 file would fail it today" in said, box.check().code) == (True, 0)
+    assert "# [validators.ruff]" in (box.root / "defence.toml").read_text()
+
+
+def test_a_directory_with_hooks_of_its_own_becomes_a_project(box):
+    own = f"repos: [{{repo: '{HOOKS}', rev: v6, hooks: [{{id: end-of-file-fixer}}]}}]\n"
+    sample = {"tests/fixtures/.pre-commit-config.yaml": own}
+    hooked(box).write({"api/.pre-commit-config.yaml": own, "api/a.txt": "x", "b.txt": "x"} | sample)
+    box.defence("init")
+    assert [str(p.relative_to(box.root)) for p in box.root.glob("*/**/defence.toml")] == [
+        "api/defence.toml"
+    ]
+    findings = [pair for pair, status in box.check().statuses().items() if status == "finding"]
+    assert findings == ["api/a.txt::hygiene"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("repos: [", "not valid YAML"),
+        ("- a", "must be a mapping"),
+        ("repos: [{repo: local, hooks: [{name: x}]}]", "repos[1].hooks[1].id: is required"),
+        ("repos: [{repo: local, hooks: [{id: x, files: '('}]}]", "files: not a valid regular"),
+    ],
+)
+def test_a_broken_config_is_named_and_nothing_is_written(box, text, message):
+    done = box.write({".pre-commit-config.yaml": text}).defence("init")
+    assert (done.returncode, message in done.stderr) == (2, True)
+    assert not (box.root / "defence.toml").exists()
+
+
+def test_a_config_as_windows_saves_it_imports_the_same(box):
+    text = textwrap.dedent(f"""\
+        repos:
+          - repo: {HOOKS}
+            rev: v6.0.0
+            hooks:
+              - id: end-of-file-fixer
+                exclude: |
+                  (?x)^(
+                    café/
+                  )
+    """)
+    clean = proposed(box.write({".pre-commit-config.yaml": text}))
+    for encoding in ("utf-8-sig", "utf-16"):
+        saved = text.replace("\n", "\r\n").encode(encoding)
+        assert proposed(box.write({".pre-commit-config.yaml": saved})) == clean
+
+
+TEXT = st.text(st.sampled_from("a\\'\"\n\r\t\x1b\x7f#é😀 "), max_size=8)
+
+
+@given(key=TEXT, values=st.lists(TEXT, min_size=1, max_size=30), comment=TEXT)
+def test_any_text_is_written_as_itself(key, values, comment):
+    keys = {"one": values[0], "all": values, "inner": {key: True}}
+    draft = Draft(None, validators={"a.b": Section(keys, comment), "off": Section(keys, "", False)})
+    assert tomli.loads(draft.text) == {"validators": {"a.b": keys}}
