@@ -22,7 +22,7 @@ checks = ["trailing-whitespace", "end-of-file", "line-endings"]
 """
 FIX = ["defence", "fix", "--select", "ruff,ruff-format,hygiene"]
 PREK = f"prek run --all-files --config {CHECKOUT / 'benchmarks/prek-fix.yaml'}"
-UNTIL_GREEN = ["sh", "-c", f"for _ in 1 2 3 4; do {PREK} && exit; done; exit 2"]
+THE_FIXERS = "ruff ruff-format trailing-whitespace end-of-file-fixer mixed-line-ending"
 _TEXTS = """import sys, identify.identify as it
 print(*(f + chr(0) for f in sys.argv[1:] if "text" in it.tags_from_path(f)), sep="", end="")"""
 # The makers' own programs, with nothing between them and the files.
@@ -41,6 +41,10 @@ def patch_after(argv: list[str], root: Path) -> bytes:
     reset(root)
     subprocess.run(argv, cwd=root, env=environment(), stdout=subprocess.DEVNULL)
     return subprocess.check_output(["git", "diff", "--binary"], cwd=root)
+
+
+def until_green(hooks: str) -> list[str]:
+    return ["sh", "-c", f"for _ in 1 2 3 4; do {PREK} {hooks} && exit; done; exit 2"]
 
 
 def reset(root: Path) -> None:
@@ -62,19 +66,20 @@ def main(rounds: int) -> None:
         forget(root)
 
     cases = {
-        "prek until green": Case(UNTIL_GREEN, cold, [0]),
+        "prek until green": Case(until_green(THE_FIXERS), cold, [0]),
         "`defence fix`": Case(FIX, cold, [0]),
         "`defence fix`, with nothing left to fix": Case(FIX, exit_codes=[0]),
         "`defence check` of the same": Case(["defence", "check", *FIX[2:]], exit_codes=[0]),
     }
+    parsing = {
+        "prek until green": Case(until_green(""), cold, [0]),
+        "`defence fix`": Case([*FIX[:-1], f"{FIX[-1]},py-syntax"], cold, [0]),
+    }
     measure(cases, root, rounds)
+    measure(parsing, root, rounds)
     changed = ours.count(b"\ndiff --git ") + 1
-    print(
-        machine(),
-        f"{changed} files change, as by hand",
-        table(cases, "prek until green"),
-        sep="\n\n",
-    )
+    tables = [table(each, "prek until green") for each in (cases, parsing)]
+    print(machine(), f"{changed} files change, as by hand", *tables, sep="\n\n")
 
 
 if __name__ == "__main__":

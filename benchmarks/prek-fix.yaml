@@ -15,6 +15,11 @@ repos:
         language: system
         types_or: [python, pyi]
         require_serial: true
+      - id: ast
+        name: ast
+        entry: check-ast
+        language: system
+        types: [python]
   - repo: builtin
     hooks:
       - id: trailing-whitespace

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pytest_defence.edits import staging
@@ -19,6 +20,7 @@ from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
 from pytest_defence.tree.index import Index
 
+_WRITERS = 16
 _OVERTAKEN = "someone else saved the file meanwhile, and their version stays"
 
 
@@ -48,11 +50,10 @@ def land(
             journal.old.clear()  # Nothing is to be recovered.
             raise unwritable(error) from None
         try:
-            for name, version in written.items():
-                if not _write(journal, name, version):
-                    refused[name] = _OVERTAKEN
-                    if index:  # Its fix is in the index that was prepared.
-                        raise UsageError(f"{flatten(name)}: {_OVERTAKEN}. Nothing was fixed")
+            for name in _write_all(journal, written):
+                refused[name] = _OVERTAKEN
+                if index:  # Its fix is in the index that was prepared.
+                    raise UsageError(f"{flatten(name)}: {_OVERTAKEN}. Nothing was fixed")
             with signals.deferred():
                 for each in indexes:
                     staging.swap(each, journal.token)
@@ -82,15 +83,31 @@ def _replaced(now: Version, rewrite: Rewrite) -> Version:
     return now._replace(data=rewrite.new)
 
 
-def _write(journal: Journal, name: str, version: Version) -> bool:
-    """False if someone else has written the file since it was read."""
-    path = journal.root / name
-    if read_version(path) != journal.old[name]:
-        return False
-    if path.stat().st_nlink == 1:
-        write_version(path, version, journal.token)
-    else:  # A rename would part it from its other names, and this may be cut short by a kill.
-        journal.hand_over([name])
-        write_in_place(path, version.data)
-        journal.take_back({})
-    return True
+def _write_all(journal: Journal, versions: Mapping[str, Version]) -> list[str]:
+    """Returns the files that someone else has written since they were read."""
+
+    def write(name: str) -> bool:
+        path = journal.root / name
+        if read_version(path) != journal.old[name]:
+            return False
+        if name in linked:
+            write_in_place(path, versions[name].data)
+        else:
+            write_version(path, versions[name], journal.token)
+        return True
+
+    # A rename would part one of these from its other names, and a kill may cut its write short.
+    linked = {name for name in versions if _has_other_names(journal.root / name)}
+    by_directory: dict[str, list[str]] = {}
+    for name in versions:  # The files of one directory share a draft, so they take turns.
+        by_directory.setdefault(os.path.dirname(name), []).append(name)
+    if linked:
+        journal.hand_over(linked)
+    # Most of a durable write is waiting for the disk, which can take many at once.
+    with signals.deferred(), ThreadPoolExecutor(_WRITERS) as pool:
+        left = pool.map(lambda names: [n for n in names if not write(n)], by_directory.values())
+        return [name for names in left for name in names]
+
+
+def _has_other_names(path: Path) -> bool:
+    return path.exists() and path.stat().st_nlink > 1

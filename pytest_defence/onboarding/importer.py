@@ -100,8 +100,6 @@ def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[st
     keys = natives.keys_for(native, hook, draft.tree, files)
     if adapter.scope == "program":
         keys["timeout"] = _SLOW_SECONDS
-    if "--unsafe-fixes" in native.args:
-        note = "; ".join(filter(None, (note, "unsafe fixes need `defence fix --unsafe`")))
     return _Import("native", Section({"adapter": adapter.name, "packages": packages, **keys}), note)
 
 

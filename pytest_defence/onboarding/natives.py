@@ -43,7 +43,7 @@ _COLLECTIONS = re.compile(r"builtin|.*/(?:pre-commit|lucas-c)/(?:pre-commit|pygr
 
 # Arguments that choose between fixing and checking, or shape the output. The validator does both.
 _SUPERSEDED = re.compile(
-    r"--(?:fix|fix=\w+|unsafe-fixes|write|write-changes|in-place|check|check-only|diff|show-fixes"
+    r"--(?:fix|fix=\w+|write|write-changes|in-place|check|check-only|diff|show-fixes"
     r"|exit-non-zero-on-\w+|force-exclude|list-different|ignore-unknown|colou?r|pretty|quiet"
     r"|verbose|no-progress|cache-location=.*|output-format=.*)"
 )
