@@ -141,6 +141,7 @@ class Settings:
     summary: str | None = None
     hooks_into: tuple[str, ...] = OPERATIONS
     rollback_on_fail: bool | None = None
+    tolerate: tuple[str, ...] = ()
     tier: Tier = "fast"
     server: Command | None = None
     warm_unsafe: tuple[str, ...] = ()
@@ -244,6 +245,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         summary=table.string("summary"),
         hooks_into=read_hooks_into(table),
         rollback_on_fail=table.flag("rollback_on_fail"),
+        tolerate=table.strings("tolerate"),
         tier=table.choice("tier", get_args(Tier)) or "fast",
         server=table.command("server"),
         warm_unsafe=table.strings("warm_unsafe"),

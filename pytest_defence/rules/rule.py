@@ -131,6 +131,9 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
             f"{root / file}: no '## Right' section with a code block. "
             "A rule must show what to write instead."
         )
+    detector = _detector(table, tree)
+    if isinstance(detector, re.Pattern) and not any(types):
+        types = Types(none_of=frozenset({"binary"}))  # Any short pattern turns up in an image.
     return Rule(
         id=identifier,
         summary=tidy(table.string("summary") or ""),
@@ -138,7 +141,7 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
         match=table.globs("match", "match") or Globs("*"),
         types=types,
         exclude=table.globs("exclude", "exclude"),
-        detector=_detector(table, tree),
+        detector=detector,
         examples=examples,
         text=text,
         body="\n".join(lines[start:]).strip("\n"),
