@@ -7,7 +7,7 @@ kept. Finding none proves nothing: a dependant may be one that no tool can see.
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
@@ -17,6 +17,8 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.planner import selected
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import UsageError
 from pytest_defence.model import (
     Clean,
     Diagnostic,
@@ -51,20 +53,49 @@ class Impact:
     reason: str | None = None
     """Why the rest had none."""
 
+    @property
+    def files(self) -> list[str]:
+        """Those that gained findings."""
+        return sorted({each.pair.path for each in self.breaks})
+
     def without_repeats(self, results: Sequence[Result]) -> list[Result]:
         """The edited files' results, less their notes of what ``breaks`` says too."""
+        return [r._replace(notes=self.untold(r.pair.validator, r.notes)) for r in results]
+
+    def untold(self, validator: str, said: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
+        """What a validator said along with an edited file, less what ``breaks`` says too."""
         told = {
-            (pair, said.line, said.col, said.msg)
+            (pair.path, each.line, each.col, each.msg)
             for pair, verdict, *_ in self.breaks
-            for said in diagnostics_of(verdict)
+            if said and pair.validator == validator
+            for each in diagnostics_of(verdict)
         }
+        return tuple(d for d in said if (d.file, d.line, d.col, d.msg) not in told)
 
-        def untold(result: Result) -> Iterator[Diagnostic]:
-            for note in result.notes:
-                if ((note.file, result.pair.validator), note.line, note.col, note.msg) not in told:
-                    yield note
 
-        return [each._replace(notes=tuple(untold(each))) for each in results]
+def impact_between(
+    workspace: Workspace,
+    before: Tree,
+    after: Tree,
+    changed: Collection[str],
+    wanted: Callable[[Validator], object] = lambda validator: True,
+    cancelled: Cancellation | None = None,
+) -> Impact:
+    """What the other files gain from one tree to the next, by the ``wanted`` validators.
+
+    ``changed`` names each file that was edited, made or removed, so both ends of a move. Either
+    tree may be the disk. If the files cannot be compared, that is said and not raised.
+    """
+    readers = {
+        each.name
+        for file in changed
+        for each in _readers(workspace, file, (before, after))
+        if wanted(each)
+    }
+    try:
+        return _summary(_gains(workspace, before, after, changed, readers, cancelled))
+    except UsageError as error:
+        return Impact("unavailable", reason=str(error))
 
 
 def impact_of(
@@ -72,35 +103,48 @@ def impact_of(
 ) -> dict[str, Impact]:
     """For each file of an edit, what all of it breaks according to the validators that read it."""
     files = [os.path.relpath(each.path, workspace.root) for each in edit.request.targets or ()]
-    readers = {file: set(_readers(workspace, edit, file)) for file in files}
-    names = tuple(sorted({name for each in readers.values() for name in each}))
-    gains = _gains(workspace, edit.tree, files, names, cancelled) if names else {}
+    trees, select = (as_mirrored(workspace.tree), edit.tree), edit.request.select
+    readers = {f: {each.name for each in _readers(workspace, f, trees, select)} for f in files}
+    gains = _gains(workspace, *trees, files, set().union(*readers.values()), cancelled)
     return {
         file: _summary({pair: each for pair, each in gains.items() if pair.validator in own})
         for file, own in readers.items()
     }
 
 
-def _readers(workspace: Workspace, edit: Plan, file: str) -> Iterator[str]:
-    own, part = workspace.locate(file)[1], edit.part_for(file)
-    for each in selected(part.validators, edit.request.select, edit.validators):
+def as_mirrored(tree: Tree) -> Tree:
+    """The same files, for a tool to see just as it sees those of an overlay."""
+    return Overlay(tree, {})
+
+
+def _readers(
+    workspace: Workspace, file: str, trees: Sequence[Tree], select: Sequence[str] = ()
+) -> Iterator[Validator]:
+    """The program-scoped validators that read a file in any of the trees."""
+    project, own = workspace.locate(file)
+    everyone = [each.name for each in workspace.validators]
+    for each in selected(project.validators, select, everyone):
         if each.program_scoped and (
-            each.select([own]) or os.path.basename(own) in each.setup_files
+            os.path.basename(own) in each.setup_files
+            or any(each.on(tree.at(project.root, tree.top)).select([own]) for tree in trees)
         ):
-            yield each.name
+            yield each
 
 
 def _gains(
     workspace: Workspace,
-    tree: Tree,
+    old: Tree,
+    new: Tree,
     edited: Collection[str],
-    names: tuple[str, ...],
+    names: Collection[str],
     cancelled: Cancellation | None,
 ) -> dict[Pair, Verdict]:
     """For each other file, a finding with what it gained, ``Clean`` for nothing, or why not."""
-    request = Request(workspace.root, select=names, no_cache=True, edit=True)
-    changed = {*edited, *map(tree.real_name, edited)}
-    whole = workspace.plan(tree, request)
+    if not names:
+        return {}
+    request = Request(workspace.root, select=tuple(sorted(names)), no_cache=True, edit=True)
+    changed = {*edited, *map(new.real_name, edited)}
+    whole = workspace.plan(new, request)
     others = [pair for pair in whole.pairs if pair.path not in changed]
     asked = {pair for name in names for pair in _nearest(others, name, edited)}
     if not asked:
@@ -114,11 +158,10 @@ def _gains(
     gains = dict.fromkeys(others, _BEYOND_BOUND) | {
         pair: verdict for pair, verdict, *_ in after.results if pair in asked
     }
-    if suspects := {pair for pair in asked if diagnostics_of(gains[pair])}:
-        before = run(workspace.plan(Overlay(workspace.tree, {}), request))  # In a mirror too.
-        gains |= {
-            c.after.pair: _gain(c) for c in compare(before, after) if c.after.pair in suspects
-        }
+    if suspects := {p for p in asked if isinstance(gains[p], Finding) or diagnostics_of(gains[p])}:
+        before = run(workspace.plan(old, request))
+        changes = compare(before, after, moves={})
+        gains |= {c.after.pair: _gain(c) for c in changes if c.after.pair in suspects}
         gains |= {p: v for p, v, *_ in before.results if p in suspects and _is_unknown(v)}
     return gains
 
@@ -135,7 +178,10 @@ def _nearest(pairs: Sequence[Pair], validator: str, edited: Collection[str]) -> 
 
 def _gain(change: Change) -> Verdict:
     gained = tuple(each for each in change.new if each not in change.after.notes)
-    return Finding(gained) if gained else Clean()
+    if gained or not change.regressed:
+        return Finding(gained) if gained else Clean()
+    before, after = change.counts  # The tool counted more than it listed.
+    return Finding((), max(1, (after or 0) - (before or 0)))
 
 
 def _is_unknown(verdict: Verdict) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, final
 
+from pytest_defence.edits.impact import Impact
 from pytest_defence.edits.undo import Undone
 from pytest_defence.engine.compare import Change
 
@@ -36,12 +37,18 @@ class FileReceipt:
     formatted: tuple[Formatted, ...] = ()
     advice: tuple[str, ...] = ()
     undone: Undone | None = None
+    moved_from: str | None = None
+    """The file that it was, with whose findings its own are compared."""
+
+    @property
+    def is_new(self) -> bool:
+        return self.change == "created" and not self.moved_from
 
     @property
     def left_on_disk(self) -> bool:
         """It is a new file that has findings, and it stays."""
         faulty = any(each.regressed for each in self.comparisons)
-        return self.change == "created" and faulty and not self.undone
+        return self.is_new and faulty and not self.undone
 
     @property
     def state(self) -> State:
@@ -61,6 +68,8 @@ class Receipt:
     files: tuple[FileReceipt, ...]
     undone_because: str | None = None
     """Why the edit did not land: a regression, a failed command or write, or an interruption."""
+    impact: Impact | None = None
+    """What other files gained, if it changed any file and landed."""
 
     @property
     def landed(self) -> bool:

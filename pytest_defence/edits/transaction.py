@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from pytest_defence.edits.impact import Impact, impact_between
 from pytest_defence.edits.journal import Journal, unwritable
 from pytest_defence.edits.own_settings import regression, unloadable
 from pytest_defence.edits.receipt import Action, FileReceipt, Interrupted, Receipt
 from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
 from pytest_defence.engine.compare import Change, compare
+from pytest_defence.engine.moves import Moves, find_moves
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
@@ -37,12 +39,16 @@ class Transaction:
         old: Mapping[str, Version],
         *,
         defer_slow: bool = False,
+        moves: Moves | None = None,
     ) -> None:
+        """Unless the ``moves`` are known, they are told from what the write leaves."""
         self._workspace = workspace
         self._journal = journal
         self._subjects = subjects
         self._old = old
+        self._before = Overlay(workspace.tree, old)
         self._defer_slow = defer_slow
+        self._moves = moves
         self._targets = {link: each.name for each in subjects for link in each.links}
         self._files = {each.name: FileReceipt(each.name, "unchanged") for each in subjects}
 
@@ -52,11 +58,11 @@ class Transaction:
         expected = [each for each in existing if not planned or each.name in planned]
         baseline = self._check(expected, deferred=False)
         # Its findings will be matched with the lines that they had, which the write is to replace.
-        baseline.plan = baseline.plan._replace(tree=Overlay(self._workspace.tree, self._old))
+        baseline.plan = baseline.plan._replace(tree=self._before)
         self._begin(planned)
         try:
             write()
-            self._judge(baseline, planned)
+            impact = self._judge(baseline, planned)
             self._journal.remove()
         except Abort as reason:
             return self._undo(str(reason))
@@ -67,7 +73,7 @@ class Transaction:
         except BaseException:
             undo(self._journal)
             raise
-        return self._receipt(None)
+        return replace(self._receipt(None), impact=impact)
 
     def _begin(self, planned: Mapping[str, Version]) -> None:
         old = {name: each for name, each in self._old.items() if not planned or name in planned}
@@ -81,10 +87,11 @@ class Transaction:
                 raise unwritable(error) from None
             raise
 
-    def _judge(self, baseline: Run, planned: Mapping[str, Version]) -> None:
+    def _judge(self, baseline: Run, planned: Mapping[str, Version]) -> Impact | None:
         """Format and validate what was written. Raises ``Abort`` if it may not stay."""
         new = dict(planned) or {name: seen[0] for name, seen in self._journal.seen.items()}
-        subjects = self._note_changes(new)
+        changed = self._note_changes(new)
+        subjects = [each for each in changed if new[each.name].kind != "absent"]
         if any(each.config.formatters for each in self._workspace.projects.values()):
             self._format([each for each in subjects if new[each.name].kind == "file"])
             new |= {name: seen[-1] for name, seen in self._journal.seen.items()}
@@ -101,19 +108,24 @@ class Transaction:
             raise Abort(", ".join(culprits[:3]) + more)
         if self._defer_slow:
             self._validate(subjects, None)
+        impact = self._impact(changed) if changed else None
         for subject in subjects:
             self._finish(subject, new[subject.name])
+        return impact
 
     def _note_changes(self, new: Mapping[str, Version]) -> list[Subject]:
-        """The subjects to check. A link that a command replaced, as ``sed -i`` does, is one."""
+        """The subjects that changed. A link that a command replaced, as ``sed -i`` does, is one."""
         changed = {name for name, version in new.items() if version != self._old[name]}
         subjects = []
         for each in self._subjects:
             subjects.append(each._replace(links=tuple(n for n in each.links if n not in changed)))
             subjects += [Subject(n, each.operations) for n in each.links if n in changed]
+        if self._moves is None:
+            self._moves = find_moves(self._before, self._workspace.tree, changed)
         for name in (each.name for each in subjects if each.name in changed):
-            self._files[name] = FileReceipt(name, _change(self._old[name], new[name]))
-        return [s for s in subjects if s.name in changed and new[s.name].kind != "absent"]
+            change = _change(self._old[name], new[name])
+            self._files[name] = FileReceipt(name, change, moved_from=self._moves.get(name))
+        return [each for each in subjects if each.name in changed]
 
     def _format(self, subjects: Sequence[Subject]) -> None:
         from pytest_defence.edits.formatters import run_formatters
@@ -124,19 +136,41 @@ class Transaction:
 
     def _check(self, subjects: Sequence[Subject], *, deferred: bool) -> Run:
         def is_due(validator: Validator) -> bool:
-            return deferred == (self._defer_slow and validator.settings.tier == "slow")
+            return deferred == self._is_deferred(validator)
 
         workspace = self._workspace
         return workspace.run(plan_for(workspace, workspace.tree, subjects, is_due))
 
+    def _is_deferred(self, validator: Validator) -> bool:
+        return self._defer_slow and validator.settings.tier == "slow"
+
+    def _impact(self, changed: Sequence[Subject]) -> Impact:
+        left_out = set()
+
+        def is_wanted(validator: Validator) -> bool:
+            hooked = any(each.hooked(validator.settings.hooks_into) for each in changed)
+            if hooked and self._is_deferred(validator):
+                left_out.add(validator.name)
+            return hooked and not self._is_deferred(validator)
+
+        names = [name for each in changed for name in (each.name, *each.links)]
+        workspace = self._workspace
+        impact = impact_between(workspace, self._before, workspace.tree, names, is_wanted)
+        if left_out and not impact.reason:
+            why = f"{min(left_out)}: in a batch the slow tier has no baseline to compare with"
+            status = impact.status if impact.status == "computed" else "unavailable"
+            return replace(impact, status=status, reason=why)
+        return impact
+
     def _validate(self, subjects: Sequence[Subject], before: Run | None) -> None:
         """The deferred validators have no ``before``."""
         owners = {link: each.name for each in subjects for link in each.links}
-        for change in compare(before, self._check(subjects, deferred=before is None)):
+        after = self._check(subjects, deferred=before is None)
+        for change in compare(before, after, self._moves):
             path = change.after.pair.path
             file = self._files[owners.get(path, path)]
             if before is None:  # Then only a new file is known to be worse.
-                regressed = change.regressed and file.change == "created"
+                regressed = change.regressed and file.is_new
                 change = replace(change, regressed=regressed, rolls_back=False)
             self._files[file.path] = replace(file, comparisons=(*file.comparisons, change))
 
@@ -154,7 +188,7 @@ class Transaction:
         if project.config.advice:
             from pytest_defence.edits.advice import advise
 
-            old = self._old[self._targets.get(subject.name, subject.name)]
+            old = self._old[file.moved_from or self._targets.get(subject.name, subject.name)]
             file = replace(file, advice=tuple(advise(project, own, old, new.data)))
         if not self._holds(subject.name, new):
             voided = [Result(each.after.pair, _OVERTAKEN) for each in file.comparisons]

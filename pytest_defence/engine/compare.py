@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import final
 
 from pytest_defence.adapters.parser import DUPLICATE_KEY
 from pytest_defence.catalogue import is_parse_failure
+from pytest_defence.engine.moves import Moves, find_moves, reworded
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import (
@@ -35,7 +37,7 @@ class Change:
     """What it did not say before. Without a baseline, all that it says."""
     regressed: bool = False
     rolls_back: bool = False
-    """It regressed, and the validator undoes such edits."""
+    """It regressed, by more than the validator tolerates, and that undoes an edit."""
 
     @property
     def validator(self) -> str:
@@ -51,10 +53,18 @@ class Change:
         return isinstance(self.after.verdict, NoVerdict) and not self.after.excused
 
 
-def compare(before: Run | None, after: Run) -> list[Change]:
-    """A change for each result of ``after``. A link and the file behind it count as one file."""
+def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[Change]:
+    """A change for each result of ``after``. A link and the file behind it count as one file.
+
+    A moved file is compared with its old self. Unless the ``moves`` are given, they are found
+    among the files of the two runs.
+    """
     now = after.plan.tree
     then = before.plan.tree if before else now
+    if moves is None:
+        had, has = ({r.pair.path for r in run.results} for run in (before or after, after))
+        moves = find_moves(then, now, had ^ has)
+    vacated = set(moves.values()) - set(moves)
     real = cache(then.resolve)
     baselines = {
         (real(each.pair.path), each.pair.validator): each
@@ -68,8 +78,11 @@ def compare(before: Run | None, after: Run) -> list[Change]:
     }
     changes = []
     for result in map(_about_the_file, after.results):
-        file, validator = real(result.pair.path), after.plan.validator(result.pair)
+        path, validator = result.pair.path, after.plan.validator(result.pair)
+        file = "" if path in vacated else real(moves.get(path, path))
         baseline = baselines.get((file, validator.name))
+        if baseline and path in moves:
+            baseline = _carried_over(baseline, result)
         fresh = _fresh(baseline, then, result, now)
         # What a tool makes of a file that does not parse is no measure of the next step in
         # repairing it, which may move the error or uncover others.
@@ -79,10 +92,57 @@ def compare(before: Run | None, after: Run) -> list[Change]:
             or fails_to_parse(validator, baseline)
         )
         regressed = not repairing and _is_worse(validator, baseline, result, fresh)
-        changes.append(
-            Change(baseline, result, fresh, regressed, regressed and validator.rolls_back)
-        )
+        rolls_back = regressed and blocks(validator, result, baseline, fresh)
+        changes.append(Change(baseline, result, fresh, regressed, rolls_back))
     return changes
+
+
+def blocks(
+    validator: Validator,
+    result: Result,
+    before: Result | None = None,
+    fresh: Sequence[Diagnostic] = (),
+) -> bool:
+    """Whether a result forbids a write: by anything in it, or else by what ``before`` lacks."""
+    verdict = result.verdict
+    if not (validator.rolls_back and isinstance(verdict, Finding)):
+        return False
+    old = before.verdict if before and isinstance(before.verdict, Finding) else None
+    if verdict.unlisted > (old.unlisted if old else 0):
+        return True
+    if not verdict.diagnostics:
+        return not result.notes  # Those are other files' findings.
+    counted = _failing(verdict)
+    if old and not fails_to_parse(validator, result):
+        counted = list(set(counted).intersection(fresh))
+    return any(not tolerates(validator, each) for each in counted)
+
+
+def tolerates(validator: Validator, said: Diagnostic) -> bool:
+    return (said.code or validator.name) in validator.settings.tolerate
+
+
+def _failing(verdict: Finding) -> Sequence[Diagnostic]:
+    """Its errors. If it has none, its warnings are what failed it."""
+    return [each for each in verdict.diagnostics if each.severity == "error"] or verdict.diagnostics
+
+
+def _carried_over(before: Result, after: Result) -> Result:
+    """What was said of a file, as it would be said at the file's new place.
+
+    What the record accepted under the old name is no news, even if it is no longer accepted.
+    """
+    lapsed = before.accepted if len(after.accepted) < len(before.accepted) else ()
+    messages = {each.msg for each in diagnostics_of(after.verdict)}
+
+    def renamed(said: Diagnostic) -> Diagnostic:
+        spellings = chain([said.msg], reworded(said.msg, before.pair.path, after.pair.path))
+        return replace(said, msg=next((each for each in spellings if each in messages), said.msg))
+
+    said = tuple(map(renamed, (*diagnostics_of(before.verdict), *lapsed)))
+    if isinstance(before.verdict, Finding) or (isinstance(before.verdict, Clean) and not lapsed):
+        return before._replace(verdict=replace(before.verdict, diagnostics=said))
+    return before._replace(verdict=Finding(said))
 
 
 def _about_the_file(result: Result) -> Result:
@@ -135,6 +195,4 @@ def _is_worse(
         return True
     if fails_to_parse(validator, after) or verdict.unlisted > before.verdict.unlisted:
         return True
-    warnings_fail_it = all(each.severity != "error" for each in verdict.diagnostics)
-    own = [each for each in fresh if each not in after.notes]
-    return any(warnings_fail_it or each.severity == "error" for each in own)
+    return not set(fresh).isdisjoint(_failing(verdict))

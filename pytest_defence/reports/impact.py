@@ -18,7 +18,7 @@ def sentence(impact: Impact) -> str:
     if impact.status != "computed":
         return "The effect on other files is unknown."
     if impact.breaks:
-        broken = plural(len({each.pair.path for each in impact.breaks}), "other file")
+        broken = plural(len(impact.files), "other file")
         found = f"The change adds findings to {broken}."
     else:
         found = "No new finding was seen in other files, which does not show that none is affected."
@@ -32,8 +32,9 @@ def lines(impact: Impact, shown: Callable[[str], str], paint: text.Paint) -> Ite
         yield f"    {flatten(impact.reason)}"
     for result in impact.breaks[: text.MAX_SHOWN]:
         yield from text.describe(result, shown, paint)
-    if len(impact.breaks) > text.MAX_SHOWN:
-        yield f"and {plural(len(impact.breaks) - text.MAX_SHOWN, 'more pair')} with new findings"
+    if rest := impact.breaks[text.MAX_SHOWN :]:
+        yield f"and {plural(len(rest), 'more pair')} with new findings"
+        yield f"    {', '.join(dict.fromkeys(shown(each.pair.path) for each in rest))}"
 
 
 def outline(impact: Impact) -> dict[str, Any]:

@@ -7,11 +7,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from pytest_defence.edits.impact import Impact
 from pytest_defence.edits.receipt import FileReceipt, Receipt
 from pytest_defence.edits.undo import Undone
 from pytest_defence.engine.compare import Change
 from pytest_defence.model import Finding, NoVerdict, Skipped
 from pytest_defence.payload import Payload, to_error
+from pytest_defence.reports import impact as impact_report
 from pytest_defence.reports.text import Paint, describe, plain
 from pytest_defence.text import flatten, plural
 
@@ -26,23 +28,33 @@ def shown_from(root: Path, cwd: Path) -> Shown:
 def as_text(receipt: Receipt, cwd: Path, paint: Paint = plain) -> Iterator[str]:
     """A block for each file, and a last line that alone tells whether the edit landed."""
     shown = shown_from(receipt.root, cwd)
+    sources = {file.moved_from for file in receipt.files}
     for file in receipt.files:
         name = shown(file.path)
         if file.undone:
             label = "rolled back" if file.undone.is_as_before else "NOT RESTORED"
             yield f"{paint(label, 'red')}: {name} {describe_undone(file.undone)}"
-        else:
+        elif file.moved_from:
+            yield f"moved {shown(file.moved_from)} to {name}"
+        elif file.change != "deleted" or file.path not in sources:
             yield f"{file.change} {name}"
-        yield from details(file, shown, paint)
+        yield from details(file, shown, paint, receipt.impact)
         if file.change in ("created", "edited") and not (file.comparisons or file.undone):
             yield "  no validator applies to it"
         if file.left_on_disk:
             yield f"{paint('left on disk', 'yellow')}: {name} is new and has findings"
+    if receipt.impact and receipt.impact.status != "not_applicable":
+        yield from impact_report.lines(receipt.impact, shown, paint)
     yield paint(_result(receipt), "green" if receipt.ok else "red")
 
 
-def details(file: FileReceipt, shown: Shown, paint: Paint = plain) -> Iterator[str]:
-    """What the formatters did, a row for each validator, the new findings, and advice."""
+def details(
+    file: FileReceipt, shown: Shown, paint: Paint = plain, impact: Impact | None = None
+) -> Iterator[str]:
+    """What the formatters did, a row for each validator, the new findings, and advice.
+
+    What ``impact`` says of other files is left for it to say.
+    """
     for name, changed, failure, kept in file.formatted:
         if failure:
             copies = _copies("; it wrote", kept)
@@ -56,7 +68,8 @@ def details(file: FileReceipt, shown: Shown, paint: Paint = plain) -> Iterator[s
         verdict = each.after.verdict
         unlisted = verdict.unlisted if isinstance(verdict, Finding) and each.regressed else 0
         diff = verdict.diff if isinstance(verdict, Finding) and each.new else None
-        news = each.after._replace(verdict=Finding(each.new, unlisted, diff=diff))
+        new = impact.untold(each.validator, each.new) if impact else each.new
+        news = each.after._replace(verdict=Finding(new, unlisted, diff=diff))
         yield from describe(news, shown, paint)
     yield from (f"advice: {line}" for line in file.advice)
 
@@ -85,12 +98,16 @@ def _row(comparison: Change, file: FileReceipt, paint: Paint) -> str:
         return f"{paint('NOT CHECKED', 'red')}: {flatten(verdict.reason)}{excuse}"
     before, after = comparison.counts
     if before is None:
-        return (
-            f"? -> {after}  ({'new file' if file.change == 'created' else 'not measured before'})"
-        )
-    if comparison.new:
-        return f"{before} -> {after}  ({len(comparison.new):,} new)"
+        return f"? -> {after}  ({'new file' if file.is_new else 'not measured before'})"
+    if own := _gained(comparison):
+        return f"{before} -> {after}  ({own:,} new)"
     return f"{before} -> {after}" + ("  (none new)" if after and not comparison.regressed else "")
+
+
+def _gained(comparison: Change) -> int:
+    """How many of the new findings are the file's own."""
+    notes = set(comparison.after.notes)
+    return sum(each not in notes for each in comparison.new)
 
 
 def _result(receipt: Receipt) -> str:
@@ -103,13 +120,18 @@ def _result(receipt: Receipt) -> str:
         return f"did not land: {receipt.undone_because}; {disk}"
     counts = {
         "with new findings": sum(
-            any(each.before and (each.new or each.regressed) for each in file.comparisons)
+            any(
+                (each.before or file.moved_from) and (_gained(each) or each.regressed)
+                for each in file.comparisons
+            )
             for file in receipt.files
         ),
         "left on disk": sum(file.left_on_disk for file in receipt.files),
         "NOT CHECKED": states.count("not_checked"),
     }
     extras = "".join(f", {count:,} {words}" for words, count in counts.items() if count)
+    if receipt.impact and receipt.impact.breaks:
+        extras += f"; {plural(len(receipt.impact.files), 'other file')} gained findings"
     return f"landed: {plural(len(states) - states.count('unchanged'), 'file')} changed{extras}"
 
 
@@ -120,6 +142,7 @@ def as_json(receipt: Receipt) -> str:
         "ok": receipt.ok,
         "undone_because": receipt.undone_because,
         "files": [_file_entry(each) for each in receipt.files],
+        "impact": receipt.impact and impact_report.document(receipt.impact),
     }
     return json.dumps(document, default=str) + "\n"
 
@@ -131,6 +154,7 @@ def _file_entry(file: FileReceipt) -> Payload:
     return {
         "file": file.path,
         "change": file.change,
+        "moved_from": file.moved_from,
         "state": file.state,
         "validators": [
             {

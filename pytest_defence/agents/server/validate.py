@@ -18,6 +18,7 @@ from pytest_defence.agents.server.options import (
     file_limit,
 )
 from pytest_defence.edits.impact import Impact, impact_of
+from pytest_defence.engine.compare import blocks
 from pytest_defence.engine.plan import Plan
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
@@ -130,9 +131,11 @@ class _Call:
         own = [result for result in results if result.pair.path == name]
         validators = plan.part_for(name).validators
         real = [result for result in own if not validators[result.pair.validator].bookkeeping]
-        failed = [r.pair.validator for r in own if isinstance(r.verdict, Finding)]
+        failed = [r for r in own if isinstance(r.verdict, Finding)]
         if failed or any(isinstance(result.verdict, Clean) for result in real):
-            return Answer(own, [each for each in failed if validators[each].rolls_back])
+            return Answer(
+                own, [r.pair.validator for r in failed if blocks(plan.validator(r.pair), r)]
+            )
         return replace(self.declined(*self._why_unchecked(name, real)), results=own)
 
     def _why_unchecked(self, name: str, results: Sequence[Result]) -> tuple[Reason, str]:
