@@ -1,5 +1,6 @@
 """The adapter interface in ``base``, and what adapters share. The bundled ones are the catalogue.
 
 ``parser``, ``command`` and ``server`` are the kinds of adapter that run in process, as a user's
-``cmd``, and through a long-lived server. ``plugins`` finds those that others offer.
+``cmd``, and through a long-lived server. ``forbid`` and ``bridge`` are behind the keys ``forbid``
+and ``hook``. ``plugins`` finds those that others offer.
 """

@@ -133,6 +133,8 @@ class Adapter(ABC):
 
     rewrites: bool = False
     """Its check is a run that rewrites the files, so it is given copies."""
+    generates: bool = False
+    """It may rewrite the project's other files too, so each batch has a mirror to itself."""
 
     bad: Sequence[str] = ()
     """Unlike texts that the tool objects to. They are its canaries, and its test in the doctor."""

@@ -1,20 +1,172 @@
-"""The adapter behind a ``hook`` validator: one pre-commit hook, run by prek or pre-commit."""
+"""The adapter behind a ``hook`` validator: a pre-commit hook, run by prek or pre-commit.
+
+The runner gets a config that holds this hook alone, and a store of its own in our cache. So it
+never fetches another repository, and nobody's clean-up makes it fetch this one during a sweep.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
+import json
+import os
+import re
+import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
-from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.errors import NotInstalled
-from pytest_defence.model import Verdict
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.command import CommandAdapter, is_crash
+from pytest_defence.config.commands import Command
+from pytest_defence.config.precommit import CONFIG_NAMES, Hook, as_defined, read_hooks
+from pytest_defence.config.table import TYPE_KEYS
+from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
+from pytest_defence.model import Skipped, Verdict
+from pytest_defence.system import git
+from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.files import write_file
+from pytest_defence.system.locks import locked
+from pytest_defence.system.process import Completed
+from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.types import Types
+
+_RUNNERS = ("prek", "pre-commit")
+_MANIFEST = ".pre-commit-hooks.yaml"
+_STATUS = re.compile(r"(?m)^hook\.+(?:\(.*\))?(Passed|Failed|Skipped)\n")
+_REMARK = re.compile(r"(?m)^- (?:hook id: .*|exit code: (-?\d+)|duration: .*|files were modi.*)\n")
+_NO_PROGRAM = re.compile(r"Executable `.*` (?:not found|is not executable)")
+_NOT_TAKEN = Skipped("the hook's own files, exclude or types leave it out")
+_LIKE_AN_OPTION = Skipped("the hook would take its name for an option", unavailable=True)
 
 
-class Bridge(Adapter):
-    match = "*"
+class Bridge(CommandAdapter):
+    """Raises ``UsageError`` if the project's pre-commit config has no such hook."""
 
-    def __init__(self, name: str, hook: str) -> None:
-        self.name = name
-        self._hook = hook
+    def __init__(self, name: str, hook: str, tree: Tree) -> None:
+        source = next(filter(tree.exists, CONFIG_NAMES), CONFIG_NAMES[0])
+        config = read_hooks(tree.root / source, tree.for_settings(source))
+        hooks = [each for each in config.hooks if hook == each.alias]
+        hooks = hooks or [each for each in config.hooks if hook == each.id and not each.alias]
+        hooks = hooks or [each for each in config.hooks if hook == each.id]
+        if not hooks:
+            known = [each.alias or each.id for each in config.hooks]
+            raise UsageError(f"{source} has no hook {hook!r}. {suggest(hook, known)}")
+        self._id = hook
+        repos = [_alone(each, tree.home) for each in hooks]
+        alone = {"default_language_version": config.language_versions, "repos": repos}
+        self._config = json.dumps(alone, default=str, ensure_ascii=False).encode(errors="replace")
+        origins = sorted({(each["repo"], str(each.get("rev"))) for each in repos})
+        self._store = cache_directory() / "hooks" / _digest(ascii(origins).encode())
+        manifests = [*self._store.glob(f"*/*/{_MANIFEST}"), *self._store.glob(f"*/{_MANIFEST}")]
+        self._hooks = [as_defined(each, manifests) for each in hooks]
+        whole = all(each.pass_filenames is False for each in self._hooks)
+        super().__init__(name, Command((hook,) if whole else (hook, "{names}")), rewrites=True)
+        self.tool, self.parallel = None, True
+        self.summary = f"Files must pass the pre-commit hook {hook}."
+        if whole:
+            self.scope = "program"
+        if len(self._hooks) == 1:
+            self.match, self.types = self._filters(self._hooks[0])
+
+    def prepare(self, batch: Batch) -> str | None:
+        config = self._prepared(batch)
+        self._store.mkdir(parents=True, exist_ok=True)
+        with locked(self._store):
+            if config.exists():
+                return None
+            draft = config.with_name("preparing.yaml")
+            write_file(draft, self._config)
+            git.ask(self._id, self._store, "init", "--quiet")
+            done = self._runner(
+                replace(batch, cwd=self._store), "install-hooks", f"--config={draft}"
+            )
+            if done.code:
+                raise ToolFault(f"{done.stdout}\n{done.stderr}".strip())
+            draft.replace(config)
+        return f"the hook {self._id}"
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        raise NotInstalled(f"the hook {self._hook} is not installed. Run: defence sync")
+        if not self._prepared(batch).exists():
+            raise NotInstalled(f"the hook {self._id} is not installed. Install it: defence sync")
+        declined: dict[str, Verdict] = dict.fromkeys(batch.files, _NOT_TAKEN)
+        for match, types in map(self._filters, self._hooks):
+            for file in types.filter(Globs(match).filter(batch.files), batch.tree):
+                declined.pop(file, None)
+        if self.command.takes_many:
+            declined |= {
+                f: _LIKE_AN_OPTION for f in batch.files if f[0] == "-" and f not in declined
+            }
+        taken = batch.only(file for file in batch.files if file not in declined)
+        try:
+            return declined | dict(super().check(taken) if taken.files else {})
+        except _RunnerSkipped:
+            return declined | dict.fromkeys(taken.files, Skipped("its runner skipped the hook"))
+
+    def run(self, batch: Batch) -> Completed:
+        """What the hook itself did, without its runner's remarks."""
+        if not (batch.root / ".git").exists():  # The runner names files from a repository's top.
+            git.ask(self._id, batch.root, "init", "--quiet")
+            git.ask(self._id, batch.root, "add", "--all", index=batch.root / ".git/index")
+        # A hook that takes no names needs only one, to tell its runner that it applies.
+        files = batch.files if self.command.takes_many else batch.files[:1]
+        flags = (f"--config={self._prepared(batch)}", "--color=never", "--hook-stage=manual")
+        done = self._runner(
+            replace(batch, cwd=batch.root), "run", *flags, "--files", *map("./".__add__, files)
+        )
+        statuses = set(_STATUS.findall(done.stdout))
+        if statuses == {"Skipped"}:
+            raise _RunnerSkipped
+        codes = [int(each) for each in _REMARK.findall(done.stdout) if each]
+        said = "".join(_STATUS.split(done.stdout)[2::2])  # The runner's warnings come first.
+        words = textwrap.dedent(_REMARK.sub("", said)).strip()
+        own = Completed(max(codes, key=abs, default=done.code), "", words)
+        if not statuses or done.code > 1:
+            raise ToolFault(f"the runner of {self._id} {done.describe()}")
+        if own.code < 0 or 126 <= own.code < 160 or is_crash(own) or _NO_PROGRAM.match(words):
+            raise ToolFault(f"{self._id} {own.describe()}")
+        return own
+
+    @staticmethod
+    def _filters(hook: Hook) -> tuple[list[str], Types]:
+        """The files that the runner would give it or, if it takes none, that make it run."""
+        if hook.always_run and hook.pass_filenames is False:
+            return ["*"], Types()
+        types = Types(*(frozenset(hook.types.get(key, ())) for key in TYPE_KEYS))
+        return [*(hook.files or ["*"]), *(f"!{each}" for each in hook.exclude)], types
+
+    def _prepared(self, batch: Batch) -> Path:
+        """The config to run, which is there once this runner has installed its hook."""
+        runner = os.fsencode(os.path.basename(_which_runner(batch)))
+        return self._store / f"{_digest(runner + self._config)}.yaml"
+
+    def _runner(self, batch: Batch, *args: str) -> Completed:
+        stores = dict.fromkeys(("PREK_HOME", "PRE_COMMIT_HOME"), str(self._store))
+        env = {**stores, "SKIP": None, "PREK_SKIP": None}
+        return batch.run(*args, tool=_which_runner(batch), ok=None, env=env)
+
+
+class _RunnerSkipped(ToolFault):
+    def __str__(self) -> str:
+        return "its runner skipped the hook"
+
+
+def _alone(hook: Hook, home: Path) -> dict[str, object]:
+    """Its entry in a config of its own, where it runs at one known stage under one known name."""
+    entry = {**hook.written.data, "name": "hook", "stages": ["manual"], "fail_fast": False}
+    repo = os.path.normpath(home / hook.repo) if hook.repo.startswith(".") else hook.repo
+    return {**hook.origin.data, "repo": repo, "hooks": [entry]}
+
+
+def _which_runner(batch: Batch) -> str:
+    """One among the validator's ``packages`` comes before any other."""
+    pinned = batch.environment.contents()["bin"] if batch.environment else ()
+    for name in sorted(_RUNNERS, key=lambda each: each not in pinned):
+        with contextlib.suppress(NotInstalled):
+            return batch.which(name)
+    raise NotInstalled('neither prek nor pre-commit is installed. Set packages = ["prek"]')
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -10,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.formatting import change_verdict
+from pytest_defence.adapters.formatting import change_verdict, out_of_date
 from pytest_defence.adapters.readers import number_in, severity_of
 from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.commands import Command
@@ -28,19 +29,21 @@ from pytest_defence.model import (
 from pytest_defence.payload import SEVERITIES, read_reply
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
+from pytest_defence.tree.scratch import Watched
 
 _TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
 _NO_MODULE = re.compile(r"\S*python[\d.]*: .*?(No module named [^\s)]+)")
 _NOT_STARTED = re.compile(r"\S*python[\d.]*: can't open file")
 _NOT_COMPILED = re.compile(r'  File "(.+)", line \d+')
+_PLACE = re.compile(r"\s*([^:]+):(\d+)(?::(\d+))?:?\s*(.*)")
 _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|node|perl|php|ruby|python[\d.]*")
 
 
 class CommandAdapter(Adapter):
-    match = "*"
+    match: str | Sequence[str] = "*"
 
     def __init__(self, name: str, command: Command, *, rewrites: bool = False) -> None:
-        self.rewrites = rewrites
+        self.rewrites = self.generates = rewrites
         self.name = name
         self.command = command
         self.tool = command.argv()[0]
@@ -50,14 +53,17 @@ class CommandAdapter(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         if self.rewrites:
             return self._by_changes(batch)
-        return self.read(batch, run_command(self.command, batch, batch.settings.args))
+        return self.read(batch, self.run(batch))
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         if not self.rewrites:
             return {}
-        with batch.rewriting() as patches:
-            run_command(self.command, batch, batch.settings.args)
+        with rewriting(batch) as patches:
+            self.run(batch)
         return patches
+
+    def run(self, batch: Batch) -> Completed:
+        return run_command(self.command, batch, batch.settings.args)
 
     @property
     def fixes(self) -> bool:
@@ -71,13 +77,21 @@ class CommandAdapter(Adapter):
         return self._by_diagnostics(batch, done)
 
     def _by_changes(self, batch: Batch) -> Mapping[str, Verdict]:
-        with batch.rewriting() as patches:
-            done = run_command(self.command, batch, batch.settings.args)
+        with rewriting(batch) as patches:
+            done = self.run(batch)
+        takes_files = self.command.per_file or self.command.takes_many
         if not patches:
+            placed = [] if takes_files or not done.code else list(_placed_lines(batch, done))
+            if placed:
+                return batch.judge(placed, examined=(), otherwise=SILENT)
             return self._by_exit_code(batch, done)
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
-        verdicts |= {file: change_verdict(batch, file, patch) for file, patch in patches.items()}
-        return with_doubts_settled(batch, verdicts, done, cut_short=done.code != 0)
+        own = {file: patch for file, patch in patches.items() if batch.has(file)}
+        verdicts |= {file: change_verdict(batch, file, patch) for file, patch in own.items()}
+        if others := {file: patch for file, patch in patches.items() if file not in own}:
+            first = batch.files[0]
+            verdicts[first] = out_of_date(batch, others, verdicts[first])
+        return with_doubts_settled(batch, verdicts, done, cut_short=done.code != 0 and takes_files)
 
     def _by_exit_code(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         if done.code == 0:
@@ -107,6 +121,26 @@ class CommandAdapter(Adapter):
         return with_doubts_settled(batch, verdicts, done, cut_short=done.code > 1)
 
 
+@contextlib.contextmanager
+def rewriting(batch: Batch) -> Iterator[dict[str, Patch]]:
+    """As ``Batch.rewriting``, with patches for any other file too if the mirror is watched."""
+    patches: dict[str, Patch] = {}
+    try:
+        with batch.rewriting() as patches:
+            yield patches
+    finally:
+        if isinstance(batch.tree, Watched):
+            patches |= batch.tree.take_back()
+
+
+def _placed_lines(batch: Batch, done: Completed) -> Iterator[Diagnostic]:
+    """The lines of a command's output that start with a place in one of the batch's files."""
+    for line in split_lines(f"{done.stdout}\n{done.stderr}"):
+        if (place := _PLACE.match(line)) and (file := batch.find(place[1])) and batch.has(file):
+            number, column = number_in(place[2]), number_in(place[3])
+            yield Diagnostic(place[4] or line, number, column, batch.settings.name, file=file)
+
+
 def failing_severities(said: Sequence[Diagnostic]) -> tuple[Severity, ...]:
     """Of a run that failed. With no error to account for its exit, its warnings do."""
     return (min((each.severity for each in said), key=SEVERITIES.index, default="error"),)
@@ -127,7 +161,7 @@ def with_doubts_settled(
     ]
     if (batch.settings.scope or batch.adapter.scope) == "program":
         unreached = NoVerdict(f"{batch.settings.name} stopped at another file")
-        halted = cut_short and not batch.settings.cmd  # Then the user vouches for every file.
+        halted = cut_short and not batch.settings.is_own  # Then the user vouches for every file.
         return verdicts | dict.fromkeys(unsure if halted else (), unreached)
     if not 0 < len(unsure) < len(batch.files):
         return verdicts

@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import difflib
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.model import Clean, Diagnostic, Edit, Finding, Fix, Patch, Verdict
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Edit,
+    Finding,
+    Fix,
+    Patch,
+    Verdict,
+    diagnostics_of,
+)
 from pytest_defence.text import decode, position, split_lines
 
 UNFORMATTED = "defence.unformatted"
@@ -43,3 +53,13 @@ def change_verdict(batch: Batch, file: str, patch: Patch) -> Finding:
         return Finding((said,))
     first = shown.diagnostics[0]
     return Finding((replace(said, line=first.line, col=first.col),), diff=shown.diff)
+
+
+def out_of_date(batch: Batch, others: Mapping[str, Patch], own: Verdict) -> Finding:
+    """``own``, and the other files that the tool rewrote, which may have no item to say so."""
+    said = changed(batch.adapter)
+    named = (replace(said, msg=f"{batch.adapter.name} would change {file}") for file in others)
+    shown = [(file, change_verdict(batch, file, patch).diff) for file, patch in others.items()]
+    diffs = [f"--- {file}\n{diff}" for file, diff in shown if diff]
+    first = [own.diff] if isinstance(own, Finding) and own.diff else []
+    return Finding((*diagnostics_of(own), *named), diff="\n".join([*first, *diffs]) or None)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_defence.engine.compare import fails_to_parse
-from pytest_defence.engine.fixers import Outcome, as_fixer, take_turns
+from pytest_defence.engine.fixers import Outcome, as_fixer, take_turns, with_fix_command
 from pytest_defence.engine.plan import Plan, owner
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
@@ -86,7 +86,7 @@ class _Rounds:
         said = _by_file(self._workspace.run(self._plan, known=raw).results)
         waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
         while turns := self._turns(waiting):
-            changed = self._take(turns)
+            changed = self._take(self._together(turns))
             taken = (name for names in turns.values() for name in names)
             waiting = {name: waiting[name] for name in taken} | self._verified(changed)
         rewrites = {
@@ -112,6 +112,12 @@ class _Rounds:
                     turns.setdefault(fixer, []).append(name)
         return turns
 
+    def _together(self, turns: dict[_Fixer, list[str]]) -> dict[_Fixer, list[str]]:
+        """Those of one round. A fixer that may write any file waits until it can go alone."""
+        loners = [each for each in turns if with_fix_command(self._fixers[each]).adapter.generates]
+        others = {fixer: names for fixer, names in turns.items() if fixer not in loners}
+        return others or {loners[0]: turns[loners[0]]}
+
     def _calls_for_a_fix(self, result: Result) -> bool:
         if result.pair not in self._pairs:
             return False
@@ -132,7 +138,7 @@ class _Rounds:
 
     def _take(self, turns: Mapping[_Fixer, list[str]]) -> list[_File]:
         """The files that changed."""
-        tree, by_name = self._tree(), {each.name: each for each in self._files.values()}
+        tree = self._tree()
         work = [
             (
                 self._fixers[fixer].on(tree.at(tree.root / fixer.prefix, tree.top)),
@@ -145,7 +151,8 @@ class _Rounds:
             file
             for fixer, made in outcomes
             for name, outcome in made.items()
-            if self._accept(file := by_name[fixer.prefix + name], fixer, outcome)
+            if (file := self._file(fixer.prefix + name)) and fixer.name not in file.barred
+            if self._accept(file, fixer, outcome)
         ]
 
     def _accept(self, file: _File, fixer: _Fixer, outcome: Outcome) -> bool:
@@ -155,7 +162,7 @@ class _Rounds:
             new = _in_the_manner_of(old, outcome.data)
             if not outcome.fits(old):
                 outcome = "its patch is for other content"
-            elif (settings.cmd or settings.fix) and old.strip() and not new.strip():
+            elif (settings.is_own or settings.fix) and old.strip() and not new.strip():
                 outcome = "it emptied the file"
             elif _undecodable(old) != _undecodable(new):
                 outcome = "it would change bytes that are not UTF-8"

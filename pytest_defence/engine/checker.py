@@ -51,8 +51,9 @@ class Checker(contextlib.ExitStack):
     def _run(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
         validator = self._validator
         if validator.adapter.rewrites:
-            batch = batch.on(self._copies.holding(batch.files))
-        if validator.adapter.rewrites or not validator.settings.cmd:
+            with self._copies.lent(batch.files, watched=validator.adapter.generates) as copies:
+                return at_home(copies, check_batch(call, validator, batch.on(copies)))
+        if not validator.settings.cmd:
             return at_home(batch.tree, check_batch(call, validator, batch))
         from pytest_defence.engine.stray_writes import Watch
 

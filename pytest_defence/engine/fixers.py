@@ -33,17 +33,19 @@ def as_fixer(tree: Tree, formatter: Formatter) -> Validator:
 def take_turns(
     turns: Sequence[tuple[Validator, Sequence[str]]], *, unsafe: bool
 ) -> Iterator[dict[str, Outcome]]:
-    """What each fixer makes of its files, as its own tree has them. Nothing there is written."""
+    """What each fixer makes of its files, as its own tree has them. Nothing there is written.
+
+    One that generates other files has outcomes for those too.
+    """
     stop, cores = Cancellation(), cpu_count()
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(cores) as pool:
         try:
             started = []
             for validator, files in turns:
-                fixer = _with_command(validator)
+                fixer = with_fix_command(validator)
                 scratch = stack.enter_context(Scratch(fixer.tree, fixer.needs(files)))
-                fixer = fixer.on(scratch.holding(files))
                 work = (replace(each, cancelled=stop) for each in batches(fixer, files, cores))
-                started.append([pool.submit(_fix, fixer, batch, unsafe) for batch in work])
+                started.append([pool.submit(_fix, fixer, batch, scratch, unsafe) for batch in work])
             for jobs in started:
                 yield {file: outcome for job in jobs for file, outcome in job.result().items()}
         finally:
@@ -51,26 +53,27 @@ def take_turns(
             pool.shutdown(cancel_futures=True)
 
 
-def _with_command(validator: Validator) -> Validator:
+def with_fix_command(validator: Validator) -> Validator:
     if (command := validator.settings.fix) is None:
         return validator
     settings = replace(validator.settings, cmd=command, resolve=None)
     return replace(validator, settings=settings, adapter=FixCommand(validator.name, command))
 
 
-def _fix(fixer: Validator, batch: Batch, unsafe: bool) -> dict[str, Outcome]:
-    patches: dict[str, Patch] = {}
+def _fix(fixer: Validator, batch: Batch, scratch: Scratch, unsafe: bool) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = dict.fromkeys(batch.files)
+    generates = fixer.adapter.generates
 
     def fix(some: Batch) -> dict[str, Verdict]:
         made = some.adapter.fix(some, unsafe=unsafe)
-        patches.update({file: Patch(*made[file]) for file in some.files if file in made})
+        outcomes.update({file: Patch(*made[file]) for file in made if generates or some.has(file)})
         return dict.fromkeys(some.files, Clean())
 
-    # As for a check, a batch that fails is halved to find the file that is to blame.
-    verdicts = check_batch(lambda some: contained(fix, some), fixer, batch)
-    return {
-        file: batch.tree.at_home(each.reason)
-        if isinstance(each, NoVerdict | Skipped)
-        else patches.get(file)
+    with scratch.lent(batch.files, watched=generates) as copies:
+        # As for a check, a batch that fails is halved to find the file that is to blame.
+        verdicts = check_batch(lambda some: contained(fix, some), fixer, batch.on(copies))
+    return outcomes | {
+        file: copies.at_home(each.reason)
         for file, each in verdicts.items()
+        if isinstance(each, NoVerdict | Skipped)
     }

@@ -10,7 +10,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.attempt import attempt
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import NoVerdict
-from pytest_defence.system.files import Version, read_version, write_version
+from pytest_defence.system.files import Version, read_version, write_in_place, write_version
 from pytest_defence.text import flatten
 from pytest_defence.tree.scratch import Scratch
 
@@ -48,7 +48,10 @@ class Watch:
             file for file in rewritten if read_version(self._paths[file]).reads_as(made[file])
         ]
         for file in undone:
-            write_version(self._paths[file], old[file], os.urandom(4).hex())
+            if (path := self._paths[file]).is_file() and path.stat().st_nlink > 1:
+                write_in_place(path, old[file].data)
+            else:
+                write_version(path, old[file], os.urandom(4).hex())
         left = [file for file in rewritten if file not in undone]
         fate = f"It changed {flatten(', '.join(left))}" if left else "Its changes were undone"
         return NoVerdict(

@@ -184,7 +184,9 @@ def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
     wanted = {settings.adapter or name for name, settings in named.items() if not settings.is_own}
     adapters = find_adapters(wanted, tree, config.plugins)
     validators = (
-        Validator(tree, each, _adapter(each, adapters, config)) for each in named.values()
+        Validator(tree, each, _adapter(each, adapters, config, tree))
+        for each in named.values()
+        if each.enabled or not each.hook
     )
     return _with_compilers({each.name: each for each in validators if each.settings.enabled})
 
@@ -227,7 +229,9 @@ def _any_plugin_is_installed() -> bool:
     return any(b"[pytest_defence]" in each.read_bytes() for each in declared)
 
 
-def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config) -> Adapter:
+def _adapter(
+    settings: Settings, adapters: Mapping[str, Adapter], config: Config, tree: Tree
+) -> Adapter:
     if settings.cmd:
         from pytest_defence.adapters.command import CommandAdapter
 
@@ -239,7 +243,10 @@ def _adapter(settings: Settings, adapters: Mapping[str, Adapter], config: Config
     if settings.hook:
         from pytest_defence.adapters.bridge import Bridge
 
-        return Bridge(settings.name, settings.hook)
+        try:
+            return Bridge(settings.name, settings.hook, tree)
+        except UsageError as error:
+            raise UsageError(f"{config.source}: validators.{settings.name}.hook: {error}") from None
     wanted = settings.adapter or settings.name
     where = f"{config.source}: validators.{settings.name}"
     if adapter := adapters.get(wanted):

@@ -1,6 +1,6 @@
 """A first config, from what a project already enforces.
 
-``proposal`` puts it together, as a ``draft``. ``precommit`` reads the project's hooks, and
-``importer`` decides what each becomes: ``natives`` and ``small_checks`` know those that a bundled
+``proposal`` puts it together, as a ``draft``. For each of the project's pre-commit hooks,
+``importer`` decides what it becomes: ``natives`` and ``small_checks`` know those that a bundled
 validator replaces, with their ``pins``. ``survey`` finds the tools that no hook names.
 """

@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_defence.adapters.base import parse_version
 from pytest_defence.catalogue import BUNDLED
+from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.validators import BUILT_IN, build_validators
 from pytest_defence.errors import UsageError
 from pytest_defence.onboarding import natives, pins, small_checks
 from pytest_defence.onboarding.draft import Draft, Section
-from pytest_defence.onboarding.precommit import Hook
 from pytest_defence.text import tidy
 
 Fate = Literal["native", "command", "bridge", "dropped"]

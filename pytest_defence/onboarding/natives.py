@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.catalogue.check_jsonschema import PLACES
+from pytest_defence.config.precommit import Hook, one_or_all
 from pytest_defence.config.settings import PARSERS, Settings, read_settings
 from pytest_defence.config.table import Table
 from pytest_defence.engine.validators import Validator
 from pytest_defence.onboarding import small_checks
-from pytest_defence.onboarding.precommit import Hook, one_or_all
 from pytest_defence.tree import Tree
 
 # What may stand before a tool's name, to run it in the project's environment.

@@ -8,10 +8,10 @@ import sys
 
 from pytest_defence.adapters.base import Adapter, parse_version
 from pytest_defence.adapters.lockfiles import at_version, locked_version
+from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import NPM, Settings
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.onboarding.precommit import Hook
 from pytest_defence.tree import Tree
 
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+(?:-?(?:a|b|rc|alpha\.|beta\.|\.post)\d+)?)")

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 
 from pytest_defence.config.load import CONFIG_NAMES as OUR_CONFIGS
 from pytest_defence.config.load import is_config
+from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all, read_hooks
 from pytest_defence.config.settings import PARSERS, Config
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import build_validators
 from pytest_defence.model import Result, diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
 from pytest_defence.onboarding.importer import Row, import_hooks
-from pytest_defence.onboarding.precommit import CONFIG_NAMES, one_or_all, read_hooks
 from pytest_defence.onboarding.survey import SPECIMENS, Choice, absence_of, survey
 from pytest_defence.rules.suppressions import Suppressions
 from pytest_defence.text import plural
@@ -47,7 +47,7 @@ def propose(tree: Tree, *, agents: bool) -> Proposal:
     proposal = Proposal(draft := Draft(tree))
     files = sorted(tree.files().files)
     source = next((name for name in CONFIG_NAMES if tree.exists(name)), None)
-    hooks, exclude = read_hooks(tree.root / source) if source else ([], [])
+    hooks, exclude, _ = read_hooks(tree.root / source) if source else ([], [], {})
     files = list(itertools.filterfalse(Globs(exclude, "exclude").matches, files))
     members, strays = _configs_below(tree, files)
     exclude += (f"/{literal(each)}" for each in strays)

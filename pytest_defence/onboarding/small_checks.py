@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pytest_defence.catalogue._hygiene_checks import CHECKS
+from pytest_defence.config.precommit import Hook
 from pytest_defence.onboarding.draft import Draft, Section
-from pytest_defence.onboarding.precommit import Hook
 
 _BY_HOOK = {check.hook: name for name, check in CHECKS.items()} | {
     "forbid-new-submodules": "submodule",

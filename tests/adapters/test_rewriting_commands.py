@@ -63,3 +63,58 @@ def test_a_payload_can_say_that_its_tool_is_not_installed(box):
     box.tool(body).write({"a.txt": ""})
     assert box.check().statuses("::t") == {"a.txt::t": "skipped"}
     assert box.check("--require", "t").statuses("::t") == {"a.txt::t": "no_verdict"}
+
+
+GENERATE = """
+wanted = "".join(text(name) for name in sorted(os.listdir()) if name.endswith(".txt"))
+stale = text("all.md") != wanted
+open("all.md", "w").write(wanted)
+open("untracked.log", "w").write("x")
+sys.exit(stale)
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "scope"), [("", "program"), ("{files}", "file"), ("{file}", "file")]
+)
+def test_a_generated_file_that_is_out_of_date_is_a_finding_and_is_fixed(box, files, scope):
+    box.tool(GENERATE, files, f"output = 'rewrite'\nscope = '{scope}'")
+    box.write({"a.txt": "a\n", "b.txt": "b\n", "all.md": "a\nc\n"}).commit()
+    found = box.check().results["a.txt::t"]
+    assert found["errors"][0]["msg"] == "t would change all.md"
+    assert found["diff"].split("\n")[-2:] == ["-c", "+b"]
+    assert box.git("status", "--porcelain") == b""
+    assert box.defence("fix").returncode == 0
+    assert box.git("status", "--porcelain") == b" M all.md\n"
+    assert (box.root / "all.md").read_text() == "a\nb\n"
+
+
+def test_a_commit_takes_in_what_is_generated_from_its_fixed_files(box):
+    generate = f"cmd = '{box.script(GENERATE)}'\noutput = 'rewrite'\nscope = 'program'"
+    box.config(f"[validators.hygiene]\n[validators.t]\nmatch = '*.txt'\n{generate}\n")
+    box.write({"a.txt": "a\n", "all.md": "a\n"}).commit().write({"a.txt": "new  \n"})
+    box.git("add", "a.txt")
+    assert box.defence("fix", "--staged").returncode == 0
+    assert box.git("show", ":all.md", ":a.txt") == b"new\nnew\n"
+    assert box.git("diff") == b""
+
+
+def test_a_command_that_removes_another_file_gives_no_verdict(box):
+    box.tool("os.remove('other')", settings="output = 'rewrite'").write({"a.txt": "", "other": ""})
+    assert box.check().reason("a.txt::t") == "it removed other"
+    assert (box.root / "other").exists()
+
+
+def test_a_whole_program_that_fails_is_placed_by_the_lines_that_it_prints(box):
+    body = "print('Checking a.txt'); print('b.txt:2:3: too loud'); sys.exit(1)"
+    box.tool(body, "", "output = 'rewrite'\nscope = 'program'")
+    checked = box.write({"a.txt": "", "b.txt": "one\ntwo!\n"}).check()
+    assert checked.statuses("::t") == {"a.txt::t": "clean", "b.txt::t": "finding"}
+    said = checked.results["b.txt::t"]["errors"][0]
+    assert (said["line"], said["col"], said["msg"]) == (2, 3, "too loud")
+
+
+def test_a_fix_command_that_fails_and_changes_nothing_is_named(box):
+    broken = box.script("print('no such flag'); sys.exit(2)", "fix.py")
+    box.tool(settings=f"fix = '{broken} {{files}}'").write({"a.txt": "bad"})
+    assert "it changed nothing, and exited 2: no such flag" in box.defence("fix").stdout

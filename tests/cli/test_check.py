@@ -17,6 +17,8 @@ def test_the_json_document(box):
         "not_checked": 0,
         "unmatched": 1,
         "deselected": 0,
+        "assumed": 0,
+        "fixable": 0,
         "pairs": {"clean": 0, "finding": 1, "skipped": 0, "no_verdict": 0},
     }
 

@@ -105,7 +105,10 @@ def sync(box, code=0):
 
 
 def start_sync():
-    return subprocess.Popen([DEFENCE, "sync"], stdout=subprocess.PIPE, text=True)
+    """With SIGINT heeded, even if a shell started the tests in the background."""
+    return subprocess.Popen(
+        ["env", "--default-signal=INT", DEFENCE, "sync"], stdout=subprocess.PIPE, text=True
+    )
 
 
 def flagged(box, *args):

@@ -223,10 +223,10 @@ def test_recovery_leaves_later_work_in_place(box, truncating):
 
 @pytest.mark.parametrize(("text", "said"), [("bad", "NOT RESTORED"), ("good", "NOT CHECKED")])
 def test_what_another_writes_during_validation_stays(box, text, said):
-    body = """
+    body = f"""
     found = text(files[0])
     if found != "old":
-        open(files[0], "w").write("theirs")
+        open({str(box.root / "a.txt")!r}, "w").write("theirs")
     reply(files[0], *[error()] * (found == "bad"))
     """
     box.tool(body, settings="rollback_on_fail = true").write({"a.txt": "old"})

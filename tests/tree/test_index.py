@@ -228,7 +228,7 @@ def test_a_cached_verdict_serves_each_tree_whose_inputs_are_the_same(box):
 
 def test_a_tool_that_writes_or_stages_reaches_neither_the_files_nor_the_index(repository):
     body = """
-    for name in (files[0], "a.json", "new"):
+    for name in ("a.json", "new"):
         open(name, "a").write("!")
     listed = subprocess.check_output(["git", "diff", "--cached", "--name-only"], text=True)
     subprocess.run(["git", "update-index", "--force-remove", "a.json"], check=True)

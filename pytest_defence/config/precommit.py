@@ -1,10 +1,10 @@
-"""Reading ``.pre-commit-config.yaml``. The hooks' own manifests are elsewhere, and are not read."""
+"""Reading ``.pre-commit-config.yaml``, and the manifests in which repositories define hooks."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import yaml
 from pytest_defence.config.table import TYPE_KEYS, Table, read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.text import tidy
+from pytest_defence.tree import Tree
 
 CONFIG_NAMES = (".pre-commit-config.yaml", ".pre-commit-config.yml")
 _FROZEN = re.compile(r"""\brev:\s*["']?(\w{7,})["']?\s*#\s*(?:frozen:\s*)?(v?\d\S*)""")
@@ -37,6 +38,10 @@ class Hook(NamedTuple):
     stages: set[str]
     pass_filenames: bool | None
     always_run: bool
+    written: Table
+    """Its own keys."""
+    origin: Table
+    """Those of its repository."""
 
     @property
     def words(self) -> list[str]:
@@ -57,19 +62,16 @@ class Hooks(NamedTuple):
     hooks: list[Hook]
     exclude: list[str]
     """What no hook is given."""
+    language_versions: Mapping[str, Any]
 
 
 def one_or_all(values: list[str]) -> str | list[str]:
     return values[0] if len(values) == 1 else values
 
 
-def read_hooks(path: Path) -> Hooks:
-    text = read_text(path)
-    try:
-        data = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid YAML: {tidy(str(error))}") from None
-    if not isinstance(data, dict | None):
+def read_hooks(path: Path, tree: Tree | None = None) -> Hooks:
+    text = read_text(path, tree)
+    if not isinstance(data := _parse(path, text), dict | None):
         raise UsageError(f"{path}: must be a mapping, with the key repos")
     table = Table(data or {}, path)
     tags = dict(_FROZEN.findall(text))
@@ -80,7 +82,24 @@ def read_hooks(path: Path) -> Hooks:
     ]
     wanted = _patterns(table, "files")
     others = ["re:", *(f"!{each}" for each in wanted)] if wanted else []
-    return Hooks(hooks, [*others, *_patterns(table, "exclude")])
+    versions = table.table("default_language_version").data
+    return Hooks(hooks, [*others, *_patterns(table, "exclude")], versions)
+
+
+def as_defined(hook: Hook, manifests: Iterable[Path]) -> Hook:
+    """The hook, with its repository's values for the keys that the config leaves out."""
+    for path in manifests:
+        for row in _rows(Table({"hooks": _parse(path, read_text(path))}, path), "hooks"):
+            if row.string("id") == hook.id:
+                return _hook(Table({**row.data, **hook.written.data}, path), hook.origin, {}, ())
+    return hook
+
+
+def _parse(path: Path, text: str) -> object:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid YAML: {tidy(str(error))}") from None
 
 
 def _rows(table: Table, key: str) -> Iterator[Table]:
@@ -116,6 +135,8 @@ def _hook(table: Table, repo: Table, tags: dict[str, str], stages: tuple[str, ..
         stages={_OLD_STAGES.get(each, each) for each in words("stages") or stages},
         pass_filenames=table.flag("pass_filenames"),
         always_run=bool(table.flag("always_run")),
+        written=table,
+        origin=repo,
     )
 
 
