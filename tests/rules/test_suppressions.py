@@ -1,7 +1,5 @@
 import pytest
 
-from pytest_defence.cli.init import count_suppressions
-from pytest_defence.workspace import Workspace
 from tests.rules.support import ADOPT, failures, places
 
 PLUGIN = """\
@@ -67,8 +65,10 @@ def test_adopted_suppressions_pass_until_one_is_added_or_a_tool_baseline_grows(f
 def test_suppressions_that_are_allowed_are_counted_but_not_findings(box):
     box.config("[validators.ruff]").write({"a.py": "a = 1  # noqa\nb = '# noqa'  # noqa\n"})
     assert not box.check().statuses("::suppressions")
-    assert count_suppressions(Workspace.load(box.root).main) == 2
     assert "does not conform" in box.defence("list").stdout
+    (box.root / "defence.toml").unlink()
+    box.write({"ruff.toml": ""})
+    assert "Found 2 inline suppressions" in box.defence("init").stdout
 
 
 ROUTES = {
