@@ -19,7 +19,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.command import CommandAdapter, is_crash
 from pytest_defence.config.commands import Command
-from pytest_defence.config.precommit import CONFIG_NAMES, Hook, as_defined, read_hooks
+from pytest_defence.config.precommit import CONFIG_NAMES, Hook, as_defined, called, read_hooks
 from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
 from pytest_defence.model import Skipped, Verdict
@@ -47,11 +47,8 @@ class Bridge(CommandAdapter):
     def __init__(self, name: str, hook: str, tree: Tree) -> None:
         source = next(filter(tree.exists, CONFIG_NAMES), CONFIG_NAMES[0])
         config = read_hooks(tree.root / source, tree.for_settings(source))
-        hooks = [each for each in config.hooks if hook == each.alias]
-        hooks = hooks or [each for each in config.hooks if hook == each.id and not each.alias]
-        hooks = hooks or [each for each in config.hooks if hook == each.id]
-        if not hooks:
-            known = [each.alias or each.id for each in config.hooks]
+        if not (hooks := called(hook, config.hooks)):
+            known = [each.label for each in config.hooks]
             raise UsageError(f"{source} has no hook {hook!r}. {suggest(hook, known)}")
         self._id = hook
         repos = [_alone(each, tree.home) for each in hooks]

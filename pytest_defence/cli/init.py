@@ -106,6 +106,7 @@ def _report(whole: Proposal) -> Iterator[str]:
         if proposal.unparsed:
             count = plural(len(proposal.unparsed), "file")
             yield f"Left out {count} that would not parse, such as {proposal.unparsed[0]}."
+        yield from proposal.remarks
         if proposal.suppressions:
             count = plural(proposal.suppressions, "inline suppression")
             yield f'Found {count}. To allow no more, set suppressions = "forbid" and run:'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class Hook(NamedTuple):
     alias: str | None
     name: str | None
     language: str | None
+    language_versions: Mapping[str, str]
+    """The interpreter that it asks for, by the language that it may be in."""
     entry: str | None
     args: list[str]
     dependencies: list[str]
@@ -47,6 +49,10 @@ class Hook(NamedTuple):
     def words(self) -> list[str]:
         """What it runs, if the config says. Raises ``ValueError`` for an unclosed quote."""
         return [*shlex.split(self.entry or ""), *self.args]
+
+    @property
+    def label(self) -> str:
+        return self.alias or self.id
 
     @property
     def filters(self) -> dict[str, Any]:
@@ -75,15 +81,30 @@ def read_hooks(path: Path, tree: Tree | None = None) -> Hooks:
         raise UsageError(f"{path}: must be a mapping, with the key repos")
     table = Table(data or {}, path)
     tags = dict(_FROZEN.findall(text))
-    hooks = [
-        _hook(each, repo, tags, table.strings("default_stages"))
-        for repo in _rows(table, "repos")
-        for each in _rows(repo, "hooks")
-    ]
+    repos = _rows(table, "repos")
+    hooks = [_hook(each, repo, tags, table) for repo in repos for each in _rows(repo, "hooks")]
     wanted = _patterns(table, "files")
     others = ["re:", *(f"!{each}" for each in wanted)] if wanted else []
     versions = table.table("default_language_version").data
     return Hooks(hooks, [*others, *_patterns(table, "exclude")], versions)
+
+
+def called(name: str, hooks: Sequence[Hook]) -> list[Hook]:
+    """The hooks with this alias or id. ``NAME#2`` is the second of them."""
+    found = [each for each in hooks if name == each.alias]
+    found = found or [each for each in hooks if name == each.id and not each.alias]
+    found = found or [each for each in hooks if name == each.id]
+    if not found and (numbered := re.fullmatch(r"(.+)#([1-9]\d{0,3})", name)):
+        return called(numbered[1], hooks)[int(numbered[2]) - 1 :][:1]
+    return found
+
+
+def name_of(hook: Hook, hooks: Sequence[Hook]) -> str:
+    """What it alone is ``called``."""
+    places = [each is hook for each in called(hook.label, hooks)]
+    return (
+        f"{hook.label}#{places.index(True) + 1}" if any(places) and len(places) > 1 else hook.label
+    )
 
 
 def as_defined(hook: Hook, manifests: Iterable[Path]) -> Hook:
@@ -91,7 +112,8 @@ def as_defined(hook: Hook, manifests: Iterable[Path]) -> Hook:
     for path in manifests:
         for row in _rows(Table({"hooks": _parse(path, read_text(path))}, path), "hooks"):
             if row.string("id") == hook.id:
-                return _hook(Table({**row.data, **hook.written.data}, path), hook.origin, {}, ())
+                merged = Table({**row.data, **hook.written.data}, path)
+                return _hook(merged, hook.origin, {}, Table({}, path))
     return hook
 
 
@@ -110,7 +132,7 @@ def _rows(table: Table, key: str) -> Iterator[Table]:
         yield Table(row, table.source, f"{table.prefix}{key}[{number}].")
 
 
-def _hook(table: Table, repo: Table, tags: dict[str, str], stages: tuple[str, ...]) -> Hook:
+def _hook(table: Table, repo: Table, tags: dict[str, str], top: Table) -> Hook:
     def words(key: str) -> list[str]:
         values = table.data.get(key) or []
         if not isinstance(values, list):
@@ -119,6 +141,10 @@ def _hook(table: Table, repo: Table, tags: dict[str, str], stages: tuple[str, ..
 
     rev = str(repo.data.get("rev", ""))
     types = {key: [tag for tag in words(key) if tag != "file"] for key in TYPE_KEYS}
+    versions = dict(top.table("default_language_version").data)
+    if own := table.data.get("language_version"):
+        versions = dict.fromkeys(("python", "node"), own)
+    stages = words("stages") or top.strings("default_stages")
     return Hook(
         repo=repo.string("repo") or repo.fail("repo", "is required"),
         rev=tags.get(rev, rev),
@@ -126,13 +152,14 @@ def _hook(table: Table, repo: Table, tags: dict[str, str], stages: tuple[str, ..
         alias=table.string("alias"),
         name=table.string("name"),
         language=table.string("language"),
+        language_versions={language: str(each) for language, each in versions.items()},
         entry=table.string("entry"),
         args=words("args"),
         dependencies=words("additional_dependencies"),
         files=_patterns(table, "files"),
         exclude=_patterns(table, "exclude"),
         types={key: tags for key, tags in types.items() if key in table.data},
-        stages={_OLD_STAGES.get(each, each) for each in words("stages") or stages},
+        stages={_OLD_STAGES.get(each, each) for each in stages},
         pass_filenames=table.flag("pass_filenames"),
         always_run=bool(table.flag("always_run")),
         written=table,

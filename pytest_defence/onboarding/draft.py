@@ -5,14 +5,17 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_defence.config.settings import Config, read_config
 from pytest_defence.config.table import parse_toml
+from pytest_defence.engine.request import Request
+from pytest_defence.model import Result
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
+from pytest_defence.workspace import Workspace
 
 _WIDTH = 80
 _HEADER = """\
@@ -54,6 +57,17 @@ class Draft:
 
     def load(self) -> Config:
         return read_config(parse_toml(self.tree.root / "defence.toml", self.text))
+
+    def failing(self, names: Sequence[str], files: Collection[str]) -> list[Result]:
+        """Run these validators as they now stand."""
+        results = results_of(Workspace.of([self.load()], self.tree), names, files)
+        return [each for each in results if each.verdict.status in ("finding", "no_verdict")]
+
+
+def results_of(workspace: Workspace, names: Sequence[str], files: Collection[str]) -> list[Result]:
+    plan = workspace.plan(workspace.tree, Request(workspace.root, select=tuple(names)))
+    wanted = set(files)
+    return workspace.run(plan.only(pair for pair in plan.pairs if pair.path in wanted)).results
 
 
 def _block(section: Section, title: str | None = None) -> str:

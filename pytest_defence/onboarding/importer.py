@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_defence.adapters.base import parse_version
 from pytest_defence.catalogue import BUNDLED
-from pytest_defence.config.precommit import Hook
+from pytest_defence.config.precommit import Hook, name_of
 from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.validators import BUILT_IN, build_validators
 from pytest_defence.errors import UsageError
@@ -29,6 +29,7 @@ _NO_CHECK_OF_FILES = {
     "defence": "it runs defence itself",
 }
 _SELF_CONTAINED = ("system", "unsupported", "script", "unsupported_script", "python", "node")
+_PASSES_FINDINGS = re.compile(r"--(?:exit-zero|fix-only|no-exit-codes|no-fail)")
 _SLOW_SECONDS = 600  # A hook has no time limit, and its program is not known to be quick.
 
 
@@ -57,7 +58,7 @@ def import_hooks(draft: Draft, hooks: Sequence[Hook], files: Sequence[str]) -> I
             _try_out(section, draft)
         except (ValueError, UsageError) as obstacle:
             why = str(obstacle).rpartition("validators.hook")[2].lstrip(".: ")
-            fate, section, note = _bridge(hook, draft, why)
+            fate, section, note = _bridge(hook, name_of(hook, hooks), draft, why)
         notes = [note]
         if hook.stages and not hook.stages & {"pre-commit"}:
             section.keys["opt_in"] = True
@@ -80,13 +81,19 @@ def _without_a_runner(hook: Hook, draft: Draft, files: Sequence[str]) -> _Import
     """Raises ``ValueError``, with the reason, for a hook that only its own runner can run."""
     if hook.repo == "local" and hook.language in ("pygrep", "fail"):
         return _pattern(hook)
-    if native := natives.recognise(hook):
+    native = natives.recognise(hook)
+    lenient = native and next(filter(_PASSES_FINDINGS.fullmatch, native.args), None)
+    if native and not lenient:
         return _native(native, hook, draft, files)
     if hook.repo != "local":
-        raise ValueError("no bundled validator replaces it")
+        raise ValueError(
+            f"with {lenient} it passes what the validator would fail"
+            if lenient
+            else "no bundled validator replaces it"
+        )
     if hook.language not in _SELF_CONTAINED:
         raise ValueError(f"its language is {hook.language}")
-    return _command(hook)
+    return _command(hook, draft)
 
 
 def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
@@ -100,7 +107,11 @@ def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[st
     keys = natives.keys_for(native, hook, draft.tree, files)
     if adapter.scope == "program":
         keys["timeout"] = _SLOW_SECONDS
-    return _Import("native", Section({"adapter": adapter.name, "packages": packages, **keys}), note)
+    env, remark = pins.interpreter(hook, packages, draft.tree, adapter)
+    if adapter.name == "prettier-check" and version and version[0] == 4:
+        env["PRETTIER_LEGACY_CLI"] = "1"  # The previews of 4 are 3 behind another command line.
+    section = Section({"adapter": adapter.name, "packages": packages, **keys, "env": env})
+    return _Import("native", section, "; ".join(filter(None, (note, remark))))
 
 
 def _pattern(hook: Hook) -> _Import:
@@ -118,7 +129,7 @@ def _pattern(hook: Hook) -> _Import:
     )
 
 
-def _command(hook: Hook) -> _Import:
+def _command(hook: Hook, draft: Draft) -> _Import:
     """Nothing says that it does not write, so it runs on copies."""
     program, *args = hook.words or [""]
     if "script" in str(hook.language) and not os.path.isabs(program):
@@ -131,17 +142,18 @@ def _command(hook: Hook) -> _Import:
         keys |= {"cmd": " ".join(words), "scope": "program"}
     else:
         keys["cmd"] = " ".join([*words, "{names}"])
-    keys |= {"output": "rewrite", "timeout": _SLOW_SECONDS}
+    env, note = pins.interpreter(hook, keys["packages"], draft.tree)
+    keys |= {"output": "rewrite", "timeout": _SLOW_SECONDS, "env": env}
     every_time = hook.always_run and hook.pass_filenames is False
-    return _Import("command", Section(keys | ({} if every_time else hook.filters)))
+    return _Import("command", Section(keys | ({} if every_time else hook.filters)), note)
 
 
 def _summary(hook: Hook) -> str | None:
     return None if hook.name == hook.id else hook.name
 
 
-def _bridge(hook: Hook, draft: Draft, why: str) -> _Import:
-    keys = {"hook": hook.alias or hook.id, "packages": ["prek"], "timeout": _SLOW_SECONDS}
+def _bridge(hook: Hook, name: str, draft: Draft, why: str) -> _Import:
+    keys = {"hook": name, "packages": ["prek"], "timeout": _SLOW_SECONDS}
     narrowed = Section(keys | ({} if hook.always_run else hook.filters))
     try:
         _try_out(narrowed, draft)
@@ -160,7 +172,7 @@ def _add(draft: Draft, hook: Hook, section: Section) -> str:
     adapter = section.keys.get("adapter")
     if adapter == "hygiene" and (name := small_checks.merge(draft, section)):
         return name
-    wishes = [hook.alias or hook.id]
+    wishes = [hook.label]
     if wishes[0] in (*BUNDLED, *BUILT_IN) and wishes[0] != adapter:
         wishes = [f"{wishes[0]}-hook"]
     # The table of a parser's own name would change the one that is always on.

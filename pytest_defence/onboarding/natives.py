@@ -45,8 +45,14 @@ _COLLECTIONS = re.compile(r"builtin|.*/(?:pre-commit|lucas-c)/(?:pre-commit|pygr
 _SUPERSEDED = re.compile(
     r"--(?:fix|fix=\w+|write|write-changes|in-place|check|check-only|diff|show-fixes"
     r"|exit-non-zero-on-\w+|force-exclude|list-different|ignore-unknown|colou?r|pretty|quiet"
-    r"|verbose|no-progress|cache-location=.*|output-format=.*)"
+    r"|verbose|no-progress|colou?r=.*)"
 )
+_VALUED = re.compile(
+    r"--(?:output-format|cache-location"
+    r"|(?:any-exprs|cobertura-xml|html|line\w+|txt|xml|xslt-\w+)-report)"
+)
+# The hook of ty runs it through uv, and these arguments are uv's.
+_OF_UV = re.compile(r"--(?:no-(?:project|python-downloads|sync)|frozen|locked|isolated|all-\w+)")
 _SHORT_FIXES = {
     "-w": ("codespell", "typos", "shfmt", "prettier-check", "gofmt-check", "gofumpt"),
     "-i": ("autoflake", "autopep8", "docformatter", "clang-format", "cmake-format"),
@@ -54,7 +60,7 @@ _SHORT_FIXES = {
 _TAKES_NO_VALUE = re.compile(r"-r|--(?:recursive|strict|.*=.*)|-\w*(\w)\1")
 # What a hook's own manifest says, where the validator alone would differ.
 _DEFAULT_ARGS = {"mypy": ["--ignore-missing-imports", "--scripts-are-modules"]}
-_DEFAULT_TYPES = {"black": ["python", "pyi"], "pyupgrade": ["python"]}
+_DEFAULT_TYPES = {"black": ["python", "pyi"], "pyupgrade": ["python"], "eslint": ["javascript"]}
 _WHOLE_PROJECT = ("uv-lock", "import-linter", "sp-repo-review", "ansible-lint", "vulture", "ty")
 
 
@@ -83,7 +89,9 @@ def recognise(hook: Hook) -> Native | None:
         is_schema = adapter.name == "check-jsonschema" and hook.id.removeprefix("check-") in PLACES
         if (hook.id in adapter.hooks or is_schema) and _is_home_of(adapter, repo):
             if hook.entry is None:
-                return Native(adapter, hook.id, hook.args or _DEFAULT_ARGS.get(adapter.name, []))
+                is_set = "args" in hook.written.data  # Even to nothing.
+                args = hook.args if is_set else _DEFAULT_ARGS.get(adapter.name, [])
+                return Native(adapter, hook.id, args)
             wrapped = _by_program(hook.words)
             return wrapped if wrapped and wrapped.adapter is adapter else None
     return None
@@ -107,8 +115,8 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
         keys["match"], keys["include"] = keys["include"] or "*", None
     elif name == "mypy":  # Given their names, it checks files that its own `files` leaves out.
         keys["match"] = "*.{py,pyi}"
-    elif native.hook_id in _DEFAULT_TYPES and not hook.types:
-        keys["types_or"] = _DEFAULT_TYPES[native.hook_id]
+    elif hook.repo != "local" and hook.types.keys() <= {"exclude_types"}:
+        keys["types_or"] = _DEFAULT_TYPES.get(hook.id)
     return keys
 
 
@@ -150,7 +158,7 @@ def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
     paths: list[str] = []
     follows_an_option = False
     for word in _joined(native.args):
-        if _SUPERSEDED.fullmatch(word) or native.adapter.name in _SHORT_FIXES.get(word, ()):
+        if _is_superseded(word, native.adapter.name):
             follows_an_option = False
         elif word == "." or (not follows_an_option and word[:1] != "-" and tree.exists(word)):
             is_value = (
@@ -165,11 +173,21 @@ def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
 
 
 def _joined(args: Sequence[str]) -> Iterator[str]:
-    words = iter(args)
-    for word in words:
-        yield (
-            f"{word}={next(words, '')}" if word in ("--output-format", "--cache-location") else word
-        )
+    """With an equals sign between each superseded option and its value."""
+    words = list(args)
+    while words:
+        word = words.pop(0)
+        is_a_mode = word == "--color" and words[:1] in (["always"], ["never"], ["auto"])
+        yield f"{word}={words.pop(0)}" if words and (is_a_mode or _VALUED.fullmatch(word)) else word
+
+
+def _is_superseded(word: str, name: str) -> bool:
+    return bool(
+        _SUPERSEDED.fullmatch(word)
+        or _VALUED.fullmatch(word.partition("=")[0])
+        or name in _SHORT_FIXES.get(word, ())
+        or (name == "ty" and _OF_UV.fullmatch(word))
+    )
 
 
 def _for_schema(schema: str, keys: dict[str, Any]) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from pytest_defence.config.load import CONFIG_NAMES as OUR_CONFIGS
 from pytest_defence.config.load import is_config
 from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all, read_hooks
 from pytest_defence.config.settings import PARSERS, Config
-from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import build_validators
-from pytest_defence.model import Result, diagnostics_of
-from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.model import diagnostics_of
+from pytest_defence.onboarding import sparing
+from pytest_defence.onboarding.draft import Draft, Section, results_of
 from pytest_defence.onboarding.importer import Row, import_hooks
 from pytest_defence.onboarding.survey import SPECIMENS, Choice, absence_of, survey
 from pytest_defence.rules.suppressions import Suppressions
@@ -37,6 +37,8 @@ class Proposal:
     left_off: dict[str, str] = field(default_factory=dict)
     """Those that would have turned the project red, and why."""
     unparsed: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """On the other files that are left out."""
     suppressions: int = 0
     projects: dict[str, Proposal] = field(default_factory=dict)
     """For the directories that have hooks of their own."""
@@ -57,7 +59,7 @@ def propose(tree: Tree, *, agents: bool) -> Proposal:
     proposal.hooks += import_hooks(draft, hooks, files)
     _add_surveyed(proposal, files, has_hooks=bool(source))
     proposal.missing = _missing(draft, files)
-    _spare_unparsed(proposal, files, has_hooks=bool(source))
+    _spare(proposal, files, has_hooks=bool(source))
     _settle_suppressions(proposal, files)
     if members:
         listed = {"projects": [literal(each) for each in members]}
@@ -68,6 +70,7 @@ def propose(tree: Tree, *, agents: bool) -> Proposal:
     present = [name for name in _AGENT_FILES if tree.kind(name) == "file"]
     if agents and present and tree.real_name(present[0]) != Config(tree.root).context_file:
         draft.settings.append(Section({"context_file": tree.real_name(present[0])}))
+    proposal.remarks += sparing.spare_our_files(draft, agents=agents)
     return proposal
 
 
@@ -96,7 +99,7 @@ def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) 
         must_pass = has_hooks or not (choice.config or choice.only_parses)
         if has_hooks and choice.missing:
             proposal.left_off[choice.name] = "it is not installed"
-        elif must_pass and (failing := _failing(draft, [choice.name], files)):
+        elif must_pass and (failing := draft.failing([choice.name], files)):
             proposal.left_off[choice.name] = f"{plural(len(failing), 'file')} would fail it today"
         if why := proposal.left_off.get(choice.name):
             section.is_on, section.comment = False, f"{sign} It is off, since {why}.".strip()
@@ -113,41 +116,26 @@ def _missing(draft: Draft, files: Sequence[str]) -> dict[str, str]:
     return {name: why for name, why in absences.items() if why}
 
 
-def _spare_unparsed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
-    """Leave out the files that do not parse today, if nothing says that they should."""
+def _spare(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
+    """A file need not parse if no hook says that it should."""
     draft = proposal.draft
     hooked = {row.validator for row in proposal.hooks}
     parsers = [*PARSERS, *(each.name for each in proposal.found if each.only_parses)]
-    for name in (each for each in parsers if each not in hooked):
-        failing = (result.pair.path for result in _failing(draft, [name], files))
-        if spared := [file for file in failing if has_hooks or SPECIMENS.matches(file)]:
-            section = draft.validators.setdefault(name, Section())
-            section.keys["exclude"] = [f"/{literal(each)}" for each in spared]
-            section.comment = "These do not parse. Take out any that should."
-            proposal.unparsed += spared
+    unhooked = [each for each in parsers if each not in hooked]
+    proposal.unparsed += sparing.spare_unparsed(draft, unhooked, files, anywhere=has_hooks)
+    proposal.remarks += sparing.spare_from_stricter_checks(draft, files)
 
 
 def _settle_suppressions(proposal: Proposal, files: Collection[str]) -> None:
     draft = proposal.draft
     project = Workspace.of([draft.load()], draft.tree).main
     counting = Workspace({"": project.with_validator(Suppressions(project.validators.values()))})
-    found = _results(counting, [Suppressions.name], files)
+    found = results_of(counting, [Suppressions.name], files)
     count = proposal.suppressions = sum(len(diagnostics_of(each.verdict)) for each in found)
     comment = "Comments that silence a tool are findings. Exceptions go in defence-record.toml."
     if count:
         comment = "To forbid comments that silence a tool, set this and run `defence record adopt`."
     draft.settings.append(Section({"suppressions": "forbid"}, comment, is_on=not count))
-
-
-def _failing(draft: Draft, names: Sequence[str], files: Collection[str]) -> list[Result]:
-    results = _results(Workspace.of([draft.load()], draft.tree), names, files)
-    return [each for each in results if each.verdict.status in ("finding", "no_verdict")]
-
-
-def _results(workspace: Workspace, names: Sequence[str], files: Collection[str]) -> list[Result]:
-    plan = workspace.plan(workspace.tree, Request(workspace.root, select=tuple(names)))
-    wanted = set(files)
-    return workspace.run(plan.only(pair for pair in plan.pairs if pair.path in wanted)).results
 
 
 def with_members(proposal: Proposal, prefix: str = "") -> Iterator[tuple[str, Proposal]]:

@@ -1,10 +1,12 @@
 """Hooks that prek or pre-commit runs, from a repository of hooks that the test makes."""
 
+import json
 import os
 import shutil
 import subprocess
 
 import pytest
+import tomli
 
 from tests.support import need
 
@@ -113,3 +115,17 @@ def test_a_hook_that_the_old_config_lacks_is_a_usage_error(box):
     assert done.returncode == 2
     assert "validators.t.hook" in done.stderr
     assert "'quiet'" in done.stderr
+
+
+def test_hooks_that_share_an_id_are_told_apart(bridged):
+    box = bridged(
+        "quiet", {"a.txt": "two\n"}, "args: [one]}, {id: quiet, args: [two], stages: [manual]"
+    )
+    path = tomli.loads((box.root / "defence.toml").read_text())["validators"]["t"]["env"]["PATH"]
+    config = json.loads(box.defence("init", "--dry-run", "--format", "json").stdout)["config"]
+    names = [each["hook"] for each in tomli.loads(config)["validators"].values()]
+    assert names == ["other", "quiet#1", "quiet#2"]
+    table = "[validators.t{0}]\nhook = 'quiet#{0}'\nenv.PATH = '{1}'\n"
+    sync(box.config(table.format(1, path) + table.format(2, path)))
+    statuses = box.check().statuses()
+    assert (statuses["a.txt::t1"], statuses["a.txt::t2"]) == ("clean", "finding")

@@ -1,6 +1,7 @@
 """``defence init`` in a project that uses pre-commit."""
 
 import json
+import sys
 import textwrap
 
 import pytest
@@ -15,6 +16,9 @@ from tests.support import need
 HOOKS = "https://github.com/pre-commit/pre-commit-hooks"
 RUFF = "https://github.com/astral-sh/ruff-pre-commit"
 
+MYPY = "https://github.com/pre-commit/mirrors-mypy"
+PRETTIER = "https://github.com/pre-commit/mirrors-prettier"
+
 
 def hooked(box, *repos, **top):
     listed = [{"repo": repo, "rev": rev, "hooks": hooks} for repo, rev, *hooks in repos]
@@ -26,7 +30,7 @@ def local(**keys):
 
 
 def proposed(box):
-    done = box.defence("init", "--dry-run", "--format", "json")
+    done = box.defence("init", "--dry-run", "--no-agents", "--format", "json")
     assert done.returncode == 0, done.stderr
     document = json.loads(done.stdout)
     return tomli.loads(document["config"]).get("validators", {}), document["hooks"]
@@ -96,6 +100,95 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
 )
 def test_a_hook_s_keys_carry_over(box, repo, name, keys):
     assert proposed(hooked(box.write({"src/a.py": ""}), repo))[0] == {name: keys}
+
+
+@pytest.mark.parametrize(
+    ("repo", "args"),
+    [
+        ((MYPY, "v1.15.0", {"id": "mypy"}), ["--ignore-missing-imports", "--scripts-are-modules"]),
+        ((MYPY, "v1.15.0", {"id": "mypy", "args": []}), None),
+        (
+            local(entry="mypy --txt-report out --html-report=out --warn-return-any"),
+            ["--warn-return-any"],
+        ),
+        (local(entry="ruff check --color always --preview"), ["--preview"]),
+        (
+            (
+                "https://github.com/astral-sh/ty-pre-commit",
+                "v0.0.80",
+                {"id": "ty", "args": ["--frozen"]},
+            ),
+            None,
+        ),
+    ],
+    ids=["the manifest's", "none", "reports", "colour", "uv's"],
+)
+def test_only_arguments_that_bear_on_the_verdict_are_kept(box, repo, args):
+    (keys,) = proposed(hooked(box, repo))[0].values()
+    assert keys.get("args") == args
+
+
+def test_a_hook_that_never_fails_is_not_replaced_by_one_that_does(box):
+    lenient = {"id": "ruff", "args": ["--exit-zero"]}
+    _, rows = proposed(hooked(box, (RUFF, "v0.9.1", lenient), local(entry="flake8 --exit-zero")))
+    assert [row["as"] for row in rows] == ["bridge", "command"]
+    assert "--exit-zero" in rows[0]["reason"]
+
+
+def test_a_preview_of_prettier_4_gets_the_command_line_that_we_read(box):
+    validators, _ = proposed(hooked(box, (PRETTIER, "v4.0.0-alpha.8", {"id": "prettier"})))
+    assert validators["prettier-check"]["env"] == {"PRETTIER_LEGACY_CLI": "1"}
+
+
+def test_a_language_version_is_imported_or_owned_up_to(box):
+    ours = f"python3.{sys.version_info.minor}"
+    hooked(
+        box,
+        (MYPY, "v1.15.0", {"id": "mypy"}, {"id": "mypy", "language_version": "3.99"}),
+        (PRETTIER, "v3.1.0", {"id": "prettier"}),
+        default_language_version={"python": ours, "node": "18.1.0"},
+    )
+    validators, rows = proposed(box)
+    assert [each.get("env") for each in validators.values()] == [
+        {"DEFENCE_PYTHON": ours},
+        None,
+        None,
+    ]
+    assert [row["reason"].partition("; ")[2] for row in rows] == [
+        "",
+        "its language_version, 3.99, is not imported, as python3.99 is not installed",
+        "its language_version, 18.1.0, is not imported",
+    ]
+
+
+def test_the_files_that_init_writes_do_not_turn_the_project_red(box):
+    need("mdformat", "taplo")
+    hooked(
+        box,
+        local(entry="mdformat --wrap 40"),
+        local(entry="taplo fmt --option compact_entries=true"),
+        local(entry="WIP", language="pygrep", exclude="pre-commit"),
+    )
+    assert "AGENTS.md holds text that we write" in box.defence("init").stdout
+    assert box.check("--require", "*").code == 0
+    statuses = box.write({"a.md": "*  WIP\n", "a.toml": "a = 1\n"}).check().statuses()
+    findings = {pair for pair, status in statuses.items() if status == "finding"}
+    assert findings == {"a.md::mdformat", "a.md::mine", "a.toml::taplo"}
+
+
+def test_a_check_that_finds_more_than_its_hook_leaves_out_the_files_that_fail_it(box):
+    pygrep = "https://github.com/pre-commit/pygrep-hooks"
+    hooked(
+        box,
+        (pygrep, "v1.10.0", {"id": "rst-backticks"}),
+        (HOOKS, "v6.0.0", {"id": "trailing-whitespace"}),
+    )
+    assert "leaves out old.rst" in box.write({"old.rst": "(`a`)\n"}).defence("init").stdout
+    assert box.check().code == 0
+    checked = box.write({"old.rst": "(`a`) \n", "new.rst": "(`a`)\n"}).check()
+    assert checked.statuses(".rst::hygiene") == dict.fromkeys(
+        ("new.rst::hygiene", "old.rst::hygiene"), "finding"
+    )
 
 
 def test_a_frozen_rev_is_read_from_its_comment_and_a_bare_one_is_owned_up_to(box):
