@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pytest_defence.catalogue._hygiene_checks import CHECKS
 from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all
 from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.validators import Validator, build_validators
@@ -47,7 +48,7 @@ def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[s
             spared = [
                 each.pair.path
                 for each in failing
-                if any(said.code == f"defence.{check}" for said in diagnostics_of(each.verdict))
+                if any(said.code == CHECKS[check].code for said in diagnostics_of(each.verdict))
                 if check != "merge-conflict" or SPECIMENS.matches(each.pair.path)
             ]
             if spared:
