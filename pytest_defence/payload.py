@@ -89,28 +89,39 @@ def to_error(diagnostic: Diagnostic) -> Payload:
 
 def dumps(verdict: Verdict) -> str:
     """A verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
-    payload = to_payload(verdict)
-    if isinstance(verdict, Skipped):
-        payload |= {"unavailable": verdict.unavailable, "ignored": verdict.ignored}
-    elif isinstance(verdict, Clean):
-        payload["evidence"] = verdict.evidence
-    elif isinstance(verdict, NoVerdict):
-        elsewhere = [to_error(each) for each in verdict.elsewhere]
-        payload = {"no_verdict": verdict.reason, "timeout": verdict.timeout, "errors": elsewhere}
-    return json.dumps(payload, separators=(",", ":"), default=str)
+    return json.dumps([verdict.status, verdict], separators=(",", ":"), default=_fields)
 
 
 def loads(text: str) -> Verdict:
     """The verdict that ``dumps`` wrote."""
-    payload = json.loads(text)
-    if "skipped" in payload:
-        return Skipped(payload["skipped"], payload["unavailable"], payload["ignored"])
-    said = tuple(_diagnostic(error) for error in payload["errors"])
-    if "no_verdict" in payload:
-        return NoVerdict(payload["no_verdict"], payload["timeout"], said)
-    if payload["ok"] is True:
-        return Clean(said, payload.get("metrics"), payload["evidence"])
-    return Finding(said, payload["count"] - len(said), payload.get("metrics"), payload.get("diff"))
+    status, fields = json.loads(text)
+    if status == "skipped":
+        return Skipped(*fields)
+    if status == "no_verdict":
+        return NoVerdict(fields[0], fields[1], tuple(map(_from_fields, fields[2])))
+    kind = Clean if status == "clean" else Finding
+    return kind(tuple(map(_from_fields, fields[0])), *fields[1:])
+
+
+def _fields(value: object) -> object:
+    """What JSON cannot hold: one of our own classes, or else something in a tool's metrics."""
+    if isinstance(value, Diagnostic | Verdict):
+        return [getattr(value, name) for name in value.__match_args__]
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _from_fields(fields: list[Any]) -> Diagnostic:
+    fix, suggestions, context = fields[9:12]
+    fields[9:12] = (
+        fix and _fix_from_fields(fix),
+        tuple(map(_fix_from_fields, suggestions)),
+        tuple(context),
+    )
+    return Diagnostic(*fields)
+
+
+def _fix_from_fields(fix: list[Any]) -> Fix:
+    return Fix(fix[0], tuple(map(Edit._make, fix[1])))
 
 
 def _diagnostic(error: Mapping[str, Any]) -> Diagnostic:

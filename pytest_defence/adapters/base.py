@@ -55,9 +55,18 @@ class Landmark(NamedTuple):
     """It stands for the path with each of these."""
 
 
+class Inventory(NamedTuple):
+    """An input that is which names there are below a directory, whatever the files hold."""
+
+    path: str
+    pattern: str
+    """A regular expression for those that count, as paths from there. A directory's ends in a
+    slash, and it is entered only if it counts."""
+
+
 UNKNOWN = ...
 """An input that cannot be listed, as when a config is a program. Then nothing is cached."""
-Input: TypeAlias = Path | str | Landmark | EllipsisType
+Input: TypeAlias = Path | str | Landmark | Inventory | EllipsisType
 
 
 class Adapter(ABC):
@@ -112,7 +121,7 @@ class Adapter(ABC):
     syntax: bool = False
     """It only parses: ``@syntax`` selects it, and its regressions undo a guarded edit."""
     scope: Scope = "file"
-    """``program`` if a file's verdict depends on other files: one run per program, no cache."""
+    """``program`` if a file's verdict depends on other files: one run for each program."""
     markers: Sequence[str] = ()
     """File names that mark the top directory of a program."""
     formatter: bool = False
@@ -144,7 +153,11 @@ class Adapter(ABC):
     """Regular expressions for its identifiers that mean that a file did not parse."""
 
     cacheable: bool = False
-    """Set it only when the declarations below cover all that a verdict depends on."""
+    """Set it only when the declarations below cover all that a verdict depends on. For a program,
+    ``check`` gives the rest to ``Batch.consulted``."""
+    depends_by_content: bool = False
+    """What ``depends_on`` returns follows from the declared inputs, the file's content and that of
+    the paths returned. So it is not asked again while those stay the same."""
     config_files: Sequence[str] = ()
     """Config and ignore files that the tool looks for, from a file's directory upwards."""
     landmarks: Sequence[str] = ()
@@ -186,6 +199,10 @@ class Adapter(ABC):
         those that have a diagnostic with a ``fix`` or, if ``unsafe``, with ``suggestions``.
         """
         return {}
+
+    def would_rewrite(self, batch: Batch) -> bool:
+        """For a tool that ``rewrites`` only under some configs: whether it does under this one."""
+        return self.rewrites
 
     @property
     def fixes(self) -> bool:
@@ -253,6 +270,7 @@ class Batch:
     settings: Settings
     adapter: Adapter
     cancelled: threading.Event | None = None
+    _consulted: list[Input] | None = field(default=None, repr=False)
     _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -263,6 +281,21 @@ class Batch:
     def home(self) -> Path:
         """The project itself. For unsaved or staged text, ``root`` is a temporary mirror of it."""
         return self.tree.home
+
+    @property
+    def is_program(self) -> bool:
+        return (self.settings.scope or self.adapter.scope) == "program"
+
+    def consulted(self, inputs: Iterable[Input]) -> None:
+        """Say what else a program's verdicts came from: all that the tool read or looked for.
+
+        Unless this is called, they are not cached. A generator is not run if they will not be.
+        """
+        if self._consulted is not None:
+            try:
+                self._consulted.extend(inputs)
+            except (OSError, ValueError, ToolFault, NotInstalled):
+                self._consulted.append(UNKNOWN)
 
     def halves(self) -> list[Batch]:
         return [self.only(half) for half in halves(self.files)]

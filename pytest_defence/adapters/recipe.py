@@ -158,7 +158,7 @@ class Recipe(Adapter):
         return [batch.only(files) for files in batch.by_nearest(self.config_files).values()]
 
     def _check_once(self, batch: Batch) -> dict[str, Verdict]:
-        with batch.only(batch.files if self.rewrites else ()).rewriting() as patches:
+        with batch.only(batch.files if self.would_rewrite(batch) else ()).rewriting() as patches:
             done = self._run(self._check, batch)
         heard = self._heard(batch, done)
         found = [self._finding(each) for each in heard if each.reader.means == "finding"]

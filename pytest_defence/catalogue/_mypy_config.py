@@ -34,7 +34,7 @@ class MypyConfig:
         patterns = [exclude.strip()] if isinstance(exclude, str) else exclude
         # A config from above was written for runs in its own directory.
         start = self.directory if self.directory in batch.cwd.parents else batch.cwd
-        roots = self._roots(start) if batch.settings.match is None else ()
+        roots = self.roots(start) if batch.settings.match is None else ()
         reasons = {}
         for file in batch.files:
             path, name = batch.path(file), os.path.relpath(batch.path(file), start)
@@ -60,15 +60,18 @@ class MypyConfig:
         values = [each["ignore_errors"] for each in sections if "ignore_errors" in each]
         return bool(values) and str(values[-1]).lower() in ("1", "yes", "true", "on")
 
+    @property
+    def plugins(self) -> list[str]:
+        return [each.partition(":")[0] for each in _listed(self.options.get("plugins", []))]
+
     def named_paths(self, cwd: Path) -> Iterator[Path]:
         """The plugins and the directories of modules that it brings in."""
-        plugins = (each.partition(":")[0] for each in _listed(self.options.get("plugins", [])))
-        yield from (self.directory / each for each in plugins if each.endswith(".py"))
+        yield from (self.directory / each for each in self.plugins if each.endswith(".py"))
         for entry in _listed(self.options.get("mypy_path", [])):
             entry = entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory))
             yield from (cwd / each for each in os.path.expandvars(entry).split(":") if each)
 
-    def _roots(self, cwd: Path) -> tuple[str, ...]:
+    def roots(self, cwd: Path) -> tuple[str, ...]:
         """The paths that ``files`` names, each with a slash at its end."""
         patterns = [
             os.path.expandvars(each.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory)))

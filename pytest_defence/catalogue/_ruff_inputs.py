@@ -16,25 +16,20 @@ from typing import Any
 import tomli
 
 from pytest_defence.adapters.base import Batch, Landmark
+from pytest_defence.catalogue._python_imports import imported_by
 
 CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
 """In the order of ruff's preference."""
 _ENDINGS = ("", ".py", ".pyi")
-# Each starts with a literal, which is searched for many times faster than a line's start is.
-_FROM = re.compile(rb"from[ \t\\\r\n]+([\w\x80-\xff][\w\x80-\xff.]*)[ \t\\\r\n]+import\b")
-_IMPORT = re.compile(rb"import[ \t]+((?:[\w\x80-\xff., \t]|\\\r?\n)+)")
 # The rules that ask whose an import is are isort's and flake8-type-checking's.
 _INDIFFERENT = re.compile(r"(?!(?:ALL|I|TCH?|TYP)\d*$)[A-Z]+\d*")
 
 
 def sought(batch: Batch, file: str) -> Iterator[Landmark]:
     """The paths whose presence decides where a file's imports belong, and perhaps a few more."""
-    if roots := batch.once(_roots, batch.once(_nearest, batch.path(file).rpartition("/")[0])):
-        source = batch.read(file)
-        lists = _IMPORT.findall(_FROM.sub(b"", source))
-        words = (each.replace(b"\\", b"").split() for names in lists for each in names.split(b","))
-        for module in sorted({*_FROM.findall(source), *(each[0] for each in words if each)}):
-            yield from _landmarks(roots, module)
+    if places := batch.once(roots, batch.once(_nearest, batch.path(file).rpartition("/")[0])):
+        for module in sorted(imported_by(batch.read(file))):
+            yield from _landmarks(places, module)
 
 
 def settings_in(config: Path) -> dict[str, Any] | None:
@@ -65,7 +60,7 @@ def _nearest(batch: Batch, directory: str) -> str:
     return directory and batch.once(_nearest, directory.rpartition("/")[0])
 
 
-def _roots(batch: Batch, nearest: str) -> tuple[str, ...]:
+def roots(batch: Batch, nearest: str) -> tuple[str, ...]:
     """Where ruff may look under this config. Nowhere, if the rules that it selects do not ask."""
     args = batch.settings.args
     configs = [Path(nearest)] if nearest else user_configs(batch)

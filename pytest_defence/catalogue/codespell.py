@@ -9,11 +9,15 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
+import tomli
+
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.model import Skipped, Verdict
 
 _BYTES_SEARCHED_FOR_NUL = 1024
+# The last kind of option names a config that is not read here.
+_MAY_WRITE = re.compile(r"--w|-\w*w|@|--(?:conf|confi|to|tom|t)(?:=|$)")
 
 
 class Codespell(Recipe):
@@ -24,16 +28,25 @@ class Codespell(Recipe):
         super().__init__(data.with_stem(self.name), data.read_text("utf-8"))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        skips = [*_given(batch, "-S", "--skip"), _configured_skip(batch)]
+        # The last config to set it wins.
+        configured = [each["skip"] for each in _configs(batch) if "skip" in each][-1:]
+        skips = [*_given(batch, "-S", "--skip"), *configured]
         globs = [glob.strip() for each in skips for glob in each.split(",") if glob.strip()]
         verdicts: dict[str, Verdict] = {}
         for file in batch.files:
-            if any(fnmatch(name, glob) for name in _spellings(batch.arg(file)) for glob in globs):
+            names = _spellings(batch.arg(file)) if globs else ()
+            if any(fnmatch(name, glob) for name in names for glob in globs):
                 verdicts[file] = Skipped("codespell's skip setting names it", ignored=True)
             elif b"\0" in batch.read(file)[:_BYTES_SEARCHED_FOR_NUL]:
                 verdicts[file] = Skipped("codespell takes it for a binary file, as it does UTF-16")
         rest = batch.only(file for file in batch.files if file not in verdicts)
         return {**verdicts, **(super().check(rest) if rest.files else {})}
+
+    def would_rewrite(self, batch: Batch) -> bool:
+        """A config is read as options, which may be cut short, joined, or kept in a file."""
+        pairs = (pair for each in _configs(batch) for pair in each.items())
+        words = (*batch.settings.args, *(word for k, value in pairs for word in (f"--{k}", value)))
+        return any(map(_MAY_WRITE.match, words))
 
 
 def _spellings(argument: str) -> Iterator[str]:
@@ -54,18 +67,14 @@ def _given(batch: Batch, *flags: str) -> list[str]:
     return re.findall(option, "\0".join(batch.settings.args))
 
 
-def _configured_skip(batch: Batch) -> str:
-    """The last config to set it wins. codespell itself reports one that is broken."""
-    import tomli
-
-    skip = ""
+def _configs(batch: Batch) -> Iterator[dict[str, str]]:
+    """Its section of each, in the order of reading. codespell itself reports one that is broken."""
     for name in ("pyproject.toml", *_given(batch, "--toml")[-1:]):
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            value = tomli.loads((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]["skip"]
-            skip = value if isinstance(value, str) else ",".join(value)
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            table = tomli.loads((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]
+            yield {k: ",".join(v) if isinstance(v, list) else str(v) for k, v in table.items()}
     for name in ("setup.cfg", ".codespellrc", *_given(batch, "--config")[-1:]):
-        with contextlib.suppress(ValueError, configparser.Error):
+        with contextlib.suppress(ValueError, LookupError, configparser.Error):
             config = configparser.ConfigParser(interpolation=None)
             config.read(batch.cwd / name, "utf-8")
-            skip = config.get("codespell", "skip", fallback=skip)
-    return skip
+            yield dict(config["codespell"])

@@ -11,10 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.catalogue import _mypy_inputs
 from pytest_defence.catalogue._mypy_cache import held_cache
 from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, environment, spelled, version_of
+from pytest_defence.catalogue._python_imports import PYTHON_VARIABLES
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -77,17 +79,22 @@ class Mypy(ReadOnlyTool):
     example, bad = "example.py", ('x: int = ""\n', "x = = 1\n")
     parse_errors = ("syntax",)
     scope = "program"
+    cacheable = True
     markers = config_files = NAMES
+    landmarks = ("__init__.py", "__init__.pyi")  # They decide a module's name.
+    env_prefixes = ("MYPY", *PYTHON_VARIABLES)
     suppressions = (
         r"#\s*type\s*:\s*ignore\b",
         r"#\s*mypy\s*:\s*(?:ignore|disable|allow|no)[-_]",
         r"#\s*mypy\s*:.*=\s*(?i:false)\b",
     )
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
+            settings = read_config(batch)
             yield from dependencies(batch)
-            yield from read_config(batch).named_paths(batch.cwd)
+            yield from settings.named_paths(batch.cwd)
+            yield from _mypy_inputs.declared(batch, settings)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = read_config(batch)
@@ -119,13 +126,13 @@ def _in_its_package(batch: Batch, config: MypyConfig) -> Batch:
 
 
 def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
-    report = _run(batch)
+    report = _run(batch, config)
     parts = _parts(report.sources) if report.stopped else []
     if not 1 < len(parts) <= _MOST_PARTS:
         return _judge(batch, report, config)
     verdicts: dict[str, Verdict] = {}
     for number, files in enumerate(parts, 1):
-        report = _run(batch.only(files), number)
+        report = _run(batch.only(files), config, number)
         fresh = batch.only(file for file in files if file not in verdicts)
         if not report.stopped:  # Each file is judged once, among its own neighbours.
             others = set(batch.files).difference(fresh.files)
@@ -134,7 +141,7 @@ def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
     return verdicts
 
 
-def _run(batch: Batch, part: int = 0) -> _Report:
+def _run(batch: Batch, config: MypyConfig, part: int = 0) -> _Report:
     done = _invoke(batch, part)
     # A module that moved is found in the cache, and its errors come back under the old name.
     if _misplaces(batch, done):
@@ -143,6 +150,8 @@ def _run(batch: Batch, part: int = 0) -> _Report:
         raise ToolFault(f"mypy's configuration is wrong: {complaint[0]}")
     logged = [[ast.literal_eval(each) for each in found] for found in _SOURCE.findall(done.stderr)]
     sources = {batch.locate(path): _Module(module, base) for path, module, base in logged}
+    bases = {each.base for each in sources.values()}
+    batch.consulted(_mypy_inputs.consulted(batch, config, done.stderr, _logged(done), bases))
     done = done._replace(stderr=re.sub(r"(?m)^(?:LOG|TRACE):.*\n", "", done.stderr))
     crashed = "INTERNAL ERROR" in done.stderr or done.code not in (0, 1, 2)
     if crashed or not sources or (done.code and not done.stdout.strip()):
@@ -165,8 +174,11 @@ def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
 
 def _loaded(batch: Batch, done: Completed) -> set[str]:
     """The files that the run took in: the batch, and all that it imports."""
-    paths = {parsed or cached for parsed, cached in _LOADED.findall(done.stderr)}
-    return {*batch.files, *filter(None, map(batch.find, paths))}
+    return {*batch.files, *filter(None, map(batch.find, _logged(done)))}
+
+
+def _logged(done: Completed) -> set[str]:
+    return {parsed or cached for parsed, cached in _LOADED.findall(done.stderr)}
 
 
 def _misplaces(batch: Batch, done: Completed) -> bool:

@@ -80,6 +80,12 @@ class Ruff(RuffTool):
     )
     landmarks = ("__init__.py",)  # Some rules ask whether a directory is a package.
 
+    depends_by_content = True
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        yield from super().inputs(batch, config)
+        yield from _ruff_inputs.roots(batch, str(config or ""))
+
     def depends_on(self, batch: Batch, file: str) -> Iterator[Landmark]:
         return _ruff_inputs.sought(batch, file)
 

@@ -171,7 +171,7 @@ class Config:
     exclude: Globs = field(default_factory=Globs)
     require: tuple[str, ...] = ()
     cache: bool = True
-    cache_ttl_hours: float = 24
+    cache_ttl_hours: float | None = None
     fingerprint_paths: tuple[str, ...] = ()
     max_file_bytes: int = 64 * 2**20
     suppressions: Suppressions = "allow"
@@ -198,7 +198,9 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
         exclude=table.globs("exclude", dialect or "exclude"),
         require=table.strings("require"),
         cache=table.flag("cache") is not False,
-        cache_ttl_hours=table.number("cache_ttl_hours", default.cache_ttl_hours, zero=True),
+        cache_ttl_hours=table.number("cache_ttl_hours", 0, zero=True)
+        if "cache_ttl_hours" in table.data
+        else None,
         fingerprint_paths=table.strings("fingerprint_paths"),
         max_file_bytes=int(table.number("max_file_bytes", default.max_file_bytes)),
         suppressions=table.choice("suppressions", get_args(Suppressions)) or "allow",

@@ -133,7 +133,9 @@ class AdapterRunner:
             self._write(files)
             validator = validator_for(adapter, self.root, settings)
             with self._watching(validator), mock.patch.dict(os.environ, private):
-                cache = Cache(Config(self.root), validator.tree, enabled=True)
+                cache = Cache(
+                    Config(self.root), validator.tree, [(validator, [file])], enabled=True
+                )
                 known, _ = cache.look_up(validator, [file])
                 hits += [(state, d.msg) for r in known for d in diagnostics_of(r.verdict)]
                 cache.note(Result(Pair(file, validator.name), Finding((Diagnostic(state),))))
@@ -276,7 +278,7 @@ class _Run:
         results: list[Result] = []
         for batch in batches(validator, self._files, jobs=1):
             started = time.monotonic()
-            with Checker(validator, batch.files) as checker:
+            with Checker(validator, [batch]) as checker:
                 verdicts = checker.check(attempt, replace(batch, cancelled=self._cancelled))
             seconds = time.monotonic() - started
             for file, verdict in verdicts.items():

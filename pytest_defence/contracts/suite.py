@@ -380,7 +380,13 @@ class AdapterContract(Declarations):
         mend = "Let the tool find its own config."
         refuse(payload, ["finding", "no_verdict"], "the bad example under relaxed", mend)
 
-    @_when(lambda c, v: v.cacheable and (c.relaxed or c.ignored or c.broken_config or c.support))
+    @_when(
+        lambda c, v: (
+            v.cacheable
+            and not v.program_scoped
+            and (c.relaxed or c.ignored or c.broken_config or c.support)
+        )
+    )
     def test_cache_notices_a_config_change(self, run_adapter: AdapterRunner) -> None:
         self._need_tool(run_adapter.root)
         trials, support = self._trials(run_adapter), self.support_for([self.filename])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.validators import Validator
+from pytest_defence.tree.names import Glance
 
 _ARGV_BYTES = 120_000  # Under every supported system's limit, with room for the environment.
 _FEWEST_WORTH_A_PROCESS = 16
@@ -14,7 +16,12 @@ _MOST_PER_PARSER_BATCH = 64
 
 
 def batches(
-    validator: Validator, files: Sequence[str], jobs: int, *, remote: bool = False
+    validator: Validator,
+    files: Sequence[str],
+    jobs: int,
+    *,
+    remote: bool = False,
+    glance: Glance | None = None,
 ) -> list[Batch]:
     """As few batches as keep ``jobs`` cores busy. A program stays whole.
 
@@ -24,16 +31,17 @@ def batches(
     whole = validator.program_scoped and not (
         validator.adapter.batch_size or validator.settings.resolve
     )
-    root_bytes = len(os.fsencode(validator.tree.root)) + 10
     return [
         validator.batch(chunk, directory)
-        for directory, members in validator.programs(files).items()
-        for chunk in (
-            [members]
-            if whole
-            else _chunks(members, size, lambda f: root_bytes + len(os.fsencode(f)))
-        )
+        for directory, members in validator.programs(files, glance).items()
+        for chunk in ([members] if whole else _chunks(members, size, validator.tree.root))
     ]
+
+
+def within_argv(batch: Batch) -> list[Batch]:
+    """The batch, in as few parts as a command line can take."""
+    whole = batch.is_program and not batch.adapter.batch_size
+    return [batch] if whole else list(map(batch.only, _chunks(batch.files, 0, batch.root)))
 
 
 def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
@@ -46,13 +54,14 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
     return min(share, adapter.batch_size or share)
 
 
-def _chunks(files: Sequence[str], size: int, cost: Callable[[str], int]) -> Iterator[list[str]]:
+def _chunks(files: Sequence[str], size: int, root: Path) -> Iterator[list[str]]:
     chunk: list[str] = []
-    used = 0
+    used, root_bytes = 0, len(os.fsencode(root)) + 10
     for file in files:
-        if chunk and (len(chunk) == size or used + cost(file) > _ARGV_BYTES):
+        cost = root_bytes + len(os.fsencode(file))
+        if chunk and (len(chunk) == size or used + cost > _ARGV_BYTES):
             yield chunk
             chunk, used = [], 0
         chunk.append(file)
-        used += cost(file)
+        used += cost
     yield chunk

@@ -16,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine import inputs
 from pytest_defence.engine.attempt import attempt, check_batch, reason
+from pytest_defence.engine.batching import within_argv
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
@@ -56,8 +57,7 @@ class Canaries:
         for some in self._runs(batch):
             for text in self._validator.bad:
                 planted = self._filled(some, text)
-                with self._scratch.planted(planted) as mirror:
-                    verdicts = attempt(some.on(mirror))
+                verdicts = attempt(some.on(self._scratch.planted(planted)))
                 yield from (({file: planted[file]}, verdicts[file]) for file in some.files)
 
     def sample(self, batch: Batch) -> Batch:
@@ -126,15 +126,15 @@ class Canaries:
     def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
         """One run. It is a ``ToolFault`` if replacing these files has blinded the tool."""
         planted = self._filled(batch, text)
-        with self._scratch.planted(planted) as mirror:
-            answers = attempt(batch.on(mirror))
+        parts = within_argv(batch.on(self._scratch.planted(planted)))
+        answers = {file: said for part in parts for file, said in attempt(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
         if caught and not self._witnesses.get(batch.cwd):
             self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
-            with self._scratch.planted({**planted, **witness}) as mirror:
-                if not any(map(_objects, attempt(batch.only(witness).on(mirror)).values())):
-                    raise ToolFault("the tool needs the real content of one of these files")
+            mirror = self._scratch.planted({**planted, **witness})
+            if not any(map(_objects, attempt(batch.only(witness).on(mirror)).values())):
+                raise ToolFault("the tool needs the real content of one of these files")
         return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
 
     def _witness(self, batch: Batch) -> Planted:

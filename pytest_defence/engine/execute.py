@@ -73,7 +73,7 @@ def execute(
             except Cancelled:
                 yield from (Result(pair, stopped) for pair in plan.pairs)
                 return
-            cache = Cache(configs[prefix], tree, enabled=not plan.request.no_cache)
+            cache = Cache(configs[prefix], tree, groups, enabled=not plan.request.no_cache)
             stack.callback(cache.save)
             known += _within(prefix, part.answered())
             for validator, files in groups:
@@ -82,13 +82,13 @@ def execute(
                 known += _within(prefix, answered)
                 if not missing:
                     continue
-                checker = stack.enter_context(Checker(validator, missing, cache))
+                work = batches(placed, missing, cores, glance=cache.glance)
+                checker = stack.enter_context(Checker(validator, work, cache))
                 safe = adapter.in_process and not (adapter.may_hang or validator.settings.resolve)
                 jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
-                jobs += (
-                    _Job(placed, b, checker, cache, prefix) for b in batches(placed, missing, cores)
-                )
-        threaded.sort(key=lambda job: job.batch.adapter.in_process)
+                jobs += (_Job(placed, batch, checker, cache, prefix) for batch in work)
+        if len(threaded) > cores:
+            threaded.sort(key=_expected_seconds, reverse=True)
         finished = stack.enter_context(_on_threads(threaded, cores, stop))
         if threaded and inline:
             time.sleep(_HEAD_START_SECONDS)
@@ -103,6 +103,13 @@ def execute(
 
 def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
     return (r._replace(pair=within(prefix, r.pair)) for r in results) if prefix else results
+
+
+def _expected_seconds(job: _Job) -> tuple[float, int]:
+    """As when the validator last ran. Until it has, a program is the slowest and a parser last."""
+    adapter = job.batch.adapter
+    guess = 60 if job.batch.is_program else 0 if adapter.in_process else 1 / (1 + adapter.parallel)
+    return job.cache.time(job.validator.name, guess), job.cache.size(job.batch.files)
 
 
 def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
@@ -167,10 +174,13 @@ def _check(job: _Job, call: Attempt, stop: Cancellation) -> list[Result]:
         verdicts = {batch.files[0]: _about(target, verdict)}
     else:
         verdicts, target = at_home(batch.tree, {batch.files[0]: target}), None
-    share = (time.perf_counter() - started) / len(batch.files)
+    seconds = time.perf_counter() - started
+    job.cache.note_time(validator.name, seconds)
     return [
-        Result(Pair(file, validator.name), verdicts[file], share, resolved_to=target or None)
-        for file in batch.files
+        Result(
+            Pair(file, validator.name), each, seconds / len(verdicts), resolved_to=target or None
+        )
+        for file, each in verdicts.items()
     ]
 
 

@@ -69,7 +69,7 @@ def declined(batch: Batch) -> dict[str, Skipped]:
     """The files that the tool need not be given."""
     if not _reads_a_format(batch.adapter, batch.settings):
         return {}
-    reasons = ((f, _by_its_head(batch, f) or _in_a_chart(batch.tree, f)) for f in batch.files)
+    reasons = ((f, _by_its_head(batch, f) or in_a_chart(batch.tree, f)) for f in batch.files)
     return {file: Skipped(why) for file, why in reasons if why}
 
 
@@ -88,7 +88,7 @@ def unless_template(result: Result, validator: Validator) -> Result:
         return result
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
-    if why := _in_a_chart(validator.tree, file):
+    if why := in_a_chart(validator.tree, file):
         return result._replace(verdict=Skipped(why))
     said = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
@@ -130,7 +130,7 @@ def _by_its_head(batch: Batch, file: str) -> str | None:
     return None if is_its_own else f"its shebang makes it a {interpreter} script"
 
 
-def _in_a_chart(tree: Tree, file: str) -> str | None:
+def in_a_chart(tree: Tree, file: str) -> str | None:
     if "templates/" not in file:
         return None
     charts = (file[: each.start()] for each in re.finditer(r"(?<![^/])templates/", file))

@@ -6,7 +6,7 @@ A cache key hashes these inputs, and a partial run takes in each pair of which o
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, Input, Landmark
@@ -18,14 +18,17 @@ def shared(batch: Batch) -> Iterator[Input]:
     yield from _followed(batch, batch.adapter.inputs(batch, None), set())
 
 
-def in_directory(batch: Batch, directory: str) -> Iterator[Input]:
+def in_directory(
+    batch: Batch, directory: str, possible: Callable[[str], bool] = bool
+) -> Iterator[Input]:
     """The inputs of every file below ``directory``, an absolute path with no slash at its end."""
     adapter, prefix = batch.adapter, f"{directory}/"
-    names = dict.fromkeys((*adapter.config_files, *adapter.markers))
+    names = dict.fromkeys(filter(possible, (*adapter.config_files, *adapter.markers)))
     present = [name for name in names if os.access(prefix + name, os.F_OK, follow_symlinks=False)]
     if present:
         yield from _followed(batch, (Path(prefix + name) for name in present), set())
-    yield Landmark(prefix, (*(name for name in names if name not in present), *adapter.landmarks))
+    absent = (name for name in names if name not in present)
+    yield Landmark(prefix, (*absent, *filter(possible, adapter.landmarks)))
 
 
 def named_in_command(batch: Batch) -> Iterator[Path]:

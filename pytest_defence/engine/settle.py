@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.survey import joined
 from pytest_defence.engine.impostors import unless_template
 from pytest_defence.engine.plan import Plan
@@ -18,6 +19,7 @@ from pytest_defence.model import (
     Pair,
     Result,
     Skipped,
+    Verdict,
     diagnostics_of,
 )
 from pytest_defence.text import flatten, redact, split_lines
@@ -47,6 +49,7 @@ class Settler:
         self._scanners = {n for n in self._awaited if validators[n].adapter.finds_secrets}
         self._with_secrets: set[str] = set()
         self._screens = {n for n, each in validators.items() if each.adapter.secret_codes}
+        self._sensitive = self._scanners | self._screens
         self._unscreened = Counter(pair.path for pair in pairs if pair.validator in self._screens)
         self._surveyed = plan.surveyed
         self._held: dict[Pair, Result] = {}
@@ -64,10 +67,9 @@ class Settler:
         self._held[pair] = result
         if pair.validator in self._screens:
             self._unscreened[pair.path] -= 1
-            codes = self._validators[pair.validator].adapter.secret_codes
-            if any(each.code in codes for each in diagnostics_of(result.verdict)):
-                self._with_secrets.add(pair.path)
-        if pair.validator in self._scanners and isinstance(result.verdict, Finding):
+        if pair.validator in self._sensitive and holds_secret(
+            result.verdict, self._validators[pair.validator].adapter
+        ):
             self._with_secrets.add(pair.path)
         if self._scanners and any(self._awaited[name] for name in self._scanners):
             return  # Until then it is not known which files may be quoted.
@@ -126,6 +128,13 @@ class Settler:
         return result
 
 
+def holds_secret(verdict: Verdict, adapter: Adapter) -> bool:
+    """Whether it says that its file does, so that no verdict may quote that file."""
+    if adapter.finds_secrets and isinstance(verdict, Finding):
+        return True
+    return any(each.code in adapter.secret_codes for each in diagnostics_of(verdict))
+
+
 def _unquoted(result: Result) -> Result:
     """The result without any of its file's text: no source lines, fixes or diff."""
     verdict = result.verdict
@@ -156,12 +165,14 @@ def _deliver(result: Result, arrived: list[Diagnostic]) -> Result:
 def quote(result: Result, tree: Tree) -> Result:
     """Add source context to a result's first diagnostics, where the adapter gave none."""
     verdict = result.verdict
-    if not isinstance(verdict, Clean | Finding) or not verdict.diagnostics:
+    if not (isinstance(verdict, Clean | Finding) and verdict.diagnostics):
+        return result
+    if not any(map(_wants_quoting, verdict.diagnostics[:MAX_QUOTED])):
         return result
     sources: dict[str, list[str]] = {}
 
     def quoted(said: Diagnostic) -> Diagnostic:
-        if not said.line or said.source_context or said.context_unavailable:
+        if not (said.line and _wants_quoting(said)):
             return said
         file = said.file or result.pair.path
         try:
@@ -173,6 +184,10 @@ def quote(result: Result, tree: Tree) -> Result:
 
     first, rest = verdict.diagnostics[:MAX_QUOTED], verdict.diagnostics[MAX_QUOTED:]
     return result._replace(verdict=replace(verdict, diagnostics=(*map(quoted, first), *rest)))
+
+
+def _wants_quoting(said: Diagnostic) -> bool:
+    return bool(said.line) and not (said.source_context or said.context_unavailable)
 
 
 def _excerpt(lines: Sequence[str], number: int, said: Diagnostic) -> tuple[str, ...]:

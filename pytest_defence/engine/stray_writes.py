@@ -37,10 +37,10 @@ class Watch:
         old = {f: self._before[f] for f, v in now.items() if not v.reads_as(self._before[f])}
         if not old:
             return None
-        with scratch.planted({file: each.data for file, each in old.items()}) as mirror:
-            with contextlib.suppress(ToolFault):
-                attempt(batch.only(old).on(mirror))
-            made = {file: read_version(mirror.root / file) for file in old}
+        mirror = scratch.planted({file: each.data for file, each in old.items()})
+        with contextlib.suppress(ToolFault):
+            attempt(batch.only(old).on(mirror))
+        made = {file: read_version(mirror.root / file) for file in old}
         rewritten = [file for file in old if not made[file].reads_as(old[file])]
         if not rewritten:
             return None

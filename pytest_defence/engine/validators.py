@@ -21,7 +21,7 @@ from pytest_defence.text import tidy
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
-from pytest_defence.tree.names import by_nearest
+from pytest_defence.tree.names import Glance, by_nearest
 from pytest_defence.tree.types import interpreter_in
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
@@ -114,10 +114,14 @@ class Validator:
 
     @property
     def cacheable(self) -> bool:
-        """Whether one file's content, with the declared inputs, fixes its verdict."""
-        if self.program_scoped or self.settings.resolve:
+        """Whether all that its verdicts depend on can be known."""
+        adapter, settings = self.adapter, self.settings
+        if settings.resolve:
             return False
-        return self.adapter.cacheable if self.settings.cache is None else self.settings.cache
+        is_declared = adapter.cacheable and settings.scope in (None, adapter.scope)
+        if self.program_scoped:
+            return is_declared and not adapter.batch_size and settings.cache is not False
+        return is_declared if settings.cache is None else settings.cache
 
     def select(self, files: Sequence[str]) -> list[str]:
         """Those of ``files`` that this validator checks."""
@@ -142,7 +146,7 @@ class Validator:
             files, self.tree
         )
 
-    def programs(self, files: Iterable[str]) -> dict[str, list[str]]:
+    def programs(self, files: Iterable[str], glance: Glance | None = None) -> dict[str, list[str]]:
         """Group files by where their tool runs, which is ``cwd`` if nothing nearer says so.
 
         That is the nearest directory with a marker or, for a tool that has none, with its own copy.
@@ -151,7 +155,7 @@ class Validator:
         chosen = settings.cmd or settings.packages or "PATH" in settings.env
         placed = chosen or settings.cwd != "." or self.program_scoped
         copies = [] if placed or not tool else [f"{bin}/{tool}" for bin in TOOL_DIRECTORIES]
-        return self.by_nearest(self.adapter.markers or copies, files)
+        return by_nearest(self.tree, self.adapter.markers or copies, files, settings.cwd, glance)
 
     def by_nearest(self, names: Sequence[str], files: Iterable[str]) -> dict[str, list[str]]:
         return by_nearest(self.tree, names, files, self.settings.cwd)

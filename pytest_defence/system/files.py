@@ -16,7 +16,8 @@ from pytest_defence.errors import UsageError
 Stamp = tuple[int, int, int, int]
 """What the file system knows of a file that a write to it changes. The size comes first."""
 
-_TICK_NS, _COARSE_TICK_NS = 50 * 10**6, 2 * 10**9
+TICK_NS = 20 * 10**6
+"""By how much the time in a stamp can lag behind the clock."""
 
 
 class Version(NamedTuple):
@@ -123,9 +124,13 @@ def stamp_at(path: str) -> Stamp | None:
 
 
 def is_settled(status: os.stat_result) -> bool:
-    """Whether any later write must change its stamp. One in the same tick of the clock may not."""
-    tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
-    return time.time_ns() - status.st_ctime_ns > tick
+    """Whether any later write must change its stamp. One in the same tick of the clock may not.
+
+    It takes a true change time, since a program can put the other one back. Windows has none, and
+    nor have the file systems that count in whole seconds or hundredths, such as FAT.
+    """
+    has_change_time = os.name != "nt" and status.st_ctime_ns % 10**7
+    return bool(has_change_time) and time.time_ns() - status.st_ctime_ns > TICK_NS
 
 
 def walk(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -66,25 +67,48 @@ def directories_of(files: Iterable[str]) -> set[str]:
     return found
 
 
+class Glance(dict[str, frozenset[str] | None]):
+    """The names in each directory on disk, in lower case, or ``None`` if it cannot be listed.
+
+    One listing rules out many files, on a system that ignores case too. It is never renewed.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = str(root)
+
+    def __missing__(self, directory: str) -> frozenset[str] | None:
+        try:
+            names = frozenset(map(str.lower, os.listdir(f"{self._root}/{directory}")))
+        except OSError:
+            names = None
+        return self.setdefault(directory, names)
+
+
 def by_nearest(
-    tree: Tree, names: Sequence[str], files: Iterable[str], otherwise: str
+    tree: Tree,
+    names: Sequence[str],
+    files: Iterable[str],
+    otherwise: str,
+    glance: Glance | None = None,
 ) -> dict[str, list[str]]:
     """Group files by the nearest directory of the project that holds one of ``names``."""
     if not names:
         members = list(files)
         return {otherwise: members} if members else {}
     known: dict[str, str] = {}
+    firsts = {name.partition("/")[0].lower() for name in names}
 
     def nearest(directory: str) -> str:
         if directory not in known:
-            if any(tree.exists(f"{directory or '.'}/{name}") for name in names):
+            there = None if glance is None else glance[directory]
+            possible = there is None or not firsts.isdisjoint(there)
+            if possible and any(tree.exists(f"{directory or '.'}/{name}") for name in names):
                 known[directory] = directory or "."
             else:
-                above = directory.rpartition("/")[0]
-                known[directory] = nearest(above) if directory else otherwise
+                known[directory] = nearest(directory.rpartition("/")[0]) if directory else otherwise
         return known[directory]
 
-    groups: dict[str, list[str]] = {}
+    groups: dict[str, list[str]] = defaultdict(list)
     for file in files:
-        groups.setdefault(nearest(file.rpartition("/")[0]), []).append(file)
-    return groups
+        groups[known.get(directory := file.rpartition("/")[0]) or nearest(directory)].append(file)
+    return dict(groups)

@@ -6,14 +6,15 @@ import contextlib
 import hashlib
 import os
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Patch
-from pytest_defence.system.files import Stamp, stamp_at
+from pytest_defence.system.files import Stamp, stamp_at, write_all
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.overlay import Overlay
 
 
@@ -27,16 +28,15 @@ class Scratch(contextlib.ExitStack):
         self._tree = tree
         self._mirror: Tree | None = None
         self._idle: list[Watched] = []
+        self._planted: set[str] = set()
         self._lock = threading.Lock()
 
-    def holding(self, files: Iterable[str]) -> Tree:
+    def holding(self, files: Collection[str]) -> Tree:
         """The mirror, in which each of these files is now a copy, and no link."""
         with self._lock:
-            if self._mirror is None:
-                self._mirror = self._another()
-            for file in files:
-                _detach(self._mirror.root, file)
-            return self._mirror
+            mirror = self._restored(but=())
+            _detach(mirror.root, files)
+            return mirror
 
     @contextlib.contextmanager
     def lent(self, files: Collection[str], *, watched: bool) -> Iterator[Tree]:
@@ -46,24 +46,29 @@ class Scratch(contextlib.ExitStack):
             return
         with self._lock:
             mirror = self._idle.pop() if self._idle else Watched(self._another(), self._tree)
-        for file in files:
-            _detach(mirror.root, file)
+        _detach(mirror.root, files)
         yield mirror
         self._idle.append(mirror)
 
-    @contextlib.contextmanager
-    def planted(self, contents: Mapping[str, bytes]) -> Iterator[Tree]:
-        """The mirror, with these contents for as long as the block lasts."""
-        mirror = self.holding(contents)
-        paths = {mirror.root / file: data for file, data in contents.items()}
-        before = {path: path.read_bytes() if path.exists() else None for path in paths}
-        try:
-            for path, data in paths.items():
-                path.write_bytes(data)
-            yield mirror
-        finally:
-            for path, old in before.items():
-                path.unlink(missing_ok=True) if old is None else path.write_bytes(old)
+    def planted(self, contents: Mapping[str, bytes]) -> Tree:
+        """The mirror, with these contents until it is next asked for."""
+        with self._lock:
+            mirror = self._restored(but=contents)
+            self._planted.update(contents)
+            _make_room(mirror.root, contents)
+            for file, data in contents.items():
+                _put(f"{mirror.root}/{file}", data, self._tree.is_executable(file))
+            return mirror
+
+    def _restored(self, but: Collection[str]) -> Tree:
+        self._mirror = mirror = self._mirror or self._another()
+        for file in self._planted.difference(but):
+            self._planted.remove(file)
+            if self._tree.kind(file) == "file":
+                _put(f"{mirror.root}/{file}", self._tree.read(file), self._tree.is_executable(file))
+            else:
+                (mirror.root / file).unlink(missing_ok=True)
+        return mirror
 
     def _another(self) -> Tree:
         return self.enter_context(Overlay(self._tree, {}).on_disk(self._needs))
@@ -94,7 +99,7 @@ class Watched(Disk):
             elif not (patch := Patch(digest, path.read_bytes())).fits(patch.data):
                 patches[name] = patch
             if name in patches or name in removed:
-                _detach(self.root, name)
+                _detach(self.root, [name])
                 path.write_bytes(self._source.read(name))
             self._note(name)
         if removed:
@@ -108,25 +113,53 @@ class Watched(Disk):
         self._seen[name] = stamp_at(path), hashlib.sha256(self.read(name)).digest()
 
 
-def _detach(root: Path, file: str) -> None:
-    """See that a write to this file stays in the mirror, whatever links lead to it."""
-    if ".." in file.split("/"):
-        raise PermissionError(f"{file} is outside the project")
-    place = str(root)
-    for name in file.split("/")[:-1]:
-        if os.path.islink(place := f"{place}/{name}"):
-            entries = list(os.scandir(os.path.realpath(place)))
+def _detach(root: Path, files: Collection[str]) -> None:
+    """See that a write to these files stays in the mirror, whatever links lead to them."""
+    sources = _make_room(root, files)
+    for file in files:
+        path = f"{root}/{file}"
+        if file in sources or os.path.islink(path):
+            source = Path(sources.get(file, path))
+            if source.is_file():
+                _put(path, source.read_bytes(), os.access(source, os.X_OK))
+            elif file not in sources:
+                os.unlink(path)
+        elif os.path.exists(path) and not os.access(path, os.W_OK):
+            os.chmod(path, os.stat(path).st_mode | 0o200)
+
+
+def _make_room(root: Path, files: Collection[str]) -> dict[str, str]:
+    """Turn each directory above these files from a link into a directory of links.
+
+    The files themselves get no new link. This returns where each would have led.
+    """
+    if outside := [file for file in files if ".." in file.split("/")]:
+        raise PermissionError(f"{outside[0]} is outside the project")
+    directories = directories_of(files)
+    wanted, sources = directories.union(files), {}
+    for directory in sorted(directories):
+        place = f"{root}/{directory}"
+        if directory not in sources and os.path.islink(place):
+            sources[directory] = os.path.realpath(place)
             os.unlink(place)
-            os.mkdir(place)
-            for entry in entries:
-                os.symlink(entry.path, f"{place}/{entry.name}")
-        elif not os.path.exists(place):
-            os.mkdir(place)
-    if (path := root / file).is_symlink():
-        found = (path.read_bytes(), path.stat().st_mode) if path.is_file() else None
-        path.unlink()
-        if found:
-            path.write_bytes(found[0])
-            path.chmod(found[1] | 0o200)
-    elif path.exists() and not os.access(path, os.W_OK):
-        path.chmod(path.stat().st_mode | 0o200)
+        elif directory not in sources and os.path.exists(place):
+            continue
+        os.mkdir(place)
+        source = sources.pop(directory, "")
+        for entry in os.listdir(source) if source else ():
+            if f"{directory}/{entry}" in wanted:
+                sources[f"{directory}/{entry}"] = f"{source}/{entry}"
+            else:
+                os.symlink(f"{source}/{entry}", f"{place}/{entry}")
+    return sources
+
+
+def _put(path: str, data: bytes, executable: bool) -> None:
+    """A new file, in place of a link or of another file."""
+    if os.access(path, os.F_OK, follow_symlinks=False):
+        os.unlink(path)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if executable else 0o666)
+    try:
+        write_all(descriptor, data)
+    finally:
+        os.close(descriptor)

@@ -14,20 +14,20 @@ from pytest_defence.system.files import Stamp, is_settled, open_to_read, stamp, 
 
 class Snapshot(NamedTuple):
     stamp: Stamp
-    digest: bytes
+    digest: str
     """Of the content and the executable bit, or empty if none was asked for."""
     settled: bool
     """It was old enough that any later write must change its stamp."""
 
 
-def take(root: str, file: str, limit: int, *, digest: bool) -> Snapshot | Skipped | NoVerdict:
-    """A snapshot, or the verdict of a file that no tool should be given."""
+def take(root: str, file: str, limit: int, *, home: str = "") -> Snapshot | Skipped | NoVerdict:
+    """A snapshot, with a digest if given ``home``, or the verdict of a file that is for no tool."""
     path = f"{root}/{file}"
     try:
         descriptor = open_to_read(path)
     except OSError as error:
         if error.errno == errno.ELOOP and os.path.islink(path):
-            return _through_link(root, path, limit, digest)
+            return _through_link(root, path, limit, home)
         return NoVerdict(f"the file cannot be read: {error.strerror}")
     try:
         status = os.fstat(descriptor)
@@ -38,7 +38,7 @@ def take(root: str, file: str, limit: int, *, digest: bool) -> Snapshot | Skippe
             reason = f"the file is over the size limit (max_file_bytes = {limit})"
             return Skipped(reason, unavailable=True)
         settled = is_settled(status)
-        content = _digest(descriptor, status) if digest else b""
+        content = digest_of(descriptor, status, home) if home else ""
         return Snapshot(stamp(status), content, settled)
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
@@ -46,26 +46,31 @@ def take(root: str, file: str, limit: int, *, digest: bool) -> Snapshot | Skippe
         os.close(descriptor)
 
 
-def is_current(root: str, file: str, snapshot: Snapshot) -> bool:
+def is_current(root: str, file: str, snapshot: Snapshot, home: str) -> bool:
     if snapshot.settled:
         return stamp_at(f"{root}/{file}") == snapshot.stamp
-    again = take(root, file, snapshot.stamp[0], digest=bool(snapshot.digest))
+    again = take(root, file, snapshot.stamp[0], home=home)
     return again[:2] == snapshot[:2] if isinstance(again, Snapshot) else False
 
 
-def _digest(descriptor: int, status: os.stat_result) -> bytes:
+def digest_of(descriptor: int, status: os.stat_result, home: str) -> str:
+    """A file that names the project's place, ``home``, means something else in another clone."""
     hasher = hashlib.sha256(b"x" if status.st_mode & 0o111 else b"-")
+    place, tail, is_named = os.fsencode(home), b"", False
     left = status.st_size  # If it grows meanwhile, its stamp will say so.
     while left > 0 and (chunk := os.read(descriptor, min(left, 2**20))):
         hasher.update(chunk)
+        is_named = is_named or place in chunk or place in tail + chunk[: len(place)]
+        tail = chunk[-len(place) :]
         left -= len(chunk)
-    return hasher.digest()
+    hasher.update(b"%b\0%d" % (place, len(place)) if is_named else b"\0")
+    return hasher.hexdigest()[:40]
 
 
-def _through_link(root: str, path: str, limit: int, digest: bool) -> Snapshot | Skipped | NoVerdict:
+def _through_link(root: str, path: str, limit: int, home: str) -> Snapshot | Skipped | NoVerdict:
     real = os.path.realpath(path)
     if not os.path.exists(real):
         return Skipped("a symbolic link to nothing")
     if not real.startswith(os.path.join(root, "")):
         return Skipped("a symbolic link that leads out of the project")
-    return take(root, os.path.relpath(real, root), limit, digest=digest)
+    return take(root, os.path.relpath(real, root), limit, home=home)

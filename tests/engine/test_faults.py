@@ -11,9 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pytest_defence.engine import cache
+from pytest_defence.engine.cache import store
 from pytest_defence.engine.request import Request
-from pytest_defence.model import Clean
 from pytest_defence.workspace import Workspace
 from tests.support import DEFENCE, UNPRIVILEGED
 
@@ -32,12 +31,12 @@ def test_a_kill_in_the_middle_of_writing_the_cache(box):
     die_before_commit = """
 import os
 from pytest_defence.cli import main
-from pytest_defence.engine import cache
+from pytest_defence.engine.cache import store
 def die(database):
     database.execute("PRAGMA cache_spill = 1")
     database.execute("UPDATE verdicts SET verdict = x''")
     os.kill(os.getpid(), 9)
-cache._trim = die
+store._trim = die
 main(["check"])
 """
     box.write(FILES).check("0.json")
@@ -75,13 +74,14 @@ def test_eight_sweeps_share_one_cache(box):
 
 
 def test_the_cache_keeps_to_its_size_and_drops_the_oldest(monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 100_000)
-    store = cache.Store(ttl_hours=24)
-    rounds = [[b"%d-%020d" % (n, i) for i in range(500)] for n in range(20)]
-    for keys in rounds:
-        store.put(dict.fromkeys(keys, Clean()))
+    monkeypatch.setattr(store, "MAX_BYTES", 100_000)
+    kept, shelf = store.Store(), store.Shelf(b"")
+    rounds = [[f"{n}-{i}" for i in range(500)] for n in range(20)]
+    for names in rounds:
+        kept.save({shelf: dict.fromkeys(names, "clean")})
     assert Path(os.environ["DEFENCE_CACHE_DIR"], "verdicts.sqlite").stat().st_size < 200_000
-    assert (len(store.get(rounds[0])), len(store.get(rounds[-1]))) == (0, 500)
+    assert (len(kept.get(shelf, rounds[0])), len(kept.get(shelf, rounds[-1]))) == (0, 500)
+    kept.save({})
 
 
 def test_a_file_that_vanishes_mid_run_is_not_clean(box):

@@ -1,0 +1,285 @@
+"""Verdicts that need no tool, since all that they depend on is as it was.
+
+``keys`` hashes that, from the ``state`` of the declared inputs, the ``digests`` of files and the
+identity of ``tools``. The ``store`` keeps the entries. Some inputs are known only once a file has
+been read or a program checked. Their listing is an entry too, and the verdict is kept under
+whatever was true of the things listed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence import payload
+from pytest_defence.adapters.base import Adapter, Batch, Input
+from pytest_defence.config.settings import Config
+from pytest_defence.engine.cache.digests import Digests
+from pytest_defence.engine.cache.keys import Keys, digest
+from pytest_defence.engine.cache.state import Unkeyable
+from pytest_defence.engine.cache.store import Shelf, Store
+from pytest_defence.engine.impostors import in_a_chart
+from pytest_defence.engine.settle import holds_secret, quote
+from pytest_defence.engine.validators import Validator
+from pytest_defence.model import (
+    Clean,
+    Finding,
+    NoVerdict,
+    Pair,
+    Result,
+    Skipped,
+    Verdict,
+    diagnostics_of,
+)
+from pytest_defence.tree import Tree, snapshot
+from pytest_defence.tree.names import Glance
+from pytest_defence.tree.snapshot import Snapshot
+
+_VANISHED = NoVerdict("the file was removed while it was being checked")
+_CANARY, _INPUTS = "canary ", "inputs "
+_TIMES = Shelf(b"seconds that the longest job took")
+
+
+class _Noted(NamedTuple):
+    keys: Keys
+    name: str
+    raw: Result
+    quoted: Result
+
+
+class Cache:
+    """The cache's part in one run: what is known already, and what is safe to remember."""
+
+    def __init__(
+        self,
+        config: Config,
+        tree: Tree,
+        work: Sequence[tuple[Validator, Sequence[str]]],
+        *,
+        enabled: bool,
+    ) -> None:
+        self._config, self._tree = config, tree
+        self._root, self._home = str(tree.root), str(tree.home)
+        turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
+        self._is_on = enabled and not turned_off
+        self._store = Store()
+        self._digests = Digests(tree, self._store)
+        self.glance = Glance(tree.root)
+        self._adapters = {validator.name: validator.adapter for validator, _ in work}
+        keyed = {f for each, files in work if self._is_on and each.cacheable for f in files}
+        self._seen = self._digests.snapshots(keyed, config.max_file_bytes)
+        self._keys: dict[tuple[str, Path], Keys] = {}
+        """By validator, and by where its tool runs."""
+        self._awaited: dict[Pair, tuple[Keys, str]] = {}
+        self._programs: dict[Keys, str] = {}
+        self._fresh: dict[Keys, dict[str, str]] = defaultdict(dict)
+        self._noted: list[_Noted] = []
+        self._with_secrets: set[str] = set()
+        self._times: dict[str, float] = {}
+
+    def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
+        """The results that need no tool, and the files that do."""
+        name, seen, limit = validator.name, self._seen, self._config.max_file_bytes
+        seen |= {f: snapshot.take(self._root, f, limit) for f in files if f not in seen}
+        digests = {f: it.digest for f in files if isinstance(it := seen[f], Snapshot)}
+        stored: dict[str, Verdict] = {}
+        if self._is_on and validator.cacheable:
+            for directory, members in validator.programs(digests, self.glance).items():
+                own = digests if len(members) == len(digests) else {f: digests[f] for f in members}
+                # If the tool is absent or its inputs are unreadable, the check will say so.
+                with contextlib.suppress(Exception):
+                    stored |= self._stored(validator.batch((), directory), own)
+        known = [Result(Pair(file, name), verdict, 0.0, True) for file, verdict in stored.items()]
+        if len(known) == len(files):
+            missing = []
+        else:
+            missing = [file for file in digests if file not in stored]
+            refused = ((f, it) for f in files if not isinstance(it := seen[f], Snapshot))
+            known += (Result(Pair(file, name), why) for file, why in refused)
+        self._screen(known, validator.adapter)
+        return known, missing
+
+    def size(self, files: Iterable[str]) -> int:
+        return sum(it.stamp[0] for file in files if isinstance(it := self._seen[file], Snapshot))
+
+    def time(self, validator: str, otherwise: float) -> float:
+        """The seconds that its longest job took in this project, when it last had one."""
+        return float(self._earlier_times.get(self._home + validator, otherwise))
+
+    @cached_property
+    def _earlier_times(self) -> Mapping[str, str]:
+        return self._store.get(_TIMES, [self._home + n for n in self._adapters if self._is_on])
+
+    def note_time(self, validator: str, seconds: float) -> None:
+        self._times[validator] = max(seconds, self._times.get(validator, 0))
+
+    def note(self, result: Result) -> Result:
+        """Pass a new result on, keeping it if one unchanged file fully accounts for it."""
+        pair, verdict = result.pair, result.verdict
+        if not _is_lasting(verdict):
+            return result
+        said, quoted = diagnostics_of(verdict), result
+        if said:
+            self._screen([result], self._adapters[pair.validator])
+        awaited = self._awaited.pop(pair, None)
+        if keeps := awaited and not any(each.file for each in said):
+            quoted = quote(result, self._tree)  # So that a hit need not open the file.
+        if awaited and self._is_current(pair.path):
+            if keeps:
+                self._noted.append(_Noted(*awaited, result, quoted))
+        elif not os.path.exists(f"{self._root}/{pair.path}"):
+            return result._replace(verdict=_VANISHED)
+        return quoted
+
+    def awaits_program(self, batch: Batch) -> bool:
+        return self._keys.get((batch.settings.name, batch.cwd)) in self._programs
+
+    def note_program(
+        self, batch: Batch, verdicts: Mapping[str, Verdict], read: list[Input], started_ns: int
+    ) -> None:
+        """Keep a program's verdicts, if nothing that its tool ``read`` has changed since then."""
+        keys = self._keys[batch.settings.name, batch.cwd]
+        if not (read and all(map(_holds_for_a_program, verdicts.values()))):
+            return
+        name, state = self._programs[keys], keys.new_state()
+        with contextlib.suppress(Unkeyable, OSError):
+            listing = state.listing(read)
+            found = digest(listing, state.of_listing(listing))
+            if state.is_older_than(started_ns) and all(map(self._is_current, batch.files)):
+                texts = json.dumps({file: payload.dumps(each) for file, each in verdicts.items()})
+                self._fresh[keys] |= {_INPUTS + name: listing, found + name: self._placed(texts)}
+
+    def canaries(self, batch: Batch) -> dict[str, Verdict]:
+        """What canaries have shown of these paths, under this tool and config."""
+        keys, names = self._canary_names(batch)
+        return self._verdicts(self._store.get(keys.shelf, names.values()), names) if keys else {}
+
+    def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
+        keys, names = self._canary_names(batch.only(verdicts))
+        for file, name in names.items():
+            if keys and _is_lasting(verdicts[file]):
+                self._fresh[keys][name] = self._placed(payload.dumps(verdicts[file]))
+
+    def save(self) -> None:
+        """Store what was noted, unless the tool or its config changed meanwhile."""
+        for keys, name, raw, quoted in self._noted:
+            result = raw if raw.pair.path in self._with_secrets else quoted
+            self._fresh[keys][name] = self._placed(payload.dumps(result.verdict))
+        fresh, glance = defaultdict[Shelf, dict[str, str]](dict), Glance(self._tree.root)
+        for keys, entries in self._fresh.items():
+            if entries and keys.are_current(glance):
+                fresh[keys.shelf] |= entries
+        fresh[self._digests.shelf] = self._digests.fresh
+        if len(self._noted) > 1 or self._programs:  # One file's time says little.
+            fresh[_TIMES] = {self._home + name: str(each) for name, each in self._times.items()}
+        self._store.save(fresh if self._is_on else {})
+
+    def _stored(self, batch: Batch, digests: Mapping[str, str]) -> dict[str, Verdict]:
+        keys = Keys(batch, self._config, self._digests, self.glance)
+        self._keys[batch.settings.name, batch.cwd] = keys
+        names = keys.names(digests)
+        if batch.is_program:
+            return self._stored_program(keys, names)
+        bundle = f"{batch.settings.name} in {self._tree.at_home(str(batch.cwd))}"
+        if type(batch.adapter).depends_on is Adapter.depends_on:
+            verdicts = self._verdicts(self._store.get(keys.shelf, names.values(), bundle), names)
+        else:
+            verdicts, names = self._stored_with_dependencies(keys, names, bundle)
+        if len(verdicts) < len(digests):
+            validator, missing = batch.settings.name, names.keys() - verdicts
+            self._awaited |= {Pair(file, validator): (keys, names[file]) for file in missing}
+        return verdicts
+
+    def _stored_with_dependencies(
+        self, keys: Keys, names: Mapping[str, str], bundle: str
+    ) -> tuple[dict[str, Verdict], dict[str, str]]:
+        """The verdicts, and the names that they have once what each file depends on is in them."""
+        get, labels = self._store.get, {file: _INPUTS + name for file, name in names.items()}
+        remembers = keys.batch.adapter.depends_by_content
+        listings = get(keys.shelf, labels.values(), _INPUTS + bundle) if remembers else {}
+        whole = {
+            file: _with(keys, listings[label], names[file])
+            for file, label in labels.items()
+            if label in listings
+        }
+        verdicts = self._verdicts(get(keys.shelf, whole.values(), bundle), whole)
+        # What a file depends on may have brought in more since, so that is listed anew.
+        again = {}
+        for file in names.keys() - verdicts:
+            with contextlib.suppress(Unkeyable):
+                listing = keys.state.listing(keys.batch.adapter.depends_on(keys.batch, file))
+                again[file] = _with(keys, listing, names[file])
+                if remembers and listing != listings.get(labels[file]) and self._is_current(file):
+                    self._fresh[keys][labels[file]] = listing
+        return verdicts | self._verdicts(get(keys.shelf, again.values()), again), again
+
+    def _stored_program(self, keys: Keys, names: Mapping[str, str]) -> dict[str, Verdict]:
+        charted = sorted(file for file in names if in_a_chart(self._tree, file))
+        name = self._programs[keys] = digest(sorted(names.values()), charted)
+        for listing in self._store.get(keys.shelf, [_INPUTS + name]).values():
+            found = digest(listing, keys.new_state().of_listing(listing))
+            for text in self._store.get(keys.shelf, [found + name]).values():
+                if texts := self._here(text):
+                    return {file: _loads(each) for file, each in json.loads(texts).items()}
+        return {}
+
+    def _canary_names(self, batch: Batch) -> tuple[Keys | None, dict[str, str]]:
+        keys = self._keys.get((batch.settings.name, batch.cwd))
+        with contextlib.suppress(Unkeyable):
+            return keys, keys.names(dict.fromkeys(batch.files, _CANARY)) if keys else {}
+        return None, {}
+
+    def _verdicts(self, stored: Mapping[str, str], names: Mapping[str, str]) -> dict[str, Verdict]:
+        texts = {file: stored[name] for file, name in names.items() if name in stored}
+        known = {text: self._here(text) for text in set(texts.values())}
+        loaded = {text: _loads(here) for text, here in known.items() if here}
+        return {file: loaded[text] for file, text in texts.items() if text in loaded}
+
+    def _placed(self, text: str) -> str:
+        """A verdict that names the project's own place says so, since it holds only there."""
+        home = json.dumps(self._home)
+        return f"{home}\n{text}" if home[1:-1] in text else text
+
+    def _here(self, stored: str) -> str | None:
+        home, _, text = stored.rpartition("\n")
+        return None if home and json.loads(home) != self._home else text
+
+    def _is_current(self, file: str) -> bool:
+        seen = self._seen[file]
+        return isinstance(seen, Snapshot) and snapshot.is_current(
+            self._root, file, seen, self._home
+        )
+
+    def _screen(self, results: Iterable[Result], adapter: Adapter) -> None:
+        if adapter.finds_secrets or adapter.secret_codes:
+            self._with_secrets |= {r.pair.path for r in results if holds_secret(r.verdict, adapter)}
+
+
+def _with(keys: Keys, listing: str, name: str) -> str:
+    return digest(listing, keys.state.of_listing(listing)) + name if listing else name
+
+
+def _is_lasting(verdict: Verdict) -> bool:
+    """Other skips have causes that no key covers, such as a tool that is missing."""
+    return isinstance(verdict, Clean | Finding) or (
+        isinstance(verdict, Skipped) and verdict.ignored
+    )
+
+
+def _holds_for_a_program(verdict: Verdict) -> bool:
+    """Its key covers why it skips a file, but not where the things outside the project are."""
+    if isinstance(verdict, Skipped):
+        return not verdict.unavailable
+    outside = (each for each in diagnostics_of(verdict) if str(each.file).startswith("../"))
+    return not (isinstance(verdict, NoVerdict) or any(outside))
+
+
+@lru_cache(16)  # Thousands of files may have the same few verdicts.
+def _loads(text: str) -> Verdict:
+    return payload.loads(text)

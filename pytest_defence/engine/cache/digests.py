@@ -1,0 +1,87 @@
+"""The digests of files, remembered by their stamps so that an unchanged one is not read again."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Collection, Iterable
+
+from pytest_defence.engine.cache.store import Shelf, Store
+from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at
+from pytest_defence.tree import Tree, snapshot
+from pytest_defence.tree.snapshot import Snapshot
+
+_READ_EACH_TIME_BYTES = 2**15
+"""To read so little is quicker than to ask for one digest."""
+_MOST_HASHED_BYTES = 2**29
+
+
+class Digests:
+    """Only a settled stamp is remembered: a second write in the same instant might not show."""
+
+    def __init__(self, tree: Tree, store: Store) -> None:
+        self._tree, self._store = tree, store
+        self._root, self._home = str(tree.root), str(tree.home)
+        self.shelf = Shelf(b"digests of " + os.fsencode(self._home))
+        self.fresh: dict[str, str] = {}
+        self._known: dict[str, str] = {}
+
+    def snapshots(
+        self, files: Collection[str], limit: int
+    ) -> dict[str, Snapshot | Skipped | NoVerdict]:
+        """For each file to be checked, what ``snapshot.take`` gives."""
+        stamps = _stamps(self._root, files, limit) if self._root == self._home else {}
+        labels = {file: _label(file, seen) for file, seen in stamps.items()}
+        known = self._store.get(self.shelf, labels.values(), bundle=self._home)
+        taken: dict[str, Snapshot | Skipped | NoVerdict] = {
+            file: Snapshot(stamps[file], known[label], True)
+            for file, label in labels.items()
+            if label in known
+        }
+        for file in [each for each in files if each not in taken]:
+            seen = taken[file] = snapshot.take(self._root, file, limit, home=self._home)
+            if isinstance(seen, Snapshot) and seen.settled and seen.stamp == stamps.get(file):
+                self.fresh[labels[file]] = seen.digest
+        return taken
+
+    def expect(self, stamps: Iterable[tuple[str, Stamp]]) -> None:
+        """Ask at once about many files, of which ``of`` is about to be asked."""
+        labels = [_label(self._tree.at_home(path), seen) for path, seen in stamps]
+        self._known |= self._store.get(self.shelf, labels)
+
+    def of(self, path: str, seen: Stamp) -> str:
+        """The digest of any regular file. One that cannot be hashed goes by its stamp."""
+        at_home = self._tree.at_home(path)
+        label = _label(at_home, seen)
+        if label not in self._known and seen[0] > _READ_EACH_TIME_BYTES:
+            self.expect([(path, seen)])
+        if label in self._known:
+            return self._known[label]
+        if seen[0] > _MOST_HASHED_BYTES or not os.access(path, os.R_OK):
+            return label
+        with open(path, "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            lasting = is_settled(status) and stamp(status) == seen == stamp_at(at_home)
+            digest = snapshot.digest_of(file.fileno(), status, self._home)
+        if lasting:
+            self._known[label] = self.fresh[label] = digest
+        return digest
+
+
+def _label(name: str, seen: Stamp) -> str:
+    size, modified, changed, inode = seen
+    return f"{size} {modified} {changed} {inode} {name}"
+
+
+def _stamps(root: str, files: Iterable[str], limit: int) -> dict[str, Stamp]:
+    """Of those that are plain files of a size to be checked."""
+    stamps = {}
+    for file in files:
+        try:
+            status = os.lstat(f"{root}/{file}")
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+            stamps[file] = stamp(status)
+    return stamps

@@ -1,0 +1,163 @@
+"""Cache keys: everything that a verdict depends on, hashed."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from pytest_defence import __version__, model, payload
+from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.config.settings import Config
+from pytest_defence.engine import inputs
+from pytest_defence.engine.cache.digests import Digests
+from pytest_defence.engine.cache.state import State
+from pytest_defence.engine.cache.store import Shelf
+from pytest_defence.engine.cache.tools import tool_of
+from pytest_defence.tree.names import Glance
+
+_HOURS_IF_IN_DOUBT = 24
+
+
+class Keys:
+    """The keys for one run of a tool in one directory. Raises ``Unkeyable`` or ``NotInstalled``.
+
+    What all its files depend on makes the ``shelf``, and the rest each file's name on that shelf.
+    """
+
+    def __init__(self, batch: Batch, config: Config, digests: Digests, glance: Glance) -> None:
+        self.batch, self._digests, self._glance = batch, digests, glance
+        self.state = state = State(batch, digests)
+        self._root = str(batch.root).removesuffix("/")
+        settings, adapter = batch.settings, batch.adapter
+        sought = (*adapter.config_files, *adapter.markers, *adapter.landmarks)
+        self._sought = frozenset(name.partition("/")[0].lower() for name in sought)
+        self._glimpsed: dict[str, frozenset[str]] = {}
+        self._directories: dict[str, str] = {}
+        tool = tool_of(batch, state.content, state.stamp)
+        self._prefix = tool.prefix
+        state.anchor_tool(tool.prefix)
+        prefixes = (*adapter.env_prefixes, *filter(None, [adapter.tool_variable]))
+        variables = sorted(each for each in os.environ.items() if each[0].startswith(prefixes))
+        patterns = (*config.fingerprint_paths, *settings.fingerprint_paths)
+        is_declared = adapter.cacheable and settings.scope in (None, adapter.scope)
+        key = digest(
+            __version__,
+            (sys.implementation.name, sys.version_info) if adapter.in_process else None,
+            list(self._place()) if adapter.reads_neighbours else None,
+            state.portable(repr((replace(settings, pattern=None), variables))),
+            settings.pattern and settings.pattern.pattern,  # Its repr is cut short.
+            list(self._code()),
+            tool.identity,
+            [self._matching(each) for each in patterns],
+            state.configs(self._declared(inputs.shared(batch))),
+            self._above(),
+            # Where the user vouches for the inputs, another project's verdicts must not serve.
+            None if is_declared or not config.source else _read(batch, config.source),
+        )
+        hours = config.cache_ttl_hours
+        if hours is None:
+            hours = 0 if is_declared and tool.is_whole else _HOURS_IF_IN_DOUBT
+        self.shelf = Shelf(key.encode(), hours or math.inf)
+
+    def names(self, digests: Mapping[str, str]) -> dict[str, str]:
+        """Each file's name on the shelf, given the digest of its content."""
+        if not self._sought:
+            return {file: content + file for file, content in digests.items()}
+        known, look = self._directories, self._directory
+        return {
+            file: f"{known.get(at := file.rpartition('/')[0]) or look(at)}{content}{file}"
+            for file, content in digests.items()
+        }
+
+    def new_state(self) -> State:
+        """One that has looked at nothing yet."""
+        state = State(self.batch, self._digests)
+        state.anchor_tool(self._prefix)
+        return state
+
+    def are_current(self, glance: Glance) -> bool:
+        """Whether every file that went into the keys is still as it was, or still absent."""
+        return self.state.is_current() and all(
+            self._sought_in(directory, glance) == seen for directory, seen in self._glimpsed.items()
+        )
+
+    def _place(self) -> Iterator[str]:
+        """As much of where things are as a tool's answer can depend on."""
+        batch, name = self.batch, self.state.name
+        yield name(str(batch.cwd))
+        yield os.path.relpath(batch.home, batch.packages[-1] if batch.packages else batch.home)
+        if self.state.stamp(f"{self._root}/__init__.py"):  # A package is named by its directory.
+            yield batch.home.name
+        if batch.is_program:
+            yield name(batch.which())
+
+    def _declared(self, declared: Iterable[Input]) -> Iterable[Input]:
+        """A program says itself which files it took from a directory."""
+        if not self.batch.is_program:
+            return declared
+        return (each for each in declared if not (isinstance(each, Path) and each.is_dir()))
+
+    def _above(self) -> list[object]:
+        """The config files and landmarks above the project."""
+        parents = (str(each).removesuffix("/") for each in self.batch.root.parents)
+        found = (inputs.in_directory(self.batch, each) for each in parents if self._sought)
+        return self.state.configs(self._declared(each for some in found for each in some))
+
+    def _directory(self, directory: str) -> str:
+        """A digest of the config files and landmarks in one of the project's, and above it."""
+        if known := self._directories.get(directory):
+            return known
+        known = self._directory(directory.rpartition("/")[0]) if directory else "-"
+        present = self._glimpsed[directory] = self._sought_in(directory, self._glance)
+        if present:
+            path = f"{self._root}/{directory}".removesuffix("/")
+            declared = inputs.in_directory(self.batch, path, _among(present))
+            if found := self.state.configs(self._declared(declared)):
+                known = digest(known, found)
+        self._directories[directory] = known
+        return known
+
+    def _sought_in(self, directory: str, glance: Glance) -> frozenset[str]:
+        names = glance[directory]
+        return self._sought if names is None else self._sought & names
+
+    def _matching(self, pattern: str) -> list[object]:
+        """A ``fingerprint_paths`` entry: a file, a directory or a glob."""
+        import glob
+
+        names = [pattern, *sorted(glob.glob(pattern, root_dir=self._root, recursive=True))]
+        paths = {
+            name: os.path.join(self._root, name) for name in names if "__pycache__" not in name
+        }
+        state = self.state
+        return [(name, state.content(path), state.below(path)) for name, path in paths.items()]
+
+    def _code(self) -> Iterator[object]:
+        """The modules that reach a verdict, and those that say what a stored one means."""
+        adapter, content = self.batch.adapter, self.state.content
+        modules = [sys.modules.get(each.__module__) for each in type(adapter).__mro__[:-2]]
+        for module in (*modules, model, payload):
+            file = getattr(module, "__file__", None)
+            yield getattr(module, "__source__", None) or (file and content(file))
+        for spec in map(find_spec, adapter.libraries):
+            yield spec and spec.origin and content(spec.origin)
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:40]
+
+
+def _among(present: frozenset[str]) -> Callable[[str], bool]:
+    return lambda name: name.partition("/")[0].lower() in present
+
+
+def _read(batch: Batch, source: Path) -> bytes:
+    """Our own config. A mirror that needs nothing else of the project has no copy of it."""
+    copy = batch.root / os.path.relpath(source, batch.home)
+    return (copy if copy.exists() else source).read_bytes()

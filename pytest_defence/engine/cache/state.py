@@ -1,0 +1,169 @@
+"""Inputs as they are now, under names that are the same in every clone and environment.
+
+Inputs are read where the tool will read them, and named as they are in the project itself. So a
+verdict reached in a mirror serves the disk, and the reverse, only if the tool saw the same there.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark
+from pytest_defence.engine.cache.digests import Digests
+from pytest_defence.system.files import TICK_NS, Stamp, stamp_at, walk
+
+_MOST_LISTED = 100_000
+
+
+class Unkeyable(Exception):
+    """The adapter cannot say what its tool will read."""
+
+
+class State:
+    """Describes inputs, and watches each file that it has looked at."""
+
+    def __init__(self, batch: Batch, digests: Digests) -> None:
+        self._tree, self._digests = batch.tree, digests
+        self._watched: dict[str, Stamp | None] = {}
+        self._lines: dict[str, str] = {}
+        self._spelled: dict[Input, str] = {}
+        self._top = str(batch.packages[-1]) if batch.packages else str(batch.home)
+        self._anchors = {"<root>": str(batch.home), "<top>": self._top}
+        self._mirror = str(batch.root).removesuffix(str(batch.home))
+
+    def anchor_tool(self, prefix: str) -> None:
+        """Name the files of a tool's installation from its top, unless the project is in there."""
+        if prefix and not f"{self._top}/".startswith(os.path.join(prefix, "")):
+            self._anchors["<tool>"] = self._tree.at_home(prefix)
+
+    def name(self, path: str) -> str:
+        """It stays absolute only outside the repository and the tool's installation."""
+        path = self._tree.at_home(path)
+        for anchor, place in self._anchors.items():
+            if path.startswith(place) and path[len(place) : len(place) + 1] in "/":
+                return anchor + path[len(place) :]
+        return path
+
+    def portable(self, text: str) -> str:
+        """``text``, with each path in it as ``name`` has it."""
+        text = self._tree.at_home(text)
+        for anchor, place in self._anchors.items():
+            if place in text:
+                text = re.sub(rf"(?<![\w./>-]){re.escape(place)}(?![\w.-])", anchor, text)
+        return text
+
+    def stamp(self, path: str) -> Stamp | None:
+        exists = os.access(path, os.F_OK)  # Most do not, and this is quicker than a failing stat.
+        return self._watched.setdefault(path, stamp_at(path) if exists else None)
+
+    def content(self, path: str) -> str | None:
+        if (seen := self.stamp(path)) is None:
+            return None
+        return self._digests.of(path, seen) if seen[0] and os.path.isfile(path) else "empty"
+
+    def below(self, directory: str) -> list[tuple[str, str]]:
+        """A directory's files. A mirror only links to some parts, so the real one is listed too."""
+        tops = {directory, self._tree.at_home(directory)}
+        found = {os.path.relpath(entry, top) for top in tops for entry in walk(top)}
+        paths = {n: f"{directory}/{n}" for n in sorted(found) if "__pycache__" not in n}
+        self._expect(paths.values())
+        contents = {name: self.content(p) for name, p in paths.items() if not os.path.isdir(p)}
+        return [(name, content) for name, content in contents.items() if content]
+
+    def described(self, declared: Iterable[Input]) -> list[object]:
+        """Each input that exists, with its name and its content."""
+        found: list[object] = []
+        for each in declared:
+            if each is UNKNOWN:
+                raise Unkeyable
+            if isinstance(each, Landmark):
+                paths = (each.path + ending for ending in each.endings)
+                found += [self.name(path) for path in paths if self.stamp(path)]
+            elif isinstance(each, Inventory):
+                found.append((self.name(each.path), sorted(self._listed(each))))
+            elif not isinstance(each, Path):
+                found.append(self.portable(str(each)))
+            elif content := self.content(path := str(each)):
+                found.append((self.name(path), content, each.is_dir() and self.below(path)))
+        return found
+
+    def configs(self, declared: Iterable[Input]) -> list[object]:
+        """As ``described``. What a config outside the repository means depends on where that is."""
+        declared = list(declared)
+        paths = (str(each) for each in declared if isinstance(each, Path))
+        is_outside = any(self.stamp(path) and self.name(path)[0] != "<" for path in paths)
+        return self.described(declared) + [self._top] * is_outside
+
+    def listing(self, inputs: Iterable[Input]) -> str:
+        """The inputs as text that can be stored, a line for each."""
+        return "\n".join(dict.fromkeys(map(self._line, inputs)))
+
+    def of_listing(self, listing: str) -> str:
+        """What ``described`` says now of the inputs in a listing."""
+        lines, known = listing.split("\n") if listing else (), self._lines
+        if new := {line: self._input(line) for line in lines if line not in known}:
+            self._expect(str(each) for each in new.values() if isinstance(each, Path))
+            known |= {line: ascii(self.described([each])) for line, each in new.items()}
+        return "".join(map(known.__getitem__, lines))
+
+    def is_current(self) -> bool:
+        """Whether every file that was looked at is still as it was, or still absent."""
+        return all(stamp_at(path) == seen for path, seen in self._watched.items())
+
+    def is_older_than(self, moment_ns: int) -> bool:
+        """Whether nothing that was looked at has been written, made or removed since then."""
+        absent = (path for path, seen in self._watched.items() if not seen)
+        # Directories such as /tmp are never still, so only the repository's and the tool's count.
+        parents = {_nearest(path) for path in absent if self.name(path)[0] == "<"}
+        stamps = self._watched | {each: stamp_at(each) for each in parents}
+        late = (path for path, seen in stamps.items() if seen and seen[2] > moment_ns - TICK_NS)
+        return all(self._mirror and os.path.realpath(p).startswith(self._mirror) for p in late)
+
+    def _expect(self, paths: Iterable[str]) -> None:
+        self._digests.expect((path, seen) for path in paths if (seen := self.stamp(path)))
+
+    def _listed(self, inventory: Inventory) -> Iterator[str]:
+        fits = re.compile(inventory.pattern, re.DOTALL).fullmatch
+        directories = [""]
+        for directory in directories:
+            if len(directories) > _MOST_LISTED:
+                raise Unkeyable
+            if self.stamp(path := f"{inventory.path}/{directory}"):
+                for entry in walk(path, lambda _: False):
+                    if fits(name := directory + entry.name + "/" * entry.is_dir()):
+                        directories += [name] * name.endswith("/")
+                        yield name
+
+    def _line(self, each: Input) -> str:
+        if line := self._spelled.get(each):
+            return line
+        if each is UNKNOWN:
+            raise Unkeyable
+        if isinstance(each, Landmark | Inventory):
+            fields: list[object] = [self.name(each.path), each[1]]
+        else:
+            fields = [self.name(str(each))] if isinstance(each, Path) else [None, each]
+        return self._spelled.setdefault(each, json.dumps(fields))
+
+    def _input(self, line: str) -> Input:
+        name, *more = json.loads(line)
+        if name is None:
+            return str(more[0])
+        anchor, slash, rest = name.partition("/")
+        place = self._anchors.get(anchor, "")
+        # A mirror repeats the project, and links to the rest of the repository.
+        path = (self._mirror + place if anchor in ("<root>", "<top>") else place) + slash + rest
+        if not more:
+            return Path(path)
+        return Inventory(path, more[0]) if isinstance(more[0], str) else Landmark(path, (*more[0],))
+
+
+def _nearest(path: str) -> str:
+    """The directory whose stamp would have changed, had a file been removed from this path."""
+    while not os.path.isdir(path := os.path.dirname(path)):
+        pass
+    return path

@@ -1,0 +1,158 @@
+"""Texts kept in SQLite. Whatever goes wrong here costs time, never a verdict."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from pytest_defence.system.directories import cache_directory
+
+MAX_BYTES = 128 * 2**20
+_MAX_ENTRY_BYTES = 2**24
+_LOCK_WAIT_SECONDS = 1
+_KEYS_PER_QUERY = 900
+_FEWEST_BUNDLED = 256
+_MOST_LEFT_OUT_OF_A_BUNDLE = 32
+_SCHEMA = """CREATE TABLE IF NOT EXISTS verdicts
+    (key BLOB PRIMARY KEY, stored REAL, checksum INTEGER, verdict BLOB) WITHOUT ROWID"""
+
+
+class Shelf(NamedTuple):
+    """Entries that were all made under the same conditions, of which ``key`` is the hash."""
+
+    key: bytes
+    hours: float = math.inf
+    """For how long an entry holds."""
+
+    def row(self, name: str) -> bytes:
+        return hashlib.sha256(self.key + name.encode(errors="surrogatepass")).digest()[:20]
+
+
+class _Bundle(NamedTuple):
+    row: bytes
+    shelf: Shelf
+    names: Collection[str]
+    found: dict[str, str]
+    held: int
+    """How many of those that were found came out of the bundle."""
+
+
+class Store:
+    """Each entry is a row. Any thread may read, and nothing is written until ``save``."""
+
+    def __init__(self) -> None:
+        self._path = cache_directory() / "verdicts.sqlite"
+        self._usable = True
+        self._database: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
+        self._bundles: list[_Bundle] = []
+
+    def get(self, shelf: Shelf, names: Collection[str], bundle: str = "") -> Mapping[str, str]:
+        """The fresh, undamaged entries of these names, and perhaps of others.
+
+        One row is far quicker to read than thousands. So for a caller that asks for much the same
+        each time, the answer is also kept whole, under the name ``bundle``.
+        """
+        if not (bundle and len(names) >= _FEWEST_BUNDLED and shelf.hours == math.inf):
+            return self._rows(shelf, names)
+        row = Shelf(b"bundle").row(bundle)
+        found: dict[str, str] = json.loads(self._read(shelf, [row]).get(row, "{}"))
+        lacking = [name for name in names if name not in found]
+        found |= self._rows(shelf, lacking)
+        if len(lacking) > _MOST_LEFT_OUT_OF_A_BUNDLE:
+            self._bundles.append(_Bundle(row, shelf, names, found, len(names) - len(lacking)))
+        return found
+
+    def save(self, fresh: Mapping[Shelf, Mapping[str, str]]) -> None:
+        """Add these entries, and close the database."""
+        texts = [(s.row(name), s, text) for s, each in fresh.items() for name, text in each.items()]
+        for bundle in self._bundles:
+            known = bundle.found | dict(fresh.get(bundle.shelf, {}))
+            whole = {name: known[name] for name in bundle.names if name in known}
+            if len(whole) - bundle.held > _MOST_LEFT_OUT_OF_A_BUNDLE:
+                texts.append((bundle.row, bundle.shelf, json.dumps(whole)))
+        now = time.time()
+        rows = sorted(
+            (row, now, zlib.crc32(data, zlib.crc32(shelf.key + row)), data)
+            for row, shelf, text in texts
+            if len(data := text.encode()) <= _MAX_ENTRY_BYTES
+        )
+        with self._guard():
+            if rows and self._usable:
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with self._connect() as database:
+                    database.executemany("REPLACE INTO verdicts VALUES (?, ?, ?, ?)", rows)
+                    _trim(database)
+            self._close()
+
+    def _rows(self, shelf: Shelf, names: Collection[str]) -> dict[str, str]:
+        if not (names and os.path.isfile(self._path)):
+            return {}
+        rows = {shelf.row(name): name for name in names}
+        return {rows[row]: text for row, text in self._read(shelf, sorted(rows)).items()}
+
+    def _read(self, shelf: Shelf, rows: list[bytes]) -> dict[bytes, str]:
+        found: dict[bytes, str] = {}
+        now = time.time()
+        # A cache from another machine may seem to come from the future, unless its age counts.
+        span = (-math.inf, math.inf) if shelf.hours == math.inf else (now - shelf.hours * 3600, now)
+        with self._guard():
+            if not (self._usable and os.path.isfile(self._path)):
+                return found
+            for start in range(0, len(rows), _KEYS_PER_QUERY):
+                some = rows[start : start + _KEYS_PER_QUERY]
+                query = f"""SELECT key, checksum, CAST(verdict AS BLOB) FROM verdicts
+                    WHERE stored BETWEEN ? AND ? AND key IN ({",".join("?" * len(some))})"""
+                for row, checksum, data in self._connect().execute(query, (*span, *some)):
+                    if checksum == zlib.crc32(data or b"", zlib.crc32(shelf.key + row)):
+                        found[row] = (data or b"").decode()
+        return found
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._database is None:
+            self._database = sqlite3.connect(
+                self._path, timeout=_LOCK_WAIT_SECONDS, check_same_thread=False
+            )
+            self._database.execute("PRAGMA synchronous = OFF")  # The checksums catch a torn write.
+            self._database.execute(_SCHEMA)
+        return self._database
+
+    def _close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    @contextlib.contextmanager
+    def _guard(self) -> Iterator[None]:
+        """Give up on a cache that is locked, read-only or full. Remove one that is corrupt."""
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.OperationalError, OSError):
+                self._close()
+                self._usable = False
+            except sqlite3.Error:
+                self._close()
+                with contextlib.suppress(OSError):
+                    self._path.unlink()
+
+
+def _trim(database: sqlite3.Connection) -> None:
+    """Drop the older half of the entries for as long as they take more than ``MAX_BYTES``."""
+    size = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    older_half = """DELETE FROM verdicts WHERE key IN
+        (SELECT key FROM verdicts ORDER BY stored LIMIT (SELECT count(*) / 2 FROM verdicts))"""
+    while (
+        database.execute(size).fetchone()[0] > MAX_BYTES and database.execute(older_half).rowcount
+    ):
+        pass

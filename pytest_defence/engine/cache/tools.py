@@ -1,0 +1,105 @@
+"""Which tool would run, told by what it holds and not by where it is or when it was installed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.system.files import Stamp
+
+_HEAD_BYTES = 2**12
+# The second form is for an interpreter whose path is long, or holds a space.
+_PYTHON_SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec')?.*python.*\n")
+_NPM_PACKAGE = re.compile(r"(?P<prefix>.*?)/node_modules/(?:.*/node_modules/)?(?:@[^/]+/)?[^/]+")
+_UNPUBLISHED = re.compile(r"^(?:npm:)?[./]|://|file:")
+
+
+class Tool(NamedTuple):
+    identity: object = None
+    prefix: str = ""
+    """The directory of its installation."""
+    is_whole: bool = True
+    """The identity covers all of its code."""
+
+
+def tool_of(
+    batch: Batch, content: Callable[[str], object], stamp: Callable[[str], Stamp | None]
+) -> Tool:
+    """``content`` and ``stamp`` describe a file, and watch it. Raises ``NotInstalled``."""
+    tool = _program(batch, content, stamp) if batch.adapter.tool else Tool()
+    if not ((wanted := batch.package_set) and (found := wanted.find())):
+        return tool
+    lock = f"{found.path}/node_modules/.package-lock.json"
+    unpublished = any(map(_UNPUBLISHED.search, wanted.packages))
+    built = (str(found.path), stamp(found.python), stamp(lock)) if unpublished else None
+    identity = tool.identity, found.contents(), content(found.python), built
+    return Tool(identity, str(found.path), tool.is_whole and not unpublished)
+
+
+def _program(
+    batch: Batch, content: Callable[[str], object], stamp: Callable[[str], Stamp | None]
+) -> Tool:
+    path = batch.which()
+    real = os.path.realpath(path)
+    prefix, seen = os.path.dirname(os.path.dirname(real)), stamp(real)
+    with open(real, "rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if (shebang := _PYTHON_SHEBANG.match(head)) and (installed := _installed(prefix)):
+        names = sorted(f"{each.parent.parent.name}/{each.name}" for each in installed.values())
+        own = _normalised(next(iter(batch.adapter.packages), ""))
+        if len(head) == _HEAD_BYTES or not (files := _record(installed.get(own))):
+            at_home = batch.tree.at_home(real)  # A mirror has copies of the project's scripts.
+            return Tool((content(real), at_home, stamp(at_home), names), prefix, False)
+        if batch.adapter.self_contained:
+            needed = {installed[each].name for each in _required(own, installed)}
+            names = [each for each in names if each.partition("/")[2] in needed]
+        # Otherwise it may load a plugin that is installed from a directory, which has no version.
+        is_whole = batch.adapter.self_contained or batch.is_program
+        return Tool((head[shebang.end() :], files, names), prefix, is_whole)
+    if package := _NPM_PACKAGE.match(real):
+        lock = content(f"{package['prefix']}/node_modules/.package-lock.json")
+        if manifest := content(f"{package[0]}/package.json"):
+            return Tool((content(real), manifest, lock or seen), package["prefix"], bool(lock))
+    if not head.startswith(b"#!") and os.path.basename(real) == os.path.basename(path):
+        return Tool(content(real), prefix)
+    # A wrapper outlives upgrades, so it is asked for its version.
+    asking = batch.adapter.version_args
+    return Tool((content(real), asking and batch.run(*asking, ok=None).stdout), prefix, False)
+
+
+def _installed(prefix: str) -> dict[str, Path]:
+    """Where each of a Python environment's packages has its metadata."""
+    libraries = sorted(Path(prefix).glob("lib/python*/site-packages"))
+    found = (at / name for at in libraries for name in os.listdir(at) if name.endswith("-info"))
+    return {_normalised(each.stem.partition("-")[0]): each for each in sorted(found)}
+
+
+def _record(metadata: Path | None) -> list[str]:
+    """The installer's digests of a package's files. An editable one has none that count."""
+    if not (metadata and (metadata / "RECORD").is_file()):
+        return []
+    origin = metadata / "direct_url.json"
+    if origin.is_file() and b'"editable"' in origin.read_bytes():
+        return []
+    lines = (metadata / "RECORD").read_text("utf-8").split("\n")
+    own = (each for each in lines if "=" in each and not each.startswith(("../", metadata.name)))
+    return sorted(each.rstrip("\r") for each in own)
+
+
+def _required(name: str, installed: dict[str, Path]) -> list[str]:
+    """A package, and those that are installed of all that it could ask for."""
+    found = [name]
+    for each in found:
+        metadata = installed[each] / "METADATA"
+        text = metadata.read_text("utf-8").partition("\n\n")[0] if metadata.exists() else ""
+        named = set(map(_normalised, re.findall(r"\nRequires-Dist: ([\w.-]+)", text)))
+        found += named.intersection(installed).difference(found)
+    return found
+
+
+def _normalised(requirement: str) -> str:
+    return re.sub(r"[-.]", "_", requirement.partition("[")[0]).lower()
