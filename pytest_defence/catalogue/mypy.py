@@ -44,7 +44,11 @@ _LOADED = re.compile(
     r"(?m)^LOG: +(?:Parsing (.+) \(.+\)"
     r"|(?:Metadata fresh|Updating mtime) for .+?: file (.+?)(?:, meta .*)?)$"
 )
-_CONFIG_COMPLAINT = re.compile(r"(?m)^(?!LOG: )[^:\n]*(?:\.ini|\.toml|\.cfg|/config): .*")
+# Given a target that it has dropped, it says so and checks for one that it supports.
+_CONFIG_COMPLAINT = re.compile(
+    r"(?m)^(?!LOG: )[^:\n]*(?:\.ini|\.toml|\.cfg|/config): "
+    r"(?!.*python_version: Python 3\.\d+ is not supported).*"
+)
 _IGNORE_ERRORS = re.compile(r"(?m)^# mypy: .*\bignore[-_]errors\b(?!\s*=\s*(?i:false|no|off|0))")
 _ENVIRONMENT_OPTIONS = ("python_executable", "no_site_packages")
 _RULES = "https://mypy.readthedocs.io/en/stable/_refs.html#code-"

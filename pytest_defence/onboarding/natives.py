@@ -15,8 +15,9 @@ from pytest_defence.config.precommit import Hook, one_or_all
 from pytest_defence.config.settings import PARSERS, Settings, read_settings
 from pytest_defence.config.table import Table
 from pytest_defence.engine.validators import Validator
-from pytest_defence.onboarding import small_checks
+from pytest_defence.onboarding import manifests, small_checks
 from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import literal
 
 # What may stand before a tool's name, to run it in the project's environment.
 _RUNNER = re.compile(
@@ -58,10 +59,7 @@ _SHORT_FIXES = {
     "-i": ("autoflake", "autopep8", "docformatter", "clang-format", "cmake-format"),
 }
 _TAKES_NO_VALUE = re.compile(r"-r|--(?:recursive|strict|.*=.*)|-\w*(\w)\1")
-# What a hook's own manifest says, where the validator alone would differ.
-_DEFAULT_ARGS = {"mypy": ["--ignore-missing-imports", "--scripts-are-modules"]}
-_DEFAULT_TYPES = {"black": ["python", "pyi"], "pyupgrade": ["python"], "eslint": ["javascript"]}
-_WHOLE_PROJECT = ("uv-lock", "import-linter", "sp-repo-review", "ansible-lint", "vulture", "ty")
+_WHOLE_PROJECT = ("import-linter", "sp-repo-review", "ansible-lint", "vulture", "ty")
 
 
 class Native(NamedTuple):
@@ -89,9 +87,7 @@ def recognise(hook: Hook) -> Native | None:
         is_schema = adapter.name == "check-jsonschema" and hook.id.removeprefix("check-") in PLACES
         if (hook.id in adapter.hooks or is_schema) and _is_home_of(adapter, repo):
             if hook.entry is None:
-                is_set = "args" in hook.written.data  # Even to nothing.
-                args = hook.args if is_set else _DEFAULT_ARGS.get(adapter.name, [])
-                return Native(adapter, hook.id, args)
+                return Native(adapter, hook.id, manifests.args_of(hook))
             wrapped = _by_program(hook.words)
             return wrapped if wrapped and wrapped.adapter is adapter else None
     return None
@@ -101,6 +97,8 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
     """``args``, and the keys that choose the files that the hook's tool is run on."""
     name = native.adapter.name
     args, paths = _split(native, tree)
+    if name == "uv-lock":
+        return _for_lock(args)
     if flavour := re.fullmatch(r"djlint(?:-reformat)?-(?!reformat)(\w+)", native.hook_id):
         args.insert(0, f"--profile={flavour[1]}")
     keys = {"args": [] if name in PARSERS else args, **hook.filters}
@@ -115,8 +113,8 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
         keys["match"], keys["include"] = keys["include"] or "*", None
     elif name == "mypy":  # Given their names, it checks files that its own `files` leaves out.
         keys["match"] = "*.{py,pyi}"
-    elif hook.repo != "local" and hook.types.keys() <= {"exclude_types"}:
-        keys["types_or"] = _DEFAULT_TYPES.get(hook.id)
+    elif hook.repo != "local":
+        keys |= manifests.filters_of(hook)
     return keys
 
 
@@ -188,6 +186,18 @@ def _is_superseded(word: str, name: str) -> bool:
         or name in _SHORT_FIXES.get(word, ())
         or (name == "ty" and _OF_UV.fullmatch(word))
     )
+
+
+def _for_lock(args: list[str]) -> dict[str, Any]:
+    """The hook locks one project, and the validator would take every lock file."""
+    project, kept, words = ".", [], iter(args)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag in ("--project", "--directory"):
+            project = os.path.join(project, value if equals else next(words, ""))
+        else:
+            kept.append(word)
+    return {"args": kept, "include": f"/{literal(os.path.normpath(f'{project}/uv.lock'))}"}
 
 
 def _for_schema(schema: str, keys: dict[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,15 @@ _STYLISTS = {
     ".md": re.compile(r"markdown|mdformat|mdl\b|\bmd\b|prettier|oxfmt|dprint|cspell|\bvale\b"),
     ".toml": re.compile(r"taplo(?!-lint)|toml-sort|(?:tombi-format|format-toml)|oxfmt|cspell"),
 }
+_AMERICAN = re.compile(r"(?i)en-GB_to_en-US|locale\W+en-us|^en-us$")  # Our name is British.
+_SPELLING_CONFIGS = (
+    ".codespellrc",
+    "setup.cfg",
+    "pyproject.toml",
+    "typos.toml",
+    "_typos.toml",
+    ".typos.toml",
+)
 
 
 def spare_unparsed(
@@ -81,6 +90,9 @@ def _may_object(validator: Validator, file: str, text: str) -> bool:
     excused = settings.exclude and any(map(settings.exclude.matches, CONFIG_NAMES))
     if excused and file.endswith(".toml") and validator.adapter.name not in PARSERS:
         return True
+    if validator.adapter.name in ("codespell", "typos"):
+        configs = map(validator.tree.text_if_any, _SPELLING_CONFIGS)
+        return any(map(_AMERICAN.search, (*settings.args, *configs)))
     name = settings.hook or validator.adapter.name
     return any(file.endswith(end) and names.search(name) for end, names in _STYLISTS.items())
 

@@ -131,6 +131,11 @@ def test_an_excluded_file_fails_when_it_is_imported(project):
     assert checked.results["gen.py::mypy"]["count"] == 1
 
 
+def test_a_target_that_mypy_has_dropped_does_not_stop_the_check(project):
+    project.write({"mypy.ini": "[mypy]\npython_version = 3.6\n", "a.py": BAD, "b.py": GOOD})
+    assert statuses(project) == {"a.py": "finding", "b.py": "clean"}
+
+
 def test_each_program_has_its_own_config(project):
     untyped = "def f(a): ...\n"
     project.write({"a/mypy.ini": "[mypy]\nstrict = True\n", "a/m.py": untyped, "b/m.py": untyped})

@@ -128,6 +128,32 @@ def test_only_arguments_that_bear_on_the_verdict_are_kept(box, repo, args):
     assert keys.get("args") == args
 
 
+@pytest.mark.parametrize(
+    ("repo", "rev", "hook", "keys"),
+    [
+        (
+            "validate-pyproject",
+            "v0.25",
+            {"id": "validate-pyproject"},
+            {"include": "/pyproject.toml"},
+        ),
+        ("validate-pyproject", "v0.25", {"id": "validate-pyproject", "files": ""}, {}),
+        ("ruff-pre-commit", "v0.5.0", {"id": "ruff"}, {"types_or": ["python", "pyi"]}),
+        ("djLint", "v1.36.4", {"id": "djlint"}, {"types_or": ["html"]}),
+        ("uv-pre-commit", "0.9.0", {"id": "uv-lock"}, {"include": "/uv.lock"}),
+        (
+            "uv-pre-commit",
+            "0.9.0",
+            {"id": "uv-lock", "args": ["--project", "api"]},
+            {"include": "/api/uv.lock"},
+        ),
+    ],
+)
+def test_a_hook_takes_no_more_files_than_its_manifest_gives_it(box, repo, rev, hook, keys):
+    (written,) = proposed(hooked(box, (f"https://example.invalid/{repo}", rev, hook)))[0].values()
+    assert {key: value for key, value in written.items() if key != "packages"} == keys
+
+
 def test_a_hook_that_never_fails_is_not_replaced_by_one_that_does(box):
     lenient = {"id": "ruff", "args": ["--exit-zero"]}
     _, rows = proposed(hooked(box, (RUFF, "v0.9.1", lenient), local(entry="flake8 --exit-zero")))
@@ -162,13 +188,14 @@ def test_a_language_version_is_imported_or_owned_up_to(box):
 
 
 def test_the_files_that_init_writes_do_not_turn_the_project_red(box):
-    need("mdformat", "taplo")
+    need("mdformat", "taplo", "codespell")
     hooked(
         box,
         local(entry="mdformat --wrap 40"),
         local(entry="taplo fmt --option compact_entries=true"),
+        local(entry="codespell --builtin clear,en-GB_to_en-US"),
         local(entry="WIP", language="pygrep", exclude="pre-commit"),
-    )
+    ).write({"a.txt": "Fine.\n"})
     assert "AGENTS.md holds text that we write" in box.defence("init").stdout
     assert box.check("--require", "*").code == 0
     statuses = box.write({"a.md": "*  WIP\n", "a.toml": "a = 1\n"}).check().statuses()
