@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pytest_defence.rules.rule import Rule
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Project:
     """A project's settings, and the ``tree`` that they were read from."""
 

@@ -6,7 +6,7 @@ import codecs
 import contextlib
 import io
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 Unit = Literal["utf-8", "utf-16"]
@@ -33,11 +33,28 @@ _CREDENTIALS = (
     r"(?P<keep>(?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)(?:=|: ))"
     r"(?=[\w+/-]{0,99}[0-9])[\w+/=-]{6,}(?![\w(.\[])",
 )
+_SIGNS = (
+    *(
+        "gitleaks:",
+        "://",
+        "bearer",
+        "authorization",
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "_pat_",
+    ),
+    *("glpat-", "xox", "k_live_", "sk-", "pypi-", "npm_", "akia", "asia", "aiza", "eyj"),
+    *("passw", "secret", "token", "key"),
+)
+"""Whatever one of those patterns matches holds one of these, which are far quicker to look for."""
 
 
 def split_lines(text: str) -> list[str]:
     """Split on LF, CR and CRLF only, so that U+2028 in echoed source stays inside its line."""
-    lines = _LINE_END.split(text)
+    lines = _LINE_END.split(text) if "\r" in text else text.split("\n")
     return lines if lines[-1] else lines[:-1]
 
 
@@ -50,6 +67,8 @@ def flatten(text: str) -> str:
 
 def redact(text: str) -> str:
     """Hide whatever has the shape of a credential."""
+    if text.isascii() and not any(map(text.lower().__contains__, _SIGNS)):
+        return text
     for pattern in _credentials():
         text = pattern.sub(r"\g<keep>[redacted]", text)
     return text
@@ -60,6 +79,7 @@ def _credentials() -> list[re.Pattern[str]]:
     return [re.compile(pattern) for pattern in _CREDENTIALS]
 
 
+@lru_cache(256)  # A tool says the same of many files.
 def tidy(text: str, limit: int = 1000) -> str:
     """A tool's words as one safe line. Credentials go first, so a cut cannot expose half of one."""
     plain = re.sub(r"\x1b\[[0-9;?]*[ -/]*[@-~]", "", text[: limit * 20])

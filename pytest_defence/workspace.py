@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import re
 from collections import deque
@@ -20,6 +19,7 @@ from pytest_defence.engine.plan import Plan, owner, within
 from pytest_defence.engine.planner import make_plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
+from pytest_defence.engine.settle import Settler
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Clean, Diagnostic, Finding, Pair, Result
 from pytest_defence.project import Project
@@ -41,7 +41,7 @@ def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
     return Index(here)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Workspace:
     """A project, and those that it lists. Files are named from the first one's root."""
 
@@ -115,18 +115,22 @@ class Workspace:
         self,
         plan: Plan,
         cancelled: Cancellation | None = None,
-        progress: Callable[[], object] = lambda: None,
+        progress: Callable[[int], object] | None = None,
         known: Collection[Result] = (),
     ) -> Run:
-        """Check every pair whose raw result is not ``known``, calling ``progress`` for each."""
-        run, settle = Run(plan, [], self.has_record), self.settler(plan)
+        """Check every pair whose raw result is not ``known``, giving ``progress`` the count."""
+        raw = list(known)
         done = {each.pair for each in known}
         rest = plan.only(pair for pair in plan.pairs if pair not in done) if done else plan
         with contextlib.closing(self.execute(rest, cancelled)) as results:
-            for raw in itertools.chain(known, results):
-                progress()
-                run.results += settle(raw)
-        return run
+            for result in results:
+                raw.append(result)
+                if progress:
+                    progress(len(raw))
+        if plan.parts or self.has_record:
+            settle = self.settler(plan)
+            return Run(plan, [final for each in raw for final in settle(each)], self.has_record)
+        return Run(plan, Settler(plan).add_all(raw))
 
     def execute(
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import io
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import Literal, NamedTuple
 from identify.extensions import EXTENSIONS
 
 from pytest_defence.text import byte_order_mark
+from pytest_defence.tree.types import looks_like_text
 
 HEAD_BYTES = 1024
 
@@ -122,12 +122,10 @@ def is_text(file: str, head: bytes) -> bool:
     """By its extension if that settles it, and otherwise by how it starts."""
     if kind := kind_by_name(file):
         return kind == "text"
-    from identify import identify
-
     mark, encoding = byte_order_mark(head)
     if mark not in (b"", codecs.BOM_UTF8):
         head = head.decode(encoding, "replace").encode()
-    return identify.is_text(io.BytesIO(head))
+    return looks_like_text(head)
 
 
 def _errors(encoding: str) -> str:

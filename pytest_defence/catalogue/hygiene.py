@@ -130,7 +130,7 @@ class Hygiene(Surveyor):
             kind = kind_by_name(file)
             if kind is None and (file in named or "." not in file.rpartition("/")[2]):
                 try:
-                    head = tree.read(file, HEAD_BYTES) if tree.kind(file) == "file" else b""
+                    head = tree.head(file, HEAD_BYTES)
                 except OSError:
                     head = b""  # Its item will say why it cannot be read.
                 if is_text(file, head) and any(c.takes(file, head) for c in self._of_text):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 import threading
@@ -30,9 +29,9 @@ def run_with_progress(workspace: Workspace, plan: Plan, known: Collection[Result
     """A terminal's standard error gets a counter, once the run has lasted half a second."""
     done, finished = 0, threading.Event()
 
-    def advance() -> None:
+    def advance(count: int) -> None:
         nonlocal done
-        done += 1
+        done = count
 
     def draw() -> None:
         line = ""
@@ -42,9 +41,11 @@ def run_with_progress(workspace: Workspace, plan: Plan, known: Collection[Result
         if line:
             print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
 
-    with contextlib.ExitStack() as stack:
-        if sys.stderr.isatty():
-            (thread := threading.Thread(target=draw, daemon=True)).start()
-            stack.callback(thread.join)
-            stack.callback(finished.set)
+    if not sys.stderr.isatty():
+        return workspace.run(plan, known=known)
+    (thread := threading.Thread(target=draw, daemon=True)).start()
+    try:
         return workspace.run(plan, progress=advance, known=known)
+    finally:
+        finished.set()
+        thread.join()

@@ -105,7 +105,7 @@ def read_advice(name: str, table: Table, dialect: Dialect | None) -> Advice:
     )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Settings:
     """One ``[validators.NAME]`` table. Where a value is ``None``, the adapter decides."""
 
@@ -156,7 +156,7 @@ class Settings:
         return bool(self.cmd or self.forbid or self.hook)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Config:
     """A project's settings."""
 

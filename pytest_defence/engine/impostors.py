@@ -32,6 +32,8 @@ from pytest_defence.tree.types import interpreter_in
 
 CHART = "Chart.yaml"
 """It makes Helm templates of the files in the ``templates`` beside it."""
+TEMPLATES = "templates/"
+"""Only in a path that holds this can a pass turn out to be a template's."""
 _HEAD_BYTES = 512
 _STAND_INS = {
     rb"version https://git-lfs\.github\.com/spec/v1\s+(?:ext-.*\s+)*oid sha256:[0-9a-f]+\s+"
@@ -79,7 +81,7 @@ def unless_template(result: Result, validator: Validator) -> Result:
     Content alone never makes a template, or an edit could hide any error behind a tag.
     """
     file, verdict = result.pair.path, result.verdict
-    if isinstance(verdict, Clean) and "templates/" not in file:
+    if isinstance(verdict, Clean) and TEMPLATES not in file:
         return result
     # A parser may have taken the tags for syntax that is too new for it.
     if isinstance(verdict, Skipped) and not (

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -66,10 +68,9 @@ class Plan(NamedTuple):
 
     def by_validator(self) -> list[tuple[Validator, list[str]]]:
         """One project's work. Tools come before parsers: their long batches should start first."""
-        files: dict[str, list[str]] = {}
-        for pair in self.pairs:
-            if pair not in self.answers:
-                files.setdefault(pair.validator, []).append(pair.path)
+        files: dict[str, list[str]] = defaultdict(list)
+        for path, name in itertools.filterfalse(self.answers.__contains__, self.pairs):
+            files[name].append(path)
         groups = [(self.validators[name], paths) for name, paths in files.items()]
         return sorted(groups, key=lambda group: group[0].adapter.in_process)
 

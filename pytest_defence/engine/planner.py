@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
@@ -75,7 +76,9 @@ def _plan_project(
     hooks = set(request.hooks_skipped)
     left_out |= {v.name for v in wanted if hooks and hooks & {v.name, *v.adapter.hooks}}
     skipped = _skipped(validators, left_out, wanted)
-    answers: dict[Pair, Verdict] = {p: _LEFT_OUT for p in pairs if p.validator in skipped}
+    answers: dict[Pair, Verdict] = {
+        p: _LEFT_OUT for p in (pairs if skipped else ()) if p.validator in skipped
+    }
     surveyed: dict[Pair, Verdict] = {}
     for name, (to_read, verdicts) in surveys:
         for file, verdict in verdicts.items() if name not in skipped else ():
@@ -120,7 +123,7 @@ def _validators_by_file(
     wanted: list[Validator],
     request: Request,
 ) -> tuple[dict[str, list[str]], list[tuple[str, Survey]]]:
-    by_file: dict[str, list[str]] = {}
+    by_file: dict[str, list[str]] = defaultdict(list)
     surveys: list[tuple[str, Survey]] = []
     reach, tree = found.reach, found.tree
     with (
@@ -142,9 +145,10 @@ def _validators_by_file(
                     surveys.append((validator.name, survey := adapter.survey(chosen, scene)))
                     chosen = list({*survey.to_read, *survey.verdicts})
                 for file in chosen:
-                    if validator.name not in by_file.setdefault(file, []):
-                        by_file[file].append(validator.name)
-    return by_file, surveys
+                    by_file[file].append(validator.name)
+    if len(found.listings) > 1:  # A pair may have been named both by its path and by its id.
+        by_file = {file: [*dict.fromkeys(names)] for file, names in by_file.items()}
+    return dict(by_file), surveys
 
 
 def _scene(

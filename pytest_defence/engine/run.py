@@ -47,7 +47,7 @@ class Fixes(NamedTuple):
         return {each.path for each in self.files if not each.refusal}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Run:
     plan: Plan
     results: list[Result] = field(default_factory=list)

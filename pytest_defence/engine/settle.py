@@ -6,10 +6,11 @@ import unicodedata
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.survey import joined
-from pytest_defence.engine.impostors import unless_template
+from pytest_defence.engine.impostors import TEMPLATES, unless_template
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
     Clean,
@@ -38,19 +39,15 @@ class Settler:
     """
 
     def __init__(self, plan: Plan, *, eager: bool = False) -> None:
-        pairs, validators = plan.pairs, plan.validators
-        self._order = deque(pairs)
-        self._open = set(pairs)
+        self._pairs, self._validators = plan.pairs, (validators := plan.validators)
+        self._order = deque(plan.pairs)
+        self._open = set(plan.pairs)
         self._required = {n for n, v in validators.items() if {n, v.family} & plan.required}
-        self._eager = eager
-        self._validators = validators
-        tools = {name for name, each in validators.items() if not each.adapter.in_process}
-        self._awaited = Counter(pair.validator for pair in pairs if pair.validator in tools)
-        self._scanners = {n for n in self._awaited if validators[n].adapter.finds_secrets}
-        self._with_secrets: set[str] = set()
+        self._eager, self._tree = eager, plan.tree
+        self._tools = {name for name, each in validators.items() if not each.adapter.in_process}
+        self._scanners = {n for n in self._tools if validators[n].adapter.finds_secrets}
         self._screens = {n for n, each in validators.items() if each.adapter.secret_codes}
-        self._sensitive = self._scanners | self._screens
-        self._unscreened = Counter(pair.path for pair in pairs if pair.validator in self._screens)
+        self._with_secrets: set[str] = set()
         self._surveyed = plan.surveyed
         self._held: dict[Pair, Result] = {}
         self._deliveries: dict[Pair, list[Diagnostic]] = {}
@@ -58,34 +55,62 @@ class Settler:
 
     def add(self, result: Result) -> Iterator[Result]:
         """Take one result, and yield those that are final now."""
-        pair = result.pair
-        if pair.validator in self._awaited:
-            self._awaited[pair.validator] -= 1
-            result = self._dispatch(result)
-        if pair in self._surveyed:
-            result = result._replace(verdict=joined(self._surveyed[pair], result.verdict))
-        self._held[pair] = result
+        pair, awaited, unscreened = result.pair, self._awaited, self._unscreened
+        if pair.validator in awaited:
+            awaited[pair.validator] -= 1
         if pair.validator in self._screens:
-            self._unscreened[pair.path] -= 1
-        if pair.validator in self._sensitive and holds_secret(
-            result.verdict, self._validators[pair.validator].adapter
-        ):
-            self._with_secrets.add(pair.path)
-        if self._scanners and any(self._awaited[name] for name in self._scanners):
+            unscreened[pair.path] -= 1
+        result = self._hold(result)
+        if self._scanners and any(awaited[name] for name in self._scanners):
             return  # Until then it is not known which files may be quoted.
-        if self._eager and isinstance(result.verdict, Finding) and not self._unscreened[pair.path]:
+        if self._eager and isinstance(result.verdict, Finding) and not unscreened[pair.path]:
             yield self._close(pair)
         while self._order:
             first = self._order[0]
             if first in self._open and (
                 first not in self._held
-                or self._awaited.get(first.validator)
-                or self._unscreened.get(first.path)
+                or awaited.get(first.validator)
+                or unscreened.get(first.path)
             ):
                 return
             self._order.popleft()
             if first in self._open:
                 yield self._close(first)
+
+    def add_all(self, results: Sequence[Result]) -> list[Result]:
+        """As ``add`` and ``quote``, with a result for every pair. A bare pass needs no work."""
+        self._held = {each.pair: each for each in results}
+        eventful = [
+            self._hold(each).pair
+            for each in results
+            if type(verdict := each.verdict) is not Clean
+            or verdict.diagnostics
+            or TEMPLATES in each.pair.path
+            or (self._surveyed and each.pair in self._surveyed)
+        ]
+        for pair in self._open.intersection([*eventful, *self._deliveries]):
+            self._held[pair] = quote(self._close(pair), self._tree)
+        return [self._held[pair] for pair in self._pairs]
+
+    @cached_property
+    def _awaited(self) -> Counter[str]:
+        return Counter(pair.validator for pair in self._pairs if pair.validator in self._tools)
+
+    @cached_property
+    def _unscreened(self) -> Counter[str]:
+        return Counter(pair.path for pair in self._pairs if pair.validator in self._screens)
+
+    def _hold(self, result: Result) -> Result:
+        pair = result.pair
+        if pair.validator in self._tools:
+            result = self._dispatch(result)
+        if pair in self._surveyed:
+            result = result._replace(verdict=joined(self._surveyed[pair], result.verdict))
+        is_asked = pair.validator in self._scanners or pair.validator in self._screens
+        if is_asked and holds_secret(result.verdict, self._validators[pair.validator].adapter):
+            self._with_secrets.add(pair.path)
+        self._held[pair] = result
+        return result
 
     def _dispatch(self, result: Result) -> Result:
         """Take out the diagnostics about other files: for their items, or else as notes."""

@@ -43,7 +43,7 @@ class BuiltIn(ReadOnlyTool):
         """Those of ``files`` that it checks, in their order. The config can only narrow them."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Validator:
     tree: Tree
     settings: Settings
@@ -131,7 +131,8 @@ class Validator:
         elif self.settings.match is not None:
             files = self.match.filter(files)
         else:
-            scripts = list(filter(self._has_shebang, files)) if self.adapter.shebangs else []
+            bare = (f for f in files if "." not in f.rpartition("/")[2])
+            scripts = list(filter(self._has_shebang, bare)) if self.adapter.shebangs else []
             files = (
                 sorted({*self.match.filter(files), *scripts})
                 if scripts
@@ -172,10 +173,8 @@ class Validator:
         return Batch(tuple(files), self.tree, cwd, self.settings, self.adapter)
 
     def _has_shebang(self, file: str) -> bool:
-        if "." in file.rpartition("/")[2] or self.tree.kind(file) != "file":
-            return False
         try:
-            named = interpreter_in(self.tree.read(file, 200))
+            named = interpreter_in(self.tree.head(file, 200))
         except OSError:
             return False
         return named in self.adapter.shebangs and self.tree.real_name(file) == file

@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -110,6 +110,40 @@ def write_file(path: Path, data: bytes) -> None:
 def open_to_read(path: str) -> int:
     """A descriptor, at once even for a named pipe. A link is not followed: it is ``ELOOP``."""
     return os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+
+
+def read_head(path: str, size: int) -> bytes:
+    """How a regular file starts. Anything else is empty."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except OSError:
+        if os.path.isfile(path):
+            raise
+        return b""
+    try:
+        return os.read(descriptor, size) if stat.S_ISREG(os.fstat(descriptor).st_mode) else b""
+    finally:
+        os.close(descriptor)
+
+
+def statuses(root: Path, names: Iterable[str]) -> Iterator[tuple[str, os.stat_result | None]]:
+    """The ``lstat`` of each that is there, or ``None`` if that is refused."""
+    try:
+        descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)  # It halves each call's time.
+    except OSError:
+        yield from ((name, None) for name in names)
+        return
+    try:
+        for name in names:
+            try:
+                status = os.lstat(name, dir_fd=descriptor)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                status = None
+            yield name, status
+    finally:
+        os.close(descriptor)
 
 
 def stamp(status: os.stat_result) -> Stamp:

@@ -115,6 +115,10 @@ class Tree(ABC):
     def exists(self, name: Name) -> bool:
         return self.kind(name) != "absent"
 
+    def head(self, name: str, size: int) -> bytes:
+        """How a file starts, or nothing if there is no regular file. Raises ``OSError``."""
+        return self.read(name, size) if self.kind(name) == "file" else b""
+
     def is_executable(self, name: Name) -> bool:
         try:
             return bool(os.stat(os.path.join(self.root, name)).st_mode & 0o111)

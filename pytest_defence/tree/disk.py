@@ -11,7 +11,7 @@ from functools import cache
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system import git
-from pytest_defence.system.files import walk
+from pytest_defence.system.files import read_head, statuses, walk
 from pytest_defence.text import decode, split_lines
 from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
 from pytest_defence.tree.globs import Globs
@@ -23,15 +23,10 @@ _UNREADABLE = NoVerdict("the directory could not be listed")
 class Disk(Tree):
     def files(self, name: str = ".") -> Listing:
         listing = Listing(set(), set(), {})
-        base = os.path.join(self.root, "")
         is_directory = self.kind(name) == "directory"
-        for file in self._listed(name, listing.gaps) if is_directory else [name]:
-            try:
-                mode = os.lstat(base + file).st_mode
-            except (FileNotFoundError, NotADirectoryError):  # Tracked, but deleted.
-                continue
-            except OSError:  # The engine will say why it cannot be read.
-                mode = 0
+        named = self._listed(name, listing.gaps) if is_directory else [name]
+        for file, status in statuses(self.root, named):
+            mode = status.st_mode if status else 0  # The engine will say why it cannot be read.
             if stat.S_ISLNK(mode):
                 listing.links.add(file)
             if not stat.S_ISDIR(mode):  # Else a submodule, which is another project.
@@ -58,6 +53,9 @@ class Disk(Tree):
     def read(self, name: Name, size: int = -1) -> bytes:
         with open(os.path.join(self.root, name), "rb") as stream:
             return stream.read(min(size, os.fstat(stream.fileno()).st_size))
+
+    def head(self, name: str, size: int) -> bytes:
+        return read_head(f"{self.root}/{name}", size)
 
     def changed(self, since: str | None) -> Changes | None:
         return None if since is None else git.changed_files(self.root, since, staged=False)

@@ -10,10 +10,9 @@ from typing import Literal
 Dialect = Literal["match", "exclude", "gitignore", "fnmatch"]
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
-_TOKEN = re.compile(
+_TOKEN = (
     r"(?:^|(?<=/))(?:(?P<dirs>(?:\*\*/)+)|(?P<rest>\*\*$))|(?P<star>\*+)|(?P<one>\?)"
-    r"|\[(?P<negated>[!^]?)(?P<set>.[^\]]*)\]|\\?(?P<literal>.)",
-    re.S,
+    r"|\[(?P<negated>[!^]?)(?P<set>.[^\]]*)\]|\\?(?P<literal>.)"
 )
 _WILDCARDS = {"dirs": "(?:.*/)?", "rest": ".+", "star": "[^/]*", "one": "[^/]"}
 _SUFFIX = re.compile(r"\*[^*?\[\\/]+")
@@ -60,8 +59,14 @@ class Globs:
         suffixes = self._suffixes
         if not self._others:
             return [path for path in paths if path.endswith(suffixes)]
+        if self.patterns == ("*",) and self.dialect == "match":
+            return [path for path in paths if not path.endswith("/")]
         if all(map(_LITERAL.fullmatch, self._others)) and self.dialect == "match":
-            lacks = frozenset(self._others).isdisjoint
+            paths = list(paths)
+            everything = "/".join(paths)  # Most projects have none of these names.
+            if not (names := frozenset(each for each in self._others if each in everything)):
+                return [path for path in paths if path.endswith(suffixes)]
+            lacks = names.isdisjoint
             return [path for path in paths if path.endswith(suffixes) or not lacks(path.split("/"))]
         return [path for path in paths if self.matches(path)]
 
@@ -107,7 +112,7 @@ def _translate(pattern: str, dialect: Dialect) -> str:
         pattern = pattern[1:]
     body = pattern.removesuffix("/")
     start = "" if "/" in body else "(?:.*/)?"
-    regex = start + _TOKEN.sub(_piece, body.removeprefix("/"))
+    regex = start + re.sub(_TOKEN, _piece, body.removeprefix("/"), flags=re.S)
     if dialect == "gitignore":  # The walk asks about each directory itself.
         return regex + ("(?<!/)/" if pattern.endswith("/") else "(?<!/)/?")
     if pattern.endswith("/"):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import re
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from pytest_defence.tree import Tree
 
-_SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+|\w+=\S*\s+)*)?([^\s/]+?)[\d.]*(?:\s|$)")
+HEAD_BYTES = 1024
+_SHEBANG = r"#!\s*\S*/(?:env\s+(?:-\S+\s+|\w+=\S*\s+)*)?([^\s/]+?)[\d.]*(?:\s|$)"
 _MODE_TAGS = {"executable", "non-executable"}
 
 
@@ -26,35 +28,52 @@ class Types(NamedTuple):
         if not any(self):
             return files
         asked = self.all_of | self.any_of | self.none_of
-        tagged = ((file, _tags(tree, file, asked)) for file in files)
-        return [
-            file
-            for file, tags in tagged
-            if tags >= self.all_of and not tags & self.none_of
-            if tags & self.any_of or not self.any_of
-        ]
+        fits = cache(self._fits)
+        return [file for file in files if fits(_tags(tree, file, asked))]
+
+    def _fits(self, tags: frozenset[str]) -> bool:
+        has_any = not self.any_of or not tags.isdisjoint(self.any_of)
+        return has_any and tags >= self.all_of and tags.isdisjoint(self.none_of)
 
 
 def interpreter_in(head: bytes) -> str | None:
     """The program that a shebang names, without its version: ``python`` for ``python3.12``."""
-    named = _SHEBANG.match(head.partition(b"\n")[0].decode("ascii", "replace"))
+    if not head.startswith(b"#!"):
+        return None
+    named = re.match(_SHEBANG, head.partition(b"\n")[0].decode("ascii", "replace"))
     return named[1] if named else None
 
 
-def _tags(tree: Tree, file: str, asked: frozenset[str]) -> set[str]:
-    """Enough of a file's tags to answer for those that are ``asked`` about."""
+def looks_like_text(head: bytes) -> bool:
+    if b"\0" in head[:HEAD_BYTES]:  # Most binary files give themselves away so.
+        return False
     from identify import identify
 
-    tags = identify.tags_from_filename(file)
-    if not tags & identify.ENCODING_TAGS:
+    return identify.is_text(io.BytesIO(head))
+
+
+def _tags(tree: Tree, file: str, asked: frozenset[str]) -> frozenset[str]:
+    """Enough of a file's tags to answer for those that are ``asked`` about."""
+    tags = _by_name(file.rpartition("/")[2])
+    if "text" not in tags and "binary" not in tags:
         try:
-            head = tree.read(file, 1024) if tree.kind(file) == "file" else b""
+            head = tree.head(file, HEAD_BYTES)
         except OSError:  # It may be of any type, so let it have its item, which will say so.
             head, tags = b"", tags | {"text"}
-        tags = tags or set(identify.tags_from_interpreter(interpreter_in(head) or ""))
-        tags.add("text" if identify.is_text(io.BytesIO(head)) else "binary")
-    if asked & _MODE_TAGS:
-        tags.add("executable" if tree.is_executable(file) else "non-executable")
-    if asked & {"file", "symlink"}:
-        tags.add("file" if tree.real_name(file) == file else "symlink")
+        if not tags and (interpreter := interpreter_in(head)):
+            from identify import identify
+
+            tags = frozenset(identify.tags_from_interpreter(interpreter))
+        tags |= {"text" if looks_like_text(head) else "binary"}
+    if not asked.isdisjoint(_MODE_TAGS):
+        tags |= {"executable" if tree.is_executable(file) else "non-executable"}
+    if "file" in asked or "symlink" in asked:
+        tags |= {"file" if tree.real_name(file) == file else "symlink"}
     return tags
+
+
+@lru_cache(2**14)
+def _by_name(name: str) -> frozenset[str]:
+    from identify import identify
+
+    return frozenset(identify.tags_from_filename(name))

@@ -258,7 +258,8 @@ class Cache:
 
     def _screen(self, results: Iterable[Result], adapter: Adapter) -> None:
         if adapter.finds_secrets or adapter.secret_codes:
-            self._with_secrets |= {r.pair.path for r in results if holds_secret(r.verdict, adapter)}
+            found = (each for each in results if isinstance(each.verdict, Finding))
+            self._with_secrets |= {r.pair.path for r in found if holds_secret(r.verdict, adapter)}
 
 
 def _with(keys: Keys, listing: str, name: str) -> str:

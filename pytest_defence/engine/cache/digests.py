@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from pytest_defence.engine.cache.store import Shelf, Store
 from pytest_defence.model import NoVerdict, Skipped
-from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at
+from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at, statuses
 from pytest_defence.tree import Tree, snapshot
 from pytest_defence.tree.snapshot import Snapshot
 
@@ -31,7 +32,7 @@ class Digests:
         self, files: Collection[str], limit: int
     ) -> dict[str, Snapshot | Skipped | NoVerdict]:
         """For each file to be checked, what ``snapshot.take`` gives."""
-        stamps = _stamps(self._root, files, limit) if self._root == self._home else {}
+        stamps = _stamps(self._tree.root, files, limit) if self._root == self._home else {}
         labels = {file: _label(file, seen) for file, seen in stamps.items()}
         known = self._store.get(self.shelf, labels.values(), bundle=self._home)
         taken: dict[str, Snapshot | Skipped | NoVerdict] = {
@@ -74,14 +75,10 @@ def _label(name: str, seen: Stamp) -> str:
     return f"{size} {modified} {changed} {inode} {name}"
 
 
-def _stamps(root: str, files: Iterable[str], limit: int) -> dict[str, Stamp]:
+def _stamps(root: Path, files: Iterable[str], limit: int) -> dict[str, Stamp]:
     """Of those that are plain files of a size to be checked."""
-    stamps = {}
-    for file in files:
-        try:
-            status = os.lstat(f"{root}/{file}")
-        except OSError:
-            continue
-        if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
-            stamps[file] = stamp(status)
-    return stamps
+    return {
+        file: stamp(status)
+        for file, status in statuses(root, files)
+        if status and stat.S_ISREG(status.st_mode) and status.st_size <= limit
+    }
