@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import shutil
@@ -33,6 +34,8 @@ class Case:
     before: Callable[[], object] = lambda: None
     exit_codes: Sequence[int] = (0, 1)
     stdin: bytes = b""
+    cwd: Path | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
     seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
 
@@ -79,6 +82,20 @@ def commit(root: Path) -> None:
         subprocess.run(["git", *args], cwd=root, check=True)
 
 
+def clone(root: Path, name: str) -> Path:
+    shutil.rmtree(WORK / name, ignore_errors=True)
+    subprocess.run(["git", "clone", "--quiet", root, WORK / name], check=True)
+    return WORK / name
+
+
+def share_cached(case: Case, cwd: Path) -> float:
+    """Of the pairs of a ``defence check``."""
+    case.before()
+    argv, env = [*case.argv, "--format", "json"], {**environment(), **case.env}
+    done = subprocess.run(argv, cwd=case.cwd or cwd, env=env, capture_output=True)
+    return statistics.mean(each["cached"] for each in json.loads(done.stdout)["results"])
+
+
 def forget(root: Path) -> None:
     """Make the next run cold, for us and for ruff."""
     for cache in (CACHE, root / ".ruff_cache", root / ".pytest_cache"):
@@ -100,7 +117,12 @@ def measure(cases: Mapping[str, Case], cwd: Path, rounds: int) -> None:
                 stdin.seek(0)
                 started = time.perf_counter()
                 child = subprocess.Popen(
-                    case.argv, cwd=cwd, env=environment(), stdin=stdin, stdout=output, stderr=output
+                    case.argv,
+                    cwd=case.cwd or cwd,
+                    env={**environment(), **case.env},
+                    stdin=stdin,
+                    stdout=output,
+                    stderr=output,
                 )
                 _, status, usage = os.wait4(child.pid, 0)
                 seconds = time.perf_counter() - started
@@ -113,12 +135,17 @@ def measure(cases: Mapping[str, Case], cwd: Path, rounds: int) -> None:
                 case.megabytes = max(case.megabytes, usage.ru_maxrss / 1024)
 
 
-def table(cases: Mapping[str, Case], reference: str) -> str:
-    """Medians as Markdown. Memory is the peak of the largest process."""
-    rows = [f"| Command | Median | Ratio to {reference} | Memory |", "|---|---|---|---|"]
+def table(cases: Mapping[str, Case], reference: str = "") -> str:
+    """Medians as Markdown. Memory is the peak of the largest process.
+
+    With no ``reference``, a warm case is set against warm prek, and any other against cold prek.
+    """
+    rows = [f"| Command | Median | Ratio to {reference or 'prek'} | Memory |", "|---|---|---|---|"]
     for name, case in cases.items():
-        ratio = case.median / cases[reference].median
-        rows.append(f"| {name} | {case.median:.3f} s | {ratio:.2f} | {case.megabytes:.0f} MB |")
+        peer = reference or ("prek, warm" if name.endswith("warm") else "prek, cold")
+        ratio = case.median / cases[peer].median
+        shown = f"{ratio:.3f}" if ratio < 0.1 else f"{ratio:.2f}"
+        rows.append(f"| {name} | {case.median:.3f} s | {shown} | {case.megabytes:.0f} MB |")
     return "\n".join(rows) + "\n"
 
 

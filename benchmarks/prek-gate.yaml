@@ -1,4 +1,4 @@
-# The peer's half of the everyday gate. No hook writes, so each round sees the same files.
+# The peer's half of the everyday gate.
 repos:
   - repo: builtin
     hooks:

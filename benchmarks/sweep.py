@@ -112,7 +112,7 @@ def main(rounds: int) -> None:
     measure(slow, root, 1)
     measure(edited, root, rounds * 3)
     (CHECKOUT / "docs/sweep.svg").write_text(chart(whole))
-    sections = [machine(), table(whole, "prek, warm"), "One edited file", table(edited, "prek")]
+    sections = [machine(), table(whole), "One edited file", table(edited, "prek")]
     print(*sections, idle_cost(rounds * 3), sep="\n\n")
 
 

@@ -118,7 +118,7 @@ class Skipped:
     unavailable: bool = False
     """It could not run, rather than chose not to. A required validator may not skip so."""
     ignored: bool = False
-    """A canary showed that the tool passes over this path."""
+    """The tool passes over this path or content, as a canary may show. It can be cached."""
 
 
 @final

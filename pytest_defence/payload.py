@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from pytest_defence.model import (
     Clean,
     Diagnostic,
     Edit,
+    Evidence,
     Finding,
     Fix,
     NoVerdict,
@@ -23,6 +24,7 @@ Payload = dict[str, Any]
 FAULT_CODE = "adapter"
 ENGINE_KEYS = ("no_verdict", "timeout", "elapsed_s", "resolved_to")
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+_BARE = {each: f'["clean",[[],null,"{each}"]]' for each in get_args(Evidence)}
 
 
 def read_reply(reply: Mapping[str, object]) -> Verdict:
@@ -89,6 +91,8 @@ def to_error(diagnostic: Diagnostic) -> Payload:
 
 def dumps(verdict: Verdict) -> str:
     """A verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
+    if isinstance(verdict, Clean) and not verdict.diagnostics and verdict.metrics is None:
+        return _BARE[verdict.evidence]  # Most are, and this is far quicker.
     return json.dumps([verdict.status, verdict], separators=(",", ":"), default=_fields)
 
 

@@ -43,6 +43,7 @@ INSTALLERS = {
     "apt": "apt install",
 }
 _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
+_ALWAYS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
 # A mirror links to parts of the project, where Python, git and uv would otherwise write in passing.
 _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "UV_NO_SYNC": "1"}
 
@@ -457,7 +458,7 @@ class Batch:
     ) -> Completed:
         """Run the tool. A signal, a timeout or an exit code outside ``ok`` is a ``ToolFault``."""
         program = self.which(tool)
-        ours = {"NO_COLOR": "1"} | (_READ_ONLY if self.root != self.home else {})
+        ours = _ALWAYS | (_READ_ONLY if self.root != self.home else {})
         variables = process.environment({**ours, **self.settings.env, **(env or {})})
         if self.environment:
             variables = self.environment.activated(variables)

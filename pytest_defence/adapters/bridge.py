@@ -141,6 +141,8 @@ class Bridge(CommandAdapter):
     def _runner(self, batch: Batch, *args: str) -> Completed:
         stores = dict.fromkeys(("PREK_HOME", "PRE_COMMIT_HOME"), str(self._store))
         env = {**stores, "SKIP": None, "PREK_SKIP": None}
+        if args[0] == "install-hooks":  # That is in a sync, which may download.
+            env["UV_PYTHON_DOWNLOADS"] = batch.getenv("UV_PYTHON_DOWNLOADS")
         return batch.run(*args, tool=_which_runner(batch), ok=None, env=env)
 
 

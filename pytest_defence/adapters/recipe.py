@@ -140,7 +140,8 @@ class Recipe(Adapter):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         for file in batch.files:  # Many tools pass over a file that they cannot open.
-            batch.read(file)
+            if not os.access(batch.path(file), os.R_OK):
+                batch.read(file)
         left_out = {f: why for each in self._exclusions for f, why in excluded(each, batch)}
         rest = batch.only(file for file in batch.files if file not in left_out)
         parts = map(self._check_once, self._parts(self._check, rest) if rest.files else ())

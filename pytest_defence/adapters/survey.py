@@ -30,6 +30,8 @@ class Scene(NamedTuple):
     """Every file of the project, even those that the run or the config leaves out."""
     covers: Callable[[str], bool]
     """Whether the run takes in a path that is no file, and so is in no listing."""
+    most_bytes: int
+    """A larger file is not given to ``check``."""
 
 
 class Survey(NamedTuple):

@@ -16,6 +16,7 @@ from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.model import Skipped, Verdict
 
 _BYTES_SEARCHED_FOR_NUL = 1024
+_BINARY = Skipped("codespell takes it for a binary file, as it does UTF-16", ignored=True)
 # The last kind of option names a config that is not read here.
 _MAY_WRITE = re.compile(r"--w|-\w*w|@|--(?:conf|confi|to|tom|t)(?:=|$)")
 
@@ -37,8 +38,8 @@ class Codespell(Recipe):
             names = _spellings(batch.arg(file)) if globs else ()
             if any(fnmatch(name, glob) for name in names for glob in globs):
                 verdicts[file] = Skipped("codespell's skip setting names it", ignored=True)
-            elif b"\0" in batch.read(file)[:_BYTES_SEARCHED_FOR_NUL]:
-                verdicts[file] = Skipped("codespell takes it for a binary file, as it does UTF-16")
+            elif b"\0" in batch.tree.head(file, _BYTES_SEARCHED_FOR_NUL):
+                verdicts[file] = _BINARY
         rest = batch.only(file for file in batch.files if file not in verdicts)
         return {**verdicts, **(super().check(rest) if rest.files else {})}
 

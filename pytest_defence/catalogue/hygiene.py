@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,11 +105,12 @@ class Hygiene(Surveyor):
         for each in self._of_paths:
             for file, verdict in _surveyed(each, each.among(files), scene):
                 verdicts[file] = joined(verdicts[file], verdict) if file in verdicts else verdict
-        return Survey(self._to_read(files, scene), verdicts)
+        return Survey(self._to_read(files, scene, verdicts), verdicts)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         checks = self._ready(batch)
-        return {file: _check(batch, file, checks) for file in batch.files}
+        surveyed = set[str]().union(*(each.among(batch.files) for each in self._of_paths))
+        return {file: _check(batch, file, checks, file in surveyed) for file in batch.files}
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         checks, patches = self._ready(batch), {}
@@ -119,8 +120,8 @@ class Hygiene(Surveyor):
                 patches[file] = Patch.between(old, new)
         return patches
 
-    def _to_read(self, files: Sequence[str], scene: Scene) -> set[str]:
-        """The text files to which a check applies. Only those of unknown types are opened."""
+    def _to_read(self, files: Sequence[str], scene: Scene, surveyed: Container[str]) -> set[str]:
+        """The files to which a check of text may apply. Only some of unknown types are opened."""
         named = set[str]().union(*(each.among(files) for each in self._of_text))
         scripts = any(each.match and each.match.patterns == PYTHON for each in self._of_text)
         tree, wanted = scene.tree, set()
@@ -128,7 +129,9 @@ class Hygiene(Surveyor):
             if file in scene.links and (file in scene.aliases or tree.kind(file) != "file"):
                 continue
             kind = kind_by_name(file)
-            if kind is None and (file in named or "." not in file.rpartition("/")[2]):
+            if kind is None and file in named and file in surveyed and _is_small(file, scene):
+                wanted.add(file)  # It has an item anyway, and the cache can tell what it holds.
+            elif kind is None and (file in named or "." not in file.rpartition("/")[2]):
                 try:
                     head = tree.head(file, HEAD_BYTES)
                 except OSError:
@@ -163,6 +166,13 @@ def _is_python(file: str, head: bytes) -> bool:
     return "." not in file.rpartition("/")[2] and interpreter_in(head) in ("python", "pypy", "uv")
 
 
+def _is_small(file: str, scene: Scene) -> bool:
+    """Whether it is a plain file that the engine will take, and can hash at little cost."""
+    with contextlib.suppress(OSError):
+        return file not in scene.links and 0 < scene.tree.size(file) <= min(scene.most_bytes, 2**20)
+    return False
+
+
 def _surveyed(chosen: _Chosen, files: Sequence[str], scene: Scene) -> list[tuple[str, Verdict]]:
     code, run = chosen.check.code, chosen.check.of_path
     assert run
@@ -182,9 +192,12 @@ def _flaws(chosen: _Chosen, doc: Document) -> Iterator[Flaw]:
     return iter(chosen.check.in_text(doc, **chosen.options))
 
 
-def _check(batch: Batch, file: str, checks: Sequence[_Chosen]) -> Verdict:
+def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool) -> Verdict:
     try:
-        doc = Document.of(file, data := batch.read(file))
+        data = batch.read(file)
+        if is_surveyed and kind_by_name(file) is None and not is_text(file, data[:HEAD_BYTES]):
+            return CLEAN  # Only the checks of its path apply, and their verdict is joined to this.
+        doc = Document.of(file, data)
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
     except Declined as why:

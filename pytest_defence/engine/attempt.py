@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pytest_defence.adapters.base import Batch, halves, parse_version
 from pytest_defence.engine import impostors
@@ -28,11 +29,21 @@ def attempt(batch: Batch) -> dict[str, Verdict]:
     return contained(_check, batch)
 
 
-def _check(batch: Batch) -> dict[str, Verdict]:
+def unread(batch: Batch) -> dict[str, Verdict]:
+    """As ``attempt``, but no one is to read the findings, so they are left as they come."""
+    return contained(partial(_check, as_they_come=Finding), batch)
+
+
+def _check(batch: Batch, as_they_come: type | None = None) -> dict[str, Verdict]:
     declined = _warm_unsafe(batch) | impostors.declined(batch)
     asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
     answers = batch.adapter.check(asked) if asked.files else {}
-    return {file: _sanitised(answers.get(file), batch, file) for file in asked.files} | declined
+    return {
+        file: answers[file]
+        if type(answers.get(file)) is as_they_come
+        else _sanitised(answers.get(file), batch, file)
+        for file in asked.files
+    } | declined
 
 
 def contained(work: Attempt, batch: Batch) -> dict[str, Verdict]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.validators import Validator
 from pytest_defence.tree.names import Glance
 
-_ARGV_BYTES = 120_000  # Under every supported system's limit, with room for the environment.
+_WORD_BYTES = 120_000  # A user's command may join its files into one word, which Linux limits.
+_ARGV_BYTES = max(_WORD_BYTES, min(os.sysconf("SC_ARG_MAX") // 3, 700_000))
 _FEWEST_WORTH_A_PROCESS = 16
 _MOST_PER_PARSER_BATCH = 64
 
@@ -34,14 +34,18 @@ def batches(
     return [
         validator.batch(chunk, directory)
         for directory, members in validator.programs(files, glance).items()
-        for chunk in ([members] if whole else _chunks(members, size, validator.tree.root))
+        for chunk in ([members] if whole else _chunks(members, size, validator))
     ]
 
 
-def within_argv(batch: Batch) -> list[Batch]:
+def within_argv(validator: Validator, batch: Batch) -> list[Batch]:
     """The batch, in as few parts as a command line can take."""
     whole = batch.is_program and not batch.adapter.batch_size
-    return [batch] if whole else list(map(batch.only, _chunks(batch.files, 0, batch.root)))
+    return (
+        [batch]
+        if whole
+        else list(map(batch.only, _chunks(batch.files, 0, validator.on(batch.tree))))
+    )
 
 
 def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
@@ -54,12 +58,13 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
     return min(share, adapter.batch_size or share)
 
 
-def _chunks(files: Sequence[str], size: int, root: Path) -> Iterator[list[str]]:
+def _chunks(files: Sequence[str], size: int, validator: Validator) -> Iterator[list[str]]:
     chunk: list[str] = []
-    used, root_bytes = 0, len(os.fsencode(root)) + 10
+    used, root_bytes = 0, len(os.fsencode(validator.tree.root)) + 10
+    most = _WORD_BYTES if validator.settings.is_own else _ARGV_BYTES
     for file in files:
         cost = root_bytes + len(os.fsencode(file))
-        if chunk and (len(chunk) == size or used + cost > _ARGV_BYTES):
+        if chunk and (len(chunk) == size or used + cost > most):
             yield chunk
             chunk, used = [], 0
         chunk.append(file)

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine import inputs
-from pytest_defence.engine.attempt import attempt, check_batch, reason
+from pytest_defence.engine.attempt import attempt, check_batch, reason, unread
 from pytest_defence.engine.batching import within_argv
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
@@ -37,6 +37,8 @@ class Canaries:
         self._validator = validator
         self._scratch = scratch
         self._faithful: set[Path] = set()
+        self._together: frozenset[str] = frozenset()
+        """The files that were replaced in the last run, if the tool bore that."""
         self._witnesses: dict[Path, Planted] = {}
         """By the directory in which the tool runs. Empty once none has been found."""
 
@@ -126,15 +128,19 @@ class Canaries:
     def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
         """One run. It is a ``ToolFault`` if replacing these files has blinded the tool."""
         planted = self._filled(batch, text)
-        parts = within_argv(batch.on(self._scratch.planted(planted)))
-        answers = {file: said for part in parts for file, said in attempt(part).items()}
+        # To put back thousands for the sake of a few would cost more than the run.
+        kept = self._together if self._together.issuperset(planted) else frozenset[str]()
+        self._together = frozenset()
+        parts = within_argv(self._validator, batch.on(self._scratch.planted(planted, kept)))
+        answers = {file: said for part in parts for file, said in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
         if caught and not self._witnesses.get(batch.cwd):
             self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
-            mirror = self._scratch.planted({**planted, **witness})
+            mirror = self._scratch.planted({**planted, **witness}, kept)
             if not any(map(_objects, attempt(batch.only(witness).on(mirror)).values())):
                 raise ToolFault("the tool needs the real content of one of these files")
+        self._together = kept.union(planted)
         return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
 
     def _witness(self, batch: Batch) -> Planted:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -37,6 +38,8 @@ from pytest_defence.tree import Needs
 _INLINE_BYTES = 300_000
 # A parse holds the interpreter lock throughout, so a tool needs a moment to start before it.
 _HEAD_START_SECONDS = 0.005
+# Each time a thread waits for the interpreter lock, the process that it feeds stands idle.
+_SWITCH_SECONDS = 0.0003
 
 
 class _Job(NamedTuple):
@@ -58,9 +61,15 @@ def execute(
     ``configs`` are by project. The files that a verdict names are still its project's own.
     """
     clear_abandoned()
-    if not plan.pairs:
-        return
-    stop, cores = Cancellation(parent=cancelled), cores or cpu_count()
+    if plan.pairs:
+        stop = Cancellation(parent=cancelled)
+        yield from (yield from _execute(configs, plan, stop, cores or cpu_count()))
+
+
+def _execute(
+    configs: Mapping[str, Config], plan: Plan, stop: Cancellation, cores: int
+) -> Generator[Result, None, list[Result]]:
+    """Once no tool is running it returns the rest, so that the cache is saved and freed early."""
     stopped = NoVerdict(stop.reason, timeout=True)
     known: list[Result] = []
     inline: list[_Job] = []
@@ -71,8 +80,7 @@ def execute(
             try:
                 tree = stack.enter_context(part.tree.on_disk(_needs(groups, stop)))
             except Cancelled:
-                yield from (Result(pair, stopped) for pair in plan.pairs)
-                return
+                return [Result(pair, stopped) for pair in plan.pairs]
             cache = Cache(configs[prefix], tree, groups, enabled=not plan.request.no_cache)
             stack.callback(cache.save)
             known += _within(prefix, part.answered())
@@ -89,16 +97,22 @@ def execute(
                 jobs += (_Job(placed, batch, checker, cache, prefix) for batch in work)
         if len(threaded) > cores:
             threaded.sort(key=_expected_seconds, reverse=True)
-        finished = stack.enter_context(_on_threads(threaded, cores, stop))
+        finished, is_busy = stack.enter_context(_on_threads(threaded, cores, stop))
         if threaded and inline:
             time.sleep(_HEAD_START_SECONDS)
-        yield from known
         here = ((job, _check(job, attempt, stop)) for job in inline)
+        if inline or threaded:
+            yield from known
+            known = []
         for job, results in itertools.chain(here, finished):
             for result in results:
                 if isinstance(result.verdict, NoVerdict) and stop.is_set():
                     result = result._replace(verdict=stopped)
-                yield from _within(job.prefix, [job.cache.note(result)])
+                known += _within(job.prefix, [job.cache.note(result)])
+            if is_busy() or not threaded:
+                yield from known
+                known = []
+    return known
 
 
 def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
@@ -109,7 +123,9 @@ def _expected_seconds(job: _Job) -> tuple[float, int]:
     """As when the validator last ran. Until it has, a program is the slowest and a parser last."""
     adapter = job.batch.adapter
     guess = 60 if job.batch.is_program else 0 if adapter.in_process else 1 / (1 + adapter.parallel)
-    return job.cache.time(job.validator.name, guess), job.cache.size(job.batch.files)
+    # A parser's many small batches stay in the order in which they will be reported.
+    size = 0 if adapter.in_process else job.cache.size(job.batch.files)
+    return job.cache.time(job.validator.name, guess), size
 
 
 def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
@@ -127,8 +143,11 @@ def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) ->
 @contextlib.contextmanager
 def _on_threads(
     jobs: Sequence[_Job], cores: int, stop: Cancellation
-) -> Iterator[Iterator[tuple[_Job, list[Result]]]]:
-    """Start the jobs, and give their results as they end. Leaving stops those that have not."""
+) -> Iterator[tuple[Iterator[tuple[_Job, list[Result]]], Callable[[], bool]]]:
+    """Start the jobs. Give their results as they end, and a way to ask if any has not.
+
+    Leaving stops those.
+    """
     waiting = deque(jobs)
     finished: SimpleQueue[tuple[_Job, list[Result]] | BaseException] = SimpleQueue()
 
@@ -152,11 +171,14 @@ def _on_threads(
         return outcome
 
     threads = [threading.Thread(target=work) for _ in jobs[:cores]]
+    usual = sys.getswitchinterval()
     try:
+        sys.setswitchinterval(min(usual, _SWITCH_SECONDS) if threads else usual)
         for thread in threads:
             thread.start()
-        yield (take() for _ in jobs)
+        yield (take() for _ in jobs), lambda: any(map(threading.Thread.is_alive, threads))
     finally:
+        sys.setswitchinterval(max(usual, sys.getswitchinterval()))
         waiting.clear()
         stop.set()
         for thread in filter(threading.Thread.is_alive, threads):

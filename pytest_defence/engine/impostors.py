@@ -112,8 +112,7 @@ def _reads_a_format(adapter: Adapter, settings: Settings) -> bool:
 
 def _by_its_head(batch: Batch, file: str) -> str | None:
     try:
-        with open(batch.path(file), "rb", buffering=0) as stream:
-            head = stream.read(_HEAD_BYTES)
+        head = batch.tree.head(file, _HEAD_BYTES)
     except OSError:
         return None  # The adapter will say so.
     if head.startswith(_FIRST_BYTES):

@@ -141,7 +141,7 @@ def _validators_by_file(
                 if reach:
                     chosen = reach.among(chosen, listing.links, validator, config, disk)
                 if isinstance(adapter, Surveyor):
-                    scene = _scene(found, name, validator, aliases, request)
+                    scene = _scene(found, name, validator, aliases, request, config)
                     surveys.append((validator.name, survey := adapter.survey(chosen, scene)))
                     chosen = list({*survey.to_read, *survey.verdicts})
                 for file in chosen:
@@ -152,14 +152,20 @@ def _validators_by_file(
 
 
 def _scene(
-    found: Found, named: str | None, validator: Validator, aliases: set[str], request: Request
+    found: Found,
+    named: str | None,
+    validator: Validator,
+    aliases: set[str],
+    request: Request,
+    config: Config,
 ) -> Scene:
     def covers(path: str) -> bool:
         return not request.edit and found.covers(named, path) and bool(validator.select([path]))
 
     tree, links = found.tree, found.listings[named].links
     staged = not request.edit and tree.changed(None) is not None
-    return Scene(tree, request.since, staged, links, aliases, found.everything, covers)
+    limit = config.max_file_bytes
+    return Scene(tree, request.since, staged, links, aliases, found.everything, covers, limit)
 
 
 def _merged(parts: Mapping[str, Plan]) -> Plan:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pytest_defence.contracts.runner import AdapterRunner
 
 _PARSER = pytest.StashKey[pytest.Parser]()
+_WARNING = pytest.StashKey[str]()
 _RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
 _STARTERS = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "-shard")
@@ -48,8 +49,16 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    _spare_coverage(early_config, early_config.known_args_namespace)
-    return (yield)
+    options = early_config.known_args_namespace
+    _spare_coverage(early_config, options)
+    try:
+        return (yield)
+    except Exception as error:  # No test is to run, so the tests' own packages may well be absent.
+        from pytest_defence.plugin.internals import unimportable_conftest
+
+        if not (_is_alone(early_config, options) and (why := unimportable_conftest(error))):
+            raise
+        early_config.stash[_WARNING] = why
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -66,7 +75,8 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         import_from_bytecode(config)
         from pytest_defence.plugin.sweep import start
 
-        config.stash[_RESTORE] = start(session, config.stash[_PARSER], typed=_is_typed(config))
+        parser, warning = config.stash[_PARSER], config.stash.get(_WARNING, None)
+        config.stash[_RESTORE] = start(session, parser, typed=_is_typed(config), warning=warning)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -83,6 +93,10 @@ def _is_on(config: pytest.Config, options: argparse.Namespace) -> bool:
     return any(value not in (None, False) for value in values)
 
 
+def _is_alone(config: pytest.Config, options: argparse.Namespace) -> bool:
+    return getattr(options, "defence_only", False) and _is_on(config, options)
+
+
 def _is_typed(config: pytest.Config) -> bool:
     """Whether the command line itself asks for a sweep, and not just ``addopts``."""
     flags = {str(word).partition("=")[0] for word in config.invocation_params.args}
@@ -90,7 +104,7 @@ def _is_typed(config: pytest.Config) -> bool:
 
 
 def _spare_coverage(config: pytest.Config, options: argparse.Namespace) -> None:
-    if getattr(options, "defence_only", False) and _is_on(config, options):
+    if _is_alone(config, options):
         from pytest_defence.plugin.internals import stop_coverage
 
         stop_coverage(options)

@@ -14,10 +14,13 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, Literal, NamedTuple
 
 import pytest
+
+from pytest_defence.text import tidy
 
 _PHASES = ("protocol", "setup", "call", "teardown", "makereport")
 _INDIFFERENT = (
@@ -132,18 +135,44 @@ def passes_are_watched(config: pytest.Config) -> bool:
     return strangers or bool(config.getoption("setupshow", False))
 
 
+class Lean:
+    """A node of which there may be a hundred thousand.
+
+    pytest gives each some containers that almost none uses. Once shed, they are made on first use.
+    """
+
+    extra_keyword_matches: Any = cached_property(lambda _: set())
+    stash: Any = cached_property(lambda _: pytest.Stash())
+    _store: Any = cached_property(lambda self: self.stash)
+    keywords: Any = cached_property(lambda self: type(self.session.keywords)(self))
+
+    def shed(self) -> None:
+        del self.extra_keyword_matches, self.stash, self._store, self.keywords
+
+
 def report_pass(item: pytest.Item, seconds: float, **extra: Any) -> None:
     """Send the reports of a passing item. Its protocol would cost more than checking it did."""
     hook, nodeid, location, now = item.config.hook, item.nodeid, item.location, time.time()
-    keywords: dict[str, Literal[1]] = {"defence": 1, item.name: 1}
-    phases: dict[Literal["setup", "call", "teardown"], float]
-    phases = {"setup": 0.0, "call": seconds, "teardown": 0.0}
-    hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
-    for when, took in phases.items():
-        rest = ((), took, now - took, now, item.user_properties)
-        report = pytest.TestReport(nodeid, location, keywords, "passed", None, when, *rest, **extra)
+    parsed = getattr(item, "id", nodeid)  # Since 9.2, each report would otherwise parse its own.
+
+    def send(when: Literal["setup", "call", "teardown"], took: float) -> pytest.TestReport:
+        rest = (None, when, (), took, now - took, now, item.user_properties)
+        report = pytest.TestReport(parsed, location, _keywords(item.name), "passed", *rest, **extra)
         hook.pytest_runtest_logreport(report=report)
+        return report
+
+    hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
+    setup, _, teardown = send("setup", 0.0), send("call", seconds), send("teardown", 0.0)
     hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
+    # The terminal would keep these two to the end, and show neither.
+    kept = getattr(item.config.pluginmanager.get_plugin("terminalreporter"), "stats", {}).get("")
+    if kept and kept[-2:] == [setup, teardown]:
+        del kept[-2:]
+
+
+@cache
+def _keywords(validator: str) -> dict[str, Literal[1]]:
+    return {"defence": 1, validator: 1}
 
 
 def tear_down(session: pytest.Session) -> None:
@@ -227,6 +256,13 @@ def rewrite_junit(config: pytest.Config, items: Sequence[pytest.Item], gate: str
                 suite.remove(case)
                 suite.set("tests", str(int(suite.attrib["tests"]) - 1))
     tree.write(path, encoding="utf-8", xml_declaration=True)
+
+
+def unimportable_conftest(error: Exception) -> str | None:
+    """Which conftest and why, if that is what went wrong. pytest does not export the class."""
+    if type(error).__name__ != "ConftestImportFailure":
+        return None
+    return tidy(f"pytest could not import a conftest, and checked without it: {error}")
 
 
 def stop_coverage(options: argparse.Namespace) -> None:

@@ -14,7 +14,7 @@ import pytest
 
 from pytest_defence.engine.run import Run
 from pytest_defence.model import Finding, NoVerdict, Pair, Result, Skipped
-from pytest_defence.plugin.internals import Failure, HooksAbove
+from pytest_defence.plugin.internals import Failure, HooksAbove, Lean
 from pytest_defence.reports import text
 from pytest_defence.text import flatten, plural
 
@@ -56,21 +56,23 @@ class Validators(pytest.Collector):
             if by_age and not os.path.exists(path):  # `--nf` would crash on a dangling link.
                 path = root
             yield CheckedFile.from_parent(
-                self, name=name, nodeid=name, path=path, pairs=list(pairs), verdicts=self.verdicts
+                self, name=name, nodeid=name, path=path, pairs=(*pairs,), verdicts=self.verdicts
             )
 
 
-class CheckedFile(pytest.Collector):
+class CheckedFile(Lean, pytest.Collector):
     """A file, which collecting neither opens nor imports."""
 
     def __init__(self, *, pairs: Sequence[Pair], verdicts: Verdicts, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._pairs = pairs
         self._verdicts = verdicts
+        self.shed()
 
     def collect(self) -> Iterator[PairItem]:
         for pair in self._pairs:
-            nodeid = f"{self.name}::{pair.validator}"
+            # Left to itself pytest makes the same id, in less memory, unless the name misleads it.
+            nodeid = f"{self.name}::{pair.validator}" if "::" in self.name else None
             yield PairItem.from_parent(
                 self, name=pair.validator, nodeid=nodeid, pair=pair, verdicts=self._verdicts
             )
@@ -117,14 +119,15 @@ class DefenceItem(pytest.Item):
         return Failure.at(self, str(excinfo.value))
 
 
-class PairItem(DefenceItem):
+class PairItem(Lean, DefenceItem):
     """A (file, validator) pair."""
 
     def __init__(self, *, pair: Pair, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.pair = pair
-        file = self.nodeid.rpartition("::")[0]
+        file = kwargs["parent"].name
         self.location = file, 0, f"[{self.name}] {file}"
+        self.shed()
 
     def runtest(self) -> None:
         __tracebackhide__ = True

@@ -35,7 +35,7 @@ _EXPLAINED_IN_FULL = 3  # With -rx pytest prints each reason. Past these, a shar
 
 
 def start(
-    session: pytest.Session, parser: pytest.Parser, *, typed: bool
+    session: pytest.Session, parser: pytest.Parser, *, typed: bool, warning: str | None
 ) -> Callable[[list[pytest.Item]], object]:
     """Register the plugins that carry out the sweep, and return ``Pairs.restore``."""
     config = session.config
@@ -67,7 +67,7 @@ def start(
         raise pytest.UsageError(str(error)) from None
     sweep = Sweep(session, workspace, plan, tests._replace(never_held=()) if typed else tests)
     sweep.run.fixes = fixes
-    if notice := recovery_notice(cwd):
+    for notice in filter(None, (warning, recovery_notice(cwd))):
         sweep.run.warn(notice)
     _register(
         config, sweep, sweep.tests, sweep.pairs, Summary(sweep.run, sweep.pairs, destinations)

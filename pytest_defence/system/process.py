@@ -19,7 +19,8 @@ from pytest_defence.errors import ToolFault, ToolTimeout
 
 PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
 MAX_OUTPUT_BYTES = 128 * 2**20
-_POLL_SECONDS = 0.05
+_POLL_SECONDS, _GATHER_SECONDS = 0.05, 0.002
+_PIPE_BYTES = 2**16
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
 _GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
@@ -220,8 +221,11 @@ def _drain(child: subprocess.Popen[bytes], deadline: Deadline, name: str) -> lis
             if exited and not ready:
                 break
             for key, _ in ready:
-                if chunk := os.read(key.fd, 2**20):
+                if chunk := os.read(key.fd, _PIPE_BYTES):
                     key.data.extend(chunk)
+                    # To wake for each line of a long log takes a core away from the tool.
+                    if len(key.data) > _PIPE_BYTES // 8 > len(chunk) * 4:
+                        time.sleep(_GATHER_SECONDS)
                 else:
                     selector.unregister(key.fileobj)
             if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:

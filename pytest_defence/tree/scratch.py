@@ -50,10 +50,10 @@ class Scratch(contextlib.ExitStack):
         yield mirror
         self._idle.append(mirror)
 
-    def planted(self, contents: Mapping[str, bytes]) -> Tree:
-        """The mirror, with these contents until it is next asked for."""
+    def planted(self, contents: Mapping[str, bytes], keep: Collection[str] = ()) -> Tree:
+        """The mirror, with these contents until the next call, or longer if that keeps them."""
         with self._lock:
-            mirror = self._restored(but=contents)
+            mirror = self._restored(but={*contents, *keep})
             self._planted.update(contents)
             _make_room(mirror.root, contents)
             for file, data in contents.items():

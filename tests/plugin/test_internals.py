@@ -166,3 +166,31 @@ if not os.path.exists("../once"):
 """
     run = box.tool(once + FINDS_BAD).write({"a.txt": "bad"}).pytest("--defence-select=t", "-n", "1")
     assert run.ids == {"a.txt::t": "failed"}
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "1")])
+def test_unimportable_conftest(box, workers):
+    box.write({"tests/conftest.py": "import not_installed_here", "a.json": "{"})
+    run = box.pytest("--defence-only", *workers)
+    assert (run.code, run.ids["a.json::jsonlint"]) == (1, "failed")
+    assert re.search("warning: pytest could not import a conftest.*not_installed_here", run.stdout)
+    assert box.pytest("--defence").code == 4
+
+
+def test_lean(box):
+    conftest = """import pytest
+KEY = pytest.StashKey()
+def pytest_itemcollected(item):
+    item.stash[KEY] = item.name
+    if item.nodeid == "1.json::jsonlint":
+        item.keywords["chosen"] = True
+    if item.nodeid == "2.json::jsonlint":
+        item.parent.extra_keyword_matches.add("chosen")
+def pytest_runtest_setup(item):
+    assert item.name == "gate" or item.stash[KEY] == "jsonlint"
+    assert {"defence", item.name} <= set(item.keywords)
+    assert ("chosen" in item.keywords) == (item.nodeid == "1.json::jsonlint")
+"""
+    box.write({"conftest.py": conftest, "1.json": "1", "2.json": "2", "3.json": "3"})
+    run = box.pytest("--defence-only", "-k", "chosen or 1.json")
+    assert run.ids == {"1.json::jsonlint": "passed", "2.json::jsonlint": "passed"}

@@ -66,6 +66,7 @@ class Cache:
     ) -> None:
         self._config, self._tree = config, tree
         self._root, self._home = str(tree.root), str(tree.home)
+        self._in_json = json.dumps(self._home)[1:-1]
         turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
         self._is_on = enabled and not turned_off
         self._store = Store()
@@ -131,8 +132,10 @@ class Cache:
         if keeps := awaited and not any(each.file for each in said):
             quoted = quote(result, self._tree)  # So that a hit need not open the file.
         if awaited and self._is_current(pair.path):
-            if keeps:
+            if keeps and said:
                 self._noted.append(_Noted(*awaited, result, quoted))
+            elif keeps:
+                self._fresh[awaited[0]][awaited[1]] = self._placed(payload.dumps(verdict))
         elif not os.path.exists(f"{self._root}/{pair.path}"):
             return result._replace(verdict=_VANISHED)
         return quoted
@@ -171,12 +174,11 @@ class Cache:
         for keys, name, raw, quoted in self._noted:
             result = raw if raw.pair.path in self._with_secrets else quoted
             self._fresh[keys][name] = self._placed(payload.dumps(result.verdict))
-        fresh, glance = defaultdict[Shelf, dict[str, str]](dict), Glance(self._tree.root)
+        fresh, glance = {self._digests.shelf: self._digests.fresh}, Glance(self._tree.root)
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(glance):
-                fresh[keys.shelf] |= entries
-        fresh[self._digests.shelf] = self._digests.fresh
-        if len(self._noted) > 1 or self._programs:  # One file's time says little.
+                fresh.setdefault(keys.shelf, entries).update(entries)
+        if len(fresh) > 1 and (len(self._seen) > 1 or self._programs):  # One file says little.
             fresh[_TIMES] = {self._home + name: str(each) for name, each in self._times.items()}
         self._store.save(fresh if self._is_on else {})
 
@@ -243,12 +245,11 @@ class Cache:
 
     def _placed(self, text: str) -> str:
         """A verdict that names the project's own place says so, since it holds only there."""
-        home = json.dumps(self._home)
-        return f"{home}\n{text}" if home[1:-1] in text else text
+        return f"{self._in_json}\n{text}" if self._in_json in text else text
 
     def _here(self, stored: str) -> str | None:
         home, _, text = stored.rpartition("\n")
-        return None if home and json.loads(home) != self._home else text
+        return None if home and home != self._in_json else text
 
     def _is_current(self, file: str) -> bool:
         seen = self._seen[file]

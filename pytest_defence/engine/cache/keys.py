@@ -6,7 +6,7 @@ import hashlib
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,8 +35,8 @@ class Keys:
         self.state = state = State(batch, digests)
         self._root = str(batch.root).removesuffix("/")
         settings, adapter = batch.settings, batch.adapter
-        sought = (*adapter.config_files, *adapter.markers, *adapter.landmarks)
-        self._sought = frozenset(name.partition("/")[0].lower() for name in sought)
+        self._configs = frozenset(map(_first, (*adapter.config_files, *adapter.markers)))
+        self._sought = self._configs.union(map(_first, adapter.landmarks))
         self._glimpsed: dict[str, frozenset[str]] = {}
         self._directories: dict[str, str] = {}
         tool = tool_of(batch, state.content, state.stamp)
@@ -115,13 +115,14 @@ class Keys:
             return known
         known = self._directory(directory.rpartition("/")[0]) if directory else "-"
         present = self._glimpsed[directory] = self._sought_in(directory, self._glance)
-        if present:
-            path = f"{self._root}/{directory}".removesuffix("/")
-            declared = inputs.in_directory(self.batch, path, _among(present))
-            if found := self.state.configs(self._declared(declared)):
-                known = digest(known, found)
-        self._directories[directory] = known
-        return known
+        path = f"{self._root}/{directory}".removesuffix("/")
+        if not present.isdisjoint(self._configs):
+            declared = inputs.in_directory(self.batch, path, lambda n: _first(n) in present)
+            found = self.state.configs(self._declared(declared))
+        else:  # At most there are landmarks, as in each of a project's many Python packages.
+            landmarks = self.batch.adapter.landmarks if present else ()
+            found = [f"{directory}/{n}" for n in landmarks if self.state.stamp(f"{path}/{n}")]
+        return self._directories.setdefault(directory, digest(known, found) if found else known)
 
     def _sought_in(self, directory: str, glance: Glance) -> frozenset[str]:
         names = glance[directory]
@@ -153,8 +154,9 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:40]
 
 
-def _among(present: frozenset[str]) -> Callable[[str], bool]:
-    return lambda name: name.partition("/")[0].lower() in present
+def _first(name: str) -> str:
+    """What a ``Glance`` would show of it."""
+    return name.partition("/")[0].lower()
 
 
 def _read(batch: Batch, source: Path) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -19,6 +20,7 @@ from pytest_defence.system.directories import cache_directory
 MAX_BYTES = 128 * 2**20
 _MAX_ENTRY_BYTES = 2**24
 _LOCK_WAIT_SECONDS = 1
+_MEMORY_KIB = 2**14
 _KEYS_PER_QUERY = 900
 _FEWEST_BUNDLED = 256
 _MOST_LEFT_OUT_OF_A_BUNDLE = 32
@@ -74,25 +76,32 @@ class Store:
 
     def save(self, fresh: Mapping[Shelf, Mapping[str, str]]) -> None:
         """Add these entries, and close the database."""
-        texts = [(s.row(name), s, text) for s, each in fresh.items() for name, text in each.items()]
-        for bundle in self._bundles:
-            known = bundle.found | dict(fresh.get(bundle.shelf, {}))
-            whole = {name: known[name] for name in bundle.names if name in known}
-            if len(whole) - bundle.held > _MOST_LEFT_OUT_OF_A_BUNDLE:
-                texts.append((bundle.row, bundle.shelf, json.dumps(whole)))
-        now = time.time()
-        rows = sorted(
-            (row, now, zlib.crc32(data, zlib.crc32(shelf.key + row)), data)
-            for row, shelf, text in texts
-            if len(data := text.encode()) <= _MAX_ENTRY_BYTES
-        )
         with self._guard():
-            if rows and self._usable:
+            if self._usable and (self._bundles or any(fresh.values())):
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with self._connect() as database:
+                    rows = self._new_rows(fresh)
                     database.executemany("REPLACE INTO verdicts VALUES (?, ?, ?, ?)", rows)
                     _trim(database)
             self._close()
+
+    def _new_rows(
+        self, fresh: Mapping[Shelf, Mapping[str, str]]
+    ) -> Iterator[tuple[bytes, float, int, bytes]]:
+        now = time.time()
+        entries = ((s.row(n), s, text) for s, each in fresh.items() for n, text in each.items())
+        for row, shelf, text in itertools.chain(entries, self._new_bundles(fresh)):
+            if len(data := text.encode()) <= _MAX_ENTRY_BYTES:
+                yield row, now, zlib.crc32(data, zlib.crc32(shelf.key + row)), data
+
+    def _new_bundles(
+        self, fresh: Mapping[Shelf, Mapping[str, str]]
+    ) -> Iterator[tuple[bytes, Shelf, str]]:
+        for row, shelf, names, found, held in self._bundles:
+            found.update(fresh.get(shelf, {}))
+            whole = {name: found[name] for name in names if name in found}
+            if len(whole) - held > _MOST_LEFT_OUT_OF_A_BUNDLE:
+                yield row, shelf, json.dumps(whole)
 
     def _rows(self, shelf: Shelf, names: Collection[str]) -> dict[str, str]:
         if not (names and os.path.isfile(self._path)):
@@ -123,6 +132,7 @@ class Store:
                 self._path, timeout=_LOCK_WAIT_SECONDS, check_same_thread=False
             )
             self._database.execute("PRAGMA synchronous = OFF")  # The checksums catch a torn write.
+            self._database.execute(f"PRAGMA cache_size = -{_MEMORY_KIB}")
             self._database.execute(_SCHEMA)
         return self._database
 
