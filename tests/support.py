@@ -67,8 +67,12 @@ class Sandbox:
         os.chdir(self.root)
 
     def write(self, files):
+        """A file whose content is ``None`` is removed."""
         for name, content in files.items():
             path = self.root / name
+            if content is None:
+                path.unlink(missing_ok=True)
+                continue
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return self
@@ -141,6 +145,16 @@ def _outcome(case):
     if case.find("error") is not None:
         return "error"
     return "passed" if case.find("failure") is None else "failed"
+
+
+def rechecked(box, changes=()):
+    """The files with findings after a change, which must cause a miss and then a hit."""
+    fresh = box.write(dict(changes)).check()
+    again = box.check()
+    assert not all(each["cached"] for each in fresh.results.values())
+    assert all(each["cached"] for each in again.results.values()), again.document
+    assert again.statuses() == fresh.statuses()
+    return [each["file"] for each in again.results.values() if each["status"] == "finding"]
 
 
 def need(*tools):

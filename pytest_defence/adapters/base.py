@@ -49,7 +49,7 @@ _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "UV_NO_
 
 
 class Landmark(NamedTuple):
-    """An input that is an absolute path's presence, whatever it holds."""
+    """An input that is an absolute path's presence, whatever it holds, and where it links to."""
 
     path: str
     endings: tuple[str, ...] = ("",)
@@ -65,9 +65,21 @@ class Inventory(NamedTuple):
     slash, and it is entered only if it counts."""
 
 
+class Variable(NamedTuple):
+    """An input that is an environment variable, for one whose name is not known beforehand."""
+
+    name: str
+
+
+class Since(NamedTuple):
+    """For ``Batch.consulted``: some inputs were read at this ``time_ns``, before the check."""
+
+    moment_ns: int
+
+
 UNKNOWN = ...
 """An input that cannot be listed, as when a config is a program. Then nothing is cached."""
-Input: TypeAlias = Path | str | Landmark | Inventory | EllipsisType
+Input: TypeAlias = Path | str | Landmark | Inventory | Variable | Since | EllipsisType
 
 
 class Adapter(ABC):
@@ -286,6 +298,11 @@ class Batch:
     @property
     def is_program(self) -> bool:
         return (self.settings.scope or self.adapter.scope) == "program"
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether ``consulted`` counts, for a tool that takes longer to say what it read."""
+        return self._consulted is not None
 
     def consulted(self, inputs: Iterable[Input]) -> None:
         """Say what else a program's verdicts came from: all that the tool read or looked for.

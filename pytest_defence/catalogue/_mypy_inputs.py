@@ -28,6 +28,9 @@ def declared(batch: Batch, config: MypyConfig) -> Iterator[Input]:
         yield config.path
     # Either setting may hold a variable.
     yield from (*map(str, config.named_paths(batch.cwd)), *config.roots(batch.cwd))
+    yield from _python_imports.named_places(batch, "MYPYPATH", "PYTHONPATH")
+    if any(batch.root.glob("__init__.py*")):  # Then it looks for modules beside the project.
+        yield str(batch.root.parent)
     for python in filter(None, (environment(batch), os.path.realpath(batch.which()))):
         yield from _python_imports.described(python)
 

@@ -7,28 +7,43 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from pytest_defence.adapters.base import Batch, Input, Inventory, Landmark
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark
 
 PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONSAFEPATH", "PYTHONUSER")
 """How the names start of the variables that change where Python looks."""
 # Each starts with a literal, which is searched for many times faster than a line's start is.
-_FROM = re.compile(rb"from[ \t\\\r\n]+([\w\x80-\xff][\w\x80-\xff.]*)[ \t\\\r\n]+import\b")
-_IMPORT = re.compile(rb"import[ \t]+((?:[\w\x80-\xff., \t]|\\\r?\n)+)")
+_FROM = re.compile(rb"from[ \t\f]+([\w\x80-\xff][\w\x80-\xff. \t]*?)[ \t\f]+import\b")
+_IMPORT = re.compile(rb"import[ \t\f]+([\w\x80-\xff., \t\f]+)")
 _INSIDE = r"(?:\.pyi?|/(?:(?!__pycache__)\w+/)*(?:[^/]+\.pyi?|py\.typed)?)"
 _ASK = """import sys
 sys.path[:] = filter(None, sys.path)
 import json, site, sysconfig
 sites = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
 own = (sysconfig.get_path("stdlib"), sys.base_prefix + "/lib/python%d%d.zip" % sys.version_info[:2])
-print(json.dumps([[each for each in sys.path if not each.startswith(own)], sites]))"""
+others = [each for each in sys.path if not each.startswith(own)]
+print(json.dumps([others, sites, [each for each in sys.path if each not in others]]))"""
+
+
+class SearchPath(NamedTuple):
+    """Where an interpreter looks for modules."""
+
+    paths: list[str]
+    sites: list[str]
+    standard: list[str]
 
 
 def imported_by(source: bytes) -> set[bytes]:
     """The modules that it imports by their full names, and perhaps a few more."""
-    lists = _IMPORT.findall(_FROM.sub(b"", source))
-    words = (each.replace(b"\\", b"").split() for names in lists for each in names.split(b","))
-    return {*_FROM.findall(source), *(each[0] for each in words if each)}
+    names: list[bytes] = []
+    # A backslash joins two lines, unless it ends a comment.
+    for text in {source, source.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")}:
+        lists = _IMPORT.findall(_FROM.sub(b"", text))
+        words = (each.split() for listed in lists for each in listed.split(b","))
+        names += (each[0] for each in words if each)
+        names += (b"".join(each.split()) for each in _FROM.findall(text))
+    return set(names)
 
 
 def described(python: str) -> Iterator[str]:
@@ -39,6 +54,34 @@ def described(python: str) -> Iterator[str]:
         yield from re.findall(r"(?m)^(?:version|include-system).*", settings.read_text("utf-8"))
 
 
+def named_places(batch: Batch, *variables: str) -> Iterator[str]:
+    """Where lists of directories lead, since a relative one may lead out of the repository."""
+    named = (each for name in variables for each in (batch.getenv(name) or "").split(os.pathsep))
+    return (os.path.normpath(batch.cwd / each) for each in named if each)
+
+
+def search_path(batch: Batch, python: str) -> SearchPath:
+    return SearchPath(*json.loads(batch.run("-c", _ASK, tool=python, ok=(0,)).stdout))
+
+
+def deciding(python: str, search: SearchPath) -> Iterator[Input]:
+    """What makes the search path what it is."""
+    with open(python, "rb") as file:  # A script, such as pyenv's, may start another one next time.
+        yield UNKNOWN if file.read(2) == b"#!" else Path(python)
+    for site in search.sites:
+        yield Inventory(site, r"[^/]+\.pth")
+        for extension in sorted(Path(site).glob("*.pth")):
+            yield extension
+            lines = (each.strip() for each in extension.read_text("utf-8").split("\n"))
+            named = (each for each in lines if each and not each.startswith(("#", "import ")))
+            yield from (Landmark(os.path.normpath(os.path.join(site, each))) for each in named)
+
+
+def top_names(path: str) -> set[str]:
+    """The first part of each name that a file imports."""
+    return {os.fsdecode(each.partition(b".")[0]) for each in imported_by(Path(path).read_bytes())}
+
+
 def resolution(
     batch: Batch, python: str, files: Iterable[str], roots: Iterable[str]
 ) -> Iterator[Input]:
@@ -46,22 +89,14 @@ def resolution(
 
     It searches ``roots``, and then wherever ``python`` would.
     """
-    paths, sites = json.loads(batch.run("-c", _ASK, tool=python, ok=(0,)).stdout)
-    places = {os.path.normpath(batch.cwd / each) for each in (*roots, *paths, *sites)}
-    yield Path(python)
-    for site in sites:
-        yield Inventory(site, r"[^/]+\.pth")
-        for extension in sorted(Path(site).glob("*.pth")):
-            yield extension
-            lines = (each.strip() for each in extension.read_text("utf-8").split("\n"))
-            named = (each for each in lines if each and not each.startswith(("#", "import ")))
-            yield from (Landmark(os.path.normpath(os.path.join(site, each))) for each in named)
+    search = search_path(batch, python)
+    places = {os.path.normpath(batch.cwd / each) for each in (*roots, *search.paths, *search.sites)}
+    yield from deciding(python, search)
     names: set[str] = set()
     for path in sorted({os.path.normpath(batch.cwd / file) for file in files}):
         if not os.path.isdir(path):  # Else it is a namespace package.
             yield Path(path)
-            modules = imported_by(Path(path).read_bytes())
-            names.update(os.fsdecode(each.partition(b".")[0]) for each in modules)
+            names |= top_names(path)
         inside = (path[len(each) + 1 :] for each in places if path.startswith(f"{each}/"))
         names.update(re.split(r"[/.]|-stubs", each)[0] for each in inside)
     tops = "|".join(sorted(re.escape(name) for name in names if name))

@@ -9,13 +9,15 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.catalogue._lookups import repository
 from pytest_defence.catalogue._npm import is_before, scratch
 from pytest_defence.catalogue._npm_inputs import imports, installed, members, strings
 from pytest_defence.catalogue._shadow import Shadow
@@ -34,6 +36,7 @@ _EMIT = (
     *("--declaration", "--emitDeclarationOnly", "--incremental", "--declarationMap", "false"),
     *("--noEmit", "false", "--noEmitOnError", "false"),
 )
+_T = TypeVar("_T")
 _NOT_PORTABLE = re.compile(r"error TS(?:2742|2883)")
 _RUNS: WeakKeyDictionary[object, dict[object, Any]] = WeakKeyDictionary()
 """What the batches of one run have learnt, so that a library is built once for all its users."""
@@ -68,14 +71,28 @@ class Project(NamedTuple):
         return Path(os.path.normpath(self.path.parent / name))
 
 
+class Trail(NamedTuple):
+    """What some answers came from."""
+
+    projects: list[Project]
+    reports: list[frozenset[str]]
+    """The lines of each, among which are tsc's lookups and the files that it read."""
+    members: list[Path]
+    """The directories of the workspace members that might have been built."""
+    built: list[Path]
+    moments: list[int]
+    """When each part of the work began."""
+
+
 class Compiler:
     """tsc for one batch."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
+        self.trail = Trail([], [], [], [], [time.time_ns()])
         # Each run has its own event for cancelling, so nothing here outlives it.
         run = _RUNS.setdefault(batch.cancelled, {}) if batch.cancelled else {}
-        self._known = run.setdefault((batch.settings.name, batch.which()), {})
+        self._known = run.setdefault((batch.settings.name, batch.which(), batch.is_kept), {})
 
     def projects(self, top: Path) -> Iterator[Project]:
         """A project and then those that it references, nearest first."""
@@ -93,12 +110,29 @@ class Compiler:
             return self._run(project, flags, ())
 
     def _project(self, path: Path) -> Project:
-        if path not in self._known:
+        def shown() -> Project:
             batch = self._batch
+            self.trail.projects.append(Project(path, {}))  # It counts even if it is broken.
             done = batch.run(*batch.settings.args, "-p", str(path), "--showConfig", ok=(0,))
-            self._known[path] = Project(path, batch.json(done))
-        project: Project = self._known[path]
-        return project
+            self.trail.projects[-1] = Project(path, batch.json(done))
+            return self.trail.projects[-1]
+
+        return self._once(path, shown)
+
+    def _once(self, key: object, work: Callable[[], _T]) -> _T:
+        """Whichever batch uses an answer depends on what that came from."""
+        lists = cast(tuple[list[object], ...], self.trail)
+        if key in self._known:
+            answer, earlier = self._known[key]
+            for ours, more in zip(lists, earlier, strict=True):
+                ours.extend(more.values())
+        else:
+            starts = [len(each) for each in lists]
+            self.trail.moments.append(time.time_ns())
+            answer = work()
+            added = (each[start:] for each, start in zip(lists, starts, strict=True))
+            self._known[key] = answer, [{id(it): it for it in each} for each in added]
+        return cast(_T, answer)
 
     def _run(self, project: Project, flags: list[str], users: tuple[Path, ...]) -> str:
         if project.path in users:
@@ -113,10 +147,10 @@ class Compiler:
             built |= self._declarations(reference, users)
         if not built:
             return self._report(project.path, flags)
+        self.trail.built.extend(built)
         sources = [path for each in projects for path in (each.path, *each.files)]
-        batch = self._batch
-        repository = (batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)]
-        top = os.path.commonpath([repository, *(path.parent for path in (*sources, *built))])
+        parents = (path.parent for path in (*sources, *built))
+        top = os.path.commonpath([repository(self._batch), *parents])
         with scratch() as directory:
             shadow = Shadow(directory, Path(top))
             shadow.copy(sources)
@@ -127,6 +161,7 @@ class Compiler:
     def _members(self, projects: list[Project]) -> Iterator[Project]:
         """Workspace members that these import with no reference, and whose types tsc builds."""
         places = {place for each in projects for place in self._imported(each)}
+        self.trail.members.extend(places)
         for place in sorted(places):
             if not (config := place / "tsconfig.json").exists() or any(
                 each.path == config for each in projects
@@ -141,13 +176,10 @@ class Compiler:
                     yield member
 
     def _imported(self, project: Project) -> set[Path]:
-        if (key := ("imported", project.path)) not in self._known:
-            names = {
-                name for file in project.files for name in imports(file) if name[0] not in "./"
-            }
-            self._known[key] = members(project.path.parent, names)
-        places: set[Path] = self._known[key]
-        return places
+        names = (name for file in project.files for name in imports(file) if name[0] not in "./")
+        return self._once(
+            ("imported", project.path), lambda: members(project.path.parent, set(names))
+        )
 
     def _in_shadow(self, shadow: Shadow, project: Project, flags: list[str]) -> str:
         """Whatever tsc reaches through a link, it reads from the workspace itself.
@@ -155,7 +187,7 @@ class Compiler:
         There another member would meet a stale build, and a package's types may get no name.
         """
         while True:
-            report = self._report(shadow.of(project.path), flags)
+            report = self._report(shadow.of(project.path), flags, shadow.base)
             packages_matter = _NOT_PORTABLE.search(report)
             strays = (
                 Path(line)
@@ -172,19 +204,21 @@ class Compiler:
 
         return ERROR.sub(with_absolute_name, report).replace(shadow.base, "")
 
-    def _report(self, config: Path, flags: list[str]) -> str:
+    def _report(self, config: Path, flags: list[str], base: str = "") -> str:
         batch = self._batch
+        if batch.is_kept and "--listFilesOnly" not in flags:
+            flags = [*flags, "--traceResolution"]
         done = batch.run(*batch.settings.args, "-p", str(config), *_REPORT, *flags, ok=(0, 1, 2))
-        if done.code and not ERROR.search(done.stdout):
+        report = _after_trace(done.stdout)
+        if done.code and not ERROR.search(report):
             raise ToolFault(f"tsc {done.describe()}")
-        return done.stdout
+        if batch.is_kept:
+            self.trail.reports.append(frozenset(split_lines(done.stdout.replace(base, ""))))
+        return report
 
     def _declarations(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
         """What a build would write for other projects to read, by where it would write it."""
-        if (key := ("declarations", project.path)) not in self._known:
-            self._known[key] = self._emit(project, users)
-        declarations: dict[Path, bytes] = self._known[key]
-        return declarations
+        return self._once(("declarations", project.path), lambda: self._emit(project, users))
 
     def _emit(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
         due = [f for f in project.files if f.suffix != ".json" and not DECLARATION.search(f.name)]
@@ -209,6 +243,12 @@ class Compiler:
     def _unchecked(self) -> tuple[str, ...]:
         """A reference's own errors are for its own run to find."""
         return () if is_before(self._batch, "5.6") else ("--noCheck",)
+
+
+def _after_trace(output: str) -> str:
+    """From the first error, or else the first file that is listed."""
+    marks = [at for at in (output.find("error TS"), f"\n{output}".find("\n/")) if at >= 0]
+    return output[output.rfind("\n", 0, min(marks, default=0)) + 1 :]
 
 
 def config_at(path: Path) -> Path:

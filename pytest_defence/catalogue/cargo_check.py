@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.catalogue import _cargo_inputs
+from pytest_defence.catalogue._cargo_inputs import CLIPPY_CONFIGS, OFFLINE, listings
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.locks import locked
@@ -21,8 +23,6 @@ from pytest_defence.text import decode, split_lines
 
 _ERROR_CODE = re.compile(r"E\d{4}")
 _INCLUDED = re.compile(r'(?:\binclude(?:_str|_bytes)?!\s*[(\[{]|#\[\s*path\s*=)\s*r?#*"([^"]+)"')
-OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
-CLIPPY_CONFIGS = (".clippy.toml", "clippy.toml")
 _REWRITING = ("--fix", "--allow-dirty", "--allow-staged", "--allow-no-vcs", "--broken-code")
 
 
@@ -38,6 +38,8 @@ class CargoCheck(ReadOnlyTool):
     hooks: Sequence[str] = ("cargo-check",)
     detect: Sequence[str] = ("Cargo.toml",)
     scope = "program"
+    cacheable = True
+    env_prefixes = ("CARGO_", "RUST", "CLIPPY_")
     markers = ("Cargo.toml",)
     config_files: Sequence[str] = (
         "Cargo.toml",
@@ -51,8 +53,9 @@ class CargoCheck(ReadOnlyTool):
     example = "src/main.rs"
     bad: Sequence[str] = ('fn main() {\n    let _: u8 = "s";\n}\n',)
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         """The local packages that this one builds on, and the manifests that are read with it."""
+        yield from _cargo_inputs.declared(batch, config)
         if config is not None:
             return
         waiting, seen = [batch.cwd], {batch.cwd}
@@ -266,6 +269,8 @@ def build(batch: Batch, subcommand: str) -> Build:
                 raise ToolFault(f"cargo {done.describe()}")
             crates = [crate for each in messages for crate in _crates(each, workspace)]
             if False not in [crate.settle() for crate in crates]:
+                if not done.code:  # Otherwise it does not say what a crate that failed read.
+                    batch.consulted(_cargo_inputs.consulted(batch, messages, workspace))
                 said = [
                     each["message"] for each in messages if each["reason"] == "compiler-message"
                 ]
@@ -276,18 +281,12 @@ def build(batch: Batch, subcommand: str) -> Build:
 def _crates(message: Mapping[str, Any], workspace: Path) -> Iterator[_Crate]:
     if message["reason"] != "compiler-artifact" or "path+file:" not in message["package_id"]:
         return
-    output = Path(message["filenames"][0])
-    script = "custom-build" in message["target"]["kind"]
     # Cargo notices a change to Clippy's config, but not that there is a new one.
     above = Path(message["manifest_path"]).parents
     configs = [at / name for at in above for name in CLIPPY_CONFIGS if (at / name).is_file()]
-    for listing in output.parent.glob("*.d" if script else f"{output.stem.removeprefix('lib')}.d"):
-        lines = split_lines(os.fsdecode(listing.read_bytes()))
-        lines = [line.replace("\\ ", " ") for line in lines if not line.startswith("#")]
-        outputs = [Path(rule[1]) for line in lines if (rule := re.match(r"(/.*?): ", line))]
-        sources = [workspace / line[:-1] for line in lines if line.endswith(":")]
-        outputs = [each for each in outputs if each.parent == listing.parent]
-        yield _Crate(outputs, sources + configs, listing.with_suffix(".defence"), message["fresh"])
+    for each in listings(message):
+        sources = [*(workspace / name for name in each.sources), *configs]
+        yield _Crate(each.outputs, sources, each.path.with_suffix(".defence"), message["fresh"])
 
 
 @contextlib.contextmanager

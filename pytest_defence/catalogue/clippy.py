@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.catalogue.cargo_check import CLIPPY_CONFIGS, OFFLINE, CargoCheck, build
+from pytest_defence.catalogue._cargo_inputs import CLIPPY_CONFIGS, OFFLINE
+from pytest_defence.catalogue.cargo_check import CargoCheck, build
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Fix, NoVerdict, Patch, Skipped, Verdict, diagnostics_of
 from pytest_defence.text import byte_order_mark

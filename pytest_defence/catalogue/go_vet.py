@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.catalogue import _go_inputs
 from pytest_defence.catalogue._source import Place, edit_at, option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
@@ -22,7 +23,6 @@ _FIELDS = ",".join(("Dir", "Deps", "Error", "DepsErrors", *_SOURCES))
 _DOCUMENT = re.compile(r"(?ms)^\{(?:\}|\n.*?^\})$")
 _POSITION = re.compile(r"(.+?):(\d+)(?::(\d+))?")
 _ERROR = re.compile(r"(?m)^(?:vet: )?([^\t\n].*?\.go:\d+(?::\d+)?): (.*(?:\n\t.*)*)")
-_LOCAL_MODULE = re.compile(r'(?m)(?:=>|^\s*use|^)\s*("[^"\n]+"|`[^`\n]+`|(?:\.|/(?!/))[^\s)]*)')
 _NOT_DOWNLOADED = re.compile(r"GOPROXY=off|go\.sum|cannot find module providing")
 
 
@@ -50,16 +50,18 @@ class GoVet(ReadOnlyTool):
     bad = ("package example\n\nfunc F__N__(x int) { x = x }\n", "package example\n\nfunc {\n")
     version_args = ("version",)
     scope = "program"
+    cacheable = True
+    env_prefixes = _go_inputs.VARIABLES
     markers = ("go.mod",)
     config_files = ("go.mod", "go.sum", "go.work", "go.work.sum")
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         """The local modules that ``replace`` and ``use`` name, and the vendored ones."""
         if config is None:
             yield from [Path(chosen)] if (chosen := batch.getenv("GOWORK")) else ()
+            yield from _go_inputs.declared(batch)
         elif config.suffix == ".work" or config == batch.cwd / "go.mod":
-            names = _LOCAL_MODULE.findall(config.read_text(errors="replace"))
-            paths = (config.parent / name.strip('"`') for name in (*names, "vendor"))
+            paths = (*_go_inputs.local_modules(config), config.parent / "vendor")
             yield from (each for each in paths if os.path.normpath(each) != str(batch.cwd))
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
@@ -86,6 +88,7 @@ class GoVet(ReadOnlyTool):
                 break
             said += [_diagnostic(batch, *error) for error in _ERROR.findall(done.stderr)]
             stopped |= _stopped_by(batch, done, sound)
+        batch.consulted(_consulted(batch))
         vetted = {file for package in sound.values() for file in package.files}
         verdicts = batch.judge(dict.fromkeys(said), examined=vetted, otherwise=NoVerdict(""))
         reasons = {file: why for name, why in stopped.items() for file in packages[name].files}
@@ -115,16 +118,24 @@ def _go(batch: Batch, command: str, *args: str) -> Completed:
     return batch.run(command, *flags, *args, env=_OFFLINE)
 
 
-def _packages(batch: Batch) -> dict[str, _Package]:
-    """The packages that hold the batch's files, by their names on a command line."""
+def _listed(batch: Batch, *flags: str) -> list[Any]:
     chosen = {flag: option(batch.settings.args, flag, f"-{flag}") for flag in ("-tags", "-mod")}
-    flags = [f"{flag}={value}" for flag, value in chosen.items() if value]
-    done = _go(batch, "list", "-e", "-test", f"-json={_FIELDS}", *flags, "./...")
+    given = [f"{flag}={value}" for flag, value in chosen.items() if value]
+    done = _go(batch, "list", "-e", "-test", *flags, *given, "./...")
     entries = [batch.json(done, text) for text in _DOCUMENT.findall(done.stdout)]
     if done.code or not (entries or "matched no packages" in done.stderr):
         raise ToolFault(f"go list {done.describe()}")
+    return entries
+
+
+def _consulted(batch: Batch) -> Iterator[Input]:
+    yield from _go_inputs.consulted(batch, _listed(batch, "-deps", f"-json={_go_inputs.FIELDS}"))
+
+
+def _packages(batch: Batch) -> dict[str, _Package]:
+    """The packages that hold the batch's files, by their names on a command line."""
     packages: dict[str, _Package] = {}
-    for entry in entries:
+    for entry in _listed(batch, f"-json={_FIELDS}"):
         if "Dir" not in entry:
             raise ToolFault(f"go list failed: {entry['Error']['Err']}")
         name = os.path.relpath(os.path.realpath(entry["Dir"]), os.path.realpath(batch.cwd))

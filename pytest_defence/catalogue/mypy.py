@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
 from pytest_defence.catalogue import _mypy_inputs
 from pytest_defence.catalogue._mypy_cache import held_cache
 from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
@@ -105,6 +105,8 @@ class Mypy(ReadOnlyTool):
         skipped = {file: Skipped(why) for file, why in config.out_of_scope(batch).items()}
         wanted = batch.only(file for file in batch.files if file not in skipped)
         verdicts = _check(_in_its_package(wanted, config), config) if wanted.files else {}
+        if wanted.files:  # A stub beside a skipped file is not among those that mypy took in.
+            batch.consulted(Landmark(f"{batch.path(file)}i") for file in skipped)
         # mypy follows imports into the files that it was not given, and fails on their errors.
         said = [d for each in verdicts.values() for d in diagnostics_of(each) if d.file in skipped]
         return skipped | batch.only(skipped).judge(said, examined=()) | verdicts

@@ -11,8 +11,11 @@ from typing import Any
 
 import tomli
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.catalogue import _pyright_inputs
+from pytest_defence.catalogue._node_watch import watching
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, interpreter
+from pytest_defence.catalogue._python_imports import PYTHON_VARIABLES
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -41,15 +44,18 @@ class Pyright(ReadOnlyTool):
     hooks = ("pyright",)
     example, bad = "example.py", ('x: int = ""\n', "x = = 1\n")
     scope = "program"
+    cacheable = True
     markers = config_files = _CONFIGS
+    env_prefixes = ("PYRIGHT_", *PYTHON_VARIABLES)
     suppressions = (
         r"#\s*(?:type|pyright)\s*:\s*ignore\b",
         r"#\s*pyright\s*:.*(?:\bbasic\b|\bstandard\b|=\s*(?:false|none|warning|information)\b)",
     )
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
             yield from dependencies(batch)
+            yield from _pyright_inputs.declared(batch)
             if project := option(batch.settings.args, "-p", "--project"):
                 yield from (batch.cwd / project / name for name in _CONFIGS)
         elif config.suffix == ".json" or "tool.pyright" in config.read_text(errors="replace"):
@@ -89,7 +95,9 @@ def _run(batch: Batch) -> Completed:
     chosen = option(args, "--pythonpath", "--venvpath", "-v")
     python = () if chosen else ("--pythonpath", interpreter(batch))
     env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
-    done = batch.run(*args, *python, "--outputjson", *batch.args, env=env)
+    with watching(batch) as watch:  # With a report in JSON, it does not say what it read.
+        done = batch.run(*args, *python, "--outputjson", *batch.args, env=env | watch.variables)
+        batch.consulted(_pyright_inputs.consulted(batch, watch))
     if complaint := re.search(r"(?m)^Config .*", done.stderr):
         raise ToolFault(f"pyright's configuration is wrong: {complaint[0]}")
     return done

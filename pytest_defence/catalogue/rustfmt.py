@@ -10,7 +10,8 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
-from pytest_defence.catalogue.cargo_check import OFFLINE, edition_of, require_component
+from pytest_defence.catalogue._cargo_inputs import OFFLINE
+from pytest_defence.catalogue.cargo_check import edition_of, require_component
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.system.process import Completed

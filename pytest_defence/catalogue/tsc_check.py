@@ -19,6 +19,7 @@ from pytest_defence.catalogue._npm_inputs import (
     strings,
 )
 from pytest_defence.catalogue._source import ecmascript_place, option, read_data
+from pytest_defence.catalogue._tsc_inputs import consulted
 from pytest_defence.catalogue._tsc_projects import (
     DECLARATION,
     ERROR,
@@ -54,7 +55,9 @@ class TscCheck(ReadOnlyTool):
         "TS(?:100[235]|101[012]|1068|1109|1110|112[6-9]|113[014-8]|1146|116[01]|143[45]|1700[28])",
     )
     scope = "program"
+    cacheable = True
     markers = ("tsconfig.json",)
+    landmarks = ("node_modules",)
     config_files = (*markers, "package.json", *LOCK_FILES)
     suppressions = (r"(?://|/\*)[/*\s]*@ts-(?:ignore|expect-error|nocheck)\b",)
 
@@ -92,6 +95,7 @@ class TscCheck(ReadOnlyTool):
                 verdicts |= _check(batch.only(waiting), compiler, project, roots)
             if len(verdicts) == len(batch.files):
                 break
+        batch.consulted(consulted(batch, compiler.trail))
         left_out = Skipped("tsconfig.json does not include this file")
         return dict.fromkeys(batch.files, left_out) | verdicts
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, Inventory, ReadOnlyTool
 from pytest_defence.adapters.command import is_crash
 from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.catalogue._lookups import looked_at
 from pytest_defence.catalogue._python_tools import by_config, settings_in
 from pytest_defence.catalogue._source import option, read_data
 from pytest_defence.errors import ToolFault
@@ -16,6 +20,7 @@ from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Verdict
 _SECTIONS = {"pyproject.toml": r"^\[tool\.vulture\]"}
 _DEAD = re.compile(r"(?m)^(.+?):(\d+): ((?:unused (\w+))?.* \(\d+% confidence(?:, \d+ lines?)?\))$")
 _UNPARSED = re.compile(r"(?m)^(.+?)(?::(\d+|None): |: (?=invalid source code))(.*)")
+_EXCLUDES = re.compile(r"--ex|(?ms:^\[tool\.vulture\](?:(?!^\[).)*^exclude)")
 _UNREAD = re.compile(r"(?m)^Error: Could not read file (.+?) - ")
 
 
@@ -28,11 +33,19 @@ class Vulture(ReadOnlyTool):
     oldest = "2.10"
     detect = (r"pyproject.toml:^\[tool\.vulture\]",)
     scope = "program"
+    cacheable = True
     config_files = tuple(_SECTIONS)
     parse_errors = (re.escape(SYNTAX),)
     suppressions = (r"(?i)#\s*noqa\b",)
     bad = ("raise SystemExit\nprint()\n",)  # It is sure of this, whatever min_confidence is.
     example = "example.py"
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        if config is None:  # A name is alive if any of them uses it.
+            yield from (Path(batch.path(file)) for file in _selected(batch))
+        text = config.read_text(errors="replace") if config and config.suffix == ".toml" else ""
+        if _EXCLUDES.search(text if config else " ".join(batch.settings.args)):
+            yield repr(batch.home.parts)  # It matches its patterns against absolute paths.
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         parts = [batch] if option(batch.settings.args, "--config") else by_config(batch, _SECTIONS)
@@ -41,6 +54,7 @@ class Vulture(ReadOnlyTool):
 
 def _check(batch: Batch) -> dict[str, Verdict]:
     done = batch.run(*batch.settings.args, *_program(batch), ok=(0, 1, 3))
+    batch.consulted(_consulted(batch))
     said = [
         Diagnostic(
             msg,
@@ -64,22 +78,41 @@ def _check(batch: Batch) -> dict[str, Verdict]:
     }
 
 
+def _config(batch: Batch) -> Any:
+    if named := option(batch.settings.args, "--config"):
+        return (read_data(batch.cwd / named) or {}).get("tool", {}).get("vulture", {})
+    return settings_in(batch.cwd / "pyproject.toml", "vulture")
+
+
+def _consulted(batch: Batch) -> Iterator[Input]:
+    """The files and directories that its config or its ``args`` name."""
+    config, args = _config(batch), batch.settings.args
+    words = (*config.get("paths", ()), *(word for word in args if not word.startswith("-")))
+    named = [Path(os.path.normpath(batch.cwd / each)) for each in words]
+    directories = [each for each in named if each.is_dir()]
+    yield from (
+        Inventory(str(each), r"(?!.*(?:__pycache__|\.git)/).*(?:/|\.py)") for each in directories
+    )
+    below = (path for each in directories for path in each.rglob("*.py"))
+    yield batch.cwd / "pyproject.toml"
+    yield from looked_at(batch, map(str, (*named, *below)), ())
+
+
 def _program(batch: Batch) -> list[str]:
     """Nothing if its config lists the paths. Else all the validator's files, checked now or not."""
-    if named := option(batch.settings.args, "--config"):
-        config = (read_data(batch.cwd / named) or {}).get("tool", {}).get("vulture", {})
-    else:
-        config = settings_in(batch.cwd / "pyproject.toml", "vulture")
-    if config.get("paths"):
+    if _config(batch).get("paths"):
         return []
+    return batch.only(dict.fromkeys((*_selected(batch), *batch.files))).args
+
+
+def _selected(batch: Batch) -> Iterator[str]:
     settings, files = batch.settings, sorted(batch.tree.files().files)
     files = settings.match.filter(files) if settings.match else files
     files = settings.include.filter(files) if settings.include else files
-    others = (
+    return (
         file
         for file in files
         if file.endswith(".py") and batch.path(file).startswith(f"{batch.cwd}/")
         if not (settings.exclude and settings.exclude.matches(file))
         if batch.tree.kind(file) == "file"
     )
-    return batch.only(dict.fromkeys((*others, *batch.files))).args

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence import payload
-from pytest_defence.adapters.base import Adapter, Batch, Input
+from pytest_defence.adapters.base import Adapter, Batch, Input, Since
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
@@ -152,7 +152,8 @@ class Cache:
             return
         name, state = self._programs[keys], keys.new_state()
         with contextlib.suppress(Unkeyable, OSError):
-            listing = state.listing(read)
+            started_ns = min([started_ns, *(it.moment_ns for it in read if isinstance(it, Since))])
+            listing = state.listing(each for each in read if not isinstance(each, Since))
             found = digest(listing, state.of_listing(listing))
             if state.is_older_than(started_ns) and all(map(self._is_current, batch.files)):
                 texts = json.dumps({file: payload.dumps(each) for file, each in verdicts.items()})

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark, Variable
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.system.files import TICK_NS, Stamp, stamp_at, walk
 
@@ -28,6 +28,7 @@ class State:
 
     def __init__(self, batch: Batch, digests: Digests) -> None:
         self._tree, self._digests = batch.tree, digests
+        self._env = batch.settings.env
         self._watched: dict[str, Stamp | None] = {}
         self._lines: dict[str, str] = {}
         self._spelled: dict[Input, str] = {}
@@ -82,7 +83,9 @@ class State:
                 raise Unkeyable
             if isinstance(each, Landmark):
                 paths = (each.path + ending for ending in each.endings)
-                found += [self.name(path) for path in paths if self.stamp(path)]
+                found += [self._landmark(path) for path in paths if self.stamp(path)]
+            elif isinstance(each, Variable):
+                found.append(self.portable(repr(self._env.get(each.name, os.getenv(each.name)))))
             elif isinstance(each, Inventory):
                 found.append((self.name(each.path), sorted(self._listed(each))))
             elif not isinstance(each, Path):
@@ -123,6 +126,11 @@ class State:
         late = (path for path, seen in stamps.items() if seen and seen[2] > moment_ns - TICK_NS)
         return all(self._mirror and os.path.realpath(p).startswith(self._mirror) for p in late)
 
+    def _landmark(self, path: str) -> str:
+        """A mirror's own links lead to the same place in the project, and do not count."""
+        name, at_home = self.name(path), self._tree.at_home(path).rstrip("/")
+        return f"{name} {self.name(os.path.realpath(path))}" if os.path.islink(at_home) else name
+
     def _expect(self, paths: Iterable[str]) -> None:
         self._digests.expect((path, seen) for path in paths if (seen := self.stamp(path)))
 
@@ -145,6 +153,8 @@ class State:
             raise Unkeyable
         if isinstance(each, Landmark | Inventory):
             fields: list[object] = [self.name(each.path), each[1]]
+        elif isinstance(each, Variable):
+            fields = [None, None, each.name]
         else:
             fields = [self.name(str(each))] if isinstance(each, Path) else [None, each]
         return self._spelled.setdefault(each, json.dumps(fields))
@@ -152,7 +162,7 @@ class State:
     def _input(self, line: str) -> Input:
         name, *more = json.loads(line)
         if name is None:
-            return str(more[0])
+            return Variable(more[1]) if more[1:] else str(more[0])
         anchor, slash, rest = name.partition("/")
         place = self._anchors.get(anchor, "")
         # A mirror repeats the project, and links to the rest of the repository.

@@ -15,6 +15,8 @@ _HEAD_BYTES = 2**12
 # The second form is for an interpreter whose path is long, or holds a space.
 _PYTHON_SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec')?.*python.*\n")
 _NPM_PACKAGE = re.compile(r"(?P<prefix>.*?)/node_modules/(?:.*/node_modules/)?(?:@[^/]+/)?[^/]+")
+_PNPM_SHIM = re.compile(rb'exec node +"\$basedir/(\.\./[^"$]+)" "\$@"')
+_NO_DOWNLOADS = {"RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local"}
 _UNPUBLISHED = re.compile(r"^(?:npm:)?[./]|://|file:")
 
 
@@ -60,15 +62,19 @@ def _program(
         # Otherwise it may load a plugin that is installed from a directory, which has no version.
         is_whole = batch.adapter.self_contained or batch.is_program
         return Tool((head[shebang.end() :], files, names), prefix, is_whole)
+    if "/node_modules/.bin/" in real and (shim := _PNPM_SHIM.search(head)):
+        real = os.path.realpath(os.path.join(os.path.dirname(real), os.fsdecode(shim[1])))
     if package := _NPM_PACKAGE.match(real):
-        lock = content(f"{package['prefix']}/node_modules/.package-lock.json")
+        modules = f"{package['prefix']}/node_modules"
+        lock = content(f"{modules}/.package-lock.json") or content(f"{modules}/.pnpm/lock.yaml")
         if manifest := content(f"{package[0]}/package.json"):
             return Tool((content(real), manifest, lock or seen), package["prefix"], bool(lock))
     if not head.startswith(b"#!") and os.path.basename(real) == os.path.basename(path):
         return Tool(content(real), prefix)
     # A wrapper outlives upgrades, so it is asked for its version.
     asking = batch.adapter.version_args
-    return Tool((content(real), asking and batch.run(*asking, ok=None).stdout), prefix, False)
+    version = asking and batch.run(*asking, ok=None, env=_NO_DOWNLOADS).stdout
+    return Tool((content(real), version), prefix, False)
 
 
 def _installed(prefix: str) -> dict[str, Path]:

@@ -1,0 +1,61 @@
+"""The paths that a tool read or looked for, as inputs that hold in another clone too."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Landmark
+
+
+def repository(batch: Batch) -> str:
+    """Its top, in the tree that the tool sees."""
+    return str((batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)])
+
+
+def is_within(path: str, *tops: str) -> bool:
+    return any(f"{path}/".startswith(os.path.join(top, "")) for top in tops)
+
+
+def looked_at(
+    batch: Batch, read: Iterable[str], sought: Iterable[str], fixed: Iterable[str] = ()
+) -> Iterator[Input]:
+    """The content of what was ``read``, and the presence of what was ``sought``.
+
+    Outside the repository, another clone would look elsewhere. So only these may be there: what a
+    link leads to, what the adapter declares above, and the ``fixed`` places, which are keyed.
+    """
+    top, read = repository(batch), sorted(set(read))
+    tops = (top, batch.tree.at_home(top))
+    declared = (*batch.adapter.config_files, *batch.adapter.landmarks)
+    above = {os.path.join(at, n) for it in tops for at in Path(it).parents for n in declared}
+    known = [*tops, *fixed, *filter(os.path.exists, above)]
+    kinds: dict[str, str | None] = {"/": "/"}
+    for path in (*read, *sought):
+        if "\0" not in path:
+            _note(os.path.normpath(path), kinds)
+    links = (path for path, kind in kinds.items() if kind is not None and os.path.islink(path))
+    known += [os.path.realpath(each) for each in links if not is_within(top, each)]
+    inside = tuple({os.path.join(each, "") for each in known})
+    around = {str(each) for place in inside for each in Path(place).parents}
+    names: dict[str, list[str]] = {}
+    for path, kind in sorted(kinds.items()):
+        directory, _, name = path.rpartition("/")
+        is_inside = f"{path}/".startswith(inside)
+        if path in above or path in tops or (path in around and not is_inside):
+            continue
+        if not (is_inside or ((directory or "/") in around and name in declared)):
+            yield UNKNOWN
+        names.setdefault(directory, []).append(name + (kind or ""))
+    yield from (Landmark(f"{directory}/", tuple(own)) for directory, own in names.items())
+    yield from (Path(path) for path in read if path not in above and os.path.isfile(path))
+
+
+def _note(path: str, kinds: dict[str, str | None]) -> str | None:
+    """A slash for a directory and ``None`` for nothing, down to the first step that is missing."""
+    if path not in kinds:
+        if _note(os.path.dirname(path), kinds) != "/":
+            return None
+        kinds[path] = "/" if os.path.isdir(path) else "" if os.path.exists(path) else None
+    return kinds[path]

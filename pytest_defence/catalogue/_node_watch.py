@@ -1,0 +1,38 @@
+"""Learning what a Node program reads, when it cannot be asked."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.adapters.base import Batch
+
+
+class Watch(NamedTuple):
+    variables: dict[str, str]
+    """For the program's environment."""
+    scratch: str
+
+    def paths(self) -> dict[str, set[str]]:
+        """By what was done with them. Under ``main`` are the scripts that were started."""
+        found: dict[str, set[str]] = {kind: set() for kind in ("main", "read", "list", "seek")}
+        for line in Path(self.scratch, "log").read_bytes().split(b"\n")[:-1]:
+            kind, path = json.loads(line)
+            if not f"{path}/".startswith(f"{self.scratch}/"):
+                found[kind].add(path)
+        return found
+
+
+@contextlib.contextmanager
+def watching(batch: Batch) -> Iterator[Watch]:
+    with tempfile.TemporaryDirectory(prefix="defence-") as directory:
+        scratch = os.path.realpath(directory)
+        script = json.dumps(str(Path(__file__).with_suffix(".cjs")), ensure_ascii=False)
+        options = f"{batch.getenv('NODE_OPTIONS') or ''} --require {script}".lstrip()
+        ours = {"NODE_OPTIONS": options, "DEFENCE_WATCH_LOG": f"{scratch}/log", "TMPDIR": scratch}
+        yield Watch(ours, scratch)
