@@ -172,9 +172,9 @@ if not os.path.exists("../once"):
 def test_unimportable_conftest(box, workers):
     box.write({"tests/conftest.py": "import not_installed_here", "a.json": "{"})
     run = box.pytest("--defence-only", *workers)
-    assert (run.code, run.ids["a.json::jsonlint"]) == (1, "failed")
+    assert (run.returncode, run.ids["a.json::jsonlint"]) == (1, "failed")
     assert re.search("warning: pytest could not import a conftest.*not_installed_here", run.stdout)
-    assert box.pytest("--defence").code == 4
+    assert box.pytest("--defence").returncode == 4
 
 
 def test_lean(box):
