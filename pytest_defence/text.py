@@ -34,20 +34,9 @@ _CREDENTIALS = (
     r"(?=[\w+/-]{0,99}[0-9])[\w+/=-]{6,}(?![\w(.\[])",
 )
 _SIGNS = (
-    *(
-        "gitleaks:",
-        "://",
-        "bearer",
-        "authorization",
-        "ghp_",
-        "gho_",
-        "ghu_",
-        "ghs_",
-        "ghr_",
-        "_pat_",
-    ),
-    *("glpat-", "xox", "k_live_", "sk-", "pypi-", "npm_", "akia", "asia", "aiza", "eyj"),
-    *("passw", "secret", "token", "key"),
+    *("gitleaks:", "://", "bearer", "authorization", "passw", "secret", "token", "key"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "k_live_", "sk-"),
+    *("pypi-", "npm_", "akia", "asia", "aiza", "eyj"),
 )
 """Whatever one of those patterns matches holds one of these, which are far quicker to look for."""
 

@@ -30,7 +30,12 @@ def test_columns_convert_to_code_points(before, after):
         "Authorization: Bearer {}",
         "password = '{}'",
         "API_KEY={}",
-        "ghp_{}",
+        "authorization: basic {}",
+        *(f"{name}: {{}}" for name in ("passwd", "SECRET", "token", "access-key")),
+        *(f"{start}{{}}" for start in ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_")),
+        *(f"{start}{{}}" for start in ("glpat-", "xoxb-", "rk_live_", "sk-", "pypi-Ag", "npm_")),
+        "AIza{}01234567890",
+        "eyJ{0}.{0}.{0}",
         "k = {}  # gitleaks:allow",
     ],
 )

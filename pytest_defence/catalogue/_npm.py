@@ -68,7 +68,10 @@ class NpmTool(ReadOnlyTool):
             if is_package or option(batch.settings.args, *self.loading_options):
                 yield UNKNOWN
         elif not config.name.endswith(plain):
-            yield from brought_in(config, self.manifest_key)
+            yield from self.brought_in(config)
+
+    def brought_in(self, config: Path) -> Iterator[Input]:
+        return brought_in(config, self.manifest_key)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         verdicts: dict[str, Verdict] = {}

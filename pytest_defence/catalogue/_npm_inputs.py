@@ -23,7 +23,7 @@ _LOADING_KEYS = {
 }
 
 
-def brought_in(config: Path, key: str) -> Iterator[Input]:
+def brought_in(config: Path, key: str, built_in: Container[str] = ()) -> Iterator[Input]:
     """What a linter's config loads. ``key`` is the linter's own in a package's manifest.
 
     A program or a package can read anything, so either is ``UNKNOWN``.
@@ -40,7 +40,7 @@ def brought_in(config: Path, key: str) -> Iterator[Input]:
     for name in names:
         if os.path.isfile(config.parent / name):
             yield config.parent / name
-        else:
+        elif name not in built_in:
             yield UNKNOWN
             yield from leads_to(config.parent, name)
 

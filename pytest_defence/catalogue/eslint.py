@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import Batch, Input
 from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.catalogue import _eslint_inputs
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,
@@ -48,8 +50,6 @@ module.exports = async (results, metadata) => {
 
 
 class Eslint(NpmTool):
-    """Not cached by default: type-aware and import rules read other files."""
-
     name = "eslint"
     match = "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}"
     summary = "JavaScript and TypeScript files must pass the project's ESLint rules."
@@ -64,17 +64,23 @@ class Eslint(NpmTool):
     oldest = "8.57.0"
     ignore_file = ".eslintignore"
     local_configs = _RC
-    loading_options = ("--plugin", "--parser", "--rulesdir")
+    loading_options = ("--plugin", "--parser", "--parser-options", "--rulesdir")
     ignoring_options = ("--ignore-path", "--no-ignore")
     markers = tuple(f"eslint.config.{each}" for each in ("js", "mjs", "cjs", "ts", "mts", "cts"))
     baselines = ("eslint-suppressions.json",)
     config_files = (*markers, *_RC, "package.json", ignore_file, *baselines, *INSTALLED)
+    cacheable = True
     env_prefixes = ("ESLINT_",)
     suppressions = (
         r"(?://|/\*|<!--)\s*eslint-disable",
         r"/\*\s*eslint\s+[\"'\w@/-]+\s*:",
         r"/\*\s*(?:globals?|exported)\s+[\w$]+(?:\s*[:,][\s\w$:,]*)?\s*(?:\*/|--)",
     )
+
+    def brought_in(self, config: Path) -> Iterator[Input]:
+        if config.name in self.markers:
+            return _eslint_inputs.of_flat_config(config, self.manifest_key)
+        return _eslint_inputs.of_eslintrc(config, self.manifest_key)
 
     def ignore_files(self, batch: Batch) -> Sequence[str]:
         return () if self._is_flat(batch) else (self.ignore_file,)

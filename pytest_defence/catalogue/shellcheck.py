@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, Diagnostic, Edit, Fix, Severity, Skipped, Verdict
@@ -22,8 +22,8 @@ _DISABLE_ALL = r"""disable=["']?(?:[\w-]+,)*all\b"""
 _OFF_IN_RC = re.compile(rf"(?m)^[^#\n]*\b{_DISABLE_ALL}")
 _OFF_IN_FILE = re.compile(rf"(?:[ \t]*(?:#.*)?\n)*?[ \t]*#\s*shellcheck\s[^#\n]*\b{_DISABLE_ALL}")
 _SOURCED = re.compile(
-    r"""(?m)(?:(?:^|[\s;&|({])(?:source|\.)[ \t]+|\bsource=)"""
-    r"""((?:"\$\(.*\)[^"\n]*"|\$\(.*\)|"[^"\n]*"|'[^'\n]*'|[^\s;&|)])+)"""
+    r"""(?:(?<![\w./-])(?:source|\.)["']?[ \t]+(?:--[ \t]+)?|\bsource=)"""
+    r"""(?=((?:"\$\(.*\)[^"\n]*"|\$\(.*\)|`.*`|"[^"\n]*"|'[^'\n]*'|\\.|[^\s;&|)<>`])+))"""
 )
 _SOURCE_PATH = re.compile(r"""(?:source-path[= ]|(?<!\S)-P ?)(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
@@ -43,8 +43,15 @@ class ShellCheck(ReadOnlyTool):
     hooks = ("shellcheck",)
     example, bad = "example.sh", ("#!/bin/sh\necho $1 $@\n", "#!/bin/sh\nif x\n")
     parse_errors = ("SC107[23]",)
+    cacheable = depends_by_content = True
     config_files = _RC_FILES
     suppressions = (r"#\s*shellcheck\s[^#\n]*\b(?:disable=|source=/dev/null)",)
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        if config is None:
+            yield from (
+                each.read_text(errors="replace") for each in _users(batch) if each.is_file()
+            )
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
         """Each place where it may look for a sourced file, and for those that that one sources."""
@@ -53,12 +60,11 @@ class ShellCheck(ReadOnlyTool):
         settings = " ".join([*options, rc.read_text(errors="replace") if rc else ""])
         waiting, seen, places = [script], {script}, {""} | _source_paths(settings)
         while waiting:
-            text = waiting.pop().read_text(errors="replace")
+            text = (source := waiting.pop()).read_text(errors="replace")
             places |= _source_paths(text)
-            tops = [batch.cwd / each.replace("SCRIPTDIR", str(script.parent)) for each in places]
-            for word in _SOURCED.findall(text):
-                # It takes an expansion in front of the first slash for the current directory.
-                name = re.sub(r"^\$(?:\(.*\)|\{.*\}|\w+)/", "", re.sub("[\"']", "", word))
+            homes = {str(script.parent), str(source.parent)}
+            tops = {batch.cwd / each.replace("SCRIPTDIR", at) for each in places for at in homes}
+            for name in _sourced(text):
                 for path in {Path(os.path.normpath(top / name)) for top in tops} - seen:
                     seen.add(path)
                     if not os.path.isdir(path):
@@ -91,6 +97,15 @@ class ShellCheck(ReadOnlyTool):
                 verdicts[file] = Skipped("disable=all turns shellcheck off for the whole file")
         other = Skipped("shellcheck does not read this shell's scripts")
         return verdicts | {str(each.file): other for each in said if each.code == _OTHER_SHELL}
+
+
+def _sourced(text: str) -> Iterator[str]:
+    """The names that a script may source, and perhaps a few more."""
+    for word in {*_SOURCED.findall(text), *_SOURCED.findall(text.replace("\\\n", ""))}:
+        plain = re.sub("[\"'\0]", "", word)
+        # It takes an expansion in front of the first slash for the current directory.
+        name = re.sub(r"^(?:\$(?:\(.*\)|\{.*\}|\w+)|`.*`)/", "", plain)
+        yield from {name, name.lstrip("/"), re.sub(r"\\(.)", r"\1", name)}
 
 
 def _source_paths(text: str) -> set[str]:
@@ -130,8 +145,13 @@ def _rc_file(batch: Batch, file: str) -> Path | None:
     if named := option(batch.settings.args, "--rcfile"):
         places = [batch.cwd / named]
     else:
-        home = Path(os.path.expanduser("~"))
-        user = Path(batch.getenv("XDG_CONFIG_HOME") or home / ".config", "shellcheckrc")
         above = (each / name for each in Path(batch.path(file)).parents for name in _RC_FILES)
-        places = [*above, home / ".shellcheckrc", user]
+        places = [*above, *_users(batch)]
     return next(filter(os.path.isfile, places), None)
+
+
+def _users(batch: Batch) -> tuple[Path, Path]:
+    """The user's own configs, which serve where a project has none."""
+    home = Path(os.path.expanduser("~"))
+    shared = Path(batch.getenv("XDG_CONFIG_HOME") or home / ".config")
+    return home / ".shellcheckrc", shared / "shellcheckrc"

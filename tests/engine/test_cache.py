@@ -1,11 +1,14 @@
 import contextlib
 import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import FINDS_BAD
+from tests.support import DEFENCE, FINDS_BAD, need
 
 
 @pytest.fixture
@@ -73,3 +76,68 @@ def test_a_file_that_changes_while_it_is_checked_is_not_cached(box):
     box.tool(swap + FINDS_BAD, settings="cache = true").write({"a.txt": "bad", "swap": ""})
     assert box.check("a.txt").code == 0
     assert box.write({"a.txt": "bad"}).check("a.txt").code == 1
+
+
+def test_an_edit_that_keeps_size_and_mtime_is_seen(warm):
+    path = warm.root / "a.txt"
+    before = path.stat()
+    assert cached(warm) == [True, True]
+    path.write_text("fab")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert warm.check("a.txt").statuses() == {"a.txt::t": "clean"}
+
+
+def test_an_unchanged_file_is_not_opened(warm):
+    program = """import sys
+from pytest_defence.cli import main
+sys.addaudithook(lambda event, args: event == "open" and print(args[0], file=sys.stderr))
+main(["check"])"""
+
+    def opened():
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        return {os.path.basename(each) for each in done.stderr.split("\n") if each[-4:] == ".txt"}
+
+    assert cached(warm) == [True, True]
+    assert opened() == set()
+    os.utime(warm.root / "b.txt")
+    assert opened() == {"b.txt"}
+
+
+def test_a_copy_of_the_cache_serves_another_clone_for_good(box, monkeypatch):
+    need("ruff")
+    box.config("[validators.ruff]\n[validators.hygiene]\n")
+    first = box.write({"a.py": "import os \n", "sub/b.py": "", "c.json": "{"}).commit().check()
+    execute("UPDATE verdicts SET stored = stored - 1e8")
+    box.git("clone", "-q", ".", "../elsewhere/clone")
+    restored = shutil.copytree(database().parent, box.outside / "restored")
+    monkeypatch.setenv("DEFENCE_CACHE_DIR", str(restored))
+    again = box.check(cwd="../elsewhere/clone")
+    assert again.statuses() == first.statuses()
+    assert [pair for pair, each in again.results.items() if not each["cached"]] == []
+
+
+def test_a_stated_lifetime_holds_for_every_entry(box):
+    box.config("cache_ttl_hours = 1").write({"a.json": "{}"}).check()
+    assert box.check().results["a.json::jsonlint"]["cached"]
+    execute("UPDATE verdicts SET stored = stored - 4000")
+    assert not box.check().results["a.json::jsonlint"]["cached"]
+
+
+def test_a_program_starts_before_the_checks_of_single_files(box):
+    need("taskset")
+    command = f"cmd = '{box.script('pass')} {{files}}'"
+    box.config(f"""
+        [validators.a]
+        {command}
+        match = '*.a'
+        [validators.b]
+        {command}
+        match = '*.b'
+        scope = 'program'
+        [validators.c]
+        {command}
+        match = '*.c'
+    """).write({"1.a": "large", "2.b": "", "3.c": "larger"})
+    one_core = str(min(os.sched_getaffinity(0)))
+    subprocess.run(["taskset", "-c", one_core, DEFENCE, "check"], capture_output=True)
+    assert box.runs() == [["2.b"], ["3.c"], ["1.a"]]
