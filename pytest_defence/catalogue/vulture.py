@@ -42,7 +42,7 @@ class Vulture(ReadOnlyTool):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:  # A name is alive if any of them uses it.
-            yield from (Path(batch.path(file)) for file in _selected(batch))
+            yield repr(list(_selected(batch)))
         text = config.read_text(errors="replace") if config and config.suffix == ".toml" else ""
         if _EXCLUDES.search(text if config else " ".join(batch.settings.args)):
             yield repr(batch.home.parts)  # It matches its patterns against absolute paths.
@@ -85,7 +85,7 @@ def _config(batch: Batch) -> Any:
 
 
 def _consulted(batch: Batch) -> Iterator[Input]:
-    """The files and directories that its config or its ``args`` name."""
+    """The validator's files, and those that its config or its ``args`` name."""
     config, args = _config(batch), batch.settings.args
     words = (*config.get("paths", ()), *(word for word in args if not word.startswith("-")))
     named = [Path(os.path.normpath(batch.cwd / each)) for each in words]
@@ -95,7 +95,7 @@ def _consulted(batch: Batch) -> Iterator[Input]:
     )
     below = (path for each in directories for path in each.rglob("*.py"))
     yield batch.cwd / "pyproject.toml"
-    yield from looked_at(batch, map(str, (*named, *below)), ())
+    yield from looked_at(batch, map(str, (*named, *below, *map(batch.path, _selected(batch)))), ())
 
 
 def _program(batch: Batch) -> list[str]:

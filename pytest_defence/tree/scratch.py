@@ -36,6 +36,9 @@ class Scratch(contextlib.ExitStack):
         with self._lock:
             mirror = self._restored(but=())
             _detach(mirror.root, files)
+            for file in files:  # A mirror leaves out directories such as `__pycache__`.
+                if not os.path.lexists(f"{mirror.root}/{file}"):
+                    self._put_back(mirror, file)
             return mirror
 
     @contextlib.contextmanager
@@ -64,11 +67,14 @@ class Scratch(contextlib.ExitStack):
         self._mirror = mirror = self._mirror or self._another()
         for file in self._planted.difference(but):
             self._planted.remove(file)
-            if self._tree.kind(file) == "file":
-                _put(f"{mirror.root}/{file}", self._tree.read(file), self._tree.is_executable(file))
-            else:
-                (mirror.root / file).unlink(missing_ok=True)
+            self._put_back(mirror, file)
         return mirror
+
+    def _put_back(self, mirror: Tree, file: str) -> None:
+        if self._tree.kind(file) == "file":
+            _put(f"{mirror.root}/{file}", self._tree.read(file), self._tree.is_executable(file))
+        else:
+            (mirror.root / file).unlink(missing_ok=True)
 
     def _another(self) -> Tree:
         return self.enter_context(Overlay(self._tree, {}).on_disk(self._needs))
