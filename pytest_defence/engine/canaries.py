@@ -47,7 +47,7 @@ class Canaries:
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
         try:
             for group in self._groups(batch):
-                self._check_mirror(batch.only(group[:1]))
+                self._check_mirror(batch.only(group))
                 verdicts |= self._probe(batch.only(group))
         except (ToolFault, OSError) as fault:
             why = NoVerdict(reason(str(fault), batch, batch.files[0]))
@@ -94,16 +94,23 @@ class Canaries:
                 groups[""].append(file)
         return [group for group in groups.values() if group]
 
-    def _check_mirror(self, one: Batch) -> None:
-        """An objection proves nothing if the tool also objects there to a file that it passed."""
-        if one.cwd not in self._faithful:
-            (verdict,) = attempt(one.on(self._scratch.holding(one.files))).values()
-            if not says_nothing(verdict):
+    def _check_mirror(self, batch: Batch) -> None:
+        """An objection proves nothing if the tool also objects there to a file that it passed.
+
+        It may own up to ignoring a file that it is given alone. Then another one is tried.
+        """
+        if batch.cwd in self._faithful:
+            return
+        for file in batch.files[:: -(-len(batch.files) // _MOST_TRIED_ONE_BY_ONE)]:
+            verdict = attempt(batch.only([file]).on(self._scratch.holding([file])))[file]
+            if says_nothing(verdict):
+                self._faithful.add(batch.cwd)
+                return
+            if not isinstance(verdict, Skipped) or verdict.unavailable:
                 raise ToolFault(
-                    f"{one.settings.name} objects to a good file in a copy of the project, "
+                    f"{batch.settings.name} objects to a good file in a copy of the project, "
                     "so its canaries prove nothing"
                 )
-            self._faithful.add(one.cwd)
 
     def _probe(self, batch: Batch) -> dict[str, Verdict]:
         name = batch.settings.name
