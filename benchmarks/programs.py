@@ -13,7 +13,6 @@ from pathlib import Path
 from harness import WORK, Case, commit, django, install, machine, measure, share_cached, table
 
 NODE = WORK / "node"
-PACKAGE = "django/db"
 TSCONFIG = """{"include": ["src/internal"], "compilerOptions":
     {"strict": true, "target": "es2018", "moduleResolution": "node", "types": []}}"""
 
@@ -45,11 +44,11 @@ def main(rounds: int) -> None:
     root, programs = django(), NODE / "node_modules/.bin"
     pyright, tsc = programs / "pyright", programs / "tsc"
     (root / "node_modules").symlink_to(NODE / "node_modules")
-    only = f"match = '/{PACKAGE}/**/*.py'"
+    only = "match = '/{}/**/*.py'".format
     print(
         machine(),
-        compare(root, "mypy", only, ["mypy", PACKAGE], rounds),
-        compare(root, "pyright", only, [pyright, PACKAGE], rounds),
+        compare(root, "mypy", only("django"), ["mypy", "django"], rounds),
+        compare(root, "pyright", only("django/db"), [pyright, "django/db"], rounds),
         compare(rxjs(), "tsc-check", f"env.TSC_BIN = '{tsc}'", [tsc, "--noEmit"], rounds),
         sep="\n\n",
     )

@@ -47,10 +47,12 @@ _TIMES = Shelf(b"seconds that the longest job took")
 
 
 class _Noted(NamedTuple):
+    """An entry that waits until it is known which files hold secrets, and so are not quoted."""
+
     keys: Keys
     name: str
-    raw: Result
-    quoted: Result
+    raw: Sequence[Result]
+    quoted: Sequence[Result]
 
 
 class Cache:
@@ -130,10 +132,10 @@ class Cache:
             self._screen([result], self._adapters[pair.validator])
         awaited = self._awaited.pop(pair, None)
         if keeps := awaited and not any(each.file for each in said):
-            quoted = quote(result, self._tree)  # So that a hit need not open the file.
+            quoted = self._quoted(result)
         if awaited and self._is_current(pair.path):
             if keeps and said:
-                self._noted.append(_Noted(*awaited, result, quoted))
+                self._noted.append(_Noted(*awaited, [result], [quoted]))
             elif keeps:
                 self._fresh[awaited[0]][awaited[1]] = self._placed(payload.dumps(verdict))
         elif not os.path.exists(f"{self._root}/{pair.path}"):
@@ -150,14 +152,16 @@ class Cache:
         keys = self._keys[batch.settings.name, batch.cwd]
         if not (read and all(map(_holds_for_a_program, verdicts.values()))):
             return
-        name, state = self._programs[keys], keys.new_state()
+        name, state = self._programs[keys], keys.new_state(watches=True)
         with contextlib.suppress(Unkeyable, OSError):
             started_ns = min([started_ns, *(it.moment_ns for it in read if isinstance(it, Since))])
             listing = state.listing(each for each in read if not isinstance(each, Since))
             found = digest(listing, state.of_listing(listing))
+            raw = [Result(Pair(file, batch.settings.name), it) for file, it in verdicts.items()]
+            quoted = list(map(self._quoted, raw))
             if state.is_older_than(started_ns) and all(map(self._is_current, batch.files)):
-                texts = json.dumps({file: payload.dumps(each) for file, each in verdicts.items()})
-                self._fresh[keys] |= {_INPUTS + name: listing, found + name: self._placed(texts)}
+                self._fresh[keys][_INPUTS + name] = listing
+                self._noted.append(_Noted(keys, found + name, raw, quoted))
 
     def canaries(self, batch: Batch) -> dict[str, Verdict]:
         """What canaries have shown of these paths, under this tool and config."""
@@ -173,8 +177,13 @@ class Cache:
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
         for keys, name, raw, quoted in self._noted:
-            result = raw if raw.pair.path in self._with_secrets else quoted
-            self._fresh[keys][name] = self._placed(payload.dumps(result.verdict))
+            safe = (
+                plain if plain.pair.path in self._with_secrets else shown
+                for plain, shown in zip(raw, quoted, strict=True)
+            )
+            texts = {each.pair.path: payload.dumps(each.verdict) for each in safe}
+            text = json.dumps(texts) if keys in self._programs else "".join(texts.values())
+            self._fresh[keys][name] = self._placed(text)
         fresh, glance = {self._digests.shelf: self._digests.fresh}, Glance(self._tree.root)
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(glance):
@@ -226,7 +235,7 @@ class Cache:
         charted = sorted(file for file in names if in_a_chart(self._tree, file))
         name = self._programs[keys] = digest(sorted(names.values()), charted)
         for listing in self._store.get(keys.shelf, [_INPUTS + name]).values():
-            found = digest(listing, keys.new_state().of_listing(listing))
+            found = digest(listing, keys.new_state(watches=False).of_listing(listing))
             for text in self._store.get(keys.shelf, [found + name]).values():
                 if texts := self._here(text):
                     return {file: _loads(each) for file, each in json.loads(texts).items()}
@@ -243,6 +252,11 @@ class Cache:
         known = {text: self._here(text) for text in set(texts.values())}
         loaded = {text: _loads(here) for text, here in known.items() if here}
         return {file: loaded[text] for file, text in texts.items() if text in loaded}
+
+    def _quoted(self, result: Result) -> Result:
+        """So that a hit need not open the file. Another file's lines are never kept."""
+        is_own = not any(each.file for each in diagnostics_of(result.verdict))
+        return quote(result, self._tree) if is_own else result
 
     def _placed(self, text: str) -> str:
         """A verdict that names the project's own place says so, since it holds only there."""

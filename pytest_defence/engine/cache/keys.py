@@ -75,9 +75,9 @@ class Keys:
             for file, content in digests.items()
         }
 
-    def new_state(self) -> State:
+    def new_state(self, *, watches: bool) -> State:
         """One that has looked at nothing yet."""
-        state = State(self.batch, self._digests)
+        state = State(self.batch, self._digests, watches=watches)
         state.anchor_tool(self._prefix)
         return state
 

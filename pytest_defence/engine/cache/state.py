@@ -24,10 +24,10 @@ class Unkeyable(Exception):
 
 
 class State:
-    """Describes inputs, and watches each file that it has looked at."""
+    """Describes inputs, and watches each file that it has looked at, unless it is only asked."""
 
-    def __init__(self, batch: Batch, digests: Digests) -> None:
-        self._tree, self._digests = batch.tree, digests
+    def __init__(self, batch: Batch, digests: Digests, *, watches: bool = True) -> None:
+        self._tree, self._digests, self._watches = batch.tree, digests, watches
         self._env = batch.settings.env
         self._watched: dict[str, Stamp | None] = {}
         self._lines: dict[str, str] = {}
@@ -140,7 +140,8 @@ class State:
         for directory in directories:
             if len(directories) > _MOST_LISTED:
                 raise Unkeyable
-            if self.stamp(path := f"{inventory.path}/{directory}"):
+            path = f"{inventory.path}/{directory}"
+            if not self._watches or self.stamp(path):
                 for entry in walk(path, lambda _: False):
                     if fits(name := directory + entry.name + "/" * entry.is_dir()):
                         directories += [name] * name.endswith("/")

@@ -22,7 +22,8 @@ _MAX_ENTRY_BYTES = 2**24
 _LOCK_WAIT_SECONDS = 1
 _MEMORY_KIB = 2**14
 _KEYS_PER_QUERY = 900
-_FEWEST_BUNDLED = 256
+_BUNDLE_SIZES = range(2**8, 2**16)
+"""A smaller one saves no time, and a larger one takes too much memory to write."""
 _MOST_LEFT_OUT_OF_A_BUNDLE = 32
 _SCHEMA = """CREATE TABLE IF NOT EXISTS verdicts
     (key BLOB PRIMARY KEY, stored REAL, checksum INTEGER, verdict BLOB) WITHOUT ROWID"""
@@ -64,7 +65,7 @@ class Store:
         One row is far quicker to read than thousands. So for a caller that asks for much the same
         each time, the answer is also kept whole, under the name ``bundle``.
         """
-        if not (bundle and len(names) >= _FEWEST_BUNDLED and shelf.hours == math.inf):
+        if not (bundle and len(names) in _BUNDLE_SIZES and shelf.hours == math.inf):
             return self._rows(shelf, names)
         row = Shelf(b"bundle").row(bundle)
         found: dict[str, str] = json.loads(self._read(shelf, [row]).get(row, "{}"))
