@@ -80,4 +80,4 @@ def _candidates(
 
 
 def _lines(data: bytes) -> set[bytes]:
-    return {line.strip() for line in data.splitlines()} - {b""}
+    return {line.strip() for line in data.split(b"\n")} - {b""}
