@@ -78,7 +78,8 @@ def django() -> Path:
 
 def commit(root: Path) -> None:
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
-    for args in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Import"]):
+    still = ["config", "gc.auto", "0"]  # Or git repacks behind the first rounds.
+    for args in (["init", "-q"], still, ["add", "-A"], [*identity, "commit", "-qm", "Import"]):
         subprocess.run(["git", *args], cwd=root, check=True)
 
 
