@@ -34,7 +34,7 @@ def batches(
     return [
         validator.batch(chunk, directory)
         for directory, members in validator.programs(files, glance).items()
-        for chunk in ([members] if whole else _chunks(members, size, validator))
+        for chunk in ([members] if whole else _shares(members, size, jobs, validator))
     ]
 
 
@@ -56,6 +56,14 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
         return _MOST_PER_PARSER_BATCH
     share = count if adapter.parallel else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
     return min(share, adapter.batch_size or share)
+
+
+def _shares(files: list[str], size: int, jobs: int, validator: Validator) -> Iterator[list[str]]:
+    """Where each core gets one batch, files are dealt in turn: large ones lie side by side."""
+    count = -(-len(files) // size)
+    hands = 1 if count > jobs or validator.adapter.in_process else count
+    for first in range(hands):
+        yield from _chunks(files[first::hands], size, validator)
 
 
 def _chunks(files: Sequence[str], size: int, validator: Validator) -> Iterator[list[str]]:

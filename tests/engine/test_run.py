@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from pytest_defence.system.process import cpu_count
 from tests.support import DEFENCE, FINDS_BAD, is_running, wait_for
 
 
@@ -16,6 +17,15 @@ def test_a_long_command_line_is_split_and_one_bad_file_found(box):
     names = [f"{n:0196}.txt" for n in range(20_000)]
     checked = box.write(dict.fromkeys(names, "") | {names[12_345]: "bad"}).check()
     assert [k for k, v in checked.statuses().items() if v != "clean"] == [f"{names[12_345]}::t"]
+
+
+@pytest.mark.skipif(cpu_count() < 2, reason="one core takes one batch")
+def test_neighbours_are_shared_among_the_cores(box):
+    names = [f"{directory}/{n:02}.txt" for directory in ("large", "small") for n in range(16)]
+    box.tool().write(dict.fromkeys(names, "")).check()
+    assert sorted(box.runs()) == [
+        [name.rpartition("/")[2] for name in names[first::2]] for first in (0, 1)
+    ]
 
 
 @pytest.mark.parametrize("poison", ["os.abort()", "time.sleep(60)"])
