@@ -104,8 +104,10 @@ def forget(root: Path) -> None:
 
 
 def environment() -> dict[str, str]:
+    """Without the likes of ``PYTHONUNBUFFERED``, which container images set and which cost time."""
     ours = {"DEFENCE_CACHE_DIR": str(CACHE), "DEFENCE_STATE_DIR": str(WORK / "state")}
-    return {**os.environ, **ours, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    usual = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    return {**usual, **ours, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 
 
 def measure(cases: Mapping[str, Case], cwd: Path, rounds: int) -> None:
