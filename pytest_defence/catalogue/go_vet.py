@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from pytest_defence.text import byte_order_mark
 
 _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none", "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
 _SOURCES = ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles", "InvalidGoFiles")
-_FIELDS = ",".join(("Dir", "Deps", "Error", "DepsErrors", *_SOURCES))
+_FIELDS = ",".join(("Dir", "ImportPath", "Deps", "Error", "DepsErrors", *_SOURCES))
 _DOCUMENT = re.compile(r"(?ms)^\{(?:\}|\n.*?^\})$")
 _POSITION = re.compile(r"(.+?):(\d+)(?::(\d+))?")
 _ERROR = re.compile(r"(?m)^(?:vet: )?([^\t\n].*?\.go:\d+(?::\d+)?): (.*(?:\n\t.*)*)")
@@ -31,8 +32,10 @@ class _Package:
     """A directory, with its tests."""
 
     files: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
     imports: set[str] = field(default_factory=set)
     errors: list[Any] = field(default_factory=list)
+    has_inner_tests: bool = False
 
 
 class GoVet(ReadOnlyTool):
@@ -82,9 +85,9 @@ class GoVet(ReadOnlyTool):
         # One run names the packages that do not compile, but not those that it passed over for
         # their sake. So it is run again without either, until it has no excuse.
         while sound := {name: each for name, each in packages.items() if name not in stopped}:
-            done = _go(batch, "vet", "-json", *batch.settings.args, *sound)
+            done = _go(batch, "vet", "-json", *batch.settings.args, _as_named(sound), *sound)
             if done.code == 0:
-                said += _findings(batch, done, len(sound))
+                said += _findings(batch, done, sound)
                 break
             said += [_diagnostic(batch, *error) for error in _ERROR.findall(done.stderr)]
             stopped |= _stopped_by(batch, done, sound)
@@ -118,6 +121,16 @@ def _go(batch: Batch, command: str, *args: str) -> Completed:
     return batch.run(command, *flags, *args, env=_OFFLINE)
 
 
+def _as_named(packages: Mapping[str, _Package]) -> str:
+    """A flag that does nothing, but gives the named packages their own entries in Go's cache.
+
+    Go 1.26 would replay the silence of a package that it last saw as a mere import. A named
+    package with tests inside is also such an import, so the flag says which have them.
+    """
+    tested = sorted(name for name, each in packages.items() if each.has_inner_tests)
+    return f"-gcflags=-I=defence-{zlib.crc32(ascii(tested).encode())}"
+
+
 def _listed(batch: Batch, *flags: str) -> list[Any]:
     chosen = {flag: option(batch.settings.args, flag, f"-{flag}") for flag in ("-tags", "-mod")}
     given = [f"{flag}={value}" for flag, value in chosen.items() if value]
@@ -142,6 +155,8 @@ def _packages(batch: Batch) -> dict[str, _Package]:
         package = packages.setdefault(f"./{name}", _Package())
         paths = [os.path.join(name, each) for key in _SOURCES for each in entry.get(key, ())]
         package.files.update(file for file in map(batch.find, paths) if file and batch.has(file))
+        package.names.add(entry.get("ImportPath", "").partition(" ")[0])
+        package.has_inner_tests |= bool(entry.get("TestGoFiles"))
         package.imports.update(each.partition(" ")[0] for each in entry.get("Deps", ()))
         package.errors += filter(None, [entry.get("Error"), *entry.get("DepsErrors", ())])
     return {name: package for name, package in packages.items() if package.files}
@@ -169,14 +184,21 @@ def _stopped_by(batch: Batch, done: Completed, packages: Mapping[str, _Package])
     return stopped
 
 
-def _findings(batch: Batch, done: Completed, packages: int) -> Iterator[Diagnostic]:
-    """Each package gets a JSON document: on standard error before Go 1.26."""
+def _findings(
+    batch: Batch, done: Completed, packages: Mapping[str, _Package]
+) -> Iterator[Diagnostic]:
+    """Each package gets a JSON document: on standard error before Go 1.26.
+
+    That version also replays what it once said of their imports.
+    """
+    imported = {name for each in packages.values() for name in each.imports}
+    imported.difference_update(*(each.names for each in packages.values()))
     documents = _DOCUMENT.findall(f"{done.stdout}\n{done.stderr}")
-    if len(documents) < packages:
+    if len(documents) < len(packages):
         raise ToolFault(f"go vet did not report on every package. It {done.describe()}")
     for document in documents:
-        for analysers in batch.json(done, document).values():
-            for code, entries in analysers.items():
+        for name, analysers in batch.json(done, document).items():
+            for code, entries in () if name in imported else analysers.items():
                 if isinstance(entries, dict):
                     raise ToolFault(f"go vet's {code} analyser failed: {entries['error']}")
                 yield from (_finding(batch, code, entry) for entry in entries)

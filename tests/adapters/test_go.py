@@ -1,3 +1,5 @@
+import subprocess
+
 from pytest_defence.contracts import AdapterContract
 from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
@@ -109,3 +111,36 @@ class TestGofmtCheck(AdapterContract):
             "defence.syntax",
         )
         assert mended(self.bad, said["_b.go"]["errors"][0]["fix"]) == self.good
+
+
+def importing_a_bad_module(box):
+    need("go")
+    box.config("[validators.go-vet]\ntimeout = 200")
+    box.write({f"{name}/go.mod": f"module {name}\ngo 1.21\n" for name in ("app", "lib")})
+    box.write({"go.work": "go 1.21\nuse (\n./app\n./lib\n)\n"})
+    box.write({"app/a.go": 'package app\n\nimport _ "lib"\n'})
+    box.write({"lib/a.go": "package lib\n\nfunc F(x int) { x = x }\n"})
+
+
+def test_what_go_has_seen_as_an_import_is_still_vetted_and_the_reverse(box):
+    importing_a_bad_module(box)
+    for module, status in [("app", "clean"), ("lib", "finding"), ("app", "clean")]:
+        assert box.check("--no-cache", module).statuses()[f"{module}/a.go::go-vet"] == status
+
+
+def test_a_package_is_still_vetted_once_its_tests_have_gone(box):
+    need("go")
+    box.config("[validators.go-vet]\ntimeout = 200")
+    box.write({"go.mod": MODULE, "a.go": 'package p\n\nimport _ "m/lib"\n'})
+    box.write({"lib/a.go": "package lib\n\nfunc F(x int) { x = x }\n"})
+    box.write({"lib/a_test.go": "package lib\n"})
+    assert box.check().statuses()["lib/a.go::go-vet"] == "finding"
+    (box.root / "lib/a_test.go").unlink()
+    assert box.check().statuses()["lib/a.go::go-vet"] == "finding"
+
+
+def test_what_go_last_said_of_an_import_is_not_replayed(box):
+    importing_a_bad_module(box)
+    subprocess.run(["go", "vet", "-json", "./lib"], cwd=box.root, check=True, capture_output=True)
+    result = box.check("app").results["app/a.go::go-vet"]
+    assert (result["status"], result.get("notes")) == ("clean", None)
