@@ -85,7 +85,7 @@ class GoVet(ReadOnlyTool):
         # One run names the packages that do not compile, but not those that it passed over for
         # their sake. So it is run again without either, until it has no excuse.
         while sound := {name: each for name, each in packages.items() if name not in stopped}:
-            done = _go(batch, "vet", "-json", *batch.settings.args, _as_named(sound), *sound)
+            done = _go(batch, "vet", "-json", *_with_gcflags(batch, _as_named(sound)), *sound)
             if done.code == 0:
                 said += _findings(batch, done, sound)
                 break
@@ -129,6 +129,16 @@ def _as_named(packages: Mapping[str, _Package]) -> str:
     """
     tested = sorted(name for name, each in packages.items() if each.has_inner_tests)
     return f"-gcflags=-I=defence-{zlib.crc32(ascii(tested).encode())}"
+
+
+def _with_gcflags(batch: Batch, flag: str) -> list[str]:
+    """The ``args``, with the flag after any ``-gcflags``, as the last wins, and before packages."""
+    args, place = batch.settings.args, 0
+    for at, word in enumerate(args):
+        name, equals, _ = word.partition("=")
+        if name in ("-gcflags", "--gcflags"):
+            place = at + (1 if equals else 2)
+    return [*args[:place], flag, *args[place:]]
 
 
 def _listed(batch: Batch, *flags: str) -> list[Any]:

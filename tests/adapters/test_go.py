@@ -1,5 +1,7 @@
 import subprocess
 
+import pytest
+
 from pytest_defence.contracts import AdapterContract
 from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
@@ -113,17 +115,20 @@ class TestGofmtCheck(AdapterContract):
         assert mended(self.bad, said["_b.go"]["errors"][0]["fix"]) == self.good
 
 
-def importing_a_bad_module(box):
+def importing_a_bad_module(box, args=()):
     need("go")
-    box.config("[validators.go-vet]\ntimeout = 200")
+    box.config(f"[validators.go-vet]\ntimeout = 200\nargs = {list(args)}")
     box.write({f"{name}/go.mod": f"module {name}\ngo 1.21\n" for name in ("app", "lib")})
     box.write({"go.work": "go 1.21\nuse (\n./app\n./lib\n)\n"})
     box.write({"app/a.go": 'package app\n\nimport _ "lib"\n'})
     box.write({"lib/a.go": "package lib\n\nfunc F(x int) { x = x }\n"})
 
 
-def test_what_go_has_seen_as_an_import_is_still_vetted_and_the_reverse(box):
-    importing_a_bad_module(box)
+@pytest.mark.parametrize(
+    "args", [[], ["./..."], ["-gcflags=all=-N"], ["--gcflags", "all=-N", "./..."]], ids=" ".join
+)
+def test_what_go_has_seen_as_an_import_is_still_vetted_and_the_reverse(box, args):
+    importing_a_bad_module(box, args)
     for module, status in [("app", "clean"), ("lib", "finding"), ("app", "clean")]:
         assert box.check("--no-cache", module).statuses()[f"{module}/a.go::go-vet"] == status
 
