@@ -65,6 +65,7 @@ class _Pool:
 
     remotes: list[_Remote] = field(default_factory=list)
     inbox: SimpleQueue[tuple[_Remote, str | None]] = field(default_factory=SimpleQueue)
+    origins: dict[Pair, dict[str, Any]] = field(default_factory=dict)
 
     def add(self, remote: _Remote) -> None:
         self.remotes.append(remote)
@@ -111,6 +112,7 @@ class Controller:
         self._specs: Sequence[Any] = ()
         self._restarts = 0
         self._origins: dict[Pair, dict[str, Any]] = {}
+        """Those of the pool whose results are being reported."""
         self._expected = 0
         self._failed_only = False
         self._parting: dict[str, Any] | None = None
@@ -185,8 +187,10 @@ class Controller:
         threads = ThreadPoolExecutor(len(self._pools))
         later = [threads.submit(list, each) for each in others]
         threads.shutdown(wait=False)
+        self._origins = self._pools[0].origins
         yield first
-        for future in later:
+        for pool, future in zip(self._pools[1:], later, strict=True):
+            self._origins = pool.origins
             yield (result for result in future.result())
 
     def _share(self, plan: Plan, pool: _Pool) -> Generator[Result, None, None]:
@@ -211,7 +215,7 @@ class Controller:
                 prefix, remote.units = remote.units[0].prefix, []
                 origin = internals.attribute_to(remote.node, remote.hello["info"])
                 for own, verdict, *rest in message["results"]:
-                    self._origins[pair := within(prefix, Pair(*own))] = origin
+                    pool.origins[pair := within(prefix, Pair(*own))] = origin
                     yield Result(pair, payload.loads(verdict), *rest)
         yield from (Result(within(u.prefix, pair), _ABANDONED) for u in waiting for pair in u.pairs)
 

@@ -47,6 +47,28 @@ def test_dist_each_repeats_the_sweep(box):
     assert (run.returncode, box.runs()) == (1, [["a.txt"]] * 2)
 
 
+def test_dist_each_keeps_a_pair_with_its_worker_while_another_answers(box):
+    late = """import os, time
+while os.environ["PYTEST_XDIST_WORKER"] == "gw1" and not os.path.exists("started"):
+    time.sleep(0.02)
+"""
+    conftest = """import threading
+def pytest_runtest_call():
+    open("started", "w").close()
+    for thread in threading.enumerate():
+        if thread.name.startswith("ThreadPoolExecutor"):
+            thread.join(20)
+def pytest_runtest_logreport(report):
+    if report.nodeid == "a.txt::t":
+        with open("workers", "a") as log:
+            print(report.worker_id, file=log)
+"""
+    box.tool(late + FINDS_BAD).write({"a.txt": "bad", "conftest.py": conftest})
+    run = box.pytest("--defence", "-n", "2", "--dist", "each", "a.txt")
+    assert [case.get("name") for case in run.cases] == ["a.txt::t"] * 2
+    assert (box.root / "workers").read_text().split() == ["gw0"] * 3 + ["gw1"] * 3
+
+
 def test_last_failed_carries_from_a_parallel_run(box):
     box.write({"a.json": "{", "b.json": "{}", "test_x.py": TESTS}).pytest("--defence", "-n", "2")
     assert box.pytest("--defence", "--lf").ids == {"a.json::jsonlint": "failed"}
