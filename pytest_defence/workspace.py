@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_defence.config.load import config_in, load_config
 from pytest_defence.config.settings import Config
@@ -29,6 +29,10 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs, expand
 from pytest_defence.tree.names import directories_of
+
+if TYPE_CHECKING:
+    from pytest_defence.engine.compare import Change
+    from pytest_defence.engine.moves import Moves
 
 
 def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
@@ -67,6 +71,27 @@ class Workspace:
         found = {c.root: c for each in configs for c in (each, *_members(each, tree))}
         prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
         return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
+
+    @classmethod
+    def governing(cls, paths: Iterable[Path], cwd: Path) -> dict[Path, Workspace]:
+        """The one of each file's nearest config. One with none needs a repository, or ``cwd``."""
+        disk = Disk(cwd)
+        config_for = cache(lambda directory: load_config(directory, disk))
+        opened = cache(lambda root: cls.of([config_for(root)], disk))
+
+        @cache
+        def at(directory: Path) -> Workspace | None:
+            config = config_for(directory)
+            if not (config.source or (config.root / ".git").exists()):
+                return opened(cwd) if directory.is_relative_to(cwd) else None
+            above = config.root.parent
+            if config.source and above != config.root and config_for(above).projects:
+                outer = at(above)
+                if outer and any(each.root == config.root for each in outer.projects.values()):
+                    return outer
+            return opened(config.root)
+
+        return {path: found for path in paths if (found := at(path.parent))}
 
     def covering(self, files: Iterable[str]) -> Workspace:
         """With no config at the root, each of these files goes to its nearest one."""
@@ -131,6 +156,23 @@ class Workspace:
             settle = self.settler(plan)
             return Run(plan, [final for each in raw for final in settle(each)], self.has_record)
         return Run(plan, Settler(plan).add_all(raw))
+
+    def compare(
+        self, before: Tree, after: Run, moves: Moves, cancelled: Cancellation | None = None
+    ) -> list[Change]:
+        """What a run says that it would not of ``before``. Only what has spoken is run again."""
+        from pytest_defence.engine.compare import baseline_of, compare
+
+        request = after.plan.request
+        if request.edit:
+            files = (moves.get(file, file) for file in after.plan.files)
+            targets = (Target(self.root / file) for file in files if before.kind(file) == "file")
+            request = request._replace(targets=tuple(targets))
+        if request.targets == () or not (is_needed := baseline_of(after, moves)):
+            return compare(None, after, moves)
+        plan = self.plan(before, request)
+        plan = plan.only(pair for pair in plan.pairs if is_needed(pair, plan.validator(pair)))
+        return compare(self.run(plan, cancelled), after, moves)
 
     def execute(
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None

@@ -24,6 +24,8 @@ operations:
   replace_lines PATH START END  replace these lines with standard input
   paste PATH                    write standard input as the whole file
   append PATH                   add standard input as the last lines
+  delete PATH                   remove the file
+  move PATH TO                  give the file a new path
   batch                         a JSON list of the above, on standard input
 
 examples:

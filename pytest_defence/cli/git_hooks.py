@@ -51,6 +51,12 @@ def hook_path(hook: str) -> Path:
     )
 
 
+def own_program() -> Path:
+    """The ``defence`` command, also if we were started as a module."""
+    program = Path(os.path.abspath(sys.argv[0]))
+    return program if program.name == "defence" else Path(sys.executable).with_name("defence")
+
+
 def install(hook: str, project: Path, *, fix: bool) -> Path | None:
     """Returns where the hook that was there is kept, if there is one."""
     path = hook_path(hook)
@@ -114,9 +120,7 @@ def _command(hook: str, *, fix: bool) -> str:
 
 
 def _script(hook: str, kept: Version, projects: Iterable[str], *, fix: bool) -> str:
-    program = os.path.abspath(sys.argv[0])
-    if os.path.basename(program) != "defence":  # We were started as a module.
-        program = str(Path(sys.executable).with_name("defence"))
+    program = str(own_program())
     gone = (
         f"{hook}: nothing was checked, since defence is neither at {program} nor on PATH. "
         "Run `defence install` again, or pass --no-verify to git."

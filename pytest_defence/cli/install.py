@@ -2,6 +2,8 @@
 
 A hook that is already there is kept, and runs first. SKIP=NAME leaves a
 validator out of one commit, and SKIP=defence leaves them all out.
+
+With --agent, add our hooks to a coding agent's settings for this project instead.
 """
 
 from __future__ import annotations
@@ -10,8 +12,11 @@ import argparse
 import os
 from pathlib import Path
 
+from pytest_defence.agents.hooks import AGENTS, settings
+from pytest_defence.agents.hooks.call import Agent
 from pytest_defence.cli import git_hooks
 from pytest_defence.errors import UsageError
+from pytest_defence.system.git import repository_root
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -21,12 +26,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--hook",
         choices=git_hooks.HOOKS,
-        default="pre-commit",
         help="pre-push checks the commits that are being pushed",
     )
+    parser.add_argument("--agent", choices=AGENTS, help="check this coding agent's edits")
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.agent:
+        if args.fix or args.hook:
+            raise UsageError("--fix and --hook are for git's hooks, so run install again for those")
+        return _for_agent(AGENTS[args.agent])
+    args.hook = args.hook or "pre-commit"
     if args.fix and args.hook == "pre-push":
         raise UsageError("--fix is for the pre-commit hook: what is pushed is already committed")
     kept = git_hooks.install(args.hook, Workspace.load(Path.cwd()).root, fix=args.fix)
@@ -35,4 +45,18 @@ def run(args: argparse.Namespace) -> int:
     print(f"Wrote {path}. Each {what} is now {'fixed and ' * args.fix}checked.")
     if kept:
         print(f"The hook that was there runs first, from {flatten(os.path.relpath(kept))}.")
+    return 0
+
+
+def agent_root() -> Path:
+    """Where agents look for a project's settings: the repository's top, or else the project's."""
+    top = repository_root(Path.cwd())
+    return top if (top / ".git").exists() else Workspace.load(top).root
+
+
+def _for_agent(agent: Agent) -> int:
+    settings.install(agent, root := agent_root(), git_hooks.own_program())
+    path = flatten(os.path.relpath(root / agent.settings))
+    print(f"Wrote {path}. The edits and turns of {agent.title} are checked from its next start.")
+    print("It runs a project's hooks only once you have told it to trust them.")
     return 0

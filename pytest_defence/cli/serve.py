@@ -1,7 +1,8 @@
 """Run an MCP server, on standard input and output, for a coding agent.
 
 Its tool validate_code checks text before it is written and says what the change
-breaks in other files. list_defences and explain describe the project's checks.
+breaks in other files. propose_fixes gives the patch of `defence fix`, and
+list_defences and explain describe the project's checks.
 """
 
 from __future__ import annotations

@@ -1,17 +1,30 @@
-"""Remove the git hooks that `defence install` wrote, and put back those that were there."""
+"""Remove the git hooks that `defence install` wrote, and put back those that were there.
+
+With --agent, take our hooks out of that agent's settings instead.
+"""
 
 from __future__ import annotations
 
 import argparse
 
+from pytest_defence.agents.hooks import AGENTS, settings
 from pytest_defence.cli import git_hooks
+from pytest_defence.cli.install import agent_root
+
+_NONE = "There is no hook of ours to remove."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--hook", choices=git_hooks.HOOKS, help="only this one")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--hook", choices=git_hooks.HOOKS, help="only this one")
+    which.add_argument("--agent", choices=AGENTS, help="this coding agent's hooks")
 
 
 def run(args: argparse.Namespace) -> int:
+    if agent := AGENTS.get(args.agent):
+        had_any = settings.uninstall(agent, agent_root())
+        print(f"Removed our hooks from {agent.settings}." if had_any else _NONE)
+        return 0
     done = filter(None, map(git_hooks.uninstall, [args.hook] if args.hook else git_hooks.HOOKS))
-    print("\n".join(done) or "There is no hook of ours to remove.")
+    print("\n".join(done) or _NONE)
     return 0

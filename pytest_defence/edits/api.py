@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from pytest_defence.edits.journal import Journal, claim
-from pytest_defence.edits.operations import Operation, perform
+from pytest_defence.edits.operations import Operation, as_step
 from pytest_defence.edits.receipt import FileReceipt, Receipt
+from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, capture, merged
 from pytest_defence.edits.transaction import Abort, Transaction
 from pytest_defence.errors import UsageError
-from pytest_defence.system.files import Version, read_version, write_version
+from pytest_defence.system.files import ABSENT, Version, read_version, write_version
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -31,18 +32,18 @@ def apply_edits(
     """
     here = Path(os.path.realpath(cwd))
     workspace = Workspace.load(here)
-    steps = [
-        (each, Subject.locate(workspace.root, here, each.path, each.op)) for each in operations
-    ]
-    subjects = merged(subject for _, subject in steps)
+    steps = [(step, step.subjects(workspace.root, here)) for step in map(as_step, operations)]
+    subjects = merged(each for _, some in steps for each in some)
     workspace = workspace.covering(each.name for each in subjects)
     with claim(workspace.root, [each.name for each in subjects], waiting) as journal:
         old = {each.name: capture(workspace.root, each.name) for each in subjects}
-        planned = _planned(workspace.root, steps, old)
-        if not planned:
+        draft = _drafted(workspace.root, steps, old)
+        if not draft.changes:
             return Receipt(workspace.root, tuple(FileReceipt(name, "unchanged") for name in old))
-        transaction = Transaction(workspace, journal, subjects, old, defer_slow=len(steps) > 1)
-        return transaction.run(partial(_write, journal), planned)
+        transaction = Transaction(
+            workspace, journal, subjects, old, defer_slow=len(steps) > 1, moves=draft.moves or None
+        )
+        return transaction.run(partial(_write, journal), draft.changes)
 
 
 def guard_command(
@@ -81,27 +82,25 @@ def guard_command(
         return Transaction(workspace.covering(names), journal, subjects, old).run(edit, {})
 
 
-def _planned(
-    root: Path, steps: Sequence[tuple[Operation, Subject]], old: Mapping[str, Version]
-) -> dict[str, Version]:
-    """What each file that changes will hold, worked out in memory."""
-    new = dict(old)
-    for number, (operation, subject) in enumerate(steps, 1):
-        name = subject.name
-        now = new[name]
+def _drafted(
+    root: Path, steps: Sequence[tuple[Step, list[Subject]]], old: Mapping[str, Version]
+) -> Draft:
+    draft = Draft(old)
+    for number, (step, subjects) in enumerate(steps, 1):
+        name = subjects[0].name
         try:
             if old[name].kind == "file" and not os.access(root / name, os.W_OK):
-                raise UsageError("the file is read-only")
-            data = perform(operation, name, now.data if now.kind == "file" else None)
+                raise UsageError(f"{flatten(step.path)}: the file is read-only")
+            draft.take(step, subjects)
         except UsageError as error:
             which = f"operation {number}: " if len(steps) > 1 else ""
-            raise UsageError(f"{which}{flatten(operation.path)}: {error}") from None
-        new[name] = Version("file", data, now.mode)
-    return {name: version for name, version in new.items() if version != old[name]}
+            raise UsageError(f"{which}{error}") from None
+    return draft
 
 
 def _write(journal: Journal) -> None:
-    for name, version in journal.written.items():
+    """Deletions come last, so that a moved file is at every moment in one place or the other."""
+    for name, version in sorted(journal.written.items(), key=lambda each: each[1] == ABSENT):
         path = journal.root / name
         try:
             if read_version(path) != journal.old[name]:

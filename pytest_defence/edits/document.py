@@ -11,6 +11,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.text import byte_order_mark, python_encoding, xml_encoding
 
 _WITH_CODING_LINES = (".py", ".pyi", ".pyw", ".rb")
+_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 _STRAY_BYTE = "[\udc80-\udcff]"
 _BEYOND_ASCII = "[^\x00-\x7f\udc80-\udcff]"
 
@@ -57,6 +58,11 @@ class Document(NamedTuple):
             return self.bom + text.encode(codec, "surrogateescape")
         except UnicodeEncodeError as error:
             raise UsageError(f"{text[error.start]!a} cannot be written in {codec}") from None
+
+
+def pattern_for(text: str) -> re.Pattern[str]:
+    """Finds ``text``. An LF in it stands for any line end, unless it also holds a CR."""
+    return re.compile(_LINE_END.join(map(re.escape, [text] if "\r" in text else text.split("\n"))))
 
 
 def _declared(name: str, text: str) -> str:

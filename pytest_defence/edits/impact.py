@@ -52,6 +52,8 @@ class Impact:
     total: int = 0
     reason: str | None = None
     """Why the rest had none."""
+    is_faulty: bool = False
+    """That is more than a tool that is not installed."""
 
     @property
     def files(self) -> list[str]:
@@ -95,21 +97,37 @@ def impact_between(
     try:
         return _summary(_gains(workspace, before, after, changed, readers, cancelled))
     except UsageError as error:
-        return Impact("unavailable", reason=str(error))
+        return Impact("unavailable", reason=str(error), is_faulty=True)
 
 
-def impact_of(
-    workspace: Workspace, edit: Plan, cancelled: Cancellation | None = None
+def impacts_of(
+    workspace: Workspace,
+    after: Tree,
+    parts: Mapping[str, Collection[str]],
+    select: Sequence[str] = (),
+    cancelled: Cancellation | None = None,
 ) -> dict[str, Impact]:
-    """For each file of an edit, what all of it breaks according to the validators that read it."""
-    files = [os.path.relpath(each.path, workspace.root) for each in edit.request.targets or ()]
-    trees, select = (as_mirrored(workspace.tree), edit.tree), edit.request.select
-    readers = {f: {each.name for each in _readers(workspace, f, trees, select)} for f in files}
-    gains = _gains(workspace, *trees, files, set().union(*readers.values()), cancelled)
-    return {
-        file: _summary({pair: each for pair, each in gains.items() if pair.validator in own})
-        for file, own in readers.items()
+    """For each part of an unsaved change, what all of it breaks by the validators of that part.
+
+    A part is the names of one file: its own, or both ends of its move.
+    """
+    trees = (as_mirrored(workspace.tree), after)
+    readers = {
+        part: {each.name for file in files for each in _readers(workspace, file, trees, select)}
+        for part, files in parts.items()
     }
+    changed = {file for files in parts.values() for file in files}
+    gains = _gains(workspace, *trees, changed, set().union(*readers.values()), cancelled)
+    return {
+        part: _summary({pair: each for pair, each in gains.items() if pair.validator in own})
+        for part, own in readers.items()
+    }
+
+
+def impact_of(workspace: Workspace, edit: Plan) -> dict[str, Impact]:
+    """The same for each file of an edit's plan."""
+    files = (os.path.relpath(each.path, workspace.root) for each in edit.request.targets or ())
+    return impacts_of(workspace, edit.tree, {file: [file] for file in files}, edit.request.select)
 
 
 def as_mirrored(tree: Tree) -> Tree:
@@ -203,4 +221,5 @@ def _summary(gains: Mapping[Pair, Verdict]) -> Impact:
         compared=len(known - unchecked),
         total=len(known | unchecked),
         reason=next((f"{pair.validator}: {why}" for pair, why in unknown.items()), None),
+        is_faulty=any(isinstance(each, NoVerdict) for each in gains.values()),
     )

@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, final
 
-from pytest_defence.edits.document import Document
+from pytest_defence.edits.document import Document, pattern_for
+from pytest_defence.edits.steps import Step
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import plural, position
 
@@ -17,10 +19,11 @@ FIELDS = {
     "replace_lines": ("start", "end", "text"),
     "paste": ("text",),
     "append": ("text",),
+    "delete": (),
+    "move": ("to",),
 }
 """What each operation takes besides its path."""
-_TYPES = {"path": str, "old": str, "new": str, "start": int, "end": int, "text": str}
-_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
+_TYPES = {"path": str, "old": str, "new": str, "start": int, "end": int, "text": str, "to": str}
 _LINE = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
 
 
@@ -29,7 +32,7 @@ _LINE = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
 class Operation:
     """One edit. A field that is missing, wrong or not for this ``op`` raises ``UsageError``."""
 
-    op: Literal["edit", "replace", "replace_lines", "paste", "append"]
+    op: Literal["edit", "replace", "replace_lines", "paste", "append", "delete", "move"]
     path: str
     old: str | None = None
     new: str | None = None
@@ -38,6 +41,8 @@ class Operation:
     end: int | None = None
     """The last line to replace."""
     text: str | None = None
+    to: str | None = None
+    """The file's new path."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.op, str) or self.op not in FIELDS:
@@ -80,6 +85,12 @@ def _read_entry(entry: object) -> Operation:
     return Operation(**entry)
 
 
+def as_step(operation: Operation) -> Step:
+    if operation.op in ("delete", "move"):
+        return Step(operation.op, operation.path, to=operation.to)
+    return Step(operation.op, operation.path, partial(perform, operation))
+
+
 def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
     """What the file ``name`` holds after ``operation``. ``None`` is a file that does not exist."""
     if data is None and operation.op not in ("paste", "append"):
@@ -97,9 +108,8 @@ def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
 
 
 def _replace(source: Document, old: str, new: str, once: bool) -> str:
-    """LF stands for any line end, unless ``old`` holds a CR: then both texts are exact."""
-    exact = "\r" in old
-    pattern = re.compile(_LINE_END.join(map(re.escape, [old] if exact else old.split("\n"))))
+    """If ``old`` holds a CR, both texts are exact."""
+    pattern = pattern_for(old)
     first = pattern.search(source.text)
     if first is None:
         raise UsageError("the old text is not in the file")
@@ -109,7 +119,7 @@ def _replace(source: Document, old: str, new: str, once: bool) -> str:
             f"the old text occurs more than once, on lines {one} and {two}. "
             "Quote more of it, or use replace to change every occurrence"
         )
-    new = new if exact else source.with_line_ends(new)
+    new = new if "\r" in old else source.with_line_ends(new)
     return pattern.sub(lambda _: new, source.text)
 
 

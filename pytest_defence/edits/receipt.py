@@ -9,11 +9,18 @@ from typing import Literal, NamedTuple, TypeAlias, final
 from pytest_defence.edits.impact import Impact
 from pytest_defence.edits.undo import Undone
 from pytest_defence.engine.compare import Change
+from pytest_defence.system.files import Version
 
 Action: TypeAlias = Literal["created", "edited", "deleted", "unchanged"]
 State: TypeAlias = Literal[
     "unchanged", "landed", "left_on_disk", "not_checked", "rolled_back", "not_restored"
 ]
+
+
+def action_of(old: Version, new: Version) -> Action:
+    if new.kind == "absent":
+        return "deleted"
+    return "created" if old.kind == "absent" else "edited"
 
 
 class Formatted(NamedTuple):

@@ -36,6 +36,7 @@ class Subject(NamedTuple):
     def hooked(self, hooks_into: Collection[str]) -> str | None:
         """The first of its operations that ``hooks_into`` names."""
         wanted = {"guard" if each == "vim" else each for each in hooks_into}
+        wanted |= {"delete", "move"} if "paste" in wanted else set()  # Each takes a whole file.
         return next((each for each in self.operations if each in wanted), None)
 
     def at_home(self, workspace: Workspace) -> tuple[Project, Subject]:

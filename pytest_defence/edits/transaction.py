@@ -8,7 +8,7 @@ from dataclasses import replace
 from pytest_defence.edits.impact import Impact, impact_between
 from pytest_defence.edits.journal import Journal, unwritable
 from pytest_defence.edits.own_settings import regression, unloadable
-from pytest_defence.edits.receipt import Action, FileReceipt, Interrupted, Receipt
+from pytest_defence.edits.receipt import FileReceipt, Interrupted, Receipt, action_of
 from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
 from pytest_defence.engine.compare import Change, compare
@@ -123,7 +123,7 @@ class Transaction:
         if self._moves is None:
             self._moves = find_moves(self._before, self._workspace.tree, changed)
         for name in (each.name for each in subjects if each.name in changed):
-            change = _change(self._old[name], new[name])
+            change = action_of(self._old[name], new[name])
             self._files[name] = FileReceipt(name, change, moved_from=self._moves.get(name))
         return [each for each in subjects if each.name in changed]
 
@@ -222,9 +222,3 @@ class Transaction:
 
     def _receipt(self, undone_because: str | None) -> Receipt:
         return Receipt(self._workspace.root, tuple(self._files.values()), undone_because)
-
-
-def _change(old: Version, new: Version) -> Action:
-    if new.kind == "absent":
-        return "deleted"
-    return "created" if old.kind == "absent" else "edited"

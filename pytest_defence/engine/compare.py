@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
@@ -19,6 +19,7 @@ from pytest_defence.model import (
     Diagnostic,
     Finding,
     NoVerdict,
+    Pair,
     Result,
     diagnostics_of,
 )
@@ -95,6 +96,32 @@ def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[
         rolls_back = regressed and blocks(validator, result, baseline, fresh)
         changes.append(Change(baseline, result, fresh, regressed, rolls_back))
     return changes
+
+
+def baseline_of(after: Run, moves: Moves) -> Callable[[Pair, Validator], bool] | None:
+    """Tells the earlier pairs that ``compare`` needs for this run, or is ``None`` if none is.
+
+    Those are the pairs that say something, the rest of their programs, and their files' parsers.
+    """
+    earlier = {p: Pair(moves.get(p.path, p.path), p.validator) for p, *_ in after.results}
+    spoken = [
+        earlier[r.pair]
+        for r in after.results
+        if isinstance(r.verdict, Finding) or diagnostics_of(r.verdict) or r.notes
+    ]
+    pairs, files, names = set(spoken), {p.path for p in spoken}, {p.validator for p in spoken}
+    asked = set(earlier.values())
+    is_audit = any(after.plan.validators[name].bookkeeping for name in names)
+
+    def is_needed(pair: Pair, validator: Validator) -> bool:
+        if pair not in asked:
+            return False
+        if is_audit or pair in pairs:  # What the record lacks depends on every result.
+            return True
+        in_program = validator.program_scoped and validator.name in names
+        return in_program or (validator.syntax and pair.path in files)
+
+    return is_needed if spoken else None
 
 
 def blocks(

@@ -65,6 +65,21 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
     return {os.path.join(top, name): how for name, how in changes.items()}
 
 
+def head(top: Path) -> str | None:
+    """The commit that is checked out, if there is a repository here and it has one."""
+    with contextlib.suppress(UsageError):
+        if (top / ".git").exists():
+            return ask("", top, "rev-parse", "--verify", "--quiet", "HEAD").strip()
+    return None
+
+
+def differing_from(top: Path, commit: str) -> set[str]:
+    """The files on disk that may differ from a commit's, those that git ignores aside."""
+    diff = ("diff", "--name-only", "--no-renames", "--ignore-submodules", "-z", commit, "--")
+    untracked = ("ls-files", "-z", *_UNTRACKED)
+    return {name for args in (diff, untracked) for name in records(ask("git", top, *args))}
+
+
 def content_before(path: Path, cwd: Path, since: str | None) -> bytes:
     """A file in the merge base with ``since``, or else in HEAD. It is empty if there was none."""
     with contextlib.suppress(UsageError):

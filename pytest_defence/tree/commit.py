@@ -1,19 +1,20 @@
-"""A commit that is being pushed, seen through an index of its own."""
+"""A commit, such as one that is being pushed, seen through an index of its own."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
+from pytest_defence.system.files import Version
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.tree import Changes
-from pytest_defence.tree.index import Index
+from pytest_defence.tree.index import Index, checked_out, entries_in
 
 _ask = partial(git.ask, "pushed")
 
@@ -44,6 +45,14 @@ def commit_tree(cwd: Path, tip: str, known: str, remote: str) -> Iterator[Commit
             shutil.copy2(git.git_path("pushed", top, "index"), index)
         _ask(top, "read-tree", "--reset", "--no-recurse-submodules", tip, index=index)
         yield Commit(cwd, index, changes)
+
+
+def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
+    """Those of these files that a commit has."""
+    with temporary_directory() as directory:
+        ask = partial(git.ask, commit, top, index=(index := directory / "index"))
+        ask("read-tree", "--no-sparse-checkout", commit)
+        return checked_out(ask, {n: each for n, each in entries_in(top, index) if n in names})
 
 
 def _changes(top: Path, tip: str, known: str, remote: str) -> Changes:

@@ -63,7 +63,7 @@ class Index(Overlay):
         doubtful |= _converted(ask, entries, sizes)
         changes = {name: ABSENT for name in untracked if not is_environment(f"{top}/{name}")}
         changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
-        changes |= _checked_out(ask, {n: entries[n] for n in doubtful & entries.keys()})
+        changes |= checked_out(ask, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
         self.entries = entries
         self._modes = {os.path.join(top, name): each.mode for name, each in entries.items()}
@@ -116,7 +116,7 @@ def _converted(ask: _Ask, entries: Mapping[str, Entry], sizes: Mapping[str, int]
     return {name for name, n in rows if not n.isdigit() or int(n) < sizes[name] <= 2 * int(n)}
 
 
-def _checked_out(ask: _Ask, entries: Mapping[str, Entry]) -> dict[str, Version]:
+def checked_out(ask: _Ask, entries: Mapping[str, Entry]) -> dict[str, Version]:
     """In an empty work tree, git takes ``.gitattributes`` from the index too."""
     sparse = any(each.tag in "Ss" for each in entries.values())
     try:

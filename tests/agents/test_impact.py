@@ -110,10 +110,13 @@ def test_each_status_through_the_server(box):
         assert session.validate("lib.txt", "crash")["impact"]["status"] == "unavailable"
 
         box.write({"third.txt": "a", "quiet.txt": "silent"})
-        for each in session.batch({"lib.txt": "b", "app.txt": "b"})["files"]:
-            result = each["result"]
+        files = session.batch({"lib.txt": "b", "app.txt": "b"})["files"]
+        first, second = (each["result"] for each in files)
+        assert [broken["file"] for broken in first["impact"]["breaks"]] == ["third.txt"]
+        assert (second["impact"]["stated_under"], "breaks" in second["impact"]) == (0, False)
+        for result in (first, second):
             assert result["status"] == "ok"
-            assert [broken["file"] for broken in result["impact"]["breaks"]] == ["third.txt"]
+            assert "adds findings to 1 other file" in result["next_step"]
             assert result["impact"]["unchecked_dependants"] == {"returned": 1, "total": 2}
 
 

@@ -33,7 +33,7 @@ def test_the_server_describes_itself_from_the_config(box):
         told = session.client.instructions
         assert session.validate("a.json", "1")["impact"] == {"status": "disabled"}
         assert "limit of 5,000" in session.validate("a.json", " " * 5001)["next_step"]
-    assert list(tools) == ["validate_code", "list_defences", "explain"]
+    assert list(tools) == ["validate_code", "propose_fixes", "list_defences", "explain"]
     schema = tools["validate_code"].input_schema
     assert "$ref" not in json.dumps(schema)
     assert schema["properties"]["files"]["maxItems"] == 50
@@ -189,7 +189,7 @@ def test_the_budget_keeps_the_head_and_an_error_for_each_blocked_file(box):
     assert (kept > 50, one["truncated"]["total"]) == (True, 901)
     assert all(each["result"]["errors"][0]["line"] == 1 for each in many["files"])
     for answer in (one, many):
-        assert len(json.dumps(answer, separators=(",", ":"))) < 32_000
+        assert len(json.dumps(answer, separators=(",", ":"))) <= 28_000
 
 
 def test_without_the_extra_the_command_says_what_to_install(box):

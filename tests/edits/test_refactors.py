@@ -1,6 +1,7 @@
 """A change of several files: what it breaks elsewhere, what moves with a file, what is let by."""
 
 import json
+import os
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.agents.client import serving
 from tests.agents.test_governed import HAZARD, SCOPE
 from tests.agents.test_impact import AGREES
 from tests.support import need
+from tests.trees import contents
 
 STRICT = "rollback_on_fail = true\n"
 PROGRAM = {
@@ -28,6 +30,8 @@ TOLERANT = f"[validators.ruff]\n{STRICT}args = '--select F'\ntolerate = ['F401']
     "command",
     [
         ["apply", "edit", "lib.py", "total", "subtotal"],
+        ["apply", "delete", "lib.py"],
+        ["apply", "move", "lib.py", "new.py"],
         ["guard", "lib.py", "--", "rm", "lib.py"],
         ["guard", "lib.py", "new.py", "--", "mv", "lib.py", "new.py"],
     ],
@@ -121,3 +125,50 @@ def test_what_is_tolerated_does_not_block_through_mcp(box):
         result = session.validate("a.py", "import os\n")
         assert (result["status"], result["must_fix_before_write"]) == ("error", False)
         assert session.validate("a.py", "import os\nunknown\n")["must_fix_before_write"]
+
+
+def test_a_move_keeps_the_mode_and_the_old_findings_whatever_else_is_done_to_the_file(box):
+    box.tool(settings=STRICT).write({"a.txt": "bad\n1\n2\n3\n"})
+    (box.root / "a.txt").chmod(0o750)
+    steps = [
+        Operation("move", "a.txt", to="b.txt"),
+        Operation("replace_lines", "b.txt", start=2, end=4, text="other\n"),
+        Operation("move", "b.txt", to="d/c.txt"),
+    ]
+    receipt = apply_edits(steps)
+    assert (receipt.ok, receipt.files[-1].moved_from) == (True, "a.txt")
+    assert [each.name for each in box.root.rglob("*.txt")] == ["c.txt"]
+    assert (box.root / "d/c.txt").stat().st_mode & 0o777 == 0o750
+
+
+def test_a_move_that_breaks_the_file_is_undone_with_the_rest(box):
+    box.write({"a.txt": "not JSON", "b.txt": "b"})
+    batch = [{"op": "delete", "path": "b.txt"}, {"op": "move", "path": "a.txt", "to": "d/a.json"}]
+    done = box.defence("apply", "batch", stdin=json.dumps(batch))
+    assert (done.returncode, sorted(os.listdir(box.root))) == (1, ["a.txt", "b.txt"])
+
+
+def test_a_link_is_itself_what_moves_or_goes(box):
+    (box.write({"a.json": "1"}).root / "link.json").symlink_to("a.json")
+    assert box.defence("apply", "move", "link.json", "other.json").returncode == 0
+    assert os.readlink(box.root / "other.json") == "a.json"
+    assert box.defence("apply", "delete", "other.json").returncode == 0
+    assert os.listdir(box.root) == ["a.json"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("delete none.txt", "no such file"),
+        ("delete d", "names a directory"),
+        ("move d/a.txt b.txt", "is there already"),
+        ("move b.txt ./b.txt", "is there already"),
+        ("move b.txt d", "names a directory"),
+        ("move b.txt ../b.txt", "outside the project"),
+        ("move b.txt", "usage: defence apply move PATH TO"),
+    ],
+)
+def test_a_move_or_a_deletion_that_could_lose_something_is_refused(box, words, cause):
+    before = contents(box.write({"d/a.txt": "a", "b.txt": "b"}).root)
+    done = box.defence("apply", *words.split())
+    assert (done.returncode, cause in done.stderr, contents(box.root)) == (2, True, before)

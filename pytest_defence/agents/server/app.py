@@ -15,7 +15,8 @@ from mcp.server.stdio import stdio_server
 
 from pytest_defence import __version__
 from pytest_defence.agents.server import lookups, wording
-from pytest_defence.agents.server.answer import dumps
+from pytest_defence.agents.server.budget import dumps
+from pytest_defence.agents.server.fixes import propose_fixes
 from pytest_defence.agents.server.options import Options
 from pytest_defence.agents.server.validate import Reply, validate
 from pytest_defence.errors import UsageError, suggest
@@ -95,13 +96,15 @@ def _answer(
     try:
         if params.name == "validate_code":
             reply = validate(options, arguments, stop)
+        elif params.name == "propose_fixes":
+            reply = Reply(propose_fixes(options, arguments, stop))
         elif params.name in _LOOKUPS:
             reply = Reply(_LOOKUPS[params.name](options, arguments))
         else:
             name = tidy(params.name, 80)
             raise UsageError(f"unknown tool {name!r}. {suggest(name, wording.TOOLS)}")
     except UsageError as error:
-        reply = Reply({"error": str(error)}, refused=True)
+        reply = Reply({"error": tidy(str(error))}, refused=True)
     text = dumps(reply.document)
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=text)],

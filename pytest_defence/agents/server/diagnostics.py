@@ -43,6 +43,8 @@ class Entry(NamedTuple):
     file: str
     validator: str
     said: Diagnostic
+    new: bool | None = None
+    """Whether the change brings it, if that is known."""
 
     @property
     def order(self) -> tuple[str, str, int, int]:
@@ -67,6 +69,7 @@ class Entry(NamedTuple):
             "message": said.msg,
             "line": said.line,
             "column": source.column(said.line, said.col) if said.line and said.col else None,
+            "new": self.new,
             **{key: value for key, value in optional.items() if value},
         }
 

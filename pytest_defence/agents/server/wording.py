@@ -17,8 +17,9 @@ from pytest_defence.workspace import Workspace
 
 _INSTRUCTIONS = """\
 Runs this project's own validators on text that you have not written yet. Call validate_code \
-with a file's whole new content before you write it. Send the files of one change in one call, \
-each once, so that they see each other. Nothing is written to the project.
+before you write: with edits, which is cheapest, or a whole new content, or delete or move_to. \
+Send the files of one change in one call, each once, so that they see each other. \
+Nothing is written to the project.
 
 {count} on: {names}. Able to block a write: {blocking}. The config is read again for every \
 call; list_defences shows it as it is now.
@@ -26,6 +27,7 @@ One call takes up to {files} files, {file_bytes:,} bytes a file and {request_byt
 all, and has {deadline:g} seconds.
 
 Reading a result
+- new, on a diagnostic: true if your change brings it, false if it was there before.
 - must_fix_before_write true: do not write this text. False says only that no blocking validator \
 objected; other errors will still fail the project's checks.
 - status not_applicable: the file was NOT checked, so it is neither passed nor failed. \
@@ -38,7 +40,8 @@ safe as it is; read a suggestion first. explain documents a check.
 _IMPACT = """\
 findings that other files gain from your change, by {programs}. It never blocks. An empty one \
 is not a clearance: tools miss dynamic uses, and text that equals the file on disk changes \
-nothing. Search the project yourself before you rename or remove something."""
+nothing. Search the project yourself before you rename or remove something. In a batch it is \
+stated once: stated_under is the index of the file that has it."""
 
 
 def instructions(workspace: Workspace, options: Options) -> str:
@@ -62,22 +65,40 @@ def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
     return schema | ({"required": list(required)} if required else {})
 
 
+def _path(description: str) -> dict[str, Any]:
+    bounds = {"minLength": 1, "maxLength": MAX_PATH_LENGTH}
+    return {"type": "string", **bounds, "description": description}
+
+
+def _flag(description: str) -> dict[str, Any]:
+    return {"type": "boolean", "description": description}
+
+
+_EDIT = {
+    "old_text": {"type": "string", "minLength": 1, "description": "It must occur exactly once."},
+    "new_text": {"type": "string"},
+    "replace_all": _flag("Replace every occurrence."),
+}
 _FILE = {
-    "file_path": {
-        "type": "string",
-        "minLength": 1,
-        "maxLength": MAX_PATH_LENGTH,
-        "description": "Absolute, or relative to the project root. The file need not exist.",
-    },
+    "file_path": _path("Absolute, or relative to the project root. The file need not exist."),
     "content": {
         "type": "string",
         "maxLength": MAX_FILE_BYTES,
         "description": f"The file's whole new text: at most {MAX_FILE_BYTES:,} bytes of UTF-8.",
     },
+    "edits": {
+        "type": "array",
+        "items": _object(_EDIT, "old_text", "new_text"),
+        "minItems": 1,
+        "description": "In place of content: replacements in the saved file, made in order.",
+    },
+    "move_to": _path("The file's new path. It may come with content or edits."),
+    "delete": _flag("The change deletes the file."),
+    "on_disk": _flag("Check the file as it is saved."),
 }
 _FILES = {
     "type": "array",
-    "items": _object(_FILE, *_FILE),
+    "items": _object(_FILE, "file_path"),
     "minItems": 1,
     "maxItems": MAX_FILES,
     "description": f"The files of one change, each once: at most {MAX_REQUEST_BYTES:,} bytes.",
@@ -88,8 +109,19 @@ _ID = {"type": "string", "minLength": 1, "description": "A diagnostic's check, s
 TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
     "validate_code": (
         "Check text before you write it, with the project's own validators, and learn what it "
-        "breaks in other files. Give either file_path with content, or files; never both.",
+        "breaks in other files. Give either file_path with one of content, edits, move_to, delete "
+        "and on_disk, or files; never both.",
         _object({**_FILE, "files": _FILES}),
+    ),
+    "propose_fixes": (
+        "Get the patch that the project's fixers and formatters would make to the saved files. "
+        "Nothing is written: apply it with git apply, or run defence fix.",
+        _object(
+            {
+                "paths": {"type": "array", "items": _path("A file or a directory. Default: all.")},
+                "unsafe": _flag("Also the fixes that a tool calls unsafe."),
+            }
+        ),
     ),
     "list_defences": (
         "List the project's validators and rules, what it excludes, and the findings it accepts.",

@@ -1,0 +1,118 @@
+"""The format of the tool ``apply_patch``, which adds, updates, moves and deletes files.
+
+Codex and Copilot read it alike, and differ in how they apply it. Where a hunk's lines are not in
+the file exactly, Copilot adjusts the new ones by rules of its own, so that is not predicted.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from pytest_defence.agents.hooks.call import as_written, existing
+from pytest_defence.edits.steps import Step
+from pytest_defence.errors import UsageError
+
+_HEADER = re.compile(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n")
+_PUNCTUATION = {
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
+    "'": "\u2018\u2019\u201a\u201b",
+    '"': "\u201c\u201d\u201e\u201f",
+    " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
+}
+_PLAIN = {ord(each): plain for plain, fancy in _PUNCTUATION.items() for each in fancy}
+_Blur = Callable[[str], str]
+_BLURS: Sequence[_Blur] = (str, str.rstrip, str.strip, lambda line: line.strip().translate(_PLAIN))
+"""The ways in which Codex compares lines, each tried on the whole file before the next."""
+
+
+class Hunk(NamedTuple):
+    anchor: str
+    """A line above it, or nothing."""
+    lines: list[str]
+    """Each starts with a space, a minus or a plus."""
+    at_end: bool = False
+
+
+def steps(patch: str, *, as_codex: bool) -> list[Step]:
+    body = re.search(r"(?ms)^\s*\*\*\* Begin Patch\s*\n(.*)^\s*\*\*\* End Patch", patch)
+    stray, *parts = _HEADER.split(body[1].replace("\r\n", "\n") if body else "")
+    if stray.strip() or not parts:
+        raise UsageError("the payload holds no patch that can be read")
+    files = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    return [step for each in files for step in _steps_for(*each, as_codex)]
+
+
+def _steps_for(action: str, path: str, body: str, as_codex: bool) -> Iterator[Step]:
+    path, lines = path.strip(), body.split("\n")[:-1]
+    if action == "Delete":
+        yield Step("delete", path)
+    elif action == "Add":
+        data = as_written("".join(f"{line[1:]}\n" for line in lines if line.startswith("+")))
+        yield Step("paste", path, lambda name, old: data)
+    else:
+        moving = re.fullmatch(r"\*\*\* Move to: (.+)", lines[0]) if lines else None
+        yield Step("edit", path, partial(_update, lines[1:] if moving else lines, as_codex))
+        if moving:
+            yield Step("move", path, to=moving[1].strip(), overwrites=True)
+
+
+def _hunks(lines: Sequence[str]) -> list[Hunk]:
+    hunks = [Hunk("", [])]
+    for line in lines:
+        if line.startswith("@@"):
+            hunks.append(Hunk(line[3:], []))
+        elif line.rstrip() == "*** End of File":
+            hunks[-1] = hunks[-1]._replace(at_end=True)
+        elif line[:1] in " -+":
+            hunks[-1].lines.append(line or " ")
+        else:
+            raise UsageError("a line of the patch starts with none of space, minus and plus")
+    return [each for each in hunks if each.lines or each.anchor]
+
+
+def _update(patch: Sequence[str], as_codex: bool, name: str, data: bytes | None) -> bytes:
+    source = existing(name, data)
+    lines = re.findall(r"[^\n]*\n|[^\n]+", source.text)
+    line_end = source.with_line_ends("\n")
+    is_unended = not source.text.endswith("\n")
+    if is_unended and lines:
+        lines[-1] += line_end
+    bare = [line.removesuffix("\n").removesuffix("\r") for line in lines]
+    find = partial(_find, bare, _BLURS if as_codex else _BLURS[:1])
+    added: dict[int, list[str]] = {}
+    cursor = 0
+    for anchor, changes, at_end in _hunks(patch):
+        cursor = find([anchor], cursor) + 1 if anchor else cursor
+        old = [line[1:] for line in changes if line[0] != "+"]
+        if not old:
+            at = cursor if anchor and not as_codex else len(lines)
+        else:
+            start = max(0, len(lines) - len(old)) if at_end else cursor
+            try:
+                at = find(old, start)
+            except UsageError:
+                if changes[-1] != " " or len(old) == 1:
+                    raise
+                changes, old = changes[:-1], old[:-1]  # It stood for the file's last line end.
+                at = find(old, start + at_end)
+            cursor = at + len(old)
+        for line in changes:
+            if line[0] == "+":
+                added.setdefault(at, []).append(line[1:] + line_end)
+            else:
+                lines[at] = "" if line[0] == "-" else lines[at]
+                at += 1
+    text = "".join("".join(added.get(at, ())) + line for at, line in enumerate([*lines, ""]))
+    return source.encode(text.removesuffix(line_end) if is_unended and not as_codex else text)
+
+
+def _find(lines: Sequence[str], blurs: Sequence[_Blur], wanted: Sequence[str], start: int) -> int:
+    for blur in blurs:
+        ours, theirs = list(map(blur, lines)), list(map(blur, wanted))
+        for at in range(start, len(ours)):
+            if ours[at] == theirs[0] and ours[at : at + len(theirs)] == theirs:
+                return at
+    raise UsageError("the old lines are not in the file as they are given")

@@ -1,0 +1,57 @@
+"""The tool ``propose_fixes``: the patch that ``defence fix --diff`` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pytest_defence.agents.server.arguments import given, read_flag, read_path
+from pytest_defence.agents.server.budget import fitted, size
+from pytest_defence.agents.server.diagnostics import Json
+from pytest_defence.agents.server.options import RESPONSE_BYTES, Options
+from pytest_defence.edits.fix import propose
+from pytest_defence.engine.request import Request, Target
+from pytest_defence.errors import UsageError
+from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.reports.patch import as_patch
+from pytest_defence.system import git
+from pytest_defence.system.process import Cancellation
+from pytest_defence.text import tidy
+from pytest_defence.tree.names import project_name
+
+_PATCH_BYTES = RESPONSE_BYTES * 3 // 4
+
+
+def propose_fixes(options: Options, arguments: Mapping[str, object], stop: Cancellation) -> Json:
+    arguments = given(arguments, "paths", "unsafe")
+    if not isinstance(paths := arguments.get("paths", []), list):
+        raise UsageError("paths must be a list")
+    workspace = options.workspace()
+    root = workspace.root
+    targets = tuple(Target.parse(read_path(e, "each of paths"), workspace.tree) for e in paths)
+    workspace = workspace.covering([project_name(root, each.path) for each in targets])
+    plan = workspace.plan(workspace.tree, Request(root, targets or None))
+    unsafe = read_flag(arguments, "unsafe")
+    rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe)
+    patch, files, left_out = "", list[str](), []
+    prefix = git.repository_prefix(root)
+    for name, rewrite in rewrites.items():
+        own = as_patch({name: rewrite}, prefix)
+        text = own.decode(errors="replace")
+        if text.encode() == own and size([patch + text, files, name]) <= _PATCH_BYTES:
+            patch += text
+            files.append(name)
+        else:  # Half a file's patch is of no use, and JSON cannot carry stray bytes.
+            left_out.append(name)
+    asked = workspace.run(plan.only(each.pair for each in raw), stop, known=raw)
+    rest = {
+        "left_out": left_out,
+        "not_fixed": [{"file": e.path, "reason": tidy(e.refusal or "")} for e in refusals],
+        "not_checked": [
+            {"file": file, "validator": name, "status": v.status, "reason": tidy(v.reason)}
+            for (file, name), v, *_ in asked.results
+            if isinstance(v, NoVerdict) or (isinstance(v, Skipped) and v.unavailable)
+        ],
+    }
+    whole = {"patch": patch, "files": files}
+    advice = "The lists are cut, but not the patch. For all of it, run: defence fix --diff"
+    return whole | fitted(rest, advice, RESPONSE_BYTES - size(whole))
