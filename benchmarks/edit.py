@@ -21,6 +21,9 @@ def main(rounds: int) -> None:
         """Content that no run has seen, so that not even a baseline comes from the cache."""
         path.write_text(path.read_text().replace(old, new) + "# touched\n")
 
+    def write() -> None:
+        path.write_text(path.read_text().replace(OLD, NEW))
+
     def payload(event: str) -> bytes:
         edit = {"file_path": str(path), "old_string": OLD, "new_string": NEW}
         call = {"hook_event_name": event, "tool_name": "Edit", "tool_input": edit}
@@ -38,10 +41,10 @@ def main(rounds: int) -> None:
             ["defence", "apply", "append", ONE_FILE], exit_codes=[0], stdin=b"# appended\n"
         ),
         "`defence guard`, cold": Case(["defence", "guard", ONE_FILE, "--", *append], touch, [0]),
-        "`defence hook`, PreToolUse": Case(hook, touch, [0], payload("PreToolUse")),
-        "`defence hook`, PostToolUse": Case(
-            hook, lambda: touch(OLD, NEW), [0], payload("PostToolUse")
-        ),
+        "`defence hook`, before a write": Case(hook, touch, [0], payload("PreToolUse")),
+        "`defence hook`, after that write": Case(hook, write, [0], payload("PostToolUse")),
+        "`defence hook`, at a prompt": Case(hook, touch, [0], payload("UserPromptSubmit")),
+        "`defence hook`, at the end of a turn": Case(hook, touch, [0], payload("Stop")),
     }
     measure(cases, root, rounds)
     print(machine(), table(cases, "prek"), sep="\n\n")

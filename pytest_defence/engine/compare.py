@@ -111,15 +111,11 @@ def baseline_of(after: Run, moves: Moves) -> Callable[[Pair, Validator], bool] |
     ]
     pairs, files, names = set(spoken), {p.path for p in spoken}, {p.validator for p in spoken}
     asked = set(earlier.values())
-    is_audit = any(after.plan.validators[name].bookkeeping for name in names)
 
     def is_needed(pair: Pair, validator: Validator) -> bool:
-        if pair not in asked:
-            return False
-        if is_audit or pair in pairs:  # What the record lacks depends on every result.
-            return True
         in_program = validator.program_scoped and validator.name in names
-        return in_program or (validator.syntax and pair.path in files)
+        is_parser = validator.syntax and pair.path in files
+        return pair in pairs or (pair in asked and (in_program or is_parser))
 
     return is_needed if spoken else None
 

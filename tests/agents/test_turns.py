@@ -102,14 +102,13 @@ def test_a_missing_verdict_and_a_broken_config_send_it_back_too(box):
     assert "Did you mean 'exclude'?" in sent_back(box.config("exclued = []"))
 
 
-def test_a_baseline_that_the_turn_made_stale_is_news_and_an_older_one_is_not(box):
+def test_what_the_record_accepts_is_no_news(box):
     box.tool().write({"a.txt": "bad", "b.txt": "bad"})
     adopted = box.defence("record", "adopt", "--hazard", HAZARD, "--scope", SCOPE)
     assert adopted.returncode == 0, adopted.stderr
-    box.commit().write({"a.txt": "good"})
-    send(box, claude, "prompt")
-    assert sent_back(box.write({"a.txt": "better"})) == ""
-    assert "b.txt" in sent_back(box.write({"b.txt": "good"}))
+    send(box.commit(), claude, "prompt")
+    assert sent_back(box.write({"a.txt": "bad\nmore"})) == ""
+    assert named(sent_back(box.write({"c.txt": "bad"}))) == ["c.txt"]
 
 
 def test_a_file_too_large_to_copy_is_blamed_only_if_it_changes(box):
