@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias, final
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, final
 
-from pytest_defence.edits.impact import Impact
-from pytest_defence.edits.undo import Undone
-from pytest_defence.engine.compare import Change
-from pytest_defence.system.files import Version
+if TYPE_CHECKING:
+    from pytest_defence.edits.impact import Impact
+    from pytest_defence.edits.undo import Undone
+    from pytest_defence.engine.compare import Change
+    from pytest_defence.system.files import Version
 
 Action: TypeAlias = Literal["created", "edited", "deleted", "unchanged"]
 State: TypeAlias = Literal[

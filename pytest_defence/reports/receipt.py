@@ -6,16 +6,19 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_defence.edits.impact import Impact
 from pytest_defence.edits.receipt import FileReceipt, Receipt
-from pytest_defence.edits.undo import Undone
 from pytest_defence.engine.compare import Change
 from pytest_defence.model import Finding, NoVerdict, Skipped
 from pytest_defence.payload import Payload, to_error
 from pytest_defence.reports import impact as impact_report
 from pytest_defence.reports.text import Paint, describe, plain
 from pytest_defence.text import flatten, plural
+
+if TYPE_CHECKING:
+    from pytest_defence.edits.undo import Undone
 
 Shown = Callable[[str], str]
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_defence.agents.hooks import patch as patches
-from pytest_defence.agents.hooks.answers import MOST_CHARACTERS
+from pytest_defence.agents.hooks.wording import MOST_CHARACTERS
 from pytest_defence.errors import UsageError
 from tests.agents.payloads import SENDERS, claude, codex, context, copilot, refusal, send
 from tests.agents.real import patch

@@ -1,26 +1,14 @@
-"""From a hook's payload to its answer. Nothing is said unless there is news."""
+"""From a hook's payload to its answer."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import accumulate, takewhile
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
-from pytest_defence.agents.hooks import AGENTS, sender_of, writes
+from pytest_defence.agents.hooks import AGENTS, sender_of, wording, writes
 from pytest_defence.agents.hooks.call import Agent, Answer, Call, Payload, event_of
-from pytest_defence.edits.receipt import FileReceipt, Receipt
-from pytest_defence.engine.compare import Change
 from pytest_defence.errors import UsageError
-from pytest_defence.reports import impact as impact_report
-from pytest_defence.reports.receipt import details, shown_from
-from pytest_defence.reports.text import plain
-from pytest_defence.text import flatten, plural, tidy
-
-MOST_CHARACTERS = 8000
-"""Claude Code puts a text of over 10,000 in a file, where the model may not look."""
-_SENT_BACK = "defence checked all that this turn changed."
+from pytest_defence.text import flatten, tidy
 
 
 def answer(read: Callable[[], bytes], extra: Sequence[str] = ()) -> Answer:
@@ -64,56 +52,26 @@ def _at_a_write(agent: Agent, call: Call) -> Answer:
     aside = [f"defence: not checked: {flatten(path)} is outside the project" for path in outside]
     if call.event == "after":
         receipts = filter(None, (writes.after_write(call, each) for each in shares))
-        text = _bounded([line for each in receipts for line in _news(each, call.cwd)])
+        text = wording.bounded([line for each in receipts for line in wording.news(each, call.cwd)])
     else:
         writes.remember(call, shares)
         proposals = [writes.before_write(each) for each in shares]
-        if lines := [line for each in proposals for line in _objections(each, call.cwd)]:
-            return agent.deny(_bounded(lines))
-        text = _bounded([line for each in proposals for line in _doubts(each, call.cwd)])
+        if lines := [line for each in proposals for line in wording.objections(each, call.cwd)]:
+            return agent.deny(wording.bounded(lines))
+        text = wording.bounded(
+            [line for each in proposals for line in wording.doubts(each, call.cwd)]
+        )
         aside += [text] if text else []
     told = agent.tell(agent.events[call.event], text) if text else {}
     return Answer(document=told, complaint="\n".join(aside))
 
 
-def _objections(receipt: Receipt, cwd: Path) -> Iterator[str]:
-    shown = shown_from(receipt.root, cwd)
-    for file in receipt.files:
-        if any(each.rolls_back for each in file.comparisons):
-            name = shown(file.path)
-            yield f"defence blocked this edit, which would break {name}. Nothing was written."
-            yield from details(file, shown)
-
-
-def _doubts(receipt: Receipt, cwd: Path) -> Iterator[str]:
-    shown = shown_from(receipt.root, cwd)
-    for file in receipt.files:
-        if any(each.not_checked for each in file.comparisons):
-            yield f"defence allows this edit of {shown(file.path)}:"
-            yield from details(file, shown)
-
-
-def _is_news(change: Change) -> bool:
-    return bool(change.new or change.regressed or change.not_checked)
-
-
-def _news(receipt: Receipt, cwd: Path) -> Iterator[str]:
-    """The files that it broke are named first, so that no cut can lose them."""
-    shown, impact = shown_from(receipt.root, cwd), receipt.impact
-    if impact and impact.breaks:
-        yield f"defence: other files have gained findings: {_some(map(shown, impact.files))}"
-    for file in receipt.files:
-        if (news := tuple(filter(_is_news, file.comparisons))) or file.advice:
-            yield f"defence checked the edit of {shown(file.path)}:"
-            yield from details(replace(file, comparisons=news), shown, impact=impact)
-    if impact and (impact.breaks or impact.is_faulty):
-        yield from impact_report.lines(impact, shown, plain)
-
-
 def _at_a_prompt(call: Call, payload: Payload) -> Answer:
     from pytest_defence.agents.hooks import turn
 
-    if _SENT_BACK not in str(payload.get("prompt")):  # Some agents take our words for a prompt.
+    if wording.SENT_BACK not in str(
+        payload.get("prompt")
+    ):  # Some agents take our words for a prompt.
         turn.begin(call)
     return Answer()
 
@@ -127,43 +85,13 @@ def _at_a_stop(call: Call, payload: Payload) -> Answer:
         if (start := turn.start_of(call)) is None:
             why = "there is no snapshot from its prompt, and no git repository"
             return Answer(document={"systemMessage": f"defence: the turn was NOT CHECKED: {why}"})
-        lines = _left_broken(turn.judge(start), call.cwd)
+        lines = wording.left_broken(turn.judge(start), call.cwd)
     except Exception as error:
         lines = [f"It was NOT CHECKED: {_cause(error)}. Mend that, or tell the user."]
     if not lines:
         return Answer()
     if is_first and (turn.send_back(call) or was_sent_back is False):
-        return Answer(document={"decision": "block", "reason": _bounded([_SENT_BACK, *lines])})
-    return Answer(document={"systemMessage": f"{_SENT_BACK} {lines[0]}"})
-
-
-def _left_broken(changes: Iterable[tuple[Path, Change]], cwd: Path) -> list[str]:
-    """A line that names the files, and then their findings."""
-    by_file: dict[tuple[Path, str], list[Change]] = {}
-    for root, each in changes:
-        if each.regressed or each.not_checked:
-            by_file.setdefault((root, each.after.pair.path), []).append(each)
-    names, lines = [], []
-    for (root, path), some in by_file.items():
-        shown = shown_from(root, cwd)
-        names.append(shown(path))
-        lines += [f"{shown(path)}:", *details(FileReceipt(path, "edited", tuple(some)), shown)]
-    heading = f"It leaves {plural(len(names), 'file')} with new findings or NOT CHECKED"
-    return [f"{heading}: {_some(names)}", *lines] if names else []
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    kept = _within(listed, MOST_CHARACTERS // 3)
-    return ", ".join(kept) + (f" and {len(listed) - len(kept):,} more" if kept != listed else "")
-
-
-def _bounded(lines: Sequence[str]) -> str:
-    kept = _within(lines, MOST_CHARACTERS)
-    rest = f"[{plural(len(lines) - len(kept), 'more line')}. For all of it, run: defence check]"
-    return "\n".join(kept if len(kept) == len(lines) else [*kept, rest])
-
-
-def _within(texts: Sequence[str], room: int) -> list[str]:
-    totals = takewhile(room.__ge__, accumulate(len(each) + 2 for each in texts))
-    return list(texts[: len(list(totals))])
+        return Answer(
+            document={"decision": "block", "reason": wording.bounded([wording.SENT_BACK, *lines])}
+        )
+    return Answer(document={"systemMessage": f"{wording.SENT_BACK} {lines[0]}"})
