@@ -48,6 +48,7 @@ def test_each_kind_of_change_names_the_importer_and_keeps_old_findings_old(box):
             result = ask(session, **change)
             assert (ages(result), broken(result)) == ([("return-value", False)], ["app.py"])
             assert result["impact"]["breaks"][0]["diagnostics"][0]["new"] is True
+            assert "The saved file has those errors too" in result["next_step"]
         gone = ask(session, file_path="lib.py", delete=True)
         assert (gone["not_applicable_reason"], broken(gone)) == ("deleted", ["app.py"])
 

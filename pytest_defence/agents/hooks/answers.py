@@ -69,9 +69,8 @@ def _at_a_write(agent: Agent, call: Call) -> Answer:
 def _at_a_prompt(call: Call, payload: Payload) -> Answer:
     from pytest_defence.agents.hooks import turn
 
-    if wording.SENT_BACK not in str(
-        payload.get("prompt")
-    ):  # Some agents take our words for a prompt.
+    # Copilot and Gemini take the words that sent them back for a new prompt.
+    if wording.SENT_BACK not in str(payload.get("prompt")):
         turn.begin(call)
     return Answer()
 

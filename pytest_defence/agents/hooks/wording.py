@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import accumulate, takewhile
 from pathlib import Path
 
+from pytest_defence.edits.impact import Impact
 from pytest_defence.edits.receipt import FileReceipt, Receipt
 from pytest_defence.engine.compare import Change
 from pytest_defence.reports import impact as impact_report
@@ -36,8 +37,9 @@ def doubts(receipt: Receipt, cwd: Path) -> Iterator[str]:
             yield from details(file, shown)
 
 
-def _is_news(change: Change) -> bool:
-    return bool(change.new or change.regressed or change.not_checked)
+def _is_news(impact: Impact | None, change: Change) -> bool:
+    new = impact.untold(change.validator, change.new) if impact else change.new
+    return bool(new or change.regressed or change.not_checked)
 
 
 def news(receipt: Receipt, cwd: Path) -> Iterator[str]:
@@ -46,7 +48,7 @@ def news(receipt: Receipt, cwd: Path) -> Iterator[str]:
     if impact and impact.breaks:
         yield f"defence: other files have gained findings: {_some(map(shown, impact.files))}"
     for file in receipt.files:
-        if (news := tuple(filter(_is_news, file.comparisons))) or file.advice:
+        if (news := tuple(c for c in file.comparisons if _is_news(impact, c))) or file.advice:
             yield f"defence checked the edit of {shown(file.path)}:"
             yield from details(replace(file, comparisons=news), shown, impact=impact)
     if impact and (impact.breaks or impact.is_faulty):

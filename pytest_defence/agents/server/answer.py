@@ -190,6 +190,9 @@ def _next_step(answer: Answer, found: str, missing: Sequence[str]) -> str:
         steps = ["Nothing blocks the write. Read the warnings."]
     else:
         steps = ["The validators that ran found nothing to fix."]
+    faulty = [each.pair.validator for each in answer.results if isinstance(each.verdict, Finding)]
+    if faulty and all(answer.fresh.get(each) == () for each in faulty):
+        steps.append("The saved file has those errors too.")
     if missing and not answer.reason:
         steps.append(f"NOT CHECKED by {', '.join(missing)}.")
     if answer.impact.status in ("computed", "unavailable"):

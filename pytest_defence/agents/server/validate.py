@@ -13,7 +13,7 @@ from pytest_defence.agents.server.answer import Answer, Reason, render
 from pytest_defence.agents.server.arguments import Sent, TooMany, read_files
 from pytest_defence.agents.server.diagnostics import Json, Positions
 from pytest_defence.agents.server.options import MAX_REQUEST_BYTES, Options, file_limit
-from pytest_defence.edits.impact import Impact, impacts_of
+from pytest_defence.edits.impact import Impact, as_mirrored, impacts_of
 from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, merged
 from pytest_defence.engine.compare import Change, blocks
@@ -101,7 +101,7 @@ class _Call:
             # For new text, a visit to the cache costs a third as much as the whole call.
             plan = plan._replace(request=plan.request._replace(no_cache=True))
         after = workspace.run(plan, self.stop)
-        changes = workspace.compare(workspace.tree, after, draft.moves, self.stop)
+        changes = workspace.compare(as_mirrored(workspace.tree), after, draft.moves, self.stop)
         impacts = self._impacts([each for each in placed if each.steps])
         judged = list(zip(after.results, changes, strict=True))
         return [
@@ -181,6 +181,7 @@ class _Call:
             change.validator: change.new
             for result, change in judged
             if result.pair.path == name and file.steps and (change.before or is_new)
+            if change.new or not change.regressed  # Else it counted more than it listed.
         }
         blockers = [r.pair.validator for r in failed if blocks(plan.validator(r.pair), r)]
         return Answer(own, blockers, fresh)
