@@ -17,8 +17,9 @@ from pytest_defence.tree.globs import Dialect, Globs
 from pytest_defence.tree.types import Types
 
 Output = Literal["adapter", "exit-code", "regex", "sarif", "rewrite"]
+Role = Literal["defence", "check", "runner"]
 Scope = Literal["file", "program"]
-Suppressions = Literal["allow", "forbid"]
+Suppressions = Literal["allow", "forbid", "strict"]
 Tier = Literal["fast", "slow"]
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
@@ -139,6 +140,11 @@ class Settings:
     fingerprint_paths: tuple[str, ...] = ()
     docs: str | None = None
     summary: str | None = None
+    role: Role | None = None
+    identifiers: Mapping[str, str] = field(default_factory=dict)
+    """The documentation of each identifier that it can print."""
+    suppressions: tuple[str, ...] | None = None
+    """Regular expressions for the comments that silence it. Empty says that there are none."""
     hooks_into: tuple[str, ...] = OPERATIONS
     rollback_on_fail: bool | None = None
     tolerate: tuple[str, ...] = ()
@@ -214,6 +220,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         table.fail("", "a validator's name may hold only letters, digits and _ . + -")
     table.allow({*TYPE_KEYS, *(each.name for each in fields(Settings))} - {"name"})
     glitches = table.strings("engine_glitches") if "engine_glitches" in table.data else None
+    identifiers = table.table("identifiers")
     settings = Settings(
         name=name,
         adapter=table.string("adapter"),
@@ -245,6 +252,9 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         fingerprint_paths=table.strings("fingerprint_paths"),
         docs=table.string("docs"),
         summary=table.string("summary"),
+        role=table.choice("role", get_args(Role)),
+        identifiers={key: identifiers.string(key) or "" for key in identifiers.data},
+        suppressions=table.strings("suppressions") if "suppressions" in table.data else None,
         hooks_into=read_hooks_into(table),
         rollback_on_fail=table.flag("rollback_on_fail"),
         tolerate=table.strings("tolerate"),
@@ -256,6 +266,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         engine_glitches=glitches,
     )
     table.parsed("warm_unsafe", lambda: [re.compile(each) for each in settings.warm_unsafe])
+    table.parsed("suppressions", lambda: [re.compile(each) for each in settings.suppressions or ()])
     if (
         settings.enabled
         and settings.cwd != "."
