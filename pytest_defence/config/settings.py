@@ -1,14 +1,22 @@
-"""The settings of a project, its validators, formatters and advice, each read from a table."""
+"""The keys of a config, and how they are read.
 
-from __future__ import annotations
+``Config``, ``Settings``, ``Formatter`` and ``Advice`` are the one table of keys. A field's name is
+the key, its annotation chooses the reader and the schema's type, and the string below it is its
+documentation, in Markdown. Python drops those strings as it compiles, so a sweep never loads them;
+``keys`` reads them from the source. After changing one, run ``scripts/reference.py``.
+"""
+
+# Annotations here are read at run time, so they are not postponed.
 
 import os
 import re
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from types import NoneType
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from pytest_defence.config.commands import Command
 from pytest_defence.config.table import TYPE_KEYS, Table
@@ -21,6 +29,16 @@ Role = Literal["defence", "check", "runner"]
 Scope = Literal["file", "program"]
 Suppressions = Literal["allow", "forbid", "strict"]
 Tier = Literal["fast", "slow"]
+When = Literal["always", "new-file", "existing-file"]
+
+Strings = tuple[str, ...]
+Regex = re.Pattern[str]
+Options = Mapping[str, Any]
+Texts = Mapping[str, str]
+Arguments = Annotated[Strings, "a string is split as a shell would"]
+Operations = Annotated[Strings, "each is one of OPERATIONS"]
+Variables = Annotated[Texts, "numbers and booleans become their text"]
+Hours = Annotated[float, "unlike other numbers, it may be 0"]
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
 """On in every project that does not turn them off."""
@@ -31,79 +49,19 @@ RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
 REGION_START = "<!-- defence:begin -->"
 """Marks the part of ``context_file`` that we write."""
-
-_IDLE_TIMEOUT = 600.0
-_GROUPS = ("file", "line", "col", "severity", "code", "msg")
-_UNUSED_BY = {"forbid": ("hook", "args"), "hook": ("args",)}
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
-When = Literal["always", "new-file", "existing-file"]
-
 OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
 DEFAULT_TIMEOUT = 60.0
+VALIDATOR_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
+SPELLINGS = {
+    "types": TYPE_KEYS,
+    "resolve_from_validator": ("resolve_from_validator", "resolveFromValidator"),
+}
+"""The fields that are read from several keys."""
 
-
-class Formatter(NamedTuple):
-    """One ``[formatters.NAME]`` table."""
-
-    name: str
-    cmd: Command
-    match: Globs
-    exclude: Globs
-    hooks_into: tuple[str, ...]
-    timeout: float
-    cwd: str
-    env: Mapping[str, str]
-    enabled: bool
-
-
-class Advice(NamedTuple):
-    """One ``[advice.NAME]`` table."""
-
-    name: str
-    message: str
-    match: Globs
-    hooks_into: tuple[str, ...]
-    when: When
-    contains: re.Pattern[str] | None
-    resolve: Command | None
-    resolve_from_validator: bool
-
-
-def read_hooks_into(table: Table) -> tuple[str, ...]:
-    return table.choices("hooks_into", OPERATIONS) if "hooks_into" in table.data else OPERATIONS
-
-
-def read_formatter(name: str, table: Table, dialect: Dialect | None) -> Formatter:
-    table.allow(Formatter._fields[1:])
-    command = table.command("cmd")
-    if command is None or not (command.per_file or command.takes_many):
-        table.fail("cmd", "is required, with {file} or {files}")
-    return Formatter(
-        name=name,
-        cmd=command,
-        match=table.globs("match", dialect or "match") or Globs("*"),
-        exclude=table.globs("exclude", dialect or "exclude"),
-        hooks_into=read_hooks_into(table),
-        timeout=table.number("timeout", DEFAULT_TIMEOUT),
-        cwd=table.string("cwd") or ".",
-        env=table.variables("env"),
-        enabled=table.flag("enabled") is not False,
-    )
-
-
-def read_advice(name: str, table: Table, dialect: Dialect | None) -> Advice:
-    borrowing = ("resolve_from_validator", "resolveFromValidator")
-    table.allow({*Advice._fields[1:], *borrowing})
-    return Advice(
-        name=name,
-        message=table.string("message") or "",
-        match=table.globs("match", dialect or "match") or Globs("*"),
-        hooks_into=read_hooks_into(table),
-        when=table.choice("when", get_args(When)) or "always",
-        contains=table.regex("contains"),
-        resolve=table.command("resolve"),
-        resolve_from_validator=any(map(table.flag, borrowing)),
-    )
+_NOT_KEYS = ("name", "root", "source")
+_EVERYTHING = Globs("*")
+_GROUPS = ("file", "line", "col", "severity", "code", "msg")
+_UNUSED_BY = {"forbid": ("hook", "args"), "hook": ("args",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,49 +70,98 @@ class Settings:
 
     name: str
     adapter: str | None = None
+    """A [bundled adapter](catalogue.md), a plugin's, or a [recipe](recipes.md) of the project's.
+    By default, the one with the table's name."""
     cmd: Command | None = None
+    """A [command of your own](configuration.md#commands), in place of an adapter."""
     forbid: str | None = None
+    """In place of `cmd`: a regular expression, each match of which is a finding."""
     hook: str | None = None
+    """In place of `cmd`: the id of a pre-commit hook, to run through [the bridge](bridge.md)."""
     output: Output = "adapter"
-    pattern: re.Pattern[str] | None = None
-    bad: tuple[str, ...] = ()
+    """How to read [what a `cmd` reports](configuration.md#commands)."""
+    pattern: Regex | None = None
+    """With `output = "regex"`: matches a finding. It has the group `msg`, and may have `file`,
+    `line`, `col`, `severity` and `code`. It needs `file` unless the command takes `{file}`."""
+    bad: Strings = ()
+    """Texts that the tool objects to, for [canaries](evidence.md#canaries). They replace the
+    adapter's."""
     fix: Command | None = None
-    packages: tuple[str, ...] = ()
-    args: tuple[str, ...] = ()
+    """A command that [mends](fixing.md#fixers) the files that it is given, in place of the
+    adapter's fix."""
+    packages: Strings = ()
+    """The tool and its plugins, [pinned](packages.md), for `defence sync` to install."""
+    args: Arguments = ()
+    """More arguments for the tool."""
     cwd: str = "."
-    env: Mapping[str, str] = field(default_factory=dict)
+    """Where the tool runs. Left at the root, it runs in [the file's package](workspaces.md)."""
+    env: Variables = field(default_factory=dict)
+    """Variables for the tool. A `PATH` here is the only place where it is looked for."""
     match: Globs | None = None
+    """Its files. By default the adapter's, within `cwd`; for a `cmd`, all of those."""
     include: Globs = field(default_factory=Globs)
+    """Of the files that it matches, keep only these."""
     exclude: Globs = field(default_factory=Globs)
+    """Of the files that it matches, leave these out."""
     types: Types = field(default_factory=Types)
+    """Its files must have all (`types`), any (`types_or`) or none (`exclude_types`) of these
+    [tags](configuration.md#globs-and-types)."""
     dialect: str | None = None
-    checks: tuple[str, ...] | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
+    """How `jsonlint` or `inilint` [reads its files](validators.md#dialects). By default each
+    file's name decides."""
+    checks: Strings | None = None
+    """Which checks [`hygiene`](validators/hygiene.md) makes."""
+    options: Options = field(default_factory=dict)
+    """A table of settings for each check of [`hygiene`](validators/hygiene.md)."""
     enabled: bool = True
+    """`false` turns it off, even if it is a parser."""
     timeout: float = DEFAULT_TIMEOUT
+    """Seconds for one run of the tool."""
     scope: Scope | None = None
+    """`program` if one file's verdict depends on others. By default the adapter says."""
     syntax: bool | None = None
+    """It only parses, so `@syntax` selects it. By default the adapter says."""
     opt_in: bool = False
+    """Run it only when it is selected, or named in a node id."""
     resolve: Command | None = None
+    """A command that prints the file to check in place of `{file}`, or nothing to skip it."""
     cache: bool | None = None
-    fingerprint_paths: tuple[str, ...] = ()
+    """Whether its verdicts are [cached](configuration.md#the-cache). By default the adapter says,
+    and those of a `cmd` are not."""
+    fingerprint_paths: Strings = ()
+    """More files, directories or globs for its cache key."""
     docs: str | None = None
+    """Where [`defence explain`](rules.md#explaining-an-identifier) finds its identifiers: a path
+    with `{code}` in it, a directory, a page or a URL."""
     summary: str | None = None
+    """Its line in `defence list` and in the instructions for agents."""
     role: Role | None = None
-    identifiers: Mapping[str, str] = field(default_factory=dict)
-    """The documentation of each identifier that it can print."""
-    suppressions: tuple[str, ...] | None = None
-    """Regular expressions for the comments that silence it. Empty says that there are none."""
-    hooks_into: tuple[str, ...] = OPERATIONS
+    """What it counts as under [Defence Before Fix](conformance.md)."""
+    identifiers: Texts = field(default_factory=dict)
+    """Each identifier that it can print, with [its documentation](conformance.md)."""
+    suppressions: Strings | None = None
+    """Regular expressions for [the comments that silence a `cmd`](conformance.md). An empty list
+    says that there are none."""
+    hooks_into: Operations = OPERATIONS
+    """The [guarded edits](guarded-edits.md#what-rolls-back) that run it. By default, all."""
     rollback_on_fail: bool | None = None
-    tolerate: tuple[str, ...] = ()
+    """A regression [undoes a guarded edit](guarded-edits.md#what-rolls-back). By default, as
+    `syntax`."""
+    tolerate: Strings = ()
+    """Identifiers that are reported, but never undo or block an edit."""
     tier: Tier = "fast"
+    """In a batch of edits, a `slow` validator runs once at the end, and never rolls back."""
     server: Command | None = None
-    warm_unsafe: tuple[str, ...] = ()
-    """Regular expressions. A file whose text matches one is declined."""
+    """The command that starts the server of a [warm validator](validators/warm.md)."""
+    warm_unsafe: Strings = ()
+    """Regular expressions. A file whose text matches one is skipped, and no server is asked."""
     autospawn: bool = False
-    idle_timeout: float = _IDLE_TIMEOUT
-    engine_glitches: tuple[str, ...] | None = None
+    """Leave the server running after a check."""
+    idle_timeout: float = 600.0
+    """Seconds without a request after which the server ends."""
+    engine_glitches: Strings | None = None
+    """Parts of the messages that come from [an MCP analyser's own failure](validators/warm.md).
+    They replace the adapter's."""
 
     @property
     def is_own(self) -> bool:
@@ -162,109 +169,124 @@ class Settings:
         return bool(self.cmd or self.forbid or self.hook)
 
 
+class Formatter(NamedTuple):
+    """One ``[formatters.NAME]`` table."""
+
+    name: str
+    cmd: Command
+    """The command that rewrites `{file}` or `{files}`."""
+    match: Globs = _EVERYTHING
+    """Its files."""
+    exclude: Globs = Globs()
+    """Of the files that it matches, leave these out."""
+    hooks_into: Operations = OPERATIONS
+    """The guarded edits that run it. By default, all."""
+    timeout: float = DEFAULT_TIMEOUT
+    """Seconds for one run."""
+    cwd: str = "."
+    """Where it runs."""
+    env: Variables = {}
+    """Variables for it."""
+    enabled: bool = True
+    """`false` turns it off."""
+
+
+class Advice(NamedTuple):
+    """One ``[advice.NAME]`` table."""
+
+    name: str
+    message: str = ""
+    """The line to add. `{path}`, `{op}` and `{target}` are filled in."""
+    match: Globs = _EVERYTHING
+    """The files that it is about."""
+    hooks_into: Operations = OPERATIONS
+    """The guarded edits that it is about. By default, all."""
+    when: When = "always"
+    """Whether the file must be new, or must not be."""
+    contains: Regex | None = None
+    """The added lines must match this."""
+    resolve: Command | None = None
+    """A command with `{file}`, which must exit 3. The last line of its standard error is
+    `{target}`."""
+    resolve_from_validator: bool = False
+    """Use the first `resolve` that a validator declares."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Config:
-    """A project's settings."""
+    """A project's settings, and the ``source`` file that they came from."""
 
     root: Path
     source: Path | None = None
-    """The file that they came from."""
     validators: tuple[Settings, ...] = ()
+    """A table for each validator, which turns it on. The [parsers](validators.md) need none."""
     formatters: tuple[Formatter, ...] = ()
+    """A table for each [formatter](guarded-edits.md#formatters) that runs in guarded edits and
+    `defence fix`."""
     advice: tuple[Advice, ...] = ()
-    plugins: tuple[str, ...] = ()
-    projects: tuple[str, ...] = ()
+    """A table for each [line of advice](guarded-edits.md#advice) that an edit may earn."""
+    plugins: Strings = ()
+    """Python files or modules that offer [adapters](adapters.md)."""
+    projects: Strings = ()
+    """Globs for the directories that have [configs of their own](workspaces.md)."""
     exclude: Globs = field(default_factory=Globs)
-    require: tuple[str, ...] = ()
+    """Files that get no item, even when they are named."""
+    require: Strings = ()
+    """Validators that give no verdict, rather than skip, when they cannot run. `"*"` is all.
+    `--require`, `DEFENCE_REQUIRE` and `SUPERTOOL_REQUIRE_VALIDATORS` add to it."""
     cache: bool = True
-    cache_ttl_hours: float | None = None
-    fingerprint_paths: tuple[str, ...] = ()
+    """`false` turns [the cache](configuration.md#the-cache) off."""
+    cache_ttl_hours: Hours | None = None
+    """How long every entry of the cache lasts. 0 means no expiry."""
+    fingerprint_paths: Strings = ()
+    """Files, directories or globs that go into every cache key."""
     max_file_bytes: int = 64 * 2**20
+    """Larger files are skipped."""
     suppressions: Suppressions = "allow"
+    """`forbid` fails each comment that silences a tool, so that only [the record](record.md)
+    accepts a finding. `strict` also wants an entry there for
+    [each narrowing of a defence](conformance.md)."""
     context_file: str = "AGENTS.md"
+    """Where `defence context` writes the [instructions for coding agents](rules.md)."""
+
+
+def kinds_of(section: type) -> dict[str, Any]:
+    """The type of each of its fields that a config can set, less ``| None``."""
+    return {
+        name: get_args(hint)[0] if NoneType in getattr(hint, "__args__", ()) else hint
+        for name, hint in section.__annotations__.items()
+        if name not in _NOT_KEYS
+    }
 
 
 def read_config(table: Table, dialect: Dialect | None = None) -> Config:
     """Check and convert the top-level table. ``dialect`` overrides the meaning of its globs."""
-    table.allow({each.name for each in fields(Config)} - {"root", "source"})
-    default = Config(table.source.parent)
-    validators = table.tables("validators")
-    if any(each.startswith("/") or ".." in each.split("/") for each in table.strings("projects")):
+    values = _without_empty(_values(Config, table, dialect), "context_file")
+    config = Config(table.source.parent, table.source, **values)
+    if any(each.startswith("/") or ".." in each.split("/") for each in config.projects):
         table.fail("projects", "each must be a directory below this file")
-    return Config(
-        root=default.root,
-        source=table.source,
-        validators=tuple(read_settings(name, each, dialect) for name, each in validators.items()),
-        formatters=tuple(
-            read_formatter(*each, dialect) for each in table.tables("formatters").items()
-        ),
-        advice=tuple(read_advice(*each, dialect) for each in table.tables("advice").items()),
-        plugins=table.strings("plugins"),
-        projects=table.strings("projects"),
-        exclude=table.globs("exclude", dialect or "exclude"),
-        require=table.strings("require"),
-        cache=table.flag("cache") is not False,
-        cache_ttl_hours=table.number("cache_ttl_hours", 0, zero=True)
-        if "cache_ttl_hours" in table.data
-        else None,
-        fingerprint_paths=table.strings("fingerprint_paths"),
-        max_file_bytes=int(table.number("max_file_bytes", default.max_file_bytes)),
-        suppressions=table.choice("suppressions", get_args(Suppressions)) or "allow",
-        context_file=table.string("context_file") or default.context_file,
-    )
+    return config
+
+
+def read_formatter(name: str, table: Table, dialect: Dialect | None) -> Formatter:
+    values = _without_empty(_values(Formatter, table, dialect), "match", "cwd")
+    command = values.get("cmd")
+    if command is None or not (command.per_file or command.takes_many):
+        table.fail("cmd", "is required, with {file} or {files}")
+    return Formatter(name, **values)
+
+
+def read_advice(name: str, table: Table, dialect: Dialect | None) -> Advice:
+    return Advice(name, **_without_empty(_values(Advice, table, dialect), "match"))
 
 
 def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Settings:
     """Check and convert one validator's table."""
-    if not _NAME.fullmatch(name):
+    if not VALIDATOR_NAME.fullmatch(name):
         table.fail("", "a validator's name may hold only letters, digits and _ . + -")
-    table.allow({*TYPE_KEYS, *(each.name for each in fields(Settings))} - {"name"})
-    glitches = table.strings("engine_glitches") if "engine_glitches" in table.data else None
-    identifiers = table.table("identifiers")
-    settings = Settings(
-        name=name,
-        adapter=table.string("adapter"),
-        cmd=table.command("cmd"),
-        forbid=table.string("forbid"),
-        hook=table.string("hook"),
-        output=table.choice("output", get_args(Output)) or "adapter",
-        pattern=table.regex("pattern"),
-        bad=table.strings("bad"),
-        fix=table.command("fix"),
-        packages=_packages(table),
-        args=_args(table),
-        cwd=_cwd(table),
-        env=table.variables("env"),
-        match=table.globs("match", dialect or "match") if "match" in table.data else None,
-        include=table.globs("include", dialect or "match"),
-        exclude=table.globs("exclude", dialect or "exclude"),
-        types=table.types(),
-        dialect=table.string("dialect"),
-        checks=table.strings("checks") if "checks" in table.data else None,
-        options=table.table("options").data,
-        enabled=table.flag("enabled") is not False,
-        timeout=table.number("timeout", DEFAULT_TIMEOUT),
-        scope=table.choice("scope", get_args(Scope)),
-        syntax=table.flag("syntax"),
-        opt_in=bool(table.flag("opt_in")),
-        resolve=table.command("resolve"),
-        cache=table.flag("cache"),
-        fingerprint_paths=table.strings("fingerprint_paths"),
-        docs=table.string("docs"),
-        summary=table.string("summary"),
-        role=table.choice("role", get_args(Role)),
-        identifiers={key: identifiers.string(key) or "" for key in identifiers.data},
-        suppressions=table.strings("suppressions") if "suppressions" in table.data else None,
-        hooks_into=read_hooks_into(table),
-        rollback_on_fail=table.flag("rollback_on_fail"),
-        tolerate=table.strings("tolerate"),
-        tier=table.choice("tier", get_args(Tier)) or "fast",
-        server=table.command("server"),
-        warm_unsafe=table.strings("warm_unsafe"),
-        autospawn=bool(table.flag("autospawn")),
-        idle_timeout=table.number("idle_timeout", _IDLE_TIMEOUT),
-        engine_glitches=glitches,
-    )
+    values = _values(Settings, table, dialect)
+    values["cwd"] = _cwd(table)
+    settings = Settings(name, **values)
     table.parsed("warm_unsafe", lambda: [re.compile(each) for each in settings.warm_unsafe])
     table.parsed("suppressions", lambda: [re.compile(each) for each in settings.suppressions or ()])
     if (
@@ -281,10 +303,80 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         table.fail("fix", 'needs {file} or {files}, or scope = "program" if it finds its own files')
     if not all(settings.bad):
         table.fail("bad", "must be text that the tool objects to, so it cannot be empty")
+    _check_packages(settings, table)
     _check_kind(settings, table)
     _check_command(settings, table)
     _check_pattern(settings, table)
     return settings
+
+
+def _values(section: type, table: Table, dialect: Dialect | None) -> dict[str, Any]:
+    """The fields that ``table`` sets. JSON's ``null`` sets none."""
+    keys = _keys(section)
+    table.allow(keys)
+    values: dict[str, Any] = {}
+    for key in table.data:
+        name, kind = keys[key]
+        if (value := _value(kind, table, key, dialect)) is not None:
+            values[name] = values.get(name) or value  # Either spelling may turn a flag on.
+    return values
+
+
+@cache
+def _keys(section: type) -> dict[str, tuple[str, Any]]:
+    """The field that each key sets, and its type."""
+    kinds = kinds_of(section).items()
+    return {key: (name, kind) for name, kind in kinds for key in SPELLINGS.get(name, [name])}
+
+
+def _value(kind: Any, table: Table, key: str, dialect: Dialect | None) -> object:
+    if kind is Globs:
+        return table.globs(key, dialect or ("exclude" if key == "exclude" else "match"))
+    if get_origin(kind) is Literal:
+        return table.choice(key, get_args(kind))
+    if read := _SECTIONS.get(kind):
+        return tuple(read(name, each, dialect) for name, each in table.tables(key).items())
+    return _READERS[kind](table, key)
+
+
+def _without_empty(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    """For these fields, an empty value means the default."""
+    return {name: value for name, value in values.items() if value or name not in names}
+
+
+def _arguments(table: Table, key: str) -> Strings:
+    words = table.strings(key)
+    if isinstance(table.data[key], str):
+        return tuple(table.parsed(key, lambda: shlex.split(words[0])))
+    return words
+
+
+def _texts(table: Table, key: str) -> Texts:
+    texts = table.table(key)
+    return {name: texts.string(name) or "" for name in texts.data}
+
+
+_SECTIONS: dict[object, Callable[[str, Table, Dialect | None], object]] = {
+    tuple[Settings, ...]: read_settings,
+    tuple[Formatter, ...]: read_formatter,
+    tuple[Advice, ...]: read_advice,
+}
+_READERS: dict[object, Callable[[Table, str], object]] = {
+    str: Table.string,
+    bool: Table.flag,
+    int: lambda table, key: int(table.number(key, 0)),
+    float: lambda table, key: table.number(key, 0),
+    Hours: lambda table, key: table.number(key, 0, zero=True),
+    Strings: Table.strings,
+    Arguments: _arguments,
+    Operations: lambda table, key: table.choices(key, OPERATIONS),
+    Regex: Table.regex,
+    Command: Table.command,
+    Types: lambda table, key: table.types(),
+    Variables: Table.variables,
+    Texts: _texts,
+    Options: lambda table, key: table.table(key).data,
+}
 
 
 def _cwd(table: Table) -> str:
@@ -301,9 +393,8 @@ def _cwd(table: Table) -> str:
     return written
 
 
-def _packages(table: Table) -> tuple[str, ...]:
-    packages = table.strings("packages")
-    for each in packages:
+def _check_packages(settings: Settings, table: Table) -> None:
+    for each in settings.packages:
         name = each.strip().removeprefix(NPM).strip()
         if not name:
             table.fail("packages", f"{each!r} names no package")
@@ -311,14 +402,6 @@ def _packages(table: Table) -> tuple[str, ...]:
             table.fail("packages", f"{each!r} is an option for the installer, not a package")
         if name.startswith("."):
             table.fail("packages", f"{each!r} is a relative path, but projects share environments")
-    return packages
-
-
-def _args(table: Table) -> tuple[str, ...]:
-    args = table.strings("args")
-    if isinstance(table.data.get("args"), str):
-        return tuple(table.parsed("args", lambda: shlex.split(args[0])))
-    return args
 
 
 def _check_kind(settings: Settings, table: Table) -> None:
