@@ -40,6 +40,8 @@ COMMANDS = {
     "hook": "check a coding agent's edit from its hook payload",
     "serve": "run the MCP server that validates a change before it is written",
     "daemon": "start, show or stop the warm validators",
+    "completion": "print the script that completes commands in bash, zsh or fish",
+    "schema": "print a JSON Schema for the config, for editors",
 }
 _DESCRIPTION = """\
 Check a project's files. Each (file, validator) pair is clean, has a finding, was
