@@ -1,0 +1,151 @@
+"""Write docs/keys.md from the table of keys, and docs/commands.md from the parsers.
+
+python scripts/reference.py
+
+argparse's own help is not used, since its layout differs between versions of Python.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from pytest_defence import plugin
+from pytest_defence.cli import COMMANDS
+from pytest_defence.cli.completion import arguments_of, parser_of, subcommands_of
+from pytest_defence.config.keys import Key, keys_of
+from pytest_defence.config.settings import OPERATIONS, Advice, Config, Formatter, Settings
+from pytest_defence.options import SWEEP_OPTIONS
+
+DOCS = Path(__file__).parents[1] / "docs"
+_NOTICE = "<!-- Written by scripts/reference.py. Edit the source, and run that. -->"
+_SECTIONS = {
+    "Top level": Config,
+    "`[validators.NAME]`": Settings,
+    "`[formatters.NAME]`": Formatter,
+    "`[advice.NAME]`": Advice,
+}
+_TYPES = {
+    "strings": "one string, or a list of them",
+    "globs": "one [glob](configuration.md#globs-and-types), or a list of them",
+    "command": "a [command line](configuration.md#commands), or a list of its words",
+    "words": "a list of words, or a string that is split as a shell would split it",
+    "regex": "a Python regular expression",
+    "operations": "one of " + ", ".join(f"`{each}`" for each in OPERATIONS) + ", or a list of them",
+    "number": "above 0, unless its row says what 0 means",
+}
+
+
+def pages() -> dict[Path, str]:
+    written = {"keys.md": _keys(), "commands.md": _commands()}
+    return {DOCS / name: "\n\n".join([_NOTICE, *parts]) + "\n" for name, parts in written.items()}
+
+
+def _keys() -> Iterator[str]:
+    yield "# Config keys"
+    yield (
+        "Every key of `defence.toml`, or of `[tool.defence]`. [Configuration](configuration.md)\n"
+        "shows them in use, and [`defence schema`](shell-and-editor.md) gives them to an editor."
+    )
+    for title, section in _SECTIONS.items():
+        yield f"## {title}"
+        yield _table(("Key", "Type", "Default", "Meaning"), map(_key, keys_of(section)))
+    yield "## Types"
+    yield _table(("Type", "Is"), _TYPES.items())
+
+
+def _key(key: Key) -> tuple[str, ...]:
+    default = "required" * key.required if key.default is None else f"`{json.dumps(key.default)}`"
+    return ", ".join(f"`{each}`" for each in key.names), key.shape.words, default, key.meaning
+
+
+def _commands() -> Iterator[str]:
+    yield "# Commands"
+    yield "`defence COMMAND --help` prints the same, and `defence --version` the version."
+    rows = [(f"[`{name}`](#defence-{name})", _prose(about)) for name, about in COMMANDS.items()]
+    yield _table(("Command", "Job"), [*rows, ("[`pytest`](#pytest)", "run the pairs as items")])
+    for name in COMMANDS:
+        yield from _command(parser_of(name), f"defence {name}")
+    yield "## `pytest`"
+    yield from _arguments(_pytest_parser())
+
+
+def _command(parser: argparse.ArgumentParser, name: str, summary: str = "") -> Iterator[str]:
+    yield f"{'#' * len(name.split())} `{name}`"
+    yield _prose((parser.description or f"{summary[:1].upper()}{summary[1:]}.").strip())
+    yield from _arguments(parser)
+    yield from map(_epilog, parser.epilog.split("\n\n") if parser.epilog else ())
+    for action in arguments_of(parser):
+        for word, (subparser, about) in subcommands_of(action).items():
+            yield from _command(subparser, f"{name} {word}", about)
+
+
+def _arguments(parser: argparse.ArgumentParser) -> Iterator[str]:
+    """The options of a sweep are described once, under ``check``."""
+    actions = [a for a in arguments_of(parser) if a.dest != "help" and not subcommands_of(a)]
+    prefix = "defence-" if parser.prog == "pytest" else ""
+    shared = [f"--{prefix}{name}" for name in SWEEP_OPTIONS]
+    flags = {flag for each in actions for flag in each.option_strings}
+    borrows = parser.prog != "defence check" and flags.issuperset(shared)
+    own = [each for each in actions if not (borrows and set(each.option_strings) & set(shared))]
+    if own:
+        yield _table(("Argument", "Meaning"), map(_argument, own))
+    if borrows:
+        listed = ", ".join(f"`{each}`" for each in shared)
+        text = f"It also takes these, as [`check`](#defence-check) does: {listed}."
+        yield textwrap.fill(text, 100, break_on_hyphens=False)
+
+
+def _argument(action: argparse.Action) -> tuple[str, str]:
+    value = "|".join(action.choices) if action.choices else action.metavar or action.dest.upper()
+    forms: dict[object, str] = {0: "", "?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}
+    usage = f"{', '.join(action.option_strings)} {forms.get(action.nargs, value)}".strip()
+    meaning = _prose((action.help or "") % vars(action))
+    if action.option_strings and action.required:
+        meaning += " (required)"
+    elif action.choices and action.default:
+        meaning += f" (default: `{action.default}`)"
+    return f"`{usage}`", meaning
+
+
+def _epilog(part: str) -> str:
+    """Examples become commands, which the tests of the manual run."""
+    title, _, body = part.partition(":\n")
+    if not body:
+        return _prose(part)
+    body = textwrap.dedent(body)
+    if title == "examples":
+        return "```sh\n" + re.sub(r"(?<=\S)( {2,})", r"\1# ", body) + "\n```"
+    return f"{title[0].upper()}{title[1:]}:\n\n```text\n{body}\n```"
+
+
+def _pytest_parser() -> argparse.ArgumentParser:
+    """The plugin's options, as it would give them to pytest."""
+    parser = argparse.ArgumentParser("pytest")
+    group = SimpleNamespace(addoption=parser.add_argument)
+    pytest: Any = SimpleNamespace(getgroup=lambda *_: group, get_plugin=lambda _: None)
+    plugin.pytest_addoption(pytest, pytest)
+    return parser
+
+
+def _prose(text: str) -> str:
+    """Plain text as Markdown. What is in backticks stays as it is."""
+    return re.sub(r"(`[^`]*`)|([*<\[])", lambda part: part[1] or f"\\{part[2]}", text)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(each.replace("|", "\\|") for each in cells) + " |"
+
+    return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")
