@@ -25,6 +25,8 @@ from pytest_defence.options import SWEEP_OPTIONS
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTICE = "<!-- Written by scripts/reference.py. Edit the source, and run that. -->"
+# An example's remark follows a gap, or is indented below it.
+_BEFORE_REMARK = re.compile(r"(?m)(?:(?<=\S)|^(?<!\\\n)) {2,}")
 _SECTIONS = {
     "Top level": Config,
     "`[validators.NAME]`": Settings,
@@ -121,7 +123,7 @@ def _epilog(part: str) -> str:
         return _prose(part)
     body = textwrap.dedent(body)
     if title == "examples":
-        return "```sh\n" + re.sub(r"(?<=\S)( {2,})", r"\1# ", body) + "\n```"
+        return "```sh\n" + _BEFORE_REMARK.sub(r"\g<0># ", body) + "\n```"
     return f"{title[0].upper()}{title[1:]}:\n\n```text\n{body}\n```"
 
 

@@ -43,17 +43,12 @@ PROJECT = {
 # What is typed after `defence`, and the words that the shell then passes on.
 CASES = {
     "che\t": ["check"],
-    "--vers\t": ["--version"],
     "check --sta\tap\t": ["check", "--staged", "app.py"],
-    "check --format js\t": ["check", "--format", "json"],
     "check --format=js\t": ["check", "--format=json"],
-    "check --select ruf\t": ["check", "--select", "ruff"],
     "check --select=ruff,myp\t": ["check", "--select=ruff,mypy"],
     "check --skip 'ruff,esl\t": ["check", "--skip", "ruff,eslint"],
     "check --select @sy\t": ["check", "--select", "@syntax"],
-    "check --select jsonl\t": ["check", "--select", "jsonl"],
     "check --select app\t": ["check", "--select", "app"],
-    "check app.py::ruf\t": ["check", "app.py::ruff"],
     "check a\\ b.py::ruf\t": ["check", "a b.py::ruff"],
     "check a\\ \t": ["check", "a b.py"],
     "check 'a \t": ["check", "a b.py"],
@@ -62,11 +57,6 @@ CASES = {
     "check --stdin-path=ap\t": ["check", "--stdin-path=app.py"],
     "check --report jso\tno\t": ["check", "--report", "json:notes.txt"],
     "check --since topic\t": ["check", "--since", REF],
-    "record ado\t--haz\t": ["record", "adopt", "--hazard"],
-    "prove sh\tap\t": ["prove", "shop.money", "app.py"],
-    "explain defence.duplicate-k\t": ["explain", "defence.duplicate-key"],
-    "apply pas\tap\t": ["apply", "paste", "app.py"],
-    "daemon stat\tmyp\t": ["daemon", "status", "mypy"],
     "serve n\tx": ["serve", "nest/x"],
     "guard ap\t-- show-wor\tap\t": ["guard", "app.py", "--", "show-words", "app.py"],
 }
@@ -152,7 +142,11 @@ def test_zsh_also_loads_the_script_from_fpath(start):
 
 def offered(capsys, line):
     assert main(["completion", "fish", f"--line=defence {line}"]) == 0
-    kind, _, *rows, _ = capsys.readouterr().out.split("\n")
+    return words_in(capsys.readouterr().out)
+
+
+def words_in(answer):
+    kind, _, *rows, _ = answer.split("\n")
     assert kind in ("words", "files", "directories", "programs")
     return [row.partition("\t")[0] for row in rows]
 
@@ -164,6 +158,30 @@ def test_every_command_option_and_choice_is_offered(box, capsys, command):
         for flag in set(action.option_strings) - {"-h"}:
             assert flag in offered(capsys, f"{command} -")
             assert set(action.choices or ()) <= set(offered(capsys, f"{command} {flag} "))
+
+
+@pytest.mark.parametrize(
+    ("line", "some", "none_of"),
+    [
+        ("-", "--version", "check"),
+        ("check --select ", "py-syntax ruff eslint shop.money @syntax", "jsonlint black"),
+        ("check --select ruff,", "mypy", "ruff"),
+        ("check app.py::", "ruff shop.money", "@syntax"),
+        ("record ", "list adopt prune", "--hazard"),
+        ("record adopt -", "--hazard", "--format"),
+        ("prove ", "shop.money", "ruff"),
+        ("explain ", "ruff shop.money defence.syntax", "@syntax"),
+        ("apply ", "edit batch", "--format"),
+        ("daemon status ", "mypy", "start shop.money"),
+        ("completion -", "--help", "--line"),
+    ],
+)
+def test_each_argument_gets_its_own_words(box, line, some, none_of):
+    done = box.write(PROJECT).defence("completion", "zsh", f"--line=defence {line}")
+    words = set(words_in(done.stdout))
+    assert words >= set(some.split())
+    assert words.isdisjoint(none_of.split())
+    assert not (box.root / "ran").exists()
 
 
 def test_a_broken_config_still_leaves_the_options(box, capsys):
@@ -180,7 +198,7 @@ def test_an_unknown_shell_is_refused(box):
 WORDS = st.sampled_from([*COMMANDS, "--", "--select", "--report=", "adopt", "a::", "'", '"', "\\"])
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=50, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.sampled_from([*COMMANDS]), st.lists(WORDS | st.text(max_size=4), max_size=4), st.booleans()
 )

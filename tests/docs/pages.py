@@ -16,7 +16,7 @@ BLOCK = re.compile(
 _LINE = r"(?:.*\\\n)*.+"
 _COMMANDS = {
     "console": rf"(?m)^\$ ({_LINE})\n((?:(?!\$ ).*\n)*)",
-    **dict.fromkeys(("sh", "bash", "shell"), rf"(?m)^(?!#)({_LINE})\n()"),
+    **dict.fromkeys(("sh", "bash", "shell"), rf"(?m)^(?! *#)({_LINE})\n()"),
 }
 
 
