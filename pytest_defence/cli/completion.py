@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.line is None:
-        print((_SCRIPTS / f"defence.{args.shell}").read_text("utf-8"), end="")
+        print((_SCRIPTS / f"completion.{args.shell}").read_text("utf-8"), end="")
         return 0
     *before, word = _split(args.line)
     offer = _offer(before[1:], word)
