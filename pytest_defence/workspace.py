@@ -68,7 +68,7 @@ class Workspace:
     def of(cls, configs: Sequence[Config], tree: Tree) -> Workspace:
         """With the projects that these list. The first is the root's."""
         top = configs[0].root
-        found = {c.root: c for each in configs for c in (each, *_members(each, tree))}
+        found = {c.root: c for each in configs for c in (each, *members(each, tree))}
         prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
         return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
 
@@ -239,7 +239,7 @@ def _nearest(directories: Iterable[Path], top: Path, tree: Tree) -> list[Config]
     return list(filter(None, map(nearest, directories)))
 
 
-def _members(config: Config, tree: Tree) -> Iterator[Config]:
+def members(config: Config, tree: Tree) -> Iterator[Config]:
     """The projects that a config lists, and theirs. A directory with no config is not one."""
     if not config.projects:
         return
@@ -249,4 +249,4 @@ def _members(config: Config, tree: Tree) -> Iterator[Config]:
         listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
         if member := listed and config_in(config.root / name, tree):
             yield member
-            yield from _members(member, tree)
+            yield from members(member, tree)

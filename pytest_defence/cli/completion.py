@@ -22,6 +22,7 @@ from pytest_defence.config.settings import PARSERS, Config
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.tree.disk import Disk
+from pytest_defence.workspace import members
 
 _SCRIPTS = Path(__file__).with_name("shells")
 _EPILOG = """\
@@ -186,11 +187,9 @@ def _words(words: Iterable[str], settled: str = "") -> Offer:
 
 def _configs() -> Iterator[Config]:
     """Those of the workspace. Loading the workspace itself would import its plugins."""
-    from pytest_defence.workspace import _members
-
     with contextlib.suppress(UsageError):
         yield (config := load_config(Path.cwd(), here := Disk(Path.cwd())))
-        yield from _members(config, here)
+        yield from members(config, here)
 
 
 def _validators() -> Iterator[str]:

@@ -34,7 +34,7 @@ exit status:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
-    parser.add_argument("action", choices=("start", "status", "stop"))
+    parser.add_argument("action", choices=("start", "status", "stop"), help="what to do")
     parser.add_argument("names", nargs="*", metavar="VALIDATOR", help="only these validators")
 
 

@@ -143,7 +143,8 @@ class Settings:
     """Regular expressions for [the comments that silence a `cmd`](conformance.md). An empty list
     says that there are none."""
     hooks_into: Operations = OPERATIONS
-    """The [guarded edits](guarded-edits.md#what-rolls-back) that run it. By default, all."""
+    """The [guarded edits](guarded-edits.md#what-rolls-back) that run it. By default, all.
+    `delete` and `move` count as `paste`."""
     rollback_on_fail: bool | None = None
     """A regression [undoes a guarded edit](guarded-edits.md#what-rolls-back). By default, as
     `syntax`."""
