@@ -72,27 +72,6 @@ class Workspace:
         prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
         return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
 
-    @classmethod
-    def governing(cls, paths: Iterable[Path], cwd: Path) -> dict[Path, Workspace]:
-        """The one of each file's nearest config. One with none needs a repository, or ``cwd``."""
-        disk = Disk(cwd)
-        config_for = cache(lambda directory: load_config(directory, disk))
-        opened = cache(lambda root: cls.of([config_for(root)], disk))
-
-        @cache
-        def at(directory: Path) -> Workspace | None:
-            config = config_for(directory)
-            if not (config.source or (config.root / ".git").exists()):
-                return opened(cwd) if directory.is_relative_to(cwd) else None
-            above = config.root.parent
-            if config.source and above != config.root and config_for(above).projects:
-                outer = at(above)
-                if outer and any(each.root == config.root for each in outer.projects.values()):
-                    return outer
-            return opened(config.root)
-
-        return {path: found for path in paths if (found := at(path.parent))}
-
     def covering(self, files: Iterable[str]) -> Workspace:
         """With no config at the root, each of these files goes to its nearest one."""
         if self.main.config.source:

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -57,12 +57,19 @@ class Draft:
         """Each moved file's old name, by its new one."""
         return {name: origin for name, origin in self._origins.items() if name != origin}
 
-    def take(self, step: Step, subjects: Iterable[Subject]) -> None:
+    def take(self, step: Step, subjects: Sequence[Subject]) -> None:
         """Raises ``UsageError``, with nothing changed, if the step does not fit its file."""
         try:
+            if step.rewrite and any(map(self._is_a_moved_link, subjects)):
+                raise UsageError("it is a link that this edit moves or deletes. Make two edits")
             self._take(step, *(each.name for each in subjects))
         except UsageError as error:
             raise UsageError(f"{flatten(step.path)}: {error}") from None
+
+    def _is_a_moved_link(self, subject: Subject) -> bool:
+        """Links were followed as they are on disk, so a write would reach the wrong file."""
+        is_stale = any(self.new.get(each) != self.old.get(each) for each in subject.links)
+        return is_stale or self.new[subject.name].kind == "link"
 
     def _take(self, step: Step, name: str, to: str | None = None) -> None:
         now = self.new[name]

@@ -33,7 +33,7 @@ def test_it_is_sent_back_once_with_what_the_turn_broke(box, sender):
         again = send(box, sender, "stop").reply
         assert ("decision" in again, "a.json, new.py" in again["systemMessage"]) == (False, True)
 
-    send(box, sender, "prompt")
+    send(box, sender, "prompt", prompt=again["systemMessage"])
     assert named(sent_back(box.write({"b.json": "["}), sender)) == ["b.json"]
 
 
@@ -47,7 +47,10 @@ def test_the_agents_own_commits_are_not_missed_wherever_it_has_gone(box):
 def test_with_no_snapshot_it_compares_with_head_and_cannot_loop(box):
     box.write({"old.json": "{", "a.json": "1"}).commit().write({"a.json": "[", "old.json": " {"})
     assert sent_back(box, stop_hook_active=True) == ""
-    assert [named(sent_back(box, copilot)) for _ in range(3)] == [["a.json"], [], ["a.json"]]
+    assert named(sent_back(box, copilot)) == ["a.json"]
+    assert sent_back(box, stop_hook_active=False) == ""
+    assert sent_back(box.write({"b.json": "["}), copilot) == ""
+    assert named(sent_back(box, stop_hook_active=False)) == ["a.json", "b.json"]
 
 
 def test_if_it_cannot_keep_count_it_trusts_only_the_agent(box, monkeypatch):
@@ -125,3 +128,29 @@ def test_the_repository_is_left_as_it_was(box):
     before = box.write({"a.json": "1"}).commit().write({"b.json": "1"}) and state()
     send(box, claude, "prompt")
     assert (named(sent_back(box.write({"a.json": "["}))), state()) == (["a.json"], before)
+
+
+def test_the_project_that_it_stands_in_hears_of_a_change_outside(box):
+    need("mypy")
+    box.write({"svc/defence.toml": "[validators.mypy]", "shared/lib.py": "total = 1\n"})
+    box.write({"svc/mypy.ini": "[mypy]\nmypy_path = ../shared\n"})
+    box.write({"svc/app.py": "from lib import total\n"}).commit()
+    send(box, claude, "prompt", cwd="svc")
+    assert named(sent_back(box.write({"shared/lib.py": "subtotal = 1\n"}))) == ["svc/app.py"]
+
+
+def test_findings_that_a_repair_uncovers_elsewhere_are_not_called_new(box):
+    need("mypy")
+    box.config("[validators.mypy]").write({"old.py": "x: int = ''\n", "lib.py": "def (\n"})
+    send(box.commit(), claude, "prompt")
+    reason = sent_back(box.write({"lib.py": ""}))
+    assert (reason.endswith("may be old: old.py"), "new findings" in reason) == (True, False)
+
+
+def test_one_broken_config_does_not_hide_the_rest(box):
+    box.config("exclude = ['fixtures/']")
+    box.write({"fixtures/defence.toml": "nope = 1", "sub/defence.toml": "nope = 1"}).commit()
+    send(box, claude, "prompt")
+    reason = sent_back(box.write({"fixtures/a.json": "[", "sub/a.json": "1", "a.json": "["}))
+    assert (named(reason), "sub/defence.toml" in reason) == (["a.json"], True)
+    assert "fixtures" not in reason

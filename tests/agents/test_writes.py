@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from pytest_defence.errors import UsageError
 from tests.agents.payloads import SENDERS, claude, codex, context, copilot, refusal, send
 from tests.agents.real import patch
 from tests.agents.test_impact import AGREES
-from tests.support import need
+from tests.support import DEFENCE, need
 
 every_agent = pytest.mark.parametrize("sender", SENDERS)
 
@@ -81,6 +82,26 @@ def test_a_listed_project_keeps_what_the_one_around_it_excludes(box):
     box.config("projects = ['pkg/*']\nexclude = ['fixtures/']").write({"pkg/a/defence.toml": ""})
     for name, status in (("pkg/a/fixtures/f.json", 0), ("pkg/a/f.json", 2)):
         assert send(box, claude, "before", name, None, "[", cwd="pkg/a").returncode == status
+
+
+def test_a_config_that_is_not_listed_does_not_silence_the_one_around_it(box):
+    box.tool().write({"pkg/defence.toml": "", "pkg/a.txt": "good\n"})
+    assert "T1 bad" in write(box, claude, "pkg/a.txt", "good", "bad")
+    refused = refusal(claude, send(box, claude, "before", "pkg/a.json", None, "["))
+    assert refused.count("defence.syntax Expecting") == 1
+
+
+def test_a_config_above_the_repository_has_no_say_in_one_with_its_own(box):
+    box.config("").write({"../defence.toml": "nope = 1"}).commit()
+    assert refusal(claude, send(box, claude, "before", "a.json", None, "["))
+
+
+@pytest.mark.parametrize("event", ["before", "stop"])
+def test_a_working_directory_that_has_gone_blocks_nothing(box, event):
+    payload = claude(event, str(box.root / "a.json"), None, "1") | {"cwd": str(box.root / "gone")}
+    script = 'mkdir gone && cd gone && rmdir ../gone && "$0" hook'
+    done = subprocess.run(["sh", "-c", script, DEFENCE], input=json.dumps(payload), text=True)
+    assert done.returncode == 0
 
 
 def test_a_repository_with_no_config_is_a_project_from_any_directory(box):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from pytest_defence import Operation, apply_edits, guard_command
+from pytest_defence import Operation, UsageError, apply_edits, guard_command
 from pytest_defence.engine.compare import compare
 from pytest_defence.engine.moves import find_moves
 from pytest_defence.system.files import ABSENT, Version
@@ -172,3 +172,12 @@ def test_a_move_or_a_deletion_that_could_lose_something_is_refused(box, words, c
     before = contents(box.write({"d/a.txt": "a", "b.txt": "b"}).root)
     done = box.defence("apply", *words.split())
     assert (done.returncode, cause in done.stderr, contents(box.root)) == (2, True, before)
+
+
+@pytest.mark.parametrize(("to", "written"), [(None, "link"), ("other", "link"), ("other", "other")])
+def test_a_write_does_not_follow_a_link_that_the_same_edit_takes_away(box, to, written):
+    (box.write({"target": "keep"}).root / "link").symlink_to("target")
+    steps = [Operation("move" if to else "delete", "link", to=to)]
+    with pytest.raises(UsageError, match="Make two edits"):
+        apply_edits([*steps, Operation("append", written, text="new")])
+    assert (box.root / "link").read_text() == "keep"

@@ -2,8 +2,8 @@
 
 A module for each agent reads its payload as a ``call``, and answers in its own form. Two of them
 send a ``patch``. ``writes`` judges one use of a tool and ``turn`` all that a turn changed since its
-``snapshot``, with ``notes`` left from one hook to the next. ``answers`` calls those and their
-``wording``, and ``settings`` installs the hooks.
+``snapshot``, by the files' ``projects`` and with ``notes`` left from one hook to the next.
+``answers`` calls those and their ``wording``, and ``settings`` installs the hooks.
 """
 
 from __future__ import annotations

@@ -52,15 +52,13 @@ def _at_a_write(agent: Agent, call: Call) -> Answer:
     aside = [f"defence: not checked: {flatten(path)} is outside the project" for path in outside]
     if call.event == "after":
         receipts = filter(None, (writes.after_write(call, each) for each in shares))
-        text = wording.bounded([line for each in receipts for line in wording.news(each, call.cwd)])
+        text = wording.news(receipts, call.cwd)
     else:
         writes.remember(call, shares)
         proposals = [writes.before_write(each) for each in shares]
-        if lines := [line for each in proposals for line in wording.objections(each, call.cwd)]:
-            return agent.deny(wording.bounded(lines))
-        text = wording.bounded(
-            [line for each in proposals for line in wording.doubts(each, call.cwd)]
-        )
+        if reason := wording.objections(proposals, call.cwd):
+            return agent.deny(reason)
+        text = wording.doubts(proposals, call.cwd)
         aside += [text] if text else []
     told = agent.tell(agent.events[call.event], text) if text else {}
     return Answer(document=told, complaint="\n".join(aside))
@@ -79,18 +77,16 @@ def _at_a_stop(call: Call, payload: Payload) -> Answer:
     """The model hears of a turn's end only by being sent back. After that, the user is told."""
     from pytest_defence.agents.hooks import turn
 
-    is_first = turn.may_send_back(call, was_sent_back := payload.get("stop_hook_active"))
     try:
         if (start := turn.start_of(call)) is None:
             why = "there is no snapshot from its prompt, and no git repository"
             return Answer(document={"systemMessage": f"defence: the turn was NOT CHECKED: {why}"})
-        lines = wording.left_broken(turn.judge(start), call.cwd)
+        outcome = turn.judge(start, call.cwd)
     except Exception as error:
-        lines = [f"It was NOT CHECKED: {_cause(error)}. Mend that, or tell the user."]
-    if not lines:
+        outcome = turn.Outcome({}, [], [_cause(error)])
+    if not (summary := wording.summary(outcome, call.cwd)):
         return Answer()
-    if is_first and (turn.send_back(call) or was_sent_back is False):
-        return Answer(
-            document={"decision": "block", "reason": wording.bounded([wording.SENT_BACK, *lines])}
-        )
-    return Answer(document={"systemMessage": f"{wording.SENT_BACK} {lines[0]}"})
+    reason = wording.sending_back(outcome, call.cwd)
+    if turn.may_send_back(call, payload.get("stop_hook_active"), reason):
+        return Answer(document={"decision": "block", "reason": reason})
+    return Answer(document={"systemMessage": f"defence: the turn has ended. {' '.join(summary)}"})

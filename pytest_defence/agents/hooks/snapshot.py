@@ -19,6 +19,7 @@ ALL_COPIES = 16 * 2**20
 
 class Snapshot(NamedTuple):
     root: Path
+    cwd: Path
     commit: str | None
     """``None`` outside git, and before the first commit."""
     copies: dict[str, Version] = {}
@@ -26,7 +27,7 @@ class Snapshot(NamedTuple):
     """Of the files for which there was no room. One that changes counts as new."""
 
     @classmethod
-    def take(cls, root: Path) -> Snapshot:
+    def take(cls, root: Path, cwd: Path) -> Snapshot:
         commit = git.head(root)
         names = _differing(root, commit)
         stamps = _stamps(root, names)
@@ -37,15 +38,17 @@ class Snapshot(NamedTuple):
                     copies[name] = read_version(root / name)
                     room -= size
                     del stamps[name]
-        return cls(root, commit, copies, stamps)
+        return cls(root, cwd, commit, copies, stamps)
 
     @classmethod
     def from_note(cls, note: dict[str, Any]) -> Snapshot:
         stamps = {name: tuple(each) for name, each in note["stamps"].items()}
-        return cls(Path(note["root"]), note["commit"], notes.unpacked(note["copies"]), stamps)
+        root, cwd = Path(note["root"]), Path(note["cwd"])
+        return cls(root, cwd, note["commit"], notes.unpacked(note["copies"]), stamps)
 
     def as_note(self) -> dict[str, Any]:
-        return self._asdict() | {"root": str(self.root), "copies": notes.packed(self.copies)}
+        places = {"root": str(self.root), "cwd": str(self.cwd)}
+        return self._asdict() | places | {"copies": notes.packed(self.copies)}
 
     def changes(self) -> dict[Path, Version]:
         """What each file held that holds something else now."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_defence.agents.hooks import notes
 from pytest_defence.agents.hooks.call import Call
+from pytest_defence.agents.hooks.projects import Projects
 from pytest_defence.agents.hooks.snapshot import Snapshot
 from pytest_defence.config.load import load_config
 from pytest_defence.engine.compare import Change
 from pytest_defence.engine.moves import find_moves
 from pytest_defence.engine.request import Request
+from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version
 from pytest_defence.tree import Changes
@@ -35,7 +38,7 @@ def begin(call: Call) -> None:
     notes.leave(_sent_key(call), {})
     notes.leave(_snapshot_key(call), {})  # If this one cannot be taken, the last is no substitute.
     if root := _root(call.cwd):
-        notes.leave(_snapshot_key(call), Snapshot.take(root).as_note())
+        notes.leave(_snapshot_key(call), Snapshot.take(root, call.cwd).as_note())
 
 
 def start_of(call: Call) -> Snapshot | None:
@@ -43,32 +46,53 @@ def start_of(call: Call) -> Snapshot | None:
     if note := notes.read(_snapshot_key(call)):
         return Snapshot.from_note(note)
     root = git.repository_root(call.cwd)
-    return Snapshot(root, git.head(root)) if (root / ".git").exists() else None
+    return Snapshot(root, call.cwd, git.head(root)) if (root / ".git").exists() else None
 
 
-def may_send_back(call: Call, was_sent_back: object) -> bool:
-    """Once a turn. The agent says if it has been, and for one that does not we keep count too."""
-    if notes.read(_sent_key(call)):
-        if not notes.read(_snapshot_key(call)):  # No prompt will say that the next turn began.
-            notes.leave(_sent_key(call), {})
+def may_send_back(call: Call, was_sent_back: object, findings: str) -> bool:
+    """Once a turn. Most agents say if they have been, and we keep count as well."""
+    if was_sent_back:
         return False
-    return not was_sent_back
+    if sent := notes.read(_sent_key(call)):
+        # With no hook at the prompt, only the agent's word and other findings show a new turn.
+        is_unprompted = was_sent_back is False and not notes.read(_snapshot_key(call))
+        if not is_unprompted or sent["findings"] == findings:
+            return False
+    return notes.leave(_sent_key(call), {"findings": findings}) or was_sent_back is False
 
 
-def send_back(call: Call) -> bool:
-    """Returns whether that could be noted."""
-    return notes.leave(_sent_key(call), {"sent": True})
+class Outcome(NamedTuple):
+    """What a turn leaves, by each file's absolute path."""
+
+    broken: dict[Path, list[tuple[Path, Change]]]
+    """New findings and missing verdicts, each with the root from which it names files."""
+    uncompared: list[Path]
+    """Files that it did not touch, which have findings and had no verdict before."""
+    errors: list[str]
 
 
-def judge(start: Snapshot) -> Iterator[tuple[Path, Change]]:
-    """Each pair that the turn can have affected, with the root that its file is named from."""
-    old = start.changes()
-    homes = Workspace.governing(old, start.root)
-    for workspace in dict.fromkeys(homes.values()):
-        root = workspace.root
-        theirs = {path for path, home in homes.items() if root in home.root.parents}
-        changes = _compared(workspace, {p: each for p, each in old.items() if p not in theirs})
-        yield from ((root, each) for each in changes)
+def judge(start: Snapshot, cwd: Path) -> Outcome:
+    """By the projects of the changed files, and by those in which the agent has stood."""
+    old, outcome = start.changes(), Outcome({}, [], [])
+    projects = Projects(start.root)
+    homes: dict[Workspace, set[Path]] = {}
+    for path in (*old, start.cwd / "*", cwd / "*") if old else ():
+        try:
+            for workspace in projects.of(path):
+                homes.setdefault(workspace, set()).add(path)
+        except UsageError as error:
+            outcome.errors.append(str(error))
+    for workspace, own in homes.items():
+        root, reads_others = workspace.root, workspace.main.config.source
+        for each in _compared(
+            workspace, {p: v for p, v in old.items() if reads_others or p in own}
+        ):
+            path = root / each.after.pair.path
+            if each.regressed and each.before is None and path not in old:
+                outcome.uncompared.append(path)
+            elif each.regressed or each.not_checked:
+                outcome.broken.setdefault(path, []).append((root, each))
+    return outcome
 
 
 def _compared(workspace: Workspace, old: Mapping[Path, Version]) -> list[Change]:

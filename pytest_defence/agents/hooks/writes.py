@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pytest_defence.agents.hooks import notes
 from pytest_defence.agents.hooks.call import Call
+from pytest_defence.agents.hooks.projects import Projects
 from pytest_defence.edits.impact import impact_between
 from pytest_defence.edits.own_settings import regression, unloadable
 from pytest_defence.edits.receipt import FileReceipt, Receipt, action_of
@@ -41,20 +42,19 @@ class Share(NamedTuple):
 
 def shares_of(call: Call, outside: list[str]) -> list[Share]:
     """Each file picks its project. ``outside`` gets those that have none."""
-    paths = [path for step in call.steps for path in step.paths]
-    places = {path: _place(call.cwd, path) for path in paths}
-    homes = Workspace.governing(places.values(), call.cwd)
-    outside += dict.fromkeys(path for path in paths if places[path] not in homes)
+    projects = Projects(call.cwd)
     shares: dict[Workspace, Share] = {}
     for step in call.steps:
-        source, *target = (homes.get(places[path]) for path in step.paths)
-        parts = [(source, step)]
-        if target and target[0] is not source and step.to:  # One loses a file, and one gains it.
-            parts = [(source, Step("delete", step.path)), (target[0], _arrival(step.to))]
-        for workspace, each in parts:
-            if workspace:
-                share = shares.setdefault(workspace, Share(workspace, []))
-                share.steps.append((each, each.subjects(workspace.root, call.cwd)))
+        homes = [projects.of(_place(call.cwd, path)) for path in step.paths]
+        outside += (path for path, own in zip(step.paths, homes, strict=True) if not own)
+        for workspace in dict.fromkeys(each for own in homes for each in own):
+            part = step
+            if workspace not in homes[-1]:  # The file moves to another project.
+                part = Step("delete", step.path)
+            elif workspace not in homes[0]:
+                part = _arrival(step.paths[-1])
+            share = shares.setdefault(workspace, Share(workspace, []))
+            share.steps.append((part, part.subjects(workspace.root, call.cwd)))
     return list(shares.values())
 
 
