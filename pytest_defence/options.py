@@ -37,6 +37,7 @@ SWEEP_OPTIONS: dict[str, dict[str, Any]] = {
     "report": {
         "action": "append",
         "metavar": "FORMAT:PATH",
-        "help": "also write a json, sarif or github report; may be repeated",
+        "help": "also write a report: html, markdown, json, sarif, sarif-github, github or gitlab; "
+        "may be repeated",
     },
 }

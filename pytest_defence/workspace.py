@@ -115,10 +115,10 @@ class Workspace:
         self,
         plan: Plan,
         cancelled: Cancellation | None = None,
-        progress: Callable[[int], object] | None = None,
+        progress: Callable[[Result], object] | None = None,
         known: Collection[Result] = (),
     ) -> Run:
-        """Check every pair whose raw result is not ``known``, giving ``progress`` the count."""
+        """Check every pair whose raw result is not ``known``, giving each to ``progress``."""
         raw = list(known)
         done = {each.pair for each in known}
         rest = plan.only(pair for pair in plan.pairs if pair not in done) if done else plan
@@ -126,7 +126,7 @@ class Workspace:
             for result in results:
                 raw.append(result)
                 if progress:
-                    progress(len(raw))
+                    progress(result)
         if plan.parts or self.has_record:
             settle = self.settler(plan)
             return Run(plan, [final for each in raw for final in settle(each)], self.has_record)

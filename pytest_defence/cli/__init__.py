@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import argparse
 import atexit
+import contextlib
+import errno
 import gc
 import io
 import os
@@ -45,26 +47,43 @@ _DESCRIPTION = """\
 Check a project's files. Each (file, validator) pair is clean, has a finding, was
 skipped, or got no verdict; a file that no tool opened never counts as clean."""
 _EPILOG = "Run 'defence COMMAND --help' for a command's options and examples."
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, errno.EAGAIN)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # It is closed, so the exit status must do.
+            setattr(sys, name, stream := os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
     atexit.register(gc.freeze)  # Nor is there any use in collecting them on the way out.
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else [*argv])
-        sys.stdout.flush()
+        try:
+            return _dispatch(sys.argv[1:] if argv is None else [*argv])
+        finally:
+            sys.stdout.flush()
     except UsageError as error:
-        print(f"defence: error: {error}", file=sys.stderr)
-        return 2
+        return _give_up(2, f"error: {error}")
     except KeyboardInterrupt:
-        print("defence: interrupted", file=sys.stderr)
-        return 130
+        return _give_up(130, "interrupted")
     except BrokenPipeError:  # The reader has gone, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _give_up(141)
+    except OSError as error:
+        if error.errno not in _UNWRITABLE:
+            raise
+        return _give_up(2, f"error: {error.filename or 'cannot write'}: {error.strerror}")
+
+
+def _give_up(status: int, why: str = "") -> int:
+    """Say why if that can be done, and drop what cannot be written, or Python would try again."""
+    with contextlib.suppress(OSError):
+        sys.stderr.write(why and f"defence: {why}\n")
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return status
 
 

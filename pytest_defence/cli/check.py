@@ -9,11 +9,12 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_defence import reports
-from pytest_defence.cli.terminal import painter, run_with_progress
+from pytest_defence.cli.terminal import is_terminal, painter, watching
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
@@ -35,6 +36,8 @@ examples:
   defence check --staged             what the next commit would hold
   defence check --require '*'        in CI, where a missing tool must not be a skip
   defence check --stdin-path app.py  standard input, as if it were saved as app.py
+  defence check --report html:defence.html
+                                     also write a page that maps what is checked
 
 exit status:
   0  every pair is clean or was skipped
@@ -77,16 +80,36 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--impact needs --stdin-path, and the text or json format")
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
         if args.stdin_path is None:
-            checked, impact = run_with_progress(*planned(args)), None
+            with watching() as board:
+                checked, impact = board.run(*planned(args)), None
         else:
             checked, impact = _unsaved(args, cwd)
-    if impact:
-        _show_with_impact(checked, impact, args.format)
-    else:
-        show(checked, args.format)
-    for destination in destinations:
-        destination.write(checked)
+    with writing(checked, destinations):
+        if impact:
+            _show_with_impact(checked, impact, args.format)
+        else:
+            show(checked, args.format, None if args.stdin_path else selection(args))
     return int(checked.failed)
+
+
+@contextlib.contextmanager
+def writing(run: Run, destinations: Iterable[reports.Destination]) -> Iterator[None]:
+    """Write the report files after the block, even if it could not print."""
+    try:
+        yield
+    finally:
+        for destination in destinations:
+            destination.write(run)
+
+
+def selection(args: argparse.Namespace) -> list[str]:
+    """The words that would select the same pairs again."""
+    words = []
+    for name in ("staged", "affected", "since", "select", "skip", "shard"):
+        given = getattr(args, name) or ()
+        values = [given] if isinstance(given, str | bool) else given
+        words += [f"--{name}" if value is True else f"--{name}={value}" for value in values]
+    return words + [f"./{path}" if path.startswith("-") else path for path in args.paths]
 
 
 def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
@@ -136,11 +159,21 @@ def _show_with_impact(run: Run, impact: Impact, format: str) -> None:
         print("", *lines(impact, run.shown, painter()), sep="\n")
 
 
-def show(run: Run, format: str) -> None:
+def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
+    """``selected`` is the ``selection``, if ``defence fix`` could be given the same."""
+    paint = painter()
     if format != "text":
         sys.stdout.write(reports.render(format, run))
         return
-    paint = painter()
-    blocks = [text.describe(result, run.shown, paint) for result in run.having("finding")]
-    blocks += [text.not_checked(run, paint), list(text.summary(run, paint))]
+    if is_terminal(sys.stdout):
+        from pytest_defence.reports import terminal
+
+        blocks = terminal.blocks(run, paint, selected)
+    else:
+        blocks = [
+            text.describe(result, run.shown, paint, run.plan.validator(result.pair))
+            for result in run.having("finding")
+        ]
+        blocks.append(text.not_checked(run, paint))
+        blocks.append([*text.summary(run, paint), text.closing_line(run, paint)])
     print("\n\n".join("\n".join(lines) for lines in blocks if lines))

@@ -14,7 +14,7 @@ from pathlib import Path
 from pytest_defence import reports
 from pytest_defence.cli import check
 from pytest_defence.cli.editing import say_waiting
-from pytest_defence.cli.terminal import run_with_progress
+from pytest_defence.cli.terminal import watching
 from pytest_defence.edits.fix import fix, propose
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
@@ -58,15 +58,14 @@ def run(args: argparse.Namespace) -> int:
         workspace, plan = check.planned(args)
     if args.diff:
         return _show_patch(workspace, plan, args.unsafe)
-    with contextlib.redirect_stdout(sys.stderr):
-        fixes = fix(workspace, plan, unsafe=args.unsafe, waiting=say_waiting)
+    with contextlib.redirect_stdout(sys.stderr), watching() as board:
+        fixes = fix(workspace, plan, unsafe=args.unsafe, waiting=say_waiting, progress=board.stage)
         if fixes.written:
             workspace, plan = check.planned(args)
-        checked = run_with_progress(workspace, plan, fixes.known)
+        checked = board.run(workspace, plan, fixes.known)
     checked.fixes = fixes
-    check.show(checked, args.format)
-    for destination in destinations:
-        destination.write(checked)
+    with check.writing(checked, destinations):
+        check.show(checked, args.format, check.selection(args))
     if emptied := bool(args.staged and fixes.written and _has_nothing_to_commit(plan)):
         print(_EMPTIED, file=sys.stderr)
     return int(checked.failed or emptied)
@@ -81,7 +80,8 @@ def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:
     from pytest_defence.reports.patch import as_patch
 
     with contextlib.redirect_stdout(sys.stderr):
-        rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe)
+        with watching() as board:
+            rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, progress=board.stage)
         asked = workspace.run(plan.only(each.pair for each in raw), known=raw)
         for line in (*text.fixes(refusals, Run(plan)), *text.not_checked(asked)):
             print(line)

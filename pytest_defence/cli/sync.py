@@ -7,18 +7,19 @@ is left alone. No other command downloads anything.
 from __future__ import annotations
 
 import argparse
-import textwrap
+import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.environments import PackageSet
-from pytest_defence.cli.terminal import painter
+from pytest_defence.cli.terminal import Board, is_terminal, painter, watching
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.reports.text import inert, next_line
 from pytest_defence.system.process import Cancellation
-from pytest_defence.text import flatten
+from pytest_defence.text import flatten, split_lines
 from pytest_defence.workspace import Workspace
 
 _EPILOG = """\
@@ -48,17 +49,20 @@ def run(args: argparse.Namespace) -> int:
         for name, validator in project.validators.items()
     }
     paint, statuses = painter(), set()
-    for status, subject, detail in _sync(validators):
-        statuses.add(status)
-        print(paint(f"{status:<9}", _COLOURS[status]), flatten(subject), flush=True)
-        if detail:
-            print(textwrap.indent(detail, "    "), flush=True)
+    with watching() as board:
+        for status, subject, detail in _sync(validators, board):
+            statuses.add(status)
+            lines = [f"{paint(f'{status:<9}', _COLOURS[status])} {flatten(subject)}"]
+            lines += [f"    {flatten(line.expandtabs())}".rstrip() for line in split_lines(detail)]
+            print("\n".join(map(inert, lines)), flush=True)
     if not statuses:
         print("Nothing to install: no validator has packages.")
+    elif is_terminal(sys.stdout) and "failed" not in statuses:
+        print(next_line("defence check", "", paint))
     return int("failed" in statuses)
 
 
-def _sync(validators: Mapping[str, Validator]) -> Iterator[_Outcome]:
+def _sync(validators: Mapping[str, Validator], board: Board) -> Iterator[_Outcome]:
     users: dict[PackageSet, list[str]] = {}
     failed = set()
     for name, validator in validators.items():
@@ -69,6 +73,7 @@ def _sync(validators: Mapping[str, Validator]) -> Iterator[_Outcome]:
             failed.add(name)
             yield _Outcome("failed", name, str(absence))
     cancelled = Cancellation()
+    done = board.tasks("installing", (name for names in users.values() for name in names))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
             jobs = {pool.submit(each.sync, cancelled): each for each in users}
@@ -79,12 +84,14 @@ def _sync(validators: Mapping[str, Validator]) -> Iterator[_Outcome]:
                 except _FAILURES as error:
                     failed.update(users[jobs[job]])
                     outcome = _Outcome("failed", subject, str(error))
+                done.update(users[jobs[job]])
                 yield outcome
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)
     for name, validator in validators.items():
         if name not in failed:
+            board.tasks("preparing", [name])
             yield from _prepare(name, validator)
 
 

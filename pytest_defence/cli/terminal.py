@@ -2,50 +2,87 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TextIO
 
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
-from pytest_defence.model import Result
+from pytest_defence.model import Pair, Result
 from pytest_defence.reports.text import Paint, coloured, plain
 from pytest_defence.workspace import Workspace
 
 _QUIET_SECONDS = 0.5
-_REDRAW_SECONDS = 0.1
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def painter() -> Paint:
     """Colour on a terminal, or with ``FORCE_COLOR``; never with ``NO_COLOR``."""
-    wanted = os.environ.get("FORCE_COLOR") or (
-        sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    )
+    wanted = os.environ.get("FORCE_COLOR") or is_terminal(sys.stdout)
     return coloured if wanted and not os.environ.get("NO_COLOR") else plain
 
 
-def run_with_progress(workspace: Workspace, plan: Plan, known: Collection[Result] = ()) -> Run:
-    """A terminal's standard error gets a counter, once the run has lasted half a second."""
-    done, finished = 0, threading.Event()
+class Board:
+    """How far each validator has come in the present stage of a command."""
 
-    def advance(count: int) -> None:
-        nonlocal done
-        done = count
+    def __init__(self, *, is_watched: bool) -> None:
+        self._is_watched = is_watched
+        self.now: tuple[str, dict[str, int | None], Counter[str]] = "starting", {}, Counter()
+        """The stage, each validator's pairs if it has any, and how many of those are done."""
 
-    def draw() -> None:
-        line = ""
-        while not finished.wait(_REDRAW_SECONDS if line else _QUIET_SECONDS):
-            line = f"checking: {done:,} of {len(plan.pairs):,} pairs"
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+    def stage(
+        self, title: str, pairs: Sequence[Pair], known: Iterable[Result] = ()
+    ) -> Callable[[Result], None] | None:
+        """A ``Progress``."""
+        if not self._is_watched:
+            return None
+        done = Counter(result.pair.validator for result in known)
+        self.now = title, dict(Counter(pair.validator for pair in pairs)), done
 
-    if not sys.stderr.isatty():
-        return workspace.run(plan, known=known)
-    (thread := threading.Thread(target=draw, daemon=True)).start()
+        def advance(result: Result) -> None:
+            done[result.pair.validator] += 1
+
+        return advance
+
+    def tasks(self, title: str, names: Iterable[str]) -> Counter[str]:
+        """Start a stage with one task for each name. Add the name to this once it is done."""
+        self.now = title, dict.fromkeys(names), Counter()
+        return self.now[2]
+
+    def run(self, workspace: Workspace, plan: Plan, known: Collection[Result] = ()) -> Run:
+        return workspace.run(plan, progress=self.stage("checking", plan.pairs, known), known=known)
+
+
+@contextlib.contextmanager
+def watching() -> Iterator[Board]:
+    """A board that a terminal's standard error shows, once the block has lasted half a second."""
+    if not is_terminal(sys.stderr):
+        yield Board(is_watched=False)
+        return
+    board, finished = Board(is_watched=True), threading.Event()
+
+    def show() -> None:
+        if not finished.wait(_QUIET_SECONDS):
+            from pytest_defence.cli.progress import draw
+
+            with contextlib.suppress(OSError):  # The terminal has gone.
+                draw(lambda: board.now, finished, since=_QUIET_SECONDS)
+
+    (thread := threading.Thread(target=show, daemon=True)).start()
     try:
-        return workspace.run(plan, progress=advance, known=known)
+        yield board
     finally:
         finished.set()
         thread.join()
+
+
+def run_with_progress(workspace: Workspace, plan: Plan) -> Run:
+    with watching() as board:
+        return board.run(workspace, plan)

@@ -7,16 +7,18 @@ from collections.abc import Callable
 from pytest_defence.edits.fixing import Mending, mend
 from pytest_defence.edits.own_settings import unloadable
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.run import Fixes
+from pytest_defence.engine.run import Fixes, Progress, unwatched
 from pytest_defence.model import Fixed
 from pytest_defence.system.files import Version
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
 
 
-def propose(workspace: Workspace, plan: Plan, *, unsafe: bool = False) -> Mending:
+def propose(
+    workspace: Workspace, plan: Plan, *, unsafe: bool = False, progress: Progress = unwatched
+) -> Mending:
     """As ``mend``, but for fixes that would leave our own settings unreadable."""
-    mending = mend(workspace, plan, unsafe=unsafe)
+    mending = mend(workspace, plan, unsafe=unsafe, progress=progress)
     versions = {name: Version("file", each.new) for name, each in mending.rewrites.items()}
     for name, why in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
         fixers = mending.rewrites.pop(name).fixers
@@ -30,9 +32,10 @@ def fix(
     *,
     unsafe: bool = False,
     waiting: Callable[[str], object] = lambda name: None,
+    progress: Progress = unwatched,
 ) -> Fixes:
     """Fix the plan's files where its tree has them: on disk, or in the index and on disk."""
-    rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe)
+    rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, progress=progress)
     if not rewrites:
         return Fixes(refusals, raw, 0)
     from pytest_defence.edits.landing import land

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from pytest_defence.engine.compare import fails_to_parse
 from pytest_defence.engine.fixers import Outcome, as_fixer, take_turns, with_fix_command
 from pytest_defence.engine.plan import Plan, owner
+from pytest_defence.engine.run import Progress, unwatched
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
 from pytest_defence.system.files import Version
@@ -59,14 +60,16 @@ class _File:
     barred: set[str] = field(default_factory=set)
 
 
-def mend(workspace: Workspace, plan: Plan, *, unsafe: bool = False) -> Mending:
+def mend(
+    workspace: Workspace, plan: Plan, *, unsafe: bool = False, progress: Progress = unwatched
+) -> Mending:
     """What the plan's fixers would make of its files. Nothing is written."""
-    return _Rounds(workspace, plan, unsafe).run()
+    return _Rounds(workspace, plan, unsafe, progress).run()
 
 
 class _Rounds:
-    def __init__(self, workspace: Workspace, plan: Plan, unsafe: bool) -> None:
-        self._workspace, self._unsafe = workspace, unsafe
+    def __init__(self, workspace: Workspace, plan: Plan, unsafe: bool, progress: Progress) -> None:
+        self._workspace, self._unsafe, self._progress = workspace, unsafe, progress
         files = _committed(plan)
         fixable = (p for p in plan.pairs if p.path in files and plan.validator(p).fixes)
         self._plan = plan.only(fixable)
@@ -81,7 +84,11 @@ class _Rounds:
         self._refusals: list[Fixed] = []
 
     def run(self) -> Mending:
-        raw = list(self._workspace.execute(self._plan))
+        raw, advance = [], self._progress("looking for fixes", self._plan.pairs)
+        for result in self._workspace.execute(self._plan):
+            raw.append(result)
+            if advance:
+                advance(result)
         self._pairs = {each.pair for each in raw if not isinstance(each.verdict, Skipped)}
         said = _by_file(self._workspace.run(self._plan, known=raw).results)
         waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
@@ -138,6 +145,7 @@ class _Rounds:
 
     def _take(self, turns: Mapping[_Fixer, list[str]]) -> list[_File]:
         """The files that changed."""
+        self._progress("fixing", [Pair(n, by.name) for by, names in turns.items() for n in names])
         tree = self._tree()
         work = [
             (
@@ -219,7 +227,8 @@ class _Rounds:
             )
 
         plan = plan.only(p for p in plan.pairs if p in self._pairs or is_wanted(plan.validator(p)))
-        said = _by_file(self._workspace.run(plan).results)
+        advance = self._progress("checking the fixes", plan.pairs)
+        said = _by_file(self._workspace.run(plan, progress=advance).results)
         return {name: said.get(name, []) for name in names}
 
     def _damage(self, results: Iterable[Result]) -> dict[str, str]:

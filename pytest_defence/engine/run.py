@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
@@ -14,6 +14,7 @@ from pytest_defence.model import (
     Clean,
     Fixed,
     NoVerdict,
+    Pair,
     Result,
     Skipped,
     Status,
@@ -21,9 +22,14 @@ from pytest_defence.model import (
 )
 from pytest_defence.text import flatten
 
+Progress: TypeAlias = Callable[[str, Sequence[Pair]], Callable[[Result], object] | None]
+"""Told of each stage of some work, and of its pairs. What it returns is told of each result."""
+GapKind: TypeAlias = Literal["no_verdict", "unreached", "excused", "unavailable", "left_out"]
+"""Why a pair was not checked, the gravest first. The last two are skips."""
+
 
 class Counts(NamedTuple):
-    """Of files, except the last. A file can both have findings and be not checked."""
+    """Of files, except ``deselected``. A file can both have findings and be not checked."""
 
     checked: int
     """Every validator that was asked about it gave a verdict."""
@@ -33,6 +39,21 @@ class Counts(NamedTuple):
     unmatched: int
     deselected: int
     """Pairs."""
+    left_out: int
+    """Those of ``not_checked`` that validators only chose to pass over, as a config may ask."""
+
+
+class Gap(NamedTuple):
+    """One cause for which a validator did not check some files."""
+
+    kind: GapKind
+    validator: str
+    reason: str
+    files: list[str]
+
+    @property
+    def fails(self) -> bool:
+        return self.kind in ("no_verdict", "unreached")
 
 
 class Fixes(NamedTuple):
@@ -58,7 +79,8 @@ class Run:
     def shown(self, file: str) -> str:
         """A project-relative name as the user would type it, so that a terminal can open it."""
         root, cwd = self.plan.tree.root, self.plan.request.cwd
-        return flatten(file if cwd == root else os.path.relpath(root / file, cwd))
+        name = flatten(file if cwd == root else os.path.relpath(root / file, cwd))
+        return f"./{name}" if name.lstrip().startswith("::") else name  # CI would obey the line.
 
     def warn(self, warning: str) -> None:
         if warning not in self.plan.warnings:
@@ -115,13 +137,16 @@ class Run:
     def counts(self) -> Counts:
         files = {result.pair.path for result in self.results}
         faulty = {result.pair.path for result in self.having("finding")}
-        unchecked = {result.pair.path for result in self.having("skipped", "no_verdict")}
+        unanswered = self.having("skipped", "no_verdict")
+        unchecked = {result.pair.path for result in unanswered}
+        missed = {result.pair.path for result in unanswered if gap_in(result) != "left_out"}
         return Counts(
             len(files - unchecked),
             len(faulty),
             len(unchecked),
             len(self.plan.unmatched),
             self.plan.deselected,
+            len(unchecked - missed),
         )
 
     def by_validator(self) -> dict[str, Counter[Status]]:
@@ -139,3 +164,28 @@ class Run:
             if isinstance(verdict, Skipped | NoVerdict) and result.excused == excused:
                 groups.setdefault((pair.validator, verdict.reason), []).append(pair.path)
         return groups
+
+    def gaps(self) -> list[Gap]:
+        """Each cause for which a selected pair was not checked, the gravest first."""
+        groups: dict[tuple[GapKind, str, str], list[str]] = {}
+        for result in self.results:
+            if isinstance(verdict := result.verdict, Skipped | NoVerdict):
+                cause = gap_in(result), result.pair.validator, verdict.reason
+                groups.setdefault(cause, []).append(result.pair.path)
+        if self.unreached:
+            reached = {result.pair for result in self.results}
+            for path, name in (pair for pair in self.plan.pairs if pair not in reached):
+                groups.setdefault(("unreached", name, "the run stopped first"), []).append(path)
+        gaps = (Gap(*cause, files) for cause, files in groups.items())
+        return sorted(gaps, key=lambda gap: get_args(GapKind).index(gap.kind))
+
+
+def gap_in(result: Result) -> GapKind:
+    """For a result that was skipped or has no verdict."""
+    if isinstance(result.verdict, Skipped):
+        return "unavailable" if result.verdict.unavailable else "left_out"
+    return "excused" if result.excused else "no_verdict"
+
+
+def unwatched(stage: str, pairs: Sequence[Pair]) -> None:
+    """The ``Progress`` of work that nobody watches."""

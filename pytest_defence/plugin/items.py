@@ -53,6 +53,7 @@ class Validators(pytest.Collector):
         for file, pairs in groupby(plan.pairs, key=lambda pair: pair.path):
             path = root / file
             name = flatten(file if str(root) == rootdir else os.path.relpath(path, rootdir))
+            name = text.inert(name)  # pytest starts lines with it.
             if by_age and not os.path.exists(path):  # `--nf` would crash on a dangling link.
                 path = root
             yield CheckedFile.from_parent(
@@ -135,13 +136,17 @@ class PairItem(Lean, DefenceItem):
         verdict = result.verdict
         if isinstance(verdict, Finding):
             self.locate(result)
-            self.fail_with(text.describe(result, self.verdicts.run.shown))
+            run = self.verdicts.run
+            validator = run.plan.validator(self.pair)
+            self.fail_with(text.describe(result, run.shown, validator=validator))
         elif isinstance(verdict, Skipped):
-            self.raised = pytest.skip.Exception(f"{self.name}: {verdict.reason}")
+            self.raised = pytest.skip.Exception(text.inert(f"{self.name}: {verdict.reason}"))
             raise self.raised
         elif isinstance(verdict, NoVerdict):
             reason = self.verdicts.explain(result, verdict.reason)
-            self.raised = pytest.xfail.Exception(f"NOT CHECKED: {reason}", pytrace=False)
+            self.raised = pytest.xfail.Exception(
+                text.inert(f"NOT CHECKED: {reason}"), pytrace=False
+            )
             raise self.raised
 
     def locate(self, result: Result) -> None:

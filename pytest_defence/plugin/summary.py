@@ -63,8 +63,14 @@ class Summary:
         lines = list(text.summary(self.run, paint))
         if self._config.option.tbstyle in ("no", "line") or not self._pairs.gate.raised:
             lines[:0] = text.not_checked(self.run, paint)  # The gate's text was not shown.
+        if terminalreporter.isatty:
+            from pytest_defence.reports.terminal import closing_line
+
+            lines.append(closing_line(self.run, paint))
+        else:
+            lines.append(text.closing_line(self.run, paint))
         if self.run.failed:
-            lines.append(f"rerun: {self._rerun_command()}")
+            lines.append(text.inert(f"rerun: {self._rerun_command()}"))
         for line in lines:
             terminalreporter.write_line(line)
 

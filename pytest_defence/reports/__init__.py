@@ -13,12 +13,12 @@ from pytest_defence.errors import UsageError, suggest
 if TYPE_CHECKING:
     from pytest_defence.engine.run import Run
 
-FORMATS = ("json", "sarif", "github")
+FORMATS = ("html", "markdown", "json", "sarif", "sarif-github", "github", "gitlab")
 """Each is a module here with a ``render(run)``."""
 
 
 def render(name: str, run: Run) -> str:
-    document: str = import_module(f"{__name__}.{name}").render(run)
+    document: str = import_module(f"{__name__}.{name.replace('-', '_')}").render(run)
     return document
 
 
@@ -31,7 +31,7 @@ class Destination(NamedTuple):
     def write(self, run: Run) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.write_text(render(self.format, run), encoding="utf-8")
+            self.path.write_text(render(self.format, run), "utf-8", "backslashreplace")
         except OSError as error:
             raise UsageError(f"report: cannot write {self.path}: {error.strerror}") from None
 

@@ -3,30 +3,44 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
-from pytest_defence.engine.run import Run
-from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
-from pytest_defence.reports.text import MAX_SHOWN
+from pytest_defence.engine.run import Gap, Run
+from pytest_defence.model import Diagnostic, Finding, Result, diagnostics_of
+from pytest_defence.reports.text import GAP_LABELS, MAX_SHOWN, cause
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.text import flatten, plural
 
-_UNCHECKED: dict[Status, tuple[str, str]] = {
-    "no_verdict": ("error", "NOT CHECKED"),
-    "skipped": ("notice", "skipped"),
-}
+_KEPT = 10
+"""GitHub makes annotations of a step's first ten commands of each level, and only logs the rest."""
 
 
 def render(run: Run) -> str:
-    prefix = repository_prefix(run.plan.tree.root)
-    lines = [line for result in run.results for line in _annotations(result, prefix)]
-    for status, (level, label) in _UNCHECKED.items():
-        for (validator, reason), files in run.causes(status).items():
-            message = f"{label} by {validator}, {plural(len(files), 'file')}: {reason}"
-            lines.append(
-                _command(level, message, file=prefix + files[0], title=f"{validator}: {label}")
-            )
-    return "".join(f"{line}\n" for line in lines)
+    prefix, gaps = repository_prefix(run.plan.tree.root), run.gaps()
+    lines = [_gap(gap, prefix) for gap in gaps if gap.kind != "left_out"]
+    lines += [_command("warning", warning, title="defence") for warning in run.plan.warnings]
+    lines += [line for result in run.results for line in _annotations(result, prefix)]
+    lines += [_gap(gap, prefix) for gap in gaps if gap.kind == "left_out"]
+    return "".join(f"{line}\n" for line in _with_overflow(lines))
+
+
+def _gap(gap: Gap, prefix: str) -> str:
+    level, label = "error" if gap.fails else "notice", GAP_LABELS[gap.kind]
+    message = cause(label, gap.validator, gap.reason, gap.files)
+    return _command(level, message, file=prefix + gap.files[0], title=f"{gap.validator}: {label}")
+
+
+def _with_overflow(lines: list[str]) -> Iterator[str]:
+    """Where GitHub would drop some, the last that it keeps says so."""
+    levels = [line[2:].partition(" ")[0] for line in lines]
+    totals, seen = Counter(levels), Counter[str]()
+    for level, line in zip(levels, lines, strict=True):
+        seen[level] += 1
+        if seen[level] == _KEPT < totals[level]:
+            rest = plural(totals[level] - _KEPT + 1, f"more {level}")
+            yield _command(level, f"{rest} are in this step's log", title="defence")
+        yield line
 
 
 def _annotations(result: Result, prefix: str) -> Iterator[str]:

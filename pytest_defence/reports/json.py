@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from pytest_defence.engine.run import Run
-from pytest_defence.model import Clean, Finding, NoVerdict, Result
+from pytest_defence.engine.run import Run, gap_in
+from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
 from pytest_defence.payload import Payload, to_error, to_payload
 
 MAX_LISTED = 1000
@@ -52,6 +52,7 @@ def entry(result: Result) -> Payload:
     optional = {
         "evidence": isinstance(verdict, Clean) and verdict.evidence,
         "timeout": isinstance(verdict, NoVerdict) and verdict.timeout,
+        "left_out": isinstance(verdict, Skipped) and gap_in(result) == "left_out",
         "resolved_to": result.resolved_to,
         "notes": [to_error(note) for note in result.notes[:MAX_LISTED]],
         "accepted": [to_error(each) for each in result.accepted[:MAX_LISTED]],

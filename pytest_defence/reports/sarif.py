@@ -2,41 +2,47 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from pytest_defence import __version__
-from pytest_defence.engine.identity import identities
 from pytest_defence.engine.run import Run
-from pytest_defence.model import Diagnostic, Finding, Result, Status, diagnostics_of
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.model import Diagnostic
+from pytest_defence.reports.entries import Entry, entries
 from pytest_defence.reports.json import MAX_LISTED
+from pytest_defence.reports.text import GAP_LABELS, explain_command, link_to_docs
 from pytest_defence.system.git import repository_prefix, repository_root
+from pytest_defence.text import tidy
 
-_Json = dict[str, Any]
+Json = dict[str, Any]
+
 _URI = re.compile(r"[A-Za-z][\w+.-]*:[!-~]+")  # The schema allows no other help link.
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
-_NOTIFIED: dict[Status, tuple[str, str]] = {
-    "no_verdict": ("error", "NOT CHECKED"),
-    "skipped": ("note", "skipped"),
-}
 
 
 def render(run: Run) -> str:
-    log = _Log(run)
-    results = [each for result in run.results for each in log.results(result)]
+    listed, prefix = list(entries(run)), repository_prefix(run.plan.tree.root)
+    results = []
+    for entry in listed:
+        accepted = [{"kind": "external", "status": "accepted"}] if entry.accepted else []
+        results.append(result(entry, prefix + entry.file) | {"suppressions": accepted})
+    return document(run, rules(run, listed), results, list(notifications(run, prefix)))
+
+
+def document(
+    run: Run, rules: Sequence[Json], results: Sequence[Json], notifications: Sequence[Json]
+) -> str:
     invocation = {
-        "executionSuccessful": all(result.excused for result in run.having("no_verdict")),
-        "toolExecutionNotifications": list(log.notifications()),
+        "executionSuccessful": not run.unexcused,
+        "toolExecutionNotifications": notifications,
     }
-    driver = {"name": "pytest-defence", "version": __version__, "rules": list(log.rules.values())}
     entry = {
-        "tool": {"driver": driver},
+        "tool": {"driver": {"name": "pytest-defence", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "originalUriBaseIds": {
             "SRCROOT": {"uri": f"{repository_root(run.plan.tree.root).as_uri()}/"}
@@ -48,66 +54,84 @@ def render(run: Run) -> str:
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [entry]}) + "\n"
 
 
-class _Log:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._prefix = repository_prefix(run.plan.tree.root)
-        self.rules: dict[str, _Json] = {}
+def result(entry: Entry, path: str) -> Json:
+    return {
+        "ruleId": entry.identifier,
+        "level": _LEVELS[entry.said.severity],
+        "message": {"text": entry.said.msg},
+        "locations": [_location(path, entry.said)],
+        "partialFingerprints": {"defence/v1": entry.fingerprint},
+        "properties": {"validator": entry.pair.validator},
+    }
 
-    def results(self, result: Result) -> Iterator[_Json]:
-        (path, validator), verdict = result.pair, result.verdict
-        live = list(diagnostics_of(verdict)[:MAX_LISTED])
-        if isinstance(verdict, Finding) and verdict.count > len(live):
-            live.append(Diagnostic(f"{validator} reported {verdict.count} in all"))
-        listed = [*live, *result.accepted[:MAX_LISTED]]
-        for index, fingerprint in enumerate(self._fingerprints(result, listed) if listed else ()):
-            said = listed[index]
-            rule = said.code or validator
-            link = {"helpUri": said.see_also} if _URI.fullmatch(said.see_also or "") else {}
-            self.rules.setdefault(rule, {"id": rule, **link})
-            accepted = [{"kind": "external", "status": "accepted"}] if index >= len(live) else []
-            yield {
-                "ruleId": rule,
-                "level": _LEVELS[said.severity],
-                "message": {"text": said.msg},
-                "locations": [self._location(said.file or path, said)],
-                "partialFingerprints": {"defence/v1": fingerprint},
-                "suppressions": accepted,
-                "properties": {"validator": validator},
-            }
 
-    def notifications(self) -> Iterator[_Json]:
-        for status, (level, label) in _NOTIFIED.items():
-            for (validator, reason), files in self._run.causes(status).items():
-                yield {
-                    "level": level,
-                    "message": {"text": f"{label} by {validator}: {reason}"},
-                    "locations": [self._location(file) for file in files],
-                    "properties": {"validator": validator, "status": status},
-                }
-        for result in self._run.results:
-            for note in result.notes[:MAX_LISTED]:
-                text = f"{note.code or result.pair.validator} {note.msg}"
-                where = [self._location(str(note.file), note)]
-                yield {"level": "note", "message": {"text": text}, "locations": where}
+def rules(run: Run, listed: Sequence[Entry]) -> list[Json]:
+    firsts: dict[str, Entry] = {}
+    for entry in listed:
+        firsts.setdefault(entry.identifier, entry)
+    return [_rule(entry, run.plan.validator(entry.pair)) for entry in firsts.values()]
 
-    def _fingerprints(self, result: Result, listed: Sequence[Diagnostic]) -> Iterator[str]:
-        """Stable when lines move, and distinct for two copies of one finding."""
-        source = self._run.plan.tree.text_if_any(result.resolved_to or result.pair.path)
-        seen: Counter[str] = Counter()
-        for identity in identities(listed, source):
-            seen[identity] += 1
-            yield hashlib.sha256(
-                json.dumps([*result.pair, identity, seen[identity]]).encode()
-            ).hexdigest()
 
-    def _location(self, file: str, said: Diagnostic | None = None) -> _Json:
-        uri = quote(os.fsencode(self._prefix + file))
-        place: _Json = {"artifactLocation": {"uri": uri, "uriBaseId": "SRCROOT"}}
-        if said and said.line:
-            end = (said.end_line or said.line, said.end_col or 0)
-            ordered = end >= (said.line, said.col or 0)
-            region = {"startLine": said.line, "startColumn": said.col}
-            region |= {"endLine": said.end_line, "endColumn": said.end_col} if ordered else {}
-            place["region"] = {key: value for key, value in region.items() if value}
-        return {"physicalLocation": place}
+def _rule(entry: Entry, validator: Validator) -> Json:
+    """Nothing in it comes from one finding's words, since it must not change from run to run."""
+    name, link = entry.identifier, link_to_docs(entry.said, validator)
+    short = name if name == validator.name else f"{name} ({validator.name})"
+    if page := _page(name, validator):
+        full, help = page
+    else:
+        full, command = validator.summary, explain_command(name, validator.name, validator)
+        routes = (command and f"Run `{command}` for its documentation.", link and f"See {link}")
+        help = " ".join(filter(None, (full, *routes)))
+    return {
+        "id": name,
+        "shortDescription": {"text": short},
+        "fullDescription": {"text": tidy(full) or short},
+        "help": {"text": help or short},
+        **({"helpUri": link} if _URI.fullmatch(link) else {}),
+    }
+
+
+def _page(identifier: str, validator: Validator) -> tuple[str, str] | None:
+    """A summary and the whole text, for one of our identifiers or a project's rule."""
+    if identifier.startswith("defence."):
+        from pytest_defence.reports.explain import own_page
+
+        if page := own_page(identifier):
+            return page.split("\n\n")[1], page
+    if isinstance(validator.adapter, BuiltIn):
+        from pytest_defence.rules.ruleset import RuleSet
+
+        for rule in validator.adapter.rules if isinstance(validator.adapter, RuleSet) else ():
+            if rule.id == identifier:
+                return rule.summary, f"{rule.summary}\n\n{rule.body}"
+    return None
+
+
+def notifications(run: Run, prefix: str) -> Iterator[Json]:
+    for gap in run.gaps():
+        label = GAP_LABELS[gap.kind]
+        status = "skipped" if label == "skipped" else "no_verdict"
+        yield {
+            "level": "error" if gap.fails else "note",
+            "message": {"text": f"{label} by {gap.validator}: {gap.reason}"},
+            "locations": [_location(prefix + file) for file in gap.files],
+            "properties": {"validator": gap.validator, "status": status},
+        }
+    for warning in run.plan.warnings:
+        yield {"level": "warning", "message": {"text": warning}, "locations": []}
+    for each in run.results:
+        for note in each.notes[:MAX_LISTED]:
+            text = f"{note.code or each.pair.validator} {note.msg}"
+            where = [_location(f"{prefix}{note.file}", note)]
+            yield {"level": "note", "message": {"text": text}, "locations": where}
+
+
+def _location(path: str, said: Diagnostic | None = None) -> Json:
+    place: Json = {"artifactLocation": {"uri": quote(os.fsencode(path)), "uriBaseId": "SRCROOT"}}
+    if said and said.line:
+        end = (said.end_line or said.line, said.end_col or 0)
+        ordered = end >= (said.line, said.col or 0)
+        region = {"startLine": said.line, "startColumn": said.col}
+        region |= {"endLine": said.end_line, "endColumn": said.end_col} if ordered else {}
+        place["region"] = {key: value for key, value in region.items() if value}
+    return {"physicalLocation": place}

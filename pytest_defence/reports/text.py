@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NoReturn, cast
 
-from pytest_defence.engine.run import Run
+from pytest_defence.adapters.base import Batch
+from pytest_defence.engine.run import GapKind, Run
+from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Clean, Diagnostic, Finding, Fixed, Result, Status, diagnostics_of
 from pytest_defence.text import flatten, plural, split_lines, tidy
 
@@ -19,7 +26,14 @@ _WORDS: dict[Status, str] = {
     "skipped": "skipped",
     "no_verdict": "NOT CHECKED",
 }
-_ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
+GAP_LABELS: dict[GapKind, str] = {
+    "no_verdict": "NOT CHECKED",
+    "unreached": "NOT CHECKED",
+    "excused": "NOT CHECKED (as the record expects)",
+    "unavailable": "skipped",
+    "left_out": "skipped",
+}
+_ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _PRUNE = (
     "Fixing has mended findings that the record accepts. Run `defence record prune` to drop them "
     "from its baselines; a full sweep names any exception that is now stale."
@@ -36,44 +50,120 @@ def coloured(text: str, style: str) -> str:
     return f"\x1b[{_ANSI[style]}m{text}\x1b[0m"
 
 
+def inert(line: str) -> str:
+    """Spell out what CI would obey: ``::`` after any indent, and ``##[word`` anywhere."""
+    if "::" in line:
+        line = re.sub(r"^((?:\s|\x1b\[\d+m)*):(?=:)", r"\1\\x3a", line)
+    return re.sub(r"#(?=#(?:vso)?\[[A-Za-z])", r"\\x23", line) if "##" in line else line
+
+
 def headline(said: Diagnostic, path: str, validator: str, paint: Paint = plain) -> str:
-    """``path:line:col: IDENTIFIER message``. A tool that has no identifiers lends its name."""
-    place = ":".join(str(part) for part in (path, said.line, said.line and said.col) if part)
+    """``path:line:col: IDENTIFIER message``."""
+    return f"{paint(place(said, path), 'bold')}: {message(said, validator, paint)}"
+
+
+def place(said: Diagnostic, path: str) -> str:
+    return ":".join(str(part) for part in (path, said.line, said.line and said.col) if part)
+
+
+def message(said: Diagnostic, validator: str, paint: Paint = plain) -> str:
+    """``IDENTIFIER message``. A tool that has no identifiers lends its name."""
     code = paint(flatten(said.code or validator), "red" if said.severity == "error" else "yellow")
     severity = "" if said.severity == "error" else f" ({said.severity})"
-    return f"{paint(place, 'bold')}: {code} {flatten(said.msg)}{severity}"
+    return f"{code} {flatten(said.msg)}{severity}"
 
 
-def describe(result: Result, shown: Callable[[str], str], paint: Paint = plain) -> list[str]:
-    """The lines for a result's diagnostics: a bounded number of them, and the true total."""
+def advice(said: Diagnostic) -> list[str]:
+    fixes = filter(None, (said.fix, *said.suggestions[:3]))
+    return [tidy(fix.description) for fix in fixes if fix.description]
+
+
+def describe(
+    result: Result,
+    shown: Callable[[str], str],
+    paint: Paint = plain,
+    validator: Validator | None = None,
+) -> list[str]:
+    """The lines for a result's diagnostics: a bounded number of them, and the true total.
+
+    Without its ``validator``, a tool's own identifiers are not known to be documented offline.
+    """
     verdict = result.verdict
     if not isinstance(verdict, Clean | Finding):
         return []
-    lines = []
+    lines, name = [], result.pair.validator
     listed = verdict.diagnostics[:MAX_SHOWN]
     explained: set[str | None] = {None}
     for said in listed:
-        path = shown(said.file or result.pair.path)
-        lines.append(headline(said, path, result.pair.validator, paint))
+        lines.append(headline(said, shown(said.file or result.pair.path), name, paint))
         lines += [paint(f"    {flatten(line)}", "dim") for line in said.source_context]
-        for fix in filter(None, (said.fix, *said.suggestions[:3])):
-            lines += [f"    help: {tidy(fix.description)}"] if fix.description else []
+        lines += [f"    help: {each}" for each in advice(said)]
         if isinstance(verdict, Finding) and said.code not in explained:
             explained.add(said.code)
-            lines.append(paint(f"    docs: {_route_to_docs(said)}", "dim"))
+            if route := route_to_docs(said, name, validator):
+                lines.append(paint(f"    docs: {route}", "dim"))
     total = verdict.count if isinstance(verdict, Finding) else len(verdict.diagnostics)
     if total > len(listed):
-        where = f"{shown(result.pair.path)}: {result.pair.validator}"
+        where = f"{shown(result.pair.path)}: {name}"
         lines.append(f"{where} reported {total} in all; {total - len(listed)} are not shown")
     if isinstance(verdict, Finding) and verdict.diff:
         lines += [f"    {flatten(line)}" for line in split_lines(verdict.diff)]
-    return lines
+    return list(map(inert, lines))
 
 
-def _route_to_docs(said: Diagnostic) -> str:
-    code = flatten(said.code or "")
-    command = shlex.join(["defence", "explain", *["--"] * code.startswith("-"), code])
-    return f"{command}  ({flatten(said.see_also)})" if said.see_also else command
+def route_to_docs(said: Diagnostic, name: str, validator: Validator | None) -> str:
+    """The command that documents its identifier, a link, both, or nothing."""
+    command, link = explain_command(said.code, name, validator), link_to_docs(said, validator)
+    return f"{command}  ({link})" if command and link else command or link
+
+
+def link_to_docs(said: Diagnostic, validator: Validator | None) -> str:
+    docs = (validator and said.code and validator.settings.docs) or ""
+    own = docs.replace("{code}", str(said.code)) if "://" in docs else ""
+    return flatten(said.see_also or own)
+
+
+@lru_cache(1024)
+def explain_command(code: str | None, name: str, validator: Validator | None) -> str:
+    """``defence explain CODE``, if that would find a page."""
+    is_ours = code and (code.startswith("defence.") or code in (name, "invalid-syntax"))
+    if code and (is_ours or name == "rules" or (validator and _documents(validator, code))):
+        return shlex.join(["defence", "explain", *["--"] * code.startswith("-"), flatten(code)])
+    return ""
+
+
+def _documents(validator: Validator, code: str) -> bool:
+    """An adapter that would ask its tool for the page is believed, since asking takes too long."""
+    with contextlib.suppress(
+        Exception
+    ):  # A page that cannot be read is no reason to lose a report.
+        if validator.settings.docs:
+            from pytest_defence.reports.explain import _from_docs
+
+            if _from_docs(validator, code):
+                return True
+        try:
+            batch = cast(Batch, _DryRun(validator.batch()))
+            return not code.startswith("-") and bool(validator.adapter.explain(code, batch))
+        except _DryRun.Asked:
+            return True
+    return False
+
+
+class _DryRun:
+    """A batch that starts no tool."""
+
+    class Asked(BaseException):
+        """Not an ``Exception``, which the adapter might catch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batch, name)
+
+    def run(self, *args: str, **options: object) -> NoReturn:
+        raise self.Asked
 
 
 def not_checked(run: Run, paint: Paint = plain) -> list[str]:
@@ -82,23 +172,37 @@ def not_checked(run: Run, paint: Paint = plain) -> list[str]:
 
 
 def summary(run: Run, paint: Paint = plain) -> Iterator[str]:
-    """Warnings, notes, skips, a row for each validator, and the closing counts."""
+    """Warnings, notes, skips, and a row for each validator."""
     warned = [result for result in run.having("clean") if diagnostics_of(result.verdict)]
     for result in warned[:MAX_SHOWN]:
         yield from describe(result, run.shown, paint)
     if len(warned) > MAX_SHOWN:
         yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
-    yield from _notes(run, paint)
+    yield from notes(run, paint)
     yield from _causes(run.causes("skipped"), paint("skipped", "yellow"), run)
-    yield from _accepted(run, paint)
+    excused = run.causes("no_verdict", excused=True)
+    yield from _causes(excused, paint(GAP_LABELS["excused"], "yellow"), run)
+    yield from changes(run, paint)
+    yield from _rows(run)
+    yield from _mendable(run)
+    yield from nothing_matched(run)
+
+
+def changes(run: Run, paint: Paint = plain) -> Iterator[str]:
+    """What the record accepted, and what fixing did."""
+    if accepted := run.accepted:
+        commonest = accepted.most_common(_IDENTIFIERS_NAMED)
+        named = ", ".join(f"{flatten(code)} ({count:,})" for code, count in commonest)
+        more = ", ..." if len(accepted) > len(commonest) else ""
+        yield inert(f"{plural(accepted.total(), 'finding')} accepted by the record: {named}{more}")
     if run.fixes:
         yield from fixes(run.fixes.files, run, paint)
         yield from [_PRUNE] * run.outran_the_record
-    yield from _rows(run)
-    yield from _mendable(run)
+
+
+def nothing_matched(run: Run) -> Iterator[str]:
     if not (run.plan.pairs or run.plan.deselected):
         yield f"No validator matches {run.plan.scope}, so nothing was checked."
-    yield paint(_counts(run), "red" if run.failed else "green")
 
 
 def fixes(files: Sequence[Fixed], run: Run, paint: Paint = plain) -> Iterator[str]:
@@ -121,33 +225,33 @@ def _mendable(run: Run) -> Iterator[str]:
         yield f"`defence fix` may mend {plural(unsure, 'finding')}."
 
 
-def _notes(run: Run, paint: Paint) -> Iterator[str]:
-    notes = [(r.pair.validator, note) for r in run.results if r.notes for note in r.notes]
-    notes.sort(key=lambda each: (str(each[1].file), each[1].line or 0, each[1].msg))
-    for validator, note in notes[:MAX_SHOWN]:
-        yield f"note: {headline(note, run.shown(str(note.file)), validator, paint)}"
-    if len(notes) > MAX_SHOWN:
-        yield f"and {plural(len(notes) - MAX_SHOWN, 'more note')} about other files"
-    yield from (f"warning: {warning}" for warning in run.plan.warnings)
-
-
-def _accepted(run: Run, paint: Paint) -> Iterator[str]:
-    label = paint("NOT CHECKED (as the record expects)", "yellow")
-    yield from _causes(run.causes("no_verdict", excused=True), label, run)
-    if accepted := run.accepted:
-        commonest = accepted.most_common(_IDENTIFIERS_NAMED)
-        named = ", ".join(f"{flatten(code)} ({count:,})" for code, count in commonest)
-        more = ", ..." if len(accepted) > len(commonest) else ""
-        yield f"{plural(accepted.total(), 'finding')} accepted by the record: {named}{more}"
+def notes(run: Run, paint: Paint = plain) -> Iterator[str]:
+    """What tools said of files outside the run, and our own warnings."""
+    said = [(r.pair.validator, note) for r in run.results if r.notes for note in r.notes]
+    said.sort(key=lambda each: (str(each[1].file), each[1].line or 0, each[1].msg))
+    for validator, note in said[:MAX_SHOWN]:
+        yield inert(f"note: {headline(note, run.shown(str(note.file)), validator, paint)}")
+    if len(said) > MAX_SHOWN:
+        yield f"and {plural(len(said) - MAX_SHOWN, 'more note')} about other files"
+    yield from (inert(f"warning: {warning}") for warning in run.plan.warnings)
 
 
 def _causes(causes: Mapping[tuple[str, str], Sequence[str]], label: str, run: Run) -> Iterator[str]:
     for (validator, reason), files in list(causes.items())[:MAX_SHOWN]:
-        more = f" and {len(files) - _FILES_NAMED:,} more" if len(files) > _FILES_NAMED else ""
-        yield f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}".rstrip()
-        yield f"    {', '.join(map(run.shown, files[:_FILES_NAMED]))}{more}"
+        yield inert(cause(label, validator, reason, files))
+        yield inert(f"    {a_few(map(run.shown, files), len(files))}")
     if len(causes) > MAX_SHOWN:
         yield f"and {plural(len(causes) - MAX_SHOWN, 'more cause')}"
+
+
+def cause(label: str, validator: str, reason: str, files: Sequence[str]) -> str:
+    return f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}".rstrip()
+
+
+def a_few(names: Iterable[str], total: int) -> str:
+    """``a, b, c and 12 more``."""
+    more = f" and {total - _FILES_NAMED:,} more" if total > _FILES_NAMED else ""
+    return ", ".join(islice(names, _FILES_NAMED)) + more
 
 
 def _rows(run: Run) -> Iterator[str]:
@@ -163,11 +267,18 @@ def _rows(run: Run) -> Iterator[str]:
         yield f"{name:<{width}}  {', '.join(cells)}"
 
 
-def _counts(run: Run) -> str:
+def closing_line(run: Run, paint: Paint = plain) -> str:
+    """The counts in the form that scripts read, where every skip is "not checked"."""
     counts = run.counts()
     line = (
         f"{plural(counts.checked, 'file')} checked, {counts.with_findings:,} with findings, "
         f"{counts.not_checked:,} not checked, {counts.unmatched:,} matched by no validator; "
         f"{plural(counts.deselected, 'pair')} deselected"
     )
-    return line + (f", {run.unreached:,} not reached" if run.unreached else "")
+    line += f", {run.unreached:,} not reached" if run.unreached else ""
+    return paint(line, "red" if run.failed else "green")
+
+
+def next_line(command: str, why: str, paint: Paint = plain) -> str:
+    comment = paint(f"  # {why}", "dim") if why else ""
+    return inert(f"{paint('next:', 'bold')} {paint(command, 'cyan')}{comment}")

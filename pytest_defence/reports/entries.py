@@ -1,0 +1,64 @@
+"""A run's diagnostics as one list, each with a fingerprint, for services that track them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pytest_defence.engine.identity import identities
+from pytest_defence.engine.run import Gap, Run
+from pytest_defence.model import Diagnostic, Finding, Pair, diagnostics_of
+from pytest_defence.reports.json import MAX_LISTED
+from pytest_defence.reports.text import GAP_LABELS, a_few, cause
+from pytest_defence.text import flatten
+
+
+class Entry(NamedTuple):
+    pair: Pair
+    said: Diagnostic
+    fingerprint: str
+    """Stable when lines move, and distinct for two copies of one finding."""
+    fails: bool = False
+    accepted: bool = False
+
+    @property
+    def file(self) -> str:
+        return self.said.file or self.pair.path
+
+    @property
+    def identifier(self) -> str:
+        return self.said.code or self.pair.validator
+
+
+def entries(run: Run) -> Iterator[Entry]:
+    for result in run.results:
+        pair, verdict = result.pair, result.verdict
+        live = list(diagnostics_of(verdict)[:MAX_LISTED])
+        if isinstance(verdict, Finding) and verdict.count > len(live):
+            live.append(Diagnostic(f"{pair.validator} reported {verdict.count} in all"))
+        if not (listed := [*live, *result.accepted[:MAX_LISTED]]):
+            continue
+        source = run.plan.tree.text_if_any(result.resolved_to or pair.path)
+        seen: Counter[str] = Counter()
+        for index, identity in enumerate(identities(listed, source)):
+            seen[identity] += 1
+            accepted = index >= len(live)
+            fails = isinstance(verdict, Finding) and not accepted
+            mark = fingerprint(*pair, identity, seen[identity])
+            yield Entry(pair, listed[index], mark, fails, accepted)
+
+
+def gap_entry(gap: Gap, identifier: str) -> Entry:
+    """A cause of files not being checked, said of the first, for a service that knows no skips."""
+    kind, validator, reason, files = gap
+    words = cause(GAP_LABELS[kind], validator, reason, files)
+    words += f" ({a_few(map(flatten, files), len(files))})" if len(files) > 1 else ""
+    said = Diagnostic(words, code=identifier, severity="error" if gap.fails else "info")
+    return Entry(Pair(files[0], validator), said, fingerprint(kind, validator, reason), gap.fails)
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
