@@ -103,5 +103,4 @@ class Summary:
         return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
 
     def _argument(self, path: str, validator: str | None) -> str:
-        name = self.run.shown(path)
-        return ("./" if name[0] in "-@" else "") + name + (f"::{validator}" if validator else "")
+        return text.argument(self.run.shown(path), validator)

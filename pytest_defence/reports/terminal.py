@@ -240,9 +240,7 @@ def _towards_a_mend(
         return command, f"says how to mend {plural(count, 'finding')}"
     if selection is None:
         return None
-    path, name = run.shown(faulty[0].pair.path), faulty[0].pair.validator
-    pair = shlex.quote(f"{'./' * path.startswith('-')}{path}::{name}")
-    return (
-        f"defence check {'--staged ' * ('--staged' in selection)}{pair}",
-        "once you have mended it",
-    )
+    path, name = faulty[0].pair
+    staged = [word for word in selection if word == "--staged"]
+    words = ["defence", "check", *staged, text.argument(run.shown(path), name)]
+    return shlex.join(words), "once you have mended it"

@@ -279,6 +279,13 @@ def closing_line(run: Run, paint: Paint = plain) -> str:
     return paint(line, "red" if run.failed else "green")
 
 
+def argument(shown: str, validator: str | None = None) -> str:
+    """The word that selects a file or a pair, and that nothing takes for an option."""
+    if shown.startswith("./::"):  # That would be read as the directory, and a validator.
+        shown = inert(shown[2:])
+    return "./" * shown.startswith(("-", "@")) + shown + (f"::{validator}" if validator else "")
+
+
 def next_line(command: str, why: str, paint: Paint = plain) -> str:
     comment = paint(f"  # {why}", "dim") if why else ""
     return inert(f"{paint('next:', 'bold')} {paint(command, 'cyan')}{comment}")

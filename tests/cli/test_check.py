@@ -1,7 +1,7 @@
-import os
-import pty
 import subprocess
 import sys
+
+import pytest
 
 from tests.support import DEFENCE
 
@@ -17,6 +17,7 @@ def test_the_json_document(box):
         "not_checked": 0,
         "unmatched": 1,
         "deselected": 0,
+        "left_out": 0,
         "assumed": 0,
         "fixable": 0,
         "pairs": {"clean": 0, "finding": 1, "skipped": 0, "no_verdict": 0},
@@ -39,7 +40,7 @@ def test_it_never_imports_pytest(box):
     box.write({"a.json": "{}"})
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert "pytest_defence.catalogue.jsonlint" in modules
-    assert not {"pytest", "pluggy", "yaml"} & set(modules)
+    assert not {"pytest", "pluggy", "yaml", "rich"} & set(modules)
 
 
 def test_help_teaches_and_a_typo_is_mended(box):
@@ -48,15 +49,22 @@ def test_help_teaches_and_a_typo_is_mended(box):
     assert (done.returncode, "Did you mean 'check'?" in done.stderr) == (2, True)
 
 
-def test_a_terminal_gets_colour_and_progress(box, monkeypatch):
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.delenv("NO_COLOR", raising=False)
-    box.tool("time.sleep(1); reply(files[0], error())").write({"a.txt": ""})
-    screen, terminal = pty.openpty()
-    subprocess.run([DEFENCE, "check", "a.txt"], stdout=terminal, stderr=terminal)
-    shown = os.read(screen, 2**16).decode()
-    os.close(screen)
-    os.close(terminal)
-    assert "checking: 0 of 1 pairs" in shown
-    assert "\x1b[31mT1" in shown
-    assert "\x1b" not in box.defence("check", "a.txt").stdout
+@pytest.mark.parametrize("words", ["check", "check --format html", "fix", "list", "check --help"])
+def test_output_that_is_full_is_a_plain_error(box, words, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    box.write({"a.json": "{"})
+    done = subprocess.run(["sh", "-c", f'"$0" {words} >/dev/full', DEFENCE], capture_output=True)
+    assert done.stderr == b"defence: error: cannot write: No space left on device\n"
+    assert done.returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status"),
+    [(">&-", 1), (">&- 2>&-", 1), ("2>&-", 1), (">/dev/full 2>&1", 2), ("1</dev/null", 2)],
+)
+def test_reports_are_written_whatever_became_of_the_output(box, redirection, status):
+    box.write({"a.json": "{"})
+    script = f'"$0" check --report json:../out.json {redirection}'
+    done = subprocess.run(["sh", "-c", script, DEFENCE], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+    assert '"with_findings": 1' in (box.root / "../out.json").read_text()

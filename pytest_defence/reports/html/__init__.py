@@ -64,7 +64,7 @@ def _data(run: Run) -> _Json:
         "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "failed": run.failed,
         "whole": run.plan.full,
-        "counts": closing_line(run),
+        "deselected": run.plan.deselected,
         "remarks": [
             *text.nothing_matched(run),
             *(f"warning: {each}" for each in run.plan.warnings),

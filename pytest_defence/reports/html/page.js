@@ -135,12 +135,13 @@ function address(changes) {
 
 const go = (changes) => location.assign(address(changes));
 const toggle = (key, value) => go({ [key]: view[key] === value ? "" : value });
-const linkTo = (path) => h("a.path", { href: address({ path }) }, path);
+const breakable = (path) => path.split(/(?<=\/)/).flatMap((part) => [part, h("wbr")]);
+const linkTo = (path) => h("a.path", { href: address({ path }) }, breakable(path));
 
 function show() {
   view = readView();
   const { path, state, validator, code } = view;
-  const file = filesByPath.get(path);
+  const file = path && filesByPath.get(path);
   const directory = path.slice(0, path.lastIndexOf("/") + 1);
   const inScope = (name) => (file ? name === path : name.startsWith(directory));
   const words = view.q.toLowerCase().split(/\s+/).filter(Boolean);
@@ -189,6 +190,9 @@ function keepingFocus(redraw) {
   else ($("#listing a") ?? $("#listing")).focus({ preventScroll: wasInListing });
 }
 
+const nameOf = (state) => (
+  state === "unmatched" && view.validator ? `not matched by ${view.validator}` : STATES[state].name
+);
 const sign = (state) => h(`span.sign.${state}`, { "aria-hidden": true }, STATES[state].sign);
 
 function tally(counts) {
@@ -214,7 +218,7 @@ function showStates(entries) {
     { "data-key": state, "aria-pressed": view.state === state, onclick: () => toggle("state", state) },
     h("b", {}, number(counts[state])),
     h("span.swatch"),
-    h("span.name", {}, sign(state), ` ${STATES[state].name}`),
+    h("span.name", {}, sign(state), ` ${nameOf(state)}`),
   )));
 }
 
@@ -235,10 +239,10 @@ function showFilters(filtered) {
 function showListing(file, found) {
   const list = h("ul");
   const row = (kind, link, ...cells) => h("li", {}, h(`a.row${kind}`, { href: address({ path: link }) }, ...cells));
-  const badge = (state, name = STATES[state].name) => h(`span.${state}`, {}, sign(state), ` ${name}`);
+  const badge = (state) => h(`span.${state}`, {}, sign(state), ` ${nameOf(state)}`);
   const fileRow = ({ file: each, states }) => row(
     "", each.path,
-    h("span.path", {}, each.path.slice(tree.path.length)),
+    h("span.path", {}, breakable(each.path.slice(tree.path.length))),
     h("span.tally", {}, states.map((state) => badge(state))),
   );
   const directoryRow = ({ name, path, all }) => row(
@@ -357,7 +361,7 @@ function showValidators() {
     return h(
       "tr", {},
       h("th", { scope: "row" }, h("a", { href: address({ validator: name }) }, name), h("p.quiet", {}, summary)),
-      h("td", {}, number(pairs.length)),
+      h("td", { "data-unit": pairs.length === 1 ? "file" : "files" }, number(pairs.length)),
       h("td", {}, bar(counts), tally(counts)),
       h(
         "td", {},
@@ -365,7 +369,7 @@ function showValidators() {
         evidence.size && limit && h("p.quiet", {}, limit),
       ),
       h("td", {}, `${seconds.toFixed(2)} s`),
-      h("td", {}, number(cached)),
+      h("td", { "data-unit": "cached" }, number(cached)),
     );
   }));
 }
@@ -374,7 +378,8 @@ function showValidators() {
 
 const canvas = $("canvas");
 const LABEL = 19;
-const HINT = "Each cell is a file. Choose a directory to look inside it.";
+const NAMED_AREA = 2200;
+const HINT = "Each cell is a file. Choose one, or a directory.";
 let targets = [];
 
 /** Share a box among items, which come largest first, in rows that keep each near to square. */
@@ -433,7 +438,6 @@ function drawMap() {
       shown = `${text.slice(0, keep - 1)}\u2026`;
     }
     pen.fillText(shown, x, y);
-    return pen.measureText(shown).width;
   }
 
   function drawDirectory(directory, within, depth) {
@@ -462,7 +466,9 @@ function drawMap() {
 
   /** In rows, the gravest first. No cell is too small to see if its file needs attention. */
   function drawCells(entries, { x, y, w, h: height }, directory) {
-    const columns = Math.max(1, Math.min(entries.length, Math.round(Math.sqrt((entries.length * w) / height))));
+    const area = (w * height) / entries.length;
+    const wanted = Math.sqrt(area * (area > NAMED_AREA ? 3.5 : 1)); // Wide enough for a name, or square.
+    const columns = Math.max(1, Math.min(entries.length, Math.round(w / wanted)));
     const [across, down] = [w / columns, height / Math.ceil(entries.length / columns)];
     const gap = across > 24 ? 3 : Math.min(across, down) > 3 ? 1 : 0;
     const cells = entries.slice().sort(byState).map((entry, index) => {
@@ -480,37 +486,48 @@ function drawMap() {
 
   function drawCell({ file, states: [state], lit }, { x, y, w, h: height }) {
     const side = Math.min(w, height);
-    pen.globalAlpha = lit ? 1 : 0.16;
+    const isNamed = w > 60 && height > 20;
+    const radius = side > 4 ? Math.min(5, side / 6) : 0;
+    const strength = lit ? 1 : isNamed ? 0.4 : 0.18;
+    pen.globalAlpha = strength;
     pen.beginPath();
     if (state === "unmatched") {
       pen.strokeStyle = colours.unmatched;
-      pen.lineWidth = side > 20 ? 1 : 0.6;
-      pen.roundRect(x + 0.5, y + 0.5, Math.max(0.1, w - 1), Math.max(0.1, height - 1), Math.min(4, side / 6));
+      pen.lineWidth = side > 8 ? 1 : 0.7;
+      pen.roundRect(x + 0.5, y + 0.5, Math.max(0.1, w - 1), Math.max(0.1, height - 1), radius);
       pen.stroke();
-    } else {
+    } else if (isNamed) {
+      pen.roundRect(x, y, w, height, radius);
+      pen.fillStyle = colours[state];
+      pen.globalAlpha = strength * 0.24;
+      pen.fill();
+      pen.globalAlpha = strength;
+      pen.beginPath();
+      pen.roundRect(x, y, 6, height, [radius, 0, 0, radius]);
       pen.fillStyle = fills[state];
-      pen.roundRect(x, y, w, height, side > 4 ? Math.min(4, side / 6) : 0);
+      pen.fill();
+    } else {
+      pen.roundRect(x, y, w, height, radius);
+      pen.fillStyle = fills[state];
       pen.fill();
     }
-    if (w > 56 && height > 30) {
-      const name = `${STATES[state].sign} ${file.path.slice(file.path.lastIndexOf("/") + 1)}`;
-      pen.font = `600 11px ${style.fontFamily}`;
-      pen.fillStyle = colours.card;
-      pen.beginPath();
-      pen.roundRect(x + 3, y + 3, Math.min(w - 6, pen.measureText(name).width + 8), 17, 3);
-      pen.fill();
-      write(name, x + 7, y + 15.5, w - 13, 11, colours.ink);
+    if (isNamed) {
+      const name = file.path.slice(file.path.lastIndexOf("/") + 1);
+      write(`${STATES[state].sign} ${name}`, x + 11, y + Math.min(17, height / 2 + 4), w - 15, 11, colours.ink);
     } else if (state === "finding" && side >= 5) {
-      const [middleX, middleY, arm] = [x + w / 2, y + height / 2, Math.min(5, side / 4)];
-      pen.strokeStyle = colours.card;
-      pen.lineWidth = Math.min(2, side / 7);
-      pen.beginPath();
-      for (const slope of [1, -1]) {
-        pen.moveTo(middleX - arm, middleY - arm * slope);
-        pen.lineTo(middleX + arm, middleY + arm * slope);
-      }
-      pen.stroke();
+      drawCross(x + w / 2, y + height / 2, Math.min(5, side / 4));
     }
+  }
+
+  function drawCross(x, y, arm) {
+    pen.strokeStyle = colours.card;
+    pen.lineWidth = Math.min(2, arm / 2);
+    pen.beginPath();
+    for (const slope of [1, -1]) {
+      pen.moveTo(x - arm, y - arm * slope);
+      pen.lineTo(x + arm, y + arm * slope);
+    }
+    pen.stroke();
   }
 
   if (tree.all.length && box.w && box.h) drawDirectory(tree, box, 0);
@@ -540,7 +557,7 @@ function pointedAt({ offsetX: x, offsetY: y }) {
   const { entry, directory, box } = hit;
   if (!entry) return { path: directory.path, words: `${directory.path || "./"}: ${plural(directory.all.length, "file")}` };
   const isFile = directory === tree || Math.min(box.w, box.h) >= 14 || entry.states[0] === "finding";
-  const words = `${entry.file.path}: ${entry.states.map((state) => STATES[state].name).join(", ")}`;
+  const words = `${entry.file.path}: ${entry.states.map(nameOf).join(", ")}`;
   return { path: isFile ? entry.file.path : directory.path, words };
 }
 
@@ -559,7 +576,12 @@ function showVerdict() {
   const outcome = run.failed ? "Failed" : troubles ? "Passed, with gaps" : passed ? "Passed" : "Nothing was checked";
   const reason = troubles || (passed && good);
   $("#verdict").replaceChildren(h(`span.${state}`, {}, sign(state), ` ${outcome}${reason ? ": " : ""}`), reason || "");
-  $("#counts").textContent = `${run.counts}.${run.whole ? "" : " This run covered only part of the project."}`;
+  const pairs = plural(sum(files, (file) => file.pairs.length), "pair");
+  $("#counts").textContent = [
+    `${plural(files.length, "file")}, ${plural(run.validators.length, "validator")}, ${pairs}.`,
+    run.deselected && `${plural(run.deselected, "more pair")} deselected.`,
+    !run.whole && "This run covered only part of the project.",
+  ].filter(Boolean).join(" ");
   $("#remarks").textContent = run.remarks.join("\n");
   $("#remarks").hidden = !run.remarks.length;
   const when = new Date(run.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -573,6 +595,12 @@ $("#search").oninput = ({ target }) => {
   show();
 };
 $("#clear").onclick = () => go({ state: "", validator: "", code: "", q: "" });
+for (const button of document.querySelectorAll("[data-jump]")) {
+  button.onclick = () => {
+    $(button.dataset.jump).focus({ preventScroll: true });
+    $(button.dataset.jump).scrollIntoView();
+  };
+}
 canvas.onpointermove = (event) => { $("#pointed").textContent = pointedAt(event).words; };
 canvas.onpointerleave = () => { $("#pointed").textContent = HINT; };
 canvas.onclick = (event) => go({ path: pointedAt(event).path ?? view.path });
@@ -582,11 +610,16 @@ addEventListener("keydown", (event) => {
     $("#search").focus();
   }
 });
-addEventListener("hashchange", show);
+addEventListener("hashchange", () => {
+  const before = view;
+  show();
+  const moved = before.path !== view.path || before.validator !== view.validator;
+  if (moved && $("#map").getBoundingClientRect().bottom < innerHeight / 4) $("#states").scrollIntoView();
+});
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawMap);
 
 $("#map").classList.toggle("small", files.length < 60);
-$("main").hidden = false;
+$("main").hidden = $("#jumps").hidden = false;
 showVerdict();
 show();
 new ResizeObserver(drawMap).observe(canvas);
