@@ -15,6 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 from rich.console import Console
 from rich.terminal_theme import TerminalTheme
@@ -22,13 +23,15 @@ from rich.text import Text
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 SHOP = {
-    "defence.toml": "[validators.ruff]\n[validators.mypy]\n[validators.hadolint]\n",
+    "defence.toml": (
+        "[validators.ruff]\n[validators.mypy]\n[validators.shfmt]\npackages = ['shfmt-py']\n"
+    ),
     "pyproject.toml": "[tool.mypy]\nfiles = 'shop'\n[tool.ruff.lint]\nselect = ['F']\n",
     "shop/__init__.py": "",
     "shop/prices.py": "import os\n\n\ndef with_tax(pence: int) -> int:\n    return pence * 1.2\n",
     "docs/conf.py": "project = 'shop'\n",
     "settings.json": '{\n  "currency": "EUR",\n  "currency": "GBP"\n}\n',
-    "Dockerfile": "FROM scratch\n",
+    "deploy.sh": "#!/bin/sh\n",
     "README.md": "# Shop\n",
 }
 DJANGO = {
@@ -48,7 +51,7 @@ REASONS = (
 RED, GREEN, YELLOW, CYAN = (255, 123, 133), (99, 208, 160), (245, 196, 99), (125, 200, 240)
 DARK, LIGHT = (25, 29, 35), (230, 233, 237)
 THEME = TerminalTheme(DARK, LIGHT, [DARK, RED, GREEN, YELLOW, CYAN, CYAN, CYAN, LIGHT])
-WINDOW = """<pre style="display: inline-block; margin: 0; padding: 20px 26px; border-radius: 10px;
+WINDOW = """<pre style="display: inline-block; margin: 0; padding: 20px 26px;
   background: {background}; color: {foreground}; font: 14px/1.4 'JetBrains Mono', monospace;
   font-variant-ligatures: none">{code}</pre>"""
 
@@ -60,6 +63,14 @@ def write(root: Path, files: dict[str, str]) -> Path:
     return root
 
 
+def save(screenshot: bytes, name: str) -> None:
+    """With a palette, which makes it a third of the size."""
+    picture = Image.open(io.BytesIO(screenshot)).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(
+        CHECKOUT / "docs" / name, optimize=True
+    )
+
+
 def picture_of_a_run(browser: Browser, root: Path) -> None:
     on_terminal = runpy.run_path(str(CHECKOUT / "tests/terminals.py"))["on_terminal"]
     terminal = on_terminal("defence", "check", cwd=root, stderr=subprocess.DEVNULL)
@@ -68,7 +79,7 @@ def picture_of_a_run(browser: Browser, root: Path) -> None:
     console.print(Text.from_ansi(f"\x1b[36m$\x1b[0m defence check\n{printed}"), end="")
     page = browser.new_page(viewport={"width": 1400, "height": 1000})
     page.set_content(console.export_html(theme=THEME, code_format=WINDOW, inline_styles=True))
-    page.locator("pre").screenshot(path=CHECKOUT / "docs/run.png", omit_background=True)
+    save(page.locator("pre").screenshot(), "run.png")
 
 
 def picture_of_the_page(browser: Browser, root: Path) -> None:
@@ -77,14 +88,16 @@ def picture_of_the_page(browser: Browser, root: Path) -> None:
         subprocess.run(["defence", *words], cwd=root, stdout=subprocess.DEVNULL)
     page = browser.new_page(viewport={"width": 1200, "height": 800})
     page.goto(report.as_uri())
-    page.screenshot(path=CHECKOUT / "docs/page.png")
+    save(page.screenshot(), "page.png")
 
 
 def main(django: str) -> None:
     tools = (str(Path(sys.executable).parent), str(CHECKOUT / ".tools/bin"), os.environ["PATH"])
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         os.environ |= {"PATH": os.pathsep.join(tools), "DEFENCE_CACHE_DIR": f"{scratch}/cache"}
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-lcd-text"]
+        )
         picture_of_a_run(browser, write(Path(scratch, "shop"), SHOP))
         copy = shutil.copytree(django, Path(scratch, "django"), symlinks=True)
         picture_of_the_page(browser, write(copy, DJANGO))

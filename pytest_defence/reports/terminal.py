@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -138,9 +139,15 @@ def _file(
         if diff:
             below = [_changed(flatten(line), paint) for line in split_lines(diff)]
         else:
-            below = [paint(flatten(line), "dim") for line in diagnostic.source_context]
+            below = [_quoted(flatten(line), paint) for line in diagnostic.source_context]
         below += [f"{paint('help:', 'cyan')} {each}" for each in text.advice(diagnostic)]
         yield from (indent + line for line in (*below, *_docs(said, run, paint, documented)))
+
+
+def _quoted(line: str, paint: Paint) -> str:
+    if carets := re.fullmatch(r"( +\| +)(\^+)", line):
+        return paint(carets[1], "dim") + paint(carets[2], "red")
+    return paint(line, "dim")
 
 
 def _changed(line: str, paint: Paint) -> str:

@@ -380,7 +380,9 @@ const canvas = $("canvas");
 const LABEL = 19;
 const NAMED_AREA = 2200;
 const HINT = "Each cell is a file. Choose one, or a directory.";
+const sizeOfMap = () => `${canvas.clientWidth} ${canvas.clientHeight}`;
 let targets = [];
+let drawnAt;
 
 /** Share a box among items, which come largest first, in rows that keep each near to square. */
 function squarify(items, { x, y, w, h: height }) {
@@ -429,6 +431,7 @@ function drawMap() {
   const fills = Object.fromEntries(ORDER.map((state) => [state, texture(pen, state, colours)]));
   const snap = (at) => Math.round(at * ratio) / ratio;
   targets = [];
+  drawnAt = sizeOfMap();
 
   function write(text, x, y, room, size, colour) {
     pen.font = `600 ${size}px ${style.fontFamily}`;
@@ -490,6 +493,11 @@ function drawMap() {
     const radius = side > 4 ? Math.min(5, side / 6) : 0;
     const strength = lit ? 1 : isNamed ? 0.4 : 0.18;
     pen.globalAlpha = strength;
+    if (side < 3) {
+      pen.fillStyle = state === "unmatched" ? colours.line : fills[state];
+      pen.fillRect(x, y, w, height);
+      return;
+    }
     pen.beginPath();
     if (state === "unmatched") {
       pen.strokeStyle = colours.unmatched;
@@ -622,5 +630,5 @@ $("#map").classList.toggle("small", files.length < 60);
 $("main").hidden = $("#jumps").hidden = false;
 showVerdict();
 show();
-new ResizeObserver(drawMap).observe(canvas);
+new ResizeObserver(() => drawnAt !== sizeOfMap() && drawMap()).observe(canvas);
 $("#plain").remove();
