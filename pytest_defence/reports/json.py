@@ -22,6 +22,8 @@ def render(run: Run) -> str:
         excused = sum(result.excused for result in run.results)
         summary |= {"accepted": run.accepted.total(), "excused": excused}
     summary["fixable"] = run.mendable[0]
+    if run.unreached:
+        summary["not_reached"] = run.unreached
     document = {
         "version": 1,
         "results": [entry(result) for result in run.results],

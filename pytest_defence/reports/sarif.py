@@ -75,8 +75,9 @@ def rules(run: Run, listed: Sequence[Entry]) -> list[Json]:
 def _rule(entry: Entry, validator: Validator) -> Json:
     """Nothing in it comes from one finding's words, since it must not change from run to run."""
     name, link = entry.identifier, link_to_docs(entry.said, validator)
-    short = name if name == validator.name else f"{name} ({validator.name})"
-    if page := _page(name, validator):
+    page = _page(name, validator)
+    short = name if page or name == validator.name else f"{name} ({validator.name})"
+    if page:
         full, help = page
     else:
         full, command = validator.summary, explain_command(name, validator.name, validator)

@@ -131,7 +131,8 @@ def test_github_gets_whole_regions_in_real_files(box):
     box.tool("reply(files[0], error('[a](b)', line=None), error(line=2, col=2))")
     box.write({"real": "one\nthree\n"})
     (box.root / "a.txt").symlink_to("real")
-    results = printed(box, "sarif-github")["runs"][0]["results"]
+    Sarif.model_validate(log := printed(box, "sarif-github"))
+    results = log["runs"][0]["results"]
     places = [each["locations"][0]["physicalLocation"] for each in results]
     assert {each["artifactLocation"]["uri"] for each in places} == {"real"}
     assert [each["region"] for each in places] == [
@@ -183,7 +184,7 @@ def test_every_format_says_each_kind_of_gap(project):
 
 def test_a_run_that_stops_early_says_so_in_its_reports(box):
     box.write({"a.json": "{", "b.json": "{}"})
-    names = set(FORMATS) - {"json"}
-    box.pytest("--defence-only", "-x", *(f"--defence-report={name}:../{name}" for name in names))
-    for name in names:
-        assert "the run stopped first" in (box.root / ".." / name).read_text(), name
+    box.pytest("--defence-only", "-x", *(f"--defence-report={name}:../{name}" for name in FORMATS))
+    for name in FORMATS:
+        words = '"not_reached": 1' if name == "json" else "the run stopped first"
+        assert words in (box.root / ".." / name).read_text(), name
