@@ -63,8 +63,14 @@ class Summary:
         lines = list(text.summary(self.run, paint))
         if self._config.option.tbstyle in ("no", "line") or not self._pairs.gate.raised:
             lines[:0] = text.not_checked(self.run, paint)  # The gate's text was not shown.
+        if terminalreporter.isatty:
+            from pytest_defence.reports.terminal import closing_line
+
+            lines.append(closing_line(self.run, paint))
+        else:
+            lines.append(text.closing_line(self.run, paint))
         if self.run.failed:
-            lines.append(f"rerun: {self._rerun_command()}")
+            lines.append(text.inert(f"rerun: {self._rerun_command()}"))
         for line in lines:
             terminalreporter.write_line(line)
 
@@ -97,5 +103,4 @@ class Summary:
         return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
 
     def _argument(self, path: str, validator: str | None) -> str:
-        name = self.run.shown(path)
-        return ("./" if name[0] in "-@" else "") + name + (f"::{validator}" if validator else "")
+        return text.argument(self.run.shown(path), validator)
