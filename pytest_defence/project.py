@@ -21,7 +21,7 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.settle import Settler, quote
 from pytest_defence.engine.validators import BuiltIn, Validator, build_validators
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Result
+from pytest_defence.model import Finding, Result
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
@@ -43,7 +43,13 @@ class Project:
     def load(cls, config: Config, tree: Tree, top: Path) -> Project:
         """``top`` is the root of its project."""
         tree = tree.at(config.root, top)
-        return _with_built_ins(tree, config, build_validators(config, tree))
+        project = _with_built_ins(tree, config, build_validators(config, tree))
+        runners = {
+            name: replace(each, is_stopped_by=project.has_findings)
+            for name, each in project.validators.items()
+            if each.role == "runner"
+        }
+        return replace(project, validators={**project.validators, **runners})
 
     @property
     def root(self) -> Path:
@@ -78,6 +84,11 @@ class Project:
         accept = Acceptance(self.record, plan).settle
         return lambda raw: (quote(final, tree) for each in add(raw) for final in accept(each))
 
+    def has_findings(self, plan: Plan, raw: Sequence[Result]) -> bool:
+        """Whether one is left once some of a plan's results are settled."""
+        settle = self.settler(plan.only(each.pair for each in raw))
+        return any(isinstance(final.verdict, Finding) for each in raw for final in settle(each))
+
     def with_validator(self, adapter: BuiltIn) -> Project:
         """With one more, set up as its table in the config says, if it has one."""
         named = (each for each in self.config.validators if each.name == adapter.name)
@@ -103,13 +114,18 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
 
         if rules := load_rules(source, taken=configured):
             project = add(RuleSet(rules))
-            project = add(Proof(rules))
+            project = add(Proof(rules, strict=config.suppressions == "strict"))
             singly = one_by_one(project.validators.get("rules"), rules)
             project = replace(project, validators={**project.validators, **singly}, rules=rules)
-    if config.suppressions == "forbid":
+    if config.suppressions != "allow":
         from pytest_defence.rules.suppressions import Suppressions
 
         project = add(Suppressions(configured.values()))
+    if config.suppressions == "strict":
+        from pytest_defence.rules.strict import Strict, in_sight
+
+        project = add(Strict(config, project.validators, project.rules))
+        project = replace(project, config=in_sight(config))
     if _has_region(tree, config.context_file):
         from pytest_defence.rules.context import ContextCheck, region
 

@@ -2,5 +2,6 @@
 
 ``parser``, ``command`` and ``server`` are the kinds of adapter that run in process, as a user's
 ``cmd``, and through a long-lived server. ``forbid`` and ``bridge`` are behind the keys ``forbid``
-and ``hook``. ``plugins`` finds those that others offer.
+and ``hook``. ``plugins`` finds those that others offer. ``ignores`` reads how a tool's own config
+silences it, and ``hosts`` is for a tool whose rules the project writes.
 """

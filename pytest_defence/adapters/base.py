@@ -20,7 +20,7 @@ from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias, TypeVar, final
 
 from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
-from pytest_defence.config.settings import Scope, Settings
+from pytest_defence.config.settings import Role, Scope, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Patch, Severity, Verdict
@@ -101,6 +101,9 @@ class Adapter(ABC):
     """What it requires of a file, in one line."""
     clean_means: str | None = None
     """A limit of a pass that users could overlook."""
+    role: Role = "check"
+    """``runner`` if it executes the project's code. ``defence`` only if the project can write rules
+    for it, each identifier resolves offline, and every way to silence it is declared."""
 
     tool: str | None = None
     """The program that ``Batch.run`` starts."""
@@ -186,6 +189,9 @@ class Adapter(ABC):
     """Regular expressions for the comments that silence the tool, such as ``#\\s*noqa``."""
     baselines: Sequence[str] = ()
     """Globs for the files in which the tool itself records findings to ignore."""
+    ignores: Sequence[str] = ()
+    """Where its own config can silence it: a glob for an ignore file, or ``GLOB:KEY``, with
+    ``=VALUE`` if only that counts, or ``GLOB:re:PATTERN``. See docs/recipes.md."""
 
     @abstractmethod
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -261,6 +267,13 @@ class Adapter(ABC):
     def explain(self, code: str, batch: Batch) -> str | None:
         """The tool's own offline documentation for an identifier, if it has any."""
         return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        """Whether ``explain`` has a page for an identifier that the tool has just printed.
+
+        It is asked for each finding, so it starts no program. In doubt the answer is no.
+        """
+        return type(self).explain is not Adapter.explain and bool(re.fullmatch(self.codes, code))
 
 
 class ReadOnlyTool(Adapter):

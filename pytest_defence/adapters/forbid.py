@@ -23,6 +23,7 @@ _MOST_LISTED = 1000
 
 class Forbid(ReadOnlyTool):
     match = "*"
+    role = "defence"
     in_process = may_hang = cacheable = True
     reads_neighbours = False
 

@@ -22,6 +22,7 @@ TOO_DEEP = NoVerdict("the file is nested too deeply for the parser")
 class Parser(ReadOnlyTool):
     """Checks that a file is well-formed, from its bytes alone."""
 
+    role = "defence"
     in_process = True
     reads_neighbours = False
     syntax = True

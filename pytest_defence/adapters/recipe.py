@@ -13,9 +13,11 @@ from pytest_defence.adapters.base import INSTALLERS, UNKNOWN, Adapter, Batch, In
 from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import change_verdict, changed
+from pytest_defence.adapters.ignores import Route
+from pytest_defence.adapters.manuals import docstring
 from pytest_defence.adapters.readers import Said, read_output, reader_from
 from pytest_defence.config.commands import Command
-from pytest_defence.config.settings import Scope
+from pytest_defence.config.settings import Role, Scope
 from pytest_defence.config.table import TYPE_KEYS, Table, parse_toml
 from pytest_defence.errors import ToolFault, suggest
 from pytest_defence.model import (
@@ -53,9 +55,9 @@ _FLAGS = (
     "self_contained",
 )
 _LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", "landmarks")
-_MORE_LISTS = ("env_prefixes", "version_args", "baselines")
+_MORE_LISTS = ("env_prefixes", "version_args", "baselines", "ignores")
 _PATTERNS = ("suppressions", "parse_errors")
-_OTHERS = ("match", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
+_OTHERS = ("match", "role", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
 _QUIRKS = ("drop_args", "skips", "one_config", "excludes")
 _TABLES = ("check", "read", "fix", "explain", "examples")
 _EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
@@ -72,6 +74,14 @@ class _Step(NamedTuple):
     env: Mapping[str, str | None]
     stdin: bytes | None
     tracebacks: bool
+
+
+class _Manual(NamedTuple):
+    """Where the tool's offline documentation is."""
+
+    run: Command | None = None
+    pattern: str | None = None
+    docstring: str | None = None
 
 
 class Recipe(Adapter):
@@ -104,7 +114,7 @@ class Recipe(Adapter):
         self._fix = _step(fix, "run", "unsafe") if fix.data else None
         self._fix = self._fix or (self._check if self.rewrites else None)
         self._unsafe = _step(fix, "unsafe", "run") if "unsafe" in fix.data else None
-        self._explain = table.command("explain")
+        self._manual = _manual(table)
         self.examples = table.table("examples")
         self._check_whole(table)
         self.bad, self.example = self.examples.strings("bad"), self.examples.string("filename")
@@ -125,6 +135,8 @@ class Recipe(Adapter):
         self.match = table.data["match"]
         self.types = table.types()
         self.scope = table.choice("scope", get_args(Scope)) or "file"
+        self.role = table.choice("role", get_args(Role)) or "check"
+        table.parsed("ignores", lambda: list(map(Route.parse, self.ignores)))
         self.batch_size = int(table.number("batch_size", 0, zero=True)) or None
 
     def _check_whole(self, table: Table) -> None:
@@ -211,11 +223,23 @@ class Recipe(Adapter):
                 yield from (top / os.path.expanduser(name) for top in sorted(tops))
 
     def explain(self, code: str, batch: Batch) -> str | None:
-        if not (self._explain and re.fullmatch(r"\w[\w./-]*", code)):
+        run, pattern, glob = self._manual
+        if glob:
+            return docstring(batch, glob, code)
+        if not (run and re.fullmatch(r"\w[\w./-]*", code)):
             return None
-        program, *words = (word.replace("{code}", code) for word in self._explain.words)
+        name = code.rpartition("/")[2]
+        program, *words = (w.replace("{code}", code).replace("{name}", name) for w in run.words)
         done = batch.run(*words, tool=program, ok=None)
+        if pattern:
+            part = re.search(pattern.replace("{code}", re.escape(code)), done.stdout, re.MULTILINE)
+            return part[0] if part else None
         return done.stdout if done.code == 0 and code.lower() in done.stdout.lower() else None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        if self._manual.run:
+            return bool(re.fullmatch(self.codes, code))
+        return bool(self.explain(code, batch))
 
     def _run(self, step: _Step, batch: Batch) -> Completed:
         """An exit code that it does not list, or a crash, is a ``ToolFault``."""
@@ -305,6 +329,19 @@ def _step(table: Table, key: str, *others: str) -> _Step:
     env = {**dict.fromkeys(table.strings("unset")), **dict(command.env)}
     stdin = (table.string("stdin") or "").encode() or None
     return _Step(command, ok, env, stdin, bool(table.flag("tracebacks")))
+
+
+def _manual(table: Table) -> _Manual:
+    if not isinstance(table.data.get("explain"), dict):
+        return _Manual(table.command("explain"))
+    keys = table.table("explain")
+    keys.allow(_Manual._fields)
+    keys.regex("pattern")
+    if ("run" in keys.data) == ("docstring" in keys.data):
+        keys.fail("", "needs either run or docstring")
+    if not re.fullmatch(r"\w[^\0]*", glob := keys.string("docstring") or "_") or "**" in glob:
+        keys.fail("docstring", "must be a glob such as tool/rules/{code}.py")
+    return _Manual(keys.command("run"), keys.string("pattern"), keys.string("docstring"))
 
 
 def _patterns(table: Table, key: str) -> list[re.Pattern[str]]:

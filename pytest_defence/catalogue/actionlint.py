@@ -31,6 +31,7 @@ class ActionLint(ReadOnlyTool):
     scope = "program"  # A workflow is checked against those that it calls.
     markers = (".github",)
     config_files = _CONFIGS
+    ignores = ("actionlint.{yaml,yml}:paths.*.ignore",)
     suppressions = (r"#\s*shellcheck\s[^#\n]*\bdisable=",)
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:

@@ -14,6 +14,7 @@ from typing import Any
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import failing_severities, is_crash
 from pytest_defence.adapters.formatting import change_verdict
+from pytest_defence.adapters.manuals import installed
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import PERHAPS, Clean, Diagnostic, Patch, Skipped, Verdict
 from pytest_defence.system.process import Completed
@@ -52,10 +53,24 @@ class AnsibleLint(Adapter):
         "ansible.cfg",
     )
     parse_errors = (r"load-failure\[.*",)
+    ignores = (
+        "{.ansible-lint,{,.}ansible-lint.{yml,yaml}}:{skip_list,warn_list,exclude_paths}",
+        ".ansible-lint-ignore",
+    )
     suppressions = (r"#\s*noqa\b", r"\bskip_ansible_lint\b")
     baselines = (".ansible-lint-ignore", "**/.config/ansible-lint-ignore.txt")
     example = "tasks/example.yml"
     bad = ("---\n- name: Ping\n  ping:\n", "a: [\n")
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        rule = re.fullmatch(r"([a-z][a-z-]*)(?:\[.*\])?", code)
+        pages = (
+            installed(batch, f"ansiblelint/rules/{rule[1].replace('-', '_')}.md") if rule else []
+        )
+        return pages[0].read_text("utf-8") if pages else None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         with batch.rewriting() as patches:

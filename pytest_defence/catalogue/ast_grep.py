@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.hosts import Hosted, RuleHost
 from pytest_defence.catalogue._source import edit_at, read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.tree import Tree
 
 _ENTITY = re.compile(
     r"(?ms)^sg: entity\|file\|(.+?): (?:language=[^,\n]*,appliedRuleCount=(\d+)|skipped=(.+?))$"
@@ -19,7 +23,7 @@ _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _NO_RULE = Skipped("no ast-grep rule applies to it")
 
 
-class AstGrep(ReadOnlyTool):
+class AstGrep(RuleHost):
     name = "ast-grep"
     match = (
         "*.{py,pyi,js,mjs,cjs,jsx,ts,mts,cts,tsx,css,html,sh,bash,rb,php,lua}",
@@ -39,6 +43,14 @@ class AstGrep(ReadOnlyTool):
         if config and config.name in self.markers and isinstance(data := read_data(config), dict):
             places = (*(data.get("ruleDirs") or ()), *(data.get("utilDirs") or ()))
             yield from (config.parent / each for each in places)
+
+    def rules(self, tree: Tree, files: Collection[str]) -> Iterator[Hosted]:
+        for config in sorted(each for each in files if os.path.basename(each) in self.markers):
+            for settings in _documents(tree, config):
+                places = settings.get("ruleDirs")
+                for place in places if isinstance(places, list) else ():
+                    directory = os.path.normpath(os.path.join(os.path.dirname(config), str(place)))
+                    yield from _rules_in(tree, directory)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         flags = ("--json=compact", "--inspect=entity")
@@ -60,6 +72,28 @@ class AstGrep(ReadOnlyTool):
             for file, _, why in entities
             if why
         }
+
+
+def _rules_in(tree: Tree, directory: str) -> Iterator[Hosted]:
+    for file in tree.everything_in(directory) if tree.kind(directory) == "directory" else ():
+        for rule in _documents(tree, file) if file.endswith((".yml", ".yaml")) else ():
+            limits = {key: rule[key] for key in ("files", "ignores") if rule.get(key)}
+            if (severity := rule.get("severity", "hint")) != "error":
+                limits["severity"] = severity
+            name = rule.get("id") or Path(file).stem
+            yield Hosted(
+                str(name), file, str(rule.get("message", "")), str(rule.get("note", "")), limits
+            )
+
+
+def _documents(tree: Tree, file: str) -> list[dict[str, Any]]:
+    """None of a file that is broken, of which ast-grep will complain."""
+    import yaml
+
+    with contextlib.suppress(yaml.YAMLError, RecursionError):
+        loaded = yaml.load_all(tree.text_if_any(file), yaml.BaseLoader)
+        return [each for each in loaded if isinstance(each, dict)]
+    return []
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.manuals import docstring
 from pytest_defence.catalogue._python_tools import config_in
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
@@ -35,6 +36,10 @@ class Bandit(ReadOnlyTool):
     hooks = ("bandit",)
     detect = (".bandit", r"pyproject.toml:^\[tool\.bandit\b")
     cacheable = True
+    ignores = (
+        "{.bandit,pyproject.toml,bandit.yaml}:"
+        "{,bandit.,tool.bandit.}{,assert_used.}{skips,exclude,exclude_dirs}",
+    )
     suppressions = (r"#\s*nosec\b",)
     secret_codes = ("B105", "B106", "B107")
     bad = ("exec(input())\n", "import os\nos.system(input())\nos.chmod('a', 0o777)\n")
@@ -43,6 +48,15 @@ class Bandit(ReadOnlyTool):
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
         names = _NAMED.findall(config.read_text(errors="replace")) if config else _CONFIGS
         return (batch.cwd / name for name in names)
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if not re.fullmatch(r"B\d{3}", code):
+            return None
+        pages = (docstring(batch, f"bandit/{at}/*.py", code) for at in ("blacklists", "plugins"))
+        return next(filter(None, pages), None)
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         args = [word for word in batch.settings.args if word not in _VERBOSITY]

@@ -49,6 +49,7 @@ class CargoCheck(ReadOnlyTool):
         ".cargo/config.toml",
         ".cargo/config",
     )
+    ignores = ("Cargo.toml:{,workspace.}lints.*=allow",)
     suppressions = (r"#!?\[\s*(?:cfg_attr\s*\([^\]]*,\s*)?(?:allow|expect)\s*\(",)
     example = "src/main.rs"
     bad: Sequence[str] = ('fn main() {\n    let _: u8 = "s";\n}\n',)
@@ -97,6 +98,9 @@ class CargoCheck(ReadOnlyTool):
             otherwise = NoVerdict(f"cargo stopped early, since {errors[0].file} does not compile")
         compiled = filter(None, map(batch.find, built.compiled))
         return batch.judge(said, examined=compiled, otherwise=otherwise)
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(_ERROR_CODE.fullmatch(code))
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not _ERROR_CODE.fullmatch(code):

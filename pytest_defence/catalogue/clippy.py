@@ -55,6 +55,9 @@ class Clippy(CargoCheck):
                 raise ToolFault("the package does not compile with Clippy's changes")
         return patches
 
+    def explains(self, code: str, batch: Batch) -> bool:
+        return code.startswith("clippy::") or super().explains(code, batch)
+
     def explain(self, code: str, batch: Batch) -> str | None:
         if not re.fullmatch(r"clippy::\w+", code):
             return super().explain(code, batch)

@@ -25,6 +25,7 @@ class CythonLint(ReadOnlyTool):
     detect = (".cython-lint.toml", r"pyproject.toml:^\[tool\.cython-lint\]")
     # Not cacheable: a name may be used in a file that this one includes.
     config_files = (".cython-lint.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+    ignores = ("{.cython-lint.toml,pyproject.toml}:tool.cython-lint.{ignore,exclude}",)
     suppressions = (r"#\s+no-cython-lint",)
     bad = ("cimport cython\nimport os\nx = [ 2,3 ]; \n\n\n", "cdef int (:\n")
     example = "example.pyx"

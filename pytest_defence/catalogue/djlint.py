@@ -38,6 +38,10 @@ class Djlint(ReadOnlyTool):
     detect = (".djlintrc", "{,.}djlint.toml", r"pyproject.toml:^\[tool\.djlint\b")
     parallel = True
     config_files = (*_CONFIGS, "pyproject.toml", ".gitignore")
+    ignores = (
+        "{.djlintrc,djlint.toml,.djlint.toml,pyproject.toml}:"
+        "{,tool.djlint.}{ignore,exclude,extend_exclude,per-file-ignores.*}",
+    )
     suppressions = (r"\bdjlint\s*:\s*off\b",)
     example = "example.html"
     bad = ('<p>One</p>\n<p>😀</p><img src="a">\n', "<HTML CLASS=a>\n<div>\n{% if a %}{{b}}\n")

@@ -27,6 +27,7 @@ class Docformatter(ReadOnlyTool):
     packages = ("docformatter",)
     hooks = ("docformatter", "docformatter-venv")
     oldest = "1.7.5"
+    ignores = ("{pyproject.toml,setup.cfg,tox.ini}:{,tool.,tool:}docformatter.exclude",)
     detect = (rf"{{{','.join(_CONFIGS)}}}:^\[(?:tool[.:])?docformatter\]",)
     formatter = rewrites = cacheable = True
     bad = ('def f():\n    """   Do it.   """\n',)

@@ -25,6 +25,7 @@ from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdi
 
 _RC = tuple(f".eslintrc{each}" for each in ("", ".js", ".cjs", ".json", ".yaml", ".yml"))
 _NO_CONFIG = re.compile(r"couldn't find (?:an eslint\.config|a configuration file)")
+_DESCRIPTION = re.compile(r"""\bdocs: \{\s*description:\s*(["'])(.+)\1""")
 # Only a flat config on ESLint 9 or later has --stats. This says instead how each file is set up.
 _FORMATTER = r"""
 const home = `${require.main.path}/..`, api = require(home);
@@ -71,6 +72,15 @@ class Eslint(NpmTool):
     config_files = (*markers, *_RC, "package.json", ignore_file, *baselines, *INSTALLED)
     cacheable = True
     env_prefixes = ("ESLINT_",)
+    ignores = (
+        ".eslintignore",
+        "{eslint.config,.eslintrc}.{js,cjs,mjs,ts,cts,mts}:"
+        r"""re:\b(?:ignores|ignorePatterns|globalIgnores)\W+?\[[^]]*\]|[\w@/"'-]+:[\s[]*["']off.""",
+        "{.eslintrc{,.json,.yaml,.yml},package.json}:"
+        "{,eslintConfig.}{,overrides.}rules.*={off,0,false}",
+        "{.eslintrc{,.json,.yaml,.yml},package.json}:"
+        "{eslintIgnore,{,eslintConfig.}{ignorePatterns,overrides.excludedFiles}}",
+    )
     suppressions = (
         r"(?://|/\*|<!--)\s*eslint-disable",
         r"/\*\s*eslint\s+[\"'\w@/-]+\s*:",
@@ -92,6 +102,22 @@ class Eslint(NpmTool):
             return chosen != "false" or not is_before(batch, "10.0")
         above = (batch.cwd, *batch.cwd.parents)
         return any((each / name).exists() for each in above for name in self.markers[:3])
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        """Each of its own rules ships one line, in its source."""
+        if not re.fullmatch(self.codes, code):
+            return None
+        for directory in Path(batch.which()).resolve().parents[:2]:  # pnpm's program is a script.
+            for place in ("lib/rules", "eslint/lib/rules"):
+                if (path := directory / place / f"{code}.js").is_file() and (
+                    line := _DESCRIPTION.search(path.read_text("utf-8"))
+                ):
+                    link = self.rule_url.replace("{code}", code)
+                    return f"# {code} (eslint)\n\n{line[2]}.\n\nMore: {link}"
+        return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
 
     def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.

@@ -51,6 +51,10 @@ class Gitleaks(ReadOnlyTool):
     example = "example.txt"
     parallel = True
     finds_secrets = True
+    ignores = (
+        ".gitleaksignore",
+        ".gitleaks.toml:{*allowlist{,s}.{paths,regexes,stopwords,commits},extend.disabledRules}",
+    )
     suppressions = (r"gitleaks:allow",)
     baselines = (_IGNORED,)
 

@@ -44,6 +44,7 @@ class Hadolint(ReadOnlyTool):
     markers = (".hadolint.yaml", ".hadolint.yml")
     cacheable = True
     env_prefixes = ("HADOLINT_",)
+    ignores = (".hadolint.{yaml,yml}:{ignored,override.{info,style}}",)
     suppressions = (r"#\s*hadolint\s+(?:global\s+|stage\s+)?ignore\s*=",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:

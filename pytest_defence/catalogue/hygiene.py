@@ -70,6 +70,7 @@ class _Chosen(NamedTuple):
 class Hygiene(Surveyor):
     name = "hygiene"
     match = "*"
+    role = "defence"
     in_process = True
     reads_neighbours = False
     cacheable = True

@@ -38,6 +38,9 @@ class ImportLinter(ReadOnlyTool):
     url = "https://import-linter.readthedocs.io"
     tool = "lint-imports"
     packages = hooks = ("import-linter",)
+    ignores = (
+        "{setup.cfg,.importlinter,pyproject.toml,importlinter.toml}:*importlinter*.ignore_imports",
+    )
     detect = tuple(f"{name}:{pattern}".rstrip(":") for name, pattern in _SECTIONS.items())
     scope = "program"
     config_files = tuple(_SECTIONS)

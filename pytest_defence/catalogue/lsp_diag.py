@@ -10,12 +10,17 @@ from typing import Any
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.server import Ask, ServerAdapter
 from pytest_defence.catalogue.pyright import Pyright
+from pytest_defence.config.table import Table
 from pytest_defence.model import Diagnostic, Severity, Skipped, Verdict
 from pytest_defence.text import code_points, split_lines
 
 _SEVERITIES: Mapping[int | None, Severity] = {None: "error", 1: "error", 2: "warning", 3: "info"}
 _HINT = 4
 _IGNORED = Skipped("the server ignores this file: it reports nothing even for a broken text in it")
+_NO_SERVER = Skipped(
+    'no language server is named for it. Add one, as in "server": "pyright-langserver --stdio"',
+    unavailable=True,
+)
 
 
 class LspDiag(ServerAdapter):
@@ -27,6 +32,16 @@ class LspDiag(ServerAdapter):
     suppressions = Pyright.suppressions
     protocol = "lsp"
     files_per_question = 16
+
+    def configured(self, table: Table) -> LspDiag:
+        table.allow(["options"])
+        table.table("options").allow(["needs_server"])
+        table.table("options").flag("needs_server")
+        return self
+
+    def decline(self, batch: Batch, file: str) -> Skipped | None:
+        is_optional = batch.settings.options.get("needs_server") is False
+        return _NO_SERVER if is_optional and not batch.settings.server else None
 
     def sees(self, batch: Batch, unsaved: Sequence[str]) -> bool:
         """Servers read their config from the disk, and look there for what a file imports."""

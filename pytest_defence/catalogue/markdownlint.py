@@ -53,6 +53,10 @@ class Markdownlint(NpmTool):
     cacheable = True
     config_files = (*local_configs, ignore_file, *INSTALLED)
     env_prefixes = ("markdownlint_", "MARKDOWNLINT_")
+    ignores = (
+        ".markdownlintignore",
+        "{.markdownlintrc,.markdownlint.{json,jsonc,yaml,yml}}:{?,*.enabled}=false",
+    )
     suppressions = (r"(?i)<!--\s*markdownlint-(?:disable|configure-file)",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
@@ -90,6 +94,9 @@ class Markdownlint(NpmTool):
                     if (page := directory / place / "doc" / f"{code.lower()}.md").is_file():
                         return page.read_text("utf-8")
         return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
 
     def _config(self, batch: Batch) -> list[str]:
         """Name the nearest config, since it passes over a broken one unless it is named."""

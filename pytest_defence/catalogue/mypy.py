@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
+from pytest_defence.adapters.manuals import installed, nodes
 from pytest_defence.catalogue import _mypy_inputs
 from pytest_defence.catalogue._mypy_cache import held_cache
 from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
@@ -87,6 +88,13 @@ class Mypy(ReadOnlyTool):
     markers = config_files = NAMES
     landmarks = ("__init__.py", "__init__.pyi")  # They decide a module's name.
     env_prefixes = ("MYPY", *PYTHON_VARIABLES)
+    ignores = (
+        "{{,.}mypy.ini,setup.cfg,pyproject.toml}:"
+        "{,tool.}mypy*.{exclude,ignore_errors,ignore_missing_imports,disable_error_code}",
+        "{{,.}mypy.ini,setup.cfg,pyproject.toml}:{,tool.}mypy*.follow_imports={skip,silent}",
+        "{{,.}mypy.ini,setup.cfg,pyproject.toml}:"
+        "{,tool.}mypy*.{disallow_*,check_*,warn_*,strict*}=false",
+    )
     suppressions = (
         r"#\s*type\s*:\s*ignore\b",
         r"#\s*mypy\s*:\s*(?:ignore|disable|allow|no)[-_]",
@@ -99,6 +107,18 @@ class Mypy(ReadOnlyTool):
             yield from dependencies(batch)
             yield from settings.named_paths(batch.cwd)
             yield from _mypy_inputs.declared(batch, settings)
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        """It ships one line for each code, as the second argument of an ``ErrorCode``."""
+        for path in installed(batch, "mypy/errorcodes.py"):
+            for call in (n for n in nodes(path.read_text("utf-8")) if isinstance(n, ast.Call)):
+                texts = [each.value for each in call.args if isinstance(each, ast.Constant)]
+                if len(texts) > 1 and texts[0] == code:
+                    return f"# {code} (mypy)\n\n{texts[1]!s}.\n\nMore: {_RULES}{code}"
+        return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = read_config(batch)

@@ -6,12 +6,14 @@ is not, or the other way round. This module therefore works out which paths it w
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -24,6 +26,12 @@ from pytest_defence.model import SILENT, Clean, Diagnostic, Finding, NoVerdict, 
 _ALWAYS_EXCLUDED = (".git", ".svn", "CVS", ".bzr", ".hg", "SCCS")
 _SUFFIXES = "php,php3,php4,php5,inc"
 _MISREAD = re.compile(r"[,*?\[\\]")  # phpmd splits its input at commas, then globs each path.
+# From the directory above its program's: a system package, Composer's proxy, or its own source.
+_SHIPPED = (
+    "share/php/data/PHPMD/resources/rulesets",
+    "phpmd/phpmd/src/main/resources/rulesets",
+    "main/resources/rulesets",
+)
 _NO_RULESET = Skipped("phpmd has no ruleset. Add phpmd.xml, or name rulesets first in args")
 
 
@@ -41,8 +49,28 @@ class PhpMd(ReadOnlyTool):
     example, bad = "example.php", ("<?php\nclass {\n",)
     markers = ("phpmd.xml", "phpmd.xml.dist", ".phpmd.xml", ".phpmd.xml.dist", "gitlab-ci/md")
     config_files = (*markers, "composer.lock")
+    ignores = (
+        "{,.}phpmd.xml{,.dist}:"
+        r"re:<exclude-pattern\b[^>]*>[^<]*</exclude-pattern>|<exclude\s[^>]*>",
+    )
     suppressions = (r"(?i)\*.*@SuppressWarnings\s*\(",)
     baselines = ("phpmd.baseline.xml",)
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        """Each rule's description and example are in the ruleset that defines it."""
+        prefix = Path(batch.which()).resolve().parent.parent
+        shipped = (each for place in _SHIPPED for each in sorted(prefix.glob(f"{place}/*.xml")))
+        for path in (*(batch.cwd / name for name in _rulesets(batch)[1]), *shipped):
+            with contextlib.suppress(OSError, ElementTree.ParseError):
+                for rule in ElementTree.parse(path).iterfind("{*}rule"):
+                    if rule.get("name") == code and (why := rule.findtext("{*}description")):
+                        example = (rule.findtext("{*}example") or "").strip()
+                        shown = f"\n\n```php\n{example}\n```" * bool(example)
+                        return f"# {code} (phpmd)\n\n{why.strip()}{shown}"
+        return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()

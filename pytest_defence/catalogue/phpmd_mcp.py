@@ -18,6 +18,7 @@ class PhpMdMcp(PhpServer):
     clean_means = "the server does not say when a ruleset excludes a file"
     mcp_tool = "phpmd_analyse"
     restarts_on = ("composer.lock",)  # It reads its rulesets again for each call.
+    ignores = PhpMd.ignores
     suppressions = PhpMd.suppressions
 
     def read(self, batch: Batch, file: str, reply: Any) -> Verdict:

@@ -39,6 +39,10 @@ class PhpStan(ReadOnlyTool):
         for ending in ("neon", "neon.dist", "dist.neon")
     )
     config_files = (*markers, "composer.lock")
+    ignores = (
+        "{,.}phpstan{,.dist}.neon{,.dist}:"
+        r"re:^([ \t]+)(?:ignoreErrors|excludePaths|excludes_analyse):.*(?:\n(?:\1[ \t-].*)?$)*",
+    )
     suppressions = (r"(?://|#|/?\*).*@phpstan-ignore\b",)
     baselines = ("phpstan-baseline.{neon,php}",)
 

@@ -22,6 +22,7 @@ class PhpStanMcp(PhpServer):
     summary = "PHP files must pass PHPStan at the project's level."
     mcp_tool = "phpstan_analyse"
     restarts_on = ("*.neon", "*.neon.dist", "phpstan-baseline.php", "composer.lock")
+    ignores = PhpStan.ignores
     suppressions = PhpStan.suppressions
     baselines = PhpStan.baselines
 

@@ -21,6 +21,7 @@ _NO_TESTS = Skipped("phpunit ran no test in it")
 class PhpUnit(Adapter):
     name = "phpunit"
     match = "*Test.php"
+    role = "runner"
     summary = "The tests in PHPUnit test files must pass."
     tool = "phpunit"
     tool_variable = "PHPUNIT_BIN"

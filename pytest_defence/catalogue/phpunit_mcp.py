@@ -16,6 +16,7 @@ from pytest_defence.model import Clean, Finding, Skipped, Verdict
 class PhpUnitMcp(PhpServer):
     name = "phpunit-mcp"
     match = "*Test.php"
+    role = "runner"
     summary = "The tests in PHPUnit test files must pass."
     mcp_tool = "phpunit_run"
     restarts_on = ("phpunit*.xml*", "*bootstrap*.php", "composer.lock")

@@ -54,6 +54,10 @@ class PrettierCheck(NpmTool):
         *INSTALLED,
     )
     env_prefixes = ("PRETTIER_",)
+    ignores = (
+        ".prettierignore",
+        ".prettierrc{,.json,.yaml,.yml,.toml}:{,overrides.options.}requirePragma",
+    )
     suppressions = (r"(?://|/\*|<!--|#|\{\{!-*)\s*prettier-ignore", _OPT_OUT)
 
     def ignore_files(self, batch: Batch) -> Sequence[str]:

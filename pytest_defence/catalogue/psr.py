@@ -36,6 +36,11 @@ class Psr(ReadOnlyTool):
     formatter = True
     markers = (".phpcs.xml", "phpcs.xml", ".phpcs.xml.dist", "phpcs.xml.dist")
     config_files = (*markers, "composer.lock")
+    ignores = (
+        "{,.}phpcs.xml{,.dist}:"
+        r"re:<(exclude-pattern|include-pattern)\b[^>]*>[^<]*</\1>"
+        r"|<exclude\s[^>]*>|<severity>0</severity>",
+    )
     suppressions = (
         r"(?i)(?://|#|/?\*)\s*@?phpcs:(?:ignore|disable|set)",
         r"(?://|#|/?\*).*@codingStandards(?:Ignore(?:File|Start|Line)|ChangeSetting)",
@@ -71,6 +76,9 @@ class Psr(ReadOnlyTool):
             if done.code > 2 and "PHPCBF RESULT SUMMARY" not in done.stdout:
                 raise ToolFault(f"phpcbf {done.describe()}")
         return patches
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return False  # Many sniffs have no page, and only phpcs can say which.
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not (named := re.fullmatch(r"((\w+)\.\w+\.\w+)(?:\.\w+)?", code)):

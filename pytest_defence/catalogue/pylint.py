@@ -53,6 +53,11 @@ class Pylint(ReadOnlyTool):
     scope = "program"
     config_files = tuple(_SECTIONS)
     parse_errors = ("syntax-error",)
+    ignores = (
+        "{{,.}pylintrc{,.toml},pyproject.toml,setup.cfg,tox.ini}:"
+        "{pylint,tool.pylint}{,.*}.{disable,ignore,ignore-paths,ignore-patterns}",
+        "{,.}pylintrc:*.{disable,ignore,ignore-paths,ignore-patterns}",
+    )
     suppressions = (r"#.*\bpylint\s*:\s*(?:disable|skip-file)\b",)
     bad = ("import os\nprint(undefined)\n", "def f(:\n")
     example = "example.py"

@@ -47,6 +47,12 @@ class Pyrefly(ReadOnlyTool):
     scope = "program"
     markers = config_files = tuple(_SECTIONS)
     parse_errors = ("parse-error",)
+    ignores = (
+        "{pyrefly,pyproject}.toml:"
+        "{,tool.pyrefly.}{project-includes,project-exclude"
+        "s,ignore-missing-imports,replace-imports-with-any}",
+        "{pyrefly,pyproject}.toml:{,tool.pyrefly.}{,sub-config.}errors.*={false,ignore}",
+    )
     suppressions = (r"#\s*(?:pyrefly|type)\s*:\s*ignore\b",)
     bad = ('x: int = ""\nprint(undefined)\n', "def f(:\n")
     example = "example.py"

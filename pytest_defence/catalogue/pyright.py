@@ -47,6 +47,11 @@ class Pyright(ReadOnlyTool):
     cacheable = True
     markers = config_files = _CONFIGS
     env_prefixes = ("PYRIGHT_", *PYTHON_VARIABLES)
+    ignores = (
+        "{pyrightconfig.json,pyproject.toml}:{,tool.pyright.}{include,exclude,ignore}",
+        "{pyrightconfig.json,pyproject.toml}:"
+        "{,tool.pyright.}{,executionEnvironments.}{report*,typeCheckingMode}={false,none,off}",
+    )
     suppressions = (
         r"#\s*(?:type|pyright)\s*:\s*ignore\b",
         r"#\s*pyright\s*:.*(?:\bbasic\b|\bstandard\b|=\s*(?:false|none|warning|information)\b)",

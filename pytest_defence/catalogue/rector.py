@@ -26,6 +26,7 @@ class Rector(ReadOnlyTool):
     tool_variable = "RECTOR_BIN"
     install = "composer require --dev rector/rector"
     url = "https://getrector.com"
+    ignores = (r"rector{,.dist}.php:re:->(?:withSkip|skip)\(\s*\[[^;]*?\]\s*\)",)
     detect = ("rector.php",)
     hooks = ("rector",)
     example, bad = "example.php", ("<?php\n$a = ;\n",)

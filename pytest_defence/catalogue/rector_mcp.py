@@ -10,13 +10,14 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._php_servers import PhpServer
-from pytest_defence.catalogue.rector import change
+from pytest_defence.catalogue.rector import Rector, change
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Finding, Verdict
 
 
 class RectorMcp(PhpServer):
     name = "rector-mcp"
+    ignores = Rector.ignores
     summary = "PHP files must need none of the project's Rector rules."
     clean_means = "the server does not say when Rector's config leaves a file out"
     mcp_tool = "rector_process"

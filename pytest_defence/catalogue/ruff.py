@@ -73,6 +73,10 @@ class Ruff(RuffTool):
     )
     hooks = ("ruff", "ruff-check")
     bad = ("import os\n", "x = = 1\n")
+    ignores = (
+        "{{,.}ruff,pyproject}.toml:{,tool.ruff.}{include,exclude,extend-exclude,lint.exclude}",
+        "{{,.}ruff,pyproject}.toml:{,tool.ruff.}{,lint.}{,extend-}{ignore,per-file-ignores.*}",
+    )
     suppressions = (
         r"(?i)#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b",
         r"#\s*ruff\s*:\s*(?:ignore|disable|file-ignore)\b",

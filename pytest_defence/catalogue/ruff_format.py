@@ -30,6 +30,9 @@ class RuffFormat(ruff.RuffTool):
     hooks = ("ruff-format",)
     bad = ("x  =  1\n",)
     formatter = True
+    ignores = (
+        "{{,.}ruff,pyproject}.toml:{,tool.ruff.}{include,exclude,extend-exclude,format.exclude}",
+    )
     suppressions = (r"#\s*fmt\s*:\s*(?:off|skip)\b", r"#\s*yapf\s*:\s*disable\b")
 
     def verdicts(self, batch: Batch) -> dict[str, Verdict]:

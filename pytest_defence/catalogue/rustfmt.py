@@ -37,6 +37,7 @@ class Rustfmt(ReadOnlyTool):
     cacheable = True
     config_files = (*_CONFIGS, *markers, "Cargo.toml")
     env_prefixes = ("RUSTUP_TOOLCHAIN",)
+    ignores = ("{,.}rustfmt.toml:{ignore,disable_all_formatting}",)
     suppressions = (r"#!?\[[^\]]*\brustfmt(?:::|_)skip\b",)
     example = "example.rs"
     bad = ("fn a() {}\nfn   b() {}\n",)

@@ -45,6 +45,7 @@ class ShellCheck(ReadOnlyTool):
     parse_errors = ("SC107[23]",)
     cacheable = depends_by_content = True
     config_files = _RC_FILES
+    ignores = (r"{,.}shellcheckrc:re:^[ \t]*disable=.*",)
     suppressions = (r"#\s*shellcheck\s[^#\n]*\b(?:disable=|source=/dev/null)",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:

@@ -15,6 +15,7 @@ class SpRepoReview(ReadOnlyTool):
     url = "https://learn.scientific-python.org/development/guides/repo-review/"
     packages = ("sp-repo-review[cli]",)
     hooks = ("sp-repo-review",)
+    ignores = ("pyproject.toml:tool.repo-review.ignore{,.*}",)
     detect = (r"pyproject.toml:^\[tool\.repo-review",)
     match = "/pyproject.toml"
     scope = "program"

@@ -62,6 +62,13 @@ class Stylelint(NpmTool):
     cacheable = True
     baselines = ("stylelint-suppressions.json",)
     config_files = (*_CONFIGS, ignore_file, *baselines, *INSTALLED)
+    ignores = (
+        ".stylelintignore",
+        "{stylelint.config,.stylelintrc}.{js,cjs,mjs,ts,cts,mts}:"
+        r"""re:\bignoreFiles\W+?\[[^]]*\]|[\w@/"'-]+:\s*null\b""",
+        "{.stylelintrc{,.json,.yaml,.yml},package.json}:{,stylelint.}{,overrides.}rules.*=null",
+        "{.stylelintrc{,.json,.yaml,.yml},package.json}:{,stylelint.}ignoreFiles",
+    )
     suppressions = (r"(?://|/\*)\s*stylelint-disable",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:

@@ -59,6 +59,10 @@ class TscCheck(ReadOnlyTool):
     markers = ("tsconfig.json",)
     landmarks = ("node_modules",)
     config_files = (*markers, "package.json", *LOCK_FILES)
+    ignores = (
+        "tsconfig{,.*}.json:{files,include,exclude,compilerOptions.{noCheck,skipLibCheck}}",
+        "tsconfig{,.*}.json:compilerOptions.{strict*,noImplicit*,checkJs}=false",
+    )
     suppressions = (r"(?://|/\*)[/*\s]*@ts-(?:ignore|expect-error|nocheck)\b",)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:

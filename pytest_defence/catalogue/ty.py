@@ -44,6 +44,10 @@ class Ty(ReadOnlyTool):
     scope = "program"
     markers = config_files = tuple(_SECTIONS)
     parse_errors = ("invalid-syntax",)
+    ignores = (
+        "{ty,pyproject}.toml:{,tool.ty.}src.{include,exclude}",
+        "{ty,pyproject}.toml:{,tool.ty.}{,overrides.}rules.*=ignore",
+    )
     suppressions = (r"#\s*(?:ty|type)\s*:\s*ignore\b",)
     bad = ('x: int = ""\n', "def f(:\n")
     example = "example.py"

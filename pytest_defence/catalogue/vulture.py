@@ -36,6 +36,9 @@ class Vulture(ReadOnlyTool):
     cacheable = True
     config_files = tuple(_SECTIONS)
     parse_errors = (re.escape(SYNTAX),)
+    ignores = (
+        "pyproject.toml:tool.vulture.{exclude,ignore_names,ignore_decorators,min_confidence}",
+    )
     suppressions = (r"(?i)#\s*noqa\b",)
     bad = ("raise SystemExit\nprint()\n",)  # It is sure of this, whatever min_confidence is.
     example = "example.py"

@@ -11,7 +11,8 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_defence.rules.context import write_context
+from pytest_defence.rules.context import ContextCheck, write_context
+from pytest_defence.system.files import read_if_present
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -25,3 +26,13 @@ def run(args: argparse.Namespace) -> int:
     path = write_context(project.config, project.validators, project.rules)
     print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
     return 0
+
+
+def refresh(workspace: Workspace) -> None:
+    """Bring each project's region up to date, where it has one, and say which have changed."""
+    for project in workspace.projects.values():
+        if ContextCheck.name in project.validators:
+            before = read_if_present(project.root / project.config.context_file)
+            path = write_context(project.config, project.validators, project.rules)
+            if read_if_present(path) != before:
+                print(f"Refreshed the instructions in {flatten(os.path.relpath(path))}.")

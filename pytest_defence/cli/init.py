@@ -1,9 +1,9 @@
 """Write defence.toml, turning on what the project already enforces, over the same files.
 
 It imports .pre-commit-config.yaml if there is one, and says what became of each
-hook. A project that was green stays green. It also adds the standing instructions
-for coding agents to the file that they read. No other file is changed, and a
-project that has a config already is only told what else it could turn on.
+hook. Without --strict, a project that was green stays green. It also adds the standing
+instructions for coding agents to the file that they read. No other file is changed,
+and a project that has a config already is only told what else it could turn on.
 """
 
 from __future__ import annotations
@@ -31,6 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="show the config, and write nothing")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="what to print")
     parser.add_argument(
+        "--strict", action="store_true", help="conform to Defence Before Fix, even if that is red"
+    )
+    parser.add_argument(
         "--no-agents", action="store_true", help="write no instructions for coding agents"
     )
 
@@ -39,9 +42,9 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
         project = Workspace.load(Path.cwd()).main
         if project.config.source and not args.dry_run and args.format == "text":
-            proposal, lines = None, list(_advice(project))
+            proposal, lines = None, list(_advice(project, strict=args.strict))
         else:
-            proposal = propose(project.tree, agents=not args.no_agents)
+            proposal = propose(project.tree, agents=not args.no_agents, strict=args.strict)
             writes = not (args.dry_run or project.config.source)
             lines = list(_write(proposal, agents=not args.no_agents)) if writes else []
     if proposal and args.format == "json":
@@ -51,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         print(
             *(f"# {at}defence.toml\n{p.draft.text}" for at, p in with_members(proposal)), sep="\n"
         )
-    for line in [*_report(proposal), *lines] if proposal else lines:
+    for line in [*_report(proposal, strict=args.strict), *lines] if proposal else lines:
         print(flatten(line))
     return 0
 
@@ -88,7 +91,7 @@ def _document(proposal: Proposal) -> dict[str, object]:
     )
 
 
-def _report(whole: Proposal) -> Iterator[str]:
+def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
     for prefix, proposal in with_members(whole):
         yield from [f"In {prefix}, which the hooks above no longer reach:"] * bool(prefix)
         yield from ["Hooks:"] * bool(proposal.hooks)
@@ -107,8 +110,12 @@ def _report(whole: Proposal) -> Iterator[str]:
             count = plural(len(proposal.unparsed), "file")
             yield f"Left out {count} that would not parse, such as {proposal.unparsed[0]}."
         yield from proposal.remarks
-        if proposal.suppressions:
-            count = plural(proposal.suppressions, "inline suppression")
+        count = plural(proposal.suppressions, "inline suppression")
+        if strict:
+            yield from [f"Found {count}, and each is a finding."] * bool(proposal.suppressions)
+            yield "So is each narrowing of a defence. Mend them, or have the owner run:"
+            yield f"  {_ADOPT}"
+        elif proposal.suppressions:
             yield f'Found {count}. To allow no more, set suppressions = "forbid" and run:'
             yield f"  {_ADOPT}"
 
@@ -118,8 +125,10 @@ def _described(choice: Choice) -> str:
     return f"  {choice.name} ({plural(choice.files, 'file')}{sign})"
 
 
-def _advice(project: Project) -> Iterator[str]:
+def _advice(project: Project, *, strict: bool) -> Iterator[str]:
     yield f"{project.config.source} configures this project already, so nothing was written."
+    if strict and project.config.suppressions != "strict":
+        yield 'To make it strict, set suppressions = "strict" there.'
     named = {each.adapter or each.name for each in project.config.validators}
     choices = survey(project.tree, sorted(project.tree.files().files))
     if unused := [each for each in choices if each.name not in named]:

@@ -1,4 +1,4 @@
-"""Show the validators, rules, excludes and record, without running anything.
+"""Show the validators, rules, narrowings and record, without running anything.
 
 The listing comes from the config that a sweep would load, so it cannot drift.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_defence.config.settings import RECORD_FILE, RULES_DIRECTORY
@@ -18,9 +18,12 @@ from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace
 
 _SUPPRESSIONS = {
-    "forbid": "Inline suppressions are forbidden: only the record can accept a finding.",
+    "strict": "Inline suppressions are forbidden, and each narrowing of a defence needs an entry "
+    "in the record.",
+    "forbid": "Inline suppressions are forbidden, but a defence can be narrowed with no entry in "
+    'the record. To conform to Defence Before Fix, set suppressions = "strict".',
     "allow": "Inline suppressions bypass the record, so this project does not conform to Defence "
-    'Before Fix. Set suppressions = "forbid".',
+    'Before Fix. Set suppressions = "strict".',
 }
 
 
@@ -46,13 +49,21 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lines(document: Row) -> Iterator[str]:
-    yield from _section("Validators", _defences(document["validators"]))
-    yield from _section(f"Rules ({RULES_DIRECTORY}/)", _defences(document["rules"]))
+    narrowed = {each["of"] for each in document["narrowings"]}
+    # Every rule has a match, which only says what it is about.
+    narrowed -= {each["id"] for each in document["rules"]}
+    narrowed |= {each["of"] for each in document["narrowings"] if each["needs_entry"]}
+    yield from _section("Validators", _defences(document["validators"], narrowed))
+    narrowed |= {each["id"] for each in document["rules"] if "rules" in narrowed}
+    yield from _section(f"Rules ({RULES_DIRECTORY}/)", _defences(document["rules"], narrowed))
+    if hosted := document["hosted_rules"]:
+        yield from _section("Rules in other tools", _defences(hosted, narrowed))
     excludes = [*document["exclude"]]
     for each in (*document["validators"], *document["rules"]):
         excludes += [f"{pattern} (from {each['id']})" for pattern in each["exclude"]]
     excludes += [f"the validator {name} is turned off" for name in document["disabled"]]
     yield from _section("Excludes", excludes)
+    yield from _section("Narrowings", _narrowings(document))
     yield from record_lines(document["record"])
     yield _SUPPRESSIONS[document["suppressions"]]
     for project in document.get("projects", ()):
@@ -61,26 +72,48 @@ def _lines(document: Row) -> Iterator[str]:
 
 
 def record_lines(record: Row) -> Iterator[str]:
-    lines: list[str] = []
+    lines = [f"owner: {_one_line(record['owner'])}"] if record["owner"] else []
     for each in record["exceptions"]:
         by = f" from {each['validator']}" if each["validator"] else ""
         lines += _decision(f"{each['id']}{by} in {', '.join(each['paths'])}", each)
     for each in record["baselines"]:
         lines += _decision(f"{plural(each['findings'], 'finding')} in {each['file']}", each)
+    for note in record["notes"]:
+        (_, kind), (_, subject), *rest = note.items()
+        lines.append(f"{kind}: {_one_line(subject)}")
+        lines += (f"    {key}: {_one_line(value)}" for key, value in rest if value)
     return _section(f"Record ({RECORD_FILE})", lines)
 
 
 def _decision(title: str, row: Row) -> Iterator[str]:
     verb = "EXPIRED" if row["expired"] else "expires"
     yield title + (f" ({verb} {row['expires']})" if row["expires"] else "")
-    yield from (f"    {key}: {' '.join(row[key].split())}" for key in ("hazard", "scope"))
+    keys = ("message", "hazard", "scope", "default_owner")
+    yield from (f"    {key}: {_one_line(row[key])}" for key in keys if row.get(key))
 
 
-def _defences(rows: Sequence[Row]) -> Iterator[str]:
+def _one_line(value: str | list[str]) -> str:
+    return " ".join((value if isinstance(value, str) else "; ".join(value)).split())
+
+
+def _narrowings(document: Row) -> Iterator[str]:
+    for each in document["narrowings"]:
+        if each["recorded"]:
+            yield from _decision(each["message"], each["recorded"])
+        else:
+            yield each["message"] + " (not in the record)" * each["needs_entry"]
+
+
+def _defences(rows: Sequence[Row], narrowed: Container[str]) -> Iterator[str]:
     width = max((len(row["id"]) for row in rows), default=0)
     for row in rows:
-        opt_in = " (opt-in)" if row.get("opt_in") else ""
-        yield f"{row['id']:<{width}}  {row['summary']}{opt_in}  [{row['docs']}]"
+        marks = [
+            row.get("role"),
+            row.get("opt_in") and "opt-in",
+            row["id"] in narrowed and "narrowed",
+        ]
+        marked = "".join(f" ({each})" for each in marks if each and each != "defence")
+        yield f"{row['id']:<{width}}  {row['summary']}{marked}  [{row['docs']}]"
 
 
 def _section(title: str, lines: Iterable[str]) -> Iterator[str]:

@@ -10,6 +10,7 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pytest_defence.cli.terminal import painter
 from pytest_defence.config.settings import RULES_DIRECTORY
@@ -26,6 +27,7 @@ from pytest_defence.rules.ruleset import Anywhere
 from pytest_defence.text import flatten, plural
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.types import Types
 from pytest_defence.workspace import Workspace, tree_at
 
 _EPILOG = """\
@@ -56,7 +58,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"no rule has the id {args.id!r}. {advice}")
     if args.file is not None:
         return _on_file(project, rules[0], args.file)
-    proofs = _check(project, project.tree, Proof(rules), [rule.file for rule in rules])
+    strict = project.config.suppressions == "strict"
+    proofs = _check(project, project.tree, Proof(rules, strict=strict), [r.file for r in rules])
     for rule, result in zip(rules, proofs.results, strict=True):
         wrong = sum(each.section == "wrong" for each in rule.examples)
         right = len(rule.examples) - wrong
@@ -81,7 +84,13 @@ def _on_file(project: Project, rule: Rule, argument: str) -> int:
 
 def _check(project: Project, tree: Tree, adapter: BuiltIn, files: Sequence[str]) -> Run:
     """With no exclude, record or cache: the answer is the rule's own, and from now."""
-    tables = (replace(each, match=None, exclude=Globs()) for each in project.config.validators)
+    whole: dict[str, Any] = {
+        "match": None,
+        "include": Globs(),
+        "exclude": Globs(),
+        "types": Types(),
+    }
+    tables = (replace(each, **whole) for each in project.config.validators)
     config = replace(project.config, exclude=Globs(), validators=tuple(tables))
     alone = Workspace({"": replace(project, config=config, record=None).with_validator(adapter)})
     options = {"cwd": Path.cwd(), "select": (adapter.name,), "no_cache": True}
@@ -91,7 +100,7 @@ def _check(project: Project, tree: Tree, adapter: BuiltIn, files: Sequence[str])
 def _show(result: Result, run: Run, if_clean: str) -> None:
     verdict = result.verdict
     if isinstance(verdict, Clean):
-        print(if_clean)
+        print(if_clean, *text.describe(result, run.shown, painter()), sep="\n")
     elif isinstance(verdict, Finding):
         print("\n".join(text.describe(result, run.shown, painter())))
     else:

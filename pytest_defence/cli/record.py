@@ -114,6 +114,9 @@ def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
         project = workspace.projects[prefix]
         if plan.parts:
             print(f"In {Run(part).shown('.')}:")
+        # What is about to be adopted must not keep a runner's findings out of the baseline.
+        unheld = {name: replace(v, is_stopped_by=None) for name, v in part.validators.items()}
+        part = part._replace(validators=unheld)
         raw = run_with_progress(Workspace({"": replace(project, record=None)}), part)
         yield raw, Acceptance(project.record or Record(), part)
 

@@ -123,10 +123,7 @@ def _language_servers(
             elif not globs:
                 found.append(_served_by(entry, command, server))
     if not found:
-        example = '"server": "pyright-langserver --stdio"'
-        table.fail(
-            "cmd", f"the mcp block names no language server for it. Add one, as in {example}"
-        )
+        found.append(entry | {"options": {"needs_server": False}})
     yield from ((f"{name}-{n}" if n > 1 else name, each) for n, each in enumerate(found, 1))
 
 

@@ -7,4 +7,5 @@ watches for ``stray_writes``. What is affected, and the cache's keys, both follo
 verdict's ``inputs``. ``settle`` makes verdicts final, as a ``run``, and ``impostors`` knows the
 files that are not what their names say. ``compare`` tells two runs apart, by the ``identity`` of
 their findings. ``fixers`` make patches, and the ``doctor`` says whether a validator can work here.
+``runners`` have their turn last.
 """

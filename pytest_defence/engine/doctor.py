@@ -77,6 +77,8 @@ def _configs(batch: Batch) -> Iterator[str]:
 
 def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
     """Whether it objects to a bad example in place of one of the project's own files."""
+    if validator.adapter.in_process and not validator.bad:
+        return "ok", "it runs in process, and reads each file itself"
     if not validator.bad:
         return "untested", f"it has no bad example. Set validators.{validator.name}.bad"
     by_status = validator.settings.output == "exit-code"

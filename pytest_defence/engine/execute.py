@@ -26,6 +26,7 @@ from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.checker import Checker, at_home
 from pytest_defence.engine.plan import Plan, within
+from pytest_defence.engine.runners import detectors_of, then_runners
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
@@ -61,9 +62,14 @@ def execute(
     ``configs`` are by project. The files that a verdict names are still its project's own.
     """
     clear_abandoned()
-    if plan.pairs:
-        stop = Cancellation(parent=cancelled)
-        yield from (yield from _execute(configs, plan, stop, cores or cpu_count()))
+
+    def run(part: Plan) -> Generator[Result, None, None]:
+        if part.pairs:
+            stop = Cancellation(parent=cancelled)
+            yield from (yield from _execute(configs, part, stop, cores or cpu_count()))
+
+    first = detectors_of(plan)
+    yield from run(plan) if first is plan else then_runners(plan, run(first), run)
 
 
 def _execute(

@@ -8,10 +8,13 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 
 from pytest_defence.model import Diagnostic
 from pytest_defence.text import split_lines
 
+USUAL_LENGTH = 16
+_LONG_LINE = 1000
 # "from line 12", "lines 3-7", "column 4", "a.py:12:4"
 _POSITION = re.compile(
     r"(?i)(\b(?:lines?|columns?|col|row|cell)[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+"
@@ -22,20 +25,38 @@ _LEAST_ALIKE = 0.6
 _MOST_TRIED = 20
 
 
-def identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]:
+def identities(
+    diagnostics: Sequence[Diagnostic], source_text: str, *, long_lines_whole: bool = False
+) -> list[str]:
     """A distinct identity for each diagnostic of one file, in their order.
 
     It is a one-way digest of the identifier, the message without the positions that it quotes,
     and the words of the line. Exact copies are numbered from the top, so one more is a new one.
-    Baselines store these: a change to the recipe needs a new baseline version.
+    Baselines store these, so each recipe must stay available.
+
+    A long line is digested once for all its findings, whose identities are then longer than
+    ``USUAL_LENGTH``. Earlier baselines have ``long_lines_whole``, which reads it for each.
     """
     lines = split_lines(source_text)
-    copies: Counter[str] = Counter()
+
+    @lru_cache(maxsize=1)
+    def spelled(line: str) -> bytes:
+        return json.dumps(_words_in(line)).encode()
+
+    @cache
+    def digested(line: str) -> bytes:
+        return hashlib.sha256(spelled(line)).digest()
+
+    copies: Counter[bytes] = Counter()
     found = {}
     for index, said in sorted(enumerate(diagnostics), key=lambda each: _place(each[1])):
-        essence = json.dumps([*_gist(said), _words(said, lines)])
-        copies[essence] += 1
-        found[index] = hashlib.sha256(f"{essence}{copies[essence]}".encode()).hexdigest()[:16]
+        line = _line(said, lines)
+        is_long = len(line) > _LONG_LINE and not long_lines_whole
+        words = digested(line) if is_long else spelled(_uncommented(line, said))
+        essence = hashlib.sha256(b"%b, %b]" % (json.dumps(_gist(said))[:-1].encode(), words))
+        copies[same := essence.digest()] += 1
+        essence.update(b"%d" % copies[same])
+        found[index] = essence.hexdigest()[: USUAL_LENGTH + 4 * is_long]
     return [found[index] for index in range(len(diagnostics))]
 
 
@@ -86,11 +107,20 @@ def _gist(said: Diagnostic) -> tuple[str | None, str]:
 
 def _words(said: Diagnostic, lines: Sequence[str]) -> list[str]:
     """Its line, whatever the spacing and the kind of quotes, less a comment that follows it."""
-    line = lines[said.line - 1] if said.line and said.line <= len(lines) else ""
-    if said.col:
-        end = said.end_col - 1 if said.end_col and said.end_line == said.line else 0
-        if comment := _COMMENT.search(line, max(said.col, end)):
-            line = line[: comment.start()]
+    return _words_in(_uncommented(_line(said, lines), said))
+
+
+def _line(said: Diagnostic, lines: Sequence[str]) -> str:
+    return lines[said.line - 1] if said.line and said.line <= len(lines) else ""
+
+
+def _uncommented(line: str, said: Diagnostic) -> str:
+    end = said.end_col - 1 if said.end_col and said.end_line == said.line else 0
+    comment = _COMMENT.search(line, max(said.col, end)) if said.col else None
+    return line[: comment.start()] if comment else line
+
+
+def _words_in(line: str) -> list[str]:
     return re.findall(r"\w+|\S", line.replace("'", '"'))
 
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 import sys
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pytest_defence.adapters.base import TOOL_DIRECTORIES, Adapter, Batch, ReadOnlyTool
 from pytest_defence.catalogue import BUNDLED, RESERVED, bundled
 from pytest_defence.catalogue.py_syntax import PySyntax
-from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Settings
+from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Role, Settings
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import PERHAPS, Diagnostic, Fix
+from pytest_defence.model import PERHAPS, Diagnostic, Fix, Result
 from pytest_defence.text import tidy
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
@@ -32,6 +33,7 @@ class BuiltIn(ReadOnlyTool):
     """An adapter that is made from the project, so no fixed glob says which files are its own."""
 
     match: Sequence[str] = ()
+    role = "defence"
     in_process = True
     rolls_back = False
     """A guarded edit that gives it a new finding is undone, unless the config says otherwise."""
@@ -50,6 +52,8 @@ class Validator:
     adapter: Adapter
     part_of: str | None = None
     """The validator that does this one's work along with more: ``rules``, for a single rule."""
+    is_stopped_by: Callable[[Any, Sequence[Result]], bool] | None = None
+    """For a runner: whether a plan's raw results hold a finding that is not accepted."""
 
     def on(self, tree: Tree) -> Validator:
         return self if tree is self.tree else replace(self, tree=tree)
@@ -68,6 +72,14 @@ class Validator:
         return tidy(
             self.settings.summary or self.adapter.summary or f"Files must pass {self.name}."
         )
+
+    @property
+    def role(self) -> Role:
+        return self.settings.role or self.adapter.role
+
+    @property
+    def suppressions(self) -> tuple[str, ...]:
+        return (*self.adapter.suppressions, *(self.settings.suppressions or ()))
 
     @cached_property
     def match(self) -> Globs:

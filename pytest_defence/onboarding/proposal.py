@@ -44,8 +44,11 @@ class Proposal:
     """For the directories that have hooks of their own."""
 
 
-def propose(tree: Tree, *, agents: bool) -> Proposal:
-    """It runs tools, to see whether they pass, and writes nothing."""
+def propose(tree: Tree, *, agents: bool, strict: bool = False) -> Proposal:
+    """It runs tools, to see whether they pass, and writes nothing.
+
+    With ``strict`` no file is left out for the sake of a green start.
+    """
     proposal = Proposal(draft := Draft(tree))
     files = sorted(tree.files().files)
     source = next((name for name in CONFIG_NAMES if tree.exists(name)), None)
@@ -59,14 +62,17 @@ def propose(tree: Tree, *, agents: bool) -> Proposal:
     proposal.hooks += import_hooks(draft, hooks, files)
     _add_surveyed(proposal, files, has_hooks=bool(source))
     proposal.missing = _missing(draft, files)
-    _spare(proposal, files, has_hooks=bool(source))
-    _settle_suppressions(proposal, files)
+    if not strict:
+        _spare(proposal, files, has_hooks=bool(source))
+    _settle_suppressions(proposal, files, strict=strict)
     if members:
         listed = {"projects": [literal(each) for each in members]}
         draft.settings.append(Section(listed, "Each of these is checked by its own config alone."))
     for member in members:
         if not any(is_config(f"{member}/{name}", tree) for name in OUR_CONFIGS):
-            proposal.projects[member] = propose(tree.at(tree.root / member), agents=False)
+            proposal.projects[member] = propose(
+                tree.at(tree.root / member), agents=False, strict=strict
+            )
     present = [name for name in _AGENT_FILES if tree.kind(name) == "file"]
     if agents and present and tree.real_name(present[0]) != Config(tree.root).context_file:
         draft.settings.append(Section({"context_file": tree.real_name(present[0])}))
@@ -126,12 +132,16 @@ def _spare(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None
     proposal.remarks += sparing.spare_from_stricter_checks(draft, files)
 
 
-def _settle_suppressions(proposal: Proposal, files: Collection[str]) -> None:
+def _settle_suppressions(proposal: Proposal, files: Collection[str], *, strict: bool) -> None:
     draft = proposal.draft
     project = Workspace.of([draft.load()], draft.tree).main
     counting = Workspace({"": project.with_validator(Suppressions(project.validators.values()))})
     found = results_of(counting, [Suppressions.name], files)
     count = proposal.suppressions = sum(len(diagnostics_of(each.verdict)) for each in found)
+    if strict:
+        comment = "Only defence-record.toml can silence a finding or narrow a defence."
+        draft.settings.append(Section({"suppressions": "strict"}, comment))
+        return
     comment = "Comments that silence a tool are findings. Exceptions go in defence-record.toml."
     if count:
         comment = "To forbid comments that silence a tool, set this and run `defence record adopt`."

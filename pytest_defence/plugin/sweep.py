@@ -20,6 +20,7 @@ from pytest_defence.edits.pending import recovery_notice
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
+from pytest_defence.engine.runners import detectors_of, then_runners
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
 from pytest_defence.plugin import internals
@@ -115,7 +116,7 @@ class Sweep:
         return self._results[pair]
 
     def insists_on(self, pair: Pair) -> str | None:
-        if self._workspace.locate(pair.path)[0].config.suppressions == "forbid":
+        if self._workspace.locate(pair.path)[0].config.suppressions != "allow":
             return "suppressions are forbidden"
         return f"{pair.validator} is required" if self.run.plan.requires(pair) else None
 
@@ -195,8 +196,12 @@ class Sweep:
         """Each pair's final result, as it is ready. Those already known cost no tool run."""
         known = [self._results[pair] for pair in self.run.plan.pairs if pair in self._results]
         plan = self.run.plan.only(p for p in self.run.plan.pairs if p not in self._results)
-        for raw in self.executor(plan):
+        first, keep_going = detectors_of(plan), self._config.option.defence_keep_going
+        for raw in self.executor(first):
             stack.callback(raw.close)
+            if first is not plan:  # Workers know nothing of the findings, so runners run here.
+                raw = then_runners(plan, raw, self._workspace.execute, keep_going=keep_going)
+                stack.callback(raw.close)
             settle = self._workspace.settler(plan, eager=bool(self._config.option.maxfail))
             yield itertools.chain(known, (result for each in raw for result in settle(each)))
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from pytest_defence.catalogue import is_parse_failure
 from pytest_defence.config.settings import RECORD_FILE
-from pytest_defence.engine.identity import identities
+from pytest_defence.engine.compare import fails_to_parse
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
     NOT_CHECKED,
@@ -23,16 +24,20 @@ from pytest_defence.model import (
     Pair,
     Result,
     Skipped,
+    Verdict,
     diagnostics_of,
 )
 from pytest_defence.record.baseline import Entry
 from pytest_defence.record.decisions import Baseline, Decision, ExceptionEntry, Record, RecordCheck
+from pytest_defence.record.matching import Matching
 
 STALE = "defence.stale-record"
+MOVED = "defence.moved-baseline"
 EXPIRED = "defence.expired-exception"
 RECORD_PAIR = Pair(RECORD_FILE, RecordCheck.name)
 
 _PARTIAL = Skipped("only a full sweep shows whether every entry of the record still matches")
+_UNREAD = Skipped("it is not checked past the syntax error that the record accepts")
 _PRUNE = (Fix("run defence record prune"),)
 
 
@@ -48,7 +53,7 @@ class Acceptance:
             self._exceptions.setdefault(each.id, []).append(each)
         baselines = self.record.baselines
         self._adopted = {entry for each in baselines if not each.expired for entry in each.entries}
-        self._baselined = {(e.path, e.validator) for each in baselines for e in each.entries}
+        self.matching = Matching(plan.tree, [e for each in baselines for e in each.entries])
         self._matched: set[Entry | ExceptionEntry] = set()
         self._answered: set[Pair] = set()
         """The pairs of which all the findings are known."""
@@ -56,8 +61,8 @@ class Acceptance:
         """Those that may hide some. A file that its tool declines is in neither."""
         self._unparsed: set[str] = set()
         """The files that some validator could not parse, which may have stopped the others too."""
-        self._unnamed: set[Pair] = set()
-        """The pairs with an error that has no identifier, as when a linter's compiler gives up."""
+        self._suspect: dict[Pair, set[str]] = {}
+        """The identifiers of new errors that may be a tool's own way to say that it gave up."""
 
     def settle(self, result: Result) -> Iterator[Result]:
         """Take each of the run's results. The record's own comes out last, judged by the rest."""
@@ -74,14 +79,9 @@ class Acceptance:
         verdict = result.verdict
         if isinstance(verdict, Clean | Finding):
             result = self._accept(result, verdict)
-        if isinstance(result.verdict, Finding):
-            said = result.verdict.diagnostics
-            adapter = self._plan.validator(result.pair).adapter
-            if any(is_parse_failure(each, adapter) for each in said):
-                self._unparsed.add(result.pair.path)
-            if any(each.severity == "error" and not each.code for each in said):
-                self._unnamed.add(result.pair)
-        if _is_whole(result):
+        if isinstance(verdict, Finding):
+            result = self._unless_cut_short(result)
+        if _is_whole(verdict):
             self._answered.add(result.pair)
         elif not isinstance(verdict, Skipped) or verdict.unavailable:
             self._unanswered.add(result.pair)
@@ -93,11 +93,12 @@ class Acceptance:
 
     def unaccepted(self, result: Result) -> list[Entry]:
         """The entries that would accept what is left of a finding."""
-        said = diagnostics_of(result.verdict)
+        pair, said = result.pair, diagnostics_of(result.verdict)
+        entries = self.matching.entries(pair, self._family(pair), said)
         return [
             entry
-            for entry in self._entries(result.pair, said)
-            if entry.id != NOT_CHECKED and not self._accepts(entry, result.pair)
+            for each, entry, known in zip(said, entries, self._known(pair, said), strict=True)
+            if entry.id != NOT_CHECKED and not self._accepts(pair, each, known)
         ]
 
     def stale_entries(self, baseline: Baseline) -> list[Entry]:
@@ -108,64 +109,80 @@ class Acceptance:
         pair, said = result.pair, verdict.diagnostics
         if not said:
             return result
-        if (pair.path, self._family(pair)) in self._baselined:
-            entries = self._entries(pair, said)
-            self._matched.update(entries)
-        else:
-            entries = [self._entry(pair, each, "") for each in said]
+        known = self._known(pair, said)
+        self._matched.update(filter(None, known))
         kept: list[Diagnostic] = []
         accepted: list[Diagnostic] = []
-        for each, entry in zip(said, entries, strict=True):
-            (accepted if self._accepts(entry, pair) else kept).append(each)
+        for each, entry in zip(said, known, strict=True):
+            (accepted if self._accepts(pair, each, entry) else kept).append(each)
         if isinstance(verdict, Finding) and not kept and not verdict.unlisted:
             verdict = Clean(metrics=verdict.metrics)
         rest = replace(verdict, diagnostics=tuple(kept))
         return result._replace(verdict=rest, accepted=tuple(accepted))
 
-    def _accepts(self, entry: Entry, pair: Pair) -> bool:
-        return entry.id != NOT_CHECKED and (
-            self._excepted(entry.id, pair) or entry in self._adopted
+    def _unless_cut_short(self, result: Result) -> Result:
+        """A tool that met a syntax error stopped there, whether or not the record accepts it."""
+        validator = self._plan.validator(result.pair)
+        adapter, left = validator.adapter, diagnostics_of(result.verdict)
+        if any(is_parse_failure(each, adapter) for each in (*left, *result.accepted)):
+            self._unparsed.add(result.pair.path)
+        is_known = adapter.in_process or adapter.parse_errors
+        errors = (each for each in left if each.severity == "error")
+        if codes := {d.code or result.pair.validator for d in errors if not (d.code and is_known)}:
+            self._suspect[result.pair] = codes
+        if isinstance(result.verdict, Clean) and fails_to_parse(validator, result):
+            return result._replace(verdict=_UNREAD)
+        return result
+
+    def _known(self, pair: Pair, said: Sequence[Diagnostic]) -> list[Entry | None]:
+        return self.matching.known(pair, self._family(pair), said)
+
+    def _accepts(self, pair: Pair, said: Diagnostic, entry: Entry | None) -> bool:
+        identifier = said.code or pair.validator
+        return identifier != NOT_CHECKED and (
+            self._excepted(identifier, pair, said.msg) or entry in self._adopted
         )
 
-    def _excepted(self, identifier: str, pair: Pair) -> bool:
-        named = self._exceptions.get(identifier, ())
-        covering = [each for each in named if each.covers(pair.path, self._family(pair))]
+    def _excepted(self, identifier: str, pair: Pair, message: str | None = None) -> bool:
+        covering = [
+            each
+            for each in self._exceptions.get(identifier, ())
+            if each.message in (None, message) and each.covers(pair.path, self._family(pair))
+        ]
         self._matched.update(covering)
         return any(not each.expired for each in covering)
-
-    def _entries(self, pair: Pair, said: Sequence[Diagnostic]) -> list[Entry]:
-        """``resolve`` may have had another file checked, and the lines are then that file's."""
-        found: dict[str | None, Iterator[str]] = {}
-        for file in {each.file for each in said}:
-            about = [each for each in said if each.file == file]
-            found[file] = iter(identities(about, self._plan.tree.text_if_any(file or pair.path)))
-        return [self._entry(pair, each, next(found[each.file])) for each in said]
-
-    def _entry(self, pair: Pair, said: Diagnostic, identity: str) -> Entry:
-        return Entry(pair.path, self._family(pair), said.code or pair.validator, identity)
 
     def _family(self, pair: Pair) -> str:
         return self._validators[pair.validator].family
 
     def _looked_for(self, entry: Entry) -> bool:
-        pair = Pair(entry.path, entry.validator)
+        path = self.matching.name_now(entry) if self._plan.full else self.matching.name_met(entry)
+        pair = Pair(path, entry.validator)
         if self._may_hide(pair, entry.id):
             return False
-        one_rule = entry.validator == "rules" and Pair(entry.path, entry.id) in self._answered
+        one_rule = entry.validator == "rules" and Pair(path, entry.id) in self._answered
         if one_rule or pair in self._answered:
             return True
         validator = self._validators.get(entry.validator)
-        left_out = validator and validator.settings.opt_in and self._plan.tree.exists(entry.path)
-        return self._plan.full and not left_out and pair not in self._unanswered
+        left_out = validator and validator.settings.opt_in and self._plan.tree.exists(path)
+        if not self._plan.full or left_out or pair in self._unanswered:
+            return False
+        return not self.matching.may_be_elsewhere(entry, self._unsure)
+
+    @cached_property
+    def _unsure(self) -> set[Pair]:
+        """Once all results are in, the pairs that may have findings which were not reported."""
+        return self._unanswered | {p for p in self._answered if self._may_hide(p, "")}
 
     def _may_hide(self, pair: Pair, identifier: str) -> bool:
         """Whether the tool may have stopped before it came to findings of this kind."""
-        return pair.path in self._unparsed or (
-            pair in self._unnamed and identifier != pair.validator
-        )
+        others = (each != identifier for each in self._suspect.get(pair, ()))
+        return pair.path in self._unparsed or any(others)
 
     def _is_stale(self, exception: ExceptionEntry) -> bool:
         if not self._plan.full or exception in self._matched:
+            return False
+        if any(map(exception.paths.matches, self.matching.history.sparse)):
             return False
         unsure = {pair for pair in self._answered if self._may_hide(pair, exception.id)}
         if any(exception.covers(p.path, self._family(p)) for p in unsure | self._unanswered):
@@ -199,9 +216,18 @@ class Acceptance:
             for each in decisions
             if each.expired
         )
+        moved = tuple(
+            Diagnostic(
+                f"the baseline still knows {new} as {old}",
+                code=MOVED,
+                severity="warning",
+                suggestions=_PRUNE,
+            )
+            for old, new in self.matching.renames
+        )
         if stale:
-            return Finding((*stale, *expired))
-        return Clean(expired) if self._plan.full or not decisions else _PARTIAL
+            return Finding((*stale, *expired, *moved))
+        return Clean((*expired, *moved)) if self._plan.full or not decisions else _PARTIAL
 
 
 def _about(exception: ExceptionEntry, msg: str) -> Diagnostic:
@@ -212,9 +238,8 @@ def _paths(exception: ExceptionEntry) -> str:
     return ", ".join(exception.paths.patterns)
 
 
-def _is_whole(result: Result) -> bool:
-    """Whether a finding's absence from this result means that the file does not have it."""
-    verdict = result.verdict
+def _is_whole(verdict: Verdict) -> bool:
+    """Whether a finding's absence from this verdict means that the file does not have it."""
     if isinstance(verdict, Finding):
         return not (verdict.unlisted or any(d.code == NOT_CHECKED for d in verdict.diagnostics))
     return isinstance(verdict, Clean)

@@ -12,10 +12,12 @@ from pathlib import Path
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.model import Finding, Result
 from pytest_defence.record.acceptance import Acceptance
-from pytest_defence.record.baseline import Entry, render
+from pytest_defence.record.baseline import Entry, read_entries, render
 from pytest_defence.record.decisions import parse_record
 from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.system.locks import locked
 from pytest_defence.text import decode
+from pytest_defence.tree.disk import Disk
 
 # These find faults in the defences themselves, each of which has a remedy of its own.
 _NEVER_ADOPTED = ("proof", "record", "context")
@@ -35,6 +37,13 @@ def adopt(
     root: Path, entries: Collection[Entry], hazard: str, scope: str, expires: datetime.date | None
 ) -> str:
     """Write a new baseline and name it in the record, so each has its own justification."""
+    with locked(root):
+        return _adopt(root, entries, hazard, scope, expires)
+
+
+def _adopt(
+    root: Path, entries: Collection[Entry], hazard: str, scope: str, expires: datetime.date | None
+) -> str:
     names = (f"defence-baseline{f'-{n}' if n > 1 else ''}.jsonl" for n in count(1))
     file = next(name for name in names if not os.path.lexists(root / name))
     fields = {"file": file, "hazard": hazard, "scope": scope}
@@ -51,13 +60,18 @@ def adopt(
 
 
 def prune(root: Path, acceptance: Acceptance) -> int:
-    """Drop the entries that the run has shown to be stale, and return how many."""
+    """Drop the entries that the run has shown to be stale, and return how many.
+
+    Those of a renamed file take its new name.
+    """
     dropped = 0
-    for baseline in acceptance.record.baselines:
-        if stale := acceptance.stale_entries(baseline):
-            kept = baseline.entries.difference(stale)
-            write_file(root / baseline.file, render(kept))
-            dropped += len(stale)
+    with locked(root):
+        for baseline in acceptance.record.baselines:
+            saved = read_entries(root / baseline.file, Disk(root))  # Another may have pruned it.
+            kept = saved.difference(acceptance.stale_entries(baseline))
+            dropped += len(saved) - len(kept)
+            if (current := set(map(acceptance.matching.renamed, kept))) != saved:
+                write_file(root / baseline.file, render(current))
     return dropped
 
 

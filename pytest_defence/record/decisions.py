@@ -6,23 +6,34 @@ import datetime
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import CLEAN, problem
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.config.table import Table, parse_toml, read_text
+from pytest_defence.engine.identity import identities
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import NOT_CHECKED, Verdict
+from pytest_defence.model import NOT_CHECKED, Diagnostic, Pair, Verdict
 from pytest_defence.record.baseline import Entry, read_entries
 from pytest_defence.record.justification import objection
 from pytest_defence.text import split_lines
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 
+NARROWING = "defence.narrowing"
 INVALID = "defence.invalid-record"
+NOTES: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "calibration": (("subject", "ruling"), ()),
+    "convention": (("subject", "ruling"), ()),
+    "deferred": (("defect",), ("class", "where")),
+    "undetectable": (("defect", "tried"), ("where",)),
+}
+"""The tables that accept no finding, each with its required keys and its optional ones."""
+_EVERY_DECISION = ("hazard", "scope", "expires", "default_owner")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +42,8 @@ class Decision:
     scope: str
     expires: datetime.date | None
     """The last day on which it applies."""
+    default_owner: str | None
+    """Who decided in the absence of an owner, and why no one better placed could."""
     line: int | None
 
     @property
@@ -45,6 +58,8 @@ class ExceptionEntry(Decision):
     id: str
     paths: Globs
     validator: str | None
+    message: str | None
+    """It accepts only the findings that say just this."""
 
     def covers(self, path: str, validator: str) -> bool:
         return self.validator in (None, validator) and self.paths.matches(path)
@@ -60,6 +75,20 @@ class Baseline(Decision):
 class Record:
     exceptions: Sequence[ExceptionEntry] = ()
     baselines: Sequence[Baseline] = ()
+    owner: str | None = None
+    notes: Mapping[str, Sequence[Mapping[str, object]]] = field(default_factory=dict)
+    """By their kind, which is one of ``NOTES``."""
+
+    def accepting(self, pair: Pair, said: Diagnostic) -> Decision | None:
+        """The decision in force, if any, on a finding that is about a whole file."""
+        entry = Entry(*pair, str(said.code), *identities([said], ""))
+        decisions: list[Decision] = [
+            each
+            for each in self.exceptions
+            if each.id == said.code and each.message in (None, said.msg) and each.covers(*pair)
+        ]
+        decisions += (each for each in self.baselines if entry in each.entries)
+        return next((each for each in decisions if not each.expired), None)
 
 
 class RecordCheck(BuiltIn):
@@ -100,17 +129,19 @@ def load_record(tree: Tree, validators: Mapping[str, Validator]) -> Record:
     baselines = [
         replace(each, entries=read_entries(root / each.file, tree)) for each in record.baselines
     ]
-    return Record(exceptions, baselines)
+    return replace(record, exceptions=exceptions, baselines=baselines)
 
 
 def parse_record(path: Path, text: str) -> Record:
     top = parse_toml(path, text)
-    top.allow(("version", "exception", "baseline"))
+    top.allow(("version", "owner", "exception", "baseline", *NOTES))
     if top.data.get("version", 1) != 1:
         top.fail("version", "only 1 is known. If a newer pytest-defence wrote this, upgrade.")
     return Record(
         [_exception(*each) for each in _tables(top, "exception", text)],
         [_baseline(*each) for each in _tables(top, "baseline", text)],
+        _words(top, "owner"),
+        {kind: [_note(each, *keys) for each in top.rows(kind)] for kind, keys in NOTES.items()},
     )
 
 
@@ -126,7 +157,7 @@ def _tables(top: Table, key: str, text: str) -> Iterator[tuple[Table, int | None
 
 
 def _exception(table: Table, line: int | None) -> ExceptionEntry:
-    table.allow(("id", "paths", "validator", "hazard", "scope", "expires"))
+    table.allow(("id", "paths", "validator", "message", *_EVERY_DECISION))
     identifier, validator = table.string("id"), table.string("validator")
     if not identifier:
         table.fail("id", "is required: the identifier exactly as a finding prints it")
@@ -134,32 +165,54 @@ def _exception(table: Table, line: int | None) -> ExceptionEntry:
         table.fail("paths", "is required: the files in which the finding is accepted")
     if identifier == NOT_CHECKED and not validator:
         table.fail("validator", f"is required with {NOT_CHECKED}")
-    hazard, scope = _justification(table)
+    if identifier == NARROWING and not table.string("message"):
+        table.fail("message", f"is required with {NARROWING}: the finding's own words")
     return ExceptionEntry(
         id=identifier,
         paths=table.globs("paths", "match"),
         validator=validator,
-        hazard=hazard,
-        scope=scope,
-        expires=_expires(table),
+        message=_words(table, "message"),
         line=line,
+        **_decided(table),
     )
 
 
 def _baseline(table: Table, line: int | None) -> Baseline:
-    table.allow(("file", "hazard", "scope", "expires"))
+    table.allow(("file", *_EVERY_DECISION))
     file = os.path.normpath(table.string("file") or ".")
     if file.split("/")[0] in ("", ".", "..") or "\0" in file:
         table.fail("file", "must name a file inside the project")
-    hazard, scope = _justification(table)
-    return Baseline(file=file, hazard=hazard, scope=scope, expires=_expires(table), line=line)
+    return Baseline(file=file, line=line, **_decided(table))
 
 
-def _justification(table: Table) -> tuple[str, str]:
+def _decided(table: Table) -> dict[str, Any]:
+    """The values of ``_EVERY_DECISION``."""
     hazard, scope = table.string("hazard") or "", table.string("scope") or ""
     if complaint := objection(hazard, scope):
         table.fail(*complaint)
-    return hazard, scope
+    values = (hazard, scope, _expires(table), _words(table, "default_owner"))
+    return dict(zip(_EVERY_DECISION, values, strict=True))
+
+
+def _note(table: Table, required: Sequence[str], optional: Sequence[str]) -> dict[str, object]:
+    table.allow((*required, *optional))
+    note: dict[str, object] = {}
+    for key in (*required, *optional):
+        if key == "tried":
+            note[key] = tried = [each for each in table.strings(key) if each.strip()]
+            if len(set(tried)) < 2:
+                table.fail(key, "must name at least two ways in which a rule was attempted")
+        else:
+            note[key] = _words(table, key)
+        if key in required and not note[key]:
+            table.fail(key, "is required")
+    return note
+
+
+def _words(table: Table, key: str) -> str | None:
+    if (text := table.string(key)) is not None and not text.strip():
+        table.fail(key, "cannot be empty")
+    return text
 
 
 def _expires(table: Table) -> datetime.date | None:

@@ -43,13 +43,14 @@ def objection(hazard: str, scope: str) -> tuple[str, str] | None:
     for field, text in (("hazard", hazard), ("scope", scope)):
         if not text.strip():
             return field, f"is required. Say {_WANTED[field]}."
-        if len(_specific(text)) < _FEWEST[field]:
+        if len(specific_words(text)) < _FEWEST[field]:
             return field, f"{text!r} is generic: it could justify anything. Say {_WANTED[field]}."
-    if _specific(hazard) == _specific(scope):
+    if specific_words(hazard) == specific_words(scope):
         return "scope", f"only repeats the hazard. Say {_WANTED['scope']}."
     return None
 
 
-def _specific(text: str) -> set[str]:
+def specific_words(text: str) -> set[str]:
+    """Those that are not filler."""
     words = set(_WORD.findall(text.casefold())) - _GENERIC
     return {word for word in words if len(word) == 1 or len(set(word)) > 1}

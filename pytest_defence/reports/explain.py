@@ -6,13 +6,14 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.table import read_text
-from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.model import NOT_CHECKED
 from pytest_defence.payload import FAULT_CODE
 from pytest_defence.project import Project
@@ -26,6 +27,7 @@ _BUILT_IN_PAGES = {
     "suppressions": "defence.inline-suppression",
     "context": "defence.stale-context",
     "record": "defence.stale-record",
+    "strict": "defence.narrowing",
 }
 
 
@@ -55,10 +57,25 @@ def explain(workspace: Workspace, identifier: str) -> str | None:
                 return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\n{place}\n"
         if identifier in project.validators:
             return _about(project.validators[identifier], project)
-    for validator in workspace.validators:
-        if page := _from_docs(validator, identifier) or _from_tool(validator, identifier):
-            return page
+    for find in (_from_config, _from_tool):
+        for validator in workspace.validators:
+            if page := find(validator, identifier):
+                return page
     return own_page(identifier)
+
+
+@lru_cache
+def explains(validator: Validator, identifier: str) -> bool:
+    """Whether ``explain`` has a page for what a validator has printed. It starts no program."""
+    if isinstance(validator.adapter, BuiltIn) or identifier == validator.name:
+        return True
+    if identifier.startswith("defence.") or identifier in _SAME_AS:
+        return bool(own_page(identifier))
+    with contextlib.suppress(NotInstalled, UsageError, OSError):
+        return bool(_from_config(validator, identifier)) or validator.adapter.explains(
+            identifier, validator.batch()
+        )
+    return False
 
 
 def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
@@ -81,6 +98,7 @@ def _documented(validator: Validator) -> Adapter | None:
 def _about(validator: Validator, project: Project) -> str:
     adapter, docs = validator.adapter, validator.settings.docs
     facts = {
+        "Role": validator.role,
         "Checks": ", ".join(validator.match.patterns),
         "Leaves out": ", ".join(validator.settings.exclude.patterns),
         "A pass means": adapter.clean_means,
@@ -93,11 +111,21 @@ def _about(validator: Validator, project: Project) -> str:
         parts.append(read_text(validator.tree.root / docs))
     elif validator.name == "rules":
         parts.append("\n".join(f"- {rule.id}: {rule.summary}" for rule in project.rules))
-    elif validator.name in _BUILT_IN_PAGES and not validator.settings.cmd:
+    elif declared := validator.settings.identifiers:
+        parts += (f"## {code}\n\n{text.strip()}" for code, text in declared.items())
+    elif validator.name in _BUILT_IN_PAGES and isinstance(adapter, BuiltIn):
         parts.append(own_page(_BUILT_IN_PAGES[validator.name]) or "")
     else:
-        parts.append("For one of its findings, run `defence explain` on the identifier it prints.")
+        parts.append(
+            "`defence explain ID` shows what is installed on an identifier that it prints."
+        )
     return "\n\n".join(filter(None, parts))
+
+
+def _from_config(validator: Validator, identifier: str) -> str | None:
+    if text := validator.settings.identifiers.get(identifier, "").strip():
+        return f"# {identifier} ({validator.name})\n\n{text}"
+    return _from_docs(validator, identifier)
 
 
 def _from_docs(validator: Validator, identifier: str) -> str | None:
@@ -116,6 +144,6 @@ def _from_docs(validator: Validator, identifier: str) -> str | None:
 
 def _from_tool(validator: Validator, identifier: str) -> str | None:
     if not identifier.startswith("-"):
-        with contextlib.suppress(NotInstalled, ToolFault):
+        with contextlib.suppress(NotInstalled, ToolFault, OSError):
             return validator.adapter.explain(identifier, validator.batch())
     return None

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pytest_defence.engine.validators import Validator
+from pytest_defence.model import Pair
 from pytest_defence.project import Project
+from pytest_defence.record.decisions import Decision, Record
+from pytest_defence.rules.narrowing import Narrowing, hosted_rules, narrowings
 from pytest_defence.workspace import Workspace
-
-if TYPE_CHECKING:
-    from pytest_defence.record.decisions import Decision, Record
 
 Row = dict[str, Any]
 
@@ -25,7 +25,9 @@ def listing(workspace: Workspace) -> Row:
 
 
 def _project(project: Project) -> Row:
-    config = project.config
+    config, tree = project.config, project.tree
+    files = tree.files().files
+    found = narrowings(config, project.validators, project.rules, tree, files)
     return {
         "validators": [_validator(v) for v in project.validators.values() if not v.part_of],
         "rules": [
@@ -37,27 +39,59 @@ def _project(project: Project) -> Row:
                 "file": rule.file,
                 "match": rule.match.patterns,
                 "exclude": rule.exclude.patterns,
+                "opt_in": project.validators["rules"].settings.opt_in,
             }
             for rule in project.rules
             if rule.id in project.validators
         ],
+        "hosted_rules": [
+            {
+                "id": rule.id,
+                "summary": rule.message,
+                "docs": f"defence explain {rule.id if rule.note else each.name}",
+                "validator": each.name,
+                "file": rule.file,
+            }
+            for each in project.validators.values()
+            for rule in hosted_rules(each, tree, files)
+        ],
         "disabled": [each.name for each in config.validators if not each.enabled],
         "exclude": config.exclude.patterns,
-        "suppressions": "forbid" if "suppressions" in project.validators else "allow",
+        "narrowings": [_narrowing(each, project) for each in found],
+        "suppressions": config.suppressions if "suppressions" in project.validators else "allow",
         "record": record_listing(project.record),
+    }
+
+
+def _narrowing(narrowing: Narrowing, project: Project) -> Row:
+    source = project.config.source
+    decision = None
+    if project.record and source and narrowing.needs_entry:
+        decision = project.record.accepting(Pair(source.name, "strict"), narrowing.finding)
+    return {
+        **narrowing._asdict(),
+        "message": narrowing.message,
+        "recorded": decision and _decision(decision),
     }
 
 
 def record_listing(record: Record | None) -> Row:
     return {
+        "owner": record and record.owner,
         "exceptions": [
             {"id": each.id, "paths": each.paths.patterns, "validator": each.validator}
+            | {"message": each.message}
             | _decision(each)
             for each in (record.exceptions if record else ())
         ],
         "baselines": [
             {"file": each.file, "findings": len(each.entries)} | _decision(each)
             for each in (record.baselines if record else ())
+        ],
+        "notes": [
+            {"kind": kind, **note}
+            for kind, notes in (record.notes.items() if record else ())
+            for note in notes
         ],
     }
 
@@ -70,6 +104,8 @@ def _validator(validator: Validator) -> Row:
         "match": validator.match.patterns,
         "exclude": validator.settings.exclude.patterns,
         "opt_in": validator.settings.opt_in,
+        "role": validator.role,
+        "identifiers": list(validator.settings.identifiers),
     }
 
 
@@ -79,4 +115,5 @@ def _decision(decision: Decision) -> Row:
         "scope": decision.scope,
         "expires": decision.expires and decision.expires.isoformat(),
         "expired": decision.expired,
+        "default_owner": decision.default_owner,
     }

@@ -1,5 +1,5 @@
 """House rules: each ``rule`` is a Markdown file, run by the ``ruleset`` and held to its ``proof``.
 
-Two come built in: no ``suppressions``, and an up-to-date ``context`` for coding agents. None of
-this is imported by a project that does not use it.
+Three come built in: no ``suppressions``, a ``strict`` account of each ``narrowing``, and an
+up-to-date ``context`` for coding agents. A project imports only what it uses.
 """

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from pytest_defence.adapters.parser import CLEAN, problem
 from pytest_defence.config.settings import RECORD_FILE, REGION_START, Config
 from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Patch, Verdict
 from pytest_defence.system.files import read_if_present, write_file
 from pytest_defence.tree import Tree
 
@@ -30,20 +31,23 @@ _PREAMBLE = f"""\
 
 Run `defence check` before you finish, and fix what it finds. Only an entry in
 `{RECORD_FILE}` can accept a finding, and adding one is the owner's
-decision. `defence explain ID` documents any identifier, offline.
-"""
+decision. """
+_EXPLAIN = "`defence explain ID` shows the documentation that is installed."
+_EXPLAIN_AS_RELEASED = "`defence explain ID` documents any identifier, offline."
+_REFRESH = Fix("run defence context")
 
 
 def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
     """A line for each defence. None is for the record, or adopting would make the region stale."""
+    running = {name: each for name, each in validators.items() if not each.settings.opt_in}
     lines = {
         name: each.summary
-        for name, each in validators.items()
-        if not each.settings.opt_in and (name not in BUILT_IN or name == "suppressions")
+        for name, each in running.items()
+        if name not in BUILT_IN or name == "suppressions"
     }
-    lines |= {rule.id: rule.summary for rule in rules if rule.id in validators}
+    lines |= {rule.id: rule.summary for rule in rules if "rules" in running}
     items = "".join(f"- {line} (`defence explain {name}`)\n" for name, line in lines.items())
-    return f"{REGION_START}\n{_PREAMBLE}\n{items}\n{REGION_END}"
+    return f"{REGION_START}\n{_PREAMBLE}{_EXPLAIN}\n\n{items}\n{REGION_END}"
 
 
 def write_context(
@@ -54,20 +58,25 @@ def write_context(
     before = read_if_present(path)
     if b"\0" in before:
         raise UsageError(f"{path}: not UTF-8 text. Save the file as UTF-8.")
-    newline = b"\r\n" if b"\r\n" in before else b"\n"
-    fresh = region(validators, rules).encode().replace(b"\n", newline)
     try:
-        span = _span(before)
+        after = _with_region(before, region(validators, rules).encode())
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from None
-    if span:
-        after = before[: span[0]] + fresh + before[span[1] :]
-    else:
-        head = before or _TITLE
-        after = head + newline * (1 if head.endswith(b"\n") else 2) + fresh + newline
     if after != before:
         write_file(path, after)
     return path
+
+
+def _with_region(data: bytes, fresh: bytes) -> bytes:
+    """One that says the same is kept, since a formatter may have been at it."""
+    newline = b"\r\n" if b"\r\n" in data else b"\n"
+    fresh = fresh.replace(b"\n", newline)
+    if span := _span(data):
+        start, end = span
+        is_current = _words(data[start:end]) == _words(fresh)
+        return data if is_current else data[:start] + fresh + data[end:]
+    head = data or _TITLE
+    return head + newline * (1 if head.endswith(b"\n") else 2) + fresh + newline
 
 
 class ContextCheck(BuiltIn):
@@ -85,15 +94,24 @@ class ContextCheck(BuiltIn):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {self._file: self._judge(batch.read(self._file))}
 
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        old = batch.read(self._file)
+        return {self._file: Patch.between(old, _with_region(old, self._expected))}
+
     def _judge(self, data: bytes) -> Verdict:
         try:
             start, end = _span(data) or (0, 0)
         except ValueError as error:
             return problem(str(error), None, code=STALE)
-        if _words(data[start:end]) == _words(self._expected):
+        written = _words(data[start:end])
+        if written == _words(self._expected):
             return CLEAN
         why = "the generated instructions are out of date. Run: defence context"
-        return problem(why, data.count(b"\n", 0, start) + 1, code=STALE)
+        said = Diagnostic(why, data.count(b"\n", 0, start) + 1, code=STALE, fix=_REFRESH)
+        as_released = self._expected.replace(_EXPLAIN.encode(), _EXPLAIN_AS_RELEASED.encode())
+        if written == _words(as_released):  # An upgrade alone fails no project.
+            return Clean((replace(said, severity="warning"),))
+        return Finding((said,))
 
 
 def _span(data: bytes) -> tuple[int, int] | None:

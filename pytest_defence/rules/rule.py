@@ -68,6 +68,8 @@ class Rule:
     """The whole file."""
     body: str
     """What follows the front matter."""
+    prose: str
+    """The body without its headings, its code, and what it says of the Right examples."""
 
     @property
     def kind(self) -> str:
@@ -125,7 +127,8 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
         table.fail("id", "may hold only letters, digits and _ . / -")
     if identifier.startswith("defence."):
         table.fail("id", "identifiers that start with 'defence.' are reserved")
-    examples = tuple(_examples(lines, start))
+    parts = list(_parts(lines, start))
+    examples = tuple(each for each in parts if isinstance(each, Example))
     if not any(each.section == "right" for each in examples):
         raise UsageError(
             f"{root / file}: no '## Right' section with a code block. "
@@ -145,6 +148,7 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
         examples=examples,
         text=text,
         body="\n".join(lines[start:]).strip("\n"),
+        prose="\n".join(each for each in parts if isinstance(each, str)),
     )
 
 
@@ -187,8 +191,8 @@ def _function(table: Table, tree: Tree) -> Function:
     return Function(os.path.relpath(found, tree.root), name)
 
 
-def _examples(lines: Sequence[str], start: int) -> Iterator[Example]:
-    """The fenced blocks under each Wrong or Right heading, and under its subheadings."""
+def _parts(lines: Sequence[str], start: int) -> Iterator[Example | str]:
+    """The fenced blocks under each Wrong or Right heading and its subheadings, and the prose."""
     section, depth = "", 0
     numbered = enumerate(lines[start:], start + 1)
     for number, line in numbered:
@@ -205,3 +209,5 @@ def _examples(lines: Sequence[str], start: int) -> Iterator[Example]:
                 code += inner.removeprefix(fence["indent"]) + "\n"
             if section and code.strip():
                 yield Example(section, number, fence["language"], code)
+        elif section != "right":
+            yield line

@@ -27,9 +27,10 @@ _ADVICE = (Fix(f"remove it, then fix what it hides or accept that in {RECORD_FIL
 class _Declared(Adapter):
     """What an adapter declares, without the adapter, which may not go to a helper process."""
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, validator: Validator) -> None:
+        adapter = validator.adapter
         self.name, self.match, self.shebangs = adapter.name, adapter.match, adapter.shebangs
-        self.suppressions, self.baselines = adapter.suppressions, adapter.baselines
+        self.suppressions, self.baselines = validator.suppressions, adapter.baselines
         self.finds_secrets, self.types = adapter.finds_secrets, adapter.types
 
     def __repr__(self) -> str:
@@ -49,10 +50,11 @@ class Suppressions(BuiltIn):
 
     def __init__(self, validators: Iterable[Validator]) -> None:
         self._tools = [
-            Validator(Disk(each.tree.root), each.settings, _Declared(each.adapter))
+            Validator(Disk(each.tree.root), each.settings, _Declared(each))
             for each in validators
-            if each.adapter.suppressions or each.adapter.baselines
+            if each.suppressions or each.adapter.baselines
         ]
+        self.may_hang = any(each.settings.suppressions for each in self._tools)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[str]:
         return [repr((each.settings, each.adapter)) for each in self._tools]
@@ -89,9 +91,14 @@ def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnos
     from pytest_defence.rules.strings import string_spans
 
     strings = string_spans(file, text, [name for tool in tools for name in tool.shebangs])
-    hits = [hit for each in patterns for hit in _outside(strings, each, text.text)]
-    # What a secret scanner is told to pass over may be a secret, and an excerpt spans lines.
+    # A secret scanner parses no language, so it obeys its marker inside a string too.
     secret_routes = {each for tool in tools if tool.finds_secrets for each in tool.suppressions}
+    hits = [
+        hit
+        for each in patterns
+        for hit in _outside(() if each.pattern in secret_routes else strings, each, text.text)
+    ]
+    # What it is told to pass over may be a secret, and an excerpt spans lines.
     is_secret = any(each.pattern in secret_routes for each in patterns)
     unquoted = "the file may hold a secret" if is_secret else None
     reported_to = 0
@@ -117,7 +124,7 @@ def _outside(
         if is_quoted(start) or is_quoted(end - 1):
             offset = start + 1
         else:
-            yield start, end
+            yield from [(start, end)] * (start < end)
             offset = max(end, offset + 1)
 
 

@@ -55,7 +55,6 @@ def test_a_command_is_cached_unless_that_is_turned_off(box, monkeypatch, top, va
         ({"cmd": "a {file} | b"}, "validators.t.cmd: '|' needs a shell"),
         ({"cmd": "a {file}", "timout": 1}, "Did you mean 'timeout'?"),
         ({"cmd": "{supertool_dir}/x {file}"}, "can only name a bundled validator"),
-        ({"cmd": bundled("lsp-diag")}, "names no language server"),
         ("a {file}", "validators.t: must be a table"),
     ],
 )
@@ -63,6 +62,17 @@ def test_what_cannot_carry_over_is_a_clear_error(box, entry, message):
     done = configure(box, {"t": entry}).defence("check")
     assert (done.returncode, ".supertool.json" in done.stderr) == (2, True)
     assert message in done.stderr
+
+
+def test_lsp_diag_with_no_server_skips_and_the_run_goes_on(box):
+    configure(box, {"t": {"cmd": bundled("lsp-diag")}}).write({"a.py": "a = 1\n"})
+    checked = box.check("a.py")
+    assert (checked.code, checked.statuses()) == (
+        0,
+        {"a.py::py-syntax": "clean", "a.py::t": "skipped"},
+    )
+    assert "no language server" in checked.reason("a.py::t")
+    assert box.check("--require", "t").code == 1
 
 
 def test_warm_entries_take_their_servers_from_the_mcp_block(box):

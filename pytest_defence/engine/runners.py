@@ -1,0 +1,52 @@
+"""Validators that execute the project's code come last, and only if the others found nothing."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Generator, Iterator, Sequence
+
+from pytest_defence.engine.plan import Plan, within
+from pytest_defence.model import Pair, Result, Skipped
+
+_HELD = Skipped("it is a runner, and waits until the other findings are fixed", unavailable=True)
+
+
+def detectors_of(plan: Plan) -> Plan:
+    """The plan without its runners. It is the plan itself, unless that has pairs of both kinds.
+
+    An edit is judged by what it changes, so there a finding that it did not bring holds up nothing.
+    """
+    validators = (v for part in (plan, *plan.parts.values()) for v in part.validators.values())
+    if plan.request.edit or not any(each.is_stopped_by for each in validators):
+        return plan
+    first = [pair for pair in plan.pairs if not plan.validator(pair).is_stopped_by]
+    return plan.only(first) if 0 < len(first) < len(plan.pairs) else plan
+
+
+def then_runners(
+    plan: Plan,
+    detected: Generator[Result, None, None],
+    execute: Callable[[Plan], Generator[Result, None, None]],
+    *,
+    keep_going: bool = False,
+) -> Generator[Result, None, None]:
+    """The raw results of ``detectors_of(plan)``, and then those of the plan's runners."""
+    raw = []
+    with contextlib.closing(detected):
+        for result in detected:
+            raw.append(result)
+            yield result
+    held = [] if keep_going else list(_held(plan, raw))
+    yield from (Result(pair, _HELD) for pair in held)
+    done = {*held, *(each.pair for each in raw)}
+    yield from execute(plan.only(pair for pair in plan.pairs if pair not in done))
+
+
+def _held(plan: Plan, raw: Sequence[Result]) -> Iterator[Pair]:
+    """The runners' pairs in each project that has a finding."""
+    results = {each.pair: each for each in raw}
+    for prefix, part in plan.split().items():
+        waiting = [pair for pair in part.pairs if within(prefix, pair) not in results]
+        own = [r._replace(pair=p) for p in part.pairs if (r := results.get(within(prefix, p)))]
+        if waiting and (stops := part.validator(waiting[0]).is_stopped_by) and stops(part, own):
+            yield from (within(prefix, pair) for pair in waiting)

@@ -1,0 +1,118 @@
+"""What became of the files that a baseline names and the tree lacks."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from pytest_defence.engine.moves import find_moves
+from pytest_defence.errors import UsageError
+from pytest_defence.system import git
+from pytest_defence.system.files import ABSENT, Version
+from pytest_defence.tree import LARGEST_COPY, Tree
+from pytest_defence.tree.overlay import Overlay
+
+
+class History:
+    """Git is asked only when an answer is needed, and it need not have one."""
+
+    def __init__(self, tree: Tree, paths: Collection[str]) -> None:
+        self._tree, self._paths = tree, paths
+
+    @cached_property
+    def sparse(self) -> frozenset[str]:
+        """The files that the repository has, and a sparse checkout leaves out."""
+        tagged = git.records(self._ask("ls-files", "-zv"))
+        hidden = (each[2:] for each in tagged if each[0] in "Ss")
+        return frozenset(file for file in hidden if not self._tree.exists(file))
+
+    @cached_property
+    def moved(self) -> Mapping[str, str]:
+        """Each renamed file's old name, by its new one."""
+        found: dict[str, str] = {}
+        for commit, gone in self._last_seen.items():
+            come = self._present - self._files_in(commit) - found.keys()
+            found |= self._moves(commit, gone, come)
+        return found
+
+    @cached_property
+    def untraced(self) -> frozenset[str]:
+        """The files that are gone, and of which git knows nothing, as in a shallow clone."""
+        return self._gone.difference(*self._last_seen.values())
+
+    def may_be_elsewhere(self, path: str) -> bool:
+        """Whether a sparse checkout lacks this file, or one that may be it under a new name."""
+        if path in self.sparse:
+            return True
+        return bool(self.sparse) and path in self._in_doubt_while_sparse
+
+    @cached_property
+    def _in_doubt_while_sparse(self) -> frozenset[str]:
+        grown = (gone for at, gone in self._last_seen.items() if self.sparse - self._files_in(at))
+        return self.untraced.union(*grown).difference(self.moved.values())
+
+    @cached_property
+    def _gone(self) -> frozenset[str]:
+        absent = frozenset(path for path in self._paths if not self._tree.exists(path))
+        return absent and absent - self.sparse
+
+    @cached_property
+    def _present(self) -> set[str]:
+        return self._tree.files().files
+
+    @cached_property
+    def _last_seen(self) -> dict[str, list[str]]:
+        """The files that are gone, by the newest commit that has them."""
+        found: dict[str, list[str]] = {}
+        left, commits = set(self._gone), ["HEAD"]
+        while left and commits and commits[0] not in found:
+            for commit in commits:
+                found[commit] = sorted(left & self._files_in(commit))
+                left.difference_update(found[commit])
+            commits = self._log(left, "-1", "--format=%P").split() if left else []
+        return {commit: gone for commit, gone in found.items() if gone}
+
+    def _moves(self, commit: str, gone: Sequence[str], come: set[str]) -> dict[str, str]:
+        """Of several copies of a file, the one that git has had for longest is the file."""
+        then = dict.fromkeys(come, ABSENT) | dict(self._contents(commit, gone))
+        moves = find_moves(Overlay(self._tree, then), self._tree, then)
+        spare: dict[str, list[str]] = {}
+        for file in sorted(come - moves.keys()) if moves else ():
+            spare.setdefault(self._tree.digest(file, LARGEST_COPY), []).append(file)
+        for new in list(moves):
+            if copies := spare.get(self._tree.digest(new, LARGEST_COPY)):
+                copies.insert(0, new)
+                copies.remove(eldest := self._eldest(copies))
+                moves[eldest] = moves.pop(new)
+        return moves
+
+    def _eldest(self, files: Sequence[str]) -> str:
+        flags = ("--reverse", "--format=", "--name-only", "--no-renames", "--relative", "-z")
+        committed = git.records(self._log(files, "--diff-filter=A", *flags))
+        staged = git.records(self._ask("ls-files", "-z", "--", *files))
+        return next(each for each in (*committed, *staged, *files) if each in files)
+
+    def _files_in(self, commit: str) -> set[str]:
+        return set(git.records(self._ask("ls-tree", "-r", "-z", "--name-only", commit)))
+
+    def _contents(self, commit: str, files: Sequence[str]) -> Iterator[tuple[str, Version]]:
+        files = [file for file in files if file.isprintable()]
+        asked = "".join(f"{commit}:./{file}\n" for file in files)
+        answer = self._ask("cat-file", "--batch=%(objectsize)", stdin=asked)
+        data, start = answer.encode(errors="surrogateescape"), 0
+        for file in files if data else ():
+            size = data[start : (start := data.index(b"\n", start) + 1)].strip()
+            if size.isdigit():
+                yield file, Version("file", data[start : start + int(size)])
+                start += int(size) + 1
+
+    def _log(self, files: Collection[str], *flags: str) -> str:
+        paths = "".join(f"{file}\n" for file in files if file.isprintable())
+        asked = ("log", "--no-show-signature", "--no-follow", *flags, "--stdin")
+        return self._ask(*asked, stdin=f"HEAD\n--\n{paths}") if paths else ""
+
+    def _ask(self, *args: str, stdin: str = "") -> str:
+        with contextlib.suppress(UsageError):
+            return git.ask("record", self._tree.root, "--literal-pathspecs", *args, stdin=stdin)
+        return ""

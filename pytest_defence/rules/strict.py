@@ -1,0 +1,98 @@
+"""The ``strict`` validator: each narrowing of a defence is a finding, for the record to accept."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.hosts import RuleHost
+from pytest_defence.adapters.parser import verdict_of
+from pytest_defence.adapters.survey import Scene, Survey, Surveyor
+from pytest_defence.config.load import config_in
+from pytest_defence.config.settings import RECORD_FILE, Config
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.errors import UsageError
+from pytest_defence.model import Diagnostic, Fix, NoVerdict, Verdict
+from pytest_defence.rules.narrowing import hosted_rules, narrowings, tool_files
+from pytest_defence.rules.proof import UNDOCUMENTED
+from pytest_defence.rules.rule import Rule
+from pytest_defence.text import tidy
+from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import Globs
+
+_ADVICE = (Fix(f"undo it, or have the owner justify it in {RECORD_FILE}"),)
+
+
+class Strict(BuiltIn, Surveyor):
+    """Its one item is the config's. It takes no settings, so nothing can narrow it in turn."""
+
+    name = "strict"
+    summary = f"Narrow no defence without an entry in {RECORD_FILE}, and document each one."
+    bookkeeping = True
+
+    def __init__(
+        self, config: Config, validators: Mapping[str, Validator], rules: Sequence[Rule]
+    ) -> None:
+        for rule in (each for each in rules if each.id == self.name):
+            raise UsageError(f"{config.root / rule.file}: id: 'strict' is the name of a validator")
+        self.config, self._validators, self._rules = config, validators, rules
+        self._file = config.source.name if config.source else ""
+
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        return [self._file] if self._file in files else []
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        files = batch.tree.files().files
+        for each in (v for v in self._validators.values() if v.role == "defence"):
+            names = [*tool_files(each, batch.tree, files)]
+            names += (rule.file for rule in hosted_rules(each, batch.tree, files))
+            yield from (batch.root / name for name in names)
+
+    def survey(self, files: Sequence[str], scene: Scene) -> Survey:
+        return Survey((), {file: self._judge(scene.tree, scene.everything()) for file in files})
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        return {}  # The survey has its verdict.
+
+    def _judge(self, tree: Tree, files: Collection[str]) -> Verdict:
+        """The config is read again, since this may be an edit to it that is not yet saved."""
+        try:
+            config = config_in(tree.root, tree) or self.config
+        except UsageError as error:
+            return NoVerdict(tidy(str(error)))
+        found = narrowings(config, self._validators, self._rules, tree, files)
+        said = [replace(each.finding, suggestions=_ADVICE) for each in found if each.needs_entry]
+        for each in (v for v in self._validators.values() if v.role == "defence"):
+            lacks = _undeclared(each, tree, files)
+            said += (Diagnostic(tidy(why), code=UNDOCUMENTED) for why in lacks)
+        return verdict_of(said)
+
+
+def in_sight(config: Config) -> Config:
+    """The config, with no ``exclude`` of its own file, which would hide every narrowing."""
+    if not (config.source and config.exclude.matches(config.source.name)):
+        return config
+    patterns = (*config.exclude.patterns, f"!/{config.source.name}")
+    return replace(config, exclude=Globs(patterns, config.exclude.dialect))
+
+
+def _undeclared(validator: Validator, tree: Tree, files: Collection[str]) -> Iterator[str]:
+    """What a defence must tell us, since we cannot know it of the project's own tool."""
+    name, settings, adapter = validator.name, validator.settings, validator.adapter
+    docs = settings.docs if settings.docs and "://" not in settings.docs else None
+    has_docs = bool(docs and tree.exists(os.path.dirname(docs) if "{code}" in docs else docs))
+    for code, text in settings.identifiers.items():
+        if not text.strip():
+            yield f"{name} declares {code} with no documentation"
+    if isinstance(adapter, RuleHost):
+        for rule in hosted_rules(validator, tree, files):
+            if not (rule.note.strip() or rule.id in settings.identifiers):
+                yield f"{rule.id} in {rule.file} has no note to say why, and what to write instead"
+    elif settings.forbid or adapter.role != "defence":
+        if not (settings.identifiers or has_docs):
+            yield f"{name} is a defence, so it needs identifiers, or docs that are on disk"
+        if settings.suppressions is None and not (settings.forbid or adapter.suppressions):
+            yield f"{name} is a defence, so it needs suppressions, which may be []"
