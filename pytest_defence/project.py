@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_defence.adapters.base import Adapter
 from pytest_defence.config.settings import (
     RECIPES_DIRECTORY,
     RECORD_FILE,
@@ -89,7 +90,7 @@ class Project:
         settle = self.settler(plan.only(each.pair for each in raw))
         return any(isinstance(final.verdict, Finding) for each in raw for final in settle(each))
 
-    def with_validator(self, adapter: BuiltIn) -> Project:
+    def with_validator(self, adapter: Adapter) -> Project:
         """With one more, set up as its table in the config says, if it has one."""
         named = (each for each in self.config.validators if each.name == adapter.name)
         validator = Validator(self.tree, next(named, Settings(adapter.name)), adapter)

@@ -23,7 +23,16 @@ from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, P
 from pytest_defence.config.settings import Role, Scope, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Patch, Severity, Verdict
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Patch,
+    Severity,
+    Skipped,
+    Verdict,
+)
 from pytest_defence.system import process
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.git import repository_root
@@ -617,6 +626,11 @@ class Batch:
         places += [*own, f"{top}/node_modules/.bin", f"{top}/vendor/bin"]
         last = [f"{each}/{bin}" for each in self.packages[len(below) :] for bin in TOOL_DIRECTORIES]
         return os.pathsep.join([*places, os.environ.get("PATH", os.defpath), *last])
+
+
+def idle(adapter: Adapter) -> Skipped:
+    """For a file that a tool passed with every rule off."""
+    return Skipped(f"every rule of {adapter.name} is turned off for it", ignored=True)
 
 
 def parse_version(text: str) -> tuple[int, ...] | None:

@@ -29,6 +29,10 @@ class RuleHost(ReadOnlyTool):
     def rules(self, tree: Tree, files: Collection[str]) -> Iterator[Hosted]:
         """Those of the project that has these files. It starts no program."""
 
+    @abstractmethod
+    def args_for(self, identifier: str) -> tuple[str, ...]:
+        """The arguments with which it runs that rule alone."""
+
     def explain(self, code: str, batch: Batch) -> str | None:
         for rule in self.rules(batch.tree, batch.tree.files().files):
             if rule.id == code and rule.note.strip():

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
@@ -20,17 +21,22 @@ def installed(batch: Batch, glob: str) -> list[Path]:
 
 
 def docstring(batch: Batch, glob: str, code: str) -> str | None:
-    """The first in the file that ``glob`` names by ``{code}``, or else the first to mention it."""
+    """The longest in the file that ``glob`` names by ``{code}``, or else one that mentions it."""
     if not re.fullmatch(r"\w[\w-]*", code):
         return None
-    mention = re.compile("" if "{code}" in glob else rf"(?<![\w-]){code}(?![\w-])")
-    for path in installed(batch, glob.replace("{code}", code.replace("-", "_"))):
-        if mention.search(source := path.read_text("utf-8", "replace")):
-            documented = (each for each in nodes(source) if isinstance(each, _DOCUMENTED))
-            for text in filter(None, map(ast.get_docstring, documented)):
-                if mention.search(text):
-                    return text
-    return None
+    paths = installed(batch, glob.replace("{code}", code.replace("-", "_")))
+    sources = (path.read_text("utf-8", "replace") for path in paths)
+    if "{code}" in glob:
+        return max((text for each in sources for text in _docstrings(each)), key=len, default=None)
+    mention = re.compile(rf"(?<![\w-]){code}(?![\w-])")
+    texts = [text for each in filter(mention.search, sources) for text in _docstrings(each)]
+    headed = (text for text in texts if re.search(rf"(?m)^\W*{code}:", text))
+    return next(chain(headed, filter(mention.search, texts)), None)
+
+
+def _docstrings(source: str) -> Iterator[str]:
+    documented = (each for each in nodes(source) if isinstance(each, _DOCUMENTED))
+    return filter(None, map(ast.get_docstring, documented))
 
 
 def nodes(source: str) -> Iterator[ast.AST]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from pytest_defence.adapters.base import INSTALLERS, UNKNOWN, Adapter, Batch, Input
+from pytest_defence.adapters.base import INSTALLERS, UNKNOWN, Adapter, Batch, Input, idle
 from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import change_verdict, changed
@@ -31,6 +31,7 @@ from pytest_defence.model import (
     Patch,
     Skipped,
     Verdict,
+    says_nothing,
 )
 from pytest_defence.system.process import Completed
 
@@ -58,7 +59,7 @@ _LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", 
 _MORE_LISTS = ("env_prefixes", "version_args", "baselines", "ignores")
 _PATTERNS = ("suppressions", "parse_errors")
 _OTHERS = ("match", "role", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
-_QUIRKS = ("drop_args", "skips", "one_config", "excludes")
+_QUIRKS = ("drop_args", "skips", "idle_if", "one_config", "excludes")
 _TABLES = ("check", "read", "fix", "explain", "examples")
 _EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
 _MORE_EXAMPLES = ("findings", "support", "ignored", "broken_config", "relaxed", "settings")
@@ -103,6 +104,7 @@ class Recipe(Adapter):
         self._dropped = _patterns(table, "drop_args")
         skips = table.table("skips")
         self._skips = {why: it for why in skips.data if (it := skips.regex(why, re.MULTILINE))}
+        self._idle_if = _patterns(table, "idle_if")
         self._one_config = bool(table.flag("one_config"))
         self._exclusions = [exclusion_from(each) for each in table.rows("excludes")]
         self._readers = [reader_from(each) for each in table.rows("read")]
@@ -161,7 +163,22 @@ class Recipe(Adapter):
         for why, pattern in self._skips.items():
             silent = (file for file, each in verdicts.items() if isinstance(each, Clean))
             verdicts |= {file: Skipped(why) for file in silent if pattern.search(batch.text(file))}
+        for file in self._idle(rest) if self._idle_if and not batch.settings.args else ():
+            if file in verdicts and says_nothing(verdicts[file]):
+                verdicts[file] = idle(self)
         return verdicts | left_out
+
+    def _idle(self, batch: Batch) -> list[str]:
+        """The files for which the config where it runs, and no nearer one, turns every rule off."""
+        configs = (batch.cwd / name for name in self.config_files)
+        if any(
+            pattern.search(path.read_text(errors="replace"))
+            for path in filter(Path.is_file, configs)
+            for pattern in self._idle_if
+        ):
+            here = os.path.relpath(batch.cwd, batch.root)
+            return batch.by_nearest(self.config_files).get(here, [])
+        return []
 
     def _parts(self, step: _Step, batch: Batch) -> list[Batch]:
         if step.command.per_file:

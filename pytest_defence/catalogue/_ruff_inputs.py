@@ -42,6 +42,33 @@ def settings_in(config: Path) -> dict[str, Any] | None:
     return None
 
 
+def may_be_idle(batch: Batch, files: Iterable[str]) -> Iterator[list[str]]:
+    """These files by their config, but for those where a glance shows that some rule is on."""
+    groups: dict[str, list[str]] = {}
+    for file in files:
+        config = batch.once(_nearest, batch.path(file).rpartition("/")[0])
+        groups.setdefault(config, []).append(file)
+    in_args = re.search("select|ignore|config", " ".join(batch.settings.args))
+    for config, members in groups.items():
+        paths = [Path(config)] if config else user_configs(batch)
+        if in_args or not all(_keeps_a_rule(settings_in(each) or {}) for each in paths):
+            yield members
+
+
+def _keeps_a_rule(settings: dict[str, Any]) -> bool:
+    """Whether something is selected that no ignore overlaps. ruff has accepted these settings."""
+    lint = settings | settings.get("lint", {})
+    tables = (lint.get(f"{each}per-file-ignores", {}) for each in ("", "extend-"))
+    ignored = [*lint.get("ignore", ()), *lint.get("extend-ignore", ())]
+    ignored += (code for table in tables for codes in table.values() for code in codes)
+    if "extend" in settings or "ALL" in ignored:
+        return False
+    return any(
+        not any(chosen.startswith(each) or each.startswith(chosen) for each in ignored)
+        for chosen in lint.get("select", ["F"])
+    )
+
+
 def extended(config: Path) -> list[Path]:
     base = (settings_in(config) or {}).get("extend")
     return [_place(config.parent, base)] if isinstance(base, str) else []

@@ -52,6 +52,9 @@ class AstGrep(RuleHost):
                     directory = os.path.normpath(os.path.join(os.path.dirname(config), str(place)))
                     yield from _rules_in(tree, directory)
 
+    def args_for(self, identifier: str) -> tuple[str, ...]:
+        return (f"--filter=^{re.escape(identifier)}$", f"--error={identifier}")
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         flags = ("--json=compact", "--inspect=entity")
         done = batch.run("scan", *batch.settings.args, *flags, *batch.args, ok=None)

@@ -9,14 +9,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch, Input, idle
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, fault, parsed, run_to_file, scratch
-from pytest_defence.catalogue._source import option
+from pytest_defence.catalogue._source import option, read_data
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict, says_nothing
 from pytest_defence.text import position, split_lines
 
 _CONFIGS = tuple(f".markdownlint.{each}" for each in ("jsonc", "json", "yaml", "yml"))
+_TURNS_ON = re.compile(r"(?i)<!--\s*markdownlint-(?:enable|configure-file)")
 # markdownlint never says what it read. This rule finds nothing, and names each file that it sees.
 _WITNESS = """
 const seen = [];
@@ -80,7 +81,11 @@ class Markdownlint(NpmTool):
         text = "[]" if text == "" or (seen, done.code) == ([], 0) else text
         said = [_diagnostic(batch, entry) for entry in parsed(batch, done, text, ok=(0, 1))]
         ignored = Skipped("markdownlint's configuration ignores this file")
-        return batch.judge(said, examined=map(batch.locate, seen), otherwise=ignored)
+        verdicts = batch.judge(said, examined=map(batch.locate, seen), otherwise=ignored)
+        if self._is_idle(batch):
+            silent = (file for file, each in verdicts.items() if says_nothing(each))
+            verdicts |= {f: idle(self) for f in silent if not _TURNS_ON.search(batch.text(f))}
+        return verdicts
 
     def mend(self, batch: Batch) -> None:
         done, text = run_to_file(batch, "--fix", "--json", *self._config(batch))
@@ -98,6 +103,19 @@ class Markdownlint(NpmTool):
     def explains(self, code: str, batch: Batch) -> bool:
         return bool(self.explain(code, batch))
 
+    def _is_idle(self, batch: Batch) -> bool:
+        """Whether ``default`` is off, and nothing turns a rule on. A program is not read."""
+        if option(batch.settings.args, "--enable"):
+            return False
+        named = option([*batch.settings.args, *self._config(batch)], "-c", "--config")
+        shared = (each / ".markdownlintrc" for each in self.around(batch))
+        paths = [next(filter(Path.is_file, shared), None), batch.cwd / named if named else None]
+        settings: dict[str, Any] = {}
+        for path in filter(None, paths):
+            settings |= _settings(path)
+        rules = (value for key, value in settings.items() if key != "$schema")
+        return "default" in settings and not any(map(_is_on, rules))
+
     def _config(self, batch: Batch) -> list[str]:
         """Name the nearest config, since it passes over a broken one unless it is named."""
         if not option(batch.settings.args, "-c", "--config"):
@@ -107,6 +125,20 @@ class Markdownlint(NpmTool):
                 if (directory / ".markdownlintrc").exists():
                     break
         return []
+
+
+def _settings(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """With what it extends. An ``extends`` that cannot be followed stays, and counts as a rule."""
+    settings = data if isinstance(data := read_data(path), dict) else {"extends": True}
+    base = Path(os.path.normpath(path.parent / str(settings.get("extends"))))
+    if not base.is_file() or base in seen:
+        return settings
+    del settings["extends"]
+    return _settings(base, (*seen, base)) | settings
+
+
+def _is_on(rule: object) -> bool:
+    return rule.get("enabled") is not False if isinstance(rule, dict) else bool(rule)
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool, idle
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._python_tools import (
     args_without,
@@ -20,7 +20,15 @@ from pytest_defence.catalogue._python_tools import (
 )
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.model import (
+    SILENT,
+    Diagnostic,
+    NoVerdict,
+    Severity,
+    Skipped,
+    Verdict,
+    says_nothing,
+)
 from pytest_defence.system.process import Completed
 from pytest_defence.tree import Needs
 from pytest_defence.tree.overlay import Overlay
@@ -38,6 +46,8 @@ _FLAGS = ("--output-format=json", "--reports=n", "--persistent=n", "--enable=fil
 _REPORT_FILE = re.compile(r"(?m)^\s*output[-_]format\s*[=:][^#\n]*:")
 _EXIT_ZERO = re.compile(r"(?mi)^\s*(?:--exit-zero$|exit[-_]zero\s*[=:]\s*\W?(?:y|true|1))")
 _FAIL_ON = re.compile(r"(?m)^\s*(?:--)?fail[-_]on\s*[=:\n](\s*\[[^]]*|.*(?:\n[ \t]+[^=\n]*$)*)")
+_ALL_OFF = re.compile(r"""(?m)^\s*(?:--)?disable\s*[=:\n][\s["']*all\b(?!-)""")
+_SOME_ON = re.compile(r"""(?m)^\s*(?:-e|--enable|enable\s*[=:](?:[ \t["']|\n[ \t])*\w)""")
 _RULES = "https://pylint.readthedocs.io/en/stable/user_guide/messages/{type}/{symbol}.html"
 
 
@@ -89,7 +99,11 @@ def _check(batch: Batch) -> dict[str, Verdict]:
         if _REPORT_FILE.search(text):  # It opens that file before it reads our options.
             needs = Needs(batch.files, neighbours=True, program=True, writes=True)
             batch = batch.on(stack.enter_context(Overlay(batch.tree, {}).on_disk(needs)))
-        return _judge(batch, _run(batch), "\n".join((text, *batch.settings.args)))
+        verdicts = _judge(batch, _run(batch), settings := "\n".join((text, *batch.settings.args)))
+        if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
+            silent = (file for file, each in verdicts.items() if says_nothing(each))
+            verdicts |= {f: idle(batch.adapter) for f in silent if "enable" not in batch.text(f)}
+        return verdicts
 
 
 def _run(batch: Batch) -> Completed:

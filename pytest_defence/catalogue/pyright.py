@@ -29,6 +29,8 @@ _PATHS = re.compile(r"""\b(?:extends|extraPaths|stubPath)"?\s*[=:]\s*(\[[^]]*|["
 _RULES = "https://microsoft.github.io/pyright/#/configuration?id="
 _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
+_OFF = Skipped('typeCheckingMode is "off", and no rule is turned on for it', ignored=True)
+_TURNS_ON = re.compile(r"#\s*pyright\s*:.*(?:\b(?:basic|standard|strict)\b|=\s*(?:true|error))")
 
 
 class Pyright(ReadOnlyTool):
@@ -92,6 +94,9 @@ class Pyright(ReadOnlyTool):
         for entry in entries:
             if "could not be read" in entry["message"] and "rule" not in entry:
                 verdicts[batch.locate(entry["file"])] = NoVerdict(entry["message"])
+        if _is_off(config):
+            passed = [file for file, each in verdicts.items() if isinstance(each, Clean)]
+            verdicts |= {file: _OFF for file in passed if not _asks(batch, file, config)}
         return verdicts | skipped
 
 
@@ -147,6 +152,20 @@ def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | N
     return None
 
 
+def _is_off(config: Mapping[str, Any]) -> bool:
+    tables = (config, *config.get("executionEnvironments", ()))
+    levels = (level for each in tables for key, level in each.items() if key.startswith("report"))
+    return config.get("typeCheckingMode") == "off" and all(
+        level in (False, "none") for level in levels
+    )
+
+
+def _asks(batch: Batch, file: str, config: Mapping[str, Any]) -> bool:
+    """Whether a file is to be checked whatever the mode."""
+    is_strict = any(pattern.match(batch.path(file)) for pattern in config.get("strict", ()))
+    return is_strict or bool(_TURNS_ON.search(batch.text(file)))
+
+
 def _config(batch: Batch) -> dict[str, Any]:
     directories = [batch.cwd, *batch.cwd.parents]
     if named := option(batch.settings.args, "-p", "--project"):
@@ -168,7 +187,9 @@ def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
             config = json.loads(without_json_comments(text).strip() or "{}")
         if config is None:
             return None
-        for key in {"include", "exclude", "ignore"}.intersection(config):
+        if not isinstance(config.get("strict"), list):  # pyright itself reports a wrong type.
+            config.pop("strict", None)
+        for key in {"include", "exclude", "ignore", "strict"}.intersection(config):
             config[key] = [_pattern(path.parent, each) for each in config[key]]
         base = Path(os.path.normpath(path.parent / config.get("extends", path)))
     except (OSError, ValueError, TypeError, AttributeError) as error:

@@ -7,23 +7,40 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool, idle
 from pytest_defence.catalogue import _ruff_inputs
 from pytest_defence.catalogue._notebook import Notebook, is_notebook, language
 from pytest_defence.catalogue._source import without_options
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Edit, Fix, NoVerdict, Patch, Skipped, Verdict
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Edit,
+    Fix,
+    NoVerdict,
+    Patch,
+    Skipped,
+    Verdict,
+    says_nothing,
+)
 from pytest_defence.system.process import Completed
+from pytest_defence.tree.globs import expand
 
 JSON = "--output-format=json"
 EXCLUDED = Skipped("excluded by ruff's configuration")
 _LEFT_OUT = Skipped("excluded by ruff's configuration, which before 0.6 must include notebooks")
 _LOG_START = r"(?m)^\[[\d-]+\]\[[\d:]+\]\[[\w:]+\]\[DEBUG\] "
 _UNPARSED = re.compile(r"(?m)^error: Failed to parse (.+?):(?:(\d+):)?(\d+):(\d+): (.*)")
+_ENABLED = re.compile(r"(?ms)^linter\.rules\.enabled = \[(.*?)\]$")
+_PER_FILE = re.compile(
+    r'(?s)absolute_matcher = "([^\n]*)"\s+basename_matcher = "([^\n]*)"\s+'
+    r"negated = (\w+)\s+data = \[(.*?)\]"
+)
 _UNSET = dict.fromkeys(("RUFF_OUTPUT_FILE", "RUFF_OUTPUT_FORMAT", "FORCE_COLOR", "CLICOLOR_FORCE"))
 
 
@@ -119,6 +136,9 @@ class Ruff(RuffTool):
         unread = [(each.file, each.msg) for each in said if each.code in ("E902", "panic")]
         for path, cause in re.findall(r"(?m)Failed to lint (.+?): (.*)", done.stderr):
             unread.append((batch.find(path), cause))
+        silent = (file for file, each in verdicts.items() if says_nothing(each))
+        for files in _ruff_inputs.may_be_idle(batch, list(silent)):
+            verdicts |= dict.fromkeys(_without_rules(batch.only(files)), idle(self))
         return verdicts | {
             file: NoVerdict(f"ruff could not read the file: {cause}")
             for file, cause in unread
@@ -205,6 +225,32 @@ def _applies_unsafe_fixes(batch: Batch) -> bool:
     """The report calls a fix unsafe even if the project has told a plain ``--fix`` to apply it."""
     done = run(batch, "check", *batch.settings.args, "--show-settings", *batch.args)
     return "\nunsafe_fixes = enabled\n" in done.stdout
+
+
+def _without_rules(batch: Batch) -> Iterator[str]:
+    """Those of the files, which share a config, for which it leaves no rule on."""
+    done = run(batch, "check", *batch.settings.args, "--show-settings", batch.args[0])
+    if not (enabled := _ENABLED.search(done.stdout)):
+        return
+    rules = set(re.findall(r"\S.*", enabled[1]))
+    ignores = [
+        (_globs(*matchers), negated == "true", set(re.findall(r"\S.*", listed)))
+        for *matchers, negated, listed in _PER_FILE.findall(done.stdout)
+    ]
+    for file in batch.files:
+        names = (batch.path(file), os.path.basename(file))
+        off = (
+            some
+            for globs, negated, some in ignores
+            if negated != any(fnmatchcase(name, glob) for name in names for glob in globs)
+        )
+        if not rules.difference(*off):
+            yield file
+
+
+def _globs(*matchers: str) -> list[str]:
+    """For ``fnmatch``, in which ``**/`` cannot stand for no directory."""
+    return [each for glob in matchers for each in expand(glob.replace("**/", "{,*/}"))]
 
 
 def _fix(fix: Mapping[str, Any]) -> Fix:

@@ -7,14 +7,23 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool, idle
 from pytest_defence.adapters.command import failing_severities
 from pytest_defence.catalogue._python import environment
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._python_tools import args_without, config_in, settings_in, turned_off
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import PERHAPS, Diagnostic, NoVerdict, Patch, Severity, Skipped, Verdict
+from pytest_defence.model import (
+    PERHAPS,
+    Diagnostic,
+    NoVerdict,
+    Patch,
+    Severity,
+    Skipped,
+    Verdict,
+    says_nothing,
+)
 from pytest_defence.system.process import Completed
 
 _SECTIONS = {"ty.toml": "", "pyproject.toml": r"^\[tool\.ty\b"}
@@ -77,6 +86,8 @@ class Ty(ReadOnlyTool):
         for each in said:
             if each.code in ("io", "panic") and each.file in verdicts:
                 verdicts[each.file] = NoVerdict(f"ty could not check the file: {each.msg}")
+        if _is_idle(batch):
+            verdicts |= {file: idle(self) for file, it in verdicts.items() if says_nothing(it)}
         return turned_off(batch, verdicts, _WHOLE_FILE)
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
@@ -132,6 +143,13 @@ def _python(batch: Batch) -> list[str]:
     ):
         return []
     return [f"--python={python}"] if (python := environment(batch)) else []
+
+
+def _is_idle(batch: Batch) -> bool:
+    settings = settings_in(config_in(batch.cwd, _SECTIONS), "ty")
+    rules = settings.get("rules", {})
+    is_off = "all" in rules and all(level == "ignore" for level in rules.values())
+    return is_off and not (settings.get("overrides") or batch.settings.args)
 
 
 def _is_lenient(batch: Batch) -> bool:

@@ -12,17 +12,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.hosts import RuleHost
+from pytest_defence.catalogue._hygiene_checks import CHECKS
+from pytest_defence.catalogue.hygiene import Hygiene
 from pytest_defence.cli.terminal import painter
 from pytest_defence.config.settings import RULES_DIRECTORY
+from pytest_defence.config.table import Table
 from pytest_defence.engine.request import Target
 from pytest_defence.engine.run import Run
-from pytest_defence.engine.validators import BuiltIn
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import Clean, Finding, Result
 from pytest_defence.project import Project
 from pytest_defence.reports import text
 from pytest_defence.rules.proof import Proof
-from pytest_defence.rules.rule import Rule
 from pytest_defence.rules.ruleset import Anywhere
 from pytest_defence.text import flatten, plural
 from pytest_defence.tree import Tree
@@ -35,6 +39,7 @@ examples:
   defence prove                              every rule, on its examples
   defence prove shop.no-float-money          one rule
   defence prove shop.no-float-money cart.py  one rule, on this file
+  defence prove defence.end-of-file cart.py  one of hygiene's checks, on this file
 
 exit status:
   0  proved; or, on a FILE, the rule does not fire
@@ -50,6 +55,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = Workspace.load(Path.cwd()).main
+    if args.file is not None:
+        alone = _hygiene_check(project, args.id) or _hosted_rule(project, args.id)
+        if alone:
+            return _on_file(project, args.id, alone, args.file)
     rules = [rule for rule in project.rules if args.id in (None, rule.id)]
     if not project.rules:
         raise UsageError(f"there are no rules in {project.root / RULES_DIRECTORY}")
@@ -57,9 +66,9 @@ def run(args: argparse.Namespace) -> int:
         advice = suggest(args.id, [rule.id for rule in project.rules])
         raise UsageError(f"no rule has the id {args.id!r}. {advice}")
     if args.file is not None:
-        return _on_file(project, rules[0], args.file)
-    strict = project.config.suppressions == "strict"
-    proofs = _check(project, project.tree, Proof(rules, strict=strict), [r.file for r in rules])
+        return _on_file(project, args.id, _alone(project, Anywhere(rules)), args.file)
+    prover = _alone(project, Proof(rules, strict=project.config.suppressions == "strict"))
+    proofs = _check(project, project.tree, prover, [rule.file for rule in rules])
     for rule, result in zip(rules, proofs.results, strict=True):
         wrong = sum(each.section == "wrong" for each in rule.examples)
         right = len(rule.examples) - wrong
@@ -68,7 +77,38 @@ def run(args: argparse.Namespace) -> int:
     return int(len(proofs.having("clean")) < len(rules))
 
 
-def _on_file(project: Project, rule: Rule, argument: str) -> int:
+def _hygiene_check(project: Project, identifier: str) -> Validator | None:
+    """The one with this identifier, for any file, with the project's other options for it."""
+    name = identifier.removeprefix("defence.")
+    if name == identifier or name not in CHECKS:
+        return None
+    own = project.validators.get(Hygiene.name)
+    options = {**(own.settings.options.get(name, {}) if own else {}), "match": "*", "exclude": []}
+    table = Table({"checks": [name], "options": {name: options}}, project.root)
+    return _alone(project, Hygiene().configured(table))
+
+
+def _hosted_rule(project: Project, identifier: str) -> Validator | None:
+    """The tool that has a rule with this identifier, set to run no other."""
+    for each in project.validators.values():
+        if isinstance(host := each.adapter, RuleHost):
+            known = host.rules(project.tree, project.tree.files().files)
+            if any(rule.id == identifier for rule in known):
+                args = (*each.settings.args, *host.args_for(identifier))
+                return _unnarrowed(replace(each, settings=replace(each.settings, args=args)))
+    return None
+
+
+def _alone(project: Project, adapter: Adapter) -> Validator:
+    return _unnarrowed(project.with_validator(adapter).validators[adapter.name])
+
+
+def _unnarrowed(validator: Validator) -> Validator:
+    whole: dict[str, Any] = {"include": Globs(), "exclude": Globs(), "types": Types()}
+    return replace(validator, settings=replace(validator.settings, match=None, **whole))
+
+
+def _on_file(project: Project, identifier: str, validator: Validator, argument: str) -> int:
     path = Target.parse(argument, tree_at()).path.resolve()
     if not path.is_file():
         raise UsageError(f"{flatten(argument)} is not a file")
@@ -77,23 +117,19 @@ def _on_file(project: Project, rule: Rule, argument: str) -> int:
         tree = tree.at(path.parent)
         tree.home = project.root  # Where the rule's own code is.
     file = path.relative_to(tree.root).as_posix()
-    run = _check(project, tree, Anywhere([rule]), [file])
-    _show(run.results[0], run, f"{rule.id} does not fire on {run.shown(file)}")
+    run = _check(project, tree, validator, [file])
+    if not run.results:
+        raise UsageError(f"{identifier} does not check a file like {run.shown(file)}")
+    _show(run.results[0], run, f"{identifier} does not fire on {run.shown(file)}")
     return int(not run.having("clean"))
 
 
-def _check(project: Project, tree: Tree, adapter: BuiltIn, files: Sequence[str]) -> Run:
+def _check(project: Project, tree: Tree, validator: Validator, files: Sequence[str]) -> Run:
     """With no exclude, record or cache: the answer is the rule's own, and from now."""
-    whole: dict[str, Any] = {
-        "match": None,
-        "include": Globs(),
-        "exclude": Globs(),
-        "types": Types(),
-    }
-    tables = (replace(each, **whole) for each in project.config.validators)
-    config = replace(project.config, exclude=Globs(), validators=tuple(tables))
-    alone = Workspace({"": replace(project, config=config, record=None).with_validator(adapter)})
-    options = {"cwd": Path.cwd(), "select": (adapter.name,), "no_cache": True}
+    config = replace(project.config, exclude=Globs())
+    validators = {**project.validators, validator.name: validator}
+    alone = Workspace({"": replace(project, config=config, validators=validators, record=None)})
+    options = {"cwd": Path.cwd(), "select": (validator.name,), "no_cache": True}
     return alone.run(alone.plan_edit(tree, files, **options))
 
 

@@ -108,7 +108,8 @@ def _member_files(config: Config, files: Collection[str]) -> list[str]:
 
 
 def _of_project(config: Config) -> Iterator[str]:
-    yield from spelled("exclude", config.exclude.patterns, singly=True)
+    own = f"!/{config.source.name}" if config.source else None  # Under strict, we may add this.
+    yield from spelled("exclude", [p for p in config.exclude.patterns if p != own], singly=True)
     yield from spelled("projects", config.projects, singly=True)
     if config.max_file_bytes < Config.max_file_bytes:
         yield from spelled("max_file_bytes", config.max_file_bytes)

@@ -207,3 +207,59 @@ def test_a_syntax_error_makes_no_entry_stale(box, validator, tool, file, text):
     assert "Adopted" in box.defence(*ADOPT).stdout
     box.write({file: f"{text}if [ ((( {{\n"})
     assert "Dropped 0 " in box.defence("record", "prune").stdout
+
+
+NOTES = """
+owner = "Dana Okafor"
+
+[[calibration]]
+subject = "How far a sweep reaches"
+ruling = "Generated clients are out."
+
+[[convention]]
+subject = "Rule ids"
+ruling = "They start with shop."
+
+[[deferred]]
+defect = "A refund rounds twice."
+class = "Money held in a float"
+
+[[undetectable]]
+defect = "The wrong tax year was used."
+tried = ["a text search for years", "an ast-grep pattern on dates"]
+"""
+
+
+def test_the_record_holds_an_owner_and_decisions_that_accept_nothing(box):
+    checked = box.tool().write({"a.txt": "bad", "defence-record.toml": NOTES}).check()
+    assert failures(checked) == {"a.txt::t"}
+    (more,) = exception(more="default_owner = 'Lee, as Dana was away.'").values()
+    assert box.write({"defence-record.toml": NOTES + more}).check().code == 0
+    listed = json.loads(box.defence("record", "list", "--format", "json").stdout)
+    assert (listed["owner"], listed["notes"][2]["class"]) == (
+        "Dana Okafor",
+        "Money held in a float",
+    )
+    text = box.defence("list").stdout
+    for expected in (
+        "owner: Dana",
+        "calibration: How far",
+        "deferred: A refund",
+        "years; an",
+        "Lee",
+    ):
+        assert expected in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('"Dana Okafor"', '" "', "owner: cannot be empty"),
+        ('ruling = "Gen', '# "', r"calibration\[1\].ruling: is required"),
+        ("class =", "kind =", r"deferred\[1\].kind: unknown key"),
+        ('"a text search for years", ', "", "at least two"),
+    ],
+)
+def test_an_incomplete_note_is_a_clear_error(tmp_path, old, new, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        parse_record(tmp_path, NOTES.replace(old, new))

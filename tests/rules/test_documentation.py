@@ -5,6 +5,11 @@ import re
 import subprocess
 import sys
 
+import pytest
+
+from pytest_defence.cli.context import refresh
+from pytest_defence.reports.explain import explain, explains
+from pytest_defence.workspace import Workspace
 from tests.rules.support import ADOPT, HAZARD, exception, failures, rule
 from tests.support import need
 
@@ -74,3 +79,60 @@ def test_a_project_without_governance_imports_none_of_it(box):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "pytest_defence.workspace" in loaded
     assert not re.search(r"pytest_defence\.(rules|record)\.", loaded)
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "words", "absent"),
+    [
+        ("ansible-lint", "name[missing]", "name", "bogus[x]"),
+        ("bandit", "B602", "subprocess", "B999"),
+        ("biome", "lint/suspicious/noDebugger", "debugger", "internalError/io"),
+        ("doc8", "D002", "trailing whitespace", "D999"),
+        ("eslint", "no-undef", "undeclared variables", "react/jsx-key"),
+        ("flake8", "E225", "Surround operators", "F401"),
+        ("markdownlint", "MD018", "space after", "MD999"),
+        ("mypy", "attr-defined", "attribute exists", "bogus-code"),
+        ("phpmd", "UnusedLocalVariable", "declared and/or assigned", "Bogus"),
+        ("pymarkdown", "MD009", "Trailing spaces", "PML1"),
+        ("sphinx-lint", "missing-backtick-after-role", "closing backticks", "E1"),
+        ("sqlfluff", "LT01", "Best practice", "PRS"),
+        ("yamllint", "trailing-spaces", "forbid trailing spaces", "syntax"),
+    ],
+)
+def test_explain_finds_what_a_tool_ships_and_claims_no_more(box, name, code, words, absent):
+    need(name)
+    workspace = Workspace.load(box.config(f"[validators.{name}]").root)
+    validator = workspace.main.validators[name]
+    assert words in box.defence("explain", code).stdout
+    assert (explains(validator, code), explains(validator, absent)) == (True, False)
+    assert explain(workspace, absent) is None
+
+
+def test_fix_refreshes_the_summary_and_only_an_existing_one(box):
+    agents = box.root / "AGENTS.md"
+    box.write(rule()).defence("fix")
+    assert not agents.exists()
+    box.defence("context")
+    current = agents.read_text()
+    assert "any identifier" not in current
+    released = re.sub("shows the documentation.*", "documents any identifier, offline.", current)
+    assert box.write({"AGENTS.md": released}).check().code == 0
+    assert (box.defence("fix").returncode, agents.read_text()) == (0, current)
+    assert box.write(rule("time")).defence("fix").returncode == 0
+    assert "shop.time" in agents.read_text()
+    box.config("validators.rules.opt_in = true").defence("fix")
+    assert "shop." not in agents.read_text()
+
+
+def test_refresh_rewrites_the_summary_of_each_project_that_has_one(box, capsys):
+    box.config("projects = 'sub'").write({"sub/defence.toml": ""}).defence("context", cwd="sub")
+    box.write({"sub/defence.toml": "[validators.hygiene]"})
+    for _ in range(2):
+        refresh(Workspace.load(box.root))
+    assert capsys.readouterr().out == "Refreshed the instructions in sub/AGENTS.md.\n"
+    assert not (box.root / "AGENTS.md").exists()
+
+
+def test_the_doctor_trusts_what_runs_in_process(box):
+    done = box.config("[validators.hygiene]").defence("doctor")
+    assert re.search(r"(?m)^hygiene +ok ", done.stdout)

@@ -12,6 +12,7 @@ from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.reports.explain import explain, own_identifiers, own_page
+from pytest_defence.reports.listing import listing
 from pytest_defence.workspace import Workspace
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -41,7 +42,7 @@ def test_a_page_shows_the_right_construction(identifier):
 def test_every_bundled_defence_is_active_on_our_own_source_and_explained():
     project = Workspace.load(CHECKOUT)
     plan = project.plan(project.tree, Request(CHECKOUT))
-    for name in (*PARSERS, *BUILT_IN):
+    for name in (*PARSERS, *BUILT_IN, "strict"):
         assert name in plan.required
         assert not project.main.validators[name].settings.opt_in
     assert {"py-syntax", "tomllint", *BUILT_IN} <= {pair.validator for pair in plan.pairs}
@@ -49,13 +50,29 @@ def test_every_bundled_defence_is_active_on_our_own_source_and_explained():
     assert all(explain(project, name) for name in project.main.validators)
 
 
-def test_the_declaration_claims_no_conformance_while_it_lists_a_gap():
+def test_this_project_is_strict_and_has_justified_each_narrowing():
+    listed = listing(Workspace.load(CHECKOUT))
+    assert listed["suppressions"] == "strict"
+    assert all(each["recorded"] for each in listed["narrowings"] if each["needs_entry"])
+    assert {each["id"] for each in listed["validators"] if each["role"] == "defence"} == {
+        *PARSERS,
+        *BUILT_IN,
+        "strict",
+    }
+
+
+def test_the_declaration_has_the_specification_s_keys_and_is_the_one_list_of_gaps():
     declared = tomli.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["defence-before-fix"]
     page = (CHECKOUT / "docs/conformance.md").read_text()
-    assert declared.keys() == {"project", "artefact"}
+    assert {name: set(level) for name, level in declared.items()} == {
+        "project": {"method", "toolchain", "known-gaps"},
+        "artefact": {"method", "detector", "toolchain", "known-gaps"},
+    }
     for level in declared.values():
-        assert level["conforms"] == (not level["gaps"])
-        assert all(gap["gap"] in page for gap in level["gaps"])
+        for gap in level.pop("known-gaps"):
+            assert re.match(r"(?:detector|toolchain) \d\.\d: ", gap)
+            assert gap not in page
+        assert all(f"{name} {version}" in page for name, version in level.items())
 
 
 def test_the_tests_that_the_conformance_page_cites_exist():

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.rules.support import ADOPT, failures, places
+from tests.support import need
 
 PLUGIN = """\
 from pytest_defence import Clean
@@ -107,3 +108,12 @@ def test_what_a_secret_scanner_is_told_to_pass_over_is_not_quoted(box):
     done = box.defence("check", "--select", "suppressions", "--format", "json")
     assert done.stdout.count("defence.inline-suppression") == 2
     assert "hunter2" not in done.stdout
+
+
+def test_gitleaks_obeys_its_marker_inside_a_string_so_it_is_found_there(box):
+    need("gitleaks")
+    token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
+    box.config('suppressions = "forbid"\n[validators.gitleaks]')
+    assert failures(box.write({"a.py": f"key = '{token}'\n"}).check()) == {"a.py::gitleaks"}
+    box.write({"a.py": f"key = '{token}', 'gitleaks:allow'\n"})
+    assert failures(box.check()) == {"a.py::suppressions"}

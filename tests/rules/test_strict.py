@@ -1,0 +1,219 @@
+"""Narrowings: always listed, and under strict each a finding until the record accepts it."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_defence.adapters.ignores import Route, ignored_by
+from pytest_defence.adapters.recipe import Recipe
+from pytest_defence.catalogue import BUNDLED, bundled
+from tests.rules.support import ADOPT, HAZARD, exception, failures, places, rule
+from tests.support import need
+
+STRICT = "suppressions = 'strict'\n"
+ITEM = "defence.toml::strict"
+SG = {"sgconfig.yml": "ruleDirs: [sg]\n"}
+NO_PRINT = "id: no-print\nlanguage: python\nrule: {pattern: print($A)}\nseverity: error\n"
+NOTE = "note: Output is lost under cron. Use logging.\n"
+
+
+def listed(box):
+    return json.loads(box.defence("list", "--format", "json").stdout)["narrowings"]
+
+
+def said(box, *args):
+    return [each["msg"] for each in box.check(*args).results[ITEM]["errors"]]
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("[validators.rules]\nmatch = 'nothing'", 'rules is narrowed by match = "nothing"'),
+        ("[validators.rules]\nenabled = false", "rules is narrowed by enabled = false"),
+        ("[validators.rules]\nopt_in = true", "rules is narrowed by opt_in = true"),
+        ("[validators.rules]\nexclude = '*.py'", 'rules is narrowed by exclude = "*.py"'),
+        ("exclude = '*'", 'every validator is narrowed by exclude = "*"'),
+    ],
+)
+def test_a_line_that_turns_the_rules_off_needs_an_entry(box, config, message):
+    box.write(rule() | {"a.py": "float(1)\n"}).config(f"suppressions = 'forbid'\n{config}")
+    assert box.check().code == 0
+    assert f"{message} (not in the record)" in box.defence("list").stdout
+    assert said(box.config(STRICT + config)) == [message]
+    box.write(exception("defence.narrowing", "defence.toml", f"message = '{message}'"))
+    assert box.check().code == 0
+    (row,) = [each for each in listed(box) if each["needs_entry"]]
+    assert row["recorded"]["hazard"] == HAZARD
+
+
+def test_every_key_that_takes_from_a_defence_is_a_finding_and_no_other_is(box):
+    box.write(
+        rule(detector="regex: float\nexclude: old/") | {"lib/a.py": "", "sub/defence.toml": ""}
+    )
+    box.config(f"""{STRICT}max_file_bytes = 9000
+        projects = ['sub']
+        validators.py-syntax = {{ cmd = 'true {{files}}' }}
+        validators.jsonlint = {{ dialect = 'jsonc', include = 'lib/', timeout = 5 }}
+        validators.tomllint = {{ types = 'executable', exclude_types = 'text', role = 'check' }}
+        validators.yaml-check = {{ cwd = 'lib', warm_unsafe = 'x', args = '-q' }}
+        validators.suppressions.enabled = false
+        validators.hygiene = {{ checks = ['end-of-file'], options.end-of-file.exclude = 'lib/' }}
+        validators.todo = {{ forbid = 'TODO', match = '*.py', identifiers.todo = 'File it.' }}
+        validators.ruff = {{ exclude = 'lib/', args = '--ignore F401' }}
+    """)
+    found = {(m.split()[0], m.split(" by ")[1].split()[0]) for m in said(box, "--select", "strict")}
+    assert found == {
+        *(("every", key) for key in ("max_file_bytes", "projects")),
+        ("py-syntax", "another"),
+        *(("jsonlint", key) for key in ("dialect", "include")),
+        *(("tomllint", key) for key in ("types", "exclude_types", "role")),
+        *(("yaml-check", key) for key in ("cwd", "warm_unsafe", "args")),
+        ("suppressions", "enabled"),
+        ("hygiene", "options.end-of-file.exclude"),
+        ("shop.money", "exclude"),
+    }
+    free = {each["of"] for each in listed(box) if not each["needs_entry"]}
+    assert free == {"hygiene", "todo", "ruff", "shop.money"}
+
+
+def test_an_entry_accepts_one_narrowing_and_goes_stale_with_it(box):
+    box.config(f"{STRICT}exclude = ['vendor/']").defence(*ADOPT)
+    assert box.pytest("--defence-only", "-n", "2").ids[ITEM] == "passed"
+    box.config(f"{STRICT}exclude = ['src/', 'vendor/']")
+    assert said(box) == ['every validator is narrowed by exclude = "src/"']
+    assert failures(box.config(STRICT).check()) == {"defence-record.toml::record"}
+    done = box.write(exception("defence.narrowing", "defence.toml")).defence("check")
+    assert (done.returncode, "message: is required" in done.stderr) == (2, True)
+
+
+def test_strict_itself_cannot_be_narrowed_and_judges_unsaved_text(box):
+    assert (
+        box.config(f"{STRICT}[validators.strict]\nenabled = false").defence("list").returncode == 2
+    )
+    text = f"{STRICT}[validators.jsonlint]\nopt_in = true\n"
+    assert failures(box.config(STRICT).check("--stdin-path", "defence.toml", stdin=text)) == {ITEM}
+
+
+def test_under_strict_a_comment_is_forbidden_and_a_mark_excuses_nothing(box):
+    box.config(f"{STRICT}[validators.ruff]").write({"a.py": "a = 1  # noqa\n"})
+    hook = "def pytest_collection_modifyitems(items):\n    [i.add_marker('skip') for i in items]\n"
+    done = box.write({"conftest.py": hook}).pytest("--defence-only")
+    assert done.ids["a.py::suppressions"] == "failed"
+
+
+IGNORES = {
+    "actionlint": (".github/actionlint.yaml", "paths: {'**': {ignore: [HUSH]}}"),
+    "ansible-lint": (".ansible-lint", "skip_list: [HUSH]"),
+    "bandit": (".bandit", "[bandit]\nskips = HUSH"),
+    "cargo-check": ("Cargo.toml", "[lints.rust]\nHUSH = 'allow'\nunused = 'deny'"),
+    "eslint": (".eslintrc.json", '{"rules": {"HUSH": ["off"], "semi": ["error", "never"]}}'),
+    "flake8": ("tox.ini", "[flake8]\nper-file-ignores =\n  a.py: HUSH\nmax-line-length = 9"),
+    "gitleaks": (".gitleaks.toml", "[[allowlists]]\npaths = ['HUSH']"),
+    "hadolint": (".hadolint.yaml", "ignored: [HUSH]"),
+    "markdownlint": (".markdownlint.jsonc", '{"HUSH": false, // Why.\n"MD013": {"tables": false}}'),
+    "mypy": (
+        "pyproject.toml",
+        "[tool.mypy]\nwarn_unused_ignores = true\nignore_errors = false\n"
+        "[[tool.mypy.overrides]]\nmodule = 'HUSH'\nignore_errors = true",
+    ),
+    "phpmd": ("phpmd.xml", "<ruleset><exclude-pattern>HUSH</exclude-pattern></ruleset>"),
+    "phpstan": ("phpstan.neon", "parameters:\n\tignoreErrors:\n\t\t- '#HUSH#'\n\tlevel: 9\n"),
+    "prettier-check": (".prettierignore", "# Built.\n\nHUSH\n"),
+    "psr": ("phpcs.xml", '<ruleset><rule ref="PSR12"><exclude name="HUSH"/></rule></ruleset>'),
+    "pylint": (".pylintrc", "[MESSAGES CONTROL]\ndisable = HUSH"),
+    "pyright": ("pyrightconfig.json", '{"reportHUSH": "none", "reportUnusedImport": true}'),
+    "ruff": ("lib/ruff.toml", "[lint]\nselect = ['F']\nper-file-ignores = {'a.py' = ['HUSH']}"),
+    "shellcheck": (".shellcheckrc", "shell=sh\ndisable=HUSH"),
+    "stylelint": (".stylelintrc", '{"rules": {"HUSH": null, "block-no-empty": true}}'),
+    "tsc-check": ("tsconfig.json", '{"exclude": ["HUSH"], "compilerOptions": {"strict": true}}'),
+    "ty": ("ty.toml", "[rules]\nHUSH = 'ignore'"),
+    "yamllint": (".yamllint", "rules: {HUSH: disable, colons: enable}"),
+}
+
+
+@pytest.mark.parametrize("role", ["check", "defence"])
+def test_an_ignore_in_a_tool_s_own_config_is_listed_and_for_a_defence_a_finding(box, role):
+    box.config(STRICT + "".join(f"validators.{name}.role = '{role}'\n" for name in IGNORES))
+    box.write(dict(IGNORES.values()) | {"lib/a.py": "", "unused/ruff.toml": "exclude = ['a']"})
+    rows = listed(box)
+    assert [(each["of"], each["file"]) for each in rows] == [
+        (n, f) for n, (f, _) in IGNORES.items()
+    ]
+    assert all("HUSH" in each["setting"] and "level" not in each["setting"] for each in rows)
+    messages = [each for each in said(box, "--select", "strict") if "narrowed" in each]
+    assert messages == [each["message"] for each in rows if role == "defence"]
+
+
+def test_each_recipe_lists_the_config_with_which_its_real_tool_ignores_a_file():
+    for recipe in (each for each in map(bundled, BUNDLED) if isinstance(each, Recipe)):
+        for file, text in recipe.examples.table("ignored").data.items():
+            routes = [each for each in map(Route.parse, recipe.ignores) if each.files.matches(file)]
+            assert any("example" in each for each in ignored_by(routes, file, text)), recipe.name
+
+
+def test_a_config_that_is_named_or_cannot_be_read_is_not_passed_over(box):
+    box.config("validators.ruff.args = '--config=ci.toml'\n[validators.eslint]\n[validators.ty]")
+    program = "export default [{ ignores: ['gen/'], rules: { 'no-undef': 'off' } }]"
+    box.write({"ci.toml": "lint.ignore = ['F401']", "eslint.config.js": program, "ty.toml": "["})
+    text = box.defence("list").stdout
+    for expected in ('"F401" in ci.toml', "['gen/']", "'no-undef': 'off'", "this program sets"):
+        assert expected in text
+    assert "ty is narrowed by a config that could not be read" in text
+
+
+@given(
+    st.sampled_from(["a.toml", "a.json", "a.yml", ".arc"]),
+    st.text("[]{}a:=,-&*\"' \n#", max_size=30),
+)
+def test_any_text_can_be_read_for_ignores(file, text):
+    routes = [Route.parse("*:*"), Route.parse("*:*.a={off,!*}")]
+    assert all(isinstance(each, str) and each for each in ignored_by(routes, file, text))
+
+
+def test_an_ast_grep_rule_needs_a_note_and_an_entry_for_each_limit(box):
+    need("ast-grep")
+    box.config(f"{STRICT}[validators.ast-grep]").write(
+        SG | {"sg/a.yml": NO_PRINT, "a.py": "print(1)"}
+    )
+    assert places(box.check().results[ITEM]) == [("defence.undocumented", None, None)]
+    assert box.defence("explain", "no-print").returncode == 1
+    assert failures(box.write({"sg/a.yml": NO_PRINT + NOTE}).commit().check()) == {"a.py::ast-grep"}
+    assert "Use logging." in box.defence("explain", "no-print").stdout
+    assert "defence explain no-print" in box.defence("list").stdout
+    box.write({"sg/a.yml": (NO_PRINT + NOTE).replace("error", "off") + "ignores: [a.py]\n"})
+    assert said(box, "--since", "HEAD") == [
+        'no-print is narrowed by ignores = "a.py" in sg/a.yml',
+        'no-print is narrowed by severity = "off" in sg/a.yml',
+    ]
+
+
+def test_a_command_is_a_defence_once_it_declares_its_identifiers_and_routes(box):
+    box.write({"a.txt": "fine  ; hush\n"})
+    assert box.tool(top=STRICT).check().code == 0
+    assert len(said(box.tool(top=STRICT, settings="role = 'defence'"))) == 2
+    declared = "role = 'defence'\nsuppressions = [';\\s*hush']\nidentifiers.T1 = 'Write good.'"
+    assert failures(box.tool(top=STRICT, settings=declared).check()) == {"a.txt::suppressions"}
+    assert "Write good." in box.defence("explain", "T1").stdout
+
+
+@pytest.mark.parametrize("why", ["", "TODO", "Keep money exact."])
+def test_a_rule_that_names_no_hazard_warns_and_fails_only_under_strict(box, why):
+    ((name, text),) = rule().items()
+    box.write({name: text.replace("It rounds.", why)})
+    checked = box.config("suppressions = 'forbid'").check()
+    (warning,) = checked.results[f"{name}::proof"]["errors"]
+    assert (checked.code, warning["code"]) == (0, "defence.undocumented")
+    assert "does not say why" in box.defence("prove").stdout
+    assert failures(box.config(STRICT).check()) == {f"{name}::proof"}
+
+
+def test_init_strict_spares_nothing_and_a_clean_project_starts_green(box):
+    box.write(rule() | {"a.py": "a = 1\n", "tests/fixtures/bad.json": "{"})
+    assert "record adopt" in box.defence("init", "--strict").stdout
+    assert json.loads(box.defence("list", "--format", "json").stdout)["suppressions"] == "strict"
+    assert failures(box.check()) == {"tests/fixtures/bad.json::jsonlint"}
+    checked = box.write({"tests/fixtures/bad.json": "{}"}).check()
+    assert (checked.code, checked.statuses()[ITEM]) == (0, "clean")
+    assert "defence explain strict" in (box.root / "AGENTS.md").read_text()
