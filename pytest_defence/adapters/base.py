@@ -280,7 +280,7 @@ class Adapter(ABC):
     def explains(self, code: str, batch: Batch) -> bool:
         """Whether ``explain`` has a page for an identifier that the tool has just printed.
 
-        It is asked for each finding, so it starts no program. In doubt the answer is no.
+        It is asked for each finding, so it does not start the tool. In doubt the answer is no.
         """
         return type(self).explain is not Adapter.explain and bool(re.fullmatch(self.codes, code))
 

@@ -18,7 +18,7 @@ from pytest_defence.tree.globs import Globs, expand
 _PROGRAM = re.compile(r"\.(?:[cm]?[jt]s|php|py)$")
 _SCOPES = ("module", "files", "include", "includes", "root", "sub-config", "matches")
 """In one of a list of tables, the keys that say which files the others are for."""
-_MOST_SETTINGS = 100_000  # YAML's aliases can make a few lines stand for any number.
+_MOST_ALIASES = 30  # With more, a few lines of YAML can stand for any number of settings.
 
 
 class Route(NamedTuple):
@@ -62,7 +62,8 @@ def spelled(key: str, value: object, *, singly: bool = False) -> Iterator[str]:
     items = list(value) if singly and isinstance(value, list | tuple) else [value]
     if any(str(each).startswith("!") for each in items):
         items = [value]
-    return (f"{key} = {json.dumps(each, ensure_ascii=False, default=str)}" for each in items)
+    values = (json.dumps(each, ensure_ascii=False, default=str, skipkeys=True) for each in items)
+    return (f"{key} = {each}" for each in values)
 
 
 def _opaque(what: str, text: str) -> str:
@@ -72,9 +73,7 @@ def _opaque(what: str, text: str) -> str:
 
 
 def _by_keys(routes: Sequence[Route], data: object) -> Iterator[str]:
-    for count, (key, value, scope) in enumerate(_settings(data, "", "")):
-        if count > _MOST_SETTINGS:
-            raise ValueError
+    for key, value, scope in _settings(data, "", ""):
         for route in routes:
             if any(_is_named(key, each) for each in route.keys) and _is_set(route, value):
                 singly = not (route.values or re.search(r"(?i)(?:include|select|files)s?$", key))
@@ -138,6 +137,8 @@ def _yaml(text: str) -> Any:
     import yaml
 
     try:
+        if sum(isinstance(each, yaml.AliasToken) for each in yaml.scan(text)) > _MOST_ALIASES:
+            raise ValueError
         return yaml.safe_load(text)
     except yaml.YAMLError as error:
         raise ValueError from error

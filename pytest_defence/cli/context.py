@@ -12,7 +12,6 @@ import os
 from pathlib import Path
 
 from pytest_defence.rules.context import ContextCheck, write_context
-from pytest_defence.system.files import read_if_present
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -29,10 +28,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def refresh(workspace: Workspace) -> None:
-    """Bring each project's region up to date, where it has one, and say which have changed."""
+    """Bring each project's region up to date, where it has one, and say so."""
     for project in workspace.projects.values():
-        if ContextCheck.name in project.validators:
-            before = read_if_present(project.root / project.config.context_file)
+        adapters = (each.adapter for each in project.validators.values())
+        if any(isinstance(it, ContextCheck) and not it.is_current(project.tree) for it in adapters):
             path = write_context(project.config, project.validators, project.rules)
-            if read_if_present(path) != before:
-                print(f"Refreshed the instructions in {flatten(os.path.relpath(path))}.")
+            print(f"Refreshed the instructions in {flatten(os.path.relpath(path))}.")

@@ -26,7 +26,6 @@ from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.checker import Checker, at_home
 from pytest_defence.engine.plan import Plan, within
-from pytest_defence.engine.runners import detectors_of, then_runners
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
@@ -68,8 +67,13 @@ def execute(
             stop = Cancellation(parent=cancelled)
             yield from (yield from _execute(configs, part, stop, cores or cpu_count()))
 
-    first = detectors_of(plan)
-    yield from run(plan) if first is plan else then_runners(plan, run(first), run)
+    parts = (plan, *plan.parts.values())
+    if any(each.is_stopped_by for part in parts for each in part.validators.values()):
+        from pytest_defence.engine.runners import detectors_of, then_runners
+
+        yield from then_runners(plan, run(detectors_of(plan)), run)
+    else:
+        yield from run(plan)
 
 
 def _execute(

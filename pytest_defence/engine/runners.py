@@ -16,8 +16,7 @@ def detectors_of(plan: Plan) -> Plan:
 
     An edit is judged by what it changes, so there a finding that it did not bring holds up nothing.
     """
-    validators = (v for part in (plan, *plan.parts.values()) for v in part.validators.values())
-    if plan.request.edit or not any(each.is_stopped_by for each in validators):
+    if plan.request.edit:
         return plan
     first = [pair for pair in plan.pairs if not plan.validator(pair).is_stopped_by]
     return plan.only(first) if 0 < len(first) < len(plan.pairs) else plan

@@ -66,12 +66,12 @@ def explain(workspace: Workspace, identifier: str) -> str | None:
 
 @lru_cache
 def explains(validator: Validator, identifier: str) -> bool:
-    """Whether ``explain`` has a page for what a validator has printed. It starts no program."""
+    """Whether ``explain`` has a page for what a validator has printed. It starts no tool."""
     if isinstance(validator.adapter, BuiltIn) or identifier == validator.name:
         return True
     if identifier.startswith("defence.") or identifier in _SAME_AS:
         return bool(own_page(identifier))
-    with contextlib.suppress(NotInstalled, UsageError, OSError):
+    with contextlib.suppress(NotInstalled, ToolFault, UsageError, OSError):
         return bool(_from_config(validator, identifier)) or validator.adapter.explains(
             identifier, validator.batch()
         )

@@ -68,13 +68,10 @@ def write_context(
 
 
 def _with_region(data: bytes, fresh: bytes) -> bytes:
-    """One that says the same is kept, since a formatter may have been at it."""
     newline = b"\r\n" if b"\r\n" in data else b"\n"
     fresh = fresh.replace(b"\n", newline)
     if span := _span(data):
-        start, end = span
-        is_current = _words(data[start:end]) == _words(fresh)
-        return data if is_current else data[:start] + fresh + data[end:]
+        return data[: span[0]] + fresh + data[span[1] :]
     head = data or _TITLE
     return head + newline * (1 if head.endswith(b"\n") else 2) + fresh + newline
 
@@ -93,6 +90,9 @@ class ContextCheck(BuiltIn):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {self._file: self._judge(batch.read(self._file))}
+
+    def is_current(self, tree: Tree) -> bool:
+        return self._judge(tree.read(self._file)) == CLEAN
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         old = batch.read(self._file)

@@ -102,7 +102,9 @@ def test_a_project_keeps_the_ignore_file_of_its_workspace(box):
 def test_markdownlint_takes_the_nearest_packages_config(box):
     need("markdownlint")
     box.config("[validators.markdownlint]")
-    box.write({".markdownlint.json": '{"default": false}', "own/.markdownlint.json": "{}"})
+    box.write(
+        {".markdownlint.json": '{"default": false, "MD009": true}', "own/.markdownlint.json": "{}"}
+    )
     box.write({"own/package.json": "{}", "own/a.md": "#A\n"})
     box.write({"web/package.json": "{}", "web/a.md": "#A\n", "web/.markdownlintignore": "x\n"})
     assert verdicts(box, "markdownlint") == {"own/a.md": "finding", "web/a.md": "clean"}
@@ -178,7 +180,9 @@ class TestCache:
         box.write({config: json.dumps({"extends": extended}), file: LINTERS[name].bad})
         for strict, expected in [(False, "clean"), (True, "finding")]:
             rules = {"color-named": "never", "block-no-empty": strict or None}
-            settings = {"rules": rules} if name == "stylelint" else {"default": strict}
+            settings = (
+                {"rules": rules} if name == "stylelint" else {"default": strict, "MD009": True}
+            )
             box.write({base: json.dumps(settings)})
             assert verdicts(box, name, file) == {file: expected}
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pytest_defence.adapters.ignores import Route, ignored_by
@@ -167,6 +167,8 @@ def test_a_config_that_is_named_or_cannot_be_read_is_not_passed_over(box):
     st.sampled_from(["a.toml", "a.json", "a.yml", ".arc"]),
     st.text("[]{}a:=,-&*\"' \n#", max_size=30),
 )
+@example("a.yml", "a: [{2020-01-01: 2}, b]")
+@example("a.yml", "a: &a [*a]")
 def test_any_text_can_be_read_for_ignores(file, text):
     routes = [Route.parse("*:*"), Route.parse("*:*.a={off,!*}")]
     assert all(isinstance(each, str) and each for each in ignored_by(routes, file, text))
