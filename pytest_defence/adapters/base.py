@@ -20,10 +20,19 @@ from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias, TypeVar, final
 
 from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
-from pytest_defence.config.settings import Scope, Settings
+from pytest_defence.config.settings import Role, Scope, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Patch, Severity, Verdict
+from pytest_defence.model import (
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Patch,
+    Severity,
+    Skipped,
+    Verdict,
+)
 from pytest_defence.system import process
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.git import repository_root
@@ -101,6 +110,9 @@ class Adapter(ABC):
     """What it requires of a file, in one line."""
     clean_means: str | None = None
     """A limit of a pass that users could overlook."""
+    role: Role = "check"
+    """``runner`` if it executes the project's code. ``defence`` only if the project can write rules
+    for it, each identifier resolves offline, and every way to silence it is declared."""
 
     tool: str | None = None
     """The program that ``Batch.run`` starts."""
@@ -186,6 +198,9 @@ class Adapter(ABC):
     """Regular expressions for the comments that silence the tool, such as ``#\\s*noqa``."""
     baselines: Sequence[str] = ()
     """Globs for the files in which the tool itself records findings to ignore."""
+    ignores: Sequence[str] = ()
+    """Where its own config can silence it: a glob for an ignore file, or ``GLOB:KEY``, with
+    ``=VALUE`` if only that counts, or ``GLOB:re:PATTERN``. See docs/recipes.md."""
 
     @abstractmethod
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -261,6 +276,13 @@ class Adapter(ABC):
     def explain(self, code: str, batch: Batch) -> str | None:
         """The tool's own offline documentation for an identifier, if it has any."""
         return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        """Whether ``explain`` has a page for an identifier that the tool has just printed.
+
+        It is asked for each finding, so it does not start the tool. In doubt the answer is no.
+        """
+        return type(self).explain is not Adapter.explain and bool(re.fullmatch(self.codes, code))
 
 
 class ReadOnlyTool(Adapter):
@@ -604,6 +626,11 @@ class Batch:
         places += [*own, f"{top}/node_modules/.bin", f"{top}/vendor/bin"]
         last = [f"{each}/{bin}" for each in self.packages[len(below) :] for bin in TOOL_DIRECTORIES]
         return os.pathsep.join([*places, os.environ.get("PATH", os.defpath), *last])
+
+
+def idle(adapter: Adapter) -> Skipped:
+    """For a file that a tool passed with every rule off."""
+    return Skipped(f"every rule of {adapter.name} is turned off for it", ignored=True)
 
 
 def parse_version(text: str) -> tuple[int, ...] | None:

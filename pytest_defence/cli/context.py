@@ -11,7 +11,7 @@ import argparse
 import os
 from pathlib import Path
 
-from pytest_defence.rules.context import write_context
+from pytest_defence.rules.context import ContextCheck, write_context
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -25,3 +25,12 @@ def run(args: argparse.Namespace) -> int:
     path = write_context(project.config, project.validators, project.rules)
     print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
     return 0
+
+
+def refresh(workspace: Workspace) -> None:
+    """Bring each project's region up to date, where it has one, and say so."""
+    for project in workspace.projects.values():
+        adapters = (each.adapter for each in project.validators.values())
+        if any(isinstance(it, ContextCheck) and not it.is_current(project.tree) for it in adapters):
+            path = write_context(project.config, project.validators, project.rules)
+            print(f"Refreshed the instructions in {flatten(os.path.relpath(path))}.")

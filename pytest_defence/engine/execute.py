@@ -61,9 +61,19 @@ def execute(
     ``configs`` are by project. The files that a verdict names are still its project's own.
     """
     clear_abandoned()
-    if plan.pairs:
-        stop = Cancellation(parent=cancelled)
-        yield from (yield from _execute(configs, plan, stop, cores or cpu_count()))
+
+    def run(part: Plan) -> Generator[Result, None, None]:
+        if part.pairs:
+            stop = Cancellation(parent=cancelled)
+            yield from (yield from _execute(configs, part, stop, cores or cpu_count()))
+
+    parts = (plan, *plan.parts.values())
+    if any(each.is_stopped_by for part in parts for each in part.validators.values()):
+        from pytest_defence.engine.runners import detectors_of, then_runners
+
+        yield from then_runners(plan, run(detectors_of(plan)), run)
+    else:
+        yield from run(plan)
 
 
 def _execute(
