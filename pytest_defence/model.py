@@ -102,6 +102,8 @@ class Finding:
     """How many more the tool counted than it listed."""
     metrics: Mapping[str, object] | None = None
     diff: str | None = None
+    must_fix: bool | None = None
+    """Whether the tool itself says that the file may not be written so, if it has a view."""
 
     @property
     def count(self) -> int:

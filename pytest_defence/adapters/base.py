@@ -145,6 +145,8 @@ class Adapter(ABC):
 
     syntax: bool = False
     """It only parses: ``@syntax`` selects it, and its regressions undo a guarded edit."""
+    rolls_back: bool = False
+    """Its regressions undo a guarded edit too, but for a ``Finding`` whose ``must_fix`` is off."""
     scope: Scope = "file"
     """``program`` if a file's verdict depends on other files: one run for each program."""
     markers: Sequence[str] = ()

@@ -29,8 +29,17 @@ class ValidateCode(McpAdapter):
     name = "validate-code"
     match = ("*.liquid", "*.graphql", "app/**/*.yml", "modules/**/*.yml")
     summary = "The server's validate_code tool must report no error."
+    tool = "platformos-mcp-supervisor"
+    install = "npm install --save-dev @platformos/platformos-mcp-supervisor"
+    version_args = ()
+    detect = (".platformos-check.yml", "pos-module{,s}.json", "**/app/views/pages/**/*.liquid")
+    rolls_back = True
     mcp_tool = "validate_code"
     suppressions = (r"(?:#|\{%-?\s*comment\s*-?%\})\s*platformos-check-disable",)
+
+    def arguments(self, batch: Batch) -> Sequence[str]:
+        own = () if batch.settings.server else ("--project", str(batch.home / batch.settings.cwd))
+        return (*own, *super().arguments(batch))
 
     def sees(self, batch: Batch, unsaved: Sequence[str]) -> bool:
         return tuple(unsaved) == batch.files and len(unsaved) == 1
@@ -52,10 +61,13 @@ class ValidateCode(McpAdapter):
         if status in ("ok", "warning") and not (reply["errors"] or reply["must_fix_before_write"]):
             silent = [e for e in reply.get("not_checked", ()) if e["status"] == "no_verdict"]
             return NoVerdict("{validator}: {reason}".format(**silent[0])) if silent else Clean(said)
-        if status != "error" or not reply["errors"]:
+        must_fix = reply.get("must_fix_before_write") is True
+        if must_fix and not reply["errors"]:
+            said += (Diagnostic("the server refuses the file, and lists no error"),)
+        elif not must_fix and (status != "error" or not reply["errors"]):
             raise ToolFault(f"validate_code's status {status!r} disagrees with its errors")
         cut = (reply.get("truncated") or {}).get("errors")
-        return Finding(said, unlisted=cut["total"] - cut["returned"] if cut else 0)
+        return Finding(said, cut["total"] - cut["returned"] if cut else 0, must_fix=must_fix)
 
 
 def _diagnostic(batch: Batch, file: str, entry: Any, severity: Severity) -> Diagnostic:

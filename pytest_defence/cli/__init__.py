@@ -101,7 +101,9 @@ def _dispatch(argv: list[str]) -> int:
     try:
         os.getcwd()
     except OSError:
-        raise UsageError("the working directory no longer exists") from None
+        if name != "hook":
+            raise UsageError("the working directory no longer exists") from None
+        os.chdir(os.sep)  # Its payload says where the files are, and exit 2 would block the agent.
     command = import_module(f"{__name__}.{name}")
     parser = _parser(f"defence {name}", command.__doc__)
     command.configure(parser)

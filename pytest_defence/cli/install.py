@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pytest_defence.agents.hooks import AGENTS, settings
 from pytest_defence.agents.hooks.call import Agent
-from pytest_defence.cli import git_hooks
+from pytest_defence.cli import context, git_hooks
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
 from pytest_defence.text import flatten
@@ -32,19 +32,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.agent:
-        if args.fix or args.hook:
-            raise UsageError("--fix and --hook are for git's hooks, so run install again for those")
-        return _for_agent(AGENTS[args.agent])
-    args.hook = args.hook or "pre-commit"
+    if args.agent and (args.fix or args.hook):
+        raise UsageError("--fix and --hook are for git's hooks, so run install again for those")
     if args.fix and args.hook == "pre-push":
         raise UsageError("--fix is for the pre-commit hook: what is pushed is already committed")
-    kept = git_hooks.install(args.hook, Workspace.load(Path.cwd()).root, fix=args.fix)
-    what = "push" if args.hook == "pre-push" else "commit"
-    path = flatten(os.path.relpath(git_hooks.hook_path(args.hook)))
-    print(f"Wrote {path}. Each {what} is now {'fixed and ' * args.fix}checked.")
-    if kept:
-        print(f"The hook that was there runs first, from {flatten(os.path.relpath(kept))}.")
+    workspace = Workspace.load(Path.cwd())
+    if args.agent:
+        _for_agent(AGENTS[args.agent])
+    else:
+        _for_git(args.hook or "pre-commit", workspace.root, fix=args.fix)
+    context.refresh(workspace)
     return 0
 
 
@@ -54,9 +51,17 @@ def agent_root() -> Path:
     return top if (top / ".git").exists() else Workspace.load(top).root
 
 
-def _for_agent(agent: Agent) -> int:
+def _for_agent(agent: Agent) -> None:
     settings.install(agent, root := agent_root(), git_hooks.own_program())
     path = flatten(os.path.relpath(root / agent.settings))
     print(f"Wrote {path}. The edits and turns of {agent.title} are checked from its next start.")
     print("It runs a project's hooks only once you have told it to trust them.")
-    return 0
+
+
+def _for_git(hook: str, root: Path, *, fix: bool) -> None:
+    kept = git_hooks.install(hook, root, fix=fix)
+    what = "push" if hook == "pre-push" else "commit"
+    path = flatten(os.path.relpath(git_hooks.hook_path(hook)))
+    print(f"Wrote {path}. Each {what} is now {'fixed and ' * fix}checked.")
+    if kept:
+        print(f"The hook that was there runs first, from {flatten(os.path.relpath(kept))}.")

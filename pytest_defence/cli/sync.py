@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.environments import PackageSet
+from pytest_defence.cli import context
 from pytest_defence.cli.terminal import Board, is_terminal, painter, watching
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
@@ -43,9 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    workspace = Workspace.load(Path.cwd())
     validators = {
         prefix + name: validator
-        for prefix, project in Workspace.load(Path.cwd()).projects.items()
+        for prefix, project in workspace.projects.items()
         for name, validator in project.validators.items()
     }
     paint, statuses = painter(), set()
@@ -55,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
             lines = [f"{paint(f'{status:<9}', _COLOURS[status])} {flatten(subject)}"]
             lines += [f"    {flatten(line.expandtabs())}".rstrip() for line in split_lines(detail)]
             print("\n".join(map(inert, lines)), flush=True)
+    context.refresh(workspace)
     if not statuses:
         print("Nothing to install: no validator has packages.")
     elif is_terminal(sys.stdout) and "failed" not in statuses:

@@ -136,7 +136,8 @@ class Settings:
     summary: str | None = None
     """Its line in `defence list` and in the instructions for agents."""
     role: Role | None = None
-    """What it counts as under [Defence Before Fix](conformance.md)."""
+    """What it counts as under [Defence Before Fix](conformance.md#roles). A `runner` waits until
+    the others find nothing. By default the adapter says, and a `cmd` is a `check`."""
     identifiers: Texts = field(default_factory=dict)
     """Each identifier that it can print, with [its documentation](conformance.md)."""
     suppressions: Strings | None = None
@@ -147,7 +148,7 @@ class Settings:
     `delete` and `move` count as `paste`."""
     rollback_on_fail: bool | None = None
     """A regression [undoes a guarded edit](guarded-edits.md#what-rolls-back). By default, as
-    `syntax`."""
+    `syntax`; behind `validate-code`, as its server says."""
     tolerate: Strings = ()
     """Identifiers that are reported, but never undo or block an edit."""
     tier: Tier = "fast"

@@ -10,15 +10,21 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Fixes, Progress, unwatched
 from pytest_defence.model import Fixed
 from pytest_defence.system.files import Version
+from pytest_defence.system.process import Cancellation
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
 
 
 def propose(
-    workspace: Workspace, plan: Plan, *, unsafe: bool = False, progress: Progress = unwatched
+    workspace: Workspace,
+    plan: Plan,
+    *,
+    unsafe: bool = False,
+    progress: Progress = unwatched,
+    cancelled: Cancellation | None = None,
 ) -> Mending:
     """As ``mend``, but for fixes that would leave our own settings unreadable."""
-    mending = mend(workspace, plan, unsafe=unsafe, progress=progress)
+    mending = mend(workspace, plan, unsafe, progress, cancelled)
     versions = {name: Version("file", each.new) for name, each in mending.rewrites.items()}
     for name, why in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
         fixers = mending.rewrites.pop(name).fixers

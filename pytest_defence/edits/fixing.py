@@ -16,10 +16,12 @@ from typing import NamedTuple
 from pytest_defence.engine.compare import fails_to_parse
 from pytest_defence.engine.fixers import Outcome, as_fixer, take_turns, with_fix_command
 from pytest_defence.engine.plan import Plan, owner
-from pytest_defence.engine.run import Progress, unwatched
+from pytest_defence.engine.run import Progress
 from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import UsageError
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
 from pytest_defence.system.files import Version
+from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
@@ -61,15 +63,23 @@ class _File:
 
 
 def mend(
-    workspace: Workspace, plan: Plan, *, unsafe: bool = False, progress: Progress = unwatched
+    workspace: Workspace, plan: Plan, unsafe: bool, progress: Progress, stop: Cancellation | None
 ) -> Mending:
     """What the plan's fixers would make of its files. Nothing is written."""
-    return _Rounds(workspace, plan, unsafe, progress).run()
+    return _Rounds(workspace, plan, unsafe, progress, stop).run()
 
 
 class _Rounds:
-    def __init__(self, workspace: Workspace, plan: Plan, unsafe: bool, progress: Progress) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        plan: Plan,
+        unsafe: bool,
+        progress: Progress,
+        stop: Cancellation | None,
+    ) -> None:
         self._workspace, self._unsafe, self._progress = workspace, unsafe, progress
+        self._stop = Cancellation(parent=stop)
         files = _committed(plan)
         fixable = (p for p in plan.pairs if p.path in files and plan.validator(p).fixes)
         self._plan = plan.only(fixable)
@@ -85,7 +95,7 @@ class _Rounds:
 
     def run(self) -> Mending:
         raw, advance = [], self._progress("looking for fixes", self._plan.pairs)
-        for result in self._workspace.execute(self._plan):
+        for result in self._workspace.execute(self._plan, self._stop):
             raw.append(result)
             if advance:
                 advance(result)
@@ -96,6 +106,8 @@ class _Rounds:
             changed = self._take(self._together(turns))
             taken = (name for names in turns.values() for name in names)
             waiting = {name: waiting[name] for name in taken} | self._verified(changed)
+        if self._stop.is_set():
+            raise UsageError(f"nothing was fixed, since {self._stop.reason}")
         rewrites = {
             real: Rewrite(each.versions[0], each.versions[-1], tuple(dict.fromkeys(each.fixers)))
             for real, each in sorted(self._files.items())
@@ -154,7 +166,7 @@ class _Rounds:
             )
             for fixer, names in turns.items()
         ]
-        outcomes = zip(turns, take_turns(work, unsafe=self._unsafe), strict=True)
+        outcomes = zip(turns, take_turns(work, self._stop, unsafe=self._unsafe), strict=True)
         return [
             file
             for fixer, made in outcomes
@@ -228,7 +240,7 @@ class _Rounds:
 
         plan = plan.only(p for p in plan.pairs if p in self._pairs or is_wanted(plan.validator(p)))
         advance = self._progress("checking the fixes", plan.pairs)
-        said = _by_file(self._workspace.run(plan, progress=advance).results)
+        said = _by_file(self._workspace.run(plan, self._stop, advance).results)
         return {name: said.get(name, []) for name in names}
 
     def _damage(self, results: Iterable[Result]) -> dict[str, str]:

@@ -39,6 +39,7 @@ class Change:
     regressed: bool = False
     rolls_back: bool = False
     """It regressed, by more than the validator tolerates, and that undoes an edit."""
+    by: Validator | None = None
 
     @property
     def validator(self) -> str:
@@ -94,7 +95,7 @@ def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[
         )
         regressed = not repairing and _is_worse(validator, baseline, result, fresh)
         rolls_back = regressed and blocks(validator, result, baseline, fresh)
-        changes.append(Change(baseline, result, fresh, regressed, rolls_back))
+        changes.append(Change(baseline, result, fresh, regressed, rolls_back, validator))
     return changes
 
 
@@ -129,6 +130,8 @@ def blocks(
     """Whether a result forbids a write: by anything in it, or else by what ``before`` lacks."""
     verdict = result.verdict
     if not (validator.rolls_back and isinstance(verdict, Finding)):
+        return False
+    if verdict.must_fix is False and not (validator.settings.rollback_on_fail or validator.syntax):
         return False
     old = before.verdict if before and isinstance(before.verdict, Finding) else None
     if verdict.unlisted > (old.unlisted if old else 0):
@@ -181,7 +184,7 @@ def _about_the_file(result: Result) -> Result:
 def _count(result: Result | None) -> int | None:
     if result and isinstance(result.verdict, Finding):
         return result.verdict.count
-    return 0 if result and isinstance(result.verdict, Clean) else None
+    return 0 if result and (isinstance(result.verdict, Clean) or result.accepted) else None
 
 
 def fails_to_parse(validator: Validator, result: Result) -> bool:

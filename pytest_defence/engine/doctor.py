@@ -37,11 +37,13 @@ class Diagnosis(NamedTuple):
 
 def diagnose(validator: Validator, files: Sequence[str]) -> Iterator[Diagnosis]:
     """One for each copy of its tool that would run. ``files`` are all that it takes."""
+    server = validator.settings.server
+    tool = server.argv()[0] if server else validator.adapter.tool
     copies: dict[str | None, list[Batch]] = {}
     for directory, members in (validator.programs(files) or {validator.settings.cwd: []}).items():
         batch = validator.batch(members, directory)
         try:
-            copies.setdefault(validator.adapter.tool and batch.which(), []).append(batch)
+            copies.setdefault(tool and batch.which(tool), []).append(batch)
         except NotInstalled as absence:
             yield Diagnosis(validator.name, "missing", tidy(str(absence)), len(members))
     for program, batches in copies.items():

@@ -31,13 +31,13 @@ def as_fixer(tree: Tree, formatter: Formatter) -> Validator:
 
 
 def take_turns(
-    turns: Sequence[tuple[Validator, Sequence[str]]], *, unsafe: bool
+    turns: Sequence[tuple[Validator, Sequence[str]]], cancelled: Cancellation, *, unsafe: bool
 ) -> Iterator[dict[str, Outcome]]:
     """What each fixer makes of its files, as its own tree has them. Nothing there is written.
 
     One that generates other files has outcomes for those too.
     """
-    stop, cores = Cancellation(), cpu_count()
+    stop, cores = Cancellation(parent=cancelled), cpu_count()
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(cores) as pool:
         try:
             started = []

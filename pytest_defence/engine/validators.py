@@ -35,8 +35,6 @@ class BuiltIn(ReadOnlyTool):
     match: Sequence[str] = ()
     role = "defence"
     in_process = True
-    rolls_back = False
-    """A guarded edit that gives it a new finding is undone, unless the config says otherwise."""
     bookkeeping = False
     """It looks after the defences themselves, so its pass does not mean that a file was checked."""
 
@@ -96,8 +94,7 @@ class Validator:
     @property
     def rolls_back(self) -> bool:
         chosen = self.settings.rollback_on_fail
-        by_default = self.syntax or (isinstance(self.adapter, BuiltIn) and self.adapter.rolls_back)
-        return by_default if chosen is None else chosen
+        return self.syntax or self.adapter.rolls_back if chosen is None else chosen
 
     @property
     def bookkeeping(self) -> bool:

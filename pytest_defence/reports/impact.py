@@ -34,7 +34,7 @@ def lines(impact: Impact, shown: Callable[[str], str], paint: text.Paint) -> Ite
         yield from text.describe(result, shown, paint)
     if rest := impact.breaks[text.MAX_SHOWN :]:
         yield f"and {plural(len(rest), 'more pair')} with new findings"
-        yield f"    {', '.join(dict.fromkeys(shown(each.pair.path) for each in rest))}"
+        yield text.inert(f"    {', '.join(dict.fromkeys(shown(each.pair.path) for each in rest))}")
 
 
 def outline(impact: Impact) -> dict[str, Any]:

@@ -73,7 +73,7 @@ def details(
         diff = verdict.diff if isinstance(verdict, Finding) and each.new else None
         new = impact.untold(each.validator, each.new) if impact else each.new
         news = each.after._replace(verdict=Finding(new, unlisted, diff=diff))
-        yield from describe(news, shown, paint)
+        yield from describe(news, shown, paint, each.by)
     yield from (f"advice: {line}" for line in file.advice)
 
 

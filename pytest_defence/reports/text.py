@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NoReturn, cast
 
-from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.run import GapKind, Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Clean, Diagnostic, Finding, Fixed, Result, Status, diagnostics_of
@@ -133,37 +130,9 @@ def explain_command(code: str | None, name: str, validator: Validator | None) ->
 
 
 def _documents(validator: Validator, code: str) -> bool:
-    """An adapter that would ask its tool for the page is believed, since asking takes too long."""
-    with contextlib.suppress(
-        Exception
-    ):  # A page that cannot be read is no reason to lose a report.
-        if validator.settings.docs:
-            from pytest_defence.reports.explain import _from_docs
+    from pytest_defence.reports.explain import explains
 
-            if _from_docs(validator, code):
-                return True
-        try:
-            batch = cast(Batch, _DryRun(validator.batch()))
-            return not code.startswith("-") and bool(validator.adapter.explain(code, batch))
-        except _DryRun.Asked:
-            return True
-    return False
-
-
-class _DryRun:
-    """A batch that starts no tool."""
-
-    class Asked(BaseException):
-        """Not an ``Exception``, which the adapter might catch."""
-
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._batch, name)
-
-    def run(self, *args: str, **options: object) -> NoReturn:
-        raise self.Asked
+    return explains(validator, code)
 
 
 def not_checked(run: Run, paint: Paint = plain) -> list[str]:

@@ -178,3 +178,8 @@ def test_a_released_baseline_of_a_long_line_still_applies(box):
     assert box.check().code == 0
     box.write({"defence-baseline.jsonl": f'{{"version": 1}}\n{json.dumps(entry)}\n'})
     assert box.check().code == 0
+
+
+def test_an_edit_may_repair_a_file_with_an_adopted_syntax_error_in_steps(box):
+    box.write({"a.json": '{\n"a": ,\n"b": ]\n}'}).defence(*ADOPT)
+    assert box.defence("apply", "edit", "a.json", '"a": ,', '"a": 1,').returncode == 0

@@ -136,3 +136,10 @@ def test_refresh_rewrites_the_summary_of_each_project_that_has_one(box, capsys):
 def test_the_doctor_trusts_what_runs_in_process(box):
     done = box.config("[validators.hygiene]").defence("doctor")
     assert re.search(r"(?m)^hygiene +ok ", done.stdout)
+
+
+@pytest.mark.parametrize("command", ["sync", "install"])
+def test_sync_and_install_refresh_the_summary(box, command):
+    box.write(rule()).commit().defence("context")
+    assert "Refreshed" in box.write(rule("time")).defence(command).stdout
+    assert box.check().code == 0

@@ -7,6 +7,7 @@ import pytest
 
 from pytest_defence.model import Edit
 from pytest_defence.payload import read_reply
+from tests.agents.payloads import claude, send
 from tests.support import DEFENCE
 
 pytest.importorskip("mcp")
@@ -220,3 +221,36 @@ def test_validate_code_against_our_own_server(box, servers):
     assert (theirs["line"], theirs["col"]) == (ours["line"], ours["col"])
     assert servers.unsaved("validate-code", "good.json", "[") == "finding"
     assert servers.unsaved("validate-code", "bad.json", "[]") == "clean"
+
+
+@pytest.mark.parametrize(
+    ("must_fix", "settings", "lands"),
+    [
+        (True, "", False),
+        (False, "", True),
+        (True, "rollback_on_fail = false", True),
+        (False, "rollback_on_fail = true", False),
+    ],
+)
+def test_the_server_decides_the_rollback_unless_the_config_has(
+    box, servers, must_fix, settings, lands
+):
+    configure(servers, "validate-code", settings)
+    text = json.dumps(
+        OK | {"status": "error", "errors": [PROBLEM], "must_fix_before_write": must_fix}
+    )
+    box.write({"a.php": json.dumps(OK)})
+    assert (send(box, claude, "before", "a.php", None, text).returncode == 0) == lands
+    assert (box.defence("apply", "paste", "a.php", stdin=text).returncode == 0) == lands
+
+
+def test_init_detects_a_platformos_project_and_its_server_is_started(box, servers):
+    box.write({".platformos-check.yml": "", "app/views/pages/a.liquid": json.dumps(OK)})
+    assert "validate-code" in box.defence("init", "--no-agents").stdout
+    pair = "app/views/pages/a.liquid::validate-code"
+    assert "@platformos/platformos-mcp-supervisor" in box.check().reason(pair)
+    program = "node_modules/.bin/platformos-mcp-supervisor"
+    command = servers.command("mcp").replace("{python}", sys.executable)
+    (box.write({program: f'#!/bin/sh\nexec {command} "$@"\n'}).root / program).chmod(0o755)
+    assert box.check().statuses()[pair] == "clean"
+    assert servers.events("start")[0][1] == ["--project", str(box.root)]

@@ -148,7 +148,7 @@ def test_line_ends_are_those_that_every_checkout_gets(box, autocrlf, attributes,
 @pytest.mark.parametrize("project", ["", "apps/one/"])
 def test_a_tool_reads_its_staged_config(box, project):
     need("ruff")
-    strict, lax = "lint.select = ['T201']", "lint.select = []"
+    strict, lax = "lint.select = ['T201']", "lint.select = ['F']"
     box.write({f"{project}defence.toml": "[validators.ruff]", "ruff.toml": lax}).commit()
     stage(box, {f"{project}a.py": "print(1)\n"}, {"ruff.toml": strict})
     assert staged(box, cwd=project).statuses("::ruff") == {"a.py::ruff": "clean"}

@@ -47,7 +47,7 @@ def test_ruff_sees_the_real_name_and_an_extended_config(box, base):
     need("ruff")
     ignores = "[lint.per-file-ignores]\n'src/loose.py' = ['T201']"
     box.config("[validators.ruff]").write(
-        {"ruff.toml": f"extend = '{base}'\n{ignores}", base: "lint.select = ['T201']"}
+        {"ruff.toml": f"extend = '{base}'\n{ignores}", base: "lint.select = ['F', 'T201']"}
     )
     buffers = {"src/loose.py": "print(1)\n", "src/strict.py": "print(1)\n"}
     assert statuses(check(box, buffers, select=("ruff",))) == {

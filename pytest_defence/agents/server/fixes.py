@@ -31,7 +31,7 @@ def propose_fixes(options: Options, arguments: Mapping[str, object], stop: Cance
     workspace = workspace.covering([project_name(root, each.path) for each in targets])
     plan = workspace.plan(workspace.tree, Request(root, targets or None))
     unsafe = read_flag(arguments, "unsafe")
-    rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe)
+    rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, cancelled=stop)
     patch, files, left_out = "", list[str](), []
     prefix = git.repository_prefix(root)
     for name, rewrite in rewrites.items():
