@@ -24,6 +24,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Clean, Diagnostic, Finding, Pair, Result
 from pytest_defence.project import Project
 from pytest_defence.system.git import repository_root
+from pytest_defence.system.paths import commonpath, normpath, realpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
     """The disk or git's index, with names that start from ``cwd``."""
-    here = Path(os.path.realpath(cwd))
+    here = Path(realpath(cwd))
     if not staged:
         return Disk(here)
     from pytest_defence.tree.index import Index
@@ -183,9 +184,7 @@ def renamed(prefix: str, result: Result) -> Result:
     """A project's result, with the workspace's name for each file."""
 
     def moved(said: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
-        return tuple(
-            replace(d, file=os.path.normpath(prefix + d.file)) if d.file else d for d in said
-        )
+        return tuple(replace(d, file=normpath(prefix + d.file)) if d.file else d for d in said)
 
     verdict = result.verdict
     if isinstance(verdict, Clean | Finding) and verdict.diagnostics:
@@ -193,7 +192,7 @@ def renamed(prefix: str, result: Result) -> Result:
     return result._replace(
         pair=within(prefix, result.pair),
         verdict=verdict,
-        resolved_to=result.resolved_to and os.path.normpath(prefix + result.resolved_to),
+        resolved_to=result.resolved_to and normpath(prefix + result.resolved_to),
         notes=moved(result.notes),
         accepted=moved(result.accepted),
     )
@@ -202,7 +201,7 @@ def renamed(prefix: str, result: Result) -> Result:
 def _around(paths: Sequence[Path], tree: Tree) -> list[Config]:
     """The config above all of ``paths``. If there is none: the defaults, and each one's nearest."""
     directories = {path if tree.kind(path) == "directory" else path.parent for path in paths}
-    shared = Path(os.path.commonpath(directories))
+    shared = Path(commonpath(directories))
     if (above := load_config(shared, tree)).source:
         return [above]
     return [Config(repository_root(shared)), *_nearest(directories, shared, tree)]

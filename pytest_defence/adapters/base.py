@@ -8,7 +8,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import sys
 import threading
 from abc import ABC, abstractmethod
@@ -33,16 +32,30 @@ from pytest_defence.model import (
     Skipped,
     Verdict,
 )
-from pytest_defence.system import process
+from pytest_defence.system import process, programs
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.git import repository_root
+from pytest_defence.system.paths import (
+    abspath,
+    comparable,
+    joinpath,
+    normpath,
+    realpath,
+    relpath,
+    slashed,
+)
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, code_points, decode, split_lines
 from pytest_defence.tree import Tree
 from pytest_defence.tree.names import by_nearest
 from pytest_defence.tree.types import Types
 
-TOOL_DIRECTORIES = (".venv/bin", "venv/bin", "node_modules/.bin", "vendor/bin")
+TOOL_DIRECTORIES = (
+    f".venv/{programs.SCRIPTS}",
+    f"venv/{programs.SCRIPTS}",
+    "node_modules/.bin",
+    "vendor/bin",
+)
 """Where a package keeps the tools that it has installed."""
 _T = TypeVar("_T")
 INSTALLERS = {
@@ -352,7 +365,7 @@ class Batch:
 
     def on(self, tree: Tree) -> Batch:
         """The same batch in another copy of the project."""
-        cwd = os.path.normpath(tree.root / os.path.relpath(self.cwd, self.root))
+        cwd = normpath(tree.root / relpath(self.cwd, self.root))
         return replace(self, tree=tree, cwd=Path(cwd))
 
     def once(self, work: Callable[[Batch, str], _T], about: str) -> _T:
@@ -363,18 +376,16 @@ class Batch:
         return answer
 
     def has(self, file: str) -> bool:
-        return self.path(file) in self._by_path
+        return comparable(self.path(file)) in self._by_path
 
     def path(self, file: str) -> str:
         """A file's absolute path."""
-        path = f"{self.root}/{file}"
-        return os.path.normpath(path) if "/." in path or "//" in path or file[-1:] in "/" else path
+        path = f"{slashed(self.root)}/{file}"
+        return normpath(path) if "/." in path or "//" in path or file[-1:] in "/" else path
 
     def arg(self, file: str) -> str:
         """A file's name for the command line, where no tool takes it for an option."""
-        return "./" + (
-            file if self.cwd == self.root else os.path.relpath(self.path(file), self.cwd)
-        )
+        return "./" + (file if self.cwd == self.root else relpath(self.path(file), self.cwd))
 
     @property
     def args(self) -> list[str]:
@@ -405,7 +416,9 @@ class Batch:
             name = self.pinned_python(tool or self.adapter.tool or "")
             if name == environment.python:
                 return name
-            if "/" not in name and (found := shutil.which(name, path=environment.search_path)):
+            if not programs.is_path(name) and (
+                found := programs.find(name, environment.search_path)
+            ):
                 return found
         return self._unpinned(tool)
 
@@ -457,30 +470,30 @@ class Batch:
             tool = (variable and self.getenv(variable)) or self.adapter.tool
         if not tool:
             raise ToolFault(f"the adapter {self.adapter.name} declares no tool")
-        if "/" in tool:
+        if programs.is_path(tool):
             tops = (self.root, self.home)  # A mirror leaves out build directories.
             paths = (top / self.settings.cwd / os.path.expanduser(tool) for top in tops)
-            found = next((os.path.normpath(each) for each in paths if os.path.exists(each)), None)
+            found = next(filter(None, (programs.program_at(slashed(each)) for each in paths)), None)
         else:
-            found = shutil.which(tool, path=self._search_path)
+            found = programs.find(tool, self._search_path)
         if found is None:
             hint = own and self.adapter.how_to_install
             raise NotInstalled(
                 f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
             )
-        return os.path.abspath(found)
+        return abspath(found)
 
     @cached_property
     def packages(self) -> list[Path]:
         """Where environments may be: ``cwd`` in the project itself, and up to the repository."""
-        here = Path(self.tree.at_home(str(self.cwd)))
+        here = Path(self.tree.at_home(slashed(self.cwd)))
         highest = repository_root(self.tree.top)
         return [each for each in (here, *here.parents) if each.is_relative_to(highest)]
 
     def version(self) -> tuple[int, ...] | None:
         """The tool's version, if it tells one. An npm package's is read, to save starting it."""
         program = Path(self.which()).resolve()
-        if package := re.match(r".*/node_modules/(?:@[^/]+/)?[^./][^/]*", str(program)):
+        if package := re.match(r".*/node_modules/(?:@[^/]+/)?[^./][^/]*", slashed(program)):
             with contextlib.suppress(OSError, ValueError, LookupError):
                 manifest = Path(package[0], "package.json").read_bytes()
                 return parse_version(json.loads(manifest)["version"])
@@ -511,9 +524,9 @@ class Batch:
             timeout=self.settings.timeout,
             stdin=stdin,
             cancelled=self.cancelled,
-        )
+        ).with_plain_lines()
         if done.code < 0 or (ok is not None and done.code not in ok):
-            raise ToolFault(f"{os.path.basename(program)} {done.describe()}")
+            raise ToolFault(f"{programs.name_of(program)} {done.describe()}")
         return done
 
     @contextlib.contextmanager
@@ -549,17 +562,17 @@ class Batch:
 
     def find(self, reported: str) -> str | None:
         """The project-relative name of a path that the tool printed, if there is such a file."""
-        if file := self._by_path.get(reported):
+        if file := self._by_path.get(comparable(reported)):
             return file
-        path = os.path.normpath(os.path.join(self.cwd, reported))
-        if file := self._by_path.get(path):
+        path = normpath(joinpath(self.cwd, reported))
+        if file := self._by_path.get(comparable(path)):
             return file
         if not os.path.isfile(path):
             return None
-        real = os.path.realpath(path)
-        root = os.path.realpath(self.root)
+        real = realpath(path)
+        root = realpath(self.root)
         linked = self.root != self.home and not Path(real).is_relative_to(root)
-        return self._by_real_path.get(real) or os.path.relpath(real, self.home if linked else root)
+        return self._by_real_path.get(real) or relpath(real, self.home if linked else root)
 
     def locate(self, reported: str) -> str:
         """As ``find``, but a name that is no file is a ``ToolFault``."""
@@ -608,21 +621,21 @@ class Batch:
 
     @cached_property
     def _by_path(self) -> dict[str, str]:
-        paths = {self.path(file): file for file in self.files}
+        paths = {comparable(self.path(file)): file for file in self.files}
         # Some tools print U+FFFD for each byte of a name that is not UTF-8.
         odd = [path for path in paths if not path.isprintable()]
         return {os.fsencode(path).decode(errors="replace"): paths[path] for path in odd} | paths
 
     @cached_property
     def _by_real_path(self) -> dict[str, str]:
-        return {os.path.realpath(self.path(file)): file for file in self.files}
+        return {realpath(self.path(file)): file for file in self.files}
 
     @cached_property
     def _search_path(self) -> str:
         """A package's own tools come first. At the top, those beside our interpreter do."""
         if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
             return chosen
-        top, own = self.tree.top, [os.path.dirname(sys.executable), f"{sys.prefix}/bin"]
+        top, own = self.tree.top, programs.own_directories()
         below = [each for each in self.packages if top in each.parents]
         places = [f"{each}/{bin}" for each in below for bin in TOOL_DIRECTORIES]
         places += [*own, f"{top}/node_modules/.bin", f"{top}/vendor/bin"]

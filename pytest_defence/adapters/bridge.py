@@ -23,10 +23,11 @@ from pytest_defence.config.precommit import CONFIG_NAMES, Hook, as_defined, call
 from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
 from pytest_defence.model import Skipped, Verdict
-from pytest_defence.system import git
+from pytest_defence.system import git, programs
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.files import write_file
 from pytest_defence.system.locks import locked
+from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
@@ -154,13 +155,13 @@ class _RunnerSkipped(ToolFault):
 def _alone(hook: Hook, home: Path) -> dict[str, object]:
     """Its entry in a config of its own, where it runs at one known stage under one known name."""
     entry = {**hook.written.data, "name": "hook", "stages": ["manual"], "fail_fast": False}
-    repo = os.path.normpath(home / hook.repo) if hook.repo.startswith(".") else hook.repo
+    repo = normpath(home / hook.repo) if hook.repo.startswith(".") else hook.repo
     return {**hook.origin.data, "repo": repo, "hooks": [entry]}
 
 
 def _which_runner(batch: Batch) -> str:
     """One among the validator's ``packages`` comes before any other."""
-    pinned = batch.environment.contents()["bin"] if batch.environment else ()
+    pinned = batch.environment.contents()[programs.SCRIPTS] if batch.environment else ()
     for name in sorted(_RUNNERS, key=lambda each: each not in pinned):
         with contextlib.suppress(NotInstalled):
             return batch.which(name)

@@ -27,15 +27,18 @@ from pytest_defence.model import (
     Verdict,
 )
 from pytest_defence.payload import SEVERITIES, read_reply
+from pytest_defence.system.paths import joinpath, without_directory
 from pytest_defence.system.process import Completed
+from pytest_defence.system.programs import name_of
 from pytest_defence.text import split_lines
 from pytest_defence.tree.scratch import Watched
 
+_NOT_FOUND_BY_CMD = 9009
 _TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
-_NO_MODULE = re.compile(r"\S*python[\d.]*: .*?(No module named [^\s)]+)")
-_NOT_STARTED = re.compile(r"\S*python[\d.]*: can't open file")
+_NO_MODULE = re.compile(r".*?python[\d.]*(?:\.exe)?: .*?(No module named [^\s)]+)")
+_NOT_STARTED = re.compile(r".*?python[\d.]*(?:\.exe)?: can't open file")
 _NOT_COMPILED = re.compile(r'  File "(.+)", line \d+')
-_PLACE = re.compile(r"\s*([^:]+):(\d+)(?::(\d+))?:?\s*(.*)")
+_PLACE = re.compile(r"\s*((?:[A-Za-z]:[/\\])?[^:]+):(\d+)(?::(\d+))?:?\s*(.*)")
 _INTERPRETER = re.compile(r"(?:ba|da|z)?sh|node|perl|php|ruby|python[\d.]*")
 
 
@@ -97,7 +100,7 @@ class CommandAdapter(Adapter):
         if done.code == 0:
             return dict.fromkeys(batch.files, SILENT)
         if self.command.per_file or (self.command.takes_many and len(batch.files) == 1):
-            words = f"{done.stdout}\n{done.stderr}".replace(f"{batch.root}/", "").strip()
+            words = without_directory(f"{done.stdout}\n{done.stderr}", batch.root).strip()
             said = Diagnostic(words or f"exited {done.code}", code=self.name)
             return {batch.files[0]: Finding((said,))}
         unplaced = NoVerdict(f"no one file is to blame, but {self.name} {done.describe()}")
@@ -187,7 +190,12 @@ def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Com
     if absent := _NO_MODULE.match(done.stderr):
         raise NotInstalled(f"{batch.settings.name} is not installed: {absent[1]}")
     # A shell reports a missing program as 126 or 127, and a signal as 128 plus its number.
-    if 126 <= done.code < 160 or is_crash(done) or _never_started(command, batch, done):
+    if (
+        126 <= done.code < 160
+        or done.code == _NOT_FOUND_BY_CMD
+        or is_crash(done)
+        or _never_started(command, batch, done)
+    ):
         raise ToolFault(f"{batch.settings.name} {done.describe()}")
     return done
 
@@ -198,13 +206,13 @@ def _never_started(command: Command, batch: Batch, done: Completed) -> bool:
     The exit code is then one that a checker could have chosen.
     """
     program, script, *_ = (*command.argv(), "-")
-    if not _INTERPRETER.fullmatch(os.path.basename(program)):
+    if not _INTERPRETER.fullmatch(name_of(program)):
         return False
     if _NOT_STARTED.match(done.stderr):
         return True
     if script.startswith("-") or "{file" in script:
         return False
-    path = os.path.join(batch.cwd, script)
+    path = joinpath(batch.cwd, script)
     if not os.path.exists(path):  # Node finds `check.js` from `check`, so it must say so too.
         return os.path.basename(script) in done.stderr + done.stdout
     broken = _NOT_COMPILED.match(done.stderr)

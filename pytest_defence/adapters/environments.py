@@ -20,18 +20,19 @@ from typing import NamedTuple
 from pytest_defence.config.settings import NPM
 from pytest_defence.config.table import parse_toml, read_text
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
-from pytest_defence.system import process
+from pytest_defence.system import process, programs
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.files import Version, write_version
 from pytest_defence.system.locks import locked
+from pytest_defence.system.paths import abspath, realpath, slashed
 
 PYTHON_VARIABLE = "DEFENCE_PYTHON"
 _RECORD = "synced"
 _INSTALL_SECONDS = 1800
 _ELSEWHERE = "{} makes uv install elsewhere: remove its pip.target or pip.prefix"
 _SYSCONFIG = threading.Lock()  # uv asks it, and before 3.12 its first use is not thread-safe.
-_BINS = ("bin", "node_modules/.bin")
-_LISTED = (*_BINS, "lib/*/site-packages", "node_modules", "node_modules/@*")
+_BINS = (programs.SCRIPTS, "node_modules/.bin")
+_LISTED = (*_BINS, programs.LIBRARIES, "node_modules", "node_modules/@*")
 # With these, an installer takes the environment for its project, and looks at none above it.
 _OWN_PROJECT = {"pyproject.toml": "[tool.uv.workspace]\n", "package.json": '{"private": true}\n'}
 # They would choose another project or Python, or other packages than the ones asked for.
@@ -58,7 +59,7 @@ class Environment(NamedTuple):
 
     @property
     def python(self) -> str:
-        return f"{self.path}/bin/python"
+        return programs.python_in(self.path)
 
     @property
     def search_path(self) -> str:
@@ -77,7 +78,7 @@ class Environment(NamedTuple):
     def contents(self) -> dict[str, list[str]]:
         """The names of its programs and packages, by directory."""
         return {
-            str(each.relative_to(self.path)): sorted(
+            slashed(each.relative_to(self.path)): sorted(
                 name for name in os.listdir(each) if name[0] != "." and name != "__pycache__"
             )
             for pattern in _LISTED
@@ -94,7 +95,7 @@ class PackageSet(NamedTuple):
 
     @classmethod
     def of(cls, packages: Iterable[str], python: str) -> PackageSet:
-        return cls(tuple(sorted({each.strip() for each in packages})), os.path.realpath(python))
+        return cls(tuple(sorted({each.strip() for each in packages})), realpath(python))
 
     def __str__(self) -> str:
         return ", ".join(self.packages)
@@ -157,9 +158,9 @@ class PackageSet(NamedTuple):
             )
             if done.code:
                 words = f"{done.stdout}\n{done.stderr}".strip()
-                raise ToolFault(f"{os.path.basename(argv[0])} exited {done.code}\n{words}")
+                raise ToolFault(f"{programs.name_of(argv[0])} exited {done.code}\n{words}")
         unconditional = any(";" not in each for each in pypi)
-        if unconditional and not any(into.path.glob("lib/*/site-packages/*-info")):
+        if unconditional and not any(into.path.glob(f"{programs.LIBRARIES}/*-info")):
             raise ToolFault(_ELSEWHERE.format("your uv.toml"))
 
 
@@ -167,7 +168,7 @@ def _installer_variables() -> dict[str, str]:
     variables = process.environment({**dict.fromkeys(_UNSET), "NO_COLOR": "1"})
     for name, value in variables.items():
         if name.upper() in (*_PATHS, *_PATHS_OF_NPM):
-            paths = (os.path.abspath(p) if os.path.exists(p) else p for p in value.split(","))
+            paths = (abspath(p) if os.path.exists(p) else p for p in value.split(","))
             variables[name] = ",".join(paths)
     return variables
 
@@ -195,12 +196,12 @@ def _uv() -> str:
         from uv import find_uv_bin
 
         return find_uv_bin()
-    if found := shutil.which("uv"):
-        return os.path.abspath(found)
+    if found := programs.find("uv"):
+        return abspath(found)
     raise NotInstalled("uv is not installed. Install it: pip install 'pytest-defence[sync]'")
 
 
 def _npm() -> str:
-    if found := shutil.which("npm"):
-        return os.path.abspath(found)
+    if found := programs.find("npm"):
+        return abspath(found)
     raise NotInstalled("npm is not installed. It comes with Node.js")

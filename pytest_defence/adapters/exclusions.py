@@ -16,6 +16,7 @@ import tomli
 from pytest_defence.adapters.base import Batch
 from pytest_defence.config.table import Table
 from pytest_defence.model import Skipped
+from pytest_defence.system.paths import normpath, relpath
 
 
 class Exclusion(NamedTuple):
@@ -37,13 +38,13 @@ def exclusion_from(table: Table) -> Exclusion:
 def excluded(exclusion: Exclusion, batch: Batch) -> Iterator[tuple[str, Skipped]]:
     for config in exclusion.configs:
         is_inherited = config in batch.adapter.config_files
-        here = {os.path.relpath(batch.cwd, batch.root): list(batch.files)}
+        here = {relpath(batch.cwd, batch.root): list(batch.files)}
         for directory, files in (batch.by_nearest([config]) if is_inherited else here).items():
             for setting, value in _values(batch.root / directory / config, exclusion.settings):
                 why = Skipped(f"{setting} in {config} leaves it out", ignored=True)
                 with contextlib.suppress(re.error):  # The tool will say so.
                     for file in files:
-                        if _covers(value, os.path.relpath(file, directory), exclusion.is_regex):
+                        if _covers(value, relpath(file, directory), exclusion.is_regex):
                             yield file, why
 
 
@@ -79,7 +80,7 @@ def _covers(value: str, file: str, is_regex: bool) -> bool:
         return any(each and each[0] for each in found)
     return any(
         ("/" in glob and fnmatchcase(f"./{step}", glob))
-        or fnmatchcase(step if "/" in glob else os.path.basename(step), os.path.normpath(glob))
+        or fnmatchcase(step if "/" in glob else os.path.basename(step), normpath(glob))
         for glob in re.findall(r"[^,\s]+", value)
         for step in steps
     )

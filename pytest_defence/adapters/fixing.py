@@ -10,6 +10,7 @@ from pytest_defence.config.commands import Command
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Finding, NoVerdict, Patch
 from pytest_defence.payload import read_reply
+from pytest_defence.system.paths import without_directory
 from pytest_defence.system.process import Completed
 
 
@@ -40,7 +41,7 @@ class FormatCommand(FixCommand):
     def rewrite(self, batch: Batch) -> Completed:
         done = run_command(self.command, batch)
         if done.code:
-            raise ToolFault(f"it {done.describe()}".replace(f"{batch.root}/", ""))
+            raise ToolFault(without_directory(f"it {done.describe()}", batch.root))
         for verdict in (read_reply(each) for each in replies_in(done.stdout) if "ok" in each):
             if isinstance(verdict, NoVerdict):
                 raise ToolFault(verdict.reason)

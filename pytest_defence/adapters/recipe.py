@@ -33,6 +33,7 @@ from pytest_defence.model import (
     Verdict,
     says_nothing,
 )
+from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Completed
 
 # The keys that are an adapter's declarations of the same names.
@@ -176,7 +177,7 @@ class Recipe(Adapter):
             for path in filter(Path.is_file, configs)
             for pattern in self._idle_if
         ):
-            here = os.path.relpath(batch.cwd, batch.root)
+            here = relpath(batch.cwd, batch.root)
             return batch.by_nearest(self.config_files).get(here, [])
         return []
 

@@ -8,6 +8,7 @@ from typing import Any
 from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Severity
+from pytest_defence.system.paths import from_uri
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit
 
@@ -82,8 +83,6 @@ def _column(
 
 
 def _file(batch: Batch, run: Mapping[str, Any], artifact: Mapping[str, Any]) -> str | None:
-    from urllib.parse import unquote
-
     if "uri" not in artifact and "index" in artifact:
         artifact = run["artifacts"][artifact["index"]]["location"]
     if "uri" not in artifact:
@@ -91,4 +90,4 @@ def _file(batch: Batch, run: Mapping[str, Any], artifact: Mapping[str, Any]) -> 
     base = run.get("originalUriBaseIds", {}).get(artifact.get("uriBaseId"), {}).get("uri", "")
     uri = artifact["uri"] if artifact["uri"].startswith(("/", "file:")) else base + artifact["uri"]
     path = uri.removeprefix("file://").removeprefix("file:")
-    return batch.find(unquote(path, errors="surrogateescape")) or batch.locate(path)
+    return batch.find(from_uri(uri)) or batch.locate(path)

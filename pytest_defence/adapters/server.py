@@ -18,6 +18,7 @@ from pytest_defence.model import Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.servers import client
 from pytest_defence.servers.spec import Protocol, Spec
 from pytest_defence.system import process
+from pytest_defence.system.paths import normpath, slashed
 from pytest_defence.tree.disk import Disk
 
 Ask: TypeAlias = Callable[[object], Any]
@@ -57,7 +58,7 @@ class ServerAdapter(ReadOnlyTool):
 
     def path(self, batch: Batch, file: str) -> str:
         """The path by which the server knows a file."""
-        return os.path.normpath(f"{batch.home}/{file}")
+        return normpath(f"{batch.home}/{file}")
 
     def locate(self, batch: Batch, reported: str) -> str:
         """The project-relative name of a file that the server named."""
@@ -75,10 +76,10 @@ class ServerAdapter(ReadOnlyTool):
         arguments = map(at_home.pinned_python, self.arguments(at_home))
         return Spec(
             validator=settings.name,
-            project=str(batch.home),
+            project=slashed(batch.home),
             protocol=self.protocol,
             argv=[at_home.which(server and server.argv()[0]), *arguments],
-            cwd=str(at_home.cwd),
+            cwd=slashed(at_home.cwd),
             environ=at_home.environment.activated(environ) if at_home.environment else environ,
             configured=list(env),
             config_names=self.restarts_on,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Variable
 from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.system.files import walk
+from pytest_defence.system.paths import commonpath, normpath
 from pytest_defence.text import split_lines
 
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
@@ -102,8 +103,8 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
 
 def _real(batch: Batch, path: Path, workspace: Path) -> Path:
     """A workspace with no lock file is built in a tree of links."""
-    path, view = Path(os.path.normpath(path)), batch.cache_dir / "view"
-    top = os.path.commonpath([workspace.resolve(), batch.root.resolve()])
+    path, view = Path(normpath(path)), batch.cache_dir / "view"
+    top = commonpath([workspace.resolve(), batch.root.resolve()])
     return top / path.relative_to(view) if path.is_relative_to(view) else path
 
 
@@ -117,7 +118,7 @@ def _watched(batch: Batch, script: Mapping[str, Any], package: Path | None) -> I
     if not lines:  # Then any file of the package counts.
         yield UNKNOWN
     for name in (name for is_variable, name in lines if not is_variable):
-        path = Path(os.path.normpath(package / name))
+        path = Path(normpath(package / name))
         if not path.exists() or is_within(str(path), str(batch.cache_dir)):
             yield UNKNOWN  # Cargo runs the script every time.
         elif path.is_dir():

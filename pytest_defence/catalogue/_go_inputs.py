@@ -11,6 +11,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory
 from pytest_defence.catalogue._lookups import is_within, looked_at
+from pytest_defence.system.paths import normpath
 
 VARIABLES = (
     *("GO111MODULE", "GO386", "GOAMD64", "GOARCH", "GOARM", "GODEBUG", "GOENV", "GOEXPERIMENT"),
@@ -94,5 +95,5 @@ def _manifests(batch: Batch) -> Iterator[str]:
         names = (config.name, "go.sum", f"{config.name}.sum", "vendor/modules.txt")
         yield from (str(config.parent / name) for name in names)
         for each in local_modules(config) if config.is_file() else ():
-            if (path := Path(os.path.normpath(each / "go.mod"))) not in configs:
+            if (path := Path(normpath(each / "go.mod"))) not in configs:
                 configs.append(path)

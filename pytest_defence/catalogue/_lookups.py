@@ -7,15 +7,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Landmark
+from pytest_defence.system.paths import joinpath, normpath, realpath, slashed
 
 
 def repository(batch: Batch) -> str:
     """Its top, in the tree that the tool sees."""
-    return str((batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)])
+    return slashed((batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)])
 
 
 def is_within(path: str, *tops: str) -> bool:
-    return any(f"{path}/".startswith(os.path.join(top, "")) for top in tops)
+    return any(f"{path}/".startswith(joinpath(top, "")) for top in tops)
 
 
 def looked_at(
@@ -29,16 +30,16 @@ def looked_at(
     top, read = repository(batch), sorted(set(read))
     tops = (top, batch.tree.at_home(top))
     declared = (*batch.adapter.config_files, *batch.adapter.landmarks)
-    above = {os.path.join(at, n) for it in tops for at in Path(it).parents for n in declared}
+    above = {joinpath(at, n) for it in tops for at in Path(it).parents for n in declared}
     known = [*tops, *fixed, *filter(os.path.exists, above)]
     kinds: dict[str, str | None] = {"/": "/"}
     for path in (*read, *sought):
         if "\0" not in path:
-            _note(os.path.normpath(path), kinds)
+            _note(normpath(path), kinds)
     links = (path for path, kind in kinds.items() if kind is not None and os.path.islink(path))
-    known += [os.path.realpath(each) for each in links if not is_within(top, each)]
-    inside = tuple({os.path.join(each, "") for each in known})
-    around = {str(each) for place in inside for each in Path(place).parents}
+    known += [realpath(each) for each in links if not is_within(top, each)]
+    inside = tuple({joinpath(each, "") for each in known})
+    around = {slashed(each) for place in inside for each in Path(place).parents}
     names: dict[str, list[str]] = {}
     for path, kind in sorted(kinds.items()):
         directory, _, name = path.rpartition("/")

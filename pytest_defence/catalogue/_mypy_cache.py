@@ -16,7 +16,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.system.locks import lock
+from pytest_defence.system.locks import holding
+from pytest_defence.system.paths import relpath
 
 
 class Cache:
@@ -56,12 +57,12 @@ class Cache:
 @contextlib.contextmanager
 def held_cache(batch: Batch, part: int, *, afresh: bool) -> Iterator[Cache | None]:
     """The cache for one part of a program, or ``None`` if it is in use or cannot be written."""
-    program = os.fsencode(os.path.relpath(batch.cwd, batch.root))
+    program = os.fsencode(relpath(batch.cwd, batch.root))
     directory = batch.cache_dir / f"{hashlib.sha256(program).hexdigest()[:16]}-{part}"
     with contextlib.ExitStack() as stack:
         try:
             directory.mkdir(parents=True, exist_ok=True)
-            free = lock(stack.enter_context(open(directory / "lock", "wb")).fileno(), wait=False)
+            free = stack.enter_context(holding(directory, wait=False))
             cache = Cache(directory, batch.root, afresh=afresh) if free else None
         except OSError:
             cache = None

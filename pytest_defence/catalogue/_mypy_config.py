@@ -16,6 +16,7 @@ import tomli
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
+from pytest_defence.system.paths import normpath, relpath
 
 NAMES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
 
@@ -37,7 +38,7 @@ class MypyConfig:
         roots = self.roots(start) if batch.settings.match is None else ()
         reasons = {}
         for file in batch.files:
-            path, name = batch.path(file), os.path.relpath(batch.path(file), start)
+            path, name = batch.path(file), relpath(batch.path(file), start)
             steps = [name, *(name[: slash.end()] for slash in re.finditer("/", name))]
             if roots and not f"{path}/".startswith(roots):
                 reasons[file] = "not among the `files` of mypy's configuration"
@@ -69,7 +70,7 @@ class MypyConfig:
         yield from (self.directory / each for each in self.plugins if each.endswith(".py"))
         for entry in _listed(self.options.get("mypy_path", [])):
             entry = entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory))
-            yield from (cwd / each for each in os.path.expandvars(entry).split(":") if each)
+            yield from (cwd / each for each in os.path.expandvars(entry).split(os.pathsep) if each)
 
     def roots(self, cwd: Path) -> tuple[str, ...]:
         """The paths that ``files`` names, each with a slash at its end."""
@@ -78,7 +79,7 @@ class MypyConfig:
             for each in _listed(self.options.get("files", []))
         ]
         return tuple(
-            f"{os.path.normpath(cwd / name)}/"
+            f"{normpath(cwd / name)}/"
             for pattern in patterns
             for name in glob.glob(os.path.expanduser(pattern), root_dir=cwd, recursive=True)
         )

@@ -11,6 +11,7 @@ from pytest_defence.adapters.base import UNKNOWN, Batch, Input
 from pytest_defence.catalogue import _python_imports
 from pytest_defence.catalogue._mypy_config import MypyConfig
 from pytest_defence.catalogue._python import environment
+from pytest_defence.system.paths import realpath
 
 _HARMLESS_PLUGINS = {"pydantic.mypy", "pydantic.v1.mypy", "numpy.typing.mypy_plugin"}
 """They read nothing but mypy's config. Any other may read anything, as django-stubs' does."""
@@ -31,7 +32,7 @@ def declared(batch: Batch, config: MypyConfig) -> Iterator[Input]:
     yield from _python_imports.named_places(batch, "MYPYPATH", "PYTHONPATH")
     if any(batch.root.glob("__init__.py*")):  # Then it looks for modules beside the project.
         yield str(batch.root.parent)
-    for python in filter(None, (environment(batch), os.path.realpath(batch.which()))):
+    for python in filter(None, (environment(batch), realpath(batch.which()))):
         yield from _python_imports.described(python)
 
 
@@ -47,6 +48,9 @@ def consulted(
         yield UNKNOWN
         return
     python = own if pythons.get("Configured", "None") == "None" else pythons["Configured"]
-    named = (*map(str, config.named_paths(batch.cwd)), *(batch.getenv("MYPYPATH") or "").split(":"))
+    named = (
+        *map(str, config.named_paths(batch.cwd)),
+        *(batch.getenv("MYPYPATH") or "").split(os.pathsep),
+    )
     roots = {".", *filter(None, bases), *map(os.path.expanduser, named)}
     yield from _python_imports.resolution(batch, python, {*loaded, *batch.args}, roots)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.system.paths import realpath
 
 
 class Watch(NamedTuple):
@@ -31,7 +31,7 @@ class Watch(NamedTuple):
 @contextlib.contextmanager
 def watching(batch: Batch) -> Iterator[Watch]:
     with tempfile.TemporaryDirectory(prefix="defence-") as directory:
-        scratch = os.path.realpath(directory)
+        scratch = realpath(directory)
         script = json.dumps(str(Path(__file__).with_suffix(".cjs")), ensure_ascii=False)
         options = f"{batch.getenv('NODE_OPTIONS') or ''} --require {script}".lstrip()
         ours = {"NODE_OPTIONS": options, "DEFENCE_WATCH_LOG": f"{scratch}/log", "TMPDIR": scratch}

@@ -18,6 +18,7 @@ from pytest_defence.catalogue._npm_inputs import LOCK_FILES, brought_in
 from pytest_defence.catalogue._source import edit_at, option, without_options
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Fix, Patch, Skipped, Verdict
+from pytest_defence.system.paths import relpath, slashed
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines, tidy
 from pytest_defence.tree.globs import Globs
@@ -97,17 +98,17 @@ class NpmTool(ReadOnlyTool):
         """Where the tool runs, and upwards to where it is installed, unless ``cwd`` is set."""
         for directory in (batch.cwd, *batch.cwd.parents):
             yield directory
-            is_top = batch.tree.top.is_relative_to(batch.tree.at_home(str(directory)))
+            is_top = batch.tree.top.is_relative_to(batch.tree.at_home(slashed(directory)))
             if is_top or batch.settings.cwd != "." or self._has_own(batch, directory):
                 return
 
     def _has_own(self, batch: Batch, directory: Path) -> bool:
         """pnpm gives each package a link to the workspace's copy, which does not count."""
-        package = Path(batch.tree.at_home(str(directory)))
+        package = Path(batch.tree.at_home(slashed(directory)))
         copy = package / "node_modules" / self.package
         if not copy.exists():
             return (package / "node_modules/.bin" / str(self.tool)).exists()
-        return Path(str(copy.resolve()).partition("/node_modules/")[0]) not in package.parents
+        return Path(slashed(copy.resolve()).partition("/node_modules/")[0]) not in package.parents
 
     def _by_package(self, batch: Batch) -> list[Batch]:
         settings, names = batch.settings, (self.ignore_file, *self.local_configs)
@@ -139,7 +140,7 @@ class NpmTool(ReadOnlyTool):
         for directory in (d for d in outer if d in (batch.root, outer[-1]) or _is_package(d)):
             for name in self.ignore_files(batch):
                 ignores = _ignores(directory / name)
-                why = Skipped(f"ignored by {os.path.relpath(directory / name, batch.root)}")
+                why = Skipped(f"ignored by {relpath(directory / name, batch.root)}")
                 paths = {file: Path(batch.path(file)) for file in batch.files if ignores}
                 yield from (
                     (file, why)
@@ -158,7 +159,7 @@ def _ignores(file: Path) -> Globs:
 
 
 def _is_ignored(path: Path, ignores: Globs) -> bool:
-    return any(map(ignores.decide, (*(f"{each}/" for each in path.parents[:-1]), str(path))))
+    return any(map(ignores.decide, (*(f"{each}/" for each in path.parents[:-1]), slashed(path))))
 
 
 def is_before(batch: Batch, release: str) -> bool:
@@ -177,7 +178,7 @@ def run_to_file(batch: Batch, *args: str) -> tuple[Completed, str | None]:
     """Run with ``-o``, since configs and plugins print too. ``None`` if no report was written."""
     with scratch() as directory:
         report = directory / "report.json"
-        done = batch.run(*batch.settings.args, *args, "-o", str(report), *batch.args, ok=None)
+        done = batch.run(*batch.settings.args, *args, "-o", slashed(report), *batch.args, ok=None)
         return done, report.read_text("utf-8", "replace") if report.exists() else None
 
 

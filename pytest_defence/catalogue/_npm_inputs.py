@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import UNKNOWN, Input
 from pytest_defence.catalogue._source import read_data
+from pytest_defence.system.paths import normpath
 
 LOCK_FILES = (
     *("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"),
@@ -68,7 +69,7 @@ def leads_to(directory: Path, name: str) -> list[Path]:
     """The files that a relative import could mean, or the workspace member that a name does."""
     if not name.startswith("."):
         return list(members(directory, [name]))
-    path = os.path.normpath(directory / name)
+    path = normpath(directory / name)
     stem = re.sub(r"\.[cm]?jsx?$", "", path)  # TypeScript imports a source by its output's name.
     files = (f"{each}{ending}" for each in (stem, f"{path}/index") for ending in _ENDINGS)
     return [Path(each) for each in (path, *files) if not os.path.isdir(each)]

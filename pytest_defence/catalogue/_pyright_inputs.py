@@ -12,6 +12,7 @@ from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.catalogue._node_watch import Watch
 from pytest_defence.catalogue._python import interpreter
 from pytest_defence.catalogue._source import option
+from pytest_defence.system.paths import normpath, realpath
 
 _MODULE = r"(?:(?:\.[^/]+)?\.(?:so|pyd|dylib)|\.pyi?|(?:-stubs)?/)"
 _ANY_MODULE = rf"(?!\.|__pycache__|.*-info/)[^/]+(?:{_MODULE}|\.(?:pth|typed|zip|egg))"
@@ -29,7 +30,7 @@ def declared(batch: Batch) -> Iterator[Input]:
 def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
     seen, python, top = watch.paths(), _python(batch), repository(batch)
     # Its own code and stubs go by its identity.
-    own = (*seen["main"], *(os.path.dirname(os.path.realpath(each)) for each in seen["main"]))
+    own = (*seen["main"], *(os.path.dirname(realpath(each)) for each in seen["main"]))
     read, listed, sought = (
         {path for path in seen[kind] if not (is_within(path, *own) or "/__pycache__" in path)}
         for kind in ("read", "list", "seek")
@@ -38,8 +39,8 @@ def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
         yield UNKNOWN
     search = _python_imports.search_path(batch, python)
     yield from _python_imports.deciding(python, search)
-    places = {os.path.normpath(each) for group in search for each in group}
-    places |= set(map(os.path.realpath, places))
+    places = {normpath(each) for group in search for each in group}
+    places |= set(map(realpath, places))
     yield from looked_at(batch, read, (listed | sought) - {python}, places)
     sources = (path for path in read if path.endswith((".py", ".pyi")) and os.path.isfile(path))
     names = sorted({name for path in sources for name in _python_imports.top_names(path)})
@@ -56,4 +57,4 @@ def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
 
 def _python(batch: Batch) -> str:
     chosen = option(batch.settings.args, "--pythonpath")
-    return os.path.normpath(batch.cwd / chosen) if chosen else interpreter(batch)
+    return normpath(batch.cwd / chosen) if chosen else interpreter(batch)

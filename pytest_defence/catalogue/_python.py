@@ -17,6 +17,7 @@ from pytest_defence.catalogue._python_project import (
 )
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Skipped
+from pytest_defence.system import programs
 
 LEADING_TYPE_IGNORE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b")
 """Before any code, this comment silences a type checker for the whole file."""
@@ -24,7 +25,7 @@ LEADING_TYPE_IGNORE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type
 
 def interpreter(batch: Batch) -> str:
     """The project's Python, which need not be the one that runs us."""
-    return environment(batch) or batch.which("python3")
+    return environment(batch) or batch.which(programs.PYTHON)
 
 
 def environment(batch: Batch, packages: Iterable[Path] | None = None) -> str | None:
@@ -37,7 +38,7 @@ def environment(batch: Batch, packages: Iterable[Path] | None = None) -> str | N
         return None
     homes = batch.packages if packages is None else packages
     places = [each / name for each in homes for name in (".venv", "venv")]
-    pythons = (f"{each}/bin/python" for each in (*places, batch.getenv("VIRTUAL_ENV")) if each)
+    pythons = (programs.python_in(each) for each in (*places, batch.getenv("VIRTUAL_ENV")) if each)
     return next(filter(os.path.exists, pythons), None)
 
 

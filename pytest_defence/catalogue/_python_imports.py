@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark
+from pytest_defence.system.paths import joinpath, normpath
 
 PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONSAFEPATH", "PYTHONUSER")
 """How the names start of the variables that change where Python looks."""
@@ -57,7 +58,7 @@ def described(python: str) -> Iterator[str]:
 def named_places(batch: Batch, *variables: str) -> Iterator[str]:
     """Where lists of directories lead, since a relative one may lead out of the repository."""
     named = (each for name in variables for each in (batch.getenv(name) or "").split(os.pathsep))
-    return (os.path.normpath(batch.cwd / each) for each in named if each)
+    return (normpath(batch.cwd / each) for each in named if each)
 
 
 def search_path(batch: Batch, python: str) -> SearchPath:
@@ -74,7 +75,7 @@ def deciding(python: str, search: SearchPath) -> Iterator[Input]:
             yield extension
             lines = (each.strip() for each in extension.read_text("utf-8").split("\n"))
             named = (each for each in lines if each and not each.startswith(("#", "import ")))
-            yield from (Landmark(os.path.normpath(os.path.join(site, each))) for each in named)
+            yield from (Landmark(normpath(joinpath(site, each))) for each in named)
 
 
 def top_names(path: str) -> set[str]:
@@ -90,10 +91,10 @@ def resolution(
     It searches ``roots``, and then wherever ``python`` would.
     """
     search = search_path(batch, python)
-    places = {os.path.normpath(batch.cwd / each) for each in (*roots, *search.paths, *search.sites)}
+    places = {normpath(batch.cwd / each) for each in (*roots, *search.paths, *search.sites)}
     yield from deciding(python, search)
     names: set[str] = set()
-    for path in sorted({os.path.normpath(batch.cwd / file) for file in files}):
+    for path in sorted({normpath(batch.cwd / file) for file in files}):
         if not os.path.isdir(path):  # Else it is a namespace package.
             yield Path(path)
             names |= top_names(path)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import tomli
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.system.paths import normpath
 
 Version = tuple[int, ...]
 
@@ -85,7 +85,7 @@ def _local(package: Path, members: dict[str, Path]) -> Iterator[Path]:
     sources = (_table(uv, "sources"), _table(data, "tool", "poetry", "dependencies"))
     for source in (each for table in sources for each in table.values()):
         if isinstance(source, dict) and "path" in source:
-            yield Path(os.path.normpath(package / source["path"]))
+            yield Path(normpath(package / source["path"]))
 
 
 def _name(requirement: str) -> str:

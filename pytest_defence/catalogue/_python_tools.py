@@ -14,6 +14,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._python import environment
 from pytest_defence.catalogue._source import read_data
 from pytest_defence.model import Clean, Skipped, Verdict
+from pytest_defence.system.paths import joinpath
 from pytest_defence.text import split_lines
 
 Sections = Mapping[str, str]
@@ -72,7 +73,7 @@ def args_without(batch: Batch, flags: Container[str], valued: Container[str]) ->
 def own_copy(batch: Batch) -> str | None:
     """The tool in the project's environment, which sees that environment's packages."""
     python = environment(batch)
-    program = python and os.path.join(os.path.dirname(python), str(batch.adapter.tool))
+    program = python and joinpath(os.path.dirname(python), str(batch.adapter.tool))
     return program if program and os.path.exists(program) else None
 
 

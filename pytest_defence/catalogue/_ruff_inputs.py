@@ -17,6 +17,7 @@ import tomli
 
 from pytest_defence.adapters.base import Batch, Landmark
 from pytest_defence.catalogue._python_imports import imported_by
+from pytest_defence.system.paths import normpath, slashed
 
 CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
 """In the order of ruff's preference."""
@@ -94,7 +95,7 @@ def roots(batch: Batch, nearest: str) -> tuple[str, ...]:
     configs += (batch.cwd / word.removeprefix("--config=") for word in args)
     for config in configs:
         bases = (*extended(config), *extended(config.resolve()))
-        configs += {Path(os.path.normpath(each)) for each in bases}.difference(configs)
+        configs += {Path(normpath(each)) for each in bases}.difference(configs)
     tables = list(filter(None, map(settings_in, configs)))
     if nearest and not args and _selects_only_indifferent(tables):
         return ()
@@ -103,8 +104,8 @@ def roots(batch: Batch, nearest: str) -> tuple[str, ...]:
     # A config that is named, or the user's own, is read as if it stood where ruff runs.
     bases = (batch.cwd, *(each.parent for each in configs if each.is_file()))
     places = {_place(base, name) for base in bases for name in names}
-    found = (p for each in places for p in (_matching(each) if "*" in str(each) else [each]))
-    return tuple(sorted(set(map(os.path.normpath, found))))
+    found = (p for each in places for p in (_matching(each) if "*" in slashed(each) else [each]))
+    return tuple(sorted(set(map(normpath, found))))
 
 
 def _selects_only_indifferent(tables: Iterable[dict[str, Any]]) -> bool:
@@ -122,7 +123,7 @@ def _place(base: Path, name: str) -> Path:
 
 
 def _matching(pattern: Path) -> Iterator[Path]:
-    return Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor)))
+    return Path(pattern.anchor).glob(slashed(pattern.relative_to(pattern.anchor)))
 
 
 @lru_cache(maxsize=2**14)

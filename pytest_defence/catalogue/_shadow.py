@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+
+from pytest_defence.system.links import is_link, link, unlink
+from pytest_defence.system.paths import nested, realpath, slashed, unnested
 
 
 class Shadow:
@@ -15,7 +18,7 @@ class Shadow:
     """
 
     def __init__(self, base: Path, top: Path) -> None:
-        self.base = str(base.resolve())
+        self.base = slashed(base.resolve())
         self._top = top
         self._opened: set[Path] = set()
         self._own: set[Path] = set()
@@ -23,11 +26,15 @@ class Shadow:
         for directory in top.parents:
             for path in (directory / "node_modules", directory / "package.json"):
                 if path.exists():
-                    self.of(path).symlink_to(path)
+                    link(path, self.of(path))
         self._open(top)
 
     def of(self, path: Path) -> Path:
-        return Path(f"{self.base}{path}")
+        return Path(nested(self.base, path))
+
+    def at_home(self, text: str) -> str:
+        """``text``, with each path in the shadow spelled as the real one."""
+        return unnested(text, self.of(self._top), self._top)
 
     def write(self, path: Path, data: bytes) -> None:
         self._vacate(path).write_bytes(data)
@@ -43,8 +50,12 @@ class Shadow:
         """A free place for a file, with no link on the way to it."""
         self._open(path.parent)
         self._own.add(path)
-        self.of(path).unlink(missing_ok=True)
+        self._clear(path)
         return self.of(path)
+
+    def _clear(self, path: Path) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            unlink(self.of(path))
 
     def _open(self, directory: Path) -> None:
         """Turn the link to a directory into a directory of links."""
@@ -57,12 +68,12 @@ class Shadow:
             if directory in self._opened:
                 return
         self._opened.add(directory)
-        self.of(directory).unlink(missing_ok=True)
+        self._clear(directory)
         self.of(directory).mkdir()
         for path in directory.iterdir() if directory.is_dir() else ():
-            real = Path(os.path.realpath(path)) if path.is_symlink() else path
+            real = Path(realpath(path)) if is_link(path) else path
             inside = real != path and real.is_relative_to(self._top)
-            self.of(path).symlink_to(self.of(real) if inside else real)
+            link(self.of(real) if inside else real, self.of(path))
             is_scope = directory.name == "node_modules" and path.name.startswith("@")
             if (is_scope or path.name == "node_modules") and path.is_dir():
                 self._open(path)

@@ -16,6 +16,7 @@ from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.catalogue._npm_inputs import strings
 from pytest_defence.catalogue._source import read_data
 from pytest_defence.catalogue._tsc_projects import Project, Trail
+from pytest_defence.system.paths import joinpath, normpath, realpath
 
 _QUOTED = re.compile(
     r"(?:^File|^Directory|^Found 'package.json' at|module location|references|real path for) "
@@ -56,7 +57,7 @@ def consulted(batch: Batch, trail: Trail) -> Iterator[Input]:
             yield from [inventory] if os.path.isdir(inventory.path) else ()
     # Its own files go by its identity, and what lies above a shadow is no part of the project.
     package = tuple(f"{os.path.dirname(each)}/" for each in own)
-    above = Path(os.path.realpath(tempfile.gettempdir()), "shadow").parents
+    above = Path(realpath(tempfile.gettempdir()), "shadow").parents
     sought -= {str(at / name) for at in above for name in ("package.json", "node_modules")}
     sought = {each for each in sought if not each.startswith(package)}
     manifests = {each for each in sought if each.endswith("/package.json")}
@@ -76,7 +77,7 @@ def _versioned(manifest: str) -> Iterator[str]:
     path = Path(manifest)
     if path.is_file() and b'"typesVersions"' in path.read_bytes():
         for each in strings((read_data(path) or {}).get("typesVersions")):
-            yield os.path.join(path.parent, os.path.dirname(each.partition("*")[0]))
+            yield joinpath(path.parent, os.path.dirname(each.partition("*")[0]))
 
 
 def _is_library(batch: Batch, path: str, top: str) -> bool:
@@ -96,7 +97,7 @@ def _traced(lines: set[str]) -> Iterator[str]:
     pairs: set[tuple[str, str]] = set()
     for name, directory in named:
         if name.startswith((".", "/")):
-            yield os.path.join(directory, name)
+            yield joinpath(directory, name)
         else:
             pairs.update((each, name) for each in _package_folders(directory, folders))
     yield from (f"{directory}/node_modules" for directory in folders if directory)
@@ -124,7 +125,7 @@ def _referenced(file: str) -> Iterator[str]:
     """A reference with no extension means the first of several files."""
     for name in map(os.fsdecode, _REFERENCE.findall(Path(file).read_bytes())):
         if not name.endswith(".ts"):
-            yield from (os.path.join(os.path.dirname(file), name + each) for each in _ENDINGS)
+            yield from (joinpath(os.path.dirname(file), name + each) for each in _ENDINGS)
 
 
 def _configs(config: Path, seen: set[Path]) -> Iterator[Input]:
@@ -141,7 +142,7 @@ def _configs(config: Path, seen: set[Path]) -> Iterator[Input]:
             places = [config.parent / name, config.parent / f"{name}.json"]
         else:
             places = list(_in_packages(config.parent, name))
-        places = [Path(os.path.normpath(each)) for each in places]
+        places = [Path(normpath(each)) for each in places]
         yield from places
         found = [each for each in places if each.name != "package.json" and each.is_file()]
         if not found:
@@ -160,9 +161,7 @@ def _in_packages(directory: Path, name: str) -> Iterator[Path]:
         if isinstance(manifest := read_data(folder / package / "package.json"), dict):
             for each in strings([manifest.get("tsconfig"), manifest.get("exports")]):
                 if each.endswith(".json") or "*" in each:
-                    pattern = os.path.normpath(
-                        re.sub(r"\*.*", "**/*.json", each.replace("*", "/*"))
-                    )
+                    pattern = normpath(re.sub(r"\*.*", "**/*.json", each.replace("*", "/*")))
                     yield from sorted((folder / package).glob(pattern))
             return
 

@@ -24,6 +24,7 @@ from pytest_defence.catalogue._shadow import Shadow
 from pytest_defence.catalogue._source import read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.files import walk
+from pytest_defence.system.paths import commonpath, joinpath, normpath, relpath, slashed
 from pytest_defence.text import split_lines
 
 ERROR = re.compile(
@@ -68,7 +69,7 @@ class Project(NamedTuple):
         return self.place(next(filter(None, places), "."))
 
     def place(self, name: str) -> Path:
-        return Path(os.path.normpath(self.path.parent / name))
+        return Path(normpath(self.path.parent / name))
 
 
 class Trail(NamedTuple):
@@ -113,7 +114,7 @@ class Compiler:
         def shown() -> Project:
             batch = self._batch
             self.trail.projects.append(Project(path, {}))  # It counts even if it is broken.
-            done = batch.run(*batch.settings.args, "-p", str(path), "--showConfig", ok=(0,))
+            done = batch.run(*batch.settings.args, "-p", slashed(path), "--showConfig", ok=(0,))
             self.trail.projects[-1] = Project(path, batch.json(done))
             return self.trail.projects[-1]
 
@@ -150,7 +151,7 @@ class Compiler:
         self.trail.built.extend(built)
         sources = [path for each in projects for path in (each.path, *each.files)]
         parents = (path.parent for path in (*sources, *built))
-        top = os.path.commonpath([repository(self._batch), *parents])
+        top = commonpath([repository(self._batch), *parents])
         with scratch() as directory:
             shadow = Shadow(directory, Path(top))
             shadow.copy(sources)
@@ -170,7 +171,7 @@ class Compiler:
             with contextlib.suppress(ToolFault, OSError):
                 member = self._project(config)
                 declares = member.options.get("composite") or member.options.get("declaration")
-                output = f"{os.path.relpath(member.output, place)}/".encode()
+                output = f"{relpath(member.output, place)}/".encode()
                 is_published = output != b"./" and output in (place / "package.json").read_bytes()
                 if declares and is_published and not member.options.get("noEmit"):
                     yield member
@@ -192,7 +193,7 @@ class Compiler:
             strays = (
                 Path(line)
                 for line in split_lines(report)
-                if line.startswith("/") and not line.startswith(shadow.base)
+                if os.path.isabs(line) and not line.startswith(shadow.base)
                 if packages_matter or "/node_modules/" not in line
             )
             if not shadow.copy(strays):
@@ -200,15 +201,17 @@ class Compiler:
 
         def with_absolute_name(error: re.Match[str]) -> str:
             name = error["file"] or ""
-            return (name and os.path.normpath(self._batch.cwd / name)) + error[0][len(name) :]
+            return (name and normpath(self._batch.cwd / name)) + error[0][len(name) :]
 
-        return ERROR.sub(with_absolute_name, report).replace(shadow.base, "")
+        return shadow.at_home(ERROR.sub(with_absolute_name, report))
 
     def _report(self, config: Path, flags: list[str], base: str = "") -> str:
         batch = self._batch
         if batch.is_kept and "--listFilesOnly" not in flags:
             flags = [*flags, "--traceResolution"]
-        done = batch.run(*batch.settings.args, "-p", str(config), *_REPORT, *flags, ok=(0, 1, 2))
+        done = batch.run(
+            *batch.settings.args, "-p", slashed(config), *_REPORT, *flags, ok=(0, 1, 2)
+        )
         report = _after_trace(done.stdout)
         if done.code and not ERROR.search(report):
             raise ToolFault(f"tsc {done.describe()}")
@@ -231,7 +234,7 @@ class Compiler:
                 flags += ["--outFile", f"{out}/{os.path.basename(bundle)}"]
                 due = due[:1]
             else:
-                flags += ["--declarationDir", str(out)]
+                flags += ["--declarationDir", slashed(out)]
             report = self._run(project, flags, users)
             written = [Path(entry) for entry in walk(out) if entry.is_file()]
             if len(written) < len(due):
@@ -252,7 +255,7 @@ def _after_trace(output: str) -> str:
 
 
 def config_at(path: Path) -> Path:
-    path = Path(os.path.normpath(path))
+    path = Path(normpath(path))
     return path / "tsconfig.json" if path.is_dir() else path
 
 
@@ -272,7 +275,7 @@ def reads(config: Path, seen: set[Path], base: Path | None = None) -> Iterator[P
         for each in (name, f"{name}.json", f"{name}/tsconfig.json"):
             path = here / each if name.startswith((".", "/")) else installed(here, each)
             if path and not path.is_dir():
-                yield from reads(Path(os.path.normpath(path)), seen, base)
+                yield from reads(Path(normpath(path)), seen, base)
     for name in strings(data.get("references")):
         yield (reference := config_at(here / name)).parent
         yield from reads(reference, seen)
@@ -280,8 +283,8 @@ def reads(config: Path, seen: set[Path], base: Path | None = None) -> Iterator[P
     options = options if isinstance(options, dict) else {}
     named = [
         *strings([data.get("files"), data.get("include"), options.get("typeRoots")]),
-        *(os.path.join(*strings(options.get("baseUrl")), p) for p in strings(options.get("paths"))),
+        *(joinpath(*strings(options.get("baseUrl")), p) for p in strings(options.get("paths"))),
     ]
     for pattern in named:
-        fixed = re.sub(r"[^/]*[*?].*", "", pattern.replace("${configDir}", str(base)))
-        yield Path(os.path.normpath(here / fixed))
+        fixed = re.sub(r"[^/]*[*?].*", "", pattern.replace("${configDir}", slashed(base)))
+        yield Path(normpath(here / fixed))

@@ -7,12 +7,13 @@ import sys
 
 import yaml12
 
-from pytest_defence.system.process import limit_memory
+from pytest_defence.system.process import children
 
 
 def main() -> None:
     """Read a JSON list of texts, and print one that says which are valid YAML 1.2."""
-    limit_memory(2**30)  # It expands aliases, and a bomb must end this process, not the machine.
+    # It expands aliases, and a bomb must end this process, not the machine.
+    children.limit_memory(2**30)
     print(json.dumps([_is_valid(text) for text in json.load(sys.stdin)]))
 
 

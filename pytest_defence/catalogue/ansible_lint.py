@@ -17,6 +17,7 @@ from pytest_defence.adapters.formatting import change_verdict
 from pytest_defence.adapters.manuals import installed
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import PERHAPS, Clean, Diagnostic, Patch, Skipped, Verdict
+from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.system.process import Completed
 
 _VIOLATIONS, _NO_FILES, _ALL_FIXED = 2, 5, 8
@@ -128,10 +129,8 @@ def _diagnostic(batch: Batch, issue: Mapping[str, Any]) -> Diagnostic:
 
 def _standing_for(batch: Batch, directory: str) -> str:
     """The file that takes a finding about a whole role: its entry point, or else its first."""
-    top = os.path.normpath(batch.cwd / directory)
+    top = normpath(batch.cwd / directory)
     entries = (f"{top}/{part}/main.{end}" for part in ("tasks", "meta") for end in ("yml", "yaml"))
-    below = (
-        os.path.join(at, name) for at, _, names in sorted(os.walk(top)) for name in sorted(names)
-    )
+    below = (joinpath(at, name) for at, _, names in sorted(os.walk(top)) for name in sorted(names))
     found = filter(None, map(batch.find, (*entries, *below)))
     return next(found, None) or batch.locate(directory)

@@ -14,6 +14,7 @@ from pytest_defence.adapters.hosts import Hosted, RuleHost
 from pytest_defence.catalogue._source import edit_at, read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.tree import Tree
 
 _ENTITY = re.compile(
@@ -49,7 +50,7 @@ class AstGrep(RuleHost):
             for settings in _documents(tree, config):
                 places = settings.get("ruleDirs")
                 for place in places if isinstance(places, list) else ():
-                    directory = os.path.normpath(os.path.join(os.path.dirname(config), str(place)))
+                    directory = normpath(joinpath(os.path.dirname(config), str(place)))
                     yield from _rules_in(tree, directory)
 
     def args_for(self, identifier: str) -> tuple[str, ...]:

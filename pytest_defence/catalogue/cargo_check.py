@@ -18,6 +18,7 @@ from pytest_defence.catalogue._cargo_inputs import CLIPPY_CONFIGS, OFFLINE, list
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.locks import locked
+from pytest_defence.system.paths import commonpath, normpath, slashed
 from pytest_defence.system.process import Completed, Deadline
 from pytest_defence.text import decode, split_lines
 
@@ -69,7 +70,7 @@ class CargoCheck(ReadOnlyTool):
                 for members in manifest.get("workspace", {}).get("members", ()):
                     yield from top.glob(f"{members}/Cargo.toml")
             for path in _path_dependencies(package, top, manifest, tests=package == batch.cwd):
-                if (path := Path(os.path.normpath(path))) not in seen:
+                if (path := Path(normpath(path))) not in seen:
                     seen.add(path)
                     waiting.append(path)
                     yield path
@@ -257,7 +258,7 @@ class _Crate:
 def build(batch: Batch, subcommand: str) -> Build:
     located = batch.run("locate-project", "--workspace", ok=(0,), env=OFFLINE)
     workspace = Path(batch.json(located)["root"]).parent
-    target = str(batch.cache_dir / "target")
+    target = slashed(batch.cache_dir / "target")
     env = {**OFFLINE, "CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
     ours = ("--all-targets", "--keep-going", "--message-format=json")
     flags = (*ours, *(each for each in batch.settings.args if each not in (*ours, *_REWRITING)))
@@ -278,7 +279,7 @@ def build(batch: Batch, subcommand: str) -> Build:
                 said = [
                     each["message"] for each in messages if each["reason"] == "compiler-message"
                 ]
-                return Build(workspace, done, said, {str(p) for c in crates for p in c.sources})
+                return Build(workspace, done, said, {slashed(p) for c in crates for p in c.sources})
     raise ToolFault("cargo keeps replaying its verdict on an earlier text")
 
 
@@ -300,7 +301,7 @@ def _manifest(batch: Batch, workspace: Path) -> Iterator[list[str]]:
         yield ["--locked"]
         return
     view, real = batch.cache_dir / "view", workspace.resolve()
-    top = Path(os.path.commonpath([real, batch.root.resolve()]))
+    top = Path(commonpath([real, batch.root.resolve()]))
     shutil.rmtree(view, ignore_errors=True)
     try:
         for directory in (real, *real.parents):
@@ -310,6 +311,6 @@ def _manifest(batch: Batch, workspace: Path) -> Iterator[list[str]]:
                 for name in set(os.listdir(directory)) - set(os.listdir(shadow)):
                     (shadow / name).symlink_to(directory / name)
         package = view / batch.cwd.resolve().relative_to(top)
-        yield ["--manifest-path", str(package / "Cargo.toml")]
+        yield ["--manifest-path", slashed(package / "Cargo.toml")]
     finally:
         shutil.rmtree(view, ignore_errors=True)

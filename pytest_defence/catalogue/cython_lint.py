@@ -10,6 +10,7 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.command import is_crash
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Finding, NoVerdict, Verdict
+from pytest_defence.system.paths import realpath
 
 _FOUND = re.compile(r"(?m)^(/.+?):(\d+):(\d+): (?:([EW]\d{3}) )?(.*)")
 _UNPARSED = re.compile(r"(?m)^Skipping file (.+?), as (it cannot be parsed.*)")
@@ -37,7 +38,7 @@ class CythonLint(ReadOnlyTool):
 
 
 def _check(batch: Batch) -> dict[str, Verdict]:
-    beside = os.path.dirname(os.path.realpath(batch.which()))
+    beside = os.path.dirname(realpath(batch.which()))
     path = os.pathsep.join([beside, batch.getenv("PATH") or os.defpath])
     # --ignore takes any number of words, so the options follow the files.
     done = batch.run(*batch.args, *batch.settings.args, env={"PATH": path})

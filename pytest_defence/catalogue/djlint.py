@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Skipped, Verdict
+from pytest_defence.system.paths import slashed
 
 _CONFIGS = ("djlint.toml", ".djlint.toml", ".djlintrc", ".djlint_rules.yaml")
 _FORMAT = "--linter-output-format=@ {filename}\t{code} {line} {message}"
@@ -50,7 +51,7 @@ class Djlint(ReadOnlyTool):
         groups: dict[Path, list[str]] = {}
         for file in batch.files:
             batch.read(file)
-            directory = batch.once(_project_of, str(Path(batch.path(file)).parent))
+            directory = batch.once(_project_of, slashed(Path(batch.path(file)).parent))
             groups.setdefault(directory, []).append(file)
         judged = (_judge(batch.only(files)) for files in groups.values())
         return {file: verdict for each in judged for file, verdict in each.items()}
@@ -97,7 +98,7 @@ def _page(code: str) -> str:
 def _readings(batch: Batch, names: Sequence[str]) -> set[tuple[str | None, ...]]:
     """Each way to take the names as the batch's files, all from one directory."""
     tops = Path(batch.path(batch.files[0])).parents
-    tried = {tuple(batch.find(str(top / name)) for name in names) for top in tops}
+    tried = {tuple(batch.find(slashed(top / name)) for name in names) for top in tops}
     return {files for files in tried if all(each and batch.has(each) for each in files)}
 
 

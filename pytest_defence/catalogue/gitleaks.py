@@ -18,6 +18,7 @@ from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.system.paths import commonpath, normpath, relpath
 
 _LEAKS = 77  # Its own code for leaks is also its code for errors.
 _FLAGS = (
@@ -83,11 +84,11 @@ class Gitleaks(ReadOnlyTool):
 
 def _target(batch: Batch) -> str:
     """A path that holds the files. It would obey the config of a directory that it is given."""
-    top = Path(os.path.commonpath([batch.path(file) for file in batch.files]))
+    top = Path(commonpath([batch.path(file) for file in batch.files]))
     while batch.cwd in top.parents and any(os.path.exists(top / n) for n in (_CONFIG, _IGNORED)):
         top = top.parent
     # With no "./" in front, which allowlists and fingerprints would not match.
-    return os.path.relpath(top, batch.cwd)
+    return relpath(top, batch.cwd)
 
 
 def _passed_over(batch: Batch, files: Sequence[str]) -> list[str]:
@@ -147,7 +148,7 @@ def _read_log(batch: Batch, log: str) -> tuple[set[str], dict[str, Verdict]]:
     scanned: set[str] = set()
     skipped: dict[str, Verdict] = {}
     for record in _LOGGED.finditer(log):
-        path = os.path.normpath(batch.cwd / _unquoted(record["path"]))
+        path = normpath(batch.cwd / _unquoted(record["path"]))
         if record["event"].lower() == "scanning path":
             scanned.add(path)
         else:

@@ -15,6 +15,7 @@ from pytest_defence.catalogue import _go_inputs
 from pytest_defence.catalogue._source import Place, edit_at, option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.system.paths import joinpath, normpath, realpath, relpath, slashed
 from pytest_defence.system.process import Completed
 from pytest_defence.text import byte_order_mark
 
@@ -65,7 +66,7 @@ class GoVet(ReadOnlyTool):
             yield from _go_inputs.declared(batch)
         elif config.suffix == ".work" or config == batch.cwd / "go.mod":
             paths = (*_go_inputs.local_modules(config), config.parent / "vendor")
-            yield from (each for each in paths if os.path.normpath(each) != str(batch.cwd))
+            yield from (each for each in paths if normpath(each) != slashed(batch.cwd))
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
         """Embedded files, C and assembly lie in a package's directory or below it."""
@@ -161,9 +162,9 @@ def _packages(batch: Batch) -> dict[str, _Package]:
     for entry in _listed(batch, f"-json={_FIELDS}"):
         if "Dir" not in entry:
             raise ToolFault(f"go list failed: {entry['Error']['Err']}")
-        name = os.path.relpath(os.path.realpath(entry["Dir"]), os.path.realpath(batch.cwd))
+        name = relpath(realpath(entry["Dir"]), realpath(batch.cwd))
         package = packages.setdefault(f"./{name}", _Package())
-        paths = [os.path.join(name, each) for key in _SOURCES for each in entry.get(key, ())]
+        paths = [joinpath(name, each) for key in _SOURCES for each in entry.get(key, ())]
         package.files.update(file for file in map(batch.find, paths) if file and batch.has(file))
         package.names.add(entry.get("ImportPath", "").partition(" ")[0])
         package.has_inner_tests |= bool(entry.get("TestGoFiles"))
@@ -186,7 +187,7 @@ def _stopped_by(batch: Batch, done: Completed, packages: Mapping[str, _Package])
         for position, _ in _ERROR.findall(text):
             file = _place(batch, position)[0]
             for name, package in packages.items():
-                inside = os.path.normpath(batch.cwd / name) == os.path.dirname(batch.path(file))
+                inside = normpath(batch.cwd / name) == os.path.dirname(batch.path(file))
                 if inside or (header in package.imports and not file.endswith("_test.go")):
                     stopped[name] = f"{file} does not compile"
     if not stopped:

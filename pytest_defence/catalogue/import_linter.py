@@ -14,6 +14,7 @@ from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._python_tools import by_config, config_in, import_path, own_copy
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict
+from pytest_defence.system.paths import joinpath
 
 _SECTIONS = {
     "setup.cfg": r"^\[importlinter\]",
@@ -98,7 +99,7 @@ def _check(batch: Batch) -> dict[str, Verdict]:
 
 
 def _file_of(batch: Batch, roots: Sequence[str], module: str, modified: float) -> str | None:
-    stems = (os.path.join(root, *module.split(".")) for root in roots)
+    stems = (joinpath(root, *module.split(".")) for root in roots)
     for path in (stem + ending for stem in stems for ending in ("/__init__.py", ".py")):
         if os.path.isfile(path) and abs(os.path.getmtime(path) - modified) < 0.001:
             return batch.find(path)

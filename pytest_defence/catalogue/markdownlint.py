@@ -14,6 +14,7 @@ from pytest_defence.catalogue._npm import INSTALLED, NpmTool, fault, parsed, run
 from pytest_defence.catalogue._source import option, read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict, says_nothing
+from pytest_defence.system.paths import normpath, relpath
 from pytest_defence.text import position, split_lines
 
 _CONFIGS = tuple(f".markdownlint.{each}" for each in ("jsonc", "json", "yaml", "yml"))
@@ -121,7 +122,7 @@ class Markdownlint(NpmTool):
         if not option(batch.settings.args, "-c", "--config"):
             for directory in self.around(batch):
                 if found := [name for name in _CONFIGS if (directory / name).exists()]:
-                    return ["--config", os.path.relpath(directory / found[0], batch.cwd)]
+                    return ["--config", relpath(directory / found[0], batch.cwd)]
                 if (directory / ".markdownlintrc").exists():
                     break
         return []
@@ -130,7 +131,7 @@ class Markdownlint(NpmTool):
 def _settings(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
     """With what it extends. An ``extends`` that cannot be followed stays, and counts as a rule."""
     settings = data if isinstance(data := read_data(path), dict) else {"extends": True}
-    base = Path(os.path.normpath(path.parent / str(settings.get("extends"))))
+    base = Path(normpath(path.parent / str(settings.get("extends"))))
     if not base.is_file() or base in seen:
         return settings
     del settings["extends"]

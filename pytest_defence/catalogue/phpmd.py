@@ -22,6 +22,7 @@ from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.system.paths import realpath
 
 _ALWAYS_EXCLUDED = (".git", ".svn", "CVS", ".bzr", ".hg", "SCCS")
 _SUFFIXES = "php,php3,php4,php5,inc"
@@ -82,12 +83,12 @@ class PhpMd(ReadOnlyTool):
         files: dict[str, str] = {}  # By the path that phpmd is given.
         with tempfile.TemporaryDirectory(dir=_place_for_copies(batch, dropped)) as scratch:
             for number, file in enumerate(batch.files):
-                path = os.path.realpath(batch.path(file))
+                path = realpath(batch.path(file))
                 if why := dropped(batch.tree.at_home(path)):
                     verdicts[file] = Skipped(why)
                     continue
                 if dropped(path) or _MISREAD.search(path) or path in files:
-                    copy = f"{os.path.realpath(scratch)}/{number}{os.path.splitext(path)[1]}"
+                    copy = f"{realpath(scratch)}/{number}{os.path.splitext(path)[1]}"
                     path = shutil.copyfile(path, copy)
                 if dropped(path) or _MISREAD.search(path):
                     verdicts[file] = NoVerdict("phpmd can read neither its path nor a copy's")
@@ -133,7 +134,7 @@ def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None
 
 def _place_for_copies(batch: Batch, dropped: Callable[[str], str | None]) -> str:
     """A ruleset that excludes the project's own ``tmp`` excludes the system's too."""
-    place = os.path.realpath(tempfile.gettempdir())
+    place = realpath(tempfile.gettempdir())
     if dropped(f"{place}/0.php"):
         os.makedirs(place := str(batch.cache_dir), exist_ok=True)
     return place

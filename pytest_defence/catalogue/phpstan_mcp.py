@@ -13,6 +13,7 @@ from pytest_defence.catalogue._php_servers import PhpServer
 from pytest_defence.catalogue.phpstan import PhpStan, diagnostic
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Finding, Skipped, Verdict
+from pytest_defence.system.paths import normpath
 
 _PATHS = "PHPSTAN_MCP_PATHS"
 
@@ -29,7 +30,7 @@ class PhpStanMcp(PhpServer):
     def decline(self, batch: Batch, file: str) -> Skipped | None:
         listed = re.split(f"[,{os.pathsep}]", batch.getenv(_PATHS) or "")
         cwd, path = batch.home / batch.settings.cwd, Path(self.path(batch, file))
-        roots = [os.path.normpath(cwd / each.strip()) for each in listed if each.strip()]
+        roots = [normpath(cwd / each.strip()) for each in listed if each.strip()]
         if roots and not any(map(path.is_relative_to, roots)):
             return Skipped(f"it is outside {_PATHS}")
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping
@@ -12,6 +11,7 @@ from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import problem
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Severity, Skipped, Verdict
+from pytest_defence.system.paths import realpath
 from pytest_defence.system.process import Completed
 
 _WRITE_NOTHING = ("--do-not-cache-result", "--no-coverage", "--no-logging")
@@ -72,7 +72,7 @@ def _is_placeholder(case: ElementTree.Element) -> bool:
 
 
 def _without_report(batch: Batch, file: str, done: Completed) -> Verdict:
-    path = re.escape(os.path.realpath(batch.path(file)))
+    path = re.escape(realpath(batch.path(file)))
     words = f"{done.stdout}\n{done.stderr}"
     unparsed = re.search(rf"ParseError: (.*) in {path}:(\d+)", words) or re.search(
         rf"Message: +(syntax error.*)\nLocation: {path}:(\d+)", words

@@ -12,6 +12,7 @@ from pytest_defence.catalogue._php import configured
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Patch, Skipped, Verdict
+from pytest_defence.system.paths import joinpath
 
 _LEFT_OUT = Skipped("phpcs ignores it: by its ruleset, its name or a phpcs:ignoreFile comment")
 
@@ -67,7 +68,7 @@ class Psr(ReadOnlyTool):
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         directory, name = os.path.split(batch.which())
-        sibling = os.path.join(directory, name.replace("phpcs", "phpcbf"))
+        sibling = joinpath(directory, name.replace("phpcs", "phpcbf"))
         phpcbf = sibling if "phpcs" in name and os.path.exists(sibling) else "phpcbf"
         flags = (*_standard(batch), *batch.settings.args, "--no-colors", "--no-cache")
         with batch.rewriting() as patches:

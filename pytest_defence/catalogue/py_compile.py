@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from pytest_defence.catalogue import _python
 from pytest_defence.catalogue._python import PYTHON_VARIABLE, interpreter
 from pytest_defence.catalogue._python_project import DECLARATIONS
 from pytest_defence.model import Finding, NoVerdict, Verdict
+from pytest_defence.system.paths import realpath
 
 # It must run on any Python 3. The bytes decide, but only decoded text gives true columns.
 _SCRIPT = """
@@ -64,7 +64,7 @@ class PyCompile(ReadOnlyTool):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
         if config is None:
-            yield os.path.realpath(python := interpreter(batch))
+            yield realpath(python := interpreter(batch))
             yield batch.run("-VV", tool=python, ok=None).stdout
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:

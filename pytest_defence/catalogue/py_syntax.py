@@ -6,7 +6,6 @@ What that refuses may be newer syntax, so the project's own Python then has the 
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import sys
 import warnings
@@ -23,6 +22,7 @@ from pytest_defence.catalogue.py_compile import compiled
 from pytest_defence.config.settings import Settings
 from pytest_defence.errors import NotInstalled
 from pytest_defence.model import Finding, Skipped, Verdict
+from pytest_defence.system.paths import realpath
 from pytest_defence.text import code_points, python_encoding, split_lines
 from pytest_defence.tree import Tree
 
@@ -61,10 +61,10 @@ class PySyntax(Parser):
             for each in self._compilers:
                 yield repr(each.settings)
                 with contextlib.suppress(NotInstalled):
-                    yield os.path.realpath(_python.interpreter(each.on(batch.tree).batch()))
+                    yield realpath(_python.interpreter(each.on(batch.tree).batch()))
         wanted = declared_in(config) if config and config.name in DECLARATIONS else ()
         pythons = _candidates(batch, config or batch.root / "-", wanted)
-        yield from map(os.path.realpath, pythons)
+        yield from map(realpath, pythons)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         with warnings.catch_warnings():  # Under `-W error` a SyntaxWarning would be a finding.
@@ -129,7 +129,7 @@ def _candidates(batch: Batch, path: Path, wanted: Version) -> Iterator[str]:
     """The Pythons that may be newer than ours, for a file: its package's, then one on PATH."""
     with contextlib.suppress(NotInstalled):
         python = _python.environment(batch, _python.packages_of(batch, path))
-        if python and os.path.realpath(python) != os.path.realpath(sys.executable):
+        if python and realpath(python) != realpath(sys.executable):
             yield python
     with contextlib.suppress(NotInstalled):
         if wanted > _OURS:

@@ -20,6 +20,7 @@ from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import decode, without_json_comments
 
@@ -169,7 +170,7 @@ def _asks(batch: Batch, file: str, config: Mapping[str, Any]) -> bool:
 def _config(batch: Batch) -> dict[str, Any]:
     directories = [batch.cwd, *batch.cwd.parents]
     if named := option(batch.settings.args, "-p", "--project"):
-        project = Path(os.path.normpath(batch.cwd / named))
+        project = Path(normpath(batch.cwd / named))
         if project.is_file():
             return _load(project) or {}
         directories = [project]
@@ -191,7 +192,7 @@ def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
             config.pop("strict", None)
         for key in {"include", "exclude", "ignore", "strict"}.intersection(config):
             config[key] = [_pattern(path.parent, each) for each in config[key]]
-        base = Path(os.path.normpath(path.parent / config.get("extends", path)))
+        base = Path(normpath(path.parent / config.get("extends", path)))
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise ToolFault(f"pyright cannot use {path}: {error}") from None
     inherited = None if base in (path, *seen) else _load(base, (path, *seen))
@@ -201,6 +202,6 @@ def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
 def _pattern(directory: Path, spec: str) -> re.Pattern[str]:
     """It matches a path, and everything below it."""
     wildcards = {r"/\*\*": "(?:/[^/]+)*", r"\*": "[^/]*", r"\?": "[^/]"}
-    escaped = re.escape(os.path.normpath(directory / spec))
+    escaped = re.escape(normpath(directory / spec))
     body = re.sub(r"/\\\*\\\*(?=/|$)|\\[*?]", lambda found: wildcards[found[0]], escaped)
     return re.compile(body + "(?:/|$)")

@@ -12,6 +12,7 @@ from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, Diagnostic, Edit, Fix, Severity, Skipped, Verdict
+from pytest_defence.system.paths import normpath
 
 _WIKI = "https://www.shellcheck.net/wiki/"
 _MOST_RUN_SINGLY = 8
@@ -66,7 +67,7 @@ class ShellCheck(ReadOnlyTool):
             homes = {str(script.parent), str(source.parent)}
             tops = {batch.cwd / each.replace("SCRIPTDIR", at) for each in places for at in homes}
             for name in _sourced(text):
-                for path in {Path(os.path.normpath(top / name)) for top in tops} - seen:
+                for path in {Path(normpath(top / name)) for top in tops} - seen:
                     seen.add(path)
                     if not os.path.isdir(path):
                         yield path

@@ -14,6 +14,7 @@ from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Finding, NoVerdict, Patch, Skipped, Verdict
+from pytest_defence.system.paths import joinpath
 from pytest_defence.text import decode
 
 # No version check over the network, and no arguments but ours.
@@ -119,7 +120,7 @@ def _diagnostic(batch: Batch, directory: str, entry: Mapping[str, Any]) -> Diagn
         end_line=end["line"],
         end_col=end["column"],
         severity=entry["severity"],
-        file=batch.locate(os.path.join(directory, entry["range"]["filename"])),
+        file=batch.locate(joinpath(directory, entry["range"]["filename"])),
     )
 
 

@@ -30,6 +30,7 @@ from pytest_defence.catalogue._tsc_projects import (
 )
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import split_lines
 
 _LEADING_COMMENTS = re.compile(r"(?:#!.*)?(?:\s+|//.*|/\*(?s:.*?)\*/)*")
@@ -114,7 +115,7 @@ def _check(
     """Verdicts for those of the files that belong to one project."""
     report = compiler.check(project)
     said = [_diagnostic(batch, error) for error in ERROR.finditer(report)]
-    listed = {batch.find(line) for line in split_lines(report) if line.startswith("/")}
+    listed = {batch.find(line) for line in split_lines(report) if os.path.isabs(line)}
     own = batch.only(file for file in batch.files if file in listed or file in roots)
     # tsc looks at no type until every file parses. Listing the files shows only such errors.
     timed = re.search(r"(?m)^Check time:", report)
@@ -149,7 +150,7 @@ def _unbuilt(file: Path, message: str) -> str | None:
     if not (place and isinstance(manifest, dict)):
         return None
     offered = strings([manifest.get(key) for key in ("types", "typings", "main", "exports")])
-    tops = {os.path.normpath(each).split("/")[0] for each in offered if "/" in each.lstrip("./")}
+    tops = {normpath(each).split("/")[0] for each in offered if "/" in each.lstrip("./")}
     return name if tops and not any((place / top).exists() for top in tops) else None
 
 

@@ -11,6 +11,7 @@ from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Patch, Skipped, Verdict
+from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
 
 # With these, the verdict would follow the index or say nothing, or uv would refuse our own flags.
@@ -60,7 +61,7 @@ class UvLock(Adapter):
     def depends_on(self, batch: Batch, file: str) -> Iterable[Path]:
         top = os.path.dirname(batch.path(file))
         members = _LOCAL_SOURCE.findall(batch.text(file))
-        return [Path(os.path.normpath(f"{top}/{each}/pyproject.toml")) for each in members]
+        return [Path(normpath(f"{top}/{each}/pyproject.toml")) for each in members]
 
 
 def _lock(batch: Batch, file: str, *flags: str) -> Completed:

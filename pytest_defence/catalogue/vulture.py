@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from pytest_defence.catalogue._python_tools import by_config, settings_in
 from pytest_defence.catalogue._source import option, read_data
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Verdict
+from pytest_defence.system.paths import joinpath, normpath
 
 _SECTIONS = {"pyproject.toml": r"^\[tool\.vulture\]"}
 _DEAD = re.compile(r"(?m)^(.+?):(\d+): ((?:unused (\w+))?.* \(\d+% confidence(?:, \d+ lines?)?\))$")
@@ -91,7 +91,7 @@ def _consulted(batch: Batch) -> Iterator[Input]:
     """The validator's files, and those that its config or its ``args`` name."""
     config, args = _config(batch), batch.settings.args
     words = (*config.get("paths", ()), *(word for word in args if not word.startswith("-")))
-    named = [Path(os.path.normpath(batch.cwd / each)) for each in words]
+    named = [Path(normpath(batch.cwd / each)) for each in words]
     directories = [each for each in named if each.is_dir()]
     yield from (
         Inventory(str(each), r"(?!.*(?:__pycache__|\.git)/).*(?:/|\.py)") for each in directories
@@ -115,7 +115,7 @@ def _selected(batch: Batch) -> Iterator[str]:
     return (
         file
         for file in files
-        if file.endswith(".py") and batch.path(file).startswith(f"{batch.cwd}/")
+        if file.endswith(".py") and batch.path(file).startswith(joinpath(batch.cwd, ""))
         if not (settings.exclude and settings.exclude.matches(file))
         if batch.tree.kind(file) == "file"
     )

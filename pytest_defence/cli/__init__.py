@@ -21,6 +21,7 @@ from importlib import import_module
 from pytest_defence import __version__
 from pytest_defence.edits.pending import recovery_notice
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.system import OUTPUT_ENCODING
 
 COMMANDS = {
     "check": "check files with every validator that matches them",
@@ -57,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if (stream := getattr(sys, name)) is None:  # It is closed, so the exit status must do.
             setattr(sys, name, stream := os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=OUTPUT_ENCODING, errors="backslashreplace")
     gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
     atexit.register(gc.freeze)  # Nor is there any use in collecting them on the way out.
     try:

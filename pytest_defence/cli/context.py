@@ -8,10 +8,10 @@ names another file.
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from pytest_defence.rules.context import ContextCheck, write_context
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     project = Workspace.load(Path.cwd()).main
     path = write_context(project.config, project.validators, project.rules)
-    print(f"The instructions in {flatten(os.path.relpath(path))} are up to date.")
+    print(f"The instructions in {flatten(relpath(path))} are up to date.")
     return 0
 
 
@@ -33,4 +33,4 @@ def refresh(workspace: Workspace) -> None:
         adapters = (each.adapter for each in project.validators.values())
         if any(isinstance(it, ContextCheck) and not it.is_current(project.tree) for it in adapters):
             path = write_context(project.config, project.validators, project.rules)
-            print(f"Refreshed the instructions in {flatten(os.path.relpath(path))}.")
+            print(f"Refreshed the instructions in {flatten(relpath(path))}.")

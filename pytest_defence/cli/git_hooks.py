@@ -10,8 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_defence.errors import UsageError
-from pytest_defence.system import git
+from pytest_defence.system import git, programs
 from pytest_defence.system.files import Version, read_version, write_version
+from pytest_defence.system.paths import abspath, normpath, relpath, slashed
 from pytest_defence.text import flatten
 
 HOOKS = ("pre-commit", "pre-push")
@@ -46,15 +47,16 @@ exit $status
 
 
 def hook_path(hook: str) -> Path:
-    return Path(
-        os.path.normpath(git.git_path("a git hook needs a repository", Path.cwd(), "hooks") / hook)
-    )
+    return Path(normpath(git.git_path("a git hook needs a repository", Path.cwd(), "hooks") / hook))
 
 
 def own_program() -> Path:
     """The ``defence`` command, also if we were started as a module."""
-    program = Path(os.path.abspath(sys.argv[0]))
-    return program if program.name == "defence" else Path(sys.executable).with_name("defence")
+    program = Path(abspath(sys.argv[0]))
+    if programs.name_of(program) == "defence":
+        return program
+    beside = programs.find("defence", os.pathsep.join(programs.own_directories()))
+    return Path(beside or Path(sys.executable).with_name("defence"))
 
 
 def install(hook: str, project: Path, *, fix: bool) -> Path | None:
@@ -82,7 +84,7 @@ def install(hook: str, project: Path, *, fix: bool) -> Path | None:
 def uninstall(hook: str) -> str | None:
     """What was done, in words, or ``None`` if that hook is not ours."""
     path = hook_path(hook)
-    kept, shown = path.with_name(hook + _KEPT), flatten(os.path.relpath(path))
+    kept, shown = path.with_name(hook + _KEPT), flatten(relpath(path))
     try:
         if not _is_ours(read_version(path)):
             return None
@@ -108,9 +110,11 @@ def _projects(hook: Version) -> list[str]:
 def _refuse_if_tracked(path: Path, hook: str, *, fix: bool) -> None:
     """Ours names a path of this machine, so it must not take the place of a shared one."""
     top = git.top_level("install", Path.cwd())
-    if path.is_relative_to(top) and git.ask("install", top, "ls-files", "--", f":(literal){path}"):
+    if path.is_relative_to(top) and git.ask(
+        "install", top, "ls-files", "--", f":(literal){slashed(path)}"
+    ):
         raise UsageError(
-            f"{flatten(os.path.relpath(path))} is tracked, so it was left alone. "
+            f"{flatten(relpath(path))} is tracked, so it was left alone. "
             f"Add this line to it: defence {_command(hook, fix=fix)}"
         )
 
@@ -120,7 +124,7 @@ def _command(hook: str, *, fix: bool) -> str:
 
 
 def _script(hook: str, kept: Version, projects: Iterable[str], *, fix: bool) -> str:
-    program = str(own_program())
+    program = slashed(own_program())
     gone = (
         f"{hook}: nothing was checked, since defence is neither at {program} nor on PATH. "
         "Run `defence install` again, or pass --no-verify to git."

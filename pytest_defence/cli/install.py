@@ -9,7 +9,6 @@ With --agent, add our hooks to a coding agent's settings for this project instea
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from pytest_defence.agents.hooks import AGENTS, settings
@@ -17,6 +16,7 @@ from pytest_defence.agents.hooks.call import Agent
 from pytest_defence.cli import context, git_hooks
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -53,7 +53,7 @@ def agent_root() -> Path:
 
 def _for_agent(agent: Agent) -> None:
     settings.install(agent, root := agent_root(), git_hooks.own_program())
-    path = flatten(os.path.relpath(root / agent.settings))
+    path = flatten(relpath(root / agent.settings))
     print(f"Wrote {path}. The edits and turns of {agent.title} are checked from its next start.")
     print("It runs a project's hooks only once you have told it to trust them.")
 
@@ -61,7 +61,7 @@ def _for_agent(agent: Agent) -> None:
 def _for_git(hook: str, root: Path, *, fix: bool) -> None:
     kept = git_hooks.install(hook, root, fix=fix)
     what = "push" if hook == "pre-push" else "commit"
-    path = flatten(os.path.relpath(git_hooks.hook_path(hook)))
+    path = flatten(relpath(git_hooks.hook_path(hook)))
     print(f"Wrote {path}. Each {what} is now {'fixed and ' * fix}checked.")
     if kept:
-        print(f"The hook that was there runs first, from {flatten(os.path.relpath(kept))}.")
+        print(f"The hook that was there runs first, from {flatten(relpath(kept))}.")

@@ -17,6 +17,7 @@ from pytest_defence.cli.editing import read_input
 from pytest_defence.cli.terminal import run_with_progress
 from pytest_defence.engine.request import Request, hooks_skipped
 from pytest_defence.errors import UsageError
+from pytest_defence.system.paths import realpath
 from pytest_defence.text import flatten, split_lines
 from pytest_defence.tree.commit import commit_tree
 from pytest_defence.workspace import Workspace
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cwd, failed = Path(os.path.realpath(".")), False
+    cwd, failed = Path(realpath(".")), False
     request = Request(cwd, skip=(os.getenv("DEFENCE_SKIP", ""),), hooks_skipped=hooks_skipped())
     for line in filter(None, split_lines(os.fsdecode(read_input()))):
         if len(words := line.rsplit(" ", 3)) != 4:

@@ -7,10 +7,10 @@ both versions are kept, and the output says where.
 from __future__ import annotations
 
 import argparse
-import os
 
 from pytest_defence.edits.undo import recover
 from pytest_defence.reports.receipt import describe_undone
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 
 _EPILOG = """\
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     undone = recover()
     for each in undone:
         label = "recovered" if each.is_as_before else "NOT RESTORED"
-        print(f"{label}: {flatten(os.path.relpath(each.path))} {describe_undone(each)}")
+        print(f"{label}: {flatten(relpath(each.path))} {describe_undone(each)}")
     if not undone:
         print("Nothing to recover.")
     return int(not all(each.is_as_before for each in undone))

@@ -21,6 +21,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 from pytest_defence.config.commands import Command
 from pytest_defence.config.table import TYPE_KEYS, Table
 from pytest_defence.errors import suggest
+from pytest_defence.system.paths import normpath
 from pytest_defence.tree.globs import Dialect, Globs
 from pytest_defence.tree.types import Types
 
@@ -383,7 +384,7 @@ _READERS: dict[object, Callable[[Table, str], object]] = {
 
 def _cwd(table: Table) -> str:
     """Spelled as the project's files are, since the default ``match`` takes those below it."""
-    written = os.path.normpath(table.string("cwd") or ".")
+    written = normpath(table.string("cwd") or ".")
     if written == "." or not os.path.isdir(table.source.parent / written):
         return written
     root = table.source.parent.resolve()

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 import tempfile
 from pathlib import Path
 from typing import Literal
 
+from pytest_defence.system import links, programs
+from pytest_defence.system.paths import abspath, joinpath
+
 Behaviour = Literal["absent", "hang", "crash", "silent", "noise"]
 
 _SCRIPTS = {
-    "hang": "while :; do sleep 1; done",
-    "crash": "echo 'internal error' >&2; kill -s KILL $$",
-    "silent": "exit 0",
-    "noise": "echo 'A new version is available!'; echo 'deprecated option' >&2",
+    "hang": "while True: time.sleep(1)",
+    "crash": "print('internal error', file=sys.stderr, flush=True)\n"
+    "os._exit(-0x3FFFFFFB) if os.name == 'nt' else os.kill(os.getpid(), 9)",
+    "silent": "",
+    "noise": "print('A new version is available!'); print('deprecated option', file=sys.stderr)",
 }
 
 
@@ -31,32 +34,44 @@ class FakeTool:
             return {"PATH": os.pathsep.join(self._without(name, each) for each in _search_path())}
         if behaviour not in _SCRIPTS:
             raise ValueError(f"{behaviour!r} is not one of: absent, {', '.join(_SCRIPTS)}")
-        return self.script(name, _SCRIPTS[behaviour])
+        return self._python(name, _SCRIPTS[behaviour])
 
     def replying(
         self, name: str, stdout: str = "", stderr: str = "", code: int = 0
     ) -> dict[str, str]:
         """An environment in which ``name`` prints a fixed reply."""
-        out, err = shlex.quote(stdout), shlex.quote(stderr)
-        return self.script(name, f"printf %s {out}; printf %s {err} >&2; exit {code}")
+        out, err = (each.encode("utf-8", "surrogateescape") for each in (stdout, stderr))
+        printing = f"sys.stdout.buffer.write({out!r}); sys.stderr.buffer.write({err!r})"
+        return self._python(name, f"{printing}; sys.exit({code})")
 
     def script(self, name: str, body: str) -> dict[str, str]:
         """An environment in which ``name`` is ``body``: shell, unless it has a ``#!`` line."""
         program = Path(tempfile.mkdtemp(dir=self._directory), name)
-        program.write_text(body if body.startswith("#!") else f"#!/bin/sh\n{body}\n", "utf-8")
-        program.chmod(0o755)
-        return {"PATH": os.pathsep.join([str(program.parent), *_search_path()])}
+        text = body if body.startswith("#!") else f"#!/bin/sh\n{body}\n"
+        programs.write_script(program, text)
+        return _first_on_path(program.parent)
+
+    def _python(self, name: str, code: str) -> dict[str, str]:
+        """The one interpreter that every system is sure to have."""
+        directory = Path(tempfile.mkdtemp(dir=self._directory))
+        (script := directory / ".fake").write_text(f"import os, sys, time\n{code}\n", "utf-8")
+        programs.write_launcher(directory / name, [sys.executable, "-I", "-S", str(script)])
+        return _first_on_path(directory)
 
     def _without(self, name: str, directory: str) -> str:
         """``directory``, or a mirror of it that lacks ``name``."""
-        if not os.path.exists(os.path.join(directory, name)):
+        if not programs.find(name, directory):
             return directory
         mirror = tempfile.mkdtemp(dir=self._directory)
         for entry in os.scandir(directory):
-            if entry.name != name:
-                os.symlink(os.path.abspath(entry), os.path.join(mirror, entry.name))
+            if programs.name_of(entry) != name:
+                links.link(abspath(entry), joinpath(mirror, entry.name))
         return mirror
 
 
+def _first_on_path(directory: Path) -> dict[str, str]:
+    return {"PATH": os.pathsep.join([str(directory), *_search_path()])}
+
+
 def _search_path() -> list[str]:
-    return [os.path.dirname(sys.executable), *os.get_exec_path()]
+    return [*dict.fromkeys(programs.own_directories()), *os.get_exec_path()]

@@ -14,6 +14,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.project import Project
 from pytest_defence.system.files import Version
+from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.text import split_lines, tidy
 
 _NO_TARGET = 3
@@ -64,7 +65,7 @@ def _missing_target(project: Project, rule: Advice, name: str) -> str | None:
     if done.code != _NO_TARGET:
         return None
     lines = split_lines(done.stderr.strip())
-    return lines[-1].removeprefix(f"{project.root}/") if lines else ""
+    return slashed(lines[-1]).removeprefix(joinpath(project.root, "")) if lines else ""
 
 
 def _line(rule: Advice, subject: Subject, target: str) -> str:

@@ -15,6 +15,7 @@ from pytest_defence.edits.subjects import Subject, capture, merged
 from pytest_defence.edits.transaction import Abort, Transaction
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import ABSENT, Version, read_version, write_version
+from pytest_defence.system.paths import realpath
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
@@ -30,7 +31,7 @@ def apply_edits(
     Paths are relative to ``cwd``, which also selects the project. ``waiting`` is told the name
     of a file that another edit has at the moment. Raises ``UsageError`` with nothing written.
     """
-    here = Path(os.path.realpath(cwd))
+    here = Path(realpath(cwd))
     workspace = Workspace.load(here)
     steps = [(step, step.subjects(workspace.root, here)) for step in map(as_step, operations)]
     subjects = merged(each for _, some in steps for each in some)
@@ -62,7 +63,7 @@ def guard_command(
 
     if isinstance(paths, str) or isinstance(command, str):
         raise UsageError("the paths and the command are each a list, not one string")
-    here = Path(os.path.realpath(cwd))
+    here = Path(realpath(cwd))
     workspace = Workspace.load(here)
     root = workspace.root
     subjects = merged(Subject.locate(root, here, os.fspath(each), "guard") for each in paths)

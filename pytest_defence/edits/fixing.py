@@ -21,6 +21,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
 from pytest_defence.system.files import Version
+from pytest_defence.system.paths import joinpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.overlay import Overlay
@@ -270,7 +271,7 @@ def _committed(plan: Plan) -> set[str]:
     changes = plan.tree.changed(None)
     if changes is None:
         return set(plan.files)
-    return {file for file in plan.files if f"{plan.tree.root}/{file}" in changes}
+    return {file for file in plan.files if joinpath(plan.tree.root, file) in changes}
 
 
 def _fixers_of(

@@ -30,6 +30,7 @@ from pytest_defence.model import (
     Verdict,
     diagnostics_of,
 )
+from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.overlay import Overlay
@@ -126,7 +127,7 @@ def impacts_of(
 
 def impact_of(workspace: Workspace, edit: Plan) -> dict[str, Impact]:
     """The same for each file of an edit's plan."""
-    files = (os.path.relpath(each.path, workspace.root) for each in edit.request.targets or ())
+    files = (relpath(each.path, workspace.root) for each in edit.request.targets or ())
     return impacts_of(workspace, edit.tree, {file: [file] for file in files}, edit.request.select)
 
 

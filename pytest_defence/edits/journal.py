@@ -19,8 +19,16 @@ from typing import Any
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system.directories import journal_directory, journal_paths
-from pytest_defence.system.files import Version, missing_parents, sync_directory, write_all
-from pytest_defence.system.locks import lock, locked
+from pytest_defence.system.files import (
+    Version,
+    create,
+    missing_parents,
+    remove,
+    sync_directory,
+    write_all,
+)
+from pytest_defence.system.locks import holding, locked
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 
 VERSION = 1
@@ -33,7 +41,6 @@ class Journal:
     path: Path
     root: Path
     names: Sequence[str]
-    descriptor: int = -1
     old: dict[str, Version] = field(default_factory=dict)
     directories: list[str] = field(default_factory=list)
     """The directories that the edit has to create."""
@@ -60,7 +67,7 @@ class Journal:
 
     def begin(self, old: Mapping[str, Version], written: Mapping[str, Version]) -> None:
         parents = {each for name in old for each in missing_parents(self.root / name)}
-        directories = [os.path.relpath(each, self.root) for each in parents]
+        directories = [relpath(each, self.root) for each in parents]
         self._note({"old": _pack(old), "written": _pack(written), "directories": directories})
         sync_directory(self.path.parent)
 
@@ -74,7 +81,7 @@ class Journal:
 
     def remove(self) -> None:
         self.tombstone.unlink(missing_ok=True)
-        self.path.unlink(missing_ok=True)
+        remove(self.path)
         sync_directory(self.path.parent)
 
     def replay(self, record: Mapping[str, Any]) -> None:
@@ -87,8 +94,10 @@ class Journal:
 
     def _note(self, record: Mapping[str, Any]) -> None:
         self.replay(record)
-        write_all(self.descriptor, _line(record))
-        os.fsync(self.descriptor)
+        with open(self.path, "r+b", buffering=0) as file:
+            file.seek(0, os.SEEK_END)
+            write_all(file.fileno(), _line(record))
+            os.fsync(file.fileno())
 
 
 class Damaged(Exception):
@@ -101,10 +110,8 @@ def read_journal(path: Path) -> tuple[Journal | None, bool]:
     Only the header of a live one is read. A last line that a kill cut short counts for nothing.
     """
     try:
-        with open(path, "rb") as stream:
-            if not lock(stream.fileno(), shared=True, wait=False):
-                return _parse(path, [stream.readline()]), True
-            return _parse(path, stream) if os.path.exists(path) else None, False
+        with holding(path, shared=True, wait=False) as is_free, open(path, "rb") as stream:
+            return _parse(path, stream if is_free else [stream.readline()]), not is_free
     except FileNotFoundError:
         return None, False
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -122,21 +129,15 @@ def claim(root: Path, names: Sequence[str], waiting: Callable[[str], object]) ->
     """A new journal for these files, once no other edit has any of them."""
     token = f"{time.time_ns():x}-{os.urandom(4).hex()}"  # In order of age, when sorted.
     journal = Journal(journal_directory() / f"{token}.jsonl", root, names)
-    try:
+    with contextlib.ExitStack() as held:
         try:
-            while rival := _try_claim(journal):
+            while rival := _try_claim(journal, held):
                 waiting(rival[1])
-                with contextlib.suppress(FileNotFoundError), open(rival[0], "rb") as stream:
-                    lock(stream.fileno(), shared=True)
+                with contextlib.suppress(FileNotFoundError), holding(rival[0], shared=True):
+                    pass
         except OSError as error:
             raise unwritable(error) from None
         yield journal
-    finally:
-        if journal.descriptor >= 0:
-            if not journal.old:
-                with contextlib.suppress(OSError):
-                    journal.remove()
-            os.close(journal.descriptor)
 
 
 def unwritable(error: OSError) -> UsageError:
@@ -146,7 +147,7 @@ def unwritable(error: OSError) -> UsageError:
     )
 
 
-def _try_claim(journal: Journal) -> tuple[Path, str] | None:
+def _try_claim(journal: Journal, held: contextlib.ExitStack) -> tuple[Path, str] | None:
     """Write the header, or else return the live journal that is in the way and a shared file."""
     wanted = {journal.root / name: name for name in journal.names}
     enclosing = os.environ.get(ENCLOSING_VARIABLE, "").split()
@@ -157,7 +158,7 @@ def _try_claim(journal: Journal) -> tuple[Path, str] | None:
             except Damaged:
                 continue
             if not live and not (other and other.old):  # Killed before it changed anything.
-                path.unlink(missing_ok=True)
+                remove(path)
             elif other and other.token not in enclosing:
                 for name in filter(None, (wanted.get(other.root / each) for each in other.names)):
                     if live:
@@ -166,11 +167,18 @@ def _try_claim(journal: Journal) -> tuple[Path, str] | None:
                         f"{flatten(name)}: an earlier edit of it did not finish. "
                         f"Run `defence recover` in {flatten(str(other.root))} first"
                     )
-        journal.descriptor = os.open(journal.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        lock(journal.descriptor)
-        header = {"version": VERSION, "root": str(journal.root), "names": list(journal.names)}
-        write_all(journal.descriptor, _line(header))
+        with create(journal.path, 0o600) as file:
+            held.enter_context(holding(journal.path))
+            held.callback(_remove_if_unused, journal)
+            header = {"version": VERSION, "root": str(journal.root), "names": list(journal.names)}
+            write_all(file.fileno(), _line(header))
     return None
+
+
+def _remove_if_unused(journal: Journal) -> None:
+    if not journal.old:
+        with contextlib.suppress(OSError):
+            journal.remove()
 
 
 def _parse(path: Path, lines: Iterable[bytes]) -> Journal | None:

@@ -10,6 +10,7 @@ from pytest_defence.engine.compare import Change
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Diagnostic, Finding, Pair, Result
 from pytest_defence.project import Project
+from pytest_defence.system.paths import without_directory
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
@@ -36,7 +37,7 @@ def unloadable(
             if is_written or config.plugins == project.config.plugins:
                 Project.load(config, tree, workspace.root)
         except UsageError as error:
-            found |= dict.fromkeys(own, tidy(str(error).replace(f"{workspace.root}/", "")))
+            found |= dict.fromkeys(own, tidy(without_directory(str(error), workspace.root)))
     return found
 
 

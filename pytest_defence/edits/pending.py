@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from pytest_defence.system.directories import journal_paths
+from pytest_defence.system.paths import relpath
 
 
 def recovery_notice(directory: str | os.PathLike[str]) -> str | None:
@@ -16,7 +17,7 @@ def recovery_notice(directory: str | os.PathLike[str]) -> str | None:
     from pytest_defence.text import flatten
 
     journals, damaged = abandoned(Path(directory))
-    names = [os.path.relpath(each.root / name, directory) for each in journals for name in each.old]
+    names = [relpath(each.root / name, directory) for each in journals for name in each.old]
     if not names:
         return damaged[0] if damaged else None
     more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""

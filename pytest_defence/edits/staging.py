@@ -7,7 +7,6 @@ a kill left, and can neither undo later staging nor recreate a temporary index.
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +15,8 @@ from typing import NamedTuple
 from pytest_defence.edits.fixing import Rewrite
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
-from pytest_defence.system.files import Version, create_version, read_version
+from pytest_defence.system.files import Version, create_version, read_version, replace
+from pytest_defence.system.paths import realpath, relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
 from pytest_defence.tree.index import AS_CHECKED_OUT, Entry, Index, entries_in
@@ -31,11 +31,11 @@ class NewIndex(NamedTuple):
 
     @property
     def lock(self) -> str:
-        return f"{self.path}.lock"
+        return f"{slashed(self.path)}.lock"
 
 
 def locks(index: Index) -> list[str]:
-    return [f"{path}.lock" for path in _index_files(index)]
+    return [f"{slashed(path)}.lock" for path in _index_files(index)]
 
 
 def merged(now: Version, rewrite: Rewrite) -> Version:
@@ -60,7 +60,7 @@ def merged(now: Version, rewrite: Rewrite) -> Version:
 def prepare(index: Index, contents: Mapping[str, bytes]) -> list[NewIndex]:
     """Store these contents as blobs, and work out each index that is to name them."""
     top = index.repository
-    named = {os.path.relpath(index.root / name, top): data for name, data in contents.items()}
+    named = {relpath(index.root / name, top): data for name, data in contents.items()}
     paths = _index_files(index)
     with temporary_directory() as directory:
         blobs = _stored(index, named, directory)
@@ -78,7 +78,7 @@ def swap(new: NewIndex, token: str) -> None:
         ) from None
     if read_version(new.path) != new.old:
         raise UsageError("nothing was fixed, since git's index changed meanwhile. Try again")
-    os.replace(new.lock, new.path)
+    replace(new.lock, new.path)
 
 
 def _index_files(index: Index) -> list[Path]:
@@ -86,7 +86,7 @@ def _index_files(index: Index) -> list[Path]:
 
     For ``git commit PATH`` that is a temporary one, while the next real one waits in its lock.
     """
-    used = Path(os.path.realpath(git.git_path("staged", index.repository, "index")))
+    used = Path(realpath(git.git_path("staged", index.repository, "index")))
     waiting = used.with_name("index.lock")
     return [used, waiting] if used.name.startswith("next-index-") and waiting.exists() else [used]
 

@@ -13,6 +13,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.system import signals
 from pytest_defence.system.directories import journal_paths, state_directory
 from pytest_defence.system.files import Version, draft_for, read_version, write_version
+from pytest_defence.system.paths import realpath, slashed
 from pytest_defence.system.temporary import clear_abandoned
 
 # A killed command's last write may be stamped a moment after its tombstone.
@@ -68,7 +69,7 @@ def recover(cwd: str | os.PathLike[str] = ".") -> list[Undone]:
 
 def abandoned(directory: Path) -> tuple[list[Journal], list[str]]:
     """The journals that need recovery, latest first, and what is wrong with unreadable ones."""
-    directory = Path(os.path.realpath(directory))
+    directory = Path(realpath(directory))
     journals, damaged = [], []
     for path in journal_paths():
         try:
@@ -134,4 +135,4 @@ def _may_be_ours(journal: Journal, name: str, now: Version) -> bool:
 
 def _is_displaced(path: Path) -> bool:
     """Whether a directory above it has become a link, so that it now names some other file."""
-    return os.path.realpath(path.parent) != str(path.parent)
+    return realpath(path.parent) != slashed(path.parent)

@@ -15,6 +15,7 @@ from pytest_defence.engine.impostors import CHART
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
 from pytest_defence.system import git
+from pytest_defence.system.paths import joinpath, normpath, slashed
 from pytest_defence.tree import Changes, Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
@@ -39,7 +40,7 @@ class Reach:
 
     def touches(self, path: str | Path) -> bool:
         """Whether there is a change at an absolute path, below it, or on the way to it."""
-        names = [os.path.normpath(path)]
+        names = [normpath(path)]
         names += [self._tree.resolve(path)] if os.path.lexists(path) else ()
         return any(
             each in self._changes
@@ -50,7 +51,7 @@ class Reach:
         )
 
     def changed_in(self, root: Path) -> set[str]:
-        inside = os.path.join(root, "")
+        inside = joinpath(root, "")
         return {path.removeprefix(inside) for path in self._changes if path.startswith(inside)}
 
     def among(
@@ -70,8 +71,8 @@ class Reach:
             return []
         if self._matches(root, (*config.fingerprint_paths, *validator.settings.fingerprint_paths)):
             return files
-        changed = self.changed_in(root)
-        touched = {f for f in files if f in changed or f"{root}/{f}".startswith(self.regoverned)}
+        changed, inside = self.changed_in(root), joinpath(root, "")
+        touched = {f for f in files if f in changed or (inside + f).startswith(self.regoverned)}
         touched |= {file for file in files if file in links and self.touches(root / file)}
         # A program may import a file that is deleted now, or that the config leaves out.
         sources = validator.match.filter(changed) + validator.select(sorted(changed))
@@ -96,7 +97,7 @@ class Reach:
             return any(
                 self._flipped and self._is_flipped(at_home(each.path), each.endings)
                 if isinstance(each, Landmark)
-                else isinstance(each, Path) and self.touches(at_home(str(each)))
+                else isinstance(each, Path) and self.touches(at_home(slashed(each)))
                 for each in declared
             )
 
@@ -126,7 +127,7 @@ class Reach:
         return all(f"{path}/{file}" in self._flipped for file in files)
 
     def _matches(self, root: Path, patterns: Iterable[str]) -> bool:
-        anchored = [os.path.normpath(root / each) for each in patterns]
+        anchored = [normpath(root / each) for each in patterns]
         globs = Globs([*anchored, *(f"{each}/" for each in anchored)])
         return any(map(self.touches, anchored)) or any(
             globs.matches(path.lstrip("/")) for path in (self._changes if anchored else ())

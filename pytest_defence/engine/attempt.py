@@ -15,6 +15,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.payload import read_reply, to_payload
+from pytest_defence.system.paths import without_directory
 from pytest_defence.text import flatten, redact, split_lines, tidy
 
 Attempt = Callable[[Batch], dict[str, Verdict]]
@@ -62,7 +63,7 @@ def contained(work: Attempt, batch: Batch) -> dict[str, Verdict]:
 def reason(text: str, batch: Batch, file: str) -> str:
     """A reason without the file's own name, so that files which share a cause share its text."""
     text = text.replace(batch.path(file), "<file>").replace(batch.arg(file), "<file>")
-    return tidy(text.replace(f"{batch.root}/", ""))
+    return tidy(without_directory(text, batch.root))
 
 
 def _warm_unsafe(batch: Batch) -> dict[str, Verdict]:

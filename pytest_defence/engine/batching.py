@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.system.programs import room_for_files
 from pytest_defence.tree.names import Glance
 
-_WORD_BYTES = 120_000  # A user's command may join its files into one word, which Linux limits.
-_ARGV_BYTES = max(_WORD_BYTES, min(os.sysconf("SC_ARG_MAX") // 3, 700_000))
 _FEWEST_WORTH_A_PROCESS = 16
 _MOST_PER_PARSER_BATCH = 64
 
@@ -69,7 +70,8 @@ def _shares(files: list[str], size: int, jobs: int, validator: Validator) -> Ite
 def _chunks(files: Sequence[str], size: int, validator: Validator) -> Iterator[list[str]]:
     chunk: list[str] = []
     used, root_bytes = 0, len(os.fsencode(validator.tree.root)) + 10
-    most = _WORD_BYTES if validator.settings.is_own else _ARGV_BYTES
+    # A user's command may join its files into one word.
+    most = room_for_files(partial(_program, validator), as_one_word=validator.settings.is_own)
     for file in files:
         cost = root_bytes + len(os.fsencode(file))
         if chunk and (len(chunk) == size or used + cost > most):
@@ -78,3 +80,10 @@ def _chunks(files: Sequence[str], size: int, validator: Validator) -> Iterator[l
         chunk.append(file)
         used += cost
     yield chunk
+
+
+def _program(validator: Validator) -> str:
+    try:
+        return validator.batch().which()
+    except (NotInstalled, ToolFault):
+        return ""

@@ -7,7 +7,6 @@ beside a *witness*: a path at which the tool does object, under the same conditi
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -20,6 +19,7 @@ from pytest_defence.engine.batching import within_argv
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
+from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
 from pytest_defence.tree.scratch import Scratch
 
 CAUGHT = Clean(evidence="canary")
@@ -73,8 +73,8 @@ class Canaries:
         suffix = PurePosixPath(batch.files[0]).suffix if batch.files else ""
         example = PurePosixPath(self._validator.adapter.example or f"canary{suffix}")
         names = dict.fromkeys([example, example.with_stem("canary"), "canary" / example])
-        directory = os.path.relpath(batch.cwd, batch.root)
-        return [batch.only([os.path.normpath(os.path.join(directory, each))]) for each in names]
+        directory = relpath(batch.cwd, batch.root)
+        return [batch.only([normpath(joinpath(directory, each))]) for each in names]
 
     def _groups(self, batch: Batch) -> list[list[str]]:
         """The files that can be replaced together. What the tool needs to run never is.
@@ -82,8 +82,8 @@ class Canaries:
         A command declares no configs, so whatever may be one has a turn of its own.
         """
         setup, command = self._validator.setup_files, self._validator.settings.cmd
-        needed = {str(each) for each in inputs.shared(batch) if isinstance(each, Path)}
-        named = {os.path.normpath(each) for each in inputs.named_in_command(batch)}
+        needed = {slashed(each) for each in inputs.shared(batch) if isinstance(each, Path)}
+        named = {normpath(each) for each in inputs.named_in_command(batch)}
         configs = setup - {*self._validator.adapter.landmarks}
         groups: dict[str, list[str]] = {"": []}
         for file in batch.files:
@@ -161,7 +161,7 @@ class Canaries:
         yield from self.controls(batch)
         validator = self._validator
         files = validator.select(sorted(validator.tree.files().files))
-        near = validator.programs(files).get(os.path.relpath(batch.cwd, batch.root), [])
+        near = validator.programs(files).get(relpath(batch.cwd, batch.root), [])
         yield self.sample(batch.only(near))
 
     def _size(self) -> int | None:

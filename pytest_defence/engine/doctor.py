@@ -14,6 +14,7 @@ from pytest_defence.engine.canaries import Canaries
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Finding, NoVerdict, Skipped, diagnostics_of
+from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.text import tidy
 from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.scratch import Scratch
@@ -70,11 +71,11 @@ def _version(batch: Batch) -> tuple[int, ...] | None:
 
 
 def _configs(batch: Batch) -> Iterator[str]:
-    directories = directories_of([f"{batch.cwd}/", *map(batch.path, batch.files)])
+    directories = directories_of([joinpath(batch.cwd, ""), *map(batch.path, batch.files)])
     found = [each for at in directories for each in inputs.in_directory(batch, at)]
     for each in (*inputs.shared(batch), *found):
         if isinstance(each, Path) and os.path.isfile(each):
-            yield str(each).removeprefix(f"{batch.root}/")
+            yield slashed(each).removeprefix(joinpath(batch.root, ""))
 
 
 def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:

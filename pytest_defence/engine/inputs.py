@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, Input, Landmark
+from pytest_defence.system.paths import normpath, realpath, slashed
 
 
 def shared(batch: Batch) -> Iterator[Input]:
@@ -47,7 +48,7 @@ def _followed(batch: Batch, inputs: Iterable[Input], seen: set[Path]) -> Iterato
         if not isinstance(each, Path):
             yield each
             continue
-        if (path := Path(os.path.normpath(each)) if ".." in each.parts else each) in seen:
+        if (path := Path(normpath(each)) if ".." in each.parts else each) in seen:
             continue
         seen.add(path)
         yield path
@@ -55,6 +56,6 @@ def _followed(batch: Batch, inputs: Iterable[Input], seen: set[Path]) -> Iterato
             if os.path.isfile(path):
                 yield from _followed(batch, batch.adapter.inputs(batch, path), seen)
             # Some tools read a linked config's references from where it really is.
-            real = os.path.realpath(each)
-            if batch.tree.at_home(real) != batch.tree.at_home(str(path)):
+            real = realpath(each)
+            if batch.tree.at_home(real) != batch.tree.at_home(slashed(path)):
                 yield from _followed(batch, [Path(real)], seen)

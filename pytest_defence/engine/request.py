@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from pytest_defence.catalogue import BUNDLED
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.system.paths import joinpath, realpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
 from pytest_defence.tree.names import real_location
@@ -34,7 +35,7 @@ class Target(NamedTuple):
             (argument[: m.start()], argument[m.end() :]) for m in re.finditer("::", argument)
         ]
         for name, validator in readings:
-            for path in (os.path.join(cwd, name), os.path.join(cwd, _unescape(name))):
+            for path in (joinpath(cwd, name), joinpath(cwd, _unescape(name))):
                 if name and (os.path.lexists(path) or here.exists(path)):
                     return cls(real_location(path), validator or None)
         raise UsageError(f"file or directory not found: {flatten(argument)}")
@@ -63,7 +64,7 @@ class Request(NamedTuple):
     ) -> Request:
         """From parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
         return cls(
-            cwd=Path(os.path.realpath(cwd)),
+            cwd=Path(realpath(cwd)),
             targets=tuple(targets) or None,
             select=tuple(options[f"{prefix}select"] or ()),
             require=tuple(options[f"{prefix}require"] or ()),

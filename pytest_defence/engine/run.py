@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from pytest_defence.model import (
     Status,
     diagnostics_of,
 )
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 
 Progress: TypeAlias = Callable[[str, Sequence[Pair]], Callable[[Result], object] | None]
@@ -79,7 +79,7 @@ class Run:
     def shown(self, file: str) -> str:
         """A project-relative name as the user would type it, so that a terminal can open it."""
         root, cwd = self.plan.tree.root, self.plan.request.cwd
-        name = flatten(file if cwd == root else os.path.relpath(root / file, cwd))
+        name = flatten(file if cwd == root else relpath(root / file, cwd))
         return f"./{name}" if name.lstrip().startswith("::") else name  # CI would obey the line.
 
     def warn(self, warning: str) -> None:

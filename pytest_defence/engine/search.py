@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,6 +18,7 @@ from pytest_defence.engine.request import (
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Verdict
+from pytest_defence.system.paths import joinpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
 from pytest_defence.tree.globs import Globs
@@ -116,9 +116,9 @@ def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None
     if request.affected and request.targets:
         if changes is None:
             named = (file for each in targets for file in _list(tree, each, request).files)
-            changes = {os.path.join(tree.root, file): True for file in named}
+            changes = {joinpath(tree.root, file): True for file in named}
         else:
-            below = tuple(os.path.join(each.path, "") for each in targets)
+            below = tuple(joinpath(each.path, "") for each in targets)
             changes = {path: how for path, how in changes.items() if f"{path}/".startswith(below)}
         targets = (*{Target(tree.root, each.validator) for each in targets}, *targets)
     if changes is None:
@@ -131,7 +131,7 @@ def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None
 def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
     """Whether a project's own settings have changed, or a config that decides what it holds."""
     around = (each.config.source for at, each in projects.items() if prefix.startswith(at))
-    lost = f"{projects[prefix].config.root}/".startswith(reach.regoverned)
+    lost = joinpath(projects[prefix].config.root, "").startswith(reach.regoverned)
     return lost or any(map(reach.touches, (*filter(None, around), *projects[prefix].settings())))
 
 

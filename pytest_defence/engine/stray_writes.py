@@ -11,6 +11,7 @@ from pytest_defence.engine.attempt import attempt
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import NoVerdict
 from pytest_defence.system.files import Version, read_version, write_in_place, write_version
+from pytest_defence.system.paths import realpath
 from pytest_defence.text import flatten
 from pytest_defence.tree.scratch import Scratch
 
@@ -20,7 +21,7 @@ class Watch:
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._paths = {file: Path(os.path.realpath(batch.path(file))) for file in batch.files}
+        self._paths = {file: Path(realpath(batch.path(file))) for file in batch.files}
         self._before: dict[str, Version] = {}
         for file, path in self._paths.items():
             with contextlib.suppress(OSError):  # The command will say that it cannot read it.

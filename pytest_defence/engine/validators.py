@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -18,6 +17,7 @@ from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, R
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import PERHAPS, Diagnostic, Fix, Result
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import tidy
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
@@ -178,7 +178,7 @@ class Validator:
         return Needs(files, self.setup_files, neighbours, program, writes)
 
     def batch(self, files: Iterable[str] = (), directory: str | None = None) -> Batch:
-        cwd = Path(os.path.normpath(self.tree.root / (directory or self.settings.cwd)))
+        cwd = Path(normpath(self.tree.root / (directory or self.settings.cwd)))
         return Batch(tuple(files), self.tree, cwd, self.settings, self.adapter)
 
     def _has_shebang(self, file: str) -> bool:

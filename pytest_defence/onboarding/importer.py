@@ -16,6 +16,7 @@ from pytest_defence.engine.validators import BUILT_IN, build_validators
 from pytest_defence.errors import UsageError
 from pytest_defence.onboarding import natives, pins, small_checks
 from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.text import tidy
 
 Fate = Literal["native", "command", "bridge", "dropped"]
@@ -133,7 +134,7 @@ def _command(hook: Hook, draft: Draft) -> _Import:
     """Nothing says that it does not write, so it runs on copies."""
     program, *args = hook.words or [""]
     if "script" in str(hook.language) and not os.path.isabs(program):
-        program = os.path.join(".", os.path.normpath(program))
+        program = joinpath(".", normpath(program))
     words = [shlex.quote(each) for each in (program, *args)]
     if hook.language == "python" and re.fullmatch(r"python[\d.]*", program):
         words[0] = "{python}"

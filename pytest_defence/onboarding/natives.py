@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -16,6 +15,7 @@ from pytest_defence.config.settings import PARSERS, Settings, read_settings
 from pytest_defence.config.table import Table
 from pytest_defence.engine.validators import Validator
 from pytest_defence.onboarding import manifests, small_checks
+from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import literal
 
@@ -162,7 +162,7 @@ def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
             is_value = (
                 follows_an_option and word == "." and args[-1] in ("-p", "--project", "--config")
             )
-            (args if is_value else paths).append(os.path.normpath(word))
+            (args if is_value else paths).append(normpath(word))
             follows_an_option = False
         else:
             args.append(word)
@@ -194,10 +194,10 @@ def _for_lock(args: list[str]) -> dict[str, Any]:
     for word in words:
         flag, equals, value = word.partition("=")
         if flag in ("--project", "--directory"):
-            project = os.path.join(project, value if equals else next(words, ""))
+            project = joinpath(project, value if equals else next(words, ""))
         else:
             kept.append(word)
-    return {"args": kept, "include": f"/{literal(os.path.normpath(f'{project}/uv.lock'))}"}
+    return {"args": kept, "include": f"/{literal(normpath(f'{project}/uv.lock'))}"}
 
 
 def _for_schema(schema: str, keys: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import NPM, Settings
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.system.paths import joinpath
 from pytest_defence.tree import Tree
 
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+(?:-?(?:a|b|rc|alpha\.|beta\.|\.post)\d+)?)")
@@ -100,7 +101,9 @@ def _holder(adapter: Adapter, version: str, tree: Tree) -> str | None:
     """The environment or lock file of the project that has the tool at this version."""
     batch = Validator(tree, Settings(adapter.name), adapter).batch()
     with contextlib.suppress(NotInstalled, ToolFault):
-        is_the_project_s = batch.which().startswith((f"{tree.root}/", f"{sys.prefix}/"))
+        is_the_project_s = batch.which().startswith(
+            (joinpath(tree.root, ""), joinpath(sys.prefix, ""))
+        )
         if is_the_project_s and batch.version() == parse_version(version):
             return "the environment"
     locked = locked_version(tree.root, adapter.registry, adapter.packages[0])

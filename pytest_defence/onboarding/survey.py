@@ -11,6 +11,7 @@ from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.settings import Settings
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
+from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs, literal
 
@@ -97,7 +98,7 @@ def _places(
         )
     )
     paths = {
-        os.path.normpath(word)
+        normpath(word)
         for words in commands
         for word in words
         if tree.kind(word) == "directory" or (tree.exists(word) and validator.match.matches(word))

@@ -12,6 +12,7 @@ import pytest
 from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
 from pytest_defence.plugin.items import GATE
+from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
 
@@ -30,7 +31,10 @@ class TestArguments(NamedTuple):
 def targets_of(arguments: Iterable[str], here: Tree, config: pytest.Config) -> dict[str, Target]:
     targets = {}
     for argument in arguments:
-        if argument in (GATE, f"{config.rootpath}/{GATE}"):  # It stands for the whole sweep.
+        if slashed(argument) in (
+            GATE,
+            joinpath(config.rootpath, GATE),
+        ):  # It stands for the whole sweep.
             targets[argument] = Target(here.root)
             continue
         try:

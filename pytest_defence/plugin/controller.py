@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +25,7 @@ from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.plugin import internals, worker
 from pytest_defence.plugin.collection import Pairs, Tests
 from pytest_defence.project import Project
+from pytest_defence.system.paths import joinpath, relpath
 from pytest_defence.tree.names import directories_of
 from pytest_defence.workspace import Workspace
 
@@ -124,7 +124,7 @@ class Controller:
 
     def pytest_configure_node(self, node: Any) -> None:
         brief = worker.Brief(
-            root=os.path.relpath(self._workspace.root, self._plan.request.cwd),
+            root=relpath(self._workspace.root, self._plan.request.cwd),
             staged=self._config.option.defence_staged,
             no_cache=self._plan.request.no_cache,
             neighbours=sum(_host(spec) == _host(node.gateway.spec) for spec in self._specs),
@@ -263,7 +263,7 @@ def _shared_inputs(project: Project, name: str, files: Sequence[str]) -> list[st
     """What else a worker with a checkout of its own must have as we do, to check these."""
     validator, config, tree = project.validators[name], project.config, project.tree
     setup = [each for each in validator.setup_files if not each.startswith("node_modules/")]
-    shared = [os.path.join(at, each) for at in ("", *directories_of(files)) for each in setup]
+    shared = [joinpath(at, each) for at in ("", *directories_of(files)) for each in setup]
     shared += [*config.plugins, *([config.source.name] if config.source else [])]
     shared += (f for f in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in f)
     shared += validator.select(list(tree.files().files)) if validator.program_scoped else ()

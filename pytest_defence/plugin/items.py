@@ -16,6 +16,7 @@ from pytest_defence.engine.run import Run
 from pytest_defence.model import Finding, NoVerdict, Pair, Result, Skipped
 from pytest_defence.plugin.internals import Failure, HooksAbove, Lean
 from pytest_defence.reports import text
+from pytest_defence.system.paths import realpath, relpath, slashed
 from pytest_defence.text import flatten, plural
 
 GATE = "defence::gate"
@@ -48,11 +49,11 @@ class Validators(pytest.Collector):
 
     def collect(self) -> Iterator[CheckedFile]:
         plan = self.verdicts.run.plan
-        root, rootdir = plan.tree.root, os.path.realpath(self.config.rootpath)
+        root, rootdir = plan.tree.root, realpath(self.config.rootpath)
         by_age = self.config.getoption("newfirst", False)
         for file, pairs in groupby(plan.pairs, key=lambda pair: pair.path):
             path = root / file
-            name = flatten(file if str(root) == rootdir else os.path.relpath(path, rootdir))
+            name = flatten(file if slashed(root) == rootdir else relpath(path, rootdir))
             name = text.inert(name)  # pytest starts lines with it.
             if by_age and not os.path.exists(path):  # `--nf` would crash on a dangling link.
                 path = root

@@ -15,6 +15,7 @@ from pytest_defence.plugin import internals
 from pytest_defence.plugin.collection import HELD, Pairs
 from pytest_defence.plugin.items import GATE
 from pytest_defence.reports import Destination, text
+from pytest_defence.system.paths import relpath
 
 _IDS_IN_A_RERUN = 10
 
@@ -98,7 +99,7 @@ class Summary:
             # `--lf` passes over failures that lie outside the paths that it is given.
             root = self.run.plan.tree.root
             targets = self.run.plan.request.targets or ()
-            words += [self._argument(os.path.relpath(path, root), v) for path, v in targets]
+            words += [self._argument(relpath(path, root), v) for path, v in targets]
             return shlex.join([*words, "--lf"])
         return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
 

@@ -6,7 +6,6 @@ Messages are JSON, because execnet cannot carry a file name that is not UTF-8.
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Generator, Mapping
 from functools import cache
 from queue import SimpleQueue
@@ -24,6 +23,7 @@ from pytest_defence.plugin import internals
 from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import Tests
 from pytest_defence.project import Project
+from pytest_defence.system.paths import abspath
 from pytest_defence.system.process import Cancellation, cpu_count
 from pytest_defence.text import tidy
 from pytest_defence.workspace import tree_at
@@ -68,7 +68,7 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
     inbox: SimpleQueue[dict[str, Any]] = SimpleQueue()
     stop, cores = Cancellation(), max(1, cpu_count() // brief.neighbours)
     tree = cache(lambda: tree_at(root, staged=brief.staged))
-    root = os.path.abspath(brief.root)
+    root = abspath(brief.root)
 
     @cache
     def load(prefix: str) -> Project:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import NOT_CHECKED, Diagnostic, Pair, Verdict
 from pytest_defence.record.baseline import Entry, read_entries
 from pytest_defence.record.justification import objection
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import split_lines
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
@@ -179,7 +179,7 @@ def _exception(table: Table, line: int | None) -> ExceptionEntry:
 
 def _baseline(table: Table, line: int | None) -> Baseline:
     table.allow(("file", *_EVERY_DECISION))
-    file = os.path.normpath(table.string("file") or ".")
+    file = normpath(table.string("file") or ".")
     if file.split("/")[0] in ("", ".", "..") or "\0" in file:
         table.fail("file", "must name a file inside the project")
     return Baseline(file=file, line=line, **_decided(table))

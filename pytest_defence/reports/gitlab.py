@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 
 from pytest_defence.engine.run import Run
 from pytest_defence.model import NOT_CHECKED
 from pytest_defence.reports.entries import Entry, entries, fingerprint, gap_entry
 from pytest_defence.system.git import repository_prefix
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import flatten
 
 
@@ -37,7 +37,7 @@ def _issue(entry: Entry, severity: str, prefix: str) -> dict[str, object]:
         "fingerprint": fingerprint(prefix, entry.file, entry.fingerprint),
         "severity": severity,
         "location": {
-            "path": flatten(os.path.normpath(prefix + entry.file)),
+            "path": flatten(normpath(prefix + entry.file)),
             "lines": {"begin": said.line or 1},
         },
     }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from pytest_defence.model import Finding, NoVerdict, Skipped
 from pytest_defence.payload import Payload, to_error
 from pytest_defence.reports import impact as impact_report
 from pytest_defence.reports.text import Paint, describe, plain
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten, plural
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ Shown = Callable[[str], str]
 
 def shown_from(root: Path, cwd: Path) -> Shown:
     """Spells a project-relative name as the user would type it."""
-    return lambda name: flatten(os.path.relpath(root / name, cwd))
+    return lambda name: flatten(relpath(root / name, cwd))
 
 
 def as_text(receipt: Receipt, cwd: Path, paint: Paint = plain) -> Iterator[str]:

@@ -7,7 +7,6 @@ could not be checked becomes results, which go first.
 from __future__ import annotations
 
 import gzip
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -17,6 +16,7 @@ from pytest_defence.model import NOT_CHECKED, Diagnostic
 from pytest_defence.reports import sarif
 from pytest_defence.reports.entries import Entry, entries, fingerprint, gap_entry
 from pytest_defence.system.git import repository_prefix
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import plural, split_lines
 
 _MAX_RESULTS = 25_000
@@ -44,7 +44,7 @@ def _document(run: Run, listed: Sequence[Entry], room: int) -> str:
     lines_of = lru_cache(8)(lambda file: split_lines(tree.text_if_any(file)))
     real_name = lru_cache(8)(tree.real_name)  # GitHub cannot show a result in a link.
     results = [
-        sarif.result(_whole(entry, lines_of), os.path.normpath(prefix + real_name(entry.file)))
+        sarif.result(_whole(entry, lines_of), normpath(prefix + real_name(entry.file)))
         for entry in listed
     ]
     notifications = [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Patch, Verdict
 from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class ContextCheck(BuiltIn):
     bookkeeping = True
 
     def __init__(self, file: str, expected: str) -> None:
-        self._file = os.path.normpath(file)
+        self._file = normpath(file)
         self._expected = expected.encode()
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:

@@ -19,6 +19,7 @@ from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.model import Diagnostic
 from pytest_defence.record.decisions import NARROWING
 from pytest_defence.rules.rule import Rule
+from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
@@ -82,7 +83,7 @@ def tool_files(validator: Validator, tree: Tree, files: Collection[str]) -> dict
             found.setdefault(file, []).append(route)
     settings = validator.settings
     for word in (*(settings.cmd.argv()[1:] if settings.cmd else ()), *settings.args):
-        file = os.path.normpath(os.path.join(settings.cwd, word.rpartition("=")[2]))
+        file = normpath(joinpath(settings.cwd, word.rpartition("=")[2]))
         ending = os.path.splitext(file)[1]
         if ending and file not in found and tree.kind(file) == "file":
             alike = (r for r in routes if any(g.endswith(ending) for g in r.files.expanded))

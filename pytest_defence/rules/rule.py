@@ -16,6 +16,7 @@ from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.config.table import TYPE_KEYS, Table, read_text
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.errors import UsageError
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import split_lines, tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
@@ -188,7 +189,7 @@ def _function(table: Table, tree: Tree) -> Function:
     found = next(filter(tree.exists, (table.source.parent / file, tree.root / file)), None)
     if found is None:
         table.fail("python", f"{file!r} is neither beside the rule nor under the project root")
-    return Function(os.path.relpath(found, tree.root), name)
+    return Function(relpath(found, tree.root), name)
 
 
 def _parts(lines: Sequence[str], start: int) -> Iterator[Example | str]:

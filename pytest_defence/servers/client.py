@@ -14,7 +14,7 @@ from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.servers.spec import Spec
 from pytest_defence.system import sockets
 from pytest_defence.system.pipes import Wire
-from pytest_defence.system.process import Deadline, detach, python_call
+from pytest_defence.system.process import Deadline, python_call
 
 Lifetime: TypeAlias = Literal["private", "batch", "sweep", "idle"]
 """How long a new server lasts. All but ``private`` use a daemon that is already running."""
@@ -58,7 +58,11 @@ def reach(
     """A server that knows of every change so far. Where no daemon can run, it runs here."""
     with contextlib.ExitStack() as stack:
         server: Server | None = None
-        if lifetime != "private":
+        if lifetime != "private" and not sockets.SUPPORTED:
+            from pytest_defence.servers.supervisor import resident
+
+            server = stack.enter_context(resident(spec, cancelled))
+        elif lifetime != "private":
             try:
                 server = stack.enter_context(daemon(spec, lifetime, cancelled))
             except sockets.NoTransport:
@@ -177,7 +181,7 @@ def _start(path: Path, spec: Spec) -> socket.socket | None:
             return connection
         with sockets.listen(path) as listener:
             main = f"main({listener.fileno()})"
-            detach(python_call(f"{__package__}.daemon", main, spec.project), listener.fileno())
+            sockets.hand_over(listener, python_call(f"{__package__}.daemon", main, spec.project))
             return sockets.connect(path)
 
 

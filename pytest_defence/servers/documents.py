@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
-from urllib.parse import unquote_to_bytes
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.servers import tsserver
 from pytest_defence.servers.jsonrpc import Endpoint
 from pytest_defence.servers.watch import FileEvent
+from pytest_defence.system.paths import comparable, from_uri
 from pytest_defence.system.pipes import Wire
 from pytest_defence.system.process import Deadline
 
@@ -177,9 +177,14 @@ class Documents:
             self.guessed |= version is None and not self._pulls
             self._published[path].append(_listed(diagnostics))
 
+    def _as_opened(self, path: str) -> str:
+        """A server may spell it otherwise, as with a drive's letter in lower case."""
+        same = (each for each in self._open if comparable(each) == comparable(path))
+        return path if path in self._open else next(same, path)
+
     def _hear(self, method: str, params: Any) -> object:
         if method == "textDocument/publishDiagnostics":
-            path = os.fsdecode(unquote_to_bytes(params["uri"].removeprefix("file://")))
+            path = self._as_opened(from_uri(params["uri"]))
             self._take(path, params.get("version"), params["diagnostics"])
         elif method == "window/logMessage" and _BROKEN_CONFIG.match(params["message"]):
             raise ToolFault(f"{self.name} would go on without its config: {params['message']}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import threading
 from collections.abc import Iterator, Mapping
@@ -37,7 +38,7 @@ class Supervisor:
     """Not for two threads at once. Only one that outlives an edit needs to ``watch``."""
 
     def __init__(self, cancelled: threading.Event | None, *, watch: bool) -> None:
-        self._cancelled = cancelled
+        self.cancelled = cancelled
         self._watch = watch
         self._snapshot = Snapshot({}, {})
         self._stack = contextlib.ExitStack()
@@ -86,7 +87,7 @@ class Supervisor:
         return self._running
 
     def _deadline(self, spec: Spec) -> Deadline:
-        return Deadline(spec.program, spec.timeout, self._cancelled)
+        return Deadline(spec.program, spec.timeout, self.cancelled)
 
     @contextlib.contextmanager
     def _faults(self, spec: Spec) -> Iterator[None]:
@@ -101,6 +102,26 @@ class Supervisor:
                 if isinstance(error, Exception):
                     raise as_fault(error, spec) from None
                 raise
+
+
+_residents: dict[tuple[str, str], tuple[Supervisor, threading.Lock]] = {}
+
+
+@contextlib.contextmanager
+def resident(spec: Spec, cancelled: threading.Event | None) -> Iterator[Supervisor]:
+    """In place of a daemon: a server that lasts as long as this process. Threads take turns."""
+    new = Supervisor(None, watch=True), threading.Lock()
+    supervisor, turn = _residents.setdefault((spec.project, spec.validator), new)
+    with turn:
+        supervisor.cancelled = cancelled
+        supervisor.prepare(spec)
+        yield supervisor
+
+
+@atexit.register
+def _dismiss() -> None:
+    for supervisor, _ in _residents.values():
+        supervisor.discard()
 
 
 def as_fault(error: Exception, spec: Spec) -> ToolFault:

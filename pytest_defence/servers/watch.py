@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.servers.spec import Spec
-from pytest_defence.system.files import is_settled, stamp, walk
+from pytest_defence.system.files import HAS_CHANGE_TIME, is_settled, stamp, walk
+from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.system.process import Deadline
+from pytest_defence.system.programs import LIBRARIES
 from pytest_defence.tree.disk import NEVER_WALKED, is_environment
 
-_INSTALL_RECORDS = ("lib/*/site-packages", ".package-lock.json", "composer/installed.json")
+_INSTALL_RECORDS = (LIBRARIES, ".package-lock.json", "composer/installed.json")
 _SCRIPT_OR_CONFIG = re.compile(r"\.(?:py|[cm]?js|php|phar|jar|rb|neon|xml|dist|toml|ya?ml|json)$")
 
 
@@ -35,7 +37,7 @@ class Snapshot(NamedTuple):
     """A project at one moment, by absolute path."""
 
     files: Mapping[str, object]
-    """The stamp of each, or ``None`` if it is too fresh to be trusted."""
+    """The stamp or the digest of each, or ``None`` if it is too fresh to be trusted."""
     setup: Mapping[str, object]
     """The server itself, its config, and installed packages. A change here needs a restart."""
 
@@ -54,21 +56,32 @@ def scan(spec: Spec, deadline: Deadline) -> Snapshot:
     environments = [sys.prefix, *filter(None, [spec.environ.get("VIRTUAL_ENV")])]
     for entry in _files(spec.project, environments):
         deadline.slice()
+        path = slashed(entry)
         with contextlib.suppress(OSError):
-            files[entry.path] = stamp(entry.stat()) if is_settled(entry.stat()) else None
+            files[path] = _mark(entry)
             if is_config(entry.name):
-                setup[entry.path] = hashlib.sha256(Path(entry.path).read_bytes()).digest()
+                setup[path] = _digest(entry)
     for path in _setup_paths(spec, environments):
         with contextlib.suppress(OSError):
             setup.setdefault(path, stamp(os.stat(path)))
     return Snapshot(files, setup)
 
 
+def _mark(entry: os.DirEntry[str]) -> object:
+    if not HAS_CHANGE_TIME:
+        return _digest(entry)
+    return stamp(entry.stat()) if is_settled(entry.stat()) else None
+
+
+def _digest(entry: os.DirEntry[str]) -> bytes:
+    return hashlib.sha256(Path(entry).read_bytes()).digest()
+
+
 def _files(top: str, environments: list[str]) -> Iterator[os.DirEntry[str]]:
     """Each regular file. Directories of installed packages go to ``environments`` instead."""
 
     def enter(directory: os.DirEntry[str]) -> bool:
-        if is_environment(directory.path):
+        if is_environment(slashed(directory)):
             environments.append(directory.path)
             return False
         return not (
@@ -85,11 +98,11 @@ def _setup_paths(spec: Spec, environments: list[str]) -> Iterator[str]:
     yield spec.argv[0]
     for word in spec.argv[1:]:
         if _SCRIPT_OR_CONFIG.search(word):
-            yield os.path.join(spec.cwd, word.rpartition("=")[2])
+            yield joinpath(spec.cwd, word.rpartition("=")[2])
     for environment in environments:
         for record in _INSTALL_RECORDS:
             yield from glob.glob(f"{glob.escape(environment)}/{record}")
     for pattern in spec.fingerprint_paths:
         for name in glob.glob(pattern, root_dir=spec.project, recursive=True):
-            path = os.path.join(spec.project, name)
+            path = joinpath(spec.project, name)
             yield from (e.path for e in _files(path, [])) if os.path.isdir(path) else [path]

@@ -6,23 +6,41 @@ import os
 import sys
 from pathlib import Path
 
+_NAME = "pytest-defence"
+
 
 def cache_directory() -> Path:
     """For what may be deleted at any time."""
-    return _directory("DEFENCE_CACHE_DIR", "XDG_CACHE_HOME", "~/.cache", "~/Library/Caches")
+    return _directory("cache", "~/.cache", "~/Library/Caches")
 
 
 def state_directory() -> Path:
     """For what must outlive a crash."""
-    macos = "~/Library/Application Support"
-    return _directory("DEFENCE_STATE_DIR", "XDG_STATE_HOME", "~/.local/state", macos)
+    return _directory("state", "~/.local/state", "~/Library/Application Support")
 
 
-def _directory(ours: str, xdg: str, default: str, macos: str) -> Path:
-    if chosen := os.environ.get(ours):
+def _directory(kind: str, default: str, macos: str) -> Path:
+    if chosen := os.environ.get(f"DEFENCE_{kind.upper()}_DIR"):
         return Path(chosen).absolute()
-    base = os.environ.get(xdg) or os.path.expanduser(macos if sys.platform == "darwin" else default)
-    return Path(base, "pytest-defence")
+    if base := os.environ.get(f"XDG_{kind.upper()}_HOME"):
+        return Path(base, _NAME)
+    if sys.platform == "win32":
+        return local_directory() / kind
+    return Path(os.path.expanduser(macos if sys.platform == "darwin" else default), _NAME)
+
+
+if sys.platform == "win32":
+
+    def local_directory() -> Path:
+        """Ours in ``%LOCALAPPDATA%``. The system is asked, so no variable moves it."""
+        import platformdirs
+
+        return platformdirs.user_state_path(_NAME, appauthor=False)
+
+
+def temporary_place() -> str:
+    """Where ``tempfile`` makes its directories, without the time that importing it takes."""
+    return next(filter(None, map(os.environ.get, ("TMPDIR", "TEMP", "TMP"))), "/tmp")
 
 
 def journal_directory() -> Path:

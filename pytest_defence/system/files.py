@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from pytest_defence.errors import UsageError
+from pytest_defence.system.links import is_directory
+from pytest_defence.system.paths import AnyPath, realpath, slashed
 
 Stamp = tuple[int, int, int, int]
 """What the file system knows of a file that a write to it changes. The size comes first."""
 
 TICK_NS = 20 * 10**6
 """By how much the time in a stamp can lag behind the clock."""
+HAS_CHANGE_TIME = sys.platform != "win32"
+"""Whether files have a time that every write moves on, and that no program can put back."""
+HAS_MODES = sys.platform != "win32"
+"""Whether a file can be marked executable."""
+_IN_USE_SECONDS = 2
+if sys.platform == "win32":
+    _TO_READ = os.O_RDONLY | os.O_BINARY
+else:
+    _TO_READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class Version(NamedTuple):
@@ -53,7 +65,7 @@ def read_version(path: Path) -> Version:
 def write_version(path: Path, version: Version, token: str) -> None:
     """Make ``path`` hold ``version``, durably. After a failure or a kill it holds what it did."""
     if version.kind == "absent":
-        path.unlink(missing_ok=True)
+        remove(path)
     else:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = draft_for(path, token)
@@ -62,11 +74,40 @@ def write_version(path: Path, version: Version, token: str) -> None:
                 os.symlink(version.data, draft)
             else:
                 _write_draft(draft, version, path)
-            os.replace(draft, path)
+            replace(draft, path)
         finally:
             with contextlib.suppress(OSError):
                 draft.unlink()
     sync_directory(path.parent)
+
+
+def replace(source: AnyPath, path: AnyPath) -> None:
+    _when_free(lambda: os.replace(source, path))
+
+
+def remove(path: Path) -> None:
+    _when_free(lambda: path.unlink(missing_ok=True))
+
+
+def _when_free(change: Callable[[], object]) -> None:
+    """Windows changes no name of an open file. A virus scanner or an indexer soon lets go."""
+    limit = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if sys.platform != "win32":
+                raise
+            if time.monotonic() > limit:
+                why = "another program has it open, or it is protected"
+                raise OSError(error.errno, why, error.filename2 or error.filename) from None
+        time.sleep(0.02)
+
+
+def create(path: AnyPath, mode: int) -> BinaryIO:
+    """A new file to write, unbuffered. The umask applies to ``mode``."""
+    return open(path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, mode))
 
 
 def create_version(path: Path, version: Version, token: str) -> None:
@@ -74,7 +115,8 @@ def create_version(path: Path, version: Version, token: str) -> None:
     draft = draft_for(path, token)
     try:
         _write_draft(draft, version, path)
-        os.link(draft, path)
+        # On Windows a rename replaces nothing, and works where links do not.
+        (os.rename if sys.platform == "win32" else os.link)(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -100,7 +142,7 @@ def read_if_present(path: Path) -> bytes:
 
 def write_file(path: Path, data: bytes) -> None:
     """As ``write_version``, through any link and keeping the mode. Failure is a ``UsageError``."""
-    real = Path(os.path.realpath(path))
+    real = Path(realpath(path))
     try:
         write_version(real, Version("file", data, read_version(real).mode), os.urandom(4).hex())
     except OSError as error:
@@ -109,13 +151,17 @@ def write_file(path: Path, data: bytes) -> None:
 
 def open_to_read(path: str) -> int:
     """A descriptor, at once even for a named pipe. A link is not followed: it is ``ELOOP``."""
-    return os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    if sys.platform == "win32":
+        if os.path.islink(path):
+            raise OSError(errno.ELOOP, "it is a link")
+        return os.open(path, _TO_READ)
+    return os.open(path, _TO_READ | os.O_NOFOLLOW)
 
 
 def read_head(path: str, size: int) -> bytes:
     """How a regular file starts. Anything else is empty."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        descriptor = os.open(path, _TO_READ)
     except OSError:
         if os.path.isfile(path):
             raise
@@ -128,26 +174,25 @@ def read_head(path: str, size: int) -> bytes:
 
 def statuses(root: Path, names: Iterable[str]) -> Iterator[tuple[str, os.stat_result | None]]:
     """The ``lstat`` of each that is there, or ``None`` if that is refused."""
-    try:
-        descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)  # It halves each call's time.
-    except OSError:
-        yield from ((name, None) for name in names)
-        return
-    try:
+    with contextlib.ExitStack() as stack:
+        descriptor, prefix = None, f"{root}/"
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):  # To name files from it halves each call's time.
+                descriptor, prefix = os.open(root, os.O_RDONLY | os.O_DIRECTORY), ""
+                stack.callback(os.close, descriptor)
         for name in names:
             try:
-                status = os.lstat(name, dir_fd=descriptor)
+                status = os.lstat(prefix + name, dir_fd=descriptor)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
                 status = None
             yield name, status
-    finally:
-        os.close(descriptor)
 
 
 def stamp(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    changed = status.st_ctime_ns if HAS_CHANGE_TIME else status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns, changed, status.st_ino
 
 
 def stamp_at(path: str) -> Stamp | None:
@@ -163,7 +208,7 @@ def is_settled(status: os.stat_result) -> bool:
     It takes a true change time, since a program can put the other one back. Windows has none, and
     nor have the file systems that count in whole seconds or hundredths, such as FAT.
     """
-    has_change_time = os.name != "nt" and status.st_ctime_ns % 10**7
+    has_change_time = HAS_CHANGE_TIME and status.st_ctime_ns % 10**7
     return bool(has_change_time) and time.time_ns() - status.st_ctime_ns > TICK_NS
 
 
@@ -173,7 +218,7 @@ def walk(
     unreadable: Callable[[str], object] = bool,
 ) -> Iterator[os.DirEntry[str]]:
     """Every entry below ``top``, except the directories that ``enter`` chooses to go into."""
-    pending = [str(top)]
+    pending = [slashed(top)]
     while pending:
         try:
             entries = list(os.scandir(directory := pending.pop()))
@@ -181,8 +226,8 @@ def walk(
             unreadable(directory)
             continue
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False) and enter(entry):
-                pending.append(entry.path)
+            if is_directory(entry) and enter(entry):
+                pending.append(slashed(entry))
             else:
                 yield entry
 
@@ -214,24 +259,21 @@ def missing_parents(path: Path) -> list[Path]:
 
 
 def _write_draft(draft: Path, version: Version, original: Path) -> None:
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-    descriptor = os.open(draft, flags, 0o666 if version.mode is None else 0o600)
-    try:
-        write_all(descriptor, version.data)
+    with create(draft, 0o666 if version.mode is None else 0o600) as file:
+        write_all(file.fileno(), version.data)
         if version.mode is not None:
-            _inherit(descriptor, original)
-            os.fchmod(descriptor, version.mode)
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            _inherit(file.fileno(), original)
+            os.chmod(file.fileno() if HAS_MODES else draft, version.mode)
+        os.fsync(file.fileno())
 
 
 def _inherit(descriptor: int, original: Path) -> None:
     """Carry over the group, the owner and the extended attributes, as far as we are allowed."""
-    with contextlib.suppress(OSError):
-        status = original.stat()
-        os.fchown(descriptor, -1, status.st_gid)
-        os.fchown(descriptor, status.st_uid, -1)
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            status = original.stat()
+            os.fchown(descriptor, -1, status.st_gid)
+            os.fchown(descriptor, status.st_uid, -1)
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             for name in os.listxattr(original):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_defence.errors import ToolFault, UsageError
 from pytest_defence.system import process
+from pytest_defence.system.paths import joinpath, relpath, slashed
 from pytest_defence.system.process import Completed
 from pytest_defence.text import tidy
 
@@ -62,7 +63,7 @@ def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[s
         changes |= {name: how != "M" for how, name in zip(fields[::2], fields[1::2], strict=True)}
     if not staged:
         changes |= dict.fromkeys(records(ask(asking, top, "ls-files", "-z", *_UNTRACKED)), True)
-    return {os.path.join(top, name): how for name, how in changes.items()}
+    return {joinpath(top, name): how for name, how in changes.items()}
 
 
 def head(top: Path) -> str | None:
@@ -84,9 +85,8 @@ def content_before(path: Path, cwd: Path, since: str | None) -> bytes:
     """A file in the merge base with ``since``, or else in HEAD. It is empty if there was none."""
     with contextlib.suppress(UsageError):
         base = "HEAD" if since is None else merge_base(cwd, since)
-        return os.fsencode(
-            ask("", cwd, "cat-file", "blob", f"{base}:./{os.path.relpath(path, cwd)}")
-        )
+        blob = ask("", cwd, "cat-file", "blob", f"{base}:./{relpath(path, cwd)}")
+        return blob.encode("utf-8", "surrogateescape")
     return b""
 
 
@@ -127,7 +127,7 @@ def make_private(real: Path, copy: Path, index: str | None) -> None:
     pointer = real / "commondir"
     shared = real / os.fsdecode(pointer.read_bytes()).rstrip("\n") if pointer.exists() else real
     copy.mkdir()
-    (copy / "commondir").write_bytes(bytes(shared))
+    (copy / "commondir").write_bytes(os.fsencode(slashed(shared)))
     sources = {each.name: each for each in (*real.glob("*HEAD"), *real.glob("sharedindex.*"))}
     for name, source in (sources | {"index": Path(index or real / "index")}).items():
         if source.exists():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import select
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
@@ -13,6 +12,7 @@ from typing import IO, Any
 from pytest_defence.errors import ToolFault
 from pytest_defence.system import process
 from pytest_defence.system.process import Completed, Deadline
+from pytest_defence.system.programs import name_of
 
 _GRACE_SECONDS = 1
 _LAST_WORDS_BYTES = 2000
@@ -23,10 +23,8 @@ class Wire:
 
     def __init__(self, name: str, reads: int, writes: int) -> None:
         self.name = name
-        self._reads = reads
-        self._writes = writes
+        self._channel = process.streams.Channel(reads, writes)
         self._buffer = bytearray()
-        os.set_blocking(writes, False)
 
     @classmethod
     def to(cls, child: subprocess.Popen[bytes], name: str) -> Wire:
@@ -36,14 +34,8 @@ class Wire:
 
     def send(self, data: bytes, deadline: Deadline, *, reading: bool = True) -> None:
         """Something must read meanwhile, or two full pipes leave each side waiting for ever."""
-        rest = memoryview(data)
-        while rest:
-            try:
-                rest = rest[os.write(self._writes, rest) :]
-            except BlockingIOError:
-                self._wait(deadline, reading=reading, writing=True)
-            except OSError:
-                raise EOFError from None
+        for chunk in self._channel.write(data, deadline.slice, reading=reading):
+            self._keep(chunk)
 
     def send_json(self, message: object, deadline: Deadline) -> None:
         self.send(json.dumps(message).encode() + b"\n", deadline)
@@ -55,34 +47,18 @@ class Wire:
         searched = 0
         while (found := self._buffer.find(end, searched)) < 0:
             searched = max(0, len(self._buffer) - len(end))
-            self._wait(deadline)
+            self._keep(self._channel.read(deadline.slice()))
         return self.take(found + len(end), deadline)
 
     def take(self, count: int, deadline: Deadline) -> bytes:
         deadline.slice()
         while len(self._buffer) < count:
-            self._wait(deadline)
+            self._keep(self._channel.read(deadline.slice()))
         taken = bytes(self._buffer[:count])
         del self._buffer[:count]
         return taken
 
-    def _wait(self, deadline: Deadline, *, reading: bool = True, writing: bool = False) -> None:
-        wanted = {self._reads: select.POLLIN} if reading else {}
-        if writing:
-            wanted[self._writes] = wanted.get(self._writes, 0) | select.POLLOUT
-        poller = select.poll()
-        for descriptor, events in wanted.items():
-            poller.register(descriptor, events)
-        if dict(poller.poll(deadline.slice() * 1000)).get(self._reads, 0) & ~select.POLLOUT:
-            self._read()
-
-    def _read(self) -> None:
-        try:
-            chunk = os.read(self._reads, 2**20)
-        except OSError:
-            raise EOFError from None
-        if not chunk:
-            raise EOFError
+    def _keep(self, chunk: bytes) -> None:
         self._buffer += chunk
         if len(self._buffer) > process.MAX_OUTPUT_BYTES:
             raise ToolFault(f"{self.name} sent more than {process.MAX_OUTPUT_BYTES >> 20} MiB")
@@ -104,7 +80,7 @@ class Child:
 
     def forget_log(self) -> None:
         """Keep a long life from filling the disk."""
-        self._log.truncate(0)
+        self._log.truncate(self._log.seek(0))
 
     def close(self) -> None:
         """Close its input, and give it a moment to tidy up."""
@@ -117,9 +93,9 @@ class Child:
         self.close()
         if self._child.returncode is None:
             return ToolFault(f"{self.wire.name} closed its output without an answer")
-        start = max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES)
-        words = os.pread(self._log.fileno(), _LAST_WORDS_BYTES, start).decode(errors="replace")
-        done = Completed(self._child.returncode, "", words)
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES))
+        words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace")
+        done = Completed(process.children.exit_status(self._child.returncode), "", words)
         return ToolFault(f"{self.wire.name} gave no answer. It {done.describe()}")
 
 
@@ -129,9 +105,9 @@ def started(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Iterator[C
     import tempfile
 
     with (
-        tempfile.TemporaryFile("a+b") as log,
+        tempfile.TemporaryFile("a+b", buffering=0) as log,
         process.spawn(argv, cwd=cwd, env=env, stdin=process.PIPE, stderr=log) as child,
     ):
-        server = Child(os.path.basename(argv[0]), child, log)
+        server = Child(name_of(argv[0]), child, log)
         yield server
         server.close()

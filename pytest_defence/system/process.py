@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import os
-import selectors
-import signal
 import subprocess
 import sys
 import threading
@@ -16,17 +13,25 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from pytest_defence.errors import ToolFault, ToolTimeout
+from pytest_defence.system.paths import abspath
+from pytest_defence.system.programs import name_of
+
+if sys.platform == "win32":
+    from pytest_defence.system.windows import children as children
+    from pytest_defence.system.windows import streams as streams
+else:
+    from pytest_defence.system.posix import children as children
+    from pytest_defence.system.posix import streams as streams
 
 PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
 MAX_OUTPUT_BYTES = 128 * 2**20
-_POLL_SECONDS, _GATHER_SECONDS = 0.05, 0.002
-_PIPE_BYTES = 2**16
+_POLL_SECONDS = 0.05
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
 _GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
 
 class Completed(NamedTuple):
-    """What a command did. A negative ``code`` is the signal that killed it."""
+    """What a command did. A negative ``code`` is the signal that killed it, or a crash."""
 
     code: int
     stdout: str
@@ -34,53 +39,26 @@ class Completed(NamedTuple):
 
     def describe(self) -> str:
         """How it ended and its last words, for the reason of a missing verdict."""
-        ending = f"was killed by signal {-self.code}" if self.code < 0 else f"exited {self.code}"
+        ending = ending_of(self.code)
         words = self.stderr.strip() or self.stdout.strip()
         if "Traceback (most recent call last)" in words:
             words = words.rpartition("\n")[2]
         return f"{ending}: {words}" if words else f"{ending} and printed nothing"
 
-
-class _Reaper:
-    """Ends our children's process groups if this process dies first, even by SIGKILL.
-
-    A shell holds the latest list of groups, and kills them when its pipe to us closes.
-    """
-
-    _SCRIPT = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -9 $groups'
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._groups: set[int] = set()
-        self._shell: subprocess.Popen[bytes] | None = None
-
-    def start(self) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            if self._shell is None:
-                self._shell = subprocess.Popen(
-                    ["/bin/sh", "-c", self._SCRIPT],
-                    stdin=PIPE,
-                    stdout=DEVNULL,
-                    stderr=DEVNULL,
-                    cwd="/",
-                    bufsize=0,
-                    start_new_session=True,
-                )
-                atexit.register(self._shell.communicate)
-
-    def mark(self, group: int, *, alive: bool) -> None:
-        with self._lock, contextlib.suppress(OSError, ValueError):
-            (self._groups.add if alive else self._groups.discard)(group)
-            if self._shell and self._shell.stdin:
-                self._shell.stdin.write(b" ".join(b"-%d" % g for g in self._groups) + b"\n")
+    def with_plain_lines(self) -> Completed:
+        """As if the system's own line end were a line feed."""
+        out, err = (each.replace(os.linesep, "\n") for each in (self.stdout, self.stderr))
+        return Completed(self.code, out, err)
 
 
-_reaper = _Reaper()
+def ending_of(status: int) -> str:
+    return children.fate(status) if status < 0 else f"exited {status}"
 
 
 def environment(extra: Mapping[str, str | None] | None = None) -> dict[str, str]:
     """The environment for a child: ours, with ``extra`` on top. ``None`` removes a variable."""
-    merged = {**os.environ, **dict.fromkeys(_GIT_HOOK_VARIABLES), **(extra or {})}
+    ours = dict.fromkeys(_GIT_HOOK_VARIABLES) | children.VARIABLES
+    merged = {**os.environ, **ours, **(extra or {})}
     return {name: value for name, value in merged.items() if value is not None}
 
 
@@ -91,36 +69,14 @@ def cpu_count() -> int:
     return os.cpu_count() or 1
 
 
-def limit_memory(most_bytes: int) -> None:
-    """End this process, leaving no core file, if it ever needs more."""
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (most_bytes, most_bytes))
-
-
 def python_call(module: str, call: str, project: str | os.PathLike[str]) -> list[str]:
     """The command that makes ``call``, such as ``main(3)``, in one of our own modules.
 
     The project is kept off the path, or its own ``json.py`` would be imported as ours.
     """
-    path = [each for each in sys.path if each and os.path.abspath(each) != str(project)]
+    path = [each for each in sys.path if each and Path(abspath(each)) != Path(project)]
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.{call}"
     return [sys.executable, "-I", "-c", code, *path, str(Path(__file__).parents[2])]
-
-
-def detach(argv: Sequence[str], descriptor: int) -> None:
-    """Start a program that outlives us, and hand it one open file."""
-    subprocess.run(
-        ["/bin/sh", "-c", '"$@" &', "sh", *argv],
-        cwd="/",
-        stdin=DEVNULL,
-        stdout=DEVNULL,
-        stderr=DEVNULL,
-        pass_fds=[descriptor],
-        start_new_session=True,
-    )
 
 
 @contextlib.contextmanager
@@ -132,30 +88,16 @@ def spawn(
     stdin: int | IO[bytes] = DEVNULL,
     stderr: int | IO[bytes] = PIPE,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """Start a command in a process group of its own, and end that group on leaving."""
-    _reaper.start()
-    try:
-        child = subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=environment() if env is None else env,
-            stdin=stdin,
-            stdout=PIPE,
-            stderr=stderr,
-            bufsize=0,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise ToolFault(f"{_name(argv)} could not be started: {cause}") from None
-    with child:
+    """Start a command, and on leaving end it and all that it started."""
+    env = environment() if env is None else env
+    pipes = {"stdin": stdin, "stdout": PIPE, "stderr": stderr, "bufsize": 0}
+    with contextlib.ExitStack() as stack:
         try:
-            _reaper.mark(child.pid, alive=True)
-            yield child
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-            _reaper.mark(child.pid, alive=False)
+            child = stack.enter_context(children.contained(argv, cwd=cwd, env=env, **pipes))
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise ToolFault(f"{name_of(argv[0])} could not be started: {cause}") from None
+        yield child
 
 
 class Cancellation(threading.Event):
@@ -199,38 +141,17 @@ def run(
     cancelled: threading.Event | None = None,
 ) -> Completed:
     """Run a command to its end. Raises ``ToolFault`` if it cannot start, hangs or floods."""
-    deadline = Deadline(_name(argv), timeout, cancelled)
+    name, buffers = name_of(argv[0]), (bytearray(), bytearray())
+    deadline = Deadline(name, timeout, cancelled)
     with _input(stdin) as source, spawn(argv, cwd=cwd, env=env, stdin=source) as child:
-        out, err = _drain(child, deadline, _name(argv))
+        for stream, chunk in streams.output_of(child, deadline.slice):
+            buffers[stream].extend(chunk)
+            if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
+                raise ToolFault(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
         while child.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(deadline.slice())
-    return Completed(child.returncode, _decode(out), _decode(err))
-
-
-def _drain(child: subprocess.Popen[bytes], deadline: Deadline, name: str) -> list[bytearray]:
-    """Read both streams until they close, or until only a grandchild keeps them open."""
-    buffers = [bytearray(), bytearray()]
-    with selectors.DefaultSelector() as selector:
-        for stream, buffer in zip((child.stdout, child.stderr), buffers, strict=True):
-            assert stream is not None
-            selector.register(stream, selectors.EVENT_READ, buffer)
-        while selector.get_map():
-            exited = child.poll() is not None
-            ready = selector.select(deadline.slice())
-            if exited and not ready:
-                break
-            for key, _ in ready:
-                if chunk := os.read(key.fd, _PIPE_BYTES):
-                    key.data.extend(chunk)
-                    # To wake for each line of a long log takes a core away from the tool.
-                    if len(key.data) > _PIPE_BYTES // 8 > len(chunk) * 4:
-                        time.sleep(_GATHER_SECONDS)
-                else:
-                    selector.unregister(key.fileobj)
-            if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
-                raise ToolFault(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
-    return buffers
+    return Completed(children.exit_status(child.returncode), *map(_decode, buffers))
 
 
 @contextlib.contextmanager
@@ -249,7 +170,3 @@ def _input(data: bytes | None) -> Iterator[int | IO[bytes]]:
 def _decode(output: bytearray) -> str:
     """Undecodable bytes survive as they do in file names, so that paths still compare equal."""
     return output.decode("utf-8", "surrogateescape")
-
-
-def _name(argv: Sequence[str]) -> str:
-    return os.path.basename(argv[0])

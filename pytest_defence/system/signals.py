@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import signal
+import sys
 import threading
+from _thread import interrupt_main
 from collections.abc import Callable, Iterable, Iterator
 
-STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_UNCATCHABLE = {signal.SIGKILL, signal.SIGSTOP}
-_HARMLESS = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
-_OUR_OWN_FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
+if sys.platform == "win32":
+    _KEYBOARD = (signal.SIGINT, signal.SIGBREAK)
+    _STOPPING = _ENDING = {signal.SIGTERM, *_KEYBOARD}
+    _ALARM = signal.SIGABRT
+    AWAITED: tuple[signal.Signals, ...] = ()
+else:
+    _KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
+    _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    _UNCATCHABLE = {signal.SIGKILL, signal.SIGSTOP}
+    _HARMLESS = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
+    _OUR_OWN_FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
+    _ENDING = signal.valid_signals() - _UNCATCHABLE - _HARMLESS - _OUR_OWN_FAULTS
+    _ALARM = signal.SIGALRM
+    AWAITED = _STOPPING
+    """The signals to stop on, of those that an event loop can wait for."""
 
 
 class OutOfTime(BaseException):
@@ -19,7 +32,7 @@ class OutOfTime(BaseException):
 
 def on_stop(handler: Callable[..., object] = signal.default_int_handler) -> None:
     """Handle the signals that would end us at once: by default, as Ctrl-C is handled."""
-    for number in STOPPING:
+    for number in _STOPPING:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, handler)
 
@@ -28,17 +41,30 @@ def on_stop(handler: Callable[..., object] = signal.default_int_handler) -> None
 def deferred() -> Iterator[None]:
     """Hold back every signal that would end us or raise, until the block is over."""
     arrived: dict[int, None] = {}
-    ending = signal.valid_signals() - _UNCATCHABLE - _HARMLESS - _OUR_OWN_FAULTS
     with contextlib.ExitStack() as stack:
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ending)
-        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        if sys.platform != "win32":
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         stack.callback(_raise_each, arrived)
         # Another thread can still take one, and Python would then run its handler in the main one.
-        for number in ending if threading.current_thread() is threading.main_thread() else ():
+        for number in _ENDING if _is_main_thread() else ():
             if signal.getsignal(number) is not None:
                 handler = signal.signal(number, lambda taken, _: arrived.setdefault(taken))
                 stack.callback(signal.signal, number, handler)
         yield
+
+
+@contextlib.contextmanager
+def keyboard_ignored() -> Iterator[None]:
+    """Ctrl-C reaches an editor and us alike. As in a shell, the editor decides what it means."""
+    with contextlib.ExitStack() as stack:
+        for number in _KEYBOARD if _is_main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+        yield
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _raise_each(numbers: Iterable[int]) -> None:
@@ -58,10 +84,13 @@ def time_limit(seconds: float) -> Iterator[None]:
     def expire(*_: object) -> None:
         raise OutOfTime
 
-    previous = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e6))
-    try:
+    with contextlib.ExitStack() as stack:
+        stack.callback(signal.signal, _ALARM, signal.signal(_ALARM, expire))
+        if sys.platform == "win32":  # A thread must do, though one long match keeps it waiting.
+            (timer := threading.Timer(min(seconds, 1e6), interrupt_main, [_ALARM])).start()
+            stack.callback(timer.join)
+            stack.callback(timer.cancel)
+        else:
+            stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e6))
         yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)

@@ -8,13 +8,17 @@ import os
 import select
 import socket
 import stat
-from collections.abc import Iterator
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.directories import state_directory
 from pytest_defence.system.locks import locked
 
+SUPPORTED = sys.platform != "win32"
+_UNSUPPORTED = "there are no daemons on Windows, where a server lasts for one command"
 _LONGEST_DIRECTORY = 80  # With a socket's name, this fits the 104 bytes that macOS allows.
 _CONNECT_SECONDS = 5
 
@@ -29,6 +33,8 @@ class UnsafeDirectory(ToolFault):
 
 def directory() -> Path:
     usual = state_directory() / "warm"
+    if sys.platform == "win32":
+        raise NoTransport(_UNSUPPORTED)
     if len(os.fsencode(usual)) <= _LONGEST_DIRECTORY:
         return usual
     return Path(f"/tmp/defence-{os.geteuid()}-{_digest(str(usual))}")
@@ -41,14 +47,16 @@ def address(*names: str) -> Path:
 
 
 def addresses() -> list[Path]:
+    if not SUPPORTED:
+        return []
     return sorted(directory().glob("*.sock")) if _exists_safely(directory()) else []
 
 
 def connect(path: Path) -> socket.socket | None:
     """A connection to the daemon at ``path``, if one is listening."""
-    if not _exists_safely(path.parent) or not hasattr(socket, "AF_UNIX"):
+    if not _exists_safely(path.parent):
         return None
-    connection = socket.socket(socket.AF_UNIX)
+    connection = _unix_socket()
     try:
         connection.settimeout(_CONNECT_SECONDS)
         connection.connect(str(path))
@@ -64,11 +72,11 @@ def listen(path: Path) -> socket.socket:
     """Call it inside ``exclusively``, when nothing is listening there."""
     with contextlib.ExitStack() as stack:
         try:
-            listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            listener = stack.enter_context(_unix_socket())
             path.unlink(missing_ok=True)
             listener.bind(str(path))
             listener.listen()
-        except (OSError, AttributeError) as error:
+        except OSError as error:
             raise NoTransport(f"no Unix socket can be made in {path.parent}: {error}") from None
         stack.pop_all()
     return listener
@@ -90,6 +98,8 @@ def exclusively(place: Path) -> Iterator[None]:
 
 def is_open(connection: socket.socket) -> bool:
     """Whether the other end is still there. Nothing is read."""
+    if sys.platform == "win32":
+        raise NoTransport(_UNSUPPORTED)
     poller = select.poll()
     with contextlib.suppress(ValueError):  # Another thread has just closed it.
         poller.register(connection, select.POLLHUP)
@@ -97,7 +107,28 @@ def is_open(connection: socket.socket) -> bool:
     return False
 
 
+def hand_over(listener: socket.socket, argv: Sequence[str]) -> None:
+    """Start a program that outlives us, and that inherits ``listener``."""
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", *argv],
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[listener.fileno()],
+        start_new_session=True,
+    )
+
+
+def _unix_socket() -> socket.socket:
+    if sys.platform == "win32":
+        raise NoTransport(_UNSUPPORTED)
+    return socket.socket(socket.AF_UNIX)
+
+
 def _exists_safely(place: Path) -> bool:
+    if sys.platform == "win32":
+        return False
     try:
         status = os.lstat(place)
     except OSError:

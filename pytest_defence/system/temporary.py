@@ -7,7 +7,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_defence.system.locks import lock
+from pytest_defence.system.directories import temporary_place
+from pytest_defence.system.locks import holding
+from pytest_defence.system.paths import realpath
 
 _PREFIX = "defence-copy-"
 
@@ -17,14 +19,17 @@ def temporary_directory() -> Iterator[Path]:
     import tempfile
 
     while True:  # Another run may clear it in the instant before it is locked.
-        with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, _held(name, wait=True) as is_ours:
+        with (
+            tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name,
+            _held(name, wait=True) as is_ours,
+        ):
             if is_ours:
-                yield Path(os.path.realpath(name))
+                yield Path(realpath(name))
                 return
 
 
 def clear_abandoned() -> None:
-    top = os.environ.get("TMPDIR") or "/tmp"
+    top = temporary_place()
     with contextlib.suppress(OSError):
         for name in (f"{top}/{each}" for each in os.listdir(top) if each.startswith(_PREFIX)):
             with _held(name, wait=False) as is_free:
@@ -39,9 +44,7 @@ def _held(directory: str, *, wait: bool) -> Iterator[bool]:
     """Whether it is still there, and is now locked by us."""
     with contextlib.ExitStack() as stack:
         try:
-            descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        except (FileNotFoundError, PermissionError, NotADirectoryError):
-            yield False
-            return
-        stack.callback(os.close, descriptor)
-        yield lock(descriptor, wait=wait) and os.path.isdir(directory)
+            is_ours = stack.enter_context(holding(Path(directory), wait=wait))
+        except (FileNotFoundError, PermissionError):
+            is_ours = False
+        yield is_ours and os.path.isdir(directory)

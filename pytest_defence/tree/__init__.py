@@ -19,6 +19,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import walk
+from pytest_defence.system.paths import joinpath, relpath, unnested
 from pytest_defence.text import decode
 
 Name: TypeAlias = str | Path
@@ -92,7 +93,7 @@ class Tree(ABC):
 
     def everything_in(self, directory: str) -> list[str]:
         """The files below a directory, in order, whether or not git ignores them."""
-        return sorted(os.path.relpath(each, self.root) for each in walk(self.root / directory))
+        return sorted(relpath(each, self.root) for each in walk(self.root / directory))
 
     def for_settings(self, name: Name) -> Tree:
         """The tree from which to read this config, rule directory or record of ours."""
@@ -109,8 +110,7 @@ class Tree(ABC):
         """``text``, with each path in this mirror spelled as the real one."""
         if self.root == self.home:
             return text
-        base = str(self.root).removesuffix(str(self.home))
-        return text.replace(base, "").replace(f"{os.path.basename(base)}/", "")
+        return unnested(text, self.root, self.home)
 
     def exists(self, name: Name) -> bool:
         return self.kind(name) != "absent"
@@ -121,13 +121,13 @@ class Tree(ABC):
 
     def is_executable(self, name: Name) -> bool:
         try:
-            return bool(os.stat(os.path.join(self.root, name)).st_mode & 0o111)
+            return bool(os.stat(joinpath(self.root, name)).st_mode & 0o111)
         except OSError:
             return False
 
     def size(self, name: Name) -> int:
         """A file's length in bytes. Raises ``OSError``."""
-        return os.stat(os.path.join(self.root, name)).st_size
+        return os.stat(joinpath(self.root, name)).st_size
 
     def digest(self, name: Name, limit: int) -> str:
         """Of a file's first ``limit`` bytes. It is empty where there is no file to read."""
@@ -138,7 +138,7 @@ class Tree(ABC):
 
     def real_name(self, name: Name) -> str:
         """The file that a write to ``name`` would change: another one, if that is a link."""
-        return os.path.relpath(self.resolve(name), self.root)
+        return relpath(self.resolve(name), self.root)
 
     def text(self, name: str) -> str:
         """For quoting, so only of the project's own regular files. Raises ``OSError``."""

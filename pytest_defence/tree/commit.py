@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import shutil
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -12,6 +11,7 @@ from pathlib import Path
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import Version
+from pytest_defence.system.paths import joinpath
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.tree import Changes
 from pytest_defence.tree.index import Index, checked_out, entries_in
@@ -63,7 +63,7 @@ def _changes(top: Path, tip: str, known: str, remote: str) -> Changes:
     fields = git.records(_ask(top, "diff-tree", *flags, "-z", stdin=commits)) if commits else []
     changes: dict[str, bool] = {}
     for how, name in zip(fields[::2], fields[1::2], strict=True):
-        path = os.path.join(top, name)
+        path = joinpath(top, name)
         changes[path] = changes.get(path, False) or set(how) != {"M"}
     return changes
 

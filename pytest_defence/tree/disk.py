@@ -12,6 +12,7 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system import git
 from pytest_defence.system.files import read_head, statuses, walk
+from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
 from pytest_defence.text import decode, split_lines
 from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
 from pytest_defence.tree.globs import Globs
@@ -37,21 +38,21 @@ class Disk(Tree):
         return listing
 
     def resolve(self, name: Name) -> str:
-        return os.path.realpath(os.path.join(self.root, name))
+        return realpath(joinpath(self.root, name))
 
     def kind(self, name: Name) -> Kind:
         try:
-            mode = os.stat(os.path.join(self.root, name)).st_mode
+            mode = os.stat(joinpath(self.root, name)).st_mode
         except (OSError, ValueError):
             return "absent"
         return "file" if stat.S_ISREG(mode) else "directory" if stat.S_ISDIR(mode) else "other"
 
     def exists(self, name: Name) -> bool:
-        path = os.path.join(self.root, name)
+        path = joinpath(self.root, name)
         return "\0" not in path and os.access(path, os.F_OK)  # Quicker than a failing stat.
 
     def read(self, name: Name, size: int = -1) -> bytes:
-        with open(os.path.join(self.root, name), "rb") as stream:
+        with open(joinpath(self.root, name), "rb") as stream:
             return stream.read(min(size, os.fstat(stream.fileno()).st_size))
 
     def head(self, name: str, size: int) -> bytes:
@@ -67,7 +68,7 @@ class Disk(Tree):
         prefix = "" if directory == "." else f"{directory}/"
 
         def unreadable(path: str) -> None:
-            gaps[os.path.relpath(self.root / prefix / path, self.root)] = _UNREADABLE
+            gaps[relpath(self.root / prefix / path, self.root)] = _UNREADABLE
 
         name = None
         try:
@@ -82,7 +83,7 @@ class Disk(Tree):
             yield from self._walked(prefix, unreadable)
 
     def _walked(self, prefix: str, unreadable: Callable[[str], None]) -> Iterator[str]:
-        start = len(base := os.path.join(self.root, ""))
+        start = len(base := joinpath(self.root, ""))
 
         @cache
         def ignores(directory: str) -> list[tuple[str, Globs]]:
@@ -98,12 +99,13 @@ class Disk(Tree):
             return next((each for each in decisions if each is not None), False)
 
         def enter(directory: os.DirEntry[str]) -> bool:
-            foreign = directory.name in NEVER_WALKED or is_environment(directory.path)
-            return not (foreign or is_ignored(f"{directory.path[start:]}/"))
+            foreign = directory.name in NEVER_WALKED or is_environment(slashed(directory))
+            return not (foreign or is_ignored(f"{slashed(directory)[start:]}/"))
 
         for entry in walk(base + prefix, enter, unreadable):
-            if not (entry.is_dir(follow_symlinks=False) or is_ignored(entry.path[start:])):
-                yield entry.path[start:]
+            name = slashed(entry)[start:]
+            if not (entry.is_dir(follow_symlinks=False) or is_ignored(name)):
+                yield name
 
 
 def is_environment(directory: str) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
+from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
 from pytest_defence.tree import LARGEST_COPY, Changes, Listing, Name, Tree
@@ -61,18 +62,18 @@ class Index(Overlay):
         doubtful |= {name for name in self._staged if sizes.get(name, 0) <= LARGEST_COPY}
         doubtful |= {name for name, each in entries.items() if each.tag != "H"}
         doubtful |= _converted(ask, entries, sizes)
-        changes = {name: ABSENT for name in untracked if not is_environment(f"{top}/{name}")}
+        changes = {name: ABSENT for name in untracked if not is_environment(joinpath(top, name))}
         changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
         changes |= checked_out(ask, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
         self.entries = entries
-        self._modes = {os.path.join(top, name): each.mode for name, each in entries.items()}
+        self._modes = {joinpath(top, name): each.mode for name, each in entries.items()}
         self.root = self.home = self.top = cwd
         if chosen := index or os.environ.get("GIT_INDEX_FILE"):
-            self.index_file = str(top / chosen)
+            self.index_file = slashed(top / chosen)
 
     def files(self, name: str = ".") -> Listing:
-        root, wanted = os.path.join(self.root, ""), os.path.join(self.root / name, "")
+        root, wanted = joinpath(self.root, ""), joinpath(self.root / name, "")
         paths = [wanted[:-1]] if wanted[:-1] in self._modes else self._modes
         modes = {p[len(root) :]: self._modes[p] for p in paths if f"{p}/".startswith(wanted)}
         return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, {})
@@ -80,14 +81,12 @@ class Index(Overlay):
     def changed(self, since: str | None) -> Changes:
         if since is not None:
             return git.changed_files(self.repository, since, staged=True)
-        return {
-            os.path.join(self.repository, name): how != "M" for name, how in self._staged.items()
-        }
+        return {joinpath(self.repository, name): how != "M" for name, how in self._staged.items()}
 
     def for_settings(self, name: Name) -> Tree:
         """Settings that are not tracked, and that the commit does not remove, are the disk's."""
-        path = os.path.join(self.root / name, "")
-        removed = any(f"{self.repository}/{each}/".startswith(path) for each in self._staged)
+        path = joinpath(self.root / name, "")
+        removed = any(joinpath(self.repository, each, "").startswith(path) for each in self._staged)
         return self if removed or self.exists(name) else Disk(self.root)
 
 

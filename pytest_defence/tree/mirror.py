@@ -16,8 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_defence.errors import Cancelled, UsageError
-from pytest_defence.system import git
+from pytest_defence.system import git, links
 from pytest_defence.system.files import Version, read_version, walk
+from pytest_defence.system.paths import commonpath, nested, relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.tree import LARGEST_COPY, Needs, Tree
 from pytest_defence.tree.disk import Disk, is_environment
@@ -38,7 +39,7 @@ def mirror(
     with contextlib.ExitStack() as stack:
         try:
             base = stack.enter_context(temporary_directory())
-            disk = _Mirror(tree, changes, needs, index_file, str(base)).build()
+            disk = _Mirror(tree, changes, needs, index_file, slashed(base)).build()
         except OSError as error:
             raise UsageError(f"cannot make a temporary mirror of the project: {error}") from None
         yield disk
@@ -53,14 +54,15 @@ class _Mirror:
     _base: str
 
     def __post_init__(self) -> None:
-        self._home = str(self._tree.root)
-        self._top = os.path.commonpath([self._home, *map(os.path.dirname, self._changes)])
+        self._home = slashed(self._tree.root)
+        self._top = commonpath([self._home, *map(os.path.dirname, self._changes)])
         """The highest directory that differs from the disk."""
         self._placed: set[str] = set()
+        self._pointed: dict[str, str] = {}
 
     def build(self) -> Tree:
         needs, home = self._needs, self._home
-        os.makedirs(self._base + home, exist_ok=True)
+        os.makedirs(self._copy_of(home), exist_ok=True)
         checked = [f"{home}/{file}" for file in needs.files]
         for path in (*checked, *(self._changes if needs.neighbours else ())):
             self._bring(path)
@@ -71,10 +73,12 @@ class _Mirror:
             for directory in (home, *(f"{home}/{each}" for each in directories_of(needs.files))):
                 for name in needs.configs:
                     self._bring(f"{directory}/{name}")
-        disk = Disk(Path(self._base + home))
+        for link, target in self._pointed.items():
+            self._link(link, target)
+        disk = Disk(Path(self._copy_of(home)))
         disk.home, disk.top = self._tree.root, self._tree.top
         differing = filter(self._differs, self._changes) if needs.neighbours else ()
-        disk.unsaved = [os.path.relpath(path, home) for path in differing]
+        disk.unsaved = [relpath(path, home) for path in differing]
         return disk
 
     def _bring(self, path: str) -> None:
@@ -88,14 +92,14 @@ class _Mirror:
         if real == path and self._tree.kind(path) != "file":
             self._placed.discard(path)
             return
-        os.makedirs(os.path.dirname(self._base + path), exist_ok=True)
+        os.makedirs(os.path.dirname(self._copy_of(path)), exist_ok=True)
         if real != path:
             self._repoint(path)
         elif version:
-            Path(self._base + path).write_bytes(version.data)
+            Path(self._copy_of(path)).write_bytes(version.data)
             with contextlib.suppress(OSError):  # A new file has no mode to keep.
                 mode = os.stat(path).st_mode if version.mode is None else version.mode
-                os.chmod(self._base + path, mode & 0o777 | stat.S_IRUSR)
+                os.chmod(self._copy_of(path), mode & 0o777 | stat.S_IRUSR)
         else:
             self._copy(path)
 
@@ -110,18 +114,18 @@ class _Mirror:
         def enter(entry: os.DirEntry[str]) -> bool:
             if needs.cancelled():
                 raise Cancelled
-            path = entry.path
+            path = slashed(entry)
             spare = copying and path.startswith(inside) and not _is_cache(entry)
             if path in self._changes or not (path in real or (spare and _is_worth_entering(path))):
                 return False
-            os.makedirs(self._base + path, exist_ok=True)
+            os.makedirs(self._copy_of(path), exist_ok=True)
             return True
 
         for entry in walk(self._top, enter):
-            path = entry.path
+            path = slashed(entry)
             if path in self._placed or path in self._changes:
                 continue
-            if entry.is_symlink():
+            if links.is_link_entry(entry):
                 self._repoint(path)
             elif entry.is_dir() and _is_cache(entry):
                 continue
@@ -139,28 +143,31 @@ class _Mirror:
             near = walk(directory, lambda _: False) if directory.is_relative_to(widest) else ()
             for name in sought.union(e.name for e in itertools.islice(near, _MOST_NEIGHBOURS)):
                 if os.path.lexists(directory / name):
-                    self._link(str(directory / name))
+                    self._link(slashed(directory / name))
+
+    def _copy_of(self, path: str) -> str:
+        return nested(self._base, path)
 
     def _copy(self, path: str) -> bool:
         """A copy is newer than its source, so no tool's cache takes it for what it saw before."""
         try:
-            shutil.copy(path, self._base + path)
+            shutil.copy(path, self._copy_of(path))
         except (FileNotFoundError, PermissionError):  # The tool will say that it cannot read it.
             return False
         return True
 
     def _repoint(self, link: str) -> None:
+        """It is made last, since where there are no symbolic links its target must be there."""
         real = self._tree.resolve(link)
-        self._link(link, self._base + real if Path(real).is_relative_to(self._top) else real)
+        self._pointed[link] = self._copy_of(real) if Path(real).is_relative_to(self._top) else real
 
     def _link(self, path: str, target: str | None = None) -> None:
         with contextlib.suppress(FileExistsError):
-            if self._needs.writes and path.endswith(
-                "/.git"
-            ):  # Or `git add` would reach the user's.
-                git.make_private(Path(path), Path(self._base + path), self._index_file)
+            # Through a link, `git add` would reach the user's.
+            if self._needs.writes and path.endswith("/.git"):
+                git.make_private(Path(path), Path(self._copy_of(path)), self._index_file)
             else:
-                os.symlink(target or path, self._base + path)
+                links.link(target or path, self._copy_of(path))
 
     def _differs(self, path: str) -> bool:
         try:
@@ -193,4 +200,6 @@ def _is_cache(directory: os.DirEntry[str]) -> bool:
     """Tools write to these, so the mirror leaves them out. Some environments bear the tag too."""
     if _CACHE.fullmatch(directory.name):
         return True
-    return os.path.exists(f"{directory.path}/CACHEDIR.TAG") and not is_environment(directory.path)
+    return os.path.exists(f"{directory.path}/CACHEDIR.TAG") and not is_environment(
+        slashed(directory)
+    )

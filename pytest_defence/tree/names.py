@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pytest_defence.errors import UsageError
+from pytest_defence.system.paths import joinpath, realpath, slashed
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
 
@@ -20,9 +21,9 @@ class OutsideProject(UsageError):
 def real_location(path: str) -> Path:
     """``path`` with every link resolved, except the last part when that is a link to a file."""
     if os.path.isdir(path):
-        return Path(os.path.realpath(path))
+        return Path(realpath(path))
     directory, name = os.path.split(path)
-    return Path(os.path.realpath(directory), name)
+    return Path(realpath(directory), name)
 
 
 def project_name(root: Path, location: Path, shown: str | None = None) -> str:
@@ -35,8 +36,8 @@ def writable_name(root: Path, cwd: Path, path: str) -> str:
     """The name of a file, perhaps a new one or a link, that could be written at ``path``."""
     shown = flatten(path[:300] or ".")
     try:
-        named = real_location(os.path.join(cwd, path))
-        real_name = project_name(root, Path(os.path.realpath(named)), shown)
+        named = real_location(joinpath(cwd, path))
+        real_name = project_name(root, Path(realpath(named)), shown)
         if os.path.basename(path) in ("", ".", "..") or named.is_dir():
             raise UsageError(f"{shown} names a directory, not a regular file")
         if not stat.S_ISREG(os.stat(named).st_mode):
@@ -74,7 +75,7 @@ class Glance(dict[str, frozenset[str] | None]):
     """
 
     def __init__(self, root: Path) -> None:
-        self._root = str(root)
+        self._root = slashed(root)
 
     def __missing__(self, directory: str) -> frozenset[str] | None:
         try:

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version
+from pytest_defence.system.links import is_link, target_of
+from pytest_defence.system.paths import joinpath, normpath, relpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
 from pytest_defence.tree.names import directories_of, refuse_nesting
@@ -28,7 +30,7 @@ class Overlay(Tree):
         self.index_file = base.index_file if isinstance(base, Overlay) else None
         self.changes: dict[str, Version] = dict(base.changes) if isinstance(base, Overlay) else {}
         """All that differs from the disk, by absolute path."""
-        self.changes |= {os.path.normpath(self.root / name): new for name, new in changes.items()}
+        self.changes |= {normpath(self.root / name): new for name, new in changes.items()}
         self._directories = directories_of(p for p, v in self.changes.items() if v.kind != "absent")
 
     @classmethod
@@ -44,29 +46,29 @@ class Overlay(Tree):
 
     def files(self, name: str = ".") -> Listing:
         listing = self.base.files(name)
-        named = os.path.normpath(self.root / name)
+        named = normpath(self.root / name)
         for path in [named] if self.kind(name) == "file" else self.changes:
             if (version := self.changes.get(path)) and f"{path}/".startswith(
                 f"{named.rstrip('/')}/"
             ):
-                file = os.path.relpath(path, self.root)
+                file = relpath(path, self.root)
                 (listing.files.discard if version.kind == "absent" else listing.files.add)(file)
                 (listing.links.add if version.kind == "link" else listing.links.discard)(file)
         return listing
 
     def everything_in(self, directory: str) -> list[str]:
-        named = (os.path.relpath(path, self.root) for path in self.changes)
+        named = (relpath(path, self.root) for path in self.changes)
         added = (name for name in named if name.startswith(f"{directory}/"))
         return sorted(filter(self.exists, {*super().everything_in(directory), *added}))
 
     def resolve(self, name: Name) -> str:
         real, followed = "/", 0
-        parts = os.path.join(self.root, name).split("/")
+        parts = _steps(joinpath(self.root, name))
         while parts:
-            path = os.path.normpath(os.path.join(real, parts.pop(0)))
+            path = normpath(joinpath(real, parts.pop(0)))
             if followed < _MOST_LINKS_FOLLOWED and (target := self._link_at(path)):
-                real, followed = "/" if os.path.isabs(target) else real, followed + 1
-                parts[:0] = target.split("/")
+                followed += 1
+                parts[:0] = _steps(target)
             else:
                 real = path
         return real
@@ -109,7 +111,7 @@ class Overlay(Tree):
     def _link_at(self, path: str) -> str | None:
         if version := self._version_at(path):
             return os.fsdecode(version.data) if version.kind == "link" else None
-        return os.readlink(path) if os.path.islink(path) else None
+        return target_of(path) if is_link(path) else None
 
     def _version_at(self, path: str) -> Version | None:
         """What stands at a path that holds no link, or ``None`` if the disk decides."""
@@ -117,3 +119,9 @@ class Overlay(Tree):
         while above and above not in self.changes:
             above = above.rpartition("/")[0]
         return self.changes.get(path, Version("absent")) if above else None
+
+
+def _steps(path: str) -> list[str]:
+    """Its parts. For an absolute path the first is the top, to which joining goes back."""
+    drive, rest = os.path.splitdrive(path)
+    return [f"{drive}/"] * rest.startswith("/") + rest.lstrip("/").split("/")

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Patch
-from pytest_defence.system.files import Stamp, stamp_at, write_all
+from pytest_defence.system import links
+from pytest_defence.system.files import Stamp, create, stamp_at, write_all
+from pytest_defence.system.paths import realpath
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.names import directories_of
@@ -124,7 +126,7 @@ def _detach(root: Path, files: Collection[str]) -> None:
     sources = _make_room(root, files)
     for file in files:
         path = f"{root}/{file}"
-        if file in sources or os.path.islink(path):
+        if file in sources or links.is_link(path):
             source = Path(sources.get(file, path))
             if source.is_file():
                 _put(path, source.read_bytes(), os.access(source, os.X_OK))
@@ -145,8 +147,8 @@ def _make_room(root: Path, files: Collection[str]) -> dict[str, str]:
     wanted, sources = directories.union(files), {}
     for directory in sorted(directories):
         place = f"{root}/{directory}"
-        if directory not in sources and os.path.islink(place):
-            sources[directory] = os.path.realpath(place)
+        if directory not in sources and links.is_link(place):
+            sources[directory] = realpath(place)
             os.unlink(place)
         elif directory not in sources and os.path.exists(place):
             continue
@@ -156,16 +158,13 @@ def _make_room(root: Path, files: Collection[str]) -> dict[str, str]:
             if f"{directory}/{entry}" in wanted:
                 sources[f"{directory}/{entry}"] = f"{source}/{entry}"
             else:
-                os.symlink(f"{source}/{entry}", f"{place}/{entry}")
+                links.link(f"{source}/{entry}", f"{place}/{entry}")
     return sources
 
 
 def _put(path: str, data: bytes, executable: bool) -> None:
     """A new file, in place of a link or of another file."""
     if os.access(path, os.F_OK, follow_symlinks=False):
-        os.unlink(path)
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if executable else 0o666)
-    try:
-        write_all(descriptor, data)
-    finally:
-        os.close(descriptor)
+        links.unlink(path)
+    with create(path, 0o777 if executable else 0o666) as file:
+        write_all(file.fileno(), data)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import Stamp, is_settled, open_to_read, stamp, stamp_at
+from pytest_defence.system.paths import joinpath, realpath, relpath
 
 
 class Snapshot(NamedTuple):
@@ -68,9 +69,9 @@ def digest_of(descriptor: int, status: os.stat_result, home: str) -> str:
 
 
 def _through_link(root: str, path: str, limit: int, home: str) -> Snapshot | Skipped | NoVerdict:
-    real = os.path.realpath(path)
+    real = realpath(path)
     if not os.path.exists(real):
         return Skipped("a symbolic link to nothing")
-    if not real.startswith(os.path.join(root, "")):
+    if not real.startswith(joinpath(root, "")):
         return Skipped("a symbolic link that leads out of the project")
-    return take(root, os.path.relpath(real, root), limit, home=home)
+    return take(root, relpath(real, root), limit, home=home)

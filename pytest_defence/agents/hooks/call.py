@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from pytest_defence.edits.document import Document, pattern_for
 from pytest_defence.edits.steps import Step
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version
+from pytest_defence.system.paths import realpath
 
 Payload: TypeAlias = Mapping[str, Any]
 Event: TypeAlias = Literal["prompt", "before", "after", "stop"]
@@ -77,7 +77,7 @@ def event_of(payload: Payload, events: Mapping[Event, str] = EVENTS) -> Event | 
 
 
 def call_of(event: Event, payload: Payload, steps: Sequence[Step] = ()) -> Call:
-    cwd = Path(os.path.realpath(field(payload, "cwd") if "cwd" in payload else "."))
+    cwd = Path(realpath(field(payload, "cwd") if "cwd" in payload else "."))
     session = str(payload.get("session_id") or cwd)
     return Call(event, cwd, session, steps, json.dumps([session, payload.get("tool_input")]))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from pytest_defence.agents.hooks import AGENTS
 from pytest_defence.agents.hooks.call import Agent, Event
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import decode, flatten
 
 _OURS = re.compile(r"""(?:^|[\s/"'])defence["']? hook(?:$| \|\| case )""")
@@ -70,12 +70,13 @@ def _search_path(agent: Agent, root: Path, directory: Path) -> str:
         return f"{top}/{from_(root)}:$PATH"
     if directory.is_relative_to(Path.home()):
         return f"$PATH:$HOME/{from_(Path.home())}"
-    return f"$PATH:/{from_(Path(os.sep))}"
+    drive = directory.drive and f"/{directory.drive[0].lower()}"  # As Git Bash has it.
+    return f"$PATH:{drive}/{from_(Path(directory.anchor))}"
 
 
 def _read(path: Path) -> tuple[dict[str, Any], str]:
     """The settings, and what they are indented with."""
-    shown = flatten(os.path.relpath(path))
+    shown = flatten(relpath(path))
     try:
         text = decode(read_if_present(path))
         settings = json.loads(text) if text.strip() else {}

@@ -17,6 +17,7 @@ from pytest_defence.engine.request import Request
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version
+from pytest_defence.system.paths import slashed
 from pytest_defence.tree import Changes
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.overlay import Overlay
@@ -97,9 +98,9 @@ def judge(start: Snapshot, cwd: Path) -> Outcome:
 
 def _compared(workspace: Workspace, old: Mapping[Path, Version]) -> list[Change]:
     root = workspace.root
-    flipped = {str(path): each == ABSENT or not path.exists() for path, each in old.items()}
+    flipped = {slashed(path): each == ABSENT or not path.exists() for path, each in old.items()}
     now = _Changed(root, flipped)
-    then = Overlay(workspace.tree, {str(path): each for path, each in old.items()})
+    then = Overlay(workspace.tree, {slashed(path): each for path, each in old.items()})
     names = (path.relative_to(root).as_posix() for path in old if root in path.parents)
     after = workspace.run(workspace.plan(now, Request(root)))
     return workspace.compare(then, after, find_moves(then, now, names))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, takewhile
@@ -14,6 +13,7 @@ from pytest_defence.engine.compare import Change
 from pytest_defence.reports import impact as impact_report
 from pytest_defence.reports.receipt import details, shown_from
 from pytest_defence.reports.text import plain
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten, plural, tidy
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def summary(outcome: Outcome, cwd: Path) -> list[str]:
     """A sentence for each way in which a turn has not ended well."""
 
     def named(paths: Iterable[Path]) -> str:
-        return _some(flatten(os.path.relpath(each, cwd)) for each in dict.fromkeys(paths))
+        return _some(flatten(relpath(each, cwd)) for each in dict.fromkeys(paths))
 
     sentences = []
     if broken := outcome.broken:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from pytest_defence.engine.moves import Moves
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import ABSENT, Version, read_version
+from pytest_defence.system.paths import realpath
 from pytest_defence.text import flatten
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
@@ -117,7 +117,7 @@ def after_write(call: Call, share: Share) -> Receipt | None:
 
 def _place(cwd: Path, path: str) -> Path:
     try:
-        return Path(os.path.realpath(cwd / path))
+        return Path(realpath(cwd / path))
     except ValueError as error:
         raise UsageError(f"{flatten(path)} is not a possible file name: {error}") from None
 

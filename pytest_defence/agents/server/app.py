@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any
 
@@ -50,13 +52,25 @@ async def _serve(options: Options, instructions: str) -> None:
 
     received = None
     async with stdio_server() as (reader, writer):
-        with anyio.open_signal_receiver(*signals.STOPPING) as arriving:
+        with (
+            anyio.open_signal_receiver(*signals.AWAITED)
+            if signals.AWAITED
+            else _never() as arriving
+        ):
             async with anyio.create_task_group() as group:
                 group.start_soon(run)
                 received = await anext(arriving)
                 group.cancel_scope.cancel()
         if received:  # The calls have cleaned up, and the reader of our input cannot be stopped.
             signals.die_of(received)
+
+
+@contextlib.contextmanager
+def _never() -> Iterator[AsyncIterator[int]]:
+    """Signals that do not come."""
+    send, receive = anyio.create_memory_object_stream[int]()
+    with send, receive:
+        yield receive
 
 
 async def _list_tools(_context: object, _params: object) -> types.ListToolsResult:

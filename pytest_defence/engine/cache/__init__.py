@@ -37,6 +37,8 @@ from pytest_defence.model import (
     Verdict,
     diagnostics_of,
 )
+from pytest_defence.system.files import HAS_CHANGE_TIME
+from pytest_defence.system.paths import slashed
 from pytest_defence.tree import Tree, snapshot
 from pytest_defence.tree.names import Glance
 from pytest_defence.tree.snapshot import Snapshot
@@ -67,7 +69,7 @@ class Cache:
         enabled: bool,
     ) -> None:
         self._config, self._tree = config, tree
-        self._root, self._home = str(tree.root), str(tree.home)
+        self._root, self._home = slashed(tree.root), slashed(tree.home)
         self._in_json = json.dumps(self._home)[1:-1]
         turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
         self._is_on = enabled and not turned_off
@@ -92,7 +94,12 @@ class Cache:
         seen |= {f: snapshot.take(self._root, f, limit) for f in files if f not in seen}
         digests = {f: it.digest for f in files if isinstance(it := seen[f], Snapshot)}
         stored: dict[str, Verdict] = {}
-        if self._is_on and validator.cacheable:
+        # What a program read is known only afterwards, and then only change times can date it.
+        if (
+            self._is_on
+            and validator.cacheable
+            and (HAS_CHANGE_TIME or not validator.program_scoped)
+        ):
             for directory, members in validator.programs(digests, self.glance).items():
                 own = digests if len(members) == len(digests) else {f: digests[f] for f in members}
                 # If the tool is absent or its inputs are unreadable, the check will say so.
@@ -198,7 +205,7 @@ class Cache:
         names = keys.names(digests)
         if batch.is_program:
             return self._stored_program(keys, names)
-        bundle = f"{batch.settings.name} in {self._tree.at_home(str(batch.cwd))}"
+        bundle = f"{batch.settings.name} in {self._tree.at_home(slashed(batch.cwd))}"
         if type(batch.adapter).depends_on is Adapter.depends_on:
             verdicts = self._verdicts(self._store.get(keys.shelf, names.values(), bundle), names)
         else:

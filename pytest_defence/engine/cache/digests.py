@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_defence.engine.cache.store import Shelf, Store
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at, statuses
+from pytest_defence.system.paths import slashed
 from pytest_defence.tree import Tree, snapshot
 from pytest_defence.tree.snapshot import Snapshot
 
@@ -23,7 +24,7 @@ class Digests:
 
     def __init__(self, tree: Tree, store: Store) -> None:
         self._tree, self._store = tree, store
-        self._root, self._home = str(tree.root), str(tree.home)
+        self._root, self._home = slashed(tree.root), slashed(tree.home)
         self.shelf = Shelf(b"digests of " + os.fsencode(self._home))
         self.fresh: dict[str, str] = {}
         self._known: dict[str, str] = {}

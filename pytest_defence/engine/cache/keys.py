@@ -19,6 +19,7 @@ from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.state import State
 from pytest_defence.engine.cache.store import Shelf
 from pytest_defence.engine.cache.tools import tool_of
+from pytest_defence.system.paths import joinpath, relpath, slashed
 from pytest_defence.tree.names import Glance
 
 _HOURS_IF_IN_DOUBT = 24
@@ -33,7 +34,7 @@ class Keys:
     def __init__(self, batch: Batch, config: Config, digests: Digests, glance: Glance) -> None:
         self.batch, self._digests, self._glance = batch, digests, glance
         self.state = state = State(batch, digests)
-        self._root = str(batch.root).removesuffix("/")
+        self._root = slashed(batch.root).removesuffix("/")
         settings, adapter = batch.settings, batch.adapter
         self._configs = frozenset(map(_first, (*adapter.config_files, *adapter.markers)))
         self._sought = self._configs.union(map(_first, adapter.landmarks))
@@ -90,8 +91,8 @@ class Keys:
     def _place(self) -> Iterator[str]:
         """As much of where things are as a tool's answer can depend on."""
         batch, name = self.batch, self.state.name
-        yield name(str(batch.cwd))
-        yield os.path.relpath(batch.home, batch.packages[-1] if batch.packages else batch.home)
+        yield name(slashed(batch.cwd))
+        yield relpath(batch.home, batch.packages[-1] if batch.packages else batch.home)
         if self.state.stamp(f"{self._root}/__init__.py"):  # A package is named by its directory.
             yield batch.home.name
         if batch.is_program:
@@ -105,7 +106,7 @@ class Keys:
 
     def _above(self) -> list[object]:
         """The config files and landmarks above the project."""
-        parents = (str(each).removesuffix("/") for each in self.batch.root.parents)
+        parents = (slashed(each).removesuffix("/") for each in self.batch.root.parents)
         found = (inputs.in_directory(self.batch, each) for each in parents if self._sought)
         return self.state.configs(self._declared(each for some in found for each in some))
 
@@ -133,9 +134,7 @@ class Keys:
         import glob
 
         names = [pattern, *sorted(glob.glob(pattern, root_dir=self._root, recursive=True))]
-        paths = {
-            name: os.path.join(self._root, name) for name in names if "__pycache__" not in name
-        }
+        paths = {name: joinpath(self._root, name) for name in names if "__pycache__" not in name}
         state = self.state
         return [(name, state.content(path), state.below(path)) for name, path in paths.items()]
 
@@ -161,5 +160,5 @@ def _first(name: str) -> str:
 
 def _read(batch: Batch, source: Path) -> bytes:
     """Our own config. A mirror that needs nothing else of the project has no copy of it."""
-    copy = batch.root / os.path.relpath(source, batch.home)
+    copy = batch.root / relpath(source, batch.home)
     return (copy if copy.exists() else source).read_bytes()

@@ -15,6 +15,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark, Variable
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.system.files import TICK_NS, Stamp, stamp_at, walk
+from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
 
 _MOST_LISTED = 100_000
 
@@ -32,13 +33,13 @@ class State:
         self._watched: dict[str, Stamp | None] = {}
         self._lines: dict[str, str] = {}
         self._spelled: dict[Input, str] = {}
-        self._top = str(batch.packages[-1]) if batch.packages else str(batch.home)
-        self._anchors = {"<root>": str(batch.home), "<top>": self._top}
+        self._top = slashed(batch.packages[-1]) if batch.packages else slashed(batch.home)
+        self._anchors = {"<root>": slashed(batch.home), "<top>": self._top}
         self._mirror = str(batch.root).removesuffix(str(batch.home))
 
     def anchor_tool(self, prefix: str) -> None:
         """Name the files of a tool's installation from its top, unless the project is in there."""
-        if prefix and not f"{self._top}/".startswith(os.path.join(prefix, "")):
+        if prefix and not f"{self._top}/".startswith(joinpath(prefix, "")):
             self._anchors["<tool>"] = self._tree.at_home(prefix)
 
     def name(self, path: str) -> str:
@@ -69,7 +70,7 @@ class State:
     def below(self, directory: str) -> list[tuple[str, str]]:
         """A directory's files. A mirror only links to some parts, so the real one is listed too."""
         tops = {directory, self._tree.at_home(directory)}
-        found = {os.path.relpath(entry, top) for top in tops for entry in walk(top)}
+        found = {relpath(entry, top) for top in tops for entry in walk(top)}
         paths = {n: f"{directory}/{n}" for n in sorted(found) if "__pycache__" not in n}
         self._expect(paths.values())
         contents = {name: self.content(p) for name, p in paths.items() if not os.path.isdir(p)}
@@ -90,14 +91,14 @@ class State:
                 found.append((self.name(each.path), sorted(self._listed(each))))
             elif not isinstance(each, Path):
                 found.append(self.portable(str(each)))
-            elif content := self.content(path := str(each)):
+            elif content := self.content(path := slashed(each)):
                 found.append((self.name(path), content, each.is_dir() and self.below(path)))
         return found
 
     def configs(self, declared: Iterable[Input]) -> list[object]:
         """As ``described``. What a config outside the repository means depends on where that is."""
         declared = list(declared)
-        paths = (str(each) for each in declared if isinstance(each, Path))
+        paths = (slashed(each) for each in declared if isinstance(each, Path))
         is_outside = any(self.stamp(path) and self.name(path)[0] != "<" for path in paths)
         return self.described(declared) + [self._top] * is_outside
 
@@ -109,7 +110,7 @@ class State:
         """What ``described`` says now of the inputs in a listing."""
         lines, known = listing.split("\n") if listing else (), self._lines
         if new := {line: self._input(line) for line in lines if line not in known}:
-            self._expect(str(each) for each in new.values() if isinstance(each, Path))
+            self._expect(slashed(each) for each in new.values() if isinstance(each, Path))
             known |= {line: ascii(self.described([each])) for line, each in new.items()}
         return "".join(map(known.__getitem__, lines))
 
@@ -124,12 +125,12 @@ class State:
         parents = {_nearest(path) for path in absent if self.name(path)[0] == "<"}
         stamps = self._watched | {each: stamp_at(each) for each in parents}
         late = (path for path, seen in stamps.items() if seen and seen[2] > moment_ns - TICK_NS)
-        return all(self._mirror and os.path.realpath(p).startswith(self._mirror) for p in late)
+        return all(self._mirror and realpath(p).startswith(self._mirror) for p in late)
 
     def _landmark(self, path: str) -> str:
         """A mirror's own links lead to the same place in the project, and do not count."""
         name, at_home = self.name(path), self._tree.at_home(path).rstrip("/")
-        return f"{name} {self.name(os.path.realpath(path))}" if os.path.islink(at_home) else name
+        return f"{name} {self.name(realpath(path))}" if os.path.islink(at_home) else name
 
     def _expect(self, paths: Iterable[str]) -> None:
         self._digests.expect((path, seen) for path in paths if (seen := self.stamp(path)))
@@ -157,7 +158,7 @@ class State:
         elif isinstance(each, Variable):
             fields = [None, None, each.name]
         else:
-            fields = [self.name(str(each))] if isinstance(each, Path) else [None, each]
+            fields = [self.name(slashed(each))] if isinstance(each, Path) else [None, each]
         return self._spelled.setdefault(each, json.dumps(fields))
 
     def _input(self, line: str) -> Input:

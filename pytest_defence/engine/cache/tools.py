@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.system import programs
 from pytest_defence.system.files import Stamp
+from pytest_defence.system.paths import joinpath, realpath, slashed
 
 _HEAD_BYTES = 2**12
 # The second form is for an interpreter whose path is long, or holds a space.
@@ -37,23 +39,24 @@ def tool_of(
         return tool
     lock = f"{found.path}/node_modules/.package-lock.json"
     unpublished = any(map(_UNPUBLISHED.search, wanted.packages))
-    built = (str(found.path), stamp(found.python), stamp(lock)) if unpublished else None
+    built = (slashed(found.path), stamp(found.python), stamp(lock)) if unpublished else None
     identity = tool.identity, found.contents(), content(found.python), built
-    return Tool(identity, str(found.path), tool.is_whole and not unpublished)
+    return Tool(identity, slashed(found.path), tool.is_whole and not unpublished)
 
 
 def _program(
     batch: Batch, content: Callable[[str], object], stamp: Callable[[str], Stamp | None]
 ) -> Tool:
     path = batch.which()
-    real = os.path.realpath(path)
+    real = realpath(path)
     prefix, seen = os.path.dirname(os.path.dirname(real)), stamp(real)
     with open(real, "rb") as file:
         head = file.read(_HEAD_BYTES)
-    if (shebang := _PYTHON_SHEBANG.match(head)) and (installed := _installed(prefix)):
+    shebang = _PYTHON_SHEBANG.match(head)
+    if (shebang or programs.SHIMS_ARE_BINARY) and (installed := _installed(prefix)):
         names = sorted(f"{each.parent.parent.name}/{each.name}" for each in installed.values())
         own = _normalised(next(iter(batch.adapter.packages), ""))
-        if len(head) == _HEAD_BYTES or not (files := _record(installed.get(own))):
+        if (shebang and len(head) == _HEAD_BYTES) or not (files := _record(installed.get(own))):
             at_home = batch.tree.at_home(real)  # A mirror has copies of the project's scripts.
             return Tool((content(real), at_home, stamp(at_home), names), prefix, False)
         if batch.adapter.self_contained:
@@ -61,15 +64,18 @@ def _program(
             names = [each for each in names if each.partition("/")[2] in needed]
         # Otherwise it may load a plugin that is installed from a directory, which has no version.
         is_whole = batch.adapter.self_contained or batch.is_program
-        return Tool((head[shebang.end() :], files, names), prefix, is_whole)
+        return Tool(
+            (head[shebang.end() :] if shebang else content(real), files, names), prefix, is_whole
+        )
     if "/node_modules/.bin/" in real and (shim := _PNPM_SHIM.search(head)):
-        real = os.path.realpath(os.path.join(os.path.dirname(real), os.fsdecode(shim[1])))
+        real = realpath(joinpath(os.path.dirname(real), os.fsdecode(shim[1])))
     if package := _NPM_PACKAGE.match(real):
         modules = f"{package['prefix']}/node_modules"
         lock = content(f"{modules}/.package-lock.json") or content(f"{modules}/.pnpm/lock.yaml")
         if manifest := content(f"{package[0]}/package.json"):
             return Tool((content(real), manifest, lock or seen), package["prefix"], bool(lock))
-    if not head.startswith(b"#!") and os.path.basename(real) == os.path.basename(path):
+    may_be_shim = head.startswith(b"#!") or programs.SHIMS_ARE_BINARY
+    if not may_be_shim and os.path.basename(real) == os.path.basename(path):
         return Tool(content(real), prefix)
     # A wrapper outlives upgrades, so it is asked for its version.
     asking = batch.adapter.version_args
@@ -79,7 +85,7 @@ def _program(
 
 def _installed(prefix: str) -> dict[str, Path]:
     """Where each of a Python environment's packages has its metadata."""
-    libraries = sorted(Path(prefix).glob("lib/python*/site-packages"))
+    libraries = sorted(Path(prefix).glob(programs.LIBRARIES))
     found = (at / name for at in libraries for name in os.listdir(at) if name.endswith("-info"))
     return {_normalised(each.stem.partition("-")[0]): each for each in sorted(found)}
 

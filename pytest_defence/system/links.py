@@ -1,0 +1,68 @@
+"""The links of which a mirror is made. On Windows only an administrator may make symbolic ones.
+
+There a directory gets a junction, and a file a copy. So does a directory, on a file system that
+has no junctions.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+
+from pytest_defence.system.paths import AnyPath, slashed
+
+if sys.platform == "win32":
+    import _winapi
+
+    def link(target: AnyPath, path: AnyPath) -> None:
+        """Have ``path`` show what is at ``target``, an absolute path."""
+        if os.path.lexists(path):
+            raise FileExistsError(path)
+        if os.path.isdir(target):
+            try:
+                _winapi.CreateJunction(os.path.normpath(target), os.path.normpath(path))
+            except OSError:
+                shutil.copytree(target, path, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        else:
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # No tool could read it.
+                shutil.copy(target, path)
+
+    def is_link(path: AnyPath) -> bool:
+        try:
+            tag = os.lstat(path).st_reparse_tag
+        except (OSError, ValueError):
+            return False
+        return tag in (stat.IO_REPARSE_TAG_SYMLINK, stat.IO_REPARSE_TAG_MOUNT_POINT)
+
+    def target_of(path: str) -> str:
+        return slashed(os.readlink(path)).replace("//?/UNC/", "//").removeprefix("//?/")
+
+    def is_directory(entry: os.DirEntry[str]) -> bool:
+        """Whether it is one itself, and no link to one."""
+        return entry.is_dir(follow_symlinks=False) and not is_link(entry)
+
+    def is_link_entry(entry: os.DirEntry[str]) -> bool:
+        return is_link(entry)
+
+    def unlink(path: AnyPath) -> None:
+        """Remove what ``link`` made."""
+        if is_link(path):
+            os.unlink(path)
+        elif os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            os.chmod(path, stat.S_IWRITE)  # The copy of a read-only file is read-only.
+            os.unlink(path)
+
+else:
+    link = os.symlink
+    is_link = os.path.islink
+    target_of = os.readlink
+    is_link_entry = os.DirEntry.is_symlink
+    unlink = os.unlink
+
+    def is_directory(entry: os.DirEntry[str]) -> bool:
+        return entry.is_dir(follow_symlinks=False)

@@ -1,0 +1,89 @@
+"""Paths as text. Ours have ``/`` between their parts on every system, so they can be compared.
+
+These stand in for those functions of ``os.path`` that would write a backslash on Windows. A
+``Path`` becomes such text through ``slashed``. Merely to open a file, any mixture will do.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import TypeAlias
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+if sys.platform == "win32":
+
+    def slashed(path: AnyPath) -> str:
+        return os.fspath(path).replace("\\", "/")
+
+    def joinpath(first: AnyPath, *rest: AnyPath) -> str:
+        return slashed(os.path.join(first, *rest))
+
+    def normpath(path: AnyPath) -> str:
+        return slashed(os.path.normpath(path))
+
+    def abspath(path: AnyPath) -> str:
+        return slashed(os.path.abspath(path))
+
+    def realpath(path: AnyPath) -> str:
+        return slashed(os.path.realpath(path))
+
+    def commonpath(paths: Iterable[AnyPath]) -> str:
+        return slashed(os.path.commonpath(list(paths)))
+
+    def relpath(path: AnyPath, start: AnyPath = ".") -> str:
+        try:
+            return slashed(os.path.relpath(path, start))
+        except ValueError:  # It is on another drive.
+            return abspath(path)
+
+    def comparable(path: str) -> str:
+        """The same for two spellings that the system takes for one."""
+        return slashed(path).lower()
+
+    def nested(base: str, path: AnyPath) -> str:
+        """An absolute path repeated below ``base``. A drive or a share becomes a directory."""
+        drive, rest = os.path.splitdrive(slashed(path))
+        return f"{base}/{drive.replace(':', '').replace('/', '+')}{rest}"
+
+    def _replaced(text: str, old: str, new: str) -> str:
+        """In JSON or a ``repr``, a backslash is doubled."""
+        return re.sub(re.escape(old).replace("/", r"(?:/|\\{1,2})"), new, text, flags=re.I)
+
+else:
+    _replaced = str.replace
+    comparable = str
+    slashed = os.fspath
+    joinpath = os.path.join
+    normpath = os.path.normpath
+    abspath = os.path.abspath
+    realpath = os.path.realpath
+    commonpath = os.path.commonpath
+    relpath = os.path.relpath
+
+    def nested(base: str, path: AnyPath) -> str:
+        return f"{base}{os.fspath(path)}"
+
+
+def unnested(text: str, copy: AnyPath, path: AnyPath) -> str:
+    """``text`` with ``nested`` undone for each path in it. ``copy`` is what ``path`` became."""
+    drive, rest = os.path.splitdrive(slashed(path))
+    base = slashed(copy).removesuffix(rest)
+    text = _replaced(text, base, drive)
+    return text if drive else text.replace(f"{os.path.basename(base)}/", "")
+
+
+def without_directory(text: str, directory: AnyPath) -> str:
+    """A tool's words, with each path below ``directory`` made relative to it."""
+    return _replaced(text, f"{slashed(directory)}/", "")
+
+
+def from_uri(uri: str) -> str:
+    """The path in a ``file:`` address, or in a relative one."""
+    from urllib.parse import unquote
+
+    path = unquote(uri.removeprefix("file:"), errors="surrogateescape")
+    return re.sub(r"^(?://)?/(?=[A-Za-z]:)" if sys.platform == "win32" else "^//", "", path)

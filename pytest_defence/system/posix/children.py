@@ -1,0 +1,129 @@
+"""Children that cannot outlive us: each has a process group, which a shell ends if we die."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+assert sys.platform != "win32"
+
+VARIABLES: dict[str, str] = {}
+_GRACE_SECONDS = 2
+# Its input ends before the second line only if we were killed.
+_WATCHDOG = 'read -r target; read -r _ || { kill -9 $target; : > "$0"; }'
+
+
+class _Reaper:
+    """Ends our children's process groups if this process dies first, even by SIGKILL.
+
+    A shell holds the latest list of groups, and kills them when its pipe to us closes.
+    """
+
+    _SCRIPT = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -9 $groups'
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: set[int] = set()
+        self._shell: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            if self._shell is None:
+                self._shell = _shell(self._SCRIPT)
+                atexit.register(self._shell.communicate)
+
+    def mark(self, group: int, *, alive: bool) -> None:
+        with self._lock, contextlib.suppress(OSError, ValueError):
+            (self._groups.add if alive else self._groups.discard)(group)
+            if self._shell and self._shell.stdin:
+                self._shell.stdin.write(b" ".join(b"-%d" % g for g in self._groups) + b"\n")
+
+
+_reaper = _Reaper()
+
+
+@contextlib.contextmanager
+def contained(argv: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a tool. On leaving, it and all that it started are ended."""
+    _reaper.start()
+    with subprocess.Popen(argv, start_new_session=True, **options) as child:
+        try:
+            _reaper.mark(child.pid, alive=True)
+            yield child
+        finally:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+            _reaper.mark(child.pid, alive=False)
+
+
+@contextlib.contextmanager
+def attended(
+    argv: Sequence[str], tombstone: Path, *, interactive: bool, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a user's own command. On leaving it is ended, unless it has succeeded.
+
+    On a terminal it stays in our process group, so that it can read the keyboard and be
+    suspended. Otherwise it gets a group of its own, so that its children can be ended with it.
+    """
+    watchdog = _shell(_WATCHDOG, tombstone.absolute())
+    assert watchdog.stdin
+    try:
+        child = subprocess.Popen(argv, start_new_session=not interactive, **options)
+        target = child.pid if interactive else -child.pid
+        try:
+            watchdog.stdin.write(b"%d\n" % target)
+            yield child
+        finally:
+            if child.returncode != 0:
+                _end(child, target)
+    finally:
+        watchdog.communicate(b"\n\n")
+
+
+def exit_status(code: int) -> int:
+    """Negative if the process did not choose to end."""
+    return code
+
+
+def fate(status: int) -> str:
+    """What became of a process with a negative status."""
+    return f"was killed by signal {-status}"
+
+
+def limit_memory(most_bytes: int) -> None:
+    """End this process, leaving no core file, if it ever needs more."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_AS, (most_bytes, most_bytes))
+
+
+def _shell(script: str, *arguments: Path) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ["/bin/sh", "-c", script, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        bufsize=0,
+        start_new_session=True,
+    )
+
+
+def _end(child: subprocess.Popen[bytes], target: int) -> None:
+    """Nothing of the command may write after its files are put back."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        if target < 0 or child.poll() is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(target, number)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE_SECONDS)

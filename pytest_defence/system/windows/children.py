@@ -1,0 +1,125 @@
+"""Children that cannot outlive us: each has a job object, which Windows ends with its handle."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+import win32api
+import win32con
+import win32job
+
+from pytest_defence.system.windows.command_line import command_line
+
+assert sys.platform == "win32"
+
+VARIABLES = {"PYTHONIOENCODING": "utf-8"}  # Python would write to a pipe in the system's code page.
+_GRACE_SECONDS = 2
+_FIRST_CRASH_STATUS = 0xC0000000
+_LIMITS = win32job.JobObjectExtendedLimitInformation
+# Its input is empty only if we were killed.
+_WATCHDOG = "import sys; sys.stdin.read() or open(sys.argv[1], 'w').close()"
+
+
+@contextlib.contextmanager
+def contained(argv: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a tool. On leaving, it and all that it started are ended."""
+    job = _job(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+    with _start(argv, job, subprocess.CREATE_NEW_PROCESS_GROUP, options) as child:
+        try:
+            yield child
+        finally:
+            _end(job)
+
+
+@contextlib.contextmanager
+def attended(
+    argv: Sequence[str], tombstone: Path, *, interactive: bool, **options: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a user's own command, on our console. On leaving it is ended, unless it succeeded."""
+    watchdog = subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _WATCHDOG, tombstone],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        creationflags=subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
+    )
+    try:
+        job = _job(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+        child = _start(argv, job, 0, options)
+        try:
+            yield child
+        finally:
+            if child.returncode == 0:
+                _limit(job, 0)
+            else:
+                _end(job)
+                child.wait()
+    finally:
+        watchdog.communicate(b"\n")
+
+
+def exit_status(code: int) -> int:
+    """Negative if the process did not choose to end."""
+    return code - 2**32 if code >= _FIRST_CRASH_STATUS else code
+
+
+def fate(status: int) -> str:
+    """What became of a process with a negative status."""
+    return f"crashed with status 0x{status + 2**32:X}"
+
+
+def limit_memory(most_bytes: int) -> None:
+    """End this process if it ever needs more."""
+    job = _job(win32job.JOB_OBJECT_LIMIT_PROCESS_MEMORY, ProcessMemoryLimit=most_bytes)
+    win32job.AssignProcessToJobObject(job, win32api.GetCurrentProcess())
+
+
+def _job(flags: int, **limits: int) -> Any:
+    """Its handle is closed when nothing refers to it."""
+    job = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
+    _limit(job, flags, **limits)
+    return job
+
+
+def _limit(job: Any, flags: int, **limits: int) -> None:
+    settings = win32job.QueryInformationJobObject(job, _LIMITS) | limits
+    settings["BasicLimitInformation"]["LimitFlags"] = flags
+    win32job.SetInformationJobObject(job, _LIMITS, settings)
+
+
+def _start(
+    argv: Sequence[str], job: Any, flags: int, options: dict[str, Any]
+) -> subprocess.Popen[bytes]:
+    """It is held still until it is in the job, or its first child could get away."""
+    line, options["env"] = command_line(argv, options["env"], options["cwd"])
+    child = subprocess.Popen(line, creationflags=flags | win32con.CREATE_SUSPENDED, **options)
+    try:
+        handle = win32api.OpenProcess(win32con.PROCESS_ALL_ACCESS, False, child.pid)
+        win32job.AssignProcessToJobObject(job, handle)
+        psutil.Process(child.pid).resume()
+    except BaseException as error:
+        child.kill()
+        if isinstance(error, win32api.error | psutil.Error):
+            raise OSError(0, str(error)) from None
+        raise
+    return child
+
+
+def _end(job: Any) -> None:
+    """Until its processes have really gone, their files and directories cannot be removed."""
+    win32job.TerminateJobObject(job, 1)
+    accounts, limit = (
+        win32job.JobObjectBasicAccountingInformation,
+        time.monotonic() + _GRACE_SECONDS,
+    )
+    while win32job.QueryInformationJobObject(job, accounts)["ActiveProcesses"]:
+        if time.monotonic() > limit:
+            return
+        time.sleep(0.002)
