@@ -6,12 +6,13 @@ import pytest
 from hypothesis import settings
 
 import pytest_defence
-from tests.support import Sandbox
+from tests.support import WINDOWS, Sandbox
 
 pytest_plugins = ["pytester"]
 
 TOOLS = Path(__file__).with_name(".tools") / "bin"  # Filled by scripts/install-tools.
-os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
+if not WINDOWS:
+    os.environ["PATH"] = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
 if os.environ.get("DEFENCE_OLDEST_TOOLS"):
     os.environ["PATH"] = f"{TOOLS.parent}/oldest/node_modules/.bin{os.pathsep}{os.environ['PATH']}"
 # pytester gives each test a new home, where rustup would find no toolchain.

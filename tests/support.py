@@ -13,10 +13,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-DEFENCE = str(Path(sys.executable).with_name("defence"))
+WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="it needs what Windows lacks")
+DEFENCE = str(Path(sys.executable).with_name("defence" + ".exe" * WINDOWS))
 # Root reads and writes anything, unless it gives up the capabilities that let it.
 _DROP = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
-UNPRIVILEGED = _DROP if os.geteuid() == 0 else []
+UNPRIVILEGED = _DROP if not WINDOWS and os.geteuid() == 0 else []
 
 # The start of every scripted tool: it logs its files, and `reply` prints a payload.
 _PRELUDE = """\
@@ -30,7 +32,7 @@ def reply(file, *errors, **keys):
 def error(msg="bad", **keys):
     return dict(line=1, col=1, severity="error", code="T1", msg=msg) | keys
 def text(file):
-    return open(file).read()
+    return open(file, encoding="utf-8").read()
 """
 FINDS_BAD = """
 for file in files:
@@ -83,8 +85,8 @@ class Sandbox:
     def script(self, body, name="tool.py"):
         """Write a Python tool outside the project, and return the words that start it."""
         path = self.outside / name
-        path.write_text(_PRELUDE.format(log=str(self.log)) + textwrap.dedent(body))
-        return f"{{python}} -S {path}"
+        path.write_text(_PRELUDE.format(log=str(self.log)) + textwrap.dedent(body), "utf-8")
+        return f"{{python}} -S {path.as_posix()}"
 
     def tool(self, body=FINDS_BAD, files="{files}", settings="", top=""):
         """Configure a scripted validator, ``t``, for ``*.txt``."""
@@ -98,6 +100,7 @@ class Sandbox:
         return [json.loads(line) for line in lines]
 
     def git(self, *args):
+        need("git")
         identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
         command = ["git", *identity, *args]
         return subprocess.run(command, cwd=self.root, check=True, capture_output=True).stdout
@@ -116,7 +119,7 @@ class Sandbox:
             capture_output=True,
             timeout=120,
         )
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        done.stdout, done.stderr = _text(done.stdout), _text(done.stderr)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
@@ -137,6 +140,10 @@ class Sandbox:
         done.cases = list(ElementTree.parse(junit).iter("testcase")) if junit.exists() else []
         done.ids = {case.get("name"): _outcome(case) for case in done.cases}
         return done
+
+
+def _text(output):
+    return output.decode().replace(os.linesep, "\n")
 
 
 def _outcome(case):
@@ -174,5 +181,9 @@ def wait_for(condition, seconds=20):
 
 def is_running(pid):
     """Whether a process exists and is not a zombie."""
+    if WINDOWS:
+        import psutil
+
+        return psutil.pid_exists(int(pid))
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
     return bool(state.strip()) and not state.strip().startswith(b"Z")

@@ -82,6 +82,8 @@ def _sanitised(answer: object, batch: Batch, file: str) -> Verdict:
         read = read_reply(to_payload(answer))
         if isinstance(read, Clean) and isinstance(answer, Clean):
             read = replace(read, evidence=answer.evidence)
+        elif isinstance(read, Finding) and isinstance(answer, Finding):
+            read = replace(read, must_fix=answer.must_fix)
         answer = read
     if isinstance(answer, Skipped):
         return replace(answer, reason=reason(answer.reason, batch, file))

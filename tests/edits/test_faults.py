@@ -35,7 +35,7 @@ for line in sys.stdin:
                     os.kill(os.getpid(), signal.SIGKILL)
                 return real(*args, **kwargs)
             return call
-        for name in ("write", "fsync", "replace", "unlink", "mkdir", "rmdir", "fchmod"):
+        for name in ("write", "fsync", "replace", "unlink", "mkdir", "rmdir", "chmod"):
             setattr(os, name, fatal(getattr(os, name)))
         names = ("a.json", "d/new.json", "b.json")
         apply_edits([Operation("paste", name, text=sys.argv[1]) for name in names])

@@ -19,7 +19,7 @@ class Servers:
 
     def command(self, protocol, habits=""):
         script = Path(__file__).with_name(f"scripted_{protocol}.py")
-        return f"{{python}} -S {script} {self.box.log} {habits}"
+        return f"{{python}} -S {script.as_posix()} {self.box.log.as_posix()} {habits}"
 
     def lsp(self, habits="", settings=""):
         server = self.command("lsp", habits)
@@ -52,13 +52,13 @@ class Servers:
 
     def assert_nothing_left(self, *pids):
         wait_for(lambda: not any(map(is_running, [*pids, *self.started()])))
-        wait_for(lambda: not list(sockets.directory().glob("*")))
+        wait_for(lambda: not (sockets.SUPPORTED and list(sockets.directory().glob("*"))))
 
 
 @pytest.fixture
 def servers(box):
     yield Servers(box)
-    if sockets.directory().exists():
+    if sockets.SUPPORTED and sockets.directory().exists():
         sockets.directory().chmod(0o700)
         for daemon in client.running():
             client.stop(daemon)
