@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Skipped, Verdict
 from pytest_defence.system.paths import slashed
 
 _CONFIGS = ("djlint.toml", ".djlint.toml", ".djlintrc", ".djlint_rules.yaml")
+_REPOSITORIES = (".git", ".hg")
 _FORMAT = "--linter-output-format=@ {filename}\t{code} {line} {message}"
 _FINDING = re.compile(r"^@ (.+)\t(\S+) (\d+):(\d+) (.*)", re.MULTILINE)
 _COUNT = re.compile(r"^Linted (\d+) files?,", re.MULTILINE)
+_LEFT_OUT = Skipped("djLint's config leaves this file out", ignored=True)
 _OTHER_MODES = ("--reformat", "--check", "--warn", "--sarif", "--github-output", "--quiet")
 
 
@@ -38,7 +40,9 @@ class Djlint(ReadOnlyTool):
     )
     detect = (".djlintrc", "{,.}djlint.toml", r"pyproject.toml:^\[tool\.djlint\b")
     parallel = True
-    config_files = (*_CONFIGS, "pyproject.toml", ".gitignore")
+    cacheable = True
+    config_files = (*_CONFIGS, "pyproject.toml", ".editorconfig", ".gitignore")
+    landmarks = _REPOSITORIES
     ignores = (
         "{.djlintrc,djlint.toml,.djlint.toml,pyproject.toml}:"
         "{,tool.djlint.}{ignore,exclude,extend_exclude,per-file-ignores.*}",
@@ -46,6 +50,10 @@ class Djlint(ReadOnlyTool):
     suppressions = (r"\bdjlint\s*:\s*off\b",)
     example = "example.html"
     bad = ('<p>One</p>\n<p>😀</p><img src="a">\n', "<HTML CLASS=a>\n<div>\n{% if a %}{{b}}\n")
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        if config and b"python_module" in config.read_bytes():  # A rule that is a program.
+            yield UNKNOWN
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         groups: dict[Path, list[str]] = {}
@@ -64,7 +72,7 @@ def _judge(batch: Batch) -> dict[str, Verdict]:
     if unread := re.search(r"(?m)^Failed to load .*", f"{done.stdout}\n{done.stderr}"):
         raise ToolFault(f"djlint went on without its config: {unread[0]}")
     if "No files to check!" in done.stdout + done.stderr:
-        return dict.fromkeys(batch.files, Skipped("djLint's config leaves this file out"))
+        return dict.fromkeys(batch.files, _LEFT_OUT)
     found = _FINDING.findall(done.stdout)
     names = sorted({name for name, *_ in found})
     readings = _readings(batch, names)
@@ -105,5 +113,5 @@ def _readings(batch: Batch, names: Sequence[str]) -> set[tuple[str | None, ...]]
 def _project_of(batch: Batch, directory: str) -> Path:
     """The nearest directory at which its search for a config may stop."""
     places = (Path(directory), *Path(directory).parents)
-    marks = (*_CONFIGS, "pyproject.toml", ".git", ".hg")
+    marks = (*_CONFIGS, "pyproject.toml", *_REPOSITORIES)
     return next((at for at in places if any((at / name).exists() for name in marks)), places[0])

@@ -11,10 +11,13 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+import tomli
+
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
@@ -51,7 +54,9 @@ class Gitleaks(ReadOnlyTool):
     bad = tuple(f"key = {kind}Zq8Lw3Xc7Vb1Nm5Kj9Hg2Fd6Sa4Pu0Yt8Re3\n" for kind in ("ghp_", "npm_"))
     example = "example.txt"
     parallel = True
-    finds_secrets = True
+    finds_secrets = cacheable = True
+    config_files = (_CONFIG, _IGNORED)
+    env_prefixes = ("GITLEAKS_CONFIG",)
     ignores = (
         ".gitleaksignore",
         ".gitleaks.toml:{*allowlist{,s}.{paths,regexes,stopwords,commits},extend.disabledRules}",
@@ -59,14 +64,17 @@ class Gitleaks(ReadOnlyTool):
     suppressions = (r"gitleaks:allow",)
     baselines = (_IGNORED,)
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         """It reads its files, and a config that one extends, from where it runs."""
-        if config is None:
-            names = [_CONFIG, _IGNORED, batch.getenv("GITLEAKS_CONFIG")]
-        else:
-            names = re.findall(
-                r"""\bpath\s*=\s*["']+([^"'\n]+\.toml)["']""", config.read_text(errors="replace")
-            )
+        if config is not None:
+            if config.name != _IGNORED:
+                yield from _extended(batch, config.read_text("utf-8-sig", "replace"))
+            return
+        yield from _extended(batch, batch.getenv("GITLEAKS_CONFIG_TOML") or "")
+        # An option may name the directory of another list of ignored findings.
+        values = (re.sub(r"^-(?:i=?|-[\w-]+=)", "", word) for word in batch.settings.args)
+        lists = (f"{each}/{_IGNORED}" for each in (".", *values))
+        names = (_CONFIG, *lists, batch.getenv("GITLEAKS_CONFIG"))
         yield from (batch.cwd / name for name in names if name)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -79,7 +87,25 @@ class Gitleaks(ReadOnlyTool):
             verdicts |= _verdicts(part, report, log)
             doubtful += part.files if _SILENT_ON_BINARIES in log else ()
         passed = [file for file in doubtful if isinstance(verdicts.get(file), Clean)]
-        return verdicts | dict.fromkeys(_passed_over(batch, passed), _DECLINED)
+        verdicts |= dict.fromkeys(_passed_over(batch, passed), _DECLINED)
+        # A key does not tell a link from a copy of its target, so a link's skip is not kept.
+        return verdicts | {
+            file: replace(_DECLINED, ignored=True)
+            for file, verdict in verdicts.items()
+            if verdict is _DECLINED and not os.path.islink(batch.path(file))
+        }
+
+
+def _extended(batch: Batch, text: str) -> list[Input]:
+    """The config that this one extends. Its keys may be in any case."""
+    if "extend" not in text.lower():
+        return []
+    try:
+        tables = [table for key, table in tomli.loads(text).items() if key.lower() == "extend"]
+        pairs = (pair for table in tables for pair in table.items())
+        return [batch.cwd / name for key, name in pairs if key.lower() == "path" and name]
+    except (ValueError, TypeError, AttributeError):
+        return [UNKNOWN]
 
 
 def _target(batch: Batch) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
@@ -41,7 +41,11 @@ class TerraformCheck(ReadOnlyTool):
     detect = (match,)
     hooks = ("terraform_fmt", "terraform-fmt")
     example, bad = "example.tf", ("a = = 1\n",)
-    formatter = True
+    formatter = cacheable = True
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        if _validates(batch):  # That reads other modules, and starts providers.
+            yield UNKNOWN
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         if not _validates(batch):
