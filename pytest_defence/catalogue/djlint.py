@@ -17,6 +17,8 @@ _FORMAT = "--linter-output-format=@ {filename}\t{code} {line} {message}"
 _FINDING = re.compile(r"^@ (.+)\t(\S+) (\d+):(\d+) (.*)", re.MULTILINE)
 _COUNT = re.compile(r"^Linted (\d+) files?,", re.MULTILINE)
 _LEFT_OUT = Skipped("djLint's config leaves this file out", ignored=True)
+# A rule may be a program, and older releases match a .gitignore against absolute paths.
+_UNLISTED = re.compile(r"python_module|use[_-]gitignore")
 _OTHER_MODES = ("--reformat", "--check", "--warn", "--sarif", "--github-output", "--quiet")
 
 
@@ -52,7 +54,8 @@ class Djlint(ReadOnlyTool):
     bad = ('<p>One</p>\n<p>😀</p><img src="a">\n', "<HTML CLASS=a>\n<div>\n{% if a %}{{b}}\n")
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        if config and b"python_module" in config.read_bytes():  # A rule that is a program.
+        text = config.read_text(errors="replace") if config else " ".join(batch.settings.args)
+        if _UNLISTED.search(text):
             yield UNKNOWN
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:

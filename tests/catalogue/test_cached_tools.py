@@ -9,92 +9,96 @@ from tests.support import need, rechecked
 PASSES, FAILS = False, True
 # These are in order unless `mine` is the project's own.
 IMPORTS = "import mine.part\nimport zother\n"
+NAMESPACE = "__path__ = __import__('pkgutil').extend_path(__path__, __name__)"
 WORKFLOW = ".github/workflows/a.yml"
 STEPS = "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - {}\n"
 ACTION = "name: a\ndescription: a\nruns: {using: node24, main: main.js}\n"
 CALLED = STEPS.replace("push", "workflow_call").format("run: 'true'")
 RULE = "[[rules]]\nid = 'word'\nregex = '{}'\n"
+DJLINT_RULE = "- rule: {name: X001, message: m, flags: re.I, patterns: [hush]}"
 NESTED = "<div>\n    <p>One</p>\n</div>\n"
 WORDS = "One two three four five six seven eight nine ten.\n"
 
-# A validator, the file that it checks, and each change in turn with what it leads to.
+# A validator, the file that it checks and a title; then each change in turn, with its outcome.
 STORIES = {
-    "isort: modules": ("isort", "a.py", [
+    ("isort", "a.py", "modules"): [
         ({"a.py": IMPORTS, "mine": "a script"}, PASSES),
         ({"mine.py": ""}, FAILS),
         ({"mine.py": None, "mine": None}, PASSES),
         ({"src/mine.abi3.so": ""}, FAILS),
-    ]),
-    "isort: namespace packages": ("isort", "a.py", [
+    ],
+    ("isort", "a.py", "namespace packages"): [
         ({"a.py": IMPORTS, "mine/data.txt": ""}, PASSES),
         ({"mine/other.py": ""}, FAILS),
-        ({"mine/__init__.py": "__path__ = __import__('pkgutil').extend_path(__path__, __name__)"}, PASSES),
+        ({"mine/__init__.py": NAMESPACE}, PASSES),
         ({"mine/part/data.txt": ""}, FAILS),
-    ]),
-    "isort: configs": ("isort", "sub/a.pyx", [
+    ],
+    ("isort", "sub/a.pyx", "configs"): [
         ({"sub/a.pyx": "from mine cimport a\nfrom zother cimport b\n", "lib/mine.py": ""}, PASSES),
         ({"setup.cfg": "[isort]\nsrc_paths = lib,more/*\n"}, FAILS),
         ({"lib/mine.py": None}, PASSES),
         ({"more/new/mine.py": ""}, FAILS),
         ({"sub/.hg/store": ""}, PASSES),
-    ]),
-    "doc8": ("doc8", "docs/a.rst", [
-        ({"docs/a.rst": "A link_.\n\n.. include:: ../b.txt\n", "b.txt": ".. include:: c.txt\n", "c.txt": ""}, FAILS),
+    ],
+    ("doc8", "docs/a.rst", "inputs"): [
+        ({"docs/a.rst": "A link_.\n\n.. include:: ../b.txt\n"}, FAILS),
+        ({"b.txt": ".. include:: c.txt\n", "c.txt": ""}, FAILS),
         ({"c.txt": ".. _link: https://example.invalid\n"}, PASSES),
         ({"tox.ini": "[doc8]\nmax-line-length = 4\n"}, FAILS),
-    ]),
-    "rstcheck": ("rstcheck", "docs/a.rst", [
+    ],
+    ("rstcheck", "docs/a.rst", "inputs"): [
         ({"docs/a.rst": "Text.\n\n.. include:: b.txt\n"}, FAILS),
         ({"docs/b.txt": "More.\n"}, PASSES),
         ({"docs/b.txt": None, "setup.cfg": "[rstcheck]\nignore_messages = .*include.*\n"}, PASSES),
-    ]),
-    "docstrfmt": ("docstrfmt", "a.rst", [
+    ],
+    ("docstrfmt", "a.rst", "inputs"): [
         ({"a.rst": WORDS, "../.config/black": ""}, PASSES),
         ({"../.config/black": "[tool.docstrfmt]\nline_length = 20\n"}, FAILS),
         ({"pyproject.toml": "[tool.black]\n"}, PASSES),
-    ]),
-    "djlint": ("djlint", "sub/a.html", [
+    ],
+    ("djlint", "sub/a.html", "inputs"): [
         ({"sub/a.html": "<p>hush</p>\n"}, PASSES),
-        ({".djlint_rules.yaml": "- rule: {name: X001, message: m, flags: re.I, patterns: [hush]}"}, FAILS),
+        ({".djlint_rules.yaml": DJLINT_RULE}, FAILS),
         ({"sub/.hg/store": ""}, PASSES),
-    ]),
-    "djlint-format": ("djlint-format", "sub/a.html", [
+    ],
+    ("djlint-format", "sub/a.html", "inputs"): [
         ({"sub/a.html": NESTED}, PASSES),
         ({".editorconfig": "[*]\nindent_size = 2\n", ".djlintrc": "{}"}, FAILS),
         ({"sub/.djlint_rules.yaml": "[]"}, PASSES),
-    ]),
-    "gitleaks": ("gitleaks", "a.txt", [
-        ({"a.txt": "hush\n", ".gitleaks.toml": "extend.Path = 'base'", "base": RULE.format("loud")}, PASSES),
+    ],
+    ("gitleaks", "a.txt", "inputs"): [
+        ({"a.txt": "hush\n"}, PASSES),
+        ({".gitleaks.toml": "extend.Path = 'base'", "base": RULE.format("loud")}, PASSES),
         ({"base": RULE.format("hush")}, FAILS),
         ({".gitleaksignore": "a.txt:word:1\n"}, PASSES),
         ({"a.txt": ""}, PASSES),
-    ]),
-    "actionlint: actions": ("actionlint", WORKFLOW, [
+    ],
+    ("actionlint", WORKFLOW, "actions"): [
         ({WORKFLOW: STEPS.format("uses: >-\n          ./act")}, PASSES),
         ({"act/action.yml": ACTION}, FAILS),
         ({"act/main.js": ""}, PASSES),
         ({"act/action.yml": ACTION + "inputs: {a: {required: true, description: a}}"}, FAILS),
         ({".github/actionlint.yml": "paths: {'**': {ignore: [missing]}}"}, PASSES),
-    ]),
-    "actionlint: workflows": ("actionlint", WORKFLOW, [
+    ],
+    ("actionlint", WORKFLOW, "workflows"): [
         ({WORKFLOW: "on: push\njobs: {a: {uses: ./.github/workflows/b.yml}}"}, FAILS),
         ({".github/workflows/b.yml": CALLED}, PASSES),
         ({".github/workflows/b.yml": STEPS.format("run: 'true'")}, FAILS),
-    ]),
-    "actionlint: scripts": ("actionlint", WORKFLOW, [
+    ],
+    ("actionlint", WORKFLOW, "scripts"): [
         ({WORKFLOW: STEPS.format('run: "name=1\\nsource a.sh"'), "a.sh": ". ./b.sh\n"}, FAILS),
         ({"b.sh": 'echo "$name"\n'}, PASSES),
         ({"b.sh": "echo\n"}, FAILS),
-    ]),
-    "terraform-check": ("terraform-check", "a.tf", [
+    ],
+    ("terraform-check", "a.tf", "inputs"): [
         ({"a.tf": "a = 1\n"}, PASSES),
         ({"a.tf": "a=1\n"}, FAILS),
-    ]),
-    "sort-package-json": ("sort-package-json", "package.json", [
+    ],
+    ("sort-package-json", "package.json", "inputs"): [
         ({"package.json": '{\n  "dependencies": {\n    "a": "1",\n    "B": "1"\n  }\n}\n'}, PASSES),
         ({"yarn.lock": ""}, FAILS),
-    ]),
-}  # fmt: skip
+    ],
+}
 
 # A validator, the file that it checks with its text, more files, and `args`.
 UNLISTED = [
@@ -109,6 +113,8 @@ UNLISTED = [
     ("rstcheck", "a.rst", "A link_.\n\n.. code:: c\n\n   int a;\n", {}, []),
     ("rstcheck", "a.rst", "A link_.\n", {}, ["--config", "."]),
     ("djlint", "a.html", "<p>\n", {".djlint_rules.yaml": "[] # python_module"}, []),
+    ("djlint", "a.html", "<p>\n", {}, ["--use-gitignore"]),
+    ("djlint-format", "a.html", "<p> </p>", {"djlint.toml": "use_gitignore = true"}, []),
     ("actionlint", WORKFLOW, STEPS.format("run: 'true'"), {}, ["-shellcheck=shellcheck"]),
     ("terraform-check", "a.tf", "a = 1\n", {}, ["validate"]),
 ]
@@ -121,12 +127,11 @@ def configure(box, validator, file, args=()):
     box.config(f"[validators.{validator}]\nmatch = '{file}'\nargs = {list(args)}")
 
 
-@pytest.mark.parametrize("story", STORIES)
-def test_each_input_is_in_the_key(box, monkeypatch, story):
+@pytest.mark.parametrize(("validator", "file", "title"), STORIES)
+def test_each_input_is_in_the_key(box, monkeypatch, validator, file, title):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(box.root.parent / ".config"))
-    validator, file, steps = STORIES[story]
     configure(box, validator, file)
-    for changes, fails in steps:
+    for changes, fails in STORIES[validator, file, title]:
         assert rechecked(box, changes) == [file] * fails, changes
 
 
