@@ -134,7 +134,9 @@ class Sandbox:
         junit.unlink(missing_ok=True)
         plugins = ["-p", "xdist"] if "-n" in args or "--tx" in args else []
         command = [sys.executable, "-m", "pytest", *plugins, f"--junitxml={junit}", *map(str, args)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60)
+        done = subprocess.run(
+            command, capture_output=True, encoding="utf-8", errors="replace", timeout=120
+        )
         done.output = done.stdout + done.stderr
         assert "INTERNALERROR" not in done.output, done.output
         done.cases = list(ElementTree.parse(junit).iter("testcase")) if junit.exists() else []

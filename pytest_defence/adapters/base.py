@@ -281,7 +281,7 @@ class Adapter(ABC):
             config.parent / name for name in _CONFIG.findall(config.read_text(errors="replace"))
         ]
 
-    def depends_on(self, batch: Batch, file: str) -> Iterable[Path | Landmark]:
+    def depends_on(self, batch: Batch, file: str) -> Iterable[Input]:
         """What this one file's verdict also depends on, such as a script that it sources.
 
         It is asked of every file, for its cache key and in a partial run, so it must be quick.

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input
 from pytest_defence.catalogue._extended import Extended
@@ -34,7 +33,7 @@ class DocutilsTool(Extended):
             if batch.getenv("DOCUTILSCONFIG") or any(map(os.path.isfile, paths)):
                 yield UNKNOWN
 
-    def depends_on(self, batch: Batch, file: str) -> Iterator[Any]:
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Input]:
         """The files that it includes, and those that they do."""
         documents = [first := Path(batch.path(file))]
         if first.is_symlink():  # It may be read from where it really is.

@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Landmark, ReadOnlyTool
 from pytest_defence.catalogue._source import option
-from pytest_defence.catalogue.shellcheck import _sourced
+from pytest_defence.catalogue.shellcheck import sourced
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Verdict
 from pytest_defence.system.paths import normpath, slashed
@@ -123,7 +123,7 @@ def _sourced_by(batch: Batch, scripts: Iterable[str]) -> Iterator[Path | Landmar
     for text in texts:
         if "source-path" in text:
             raise ValueError("a script tells ShellCheck to search elsewhere")
-        for path in sorted({Path(normpath(batch.cwd / name)) for name in _sourced(text)} - seen):
+        for path in sorted({Path(normpath(batch.cwd / name)) for name in sourced(text)} - seen):
             seen.add(path)
             yield _read(path)
             texts += [path.read_text(errors="replace")] if os.path.isfile(path) else ()

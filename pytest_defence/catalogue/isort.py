@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import tomli
 
@@ -37,7 +36,7 @@ class Isort(Extended):
         if not (_is_listable(_settings(config)) if config else _has_listable_args(batch)):
             yield UNKNOWN
 
-    def depends_on(self, batch: Batch, file: str) -> Iterator[Any]:
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Input]:
         """Each source root is searched for each module that the file imports."""
         modules = sorted(imported_by(batch.read(file).replace(b"cimport", b"import")))
         for root in batch.once(_roots, batch.path(file).rpartition("/")[0]):

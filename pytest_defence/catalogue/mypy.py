@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
 from pytest_defence.adapters.manuals import installed, nodes
 from pytest_defence.catalogue import _mypy_inputs
+from pytest_defence.catalogue._arguments import or_from_file
 from pytest_defence.catalogue._mypy_cache import held_cache
 from pytest_defence.catalogue._mypy_config import NAMES, MypyConfig, read_config
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, environment, spelled, version_of
@@ -186,10 +187,10 @@ def _run(batch: Batch, config: MypyConfig, part: int = 0) -> _Report:
 
 
 def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
-    with held_cache(batch, part, afresh=afresh) as cache:
+    with held_cache(batch, part, afresh=afresh) as cache, or_from_file(batch, batch.args) as files:
         where = f"--cache-dir={cache.directory if cache else os.devnull}"
         env = {"PYTHONDONTWRITEBYTECODE": "1"}  # A plugin may be one of the project's modules.
-        words = (*batch.settings.args, *_FLAGS, *_TEXT_FLAGS, where, *batch.args)
+        words = (*batch.settings.args, *_FLAGS, *_TEXT_FLAGS, where, *files)
         done = batch.run(*words, _JSON, ok=None, env=env)
         if f"unrecognized arguments: {_JSON}" in done.stderr:
             done = batch.run(*words, ok=None, env=env)

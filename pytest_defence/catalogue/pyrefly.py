@@ -10,6 +10,7 @@ from typing import Any
 from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.command import failing_severities
 from pytest_defence.adapters.readers import severity_of
+from pytest_defence.catalogue._arguments import or_from_file
 from pytest_defence.catalogue._python import environment
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._python_tools import args_without, config_in, settings_in, turned_off
@@ -79,7 +80,8 @@ class Pyrefly(ReadOnlyTool):
         if not chosen and (python := environment(batch)):
             args.append(f"--python-interpreter-path={python}")
         globs = (re.sub(r"[][*?]", r"[\g<0>]", each) for each in batch.args)
-        done = batch.run("check", *args, "--output-format=json", *globs)
+        with or_from_file(batch, globs) as files:
+            done = batch.run("check", *args, "--output-format=json", *files)
         if done.code and "No Python files matched" in done.stderr and len(batch.files) == 1:
             return dict.fromkeys(batch.files, SILENT)
         said = [self._diagnostic(batch, entry) for entry in batch.json(done)["errors"]]

@@ -13,6 +13,7 @@ import tomli
 
 from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
 from pytest_defence.catalogue import _pyright_inputs
+from pytest_defence.catalogue._arguments import overflows
 from pytest_defence.catalogue._node_watch import watching
 from pytest_defence.catalogue._python import LEADING_TYPE_IGNORE, interpreter
 from pytest_defence.catalogue._python_imports import PYTHON_VARIABLES
@@ -106,8 +107,12 @@ def _run(batch: Batch) -> Completed:
     chosen = option(args, "--pythonpath", "--venvpath", "-v")
     python = () if chosen else ("--pythonpath", interpreter(batch))
     env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
+    files, listed = batch.args, None
+    if overflows(batch, files):
+        files, listed = ["-"], os.fsencode("\n".join(files))
     with watching(batch) as watch:  # With a report in JSON, it does not say what it read.
-        done = batch.run(*args, *python, "--outputjson", *batch.args, env=env | watch.variables)
+        words = (*args, *python, "--outputjson", *files)
+        done = batch.run(*words, stdin=listed, env=env | watch.variables)
         batch.consulted(_pyright_inputs.consulted(batch, watch))
     if complaint := re.search(r"(?m)^Config .*", done.stderr):
         raise ToolFault(f"pyright's configuration is wrong: {complaint[0]}")

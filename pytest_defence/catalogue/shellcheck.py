@@ -66,7 +66,7 @@ class ShellCheck(ReadOnlyTool):
             places |= _source_paths(text)
             homes = {str(script.parent), str(source.parent)}
             tops = {batch.cwd / each.replace("SCRIPTDIR", at) for each in places for at in homes}
-            for name in _sourced(text):
+            for name in sourced(text):
                 for path in {Path(normpath(top / name)) for top in tops} - seen:
                     seen.add(path)
                     if not os.path.isdir(path):
@@ -101,7 +101,7 @@ class ShellCheck(ReadOnlyTool):
         return verdicts | {str(each.file): other for each in said if each.code == _OTHER_SHELL}
 
 
-def _sourced(text: str) -> Iterator[str]:
+def sourced(text: str) -> Iterator[str]:
     """The names that a script may source, and perhaps a few more."""
     for word in {*_SOURCED.findall(text), *_SOURCED.findall(text.replace("\\\n", ""))}:
         plain = re.sub("[\"'\0]", "", word)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch, ReadOnlyTool, idle
 from pytest_defence.adapters.command import failing_severities
+from pytest_defence.catalogue._arguments import or_from_file
 from pytest_defence.catalogue._python import environment
 from pytest_defence.catalogue._python_project import dependencies
 from pytest_defence.catalogue._python_tools import args_without, config_in, settings_in, turned_off
@@ -126,7 +127,8 @@ class Ty(ReadOnlyTool):
 def _run(batch: Batch, *flags: str) -> Completed:
     args = (*args_without(batch, _DROPPED, ("--output-format",)), *_python(batch))
     env = {"TY_LOG": None, "TY_UV": None}  # With TY_UV, it has uv install what a script needs.
-    return batch.run("check", *args, "--force-exclude", *flags, *batch.args, ok=(0, 1, 2), env=env)
+    with or_from_file(batch, batch.args) as files:
+        return batch.run("check", *args, "--force-exclude", *flags, *files, ok=(0, 1, 2), env=env)
 
 
 def _setting(batch: Batch, table: str, key: str) -> Any:

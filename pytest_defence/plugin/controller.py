@@ -262,7 +262,7 @@ class Controller:
 def _shared_inputs(project: Project, name: str, files: Sequence[str]) -> list[str]:
     """What else a worker with a checkout of its own must have as we do, to check these."""
     validator, config, tree = project.validators[name], project.config, project.tree
-    setup = [each for each in validator.setup_files if not each.startswith("node_modules/")]
+    setup = [f for f in validator.setup_files if f.split("/")[0] not in ("node_modules", ".git")]
     shared = [joinpath(at, each) for at in ("", *directories_of(files)) for each in setup]
     shared += [*config.plugins, *([config.source.name] if config.source else [])]
     shared += (f for f in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in f)

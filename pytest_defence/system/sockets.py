@@ -8,7 +8,6 @@ import os
 import select
 import socket
 import stat
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from pathlib import Path
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.directories import state_directory
 from pytest_defence.system.locks import locked
+from pytest_defence.system.process import children
 
 SUPPORTED = sys.platform != "win32"
 _UNSUPPORTED = "there are no daemons on Windows, where a server lasts for one command"
@@ -109,15 +109,9 @@ def is_open(connection: socket.socket) -> bool:
 
 def hand_over(listener: socket.socket, argv: Sequence[str]) -> None:
     """Start a program that outlives us, and that inherits ``listener``."""
-    subprocess.run(
-        ["/bin/sh", "-c", '"$@" &', "sh", *argv],
-        cwd="/",
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        pass_fds=[listener.fileno()],
-        start_new_session=True,
-    )
+    if sys.platform == "win32":
+        raise NoTransport(_UNSUPPORTED)
+    children.detach(argv, listener.fileno())
 
 
 def _unix_socket() -> socket.socket:

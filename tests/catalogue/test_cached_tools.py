@@ -17,6 +17,7 @@ CALLED = STEPS.replace("push", "workflow_call").format("run: 'true'")
 RULE = "[[rules]]\nid = 'word'\nregex = '{}'\n"
 DJLINT_RULE = "- rule: {name: X001, message: m, flags: re.I, patterns: [hush]}"
 NESTED = "<div>\n    <p>One</p>\n</div>\n"
+KEEP_QUOTES = "[tool.black]\nskip-string-normalization = true\n"
 WORDS = "One two three four five six seven eight nine ten.\n"
 
 # A validator, the file that it checks and a title; then each change in turn, with its outcome.
@@ -50,6 +51,10 @@ STORIES = {
         ({"docs/a.rst": "Text.\n\n.. include:: b.txt\n"}, FAILS),
         ({"docs/b.txt": "More.\n"}, PASSES),
         ({"docs/b.txt": None, "setup.cfg": "[rstcheck]\nignore_messages = .*include.*\n"}, PASSES),
+    ],
+    ("black", "sub/a.py", "where its search ends"): [
+        ({"sub/a.py": "x = 'a'\n", "pyproject.toml": KEEP_QUOTES}, PASSES),
+        ({"sub/.hg/store": ""}, FAILS),
     ],
     ("docstrfmt", "a.rst", "inputs"): [
         ({"a.rst": WORDS, "../.config/black": ""}, PASSES),

@@ -291,6 +291,8 @@ def _with(keys: Keys, listing: str, name: str) -> str:
 
 def _is_lasting(verdict: Verdict) -> bool:
     """Other skips have causes that no key covers, such as a tool that is missing."""
+    if isinstance(verdict, Finding) and verdict.must_fix is not None:  # No payload holds that.
+        return False
     return isinstance(verdict, Clean | Finding) or (
         isinstance(verdict, Skipped) and verdict.ignored
     )

@@ -18,7 +18,7 @@ _HEAD_BYTES = 2**12
 _PYTHON_SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec')?.*python.*\n")
 _NPM_PACKAGE = re.compile(r"(?P<prefix>.*?)/node_modules/(?:.*/node_modules/)?(?:@[^/]+/)?[^/]+")
 _PNPM_SHIM = re.compile(rb'exec node +"\$basedir/(\.\./[^"$]+)" "\$@"')
-_NO_DOWNLOADS = {"RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local"}
+_NO_DOWNLOADS = {"RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local", "CHECKPOINT_DISABLE": "1"}
 _UNPUBLISHED = re.compile(r"^(?:npm:)?[./]|://|file:")
 
 

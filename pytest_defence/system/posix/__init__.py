@@ -1,1 +1,1 @@
-"""What Linux and macOS do in their own way. ``windows`` has the same modules and names."""
+"""What Linux and macOS do in their own way. ``windows`` is its counterpart."""

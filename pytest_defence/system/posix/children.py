@@ -88,6 +88,19 @@ def attended(
         watchdog.communicate(b"\n\n")
 
 
+def detach(argv: Sequence[str], descriptor: int) -> None:
+    """Start a program that outlives us, and hand it one open file."""
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", *argv],
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=[descriptor],
+        start_new_session=True,
+    )
+
+
 def exit_status(code: int) -> int:
     """Negative if the process did not choose to end."""
     return code

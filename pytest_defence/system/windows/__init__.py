@@ -1,1 +1,1 @@
-"""What Windows does in its own way. ``posix`` has the same names, and no ``command_line``."""
+"""What Windows does in its own way. ``posix`` is its counterpart."""

@@ -83,7 +83,8 @@ def limit_memory(most_bytes: int) -> None:
 
 def _job(flags: int, **limits: int) -> Any:
     """Its handle is closed when nothing refers to it."""
-    job = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
+    create: Any = win32job.CreateJobObject  # Its stub says that it returns nothing.
+    job = create(None, "")
     _limit(job, flags, **limits)
     return job
 
