@@ -9,24 +9,26 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import accumulate, pairwise
 
 from pytest_defence.model import Diagnostic
 from pytest_defence.text import split_lines
 
+INLINE = "defence.inline-suppression"
 USUAL_LENGTH = 16
 _LONG_LINE = 1000
 # "from line 12", "lines 3-7", "column 4", "a.py:12:4"
 _POSITION = re.compile(
-    r"(?i)(\b(?:lines?|columns?|col|row|cell)[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+"
+    r"(?i)(\b(?:lines?|columns?|col|row|cell(?= \d+, line ))[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+"
 )
-_COMMENT = re.compile(r"\s(?:#|//)\s")
+_COMMENT = re.compile(r"\s(?=(?:#|//)\s)")
 _LEAST_ALIKE = 0.6
 """The share of its words that a line keeps, if it was edited and not replaced."""
 _MOST_TRIED = 20
 
 
 def identities(
-    diagnostics: Sequence[Diagnostic], source_text: str, *, long_lines_whole: bool = False
+    diagnostics: Sequence[Diagnostic], source_text: str, *, first_recipe: bool = False
 ) -> list[str]:
     """A distinct identity for each diagnostic of one file, in their order.
 
@@ -34,30 +36,47 @@ def identities(
     and the words of the line. Exact copies are numbered from the top, so one more is a new one.
     Baselines store these, so each recipe must stay available.
 
-    A long line is digested once for all its findings, whose identities are then longer than
-    ``USUAL_LENGTH``. Earlier baselines have ``long_lines_whole``, which reads it for each.
+    A long line is digested once for all its findings, and a suppression with all of its lines.
+    Those identities are longer than ``USUAL_LENGTH``. The ``first_recipe``, which fingerprints and
+    earlier baselines have, does neither.
     """
     lines = split_lines(source_text)
-
-    @lru_cache(maxsize=1)
-    def spelled(line: str) -> bytes:
-        return json.dumps(_words_in(line)).encode()
+    spelling = lru_cache(maxsize=1)(_Spelling)
 
     @cache
-    def digested(line: str) -> bytes:
-        return hashlib.sha256(spelled(line)).digest()
+    def digested(first: int, last: int) -> bytes:
+        words = _words_in("\n".join(lines[first - 1 : last]))
+        return hashlib.sha256(json.dumps(words).encode()).digest()
 
     copies: Counter[bytes] = Counter()
     found = {}
     for index, said in sorted(enumerate(diagnostics), key=lambda each: _place(each[1])):
-        line = _line(said, lines)
-        is_long = len(line) > _LONG_LINE and not long_lines_whole
-        words = digested(line) if is_long else spelled(_uncommented(line, said))
-        essence = hashlib.sha256(b"%b, %b]" % (json.dumps(_gist(said))[:-1].encode(), words))
+        line, first = _line(said, lines), said.line or 0
+        last = max(first, said.end_line or 0) if said.code == INLINE else first
+        is_long = (len(line) > _LONG_LINE or last > first) and not first_recipe
+        essence = hashlib.sha256(f"{json.dumps(_gist(said))[:-1]}, ".encode())
+        for part in [digested(first, last)] if is_long else (b"[", spelling(line).of(said), b"]"):
+            essence.update(part)
+        essence.update(b"]")
         copies[same := essence.digest()] += 1
         essence.update(b"%d" % copies[same])
         found[index] = essence.hexdigest()[: USUAL_LENGTH + 4 * is_long]
     return [found[index] for index in range(len(diagnostics))]
+
+
+class _Spelling:
+    """A line's ``_words`` as the items of a JSON list. It is read once for all its findings."""
+
+    def __init__(self, line: str) -> None:
+        self._cuts = [each.start() for each in _COMMENT.finditer(line)]
+        parts = (_words_in(line[a:b]) for a, b in pairwise([0, *self._cuts, len(line)]))
+        spelled = [f", {json.dumps(words)[1:-1]}" if words else "" for words in parts]
+        self._ends = list(accumulate(map(len, spelled)))
+        self._whole = memoryview("".join(spelled).encode())
+
+    def of(self, said: Diagnostic) -> memoryview:
+        cut = bisect_left(self._cuts, _past(said)) if said.col else -1
+        return self._whole[len(", ") : self._ends[cut]]
 
 
 def new_findings(
@@ -107,17 +126,19 @@ def _gist(said: Diagnostic) -> tuple[str | None, str]:
 
 def _words(said: Diagnostic, lines: Sequence[str]) -> list[str]:
     """Its line, whatever the spacing and the kind of quotes, less a comment that follows it."""
-    return _words_in(_uncommented(_line(said, lines), said))
+    line = _line(said, lines)
+    comment = _COMMENT.search(line, _past(said)) if said.col else None
+    return _words_in(line[: comment.start()] if comment else line)
 
 
 def _line(said: Diagnostic, lines: Sequence[str]) -> str:
     return lines[said.line - 1] if said.line and said.line <= len(lines) else ""
 
 
-def _uncommented(line: str, said: Diagnostic) -> str:
+def _past(said: Diagnostic) -> int:
+    """The offset in its line from which a comment follows it."""
     end = said.end_col - 1 if said.end_col and said.end_line == said.line else 0
-    comment = _COMMENT.search(line, max(said.col, end)) if said.col else None
-    return line[: comment.start()] if comment else line
+    return max(said.col or 0, end)
 
 
 def _words_in(line: str) -> list[str]:

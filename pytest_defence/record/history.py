@@ -32,8 +32,13 @@ class History:
         """Each renamed file's old name, by its new one."""
         found: dict[str, str] = {}
         for commit, gone in self._last_seen.items():
-            come = self._present - self._files_in(commit) - found.keys()
-            found |= self._moves(commit, gone, come)
+            names = self._committed_moves(commit, gone) if commit != "HEAD" else {}
+            found = {new: old for new, old in names.items() if new in self._present} | found
+            if again := sorted(names.keys() - self._present - self.sparse):
+                moves = self._moves("HEAD", again, found)
+                found |= {new: names[old] for new, old in moves.items()}
+            if left := sorted(set(gone).difference(found.values())):
+                found |= self._moves(commit, left, found)
         return found
 
     @cached_property
@@ -73,8 +78,23 @@ class History:
             commits = self._log(left, "-1", "--format=%P").split() if left else []
         return {commit: gone for commit, gone in found.items() if gone}
 
-    def _moves(self, commit: str, gone: Sequence[str], come: set[str]) -> dict[str, str]:
+    def _committed_moves(self, commit: str, gone: Sequence[str]) -> dict[str, str]:
+        """Each file's name in ``commit``, by the one that later commits have renamed it to."""
+        names, seen = {file: file for file in gone}, [f"^{commit}"]
+        oldest_first = ("--diff-filter=D", "--no-renames", "--format=%H", "--reverse")
+        flags = ("-r", "-z", "-M", "--relative", "--name-status", "--diff-filter=RD")
+        while later := self._log(names, *oldest_first, "--topo-order", *seen).split():
+            seen.append(f"^{later[0]}")
+            fields = iter(git.records(self._ask("diff-tree", *flags, f"{later[0]}^", later[0])))
+            for status in fields:
+                first = names.pop(next(fields), None)
+                if (new := status != "D" and next(fields)) and first:
+                    names[new] = first
+        return {new: old for new, old in names.items() if new != old}
+
+    def _moves(self, commit: str, gone: Sequence[str], taken: Collection[str]) -> dict[str, str]:
         """Of several copies of a file, the one that git has had for longest is the file."""
+        come = self._present.difference(self._files_in(commit), taken)
         then = dict.fromkeys(come, ABSENT) | dict(self._contents(commit, gone))
         moves = find_moves(Overlay(self._tree, then), self._tree, then)
         spare: dict[str, list[str]] = {}

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
-from pytest_defence.engine.identity import USUAL_LENGTH, identities
+from pytest_defence.engine.identity import INLINE, USUAL_LENGTH, identities
 from pytest_defence.engine.moves import reworded
 from pytest_defence.model import Diagnostic, Pair
 from pytest_defence.record.baseline import Entry
@@ -17,6 +17,7 @@ from pytest_defence.record.history import History
 from pytest_defence.tree import Tree
 
 _Found: TypeAlias = list[Entry | None]
+_SEVERAL = 3
 
 
 class Matching:
@@ -59,8 +60,11 @@ class Matching:
         return self._new_names.get(entry.path) or self.name_met(entry)
 
     def renamed(self, entry: Entry) -> Entry:
-        """The entry under its file's name of today, which its message may quote."""
-        if (path := self.name_now(entry)) == entry.path:
+        """The entry under its file's name of today, which its message may quote.
+
+        A suppression that is known by its first line comes to be known by them all.
+        """
+        if (path := self.name_now(entry)) == entry.path and entry.id != INLINE:
             return entry
         return self._restated.get(entry, entry)._replace(path=path)
 
@@ -106,7 +110,8 @@ class Matching:
     def _by_findings(self, pair: Pair, own: Sequence[Entry]) -> str | None:
         """Without history, a file is one that is gone if they have half their findings in common.
 
-        Only one file can be.
+        Any two files may share a finding, so it must also have that file's base name, or all of
+        several findings. Only one file can be.
         """
         shared = Counter(
             old
@@ -119,7 +124,11 @@ class Matching:
             in_either = len(own) + len(self._adopted[old]) - shared[old]
             return shared[old] / in_either, _last(old.path) == _last(pair.path)
 
-        best = max(shared, key=likeness, default=None)
+        def is_telling(old: Pair) -> bool:
+            has_all = shared[old] == len(self._adopted[old]) >= _SEVERAL
+            return has_all or _last(old.path) == _last(pair.path)
+
+        best = max(filter(is_telling, shared), key=likeness, default=None)
         return best.path if best and likeness(best)[0] >= 0.5 else None
 
     @cached_property
@@ -136,7 +145,7 @@ class Matching:
     ) -> Iterator[list[Entry]]:
         """As an earlier release adopted them, and with messages that name the file as it was."""
         if any(len(each.identity) == USUAL_LENGTH for each in left):
-            yield self._entries(pair, family, said, old, long_lines_whole=True)
+            yield self._entries(pair, family, said, old, first_recipe=True)
         if old != pair.path:
             for messages in zip_longest(*(reworded(each.msg, pair.path, old) for each in said)):
                 then = [replace(d, msg=m or d.msg) for d, m in zip(said, messages, strict=True)]

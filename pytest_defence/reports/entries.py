@@ -43,7 +43,7 @@ def entries(run: Run) -> Iterator[Entry]:
             continue
         source = run.plan.tree.text_if_any(result.resolved_to or pair.path)
         seen: Counter[str] = Counter()
-        for index, identity in enumerate(identities(listed, source)):
+        for index, identity in enumerate(identities(listed, source, first_recipe=True)):
             seen[identity] += 1
             accepted = index >= len(live)
             fails = isinstance(verdict, Finding) and not accepted

@@ -1,5 +1,6 @@
 """Baselines through renames, sparse checkouts, syntax errors and concurrent writers."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -167,7 +168,7 @@ def test_a_long_line_is_read_once_for_all_its_findings(monkeypatch):
 @given(st.text(max_size=1000), st.text(), st.integers(0, 9))
 def test_a_line_of_ordinary_length_has_the_identity_that_it_always_had(line, message, col):
     said = [Diagnostic(message, 1, col, "T1")] * 2
-    assert identity.identities(said, line) == identity.identities(said, line, long_lines_whole=True)
+    assert identity.identities(said, line) == identity.identities(said, line, first_recipe=True)
 
 
 def test_a_released_baseline_of_a_long_line_still_applies(box):
@@ -183,3 +184,49 @@ def test_a_released_baseline_of_a_long_line_still_applies(box):
 def test_an_edit_may_repair_a_file_with_an_adopted_syntax_error_in_steps(box):
     box.write({"a.json": '{\n"a": ,\n"b": ]\n}'}).defence(*ADOPT)
     assert box.defence("apply", "edit", "a.json", '"a": ,', '"a": 1,').returncode == 0
+
+
+@given(st.text("a #/'\té", max_size=30), st.integers(0, 30), st.integers(0, 30), st.booleans())
+def test_the_first_recipe_is_a_digest_of_the_words_before_a_comment(line, col, end, is_long):
+    line += " x" * 600 * is_long
+    said = Diagnostic("bad", 1, col, "T1", end_line=1, end_col=end)
+    essence = json.dumps(["T1", "bad", identity._words(said, [line])])
+    expected = hashlib.sha256(f"{essence}1".encode()).hexdigest()[:16]
+    assert identity.identities([said], line, first_recipe=True) == [expected]
+
+
+def test_the_first_recipe_reads_a_long_line_once(monkeypatch):
+    read, words_in = [], identity._words_in
+    monkeypatch.setattr(identity, "_words_in", lambda line: read.append(line) or words_in(line))
+    line = "f(x) // " * 500
+    said = [Diagnostic(f"name {n}", 1, 8 * n + 1, "T1") for n in range(500)]
+    assert len(set(identity.identities(said, line, first_recipe=True))) == 500
+    assert "".join(read) == line
+
+
+def test_a_long_line_keeps_its_released_fingerprint(box):
+    need("ruff")
+    box.config("[validators.ruff]\nargs = '--select F'").write({"a.py": f"a = [{'1, ' * 400}b]\n"})
+    (run,) = json.loads(box.defence("check", "--format", "sarif").stdout)["runs"]
+    released = hashlib.sha256(b'["a.py", "ruff", "20026e44f84acc9d", 1]').hexdigest()
+    assert [each["partialFingerprints"] for each in run["results"]] == [{"defence/v1": released}]
+
+
+@pytest.mark.parametrize(("count", "code"), [(1, 1), (2, 1), (3, 0)])
+def test_with_no_history_another_name_needs_several_findings_in_common(box, count, code):
+    text = "".join(f"a = float({n})\n" for n in range(count))
+    box.write(rule() | {"old.py": text}).defence(*ADOPT)
+    checked = box.write({"old.py": None, "new.py": f"{text}b = 1\n"}).commit().check()
+    assert (checked.code, "new.py::rules" in failures(checked)) == (code, bool(code))
+
+
+def test_a_committed_rename_is_followed_through_later_edits_and_renames(adopted):
+    grown = CART + "".join(f"a{n} = {n}\n" for n in range(20))
+    adopted.git("mv", "lib/cart.py", "b.py")
+    assert adopted.commit().write({"b.py": grown}).check().code == 0
+    adopted.commit().git("mv", "b.py", "c.py")
+    assert adopted.check().code == 0
+    grown += "".join(f"b{n} = {n}\n" for n in range(60))
+    assert adopted.commit().write({"c.py": grown}).commit().check().code == 0
+    adopted.write({"c.py": None}).commit().write({"c.py": grown}).commit()
+    assert failures(adopted.check()) == {"c.py::rules", RECORD}
