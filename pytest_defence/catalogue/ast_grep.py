@@ -38,7 +38,11 @@ class AstGrep(RuleHost):
     detect = ("sgconfig.{yml,yaml}",)
     parallel = True
     markers = config_files = ("sgconfig.yml", "sgconfig.yaml")
-    suppressions = (r"(?:#|//|/\*|--|<!--)\s*ast-grep-ignore\b",)
+    # It obeys a comment whose first letters are these, whatever comes before or after them.
+    suppressions = (
+        r"(?:#|//|--)(?:[^\w\n]|[\d_]){0,200}ast-grep-ignore",
+        r"(?:/\*|<!--|\{-|--\[=*\[)(?:(?!\*/|-->|-\}|\]\])[\W\d_])*ast-grep-ignore",
+    )
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
         if config and config.name in self.markers and isinstance(data := read_data(config), dict):

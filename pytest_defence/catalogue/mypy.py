@@ -90,7 +90,7 @@ class Mypy(ReadOnlyTool):
     env_prefixes = ("MYPY", *PYTHON_VARIABLES)
     ignores = (
         "{{,.}mypy.ini,setup.cfg,pyproject.toml}:"
-        "{,tool.}mypy*.{exclude,ignore_errors,ignore_missing_imports,disable_error_code}",
+        "{,tool.}mypy*.{files,exclude,ignore_errors,ignore_missing_imports,disable_error_code}",
         "{{,.}mypy.ini,setup.cfg,pyproject.toml}:{,tool.}mypy*.follow_imports={skip,silent}",
         "{{,.}mypy.ini,setup.cfg,pyproject.toml}:"
         "{,tool.}mypy*.{disallow_*,check_*,warn_*,strict*}=false",
@@ -99,6 +99,8 @@ class Mypy(ReadOnlyTool):
         r"#\s*type\s*:\s*ignore\b",
         r"#\s*mypy\s*:\s*(?:ignore|disable|allow|no)[-_]",
         r"#\s*mypy\s*:.*=\s*(?i:false)\b",
+        r'#\s*mypy\s*:(?:(?:[^",\n]|"[^"\n]*")*,)*[ \t]*'  # Any option of the list.
+        r"(?:(?:ignore|disable|allow|no)[-_]|[\w-]+ *= *(?i:false|no|off|0)(?![\w-]))",
     )
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:

@@ -93,6 +93,7 @@ class Ruff(RuffTool):
     ignores = (
         "{{,.}ruff,pyproject}.toml:{,tool.ruff.}{include,exclude,extend-exclude,lint.exclude}",
         "{{,.}ruff,pyproject}.toml:{,tool.ruff.}{,lint.}{,extend-}{ignore,per-file-ignores.*}",
+        "{{,.}ruff,pyproject}.toml:{,tool.ruff.}{extend,select,lint.select}",
     )
     suppressions = (
         r"(?i)#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b",

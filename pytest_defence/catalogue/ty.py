@@ -103,6 +103,10 @@ class Ty(ReadOnlyTool):
         done = batch.run("explain", "rule", code, ok=None)
         return done.stdout if done.code == 0 else None
 
+    def explains(self, code: str, batch: Batch) -> bool:
+        is_rule = code not in ("revealed-type", "io", "panic", *self.parse_errors)
+        return is_rule and super().explains(code, batch)
+
     def _diagnostic(self, batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         code, where = entry["check_name"], entry["location"]
         file = batch.find(where["path"])

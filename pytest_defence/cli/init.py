@@ -113,7 +113,7 @@ def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
         count = plural(proposal.suppressions, "inline suppression")
         if strict:
             yield from [f"Found {count}, and each is a finding."] * bool(proposal.suppressions)
-            yield "So is each narrowing of a defence. Mend them, or have the owner run:"
+            yield "Each narrowing of a defence is a finding. Mend any, or have the owner run:"
             yield f"  {_ADOPT}"
         elif proposal.suppressions:
             yield f'Found {count}. To allow no more, set suppressions = "forbid" and run:'

@@ -12,6 +12,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.config.settings import RECORD_FILE
+from pytest_defence.engine.identity import INLINE
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.model import Diagnostic, Fix, Verdict
 from pytest_defence.rules.search import Text, read_source
@@ -19,8 +20,8 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
 
-INLINE = "defence.inline-suppression"
 TOOL_BASELINE = "defence.tool-baseline"
+_BYPASSES = "an inline suppression bypasses the record"
 _ADVICE = (Fix(f"remove it, then fix what it hides or accept that in {RECORD_FILE}"),)
 
 
@@ -46,7 +47,7 @@ class Suppressions(BuiltIn):
     bookkeeping = True
     reads_neighbours = False
     cacheable = True
-    libraries = (f"{__package__}.search", f"{__package__}.strings", "pygments")
+    libraries = (*(f"{__package__}.{each}" for each in ("search", "strings", "cells")), "pygments")
 
     def __init__(self, validators: Iterable[Validator]) -> None:
         self._tools = [
@@ -85,28 +86,48 @@ class Suppressions(BuiltIn):
 
 def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnostic]:
     patterns = [re.compile(each) for tool in tools for each in tool.suppressions]
-    patterns = [each for each in patterns if next(text.matches(each), None)]
-    if not patterns:
-        return
-    from pytest_defence.rules.strings import string_spans
-
-    strings = string_spans(file, text, [name for tool in tools for name in tool.shebangs])
+    patterns = [each for each in patterns if text.may_match(each)]
     # A secret scanner parses no language, so it obeys its marker inside a string too.
     secret_routes = {each for tool in tools if tool.finds_secrets for each in tool.suppressions}
-    hits = [
-        hit
-        for each in patterns
-        for hit in _outside(() if each.pattern in secret_routes else strings, each, text.text)
-    ]
+    anywhere = [p for p in patterns if p.pattern in secret_routes or "anywhere" in p.groupindex]
+    hits = [hit for each in anywhere for hit in _outside((), each, text.text)]
+    if in_comments := [each for each in patterns if each not in anywhere]:
+        interpreters = [name for tool in tools for name in tool.shebangs]
+        hits += _in_comments(file, text, in_comments, interpreters)
     # What it is told to pass over may be a secret, and an excerpt spans lines.
-    is_secret = any(each.pattern in secret_routes for each in patterns)
+    is_secret = any(p.pattern in secret_routes and p.search(text.text) for p in anywhere)
     unquoted = "the file may hold a secret" if is_secret else None
     reported_to = 0
     for start, end in sorted(hits):
         if start >= reported_to:  # Several tools may obey one comment.
             reported_to = end
-            said = text.diagnostic(start, end, INLINE, "an inline suppression bypasses the record")
+            said = text.diagnostic(start, _end_of_comment(text.text, start, end), INLINE, _BYPASSES)
             yield replace(said, suggestions=_ADVICE, context_unavailable=unquoted)
+
+
+def _in_comments(
+    file: str, text: Text, patterns: Sequence[re.Pattern[str]], interpreters: Sequence[str]
+) -> Iterator[tuple[int, int]]:
+    if file.endswith(".ipynb"):
+        from pytest_defence.rules.cells import code_cells
+
+        for source, language, offsets in code_cells(text.text):
+            hits = _in_comments("cell", Text(source), patterns, [language])
+            yield from ((offsets[start], offsets[end]) for start, end in hits)
+    elif present := [each for each in patterns if next(text.matches(each), None)]:
+        from pytest_defence.rules.strings import string_spans
+
+        strings = string_spans(file, text, interpreters)
+        yield from (hit for each in present for hit in _outside(strings, each, text.text))
+
+
+def _end_of_comment(text: str, start: int, end: int) -> int:
+    """A comment that goes on to other lines may list there what it silences."""
+    for opening, closing in (("/*", "*/"), ("<!--", "-->")):
+        closed = text.find(closing, start) if text.startswith(opening, start) else -1
+        if closed >= end and "\n" in text[start:closed]:
+            return closed + len(closing)
+    return end
 
 
 def _outside(

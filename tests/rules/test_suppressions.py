@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.rules.support import ADOPT, failures, places
@@ -117,3 +119,94 @@ def test_gitleaks_obeys_its_marker_inside_a_string_so_it_is_found_there(box):
     assert failures(box.write({"a.py": f"key = '{token}'\n"}).check()) == {"a.py::gitleaks"}
     box.write({"a.py": f"key = '{token}', 'gitleaks:allow'\n"})
     assert failures(box.check()) == {"a.py::suppressions"}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_in_a_notebook_only_a_comment_in_a_code_cell_counts(box, indent):
+    def found(*source):
+        output = {"output_type": "stream", "text": ["import x  # noqa\n"]}
+        cells = [
+            {"cell_type": "markdown", "source": ["Never write `# noqa`.\n"]},
+            {"cell_type": "code", "source": "%%markdown\n# noqa"},
+            {"cell_type": "code", "source": []},
+            {"source": source, "outputs": [output], "cell_type": "code"},
+        ]
+        text = json.dumps({"cells": cells, "metadata": {"note": "# noqa"}}, indent=indent)
+        result = box.write({"n.ipynb": text}).check("--select", "suppressions").results
+        lines = text.split("\n")
+        return [
+            lines[n - 1][col - 1 :][:8] for _, n, col in places(result["n.ipynb::suppressions"])
+        ]
+
+    box.config("suppressions = 'forbid'\n[validators.ruff]")
+    strings = ("!ls\r\n", 'a = "é😀 # noqa"\n', "b = '''\n", "# noqa\n", "'''\n")
+    assert found(*strings) == []
+    assert found(*strings, "import os  #\tnoqa") == [r"#\tnoqa" + '"']
+    assert box.write({"n.ipynb": '["# noqa'}).check("--select", "suppressions").code == 0
+
+
+NO_EVAL = "id: {0}\nlanguage: {0}\nseverity: error\nrule: {{pattern: eval($A)}}\n"
+AST_GREP = {"sgconfig.yml": "ruleDirs: [sg]"} | {
+    f"sg/{each}.yml": NO_EVAL.format(each) for each in ("python", "js")
+}
+SILENCERS = {
+    "ast-grep": {
+        "py": [
+            f"eval(1)  {each}ast-grep-ignore{end}"
+            for each, end in [("#: ", ""), ("# - ", ""), ("#_1 ", "d"), ("# not ", ""), ("#é", "")]
+        ],
+        "js": [
+            f"eval(1) {each}"
+            for each in (
+                *("/** ast-grep-ignore */", "/*\n * ast-grep-ignore\n */", "/// ast-grep-ignore"),
+                *("/* no\n ast-grep-ignore */", "+ '// ast-grep-ignore'"),
+            )
+        ],
+    },
+    "mypy": {
+        "py": [
+            f"{each}\na: int = ''"
+            for each in (
+                '# mypy: warn-unreachable, disable-error-code="assignment"',
+                '# mypy: enable-error-code="misc, no-redef", ignore-errors',
+                '# mypy: enable-error-code="misc, ignore-without-code"',
+                "# mypy: enable-error-code=no-redef",
+                "b = '# mypy: ignore-errors'",
+            )
+        ]
+    },
+    "codespell": {
+        "py": [f'a = "teh{each}"' for each in (" # codespell:ignore", " codespell:ignore")]
+    },
+}
+
+
+@pytest.mark.parametrize("tool", SILENCERS)
+def test_a_comment_is_found_if_and_only_if_the_real_tool_obeys_it(box, tool):
+    need(tool)
+    files = {
+        f"f{n}.{ending}": f"{text}\n"
+        for ending, texts in SILENCERS[tool].items()
+        for n, text in enumerate(texts)
+    }
+    box.config(f"suppressions = 'forbid'\n[validators.{tool}]").write(files | AST_GREP)
+    failed = sorted(each.split("::") for each in failures(box.check()))
+    assert [file for file, _ in failed] == sorted(files)
+    assert {name for _, name in failed} == {tool, "suppressions"}
+
+
+def test_a_comment_that_is_widened_below_its_first_line_is_new(box):
+    def check(rules):
+        box.write({"a.js": f"/* eslint-disable\n{rules}*/\neval('1')\n"})
+        return "a.js::suppressions" in failures(box.check("--select", "suppressions"))
+
+    box.config("suppressions = 'forbid'\n[validators.eslint]")
+    assert check("no-eval\n")
+    box.defence(*ADOPT, "--select", "suppressions")
+    assert (check("  no-eval "), check("no-eval, no-undef\n"), check("")) == (False, True, True)
+    released = {"path": "a.js", "validator": "suppressions", "id": "defence.inline-suppression"}
+    entry = json.dumps(released | {"identity": "b14ec314a0cdaacd"})
+    box.write({"defence-baseline.jsonl": f'{{"version": 1}}\n{entry}\n'})
+    assert not check("no-eval\n")
+    box.defence("record", "prune", "--select", "suppressions")
+    assert (check("no-eval\n"), check("")) == (False, True)
