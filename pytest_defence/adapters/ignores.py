@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import configparser
+import contextlib
 import hashlib
 import json
 import re
@@ -57,6 +58,14 @@ def ignored_by(routes: Sequence[Route], file: str, text: str) -> Iterator[str]:
             yield _opaque("a config that could not be read", text)
 
 
+def values_of(keys: Sequence[str], file: str, text: str) -> list[object]:
+    """What a config sets these dotted keys to, if it can be read."""
+    with contextlib.suppress(ValueError, RecursionError):
+        settings = _settings(_parsed(file, text), "", "")
+        return [value for key, value, _ in settings if any(_is_named(key, k) for k in keys)]
+    return []
+
+
 def spelled(key: str, value: object, *, singly: bool = False) -> Iterator[str]:
     """A setting, or ``singly`` each item of its list, unless a ``!`` makes their order count."""
     items = list(value) if singly and isinstance(value, list | tuple) else [value]
@@ -82,8 +91,10 @@ def _by_keys(routes: Sequence[Route], data: object) -> Iterator[str]:
 
 
 def _is_named(key: str, pattern: str) -> bool:
-    """``*`` may cross dots, and ``?`` alone is any key at the top."""
-    return "." not in key if pattern == "?" else fnmatchcase(_plain(key), pattern)
+    """``*`` may cross dots, and a last part that is ``?`` alone is any one key."""
+    if pattern.rpartition(".")[2] == "?":
+        key, pattern = key.rpartition(".")[0], pattern.rpartition(".")[0]
+    return fnmatchcase(_plain(key), pattern)
 
 
 def _is_set(route: Route, value: object) -> bool:

@@ -16,6 +16,8 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Severity, Skipped, Verdict
 from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import directories_of
 
 _ENTITY = re.compile(
     r"(?ms)^sg: entity\|file\|(.+?): (?:language=[^,\n]*,appliedRuleCount=(\d+)|skipped=(.+?))$"
@@ -38,6 +40,7 @@ class AstGrep(RuleHost):
     detect = ("sgconfig.{yml,yaml}",)
     parallel = True
     markers = config_files = ("sgconfig.yml", "sgconfig.yaml")
+    ignores = ("sgconfig.{yml,yaml}:{languageGlobs.*,customLanguages.*.extensions}",)
     # It obeys a comment whose first letters are these, whatever comes before or after them.
     suppressions = (
         r"(?:#|//|--)(?:[^\w\n]|[\d_]){0,200}ast-grep-ignore",
@@ -50,12 +53,12 @@ class AstGrep(RuleHost):
             yield from (config.parent / each for each in places)
 
     def rules(self, tree: Tree, files: Collection[str]) -> Iterator[Hosted]:
-        for config in sorted(each for each in files if os.path.basename(each) in self.markers):
-            for settings in _documents(tree, config):
-                places = settings.get("ruleDirs")
-                for place in places if isinstance(places, list) else ():
-                    directory = normpath(joinpath(os.path.dirname(config), str(place)))
-                    yield from _rules_in(tree, directory)
+        configs = sorted(each for each in files if os.path.basename(each) in self.markers)
+        read = {config: dict(_rule_files(tree, config)) for config in configs}
+        for config, own in read.items():
+            for file, hiding in own.items():
+                rivals = [c for c in configs if _displaces(c, config) and file not in read[c]]
+                yield from _rules_in(tree, file, {"hidden_by": hiding, "displaced_by": rivals})
 
     def args_for(self, identifier: str) -> tuple[str, ...]:
         return (f"--filter=^{re.escape(identifier)}$", f"--error={identifier}")
@@ -82,16 +85,46 @@ class AstGrep(RuleHost):
         }
 
 
-def _rules_in(tree: Tree, directory: str) -> Iterator[Hosted]:
-    for file in tree.everything_in(directory) if tree.kind(directory) == "directory" else ():
-        for rule in _documents(tree, file) if file.endswith((".yml", ".yaml")) else ():
-            limits = {key: rule[key] for key in ("files", "ignores") if rule.get(key)}
-            if (severity := rule.get("severity", "hint")) != "error":
-                limits["severity"] = severity
-            name = rule.get("id") or Path(file).stem
-            yield Hosted(
-                str(name), file, str(rule.get("message", "")), str(rule.get("note", "")), limits
-            )
+def _displaces(config: str, other: str) -> bool:
+    """ast-grep reads only the nearest config, and prefers ``.yml``."""
+    here, there = (each.rpartition("sgconfig")[0] for each in (config, other))
+    return config > other if here == there else here.startswith(there)
+
+
+def _rule_files(tree: Tree, config: str) -> Iterator[tuple[str, list[str]]]:
+    """Each file in a config's rule directories, with whatever keeps ast-grep from loading it."""
+    for settings in _documents(tree, config):
+        places = settings.get("ruleDirs")
+        for place in places if isinstance(places, list) else ():
+            directory = normpath(joinpath(os.path.dirname(config), str(place)))
+            files = tree.everything_in(directory) if tree.kind(directory) == "directory" else []
+            ignores = {
+                each: Globs(
+                    re.findall(r"(?m)^[^#\s](?:.*\S)?", tree.text_if_any(each)), "gitignore"
+                )
+                for each in files
+                if os.path.basename(each) in (".ignore", ".gitignore")
+            }
+            for file in (each for each in files if each.endswith((".yml", ".yaml"))):
+                hiding = [each for each, globs in ignores.items() if _hides(each, globs, file)]
+                yield file, hiding + ["a symbolic link"] * os.path.islink(tree.home / file)
+
+
+def _hides(ignore_file: str, globs: Globs, file: str) -> bool:
+    prefix = ignore_file.rpartition(".")[0]
+    name = file.removeprefix(prefix)
+    names = (name, *(f"{each}/" for each in directories_of([name])))
+    return file.startswith(prefix) and any(map(globs.decide, names))
+
+
+def _rules_in(tree: Tree, file: str, from_outside: Mapping[str, object]) -> Iterator[Hosted]:
+    for rule in _documents(tree, file):
+        limits = {key: rule.get(key) for key in ("files", "ignores")} | dict(from_outside)
+        if (severity := rule.get("severity", "hint")) != "error":
+            limits["severity"] = severity
+        name, message = rule.get("id") or Path(file).stem, rule.get("message", "")
+        limits = {key: value for key, value in limits.items() if value}
+        yield Hosted(str(name), file, str(message), str(rule.get("note", "")), limits)
 
 
 def _documents(tree: Tree, file: str) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -21,7 +22,7 @@ from pytest_defence.engine.request import (
     required_names,
 )
 from pytest_defence.engine.search import Found, Gaps, Setup, find
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, NoVerdict, Pair, Skipped, Verdict
 from pytest_defence.text import flatten
@@ -29,6 +30,12 @@ from pytest_defence.tree import Listing, Needs, Tree
 from pytest_defence.tree.names import directories_of
 
 _LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
+
+
+class Insistent(BuiltIn):
+    @abstractmethod
+    def insists(self, request: Request, tree: Tree) -> bool:
+        """Whether it runs, whatever this request selects or skips."""
 
 
 def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
@@ -67,6 +74,12 @@ def _plan_project(
     required = required_names(validators, request.require, elsewhere)
     required |= names_of(config.require, validators, f"{config.source}: require")
     wanted = selected(validators, request.select, elsewhere)
+    insisting = [
+        each
+        for each in validators.values()
+        if isinstance(each.adapter, Insistent) and each.adapter.insists(request, tree)
+    ]
+    wanted += [each for each in insisting if each not in wanted]
     by_file, surveys = _validators_by_file(found, config, validators, wanted, request)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
@@ -75,7 +88,7 @@ def _plan_project(
     left_out = names_of(request.skip, validators, "skip", elsewhere)
     hooks = set(request.hooks_skipped)
     left_out |= {v.name for v in wanted if hooks and hooks & {v.name, *v.adapter.hooks}}
-    skipped = _skipped(validators, left_out, wanted)
+    skipped = _skipped(validators, left_out, wanted) - {each.name for each in insisting}
     answers: dict[Pair, Verdict] = {
         p: _LEFT_OUT for p in (pairs if skipped else ()) if p.validator in skipped
     }
@@ -91,6 +104,9 @@ def _plan_project(
         for listing in found.listings.values()
         for directory, why in sorted(listing.gaps.items())
     }
+    if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
+        defences = {each.family for each in validators.values() if each.role == "defence"}
+        required |= defences - {validators[name].family for name in skipped}
     if gaps:
         validators.setdefault(Gaps.name, Validator(tree, Settings(Gaps.name), Gaps()))
         pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.hosts import Hosted, RuleHost
-from pytest_defence.adapters.ignores import Route, ignored_by, spelled
+from pytest_defence.adapters.ignores import ignored_by, spelled
 from pytest_defence.catalogue import BUNDLED, bundled
-from pytest_defence.config.load import CONFIG_NAMES
+from pytest_defence.config.load import config_in
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.config.table import TYPE_KEYS
+from pytest_defence.engine.request import names_in
 from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.model import Diagnostic
 from pytest_defence.record.decisions import NARROWING
+from pytest_defence.record.history import History
+from pytest_defence.rules.addopts import narrowing_options
 from pytest_defence.rules.rule import Rule
-from pytest_defence.system.paths import joinpath, normpath
+from pytest_defence.rules.tool_files import tool_files, tool_of, with_ignored
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
-from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.globs import Globs, expand
 from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.types import Types
 
@@ -60,52 +63,99 @@ def narrowings(
     rules: Sequence[Rule],
     tree: Tree,
     files: Collection[str],
+    *,
+    of_checks: bool = True,
 ) -> list[Narrowing]:
-    """``files`` are all that the project has, even those that it excludes."""
+    """``files`` are all that the project has, even those that it excludes.
+
+    Without ``of_checks``, a tool's own configs are read only if it is a defence.
+    """
     found = [Narrowing(EVERYTHING, each, True) for each in _of_project(config)]
     tables = {name: Settings(name) for name in PARSERS} | {s.name: s for s in config.validators}
     for name, settings in tables.items():
         found += _of_validator(settings, validators.get(name))
     found += (each for rule in rules for each in _of_rule(rule))
-    members = tuple(f"{os.path.dirname(each)}/" for each in _member_files(config, files))
-    own = [file for file in files if not file.startswith(members)]
-    for validator in validators.values():
-        found += _of_tool(validator, tree, own, config.exclude)
+    found += _of_hygiene(validators.values())
+    found += _of_addopts(tree, validators)
+    if config.source and _is_ignored(config.source.name, tree, files):
+        found.append(Narrowing(EVERYTHING, "a config that git ignores", True))
+    below = dict(members(config, tree, files))
+    lax = (name for name, each in below.items() if each.suppressions != "strict")
+    found += (Narrowing(EVERYTHING, f"the project {n}, which is not strict", True) for n in lax)
+    prefixes = tuple(f"{name}/" for name in below)
+    own = [file for file in files if not file.startswith(prefixes)]
+    found += _idle(validators.values(), rules, tree, own)
+    if tools := [v for v in validators.values() if _has_configs(v) and (of_checks or _defends(v))]:
+        nearby = with_ignored(tree, own)
+        taken = sorted(file for file in own if not config.exclude.matches(file))
+        found += (each for tool in tools for each in _of_tool(tool, tree, nearby, taken))
     return list(dict.fromkeys(found))
 
 
-def tool_files(validator: Validator, tree: Tree, files: Collection[str]) -> dict[str, list[Route]]:
-    """The files in which its tool may be told to ignore something, and the routes in each."""
-    found: dict[str, list[Route]] = {}
-    routes = list(map(Route.parse, _tool(validator).ignores))
-    for route in routes:
-        for file in route.files.filter(files):
-            found.setdefault(file, []).append(route)
-    settings = validator.settings
-    for word in (*(settings.cmd.argv()[1:] if settings.cmd else ()), *settings.args):
-        file = normpath(joinpath(settings.cwd, word.rpartition("=")[2]))
-        ending = os.path.splitext(file)[1]
-        if ending and file not in found and tree.kind(file) == "file":
-            alike = (r for r in routes if any(g.endswith(ending) for g in r.files.expanded))
-            found[file] = [route for route in alike if route.keys or route.pattern]
-    return {file: routes for file, routes in sorted(found.items()) if routes}
-
-
 def hosted_rules(validator: Validator, tree: Tree, files: Collection[str]) -> Iterable[Hosted]:
-    adapter = _tool(validator)
+    adapter = tool_of(validator)
     return adapter.rules(tree, files) if isinstance(adapter, RuleHost) else ()
 
 
-def _tool(validator: Validator) -> Adapter:
-    """Its adapter. A command that runs a bundled tool reads the same configs."""
-    own = validator.adapter
-    return bundled(own.tool) if validator.settings.cmd and own.tool in BUNDLED else own
+def members(config: Config, tree: Tree, files: Collection[str]) -> Iterator[tuple[str, Config]]:
+    """The projects that it lists, by their directories. Each answers for its own tools."""
+    written = (each for pattern in config.projects for each in expand(pattern))
+    globs = Globs((re.sub(r"^(!?)(?:\./)?", r"\1/", each) for each in written), "gitignore")
+    for name in sorted(directories_of(files)) if globs else ():
+        listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
+        if member := listed and config_in(tree.root / name, tree):
+            yield name, member
 
 
-def _member_files(config: Config, files: Collection[str]) -> list[str]:
-    """The configs of the projects below, each of which answers for its own tools."""
-    patterns = (f"/{each.strip('/')}/{name}" for each in config.projects for name in CONFIG_NAMES)
-    return Globs(patterns).filter(files) if config.projects else []
+def _defends(validator: Validator) -> bool:
+    return "defence" in (validator.role, validator.adapter.role)
+
+
+def _has_configs(validator: Validator) -> bool:
+    adapter = tool_of(validator)
+    return bool(adapter.ignores) or isinstance(adapter, RuleHost)
+
+
+def _is_ignored(name: str, tree: Tree, files: Collection[str]) -> bool:
+    """The index also lacks a file that is only untracked."""
+    disk = Disk(tree.root)
+    return name not in files and disk.exists(name) and name not in disk.files().files
+
+
+def _of_addopts(tree: Tree, validators: Mapping[str, Validator]) -> Iterator[Narrowing]:
+    defences = {name for name, each in validators.items() if each.role == "defence"}
+    checks = validators.keys() - defences
+    for file, flag, value in narrowing_options(tree):
+        named = {*value.split("::")[1:]} if flag == "--deselect" else {*names_in([value])}
+        if flag == "--deselect" and not named <= validators.keys():
+            continue  # It names a test.
+        of_checks = flag in ("--defence-skip", "--deselect") and bool(named) and named <= checks
+        yield Narrowing(EVERYTHING, f"{flag} {value}".strip(), not of_checks, file)
+
+
+def _of_hygiene(validators: Iterable[Validator]) -> Iterator[Narrowing]:
+    """The default checks that none of its tables has."""
+    tables = [each.settings for each in validators if each.adapter.name == "hygiene"]
+    if tables and all(each.checks is not None for each in tables):
+        from pytest_defence.catalogue._hygiene_checks import DEFAULT
+
+        kept = {check for each in tables for check in each.checks or ()}
+        if dropped := ", ".join(each for each in DEFAULT if each not in kept):
+            yield Narrowing(tables[0].name, f"checks that leave out {dropped}", True)
+
+
+def _idle(
+    validators: Iterable[Validator], rules: Sequence[Rule], tree: Tree, files: Sequence[str]
+) -> Iterator[Narrowing]:
+    """The project's own defences that take no file, so that nothing can fail them."""
+    own = (each for each in validators if each.settings.is_own and each.role == "defence")
+    idle = [(v.name, v.match) for v in own if not v.on(tree).select(files)]
+    idle += [(rule.id, rule.match) for rule in rules if not rule.select(files, tree)]
+    history = History(tree, ())
+    for name, match in idle:
+        if not match.filter(history.sparse):
+            (said,) = spelled("match", _one_or_all(match.patterns))
+            yield Narrowing(name, f"{said}, with which it checks no file", True)
 
 
 def _of_project(config: Config) -> Iterator[str]:
@@ -199,20 +249,18 @@ def _of_rule(rule: Rule) -> Iterator[Narrowing]:
 
 
 def _of_tool(
-    validator: Validator, tree: Tree, files: Collection[str], exclude: Globs
+    validator: Validator, tree: Tree, files: Collection[str], taken: Sequence[str]
 ) -> Iterator[Narrowing]:
-    is_defence = "defence" in (validator.role, validator.adapter.role)
-    configs = tool_files(validator, tree, files)
-    checked = (
-        (f for f in validator.select(sorted(files)) if not exclude.matches(f)) if configs else ()
-    )
-    in_use = {"", *directories_of(checked)}
-    for file, routes in configs.items():
-        is_named = not any(route.files.matches(file) for route in routes)
-        if is_named or re.sub(r"(?:^|/)\.(?:config|github)$", "", os.path.dirname(file)) in in_use:
-            for each in ignored_by(routes, file, tree.text_if_any(file)):
-                yield Narrowing(validator.name, each, is_defence, file)
-    for rule in hosted_rules(validator, tree, files):
+    """``files`` may hold its configs, and ``taken`` are those that the project checks."""
+    is_defence = _defends(validator)
+    in_use = {"", *directories_of(validator.select(taken))}
+    for file, routes in tool_files(validator, tree, files, in_use).items():
+        for each in ignored_by(routes, file, tree.text_if_any(file)):
+            yield Narrowing(validator.name, each, is_defence, file)
+    hosted = list(hosted_rules(validator, tree, files))
+    if isinstance(validator.adapter, RuleHost) and not (hosted or validator.settings.args):
+        yield Narrowing(validator.name, "having no rule in this project", is_defence)
+    for rule in hosted:
         for key, value in rule.limits.items():
             for each in spelled(key, value, singly=key == "ignores"):
                 yield Narrowing(rule.id, each, is_defence, rule.file)

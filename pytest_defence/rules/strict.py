@@ -11,22 +11,27 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.hosts import RuleHost
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
-from pytest_defence.config.load import config_in
+from pytest_defence.config.load import CONFIG_NAMES, config_in
 from pytest_defence.config.settings import RECORD_FILE, Config
-from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.engine.planner import Insistent
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Diagnostic, Fix, NoVerdict, Verdict
-from pytest_defence.rules.narrowing import hosted_rules, narrowings, tool_files
+from pytest_defence.rules import addopts
+from pytest_defence.rules.narrowing import hosted_rules, narrowings
 from pytest_defence.rules.proof import UNDOCUMENTED
 from pytest_defence.rules.rule import Rule
+from pytest_defence.rules.tool_files import tool_files
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import directories_of
 
 _ADVICE = (Fix(f"undo it, or have the owner justify it in {RECORD_FILE}"),)
 
 
-class Strict(BuiltIn, Surveyor):
+class Strict(Insistent, Surveyor):
     """Its one item is the config's. It takes no settings, so nothing can narrow it in turn."""
 
     name = "strict"
@@ -46,12 +51,22 @@ class Strict(BuiltIn, Surveyor):
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
         files = batch.tree.files().files
+        configs = (f for f in files if self.config.projects and os.path.basename(f) in CONFIG_NAMES)
+        yield from (batch.root / name for name in (*addopts.FILES, *configs))
         for each in (v for v in self._validators.values() if v.role == "defence"):
-            names = [*tool_files(each, batch.tree, files)]
-            names += (rule.file for rule in hosted_rules(each, batch.tree, files))
+            rules = [rule.file for rule in hosted_rules(each, batch.tree, files)]
+            names = (*tool_files(each, batch.tree, files), *rules, *directories_of(rules))
             yield from (batch.root / name for name in names)
 
+    def insists(self, request: Request, tree: Tree) -> bool:
+        """The options that would leave it out may be among those that it is to report."""
+        given = {"--defence-select": request.select, "--defence-skip": request.skip}
+        options = addopts.narrowing_options(tree) if any((*request.select, *request.skip)) else ()
+        return any(each.value in given.get(each.flag, ()) for each in options)
+
     def survey(self, files: Sequence[str], scene: Scene) -> Survey:
+        if not files and scene.covers(self._file) and self._file not in scene.everything():
+            files = [self._file]  # It is obeyed, although git does not list it.
         return Survey((), {file: self._judge(scene.tree, scene.everything()) for file in files})
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -61,9 +76,9 @@ class Strict(BuiltIn, Surveyor):
         """The config is read again, since this may be an edit to it that is not yet saved."""
         try:
             config = config_in(tree.root, tree) or self.config
+            found = narrowings(config, self._validators, self._rules, tree, files, of_checks=False)
         except UsageError as error:
             return NoVerdict(tidy(str(error)))
-        found = narrowings(config, self._validators, self._rules, tree, files)
         said = [replace(each.finding, suggestions=_ADVICE) for each in found if each.needs_entry]
         for each in (v for v in self._validators.values() if v.role == "defence"):
             lacks = _undeclared(each, tree, files)

@@ -143,3 +143,11 @@ def test_sync_and_install_refresh_the_summary(box, command):
     box.write(rule()).commit().defence("context")
     assert "Refreshed" in box.write(rule("time")).defence(command).stdout
     assert box.check().code == 0
+
+
+def test_ty_offers_a_page_only_for_a_rule(box):
+    need("ty")
+    box.config("[validators.ty]").write({"a.py": "a: int = ''\nreveal_type(a)\n"})
+    printed = box.defence("check").stdout
+    assert ("revealed-type" in printed, "explain revealed-type" in printed) == (True, False)
+    assert "defence explain invalid-assignment" in printed

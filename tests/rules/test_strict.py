@@ -65,13 +65,14 @@ def test_every_key_that_takes_from_a_defence_is_a_finding_and_no_other_is(box):
     """)
     found = {(m.split()[0], m.split(" by ")[1].split()[0]) for m in said(box, "--select", "strict")}
     assert found == {
-        *(("every", key) for key in ("max_file_bytes", "projects")),
+        *(("every", key) for key in ("max_file_bytes", "projects", "the")),
         ("py-syntax", "another"),
         *(("jsonlint", key) for key in ("dialect", "include")),
         *(("tomllint", key) for key in ("types", "exclude_types", "role")),
         *(("yaml-check", key) for key in ("cwd", "warm_unsafe", "args")),
         ("suppressions", "enabled"),
         ("hygiene", "options.end-of-file.exclude"),
+        ("hygiene", "checks"),
         ("shop.money", "exclude"),
     }
     free = {each["of"] for each in listed(box) if not each["needs_entry"]}
@@ -124,7 +125,10 @@ IGNORES = {
     "psr": ("phpcs.xml", '<ruleset><rule ref="PSR12"><exclude name="HUSH"/></rule></ruleset>'),
     "pylint": (".pylintrc", "[MESSAGES CONTROL]\ndisable = HUSH"),
     "pyright": ("pyrightconfig.json", '{"reportHUSH": "none", "reportUnusedImport": true}'),
-    "ruff": ("lib/ruff.toml", "[lint]\nselect = ['F']\nper-file-ignores = {'a.py' = ['HUSH']}"),
+    "ruff": (
+        "lib/ruff.toml",
+        "[lint]\nextend-select = ['F']\nper-file-ignores = {'a.py' = ['HUSH']}",
+    ),
     "shellcheck": (".shellcheckrc", "shell=sh\ndisable=HUSH"),
     "stylelint": (".stylelintrc", '{"rules": {"HUSH": null, "block-no-empty": true}}'),
     "tsc-check": ("tsconfig.json", '{"exclude": ["HUSH"], "compilerOptions": {"strict": true}}'),
@@ -203,7 +207,7 @@ def test_a_command_is_a_defence_once_it_declares_its_identifiers_and_routes(box)
 @pytest.mark.parametrize("why", ["", "TODO", "Keep money exact."])
 def test_a_rule_that_names_no_hazard_warns_and_fails_only_under_strict(box, why):
     ((name, text),) = rule().items()
-    box.write({name: text.replace("It rounds.", why)})
+    box.write({name: text.replace("It rounds.", why), "a.py": ""})
     checked = box.config("suppressions = 'forbid'").check()
     (warning,) = checked.results[f"{name}::proof"]["errors"]
     assert (checked.code, warning["code"]) == (0, "defence.undocumented")
@@ -213,9 +217,122 @@ def test_a_rule_that_names_no_hazard_warns_and_fails_only_under_strict(box, why)
 
 def test_init_strict_spares_nothing_and_a_clean_project_starts_green(box):
     box.write(rule() | {"a.py": "a = 1\n", "tests/fixtures/bad.json": "{"})
-    assert "record adopt" in box.defence("init", "--strict").stdout
+    told = box.defence("init", "--strict").stdout
+    assert ("record adopt" in told, "\nEach narrowing of a defence is a" in told) == (True, True)
     assert json.loads(box.defence("list", "--format", "json").stdout)["suppressions"] == "strict"
     assert failures(box.check()) == {"tests/fixtures/bad.json::jsonlint"}
     checked = box.write({"tests/fixtures/bad.json": "{}"}).check()
     assert (checked.code, checked.statuses()[ITEM]) == (0, "clean")
     assert "defence explain strict" in (box.root / "AGENTS.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"app/sgconfig.yml": "ruleDirs: []"}, 'displaced_by = ["app/sgconfig.yml"] in sg/x/a.yml'),
+        ({"sg/.ignore": "x/\n"}, 'hidden_by = ["sg/.ignore"] in sg/x/a.yml'),
+        ({"sg/x/.gitignore": "a.yml\r\n"}, 'hidden_by = ["sg/x/.gitignore"] in sg/x/a.yml'),
+        ({"sgconfig.yml": "ruleDirs: []"}, "having no rule in this project"),
+        (
+            {"sgconfig.yml": "ruleDirs: [sg]\nlanguageGlobs: {html: ['*.py']}"},
+            'languageGlobs.html = "*.py" in sgconfig.yml',
+        ),
+    ],
+)
+def test_ast_grep_s_own_config_cannot_turn_a_rule_off_unseen(box, files, message):
+    need("ast-grep")
+    harmless = {"sg/.ignore": "*.bak\n", "lib/sgconfig.yml": "ruleDirs: [../sg]"}
+    box.config(f"{STRICT}[validators.ast-grep]").write(SG | {"sg/x/a.yml": NO_PRINT + NOTE})
+    box.write(harmless | {"app/a.py": "print(1)"})
+    assert failures(box.check()) == {"app/a.py::ast-grep"}
+    box.write({"lib/sgconfig.yml": None}).commit().write(files)
+    assert failures(box.check()) == {ITEM}
+    assert [each.split(" by ")[1] for each in said(box, "--since", "HEAD")] == [message]
+
+
+def test_a_config_that_git_ignores_is_still_judged(box):
+    box.config(f"{STRICT}[validators.ruff]").write({"lib/a.py": "", ".gitignore": "*.toml"})
+    box.commit().write({"lib/ruff.toml": "lint.ignore = ['F401']"})
+    assert said(box) == ["every validator is narrowed by a config that git ignores"]
+    assert box.pytest("--defence-only").ids[ITEM] == "failed"
+    assert ITEM not in box.check("lib").results
+    assert '"F401" in lib/ruff.toml' in box.defence("list").stdout
+
+
+def test_each_member_that_is_not_strict_needs_its_own_entry(box):
+    box.config(f"{STRICT}projects = ['svc/*']").write({"svc/a/defence.toml": STRICT})
+    box.write({"svc/b/a.py": "", "svc/c/pyproject.toml": ""}).defence(*ADOPT)
+    assert box.commit().check().code == 0
+    box.write({"svc/b/defence.toml": ""})
+    expected = ["every validator is narrowed by the project svc/b, which is not strict"]
+    assert said(box) == said(box, "--since", "HEAD") == expected
+
+
+def test_a_defence_that_checks_no_file_needs_an_entry(box):
+    todo = "validators.todo = { forbid = 'TODO', match = '*.txt', identifiers.todo = 'File it.' }"
+    assert said(box.config(STRICT + todo).write(rule())) == [
+        'todo is narrowed by match = "*.txt", with which it checks no file',
+        'shop.money is narrowed by match = "*.py", with which it checks no file',
+    ]
+    assert box.write({"lib/a.py": "", "lib/a.txt": ""}).commit().check().code == 0
+    box.git("sparse-checkout", "set", "defence-rules")
+    assert box.check().code == 0
+
+
+def test_hygiene_needs_an_entry_for_the_default_checks_that_it_drops(box):
+    some = "checks = ['trailing-whitespace', 'end-of-file', 'line-endings', 'merge-conflict']\n"
+    box.config(f"{STRICT}[validators.hygiene]\n{some}")
+    assert said(box) == ["hygiene is narrowed by checks that leave out case-conflict, private-key"]
+    rest = "[validators.more]\nadapter = 'hygiene'\nchecks = ['case-conflict', 'private-key']\n"
+    assert box.config(f"{STRICT}[validators.hygiene]\n{some}{rest}").check().code == 0
+
+
+def test_under_strict_a_defence_whose_tool_is_missing_is_not_green(box):
+    config = "[validators.ast-grep]\nenv.PATH = 'nowhere'\n[validators.ruff]\nenv.PATH = 'nowhere'"
+    box.write(SG | {"sg/a.yml": NO_PRINT + NOTE, "a.py": "print(1)"})
+    assert box.config(config).check().code == 0
+    checked = box.config(STRICT + config).check()
+    assert (checked.code, checked.statuses()["a.py::ruff"]) == (1, "skipped")
+    assert "is required" in checked.reason("a.py::ast-grep")
+    assert box.check("--skip", "ast-grep").code == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "option"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = -q\n  {}", "--defence-select py-syntax"),
+        ("setup.cfg", "[tool:pytest]\naddopts = {}", "--defence-skip rules,strict"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = ['{}']", "--deselect=a.py"),
+    ],
+)
+def test_an_option_in_pytest_s_config_that_leaves_out_a_defence_needs_an_entry(
+    box, file, text, option
+):
+    box.config(STRICT).write(rule() | {"a.py": "float(1)\n", file: text.format(option)})
+    assert box.pytest("--defence-only").ids[ITEM] == "failed"
+    assert said(box) == [f"every validator is narrowed by {option.replace('=', ' ')} in {file}"]
+    assert ITEM not in box.check("--select", "rules").results
+    box.defence(*ADOPT, "--select", "strict")
+    assert box.pytest("--defence-only").returncode == 0
+
+
+def test_an_option_that_leaves_out_only_a_check_or_a_test_needs_none(box):
+    options = "--defence-skip=ruff --deselect test_a.py::test_b"
+    box.config(f"{STRICT}[validators.ruff]").write({"tox.ini": f"[pytest]\naddopts = {options}"})
+    assert [(each["setting"], each["needs_entry"]) for each in listed(box)] == [
+        ("--defence-skip ruff", False)
+    ]
+
+
+def test_a_selection_a_lower_level_and_what_a_config_extends_are_listed(box):
+    box.config(f"{STRICT}[validators.ruff]\n[validators.mypy]\n[validators.yamllint]")
+    rules = "{colons: {level: warning}, braces: false, document-start: {present: false}}"
+    box.write({"ruff.toml": "extend = 'conf/base.toml'\nlint.select = []"})
+    box.write({"conf/base.toml": "extend = '../ruff.toml'\nlint.ignore = ['F401']"})
+    box.write({"mypy.ini": "[mypy]\nfiles = b.py", ".yamllint": f"rules: {rules}"})
+    assert {each["setting"] for each in listed(box)} == {
+        *('extend = "conf/base.toml"', 'extend = "../ruff.toml"'),
+        *("lint.select = []", 'lint.ignore = "F401"', 'mypy.files = "b.py"'),
+        *('rules.colons.level = "warning"', "rules.braces = false"),
+    }
+    assert box.check("--select", "strict").code == 0
