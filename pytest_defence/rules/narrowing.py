@@ -75,7 +75,8 @@ def narrowings(
     for name, settings in tables.items():
         found += _of_validator(settings, validators.get(name))
     found += (each for rule in rules for each in _of_rule(rule))
-    found += _of_hygiene(validators.values())
+    if dropped := ", ".join(dropped_checks(config)):
+        found.append(Narrowing("hygiene", f"checks that leave out {dropped}", True))
     found += _of_addopts(tree, validators)
     if config.source and _is_ignored(config.source.name, tree, files):
         found.append(Narrowing(EVERYTHING, "a config that git ignores", True))
@@ -133,15 +134,15 @@ def _of_addopts(tree: Tree, validators: Mapping[str, Validator]) -> Iterator[Nar
         yield Narrowing(EVERYTHING, f"{flag} {value}".strip(), not of_checks, file)
 
 
-def _of_hygiene(validators: Iterable[Validator]) -> Iterator[Narrowing]:
-    """The default checks that none of its tables has."""
-    tables = [each.settings for each in validators if each.adapter.name == "hygiene"]
-    if tables and all(each.checks is not None for each in tables):
-        from pytest_defence.catalogue._hygiene_checks import DEFAULT
+def dropped_checks(config: Config) -> list[str]:
+    """If hygiene is on, its default checks that none of its tables has."""
+    tables = [each for each in config.validators if (each.adapter or each.name) == "hygiene"]
+    chosen = [each.checks for each in tables if each.enabled and not each.is_own]
+    if not chosen or None in chosen:
+        return []
+    from pytest_defence.catalogue._hygiene_checks import DEFAULT
 
-        kept = {check for each in tables for check in each.checks or ()}
-        if dropped := ", ".join(each for each in DEFAULT if each not in kept):
-            yield Narrowing(tables[0].name, f"checks that leave out {dropped}", True)
+    return [check for check in DEFAULT if not any(check in (each or ()) for each in chosen)]
 
 
 def _idle(

@@ -336,3 +336,13 @@ def test_a_selection_a_lower_level_and_what_a_config_extends_are_listed(box):
         *('rules.colons.level = "warning"', "rules.braces = false"),
     }
     assert box.check("--select", "strict").code == 0
+
+
+def test_init_strict_starts_green_with_imported_hooks_and_a_selection_of_rules(box):
+    need("ruff")
+    hooks = "repo: https://github.com/pre-commit/pre-commit-hooks, rev: v5.0.0"
+    hooks += ", hooks: [{id: trailing-whitespace}]"
+    box.write({".pre-commit-config.yaml": f"repos: [{{{hooks}}}]\n", "a.py": "a = 1\n"})
+    box.write({"ruff.toml": "lint.select = ['F']\n"}).commit().defence("init", "--strict")
+    checked = box.check()
+    assert (checked.code, checked.statuses()["a.py::hygiene-defaults"]) == (0, "clean")
