@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_defence.config.load import config_in, load_config
+from pytest_defence.config.load import config_in, listed_projects, load_config
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.execute import execute
 from pytest_defence.engine.plan import Plan, owner, within
@@ -28,8 +27,6 @@ from pytest_defence.system.paths import commonpath, normpath, realpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
-from pytest_defence.tree.globs import Globs, expand
-from pytest_defence.tree.names import directories_of
 
 if TYPE_CHECKING:
     from pytest_defence.engine.compare import Change
@@ -218,13 +215,9 @@ def _nearest(directories: Iterable[Path], top: Path, tree: Tree) -> list[Config]
 
 
 def members(config: Config, tree: Tree) -> Iterator[Config]:
-    """The projects that a config lists, and theirs. A directory with no config is not one."""
+    """The projects that a config lists, and theirs."""
     if not config.projects:
         return
-    written = (each for pattern in config.projects for each in expand(pattern))
-    globs = Globs((re.sub(r"^(!?)(?:\./)?", r"\1/", each) for each in written), "gitignore")
-    for name in directories_of(tree.at(config.root).files().files):
-        listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
-        if member := listed and config_in(config.root / name, tree):
-            yield member
-            yield from members(member, tree)
+    for _, member in listed_projects(config, tree, tree.at(config.root).files().files):
+        yield member
+        yield from members(member, tree)

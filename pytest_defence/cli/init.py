@@ -17,12 +17,10 @@ from pathlib import Path
 
 from pytest_defence.config.settings import PARSERS
 from pytest_defence.errors import UsageError
-from pytest_defence.onboarding.draft import Draft, Section
-from pytest_defence.onboarding.proposal import Proposal, propose, with_members
+from pytest_defence.onboarding.proposal import Proposal, add_default_checks, propose, with_members
 from pytest_defence.onboarding.survey import Choice, survey
 from pytest_defence.project import Project
 from pytest_defence.rules.context import write_context
-from pytest_defence.rules.narrowing import dropped_checks
 from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace
 
@@ -48,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             proposal = propose(project.tree, agents=not args.no_agents, strict=args.strict)
             for _, each in with_members(proposal) if args.strict else ():
-                _add_default_checks(each.draft)
+                add_default_checks(each.draft)
             writes = not (args.dry_run or project.config.source)
             lines = list(_write(proposal, agents=not args.no_agents)) if writes else []
     if proposal and args.format == "json":
@@ -61,14 +59,6 @@ def run(args: argparse.Namespace) -> int:
     for line in [*_report(proposal, strict=args.strict), *lines] if proposal else lines:
         print(flatten(line))
     return 0
-
-
-def _add_default_checks(draft: Draft) -> None:
-    """Imported hooks seldom name them all, and to leave one out is a narrowing."""
-    if dropped := dropped_checks(draft.load()):
-        keys = {"adapter": "hygiene", "checks": dropped}
-        section = Section(keys, "The default checks that no hook named.")
-        draft.validators[draft.free_name("hygiene-defaults")] = section
 
 
 def _write(proposal: Proposal, *, agents: bool) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from pytest_defence.config.settings import Config, read_config
@@ -11,6 +12,8 @@ from pytest_defence.config.table import parse_toml, read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
 from pytest_defence.tree import Tree
+from pytest_defence.tree.globs import Globs, expand
+from pytest_defence.tree.names import directories_of
 
 CONFIG_NAMES = ("defence.toml", "pyproject.toml", ".supertool.json")
 _OUR_TABLE = re.compile(rb"(?m)^\W*tool\s*\.\W*defence\b")
@@ -71,3 +74,15 @@ def _pyproject(path: Path, tree: Tree) -> Config | None:
         if isinstance(table := tool.data.get(name), dict) and table.keys() & _TELLING_KEYS:
             tool.fail(name, "unknown table. Did you mean [tool.defence]?")
     return read_config(tool.table("defence")) if "defence" in tool.data else None
+
+
+def listed_projects(
+    config: Config, tree: Tree, files: Collection[str]
+) -> Iterator[tuple[str, Config]]:
+    """The projects that a config lists, by directory. A directory with no config is not one."""
+    written = (each for pattern in config.projects for each in expand(pattern))
+    globs = Globs((re.sub(r"^(!?)(?:\./)?", r"\1/", each) for each in written), "gitignore")
+    for name in sorted(directories_of(files)) if globs else ():
+        listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
+        if member := listed and config_in(config.root / name, tree):
+            yield name, member

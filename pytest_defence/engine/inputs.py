@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, Input, Landmark
+from pytest_defence.system.files import is_there
 from pytest_defence.system.paths import normpath, realpath, slashed
 
 
@@ -25,7 +26,7 @@ def in_directory(
     """The inputs of every file below ``directory``, an absolute path with no slash at its end."""
     adapter, prefix = batch.adapter, f"{directory}/"
     names = dict.fromkeys(filter(possible, (*adapter.config_files, *adapter.markers)))
-    present = [name for name in names if os.access(prefix + name, os.F_OK, follow_symlinks=False)]
+    present = [name for name in names if is_there(prefix + name)]
     if present:
         yield from _followed(batch, (Path(prefix + name) for name in present), set())
     absent = (name for name in names if name not in present)

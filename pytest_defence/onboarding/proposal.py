@@ -17,6 +17,7 @@ from pytest_defence.onboarding import sparing
 from pytest_defence.onboarding.draft import Draft, Section, results_of
 from pytest_defence.onboarding.importer import Row, import_hooks
 from pytest_defence.onboarding.survey import SPECIMENS, Choice, absence_of, survey
+from pytest_defence.rules.narrowing import dropped_checks
 from pytest_defence.rules.suppressions import Suppressions
 from pytest_defence.text import plural
 from pytest_defence.tree import Tree
@@ -153,3 +154,11 @@ def with_members(proposal: Proposal, prefix: str = "") -> Iterator[tuple[str, Pr
     yield prefix, proposal
     for name, member in proposal.projects.items():
         yield from with_members(member, f"{prefix}{name}/")
+
+
+def add_default_checks(draft: Draft) -> None:
+    """Imported hooks seldom name them all, and to leave one out is a narrowing."""
+    if dropped := dropped_checks(draft.load()):
+        keys = {"adapter": "hygiene", "checks": dropped}
+        section = Section(keys, "The default checks that no hook named.")
+        draft.validators[draft.free_name("hygiene-defaults")] = section

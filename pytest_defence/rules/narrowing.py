@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.hosts import Hosted, RuleHost
 from pytest_defence.adapters.ignores import ignored_by, spelled
 from pytest_defence.catalogue import BUNDLED, bundled
-from pytest_defence.config.load import config_in
+from pytest_defence.config.load import listed_projects
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.engine.request import names_in
@@ -25,7 +24,7 @@ from pytest_defence.rules.tool_files import tool_files, tool_of, with_ignored
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
-from pytest_defence.tree.globs import Globs, expand
+from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.types import Types
 
@@ -80,7 +79,7 @@ def narrowings(
     found += _of_addopts(tree, validators)
     if config.source and _is_ignored(config.source.name, tree, files):
         found.append(Narrowing(EVERYTHING, "a config that git ignores", True))
-    below = dict(members(config, tree, files))
+    below = dict(listed_projects(config, tree, files))
     lax = (name for name, each in below.items() if each.suppressions != "strict")
     found += (Narrowing(EVERYTHING, f"the project {n}, which is not strict", True) for n in lax)
     prefixes = tuple(f"{name}/" for name in below)
@@ -96,16 +95,6 @@ def narrowings(
 def hosted_rules(validator: Validator, tree: Tree, files: Collection[str]) -> Iterable[Hosted]:
     adapter = tool_of(validator)
     return adapter.rules(tree, files) if isinstance(adapter, RuleHost) else ()
-
-
-def members(config: Config, tree: Tree, files: Collection[str]) -> Iterator[tuple[str, Config]]:
-    """The projects that it lists, by their directories. Each answers for its own tools."""
-    written = (each for pattern in config.projects for each in expand(pattern))
-    globs = Globs((re.sub(r"^(!?)(?:\./)?", r"\1/", each) for each in written), "gitignore")
-    for name in sorted(directories_of(files)) if globs else ():
-        listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
-        if member := listed and config_in(tree.root / name, tree):
-            yield name, member
 
 
 def _defends(validator: Validator) -> bool:

@@ -190,6 +190,13 @@ def statuses(root: Path, names: Iterable[str]) -> Iterator[tuple[str, os.stat_re
             yield name, status
 
 
+def is_there(path: str) -> bool:
+    """As ``lexists``, but quicker where it is not."""
+    if sys.platform == "win32":
+        return os.path.lexists(path)
+    return os.access(path, os.F_OK, follow_symlinks=False)
+
+
 def stamp(status: os.stat_result) -> Stamp:
     changed = status.st_ctime_ns if HAS_CHANGE_TIME else status.st_mtime_ns
     return status.st_size, status.st_mtime_ns, changed, status.st_ino

@@ -1,14 +1,13 @@
 """The links of which a mirror is made. On Windows only an administrator may make symbolic ones.
 
-There a directory gets a junction, and a file a copy. So does a directory, on a file system that
-has no junctions.
+There a directory gets a junction, and a file a copy. So does a directory that no junction can
+reach, such as one on a network share.
 """
 
 from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import stat
 import sys
 
@@ -16,19 +15,28 @@ from pytest_defence.system.paths import AnyPath, slashed
 
 if sys.platform == "win32":
     import _winapi
+    import shutil
 
-    def link(target: AnyPath, path: AnyPath) -> None:
+    _CHEAP_BYTES = 2**20
+
+    def link(target: AnyPath, path: AnyPath, *, if_cheap: bool = False) -> None:
         """Have ``path`` show what is at ``target``, an absolute path."""
         if os.path.lexists(path):
             raise FileExistsError(path)
-        if os.path.isdir(target):
-            try:
-                _winapi.CreateJunction(os.path.normpath(target), os.path.normpath(path))
-            except OSError:
-                shutil.copytree(target, path, dirs_exist_ok=True, ignore_dangling_symlinks=True)
-        else:
-            with contextlib.suppress(FileNotFoundError, PermissionError):  # No tool could read it.
+        # What cannot be read is left out, since no tool could read it either.
+        with contextlib.suppress(FileNotFoundError, PermissionError, shutil.Error):
+            if os.path.isdir(target):
+                if not (_made_junction(target, path) or if_cheap):
+                    shutil.copytree(target, path, copy_function=shutil.copy, dirs_exist_ok=True)
+            elif not if_cheap or os.path.getsize(target) <= _CHEAP_BYTES:
                 shutil.copy(target, path)
+
+    def _made_junction(target: AnyPath, path: AnyPath) -> bool:
+        try:
+            _winapi.CreateJunction(os.path.normpath(target), os.path.normpath(path))
+        except OSError:
+            return False
+        return True
 
     def is_link(path: AnyPath) -> bool:
         try:
@@ -58,11 +66,13 @@ if sys.platform == "win32":
             os.unlink(path)
 
 else:
-    link = os.symlink
     is_link = os.path.islink
     target_of = os.readlink
     is_link_entry = os.DirEntry.is_symlink
     unlink = os.unlink
+
+    def link(target: AnyPath, path: AnyPath, *, if_cheap: bool = False) -> None:
+        os.symlink(target, path)
 
     def is_directory(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir(follow_symlinks=False)

@@ -143,7 +143,7 @@ class _Mirror:
             near = walk(directory, lambda _: False) if directory.is_relative_to(widest) else ()
             for name in sought.union(e.name for e in itertools.islice(near, _MOST_NEIGHBOURS)):
                 if os.path.lexists(directory / name):
-                    self._link(slashed(directory / name))
+                    self._link(slashed(directory / name), if_cheap=name not in sought)
 
     def _copy_of(self, path: str) -> str:
         return nested(self._base, path)
@@ -161,13 +161,13 @@ class _Mirror:
         real = self._tree.resolve(link)
         self._pointed[link] = self._copy_of(real) if Path(real).is_relative_to(self._top) else real
 
-    def _link(self, path: str, target: str | None = None) -> None:
+    def _link(self, path: str, target: str | None = None, *, if_cheap: bool = False) -> None:
         with contextlib.suppress(FileExistsError):
             # Through a link, `git add` would reach the user's.
             if self._needs.writes and path.endswith("/.git"):
                 git.make_private(Path(path), Path(self._copy_of(path)), self._index_file)
             else:
-                links.link(target or path, self._copy_of(path))
+                links.link(target or path, self._copy_of(path), if_cheap=if_cheap)
 
     def _differs(self, path: str) -> bool:
         try:

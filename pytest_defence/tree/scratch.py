@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Patch
 from pytest_defence.system import links
-from pytest_defence.system.files import Stamp, create, stamp_at, write_all
+from pytest_defence.system.files import Stamp, create, is_there, stamp_at, write_all
 from pytest_defence.system.paths import realpath
 from pytest_defence.tree import Needs, Tree
 from pytest_defence.tree.disk import Disk
@@ -164,7 +164,7 @@ def _make_room(root: Path, files: Collection[str]) -> dict[str, str]:
 
 def _put(path: str, data: bytes, executable: bool) -> None:
     """A new file, in place of a link or of another file."""
-    if os.access(path, os.F_OK, follow_symlinks=False):
+    if is_there(path):
         links.unlink(path)
     with create(path, 0o777 if executable else 0o666) as file:
         write_all(file.fileno(), data)

@@ -21,7 +21,7 @@ assert sys.platform == "win32"
 
 VARIABLES = {"PYTHONIOENCODING": "utf-8"}  # Python would write to a pipe in the system's code page.
 _GRACE_SECONDS = 2
-_FIRST_CRASH_STATUS = 0xC0000000
+_FIRST_CRASH_STATUS = 0x80000000
 _LIMITS = win32job.JobObjectExtendedLimitInformation
 # Its input is empty only if we were killed.
 _WATCHDOG = "import sys; sys.stdin.read() or open(sys.argv[1], 'w').close()"
@@ -99,7 +99,7 @@ def _start(
     argv: Sequence[str], job: Any, flags: int, options: dict[str, Any]
 ) -> subprocess.Popen[bytes]:
     """It is held still until it is in the job, or its first child could get away."""
-    line, options["env"] = command_line(argv, options["env"], options["cwd"])
+    line = command_line(argv, options["env"], options["cwd"])
     child = subprocess.Popen(line, creationflags=flags | win32con.CREATE_SUSPENDED, **options)
     try:
         handle = win32api.OpenProcess(win32con.PROCESS_ALL_ACCESS, False, child.pid)
