@@ -108,8 +108,8 @@ def _run(batch: Batch) -> Completed:
     python = () if chosen else ("--pythonpath", interpreter(batch))
     env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
     files, listed = batch.args, None
-    if overflows(batch, files):
-        files, listed = ["-"], os.fsencode("\n".join(files))
+    if overflows(batch, files):  # It splits its input at spaces, so a wildcard stands for each.
+        files, listed = ["-"], os.fsencode("\n".join(files).replace(" ", "?"))
     with watching(batch) as watch:  # With a report in JSON, it does not say what it read.
         words = (*args, *python, "--outputjson", *files)
         done = batch.run(*words, stdin=listed, env=env | watch.variables)
