@@ -38,6 +38,14 @@ def _isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("DEFENCE_CACHE_DIR", str(private / "cache"))
     monkeypatch.setenv("DEFENCE_STATE_DIR", str(private / "state"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    if WINDOWS:
+        monkeypatch.setattr(os, "symlink", _skip_for_a_link)
+        monkeypatch.setattr(os, "mkfifo", lambda *_: pytest.skip("no named pipes"), raising=False)
+
+
+def _skip_for_a_link(target, link, *_):
+    if not str(link).endswith("current"):  # pytest's own, which it can do without.
+        pytest.skip("no symbolic links")
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ from xml.etree import ElementTree
 import pytest
 
 WINDOWS = sys.platform == "win32"
-posix_only = pytest.mark.skipif(WINDOWS, reason="it needs what Windows lacks")
 DEFENCE = str(Path(sys.executable).with_name("defence" + ".exe" * WINDOWS))
 # Root reads and writes anything, unless it gives up the capabilities that let it.
 _DROP = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]

@@ -279,7 +279,7 @@ def test_init_sync_and_doctor(box, monkeypatch):
     assert "defence sync" in box.check().reason("a.py::flakes")
     assert (synced := box.defence("sync")).returncode == 0, synced
     assert box.check().statuses("flakes") == {"a.py::flakes": "finding"}
-    assert (doctor := box.defence("doctor")).returncode == 0, doctor
+    assert (doctor := box.defence("doctor")).returncode == 0, doctor.stdout
 
 
 @windows_only
@@ -288,6 +288,13 @@ def test_a_tool_may_spell_a_path_in_another_case_or_with_backslashes(box, spelli
     box.tool(f"for file in files: reply(file.{spelling}, *[error()] * ('bad' in text(file)))")
     checked = box.write({"Sub/A.txt": "bad", "Sub/b.txt": ""}).check()
     assert checked.statuses("::t") == {"Sub/A.txt::t": "finding", "Sub/b.txt::t": "clean"}
+
+
+@windows_only
+def test_an_edit_is_checked_however_its_file_is_spelled(box):
+    box.write({"Sub/a.json": "[1]"})
+    assert box.defence("apply", "paste", "sub\\A.JSON", stdin="[").returncode == 1
+    assert Path("Sub/a.json").read_text() == "[1]"
 
 
 @windows_only

@@ -28,6 +28,7 @@ from pytest_defence.model import (
     Verdict,
     says_nothing,
 )
+from pytest_defence.system.paths import comparable
 from pytest_defence.system.process import Completed
 from pytest_defence.tree.globs import expand
 
@@ -273,5 +274,6 @@ def _left_out(notebooks: Batch) -> dict[str, Skipped]:
     done = run(notebooks, "check", *configs, *flags, *directories)
     if done.code:
         raise fault(done)
-    listing = f"\n{done.stdout}"
-    return {f: _LEFT_OUT for f in notebooks.files if f"\n{notebooks.path(f)}\n" not in listing}
+    listing = comparable(f"\n{done.stdout}")
+    lines = {file: comparable(f"\n{notebooks.path(file)}\n") for file in notebooks.files}
+    return {file: _LEFT_OUT for file, line in lines.items() if line not in listing}

@@ -143,5 +143,5 @@ def _valid_yaml_12(batch: Batch, files: list[str]) -> list[str]:
         return []
     python, *args = python_call(f"{__package__}._yaml12", "main()", batch.home)
     texts = json.dumps([batch.text(file) for file in files]).encode()
-    done = batch.run("-S", *args, tool=python, stdin=texts, ok=[0])
+    done = batch.run(*args, tool=python, stdin=texts, ok=[0])
     return [file for file, valid in zip(files, batch.json(done), strict=True) if valid]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from pytest_defence.system.programs import name_of
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
@@ -81,7 +82,7 @@ def _split(template: str) -> list[str]:
 
 def _scripts(words: Sequence[str]) -> list[int]:
     """Which words a shell would read as code."""
-    shell = next((i for i, w in enumerate(words) if os.path.basename(w) in _SHELLS), len(words))
+    shell = next((i for i, w in enumerate(words) if name_of(w) in _SHELLS), len(words))
     flags = [i for i in range(shell + 1, len(words) - 1) if re.fullmatch(r"-[a-z]*c", words[i])]
     return [index + 1 for index in flags[:1]]
 

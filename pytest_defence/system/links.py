@@ -15,9 +15,11 @@ from pytest_defence.system.paths import AnyPath, slashed
 
 if sys.platform == "win32":
     import _winapi
+    import itertools
     import shutil
+    from pathlib import Path
 
-    _CHEAP_BYTES = 2**20
+    _CHEAP_BYTES, _CHEAP_ENTRIES = 2**20, 50
 
     def link(target: AnyPath, path: AnyPath, *, if_cheap: bool = False) -> None:
         """Have ``path`` show what is at ``target``, an absolute path."""
@@ -26,10 +28,13 @@ if sys.platform == "win32":
         # What cannot be read is left out, since no tool could read it either.
         with contextlib.suppress(FileNotFoundError, PermissionError, shutil.Error):
             if os.path.isdir(target):
-                if not (_made_junction(target, path) or if_cheap):
+                if not _made_junction(target, path) and (not if_cheap or _is_small(target)):
                     shutil.copytree(target, path, copy_function=shutil.copy, dirs_exist_ok=True)
             elif not if_cheap or os.path.getsize(target) <= _CHEAP_BYTES:
                 shutil.copy(target, path)
+
+    def _is_small(directory: AnyPath) -> bool:
+        return not any(itertools.islice(Path(directory).rglob("*"), _CHEAP_ENTRIES, None))
 
     def _made_junction(target: AnyPath, path: AnyPath) -> bool:
         try:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pytest_defence.errors import UsageError
+from pytest_defence.system.links import is_link
 from pytest_defence.system.paths import joinpath, realpath, slashed
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
@@ -20,7 +21,7 @@ class OutsideProject(UsageError):
 
 def real_location(path: str) -> Path:
     """``path`` with every link resolved, except the last part when that is a link to a file."""
-    if os.path.isdir(path):
+    if os.path.isdir(path) or not is_link(path):  # Windows then spells it as the disk does.
         return Path(realpath(path))
     directory, name = os.path.split(path)
     return Path(realpath(directory), name)
@@ -42,12 +43,10 @@ def writable_name(root: Path, cwd: Path, path: str) -> str:
             raise UsageError(f"{shown} names a directory, not a regular file")
         if not stat.S_ISREG(os.stat(named).st_mode):
             raise UsageError(f"{shown} is not a regular file")
-    except FileNotFoundError:
-        pass
-    except NotADirectoryError:
-        raise UsageError(
-            f"{shown} is not a possible file name: a part of it is not a directory"
-        ) from None
+    except (FileNotFoundError, NotADirectoryError):
+        if any(each.exists() and not each.is_dir() for each in named.parents):
+            why = "a part of it is not a directory"
+            raise UsageError(f"{shown} is not a possible file name: {why}") from None
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise UsageError(f"{shown} is not a possible file name: {cause}") from None

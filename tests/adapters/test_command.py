@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support import need
+
 PATTERN = r"(?P<file>.+?):(?P<line>\d+): (?P<severity>\w+) (?P<code>\w+) (?P<msg>.*)"
 REGEX = f"output = 'regex'\npattern = '{PATTERN}'"
 
@@ -93,6 +95,7 @@ def test_env_cwd_and_leading_assignments(box):
 
 @pytest.mark.parametrize("quoted", ["{file}", '"{file}"', "'{file}'"])
 def test_a_file_name_is_never_shell_code(box, quoted):
+    need("sh")
     words = json.dumps(["sh", "-c", f"grep -q fine {quoted} && true"])
     box.config(f"[validators.t]\ncmd = {words}\noutput = 'exit-code'\nmatch = '*.txt'")
     assert box.write({"$(touch x)'\" *.txt": "fine"}).check().code == 0
@@ -151,6 +154,7 @@ def test_a_reply_cannot_set_the_engine_s_keys_or_leak_a_token(box):
     ],
 )
 def test_a_checker_that_never_started_is_not_a_finding(box, command, status):
+    need(*{"sh", "perl"}.intersection(command.split()))
     box.config(f"[validators.t]\ncmd = '{command} {{file}}'\noutput = 'exit-code'")
     box.write({"a.txt": "(", "broken.py": "("})
     assert box.check("a.txt").statuses() == {"a.txt::t": status}

@@ -9,7 +9,7 @@ from functools import partial
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from tests.support import DEFENCE
+from tests.support import DEFENCE, WINDOWS
 from tests.trees import contents
 
 
@@ -48,10 +48,11 @@ class Session:
 def serving(box, *options, mode="auto"):
     scratch = box.outside / "scratch"
     scratch.mkdir(exist_ok=True)
-    note_pid = ["-c", 'echo $$ > "$0"; exec "$@"', str(box.outside / "server.pid")]
+    note_pid = ["sh", "-c", 'echo $$ > "$0"; exec "$@"', str(box.outside / "server.pid")]
+    command, *args = [*([] if WINDOWS else note_pid), DEFENCE, "serve", *options]
     server = StdioServerParameters(
-        command="sh",
-        args=[*note_pid, DEFENCE, "serve", *options],
+        command=command,
+        args=args,
         env={**os.environ, "TMPDIR": str(scratch)},
         cwd=box.root,
     )

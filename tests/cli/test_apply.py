@@ -190,7 +190,7 @@ def test_advice_follows_what_the_edit_added(box):
 
 
 def test_formatters_and_advice_are_read_from_supertool_json(box):
-    tidy = box.script("open(files[0], 'a').write('\\n')")
+    tidy = box.script("open(files[0], 'ab').write(b'\\n')")
     config = {
         "formatters": {
             "f": {"cmd": f"{tidy} {{file}}", "match": "d/*.py", "hooks_into": ["paste"]}
@@ -240,6 +240,7 @@ def test_mending_a_linters_parse_error_may_uncover_its_other_findings(box):
 
 @pytest.mark.parametrize(("words", "status"), [("apply paste a", 2), ("hook", 1)])
 def test_closed_input_is_a_plain_error(box, words, status):
+    need("sh")
     command = ["sh", "-c", f'"$0" {words} <&-', DEFENCE]
     done = subprocess.run(command, cwd=box.root, capture_output=True, text=True, check=False)
     assert (done.returncode, os.listdir(box.root)) == (status, [])

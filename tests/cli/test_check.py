@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support import DEFENCE
+from tests.support import DEFENCE, need
 
 
 def test_the_json_document(box):
@@ -30,6 +30,7 @@ def test_paths_may_come_between_options_and_after_a_double_dash(box):
 
 
 def test_a_working_directory_that_is_gone_is_a_plain_error(box):
+    need("sh")
     script = 'mkdir gone && cd gone && rmdir ../gone && "$0" check'
     done = subprocess.run(["sh", "-c", script, DEFENCE], capture_output=True, text=True)
     assert (done.returncode, "no longer exists" in done.stderr) == (2, True)
