@@ -99,6 +99,21 @@ def test_node_ids_have_slashes_and_can_be_run_again(box, workers):
     assert "pkg/Good.py::ruff" not in again.ids
 
 
+def test_other_tools_tell_a_bad_file_from_a_good_one(box):
+    bad = dict.fromkeys(("bandit", "black", "codespell", "flake8", "mypy"), "py") | {
+        "yamllint": "yml"
+    }
+    need(*bad)
+    box.config("".join(f"[validators.{name}]\n" for name in bad))
+    box.write({"a b/good.py": "x = 1\n", "a b/bad.py": "x:int='teh'\nexec(x)\n"})
+    statuses = (
+        box.write({"a b/good.yml": b"---\na: 1\n", "a b/bad.yml": "a:   1"}).check().statuses()
+    )
+    for name, ending in bad.items():
+        found = [statuses[f"a b/{stem}.{ending}::{name}"] for stem in ("good", "bad")]
+        assert found == ["clean", "finding"], name
+
+
 def test_an_edit_that_keeps_size_and_time_is_seen(box):
     box.write({"a.json": "[1]"}).check()
     before = os.stat("a.json")

@@ -18,6 +18,7 @@ from pytest_defence.system.programs import name_of
 
 if sys.platform == "win32":
     from pytest_defence.system.windows import children as children
+    from pytest_defence.system.windows import devices
     from pytest_defence.system.windows import streams as streams
 else:
     from pytest_defence.system.posix import children as children
@@ -143,7 +144,11 @@ def run(
     """Run a command to its end. Raises ``ToolFault`` if it cannot start, hangs or floods."""
     name, buffers = name_of(argv[0]), (bytearray(), bytearray())
     deadline = Deadline(name, timeout, cancelled)
-    with _input(stdin) as source, spawn(argv, cwd=cwd, env=env, stdin=source) as child:
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "win32" and env is not None:
+            argv, env = stack.enter_context(devices.stood_in_for(argv, env, stdin, buffers[0]))
+        source = stack.enter_context(_input(stdin))
+        child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
         for stream, chunk in streams.output_of(child, deadline.slice):
             buffers[stream].extend(chunk)
             if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
