@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="Windows cannot do this")
 DEFENCE = str(Path(sys.executable).with_name("defence" + ".exe" * WINDOWS))
 # Root reads and writes anything, unless it gives up the capabilities that let it.
 _DROP = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
@@ -129,12 +130,12 @@ class Sandbox:
 
     def pytest(self, *args):
         """Run pytest in a process of its own. The result has each node id's outcome in ``ids``."""
-        junit = self.outside / "junit.xml"
+        junit, env = self.outside / "junit.xml", {"PYTHONIOENCODING": "utf-8", **os.environ}
         junit.unlink(missing_ok=True)
         plugins = ["-p", "xdist"] if "-n" in args or "--tx" in args else []
         command = [sys.executable, "-m", "pytest", *plugins, f"--junitxml={junit}", *map(str, args)]
         done = subprocess.run(
-            command, capture_output=True, encoding="utf-8", errors="replace", timeout=120
+            command, env=env, capture_output=True, encoding="utf-8", errors="replace", timeout=120
         )
         done.output = done.stdout + done.stderr
         assert "INTERNALERROR" not in done.output, done.output

@@ -105,7 +105,7 @@ def test_other_tools_tell_a_bad_file_from_a_good_one(box):
     }
     need(*bad)
     box.config("".join(f"[validators.{name}]\n" for name in bad))
-    box.write({"a b/good.py": "x = 1\n", "a b/bad.py": "x:int='teh'\nexec(x)\n"})
+    box.write({"a b/good.py": "x = 1\n", "a b/bad.py": "x:int=''\nexec(x)  # teh\n"})
     statuses = (
         box.write({"a b/good.yml": b"---\na: 1\n", "a b/bad.yml": "a:   1"}).check().statuses()
     )

@@ -5,6 +5,8 @@ from importlib.metadata import version
 
 import pytest
 
+from tests.support import posix_only
+
 
 @pytest.fixture
 def project(box):
@@ -52,6 +54,7 @@ def test_a_file_that_it_cannot_read_is_not_checked(project, config):
     assert project.check().statuses("ruff") == {"a.py::ruff": "no_verdict"}
 
 
+@posix_only
 def test_odd_names_are_checked_as_themselves(project):
     names = ["--help.py", "@y.py", "[id].py", "a b.py", "é.py", "a\nb.py"]
     project.write(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DEFENCE, FINDS_BAD, need
+from tests.support import DEFENCE, FINDS_BAD, need, posix_only
 
 
 @pytest.fixture
@@ -87,6 +87,7 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen(warm):
     assert warm.check("a.txt").statuses() == {"a.txt::t": "clean"}
 
 
+@posix_only
 def test_an_unchanged_file_is_not_opened(warm):
     program = """import sys
 from pytest_defence.cli import main
