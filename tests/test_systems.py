@@ -340,6 +340,12 @@ def test_a_file_that_is_open_for_a_moment_is_replaced(tmp_path):
 
 
 @windows_only
+def test_a_script_is_not_blamed_for_a_mode_that_no_file_has(box):
+    box.config("[validators.hygiene]\nchecks = ['not-executable', 'missing-shebang']")
+    assert box.write({"run.sh": "#!/bin/sh\n", "run.bat": "rem\n"}).check().code == 0
+
+
+@windows_only
 def test_there_is_no_daemon(box):
     box.config("[validators.lsp-diag]\nserver = '{python}'\nmatch = '*.txt'")
     assert "No daemon is running" in box.defence("daemon", "status").stdout

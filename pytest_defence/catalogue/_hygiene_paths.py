@@ -16,6 +16,7 @@ from fnmatch import fnmatchcase
 from pytest_defence.adapters.survey import Scene
 from pytest_defence.catalogue._hygiene_document import HEAD_BYTES, is_text, kind_by_name
 from pytest_defence.system import git
+from pytest_defence.system.files import HAS_MODES
 from pytest_defence.tree import LARGEST_COPY
 from pytest_defence.tree.names import directories_of
 
@@ -108,6 +109,8 @@ def missing_shebang(files: Sequence[str], scene: Scene) -> Complaints:
 
 
 def not_executable(files: Sequence[str], scene: Scene) -> Complaints:
+    if not (HAS_MODES or _in_git(scene)):
+        return
     executables = _executables(files, scene)
     for file, head in _heads(_regular(files, scene), scene):
         is_attribute = file.endswith(".rs") and head.startswith(b"#![")
@@ -138,9 +141,9 @@ def _heads(files: Iterable[str], scene: Scene) -> Iterator[tuple[str, bytes]]:
 def _executables(files: Sequence[str], scene: Scene) -> set[str]:
     """Where git does not trust the file system's modes, its index has them."""
     regular = _regular(files, scene)
-    if _in_git(scene) and _is_off(scene, "core.fileMode"):
+    if _in_git(scene) and (not HAS_MODES or _is_off(scene, "core.fileMode")):
         return _indexed(scene, _EXECUTABLE).intersection(regular)
-    return set(filter(scene.tree.is_executable, regular))
+    return set(filter(scene.tree.is_executable, regular if HAS_MODES else ()))
 
 
 def _in_git(scene: Scene) -> bool:
