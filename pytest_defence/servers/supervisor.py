@@ -119,8 +119,9 @@ def resident(spec: Spec, cancelled: threading.Event | None) -> Iterator[Supervis
 
 
 @atexit.register
-def _dismiss() -> None:
-    for supervisor, _ in _residents.values():
+def dismiss_residents() -> None:
+    while _residents:
+        supervisor, _ = _residents.popitem()[1]
         supervisor.discard()
 
 

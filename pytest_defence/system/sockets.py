@@ -17,7 +17,7 @@ from pytest_defence.system.directories import state_directory
 from pytest_defence.system.locks import locked
 from pytest_defence.system.process import children
 
-SUPPORTED = sys.platform != "win32"
+SUPPORTED = sys.platform != "win32" and hasattr(socket, "AF_UNIX")
 _UNSUPPORTED = "there are no daemons on Windows, where a server lasts for one command"
 _LONGEST_DIRECTORY = 80  # With a socket's name, this fits the 104 bytes that macOS allows.
 _CONNECT_SECONDS = 5

@@ -2,11 +2,11 @@
 
 import os
 import signal
-import socket
 import subprocess
 
 import pytest
 
+from pytest_defence.servers.supervisor import dismiss_residents
 from pytest_defence.system import sockets
 from tests.support import DEFENCE, is_running, wait_for
 
@@ -169,9 +169,12 @@ def test_a_long_state_directory_still_gets_a_daemon(box, servers, monkeypatch, t
     assert len(servers.daemons()) == 1
 
 
-def test_without_unix_sockets_it_runs_cold(box, servers, monkeypatch):
-    monkeypatch.delattr(socket, "AF_UNIX")
+def test_without_unix_sockets_a_server_lasts_as_long_as_we_do(box, servers, monkeypatch):
+    monkeypatch.setattr(sockets, "SUPPORTED", False)
     servers.lsp(settings="autospawn = true")
-    box.write({"a.txt": "bad"})
-    assert servers.verdicts("lsp-diag")["a.txt"].status == "finding"
+    for text, status in {"bad": "finding", "good": "clean"}.items():
+        box.write({"a.txt": text})
+        assert servers.verdicts("lsp-diag")["a.txt"].status == status
+    assert len(servers.started()) == 1
+    dismiss_residents()
     servers.assert_nothing_left()
