@@ -56,16 +56,20 @@ class Project:
     def root(self) -> Path:
         return self.config.root
 
+    @property
+    def baselines(self) -> list[str]:
+        """No tool is given these: a speller or a scanner objects to digests, or "mends" them."""
+        return [each.file for each in self.record.baselines] if self.record else []
+
     def settings(self) -> list[Path]:
         """Where its plugins, recipes, rules and record are. They can change any verdict."""
         modules = (getattr(sys.modules.get(each), "__file__", None) for each in self.config.plugins)
         plugins = (each for each in self.config.plugins if each.endswith(".py"))
-        baselines = [each.file for each in self.record.baselines] if self.record else []
         names = (
             RECIPES_DIRECTORY,
             RULES_DIRECTORY,
             RECORD_FILE,
-            *baselines,
+            *self.baselines,
             *plugins,
             *filter(None, modules),
         )

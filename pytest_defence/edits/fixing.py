@@ -284,9 +284,11 @@ def _fixers_of(
         fixers = (each for each in part.validators.values() if each.fixes)
         for each in sorted(fixers, key=lambda validator: validator.adapter.formatter):
             yield _Fixer(prefix, each.name), each, ()
-        for formatter in () if narrowed else workspace.projects[prefix].config.formatters:
+        project = workspace.projects[prefix]
+        files = sorted(set(part.files).difference(project.baselines))
+        for formatter in () if narrowed else project.config.formatters:
             fixer = as_fixer(part.tree, formatter)
-            taken = [prefix + f for f in fixer.select(list(part.files)) if formatter.enabled]
+            taken = [prefix + file for file in fixer.select(files) if formatter.enabled]
             yield _Fixer(prefix, f"formatters.{formatter.name}"), fixer, taken
 
 

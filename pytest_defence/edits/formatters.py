@@ -25,7 +25,8 @@ def run_formatters(
 ) -> Iterator[tuple[str, Formatted]]:
     """Run each in its config's order. Whatever a failing one wrote is taken back."""
     kept = (each for each in subjects if not workspace.main.config.exclude.matches(each.name))
-    located = [each.at_home(workspace) for each in kept]
+    homes = (each.at_home(workspace) for each in kept)
+    located = [(home, each) for home, each in homes if each.name not in home.baselines]
     for prefix, project in workspace.projects.items():
         for formatter in project.config.formatters:
             files = [

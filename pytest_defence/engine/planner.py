@@ -80,7 +80,7 @@ def _plan_project(
         if isinstance(each.adapter, Insistent) and each.adapter.insists(request, tree)
     ]
     wanted += [each for each in insisting if each not in wanted]
-    by_file, surveys = _validators_by_file(found, config, validators, wanted, request)
+    by_file, surveys = _validators_by_file(found, project, validators, wanted, request)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
@@ -134,14 +134,14 @@ def _skipped(
 
 def _validators_by_file(
     found: Found,
-    config: Config,
+    project: Setup,
     validators: Mapping[str, Validator],
     wanted: list[Validator],
     request: Request,
 ) -> tuple[dict[str, list[str]], list[tuple[str, Survey]]]:
     by_file: dict[str, list[str]] = defaultdict(list)
     surveys: list[tuple[str, Survey]] = []
-    reach, tree = found.reach, found.tree
+    reach, tree, config = found.reach, found.tree, project.config
     with (
         tree.on_disk(Needs((), neighbours=True)) if reach else contextlib.nullcontext(tree) as disk
     ):
@@ -149,6 +149,8 @@ def _validators_by_file(
             files = sorted(listing.files)
             for file in reach.changed_in(tree.root).intersection(files) if reach else files:
                 by_file.setdefault(file, [])
+            for baseline in listing.files.intersection(project.baselines):
+                files.remove(baseline)
             for validator in (v for v in validators.values() if v.name == name) if name else wanted:
                 chosen, adapter = validator.select(files), validator.adapter
                 aliases = _aliases(chosen, listing, tree)

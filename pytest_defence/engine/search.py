@@ -37,6 +37,9 @@ class Setup(Protocol):
     @property
     def validators(self) -> Mapping[str, Validator]: ...
 
+    @property
+    def baselines(self) -> Collection[str]: ...
+
     def settings(self) -> Iterable[Path]: ...
 
 

@@ -77,7 +77,8 @@ def propose(tree: Tree, *, agents: bool, strict: bool = False) -> Proposal:
     present = [name for name in _AGENT_FILES if tree.kind(name) == "file"]
     if agents and present and tree.real_name(present[0]) != Config(tree.root).context_file:
         draft.settings.append(Section({"context_file": tree.real_name(present[0])}))
-    proposal.remarks += sparing.spare_our_files(draft, agents=agents)
+    adopts = strict or bool(proposal.suppressions)
+    proposal.remarks += sparing.spare_our_files(draft, agents=agents, record=adopts)
     return proposal
 
 

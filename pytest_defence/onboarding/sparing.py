@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_defence.catalogue._hygiene_checks import CHECKS
 from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all
-from pytest_defence.config.settings import PARSERS
+from pytest_defence.config.settings import PARSERS, RECORD_FILE
 from pytest_defence.engine.validators import Validator, build_validators
 from pytest_defence.model import diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
@@ -25,6 +25,7 @@ _STYLISTS = {
     ".toml": re.compile(r"taplo(?!-lint)|toml-sort|(?:tombi-format|format-toml)|oxfmt|cspell"),
 }
 _AMERICAN = re.compile(r"(?i)en-GB_to_en-US|locale\W+en-us|^en-us$")  # Our name is British.
+_ADOPTION = '[[baseline]]\nfile = "defence-baseline.jsonl"\n'
 _SPELLING_CONFIGS = (
     ".codespellrc",
     "setup.cfg",
@@ -65,12 +66,16 @@ def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[s
                 yield f"{check} finds more than its hook did, so it leaves out {', '.join(spared)}."
 
 
-def spare_our_files(draft: Draft, *, agents: bool) -> Iterator[str]:
-    """Keep the text that we write from those who would object to it, and say so."""
+def spare_our_files(draft: Draft, *, agents: bool, record: bool) -> Iterator[str]:
+    """Keep the text that we write from those who would object to it, and say so.
+
+    ``record`` is for a project that is told to adopt its findings.
+    """
     config = draft.load()
     validators = build_validators(config, draft.tree)
     instructions = {config.context_file: region(validators, ())} if agents else {}
-    for file, text in {"defence.toml": draft.text, **instructions}.items():
+    adoption = {RECORD_FILE: _ADOPTION} if record else {}
+    for file, text in {"defence.toml": draft.text, **instructions, **adoption}.items():
         objectors = [
             name
             for name, each in validators.items()
@@ -88,7 +93,7 @@ def _may_object(validator: Validator, file: str, text: str) -> bool:
     if settings.forbid:
         return any(re.search(settings.forbid, each) for each in (text, *split_lines(text)))
     excused = settings.exclude and any(map(settings.exclude.matches, CONFIG_NAMES))
-    if excused and file.endswith(".toml") and validator.adapter.name not in PARSERS:
+    if excused and file == "defence.toml" and validator.adapter.name not in PARSERS:
         return True
     if validator.adapter.name in ("codespell", "typos"):
         configs = map(validator.tree.text_if_any, _SPELLING_CONFIGS)

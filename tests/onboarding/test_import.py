@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_defence.onboarding.draft import Draft, Section
+from tests.rules.support import ADOPT
 from tests.support import need
 
 HOOKS = "https://github.com/pre-commit/pre-commit-hooks"
@@ -201,6 +202,16 @@ def test_the_files_that_init_writes_do_not_turn_the_project_red(box):
     statuses = box.write({"a.md": "*  WIP\n", "a.toml": "a = 1\n"}).check().statuses()
     findings = {pair for pair, status in statuses.items() if status == "finding"}
     assert findings == {"a.md::mdformat", "a.md::mine", "a.toml::taplo"}
+
+
+def test_the_adoption_that_init_suggests_leaves_the_project_green(box):
+    need("ruff", "codespell")
+    speller = local(entry="codespell --builtin clear,en-GB_to_en-US")
+    hooked(box, speller, local(entry="ruff check", types=["python"]))
+    box.write({"a.py": "import os  # noqa: F401\n"})
+    assert "defence-record.toml holds text that we write" in box.defence("init", "--strict").stdout
+    assert box.defence(*ADOPT).returncode == 0
+    assert box.check("--require", "*").code == 0
 
 
 def test_a_check_that_finds_more_than_its_hook_leaves_out_the_files_that_fail_it(box):

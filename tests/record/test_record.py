@@ -31,6 +31,22 @@ def baseline(box):
     return [(each["path"], each["id"]) for each in map(json.loads, lines)]
 
 
+def test_no_tool_is_given_a_baseline_that_the_record_names(box):
+    mend = box.script("for file in files:\n    open(file, 'a').write('mended')")
+    box.config(
+        "[validators.digests]\nmatch = '*'\nexclude = '*.toml'\nforbid = '[0-9a-f]{16}|bad'\n"
+        f"[formatters.mend]\nmatch = '*.jsonl'\ncmd = '{mend} {{files}}'"
+    )
+    assert box.write({"a.txt": "bad"}).defence(*ADOPT).returncode == 0
+    written = (box.root / "defence-baseline.jsonl").read_text()
+    assert (box.check().code, box.defence("fix").returncode) == (0, 0)
+    assert box.defence("apply", "append", "defence-baseline.jsonl", stdin="\n").returncode == 0
+    assert (box.root / "defence-baseline.jsonl").read_text() == f"{written}\n"
+    assert box.defence("apply", "append", "defence-baseline.jsonl", stdin="torn").returncode == 1
+    unnamed = box.write({"defence-baseline-2.jsonl": written}).check()
+    assert failures(unnamed) == {"defence-baseline-2.jsonl::digests"}
+
+
 def test_an_exception_takes_effect_with_a_warm_cache_and_is_shown(box):
     box.tool(settings="cache = true").write({"a.txt": "bad", "b.txt": "bad"})
     assert box.check().code == 1
