@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import json
 import sys
+from dataclasses import replace
 
 from harness import ONE_FILE, PEER_CONFIG, Case, django, install, machine, measure, table
 
 OLD, NEW = "class Deferred:", "class Deferred:  # edited"
+# The hook runs ruff after a write, unless ruff can block one. Then it runs it before, on a copy.
+CONFIGS = ("[validators.ruff]\n", "[validators.ruff]\nrollback_on_fail = true\n")
 
 
 def main(rounds: int) -> None:
     install()
     root = django()
     path = root / ONE_FILE
-    # The hook would not run ruff before the write if ruff could not block it.
-    (root / "defence.toml").write_text("[validators.ruff]\nrollback_on_fail = true\n")
 
     def touch(old: str = NEW, new: str = OLD) -> None:
         """Content that no run has seen, so that not even a baseline comes from the cache."""
@@ -46,8 +47,12 @@ def main(rounds: int) -> None:
         "`defence hook`, at a prompt": Case(hook, touch, [0], payload("UserPromptSubmit")),
         "`defence hook`, at the end of a turn": Case(hook, touch, [0], payload("Stop")),
     }
-    measure(cases, root, rounds)
-    print(machine(), table(cases, "prek"), sep="\n\n")
+    print(machine())
+    for config in CONFIGS:
+        (root / "defence.toml").write_text(config)
+        fresh = {name: replace(case, seconds=[], megabytes=0) for name, case in cases.items()}
+        measure(fresh, root, rounds)
+        print(config, table(fresh, "prek"), sep="\n")
 
 
 if __name__ == "__main__":

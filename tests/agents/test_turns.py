@@ -154,3 +154,10 @@ def test_one_broken_config_does_not_hide_the_rest(box):
     reason = sent_back(box.write({"fixtures/a.json": "[", "sub/a.json": "1", "a.json": "["}))
     assert (named(reason), "sub/defence.toml" in reason) == (["a.json"], True)
     assert "fixtures" not in reason
+
+
+def test_what_the_user_is_told_has_a_line_for_each_kind_of_trouble(box):
+    box.write({"a.json": "1", "sub/defence.toml": "", "sub/b.json": "1"}).commit()
+    box.write({"a.json": "[", "sub/defence.toml": "nonsense = 1", "sub/b.json": "2"})
+    told = send(box, claude, "stop", stop_hook_active=True).reply["systemMessage"]
+    assert "\nSome of it was NOT CHECKED" in told

@@ -89,4 +89,5 @@ def _at_a_stop(call: Call, payload: Payload) -> Answer:
     reason = wording.sending_back(outcome, call.cwd)
     if turn.may_send_back(call, payload.get("stop_hook_active"), reason):
         return Answer(document={"decision": "block", "reason": reason})
-    return Answer(document={"systemMessage": f"defence: the turn has ended. {' '.join(summary)}"})
+    told = "\n".join(summary)
+    return Answer(document={"systemMessage": f"defence: the turn has ended. {told}"})
