@@ -81,6 +81,18 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
             {"packages": ["npm:prettier@3.1.0", "npm:x@1"], "args": ["--tab-width", "2"]},
         ),
         (
+            (
+                "https://github.com/henryiii/validate-pyproject-schema-store",
+                "2026.05.28",
+                {"id": "validate-pyproject"},
+            ),
+            "validate-pyproject",
+            {
+                "packages": ["validate-pyproject-schema-store[all]==2026.05.28"],
+                "include": "/pyproject.toml",
+            },
+        ),
+        (
             local(entry="uv run --frozen ruff format --force-exclude", exclude="^old/"),
             "ruff-format",
             {"exclude": "re:^old/"},
@@ -97,7 +109,7 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
             {"checks": ["large-file"], "options": {"large-file": {"max_kb": 9}}},
         ),
     ],
-    ids=["pin and fix flag", "npm", "wrapper", "own paths", "short flags", "small check"],
+    ids=["pin and fix flag", "npm", "other tags", "wrapper", "own paths", "short flags", "small check"],
 )
 def test_a_hook_s_keys_carry_over(box, repo, name, keys):
     assert proposed(hooked(box.write({"src/a.py": ""}), repo))[0] == {name: keys}
