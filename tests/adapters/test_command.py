@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from tests.support import need
+from tests.support import WINDOWS, need
 
 PATTERN = r"(?P<file>.+?):(?P<line>\d+): (?P<severity>\w+) (?P<code>\w+) (?P<msg>.*)"
 REGEX = f"output = 'regex'\npattern = '{PATTERN}'"
+# Wine's C library makes abort() a plain exit with 3, which a tool may also mean.
+CRASH = "import faulthandler; faulthandler._read_null()" if WINDOWS else "os.abort()"
 
 
 @pytest.mark.parametrize("files", ["{file}", "{files}"])
@@ -19,7 +21,7 @@ def test_exit_code_blames_the_right_file(box, files):
     assert checked.reason("d.txt::t") == "nope"
 
 
-@pytest.mark.parametrize("body", ["1 / 0", "sys.exit(127)", "os.abort()"])
+@pytest.mark.parametrize("body", ["1 / 0", "sys.exit(127)", CRASH])
 def test_a_crash_is_not_a_finding(box, body):
     box.tool(body, "{file}", "output = 'exit-code'").write({"a.txt": ""})
     assert box.check("a.txt").statuses() == {"a.txt::t": "no_verdict"}

@@ -52,6 +52,7 @@ def test_help_teaches_and_a_typo_is_mended(box):
 
 @pytest.mark.parametrize("words", ["check", "check --format html", "fix", "list", "check --help"])
 def test_output_that_is_full_is_a_plain_error(box, words, monkeypatch):
+    need("sh")
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     box.write({"a.json": "{"})
     done = subprocess.run(["sh", "-c", f'"$0" {words} >/dev/full', DEFENCE], capture_output=True)
@@ -64,6 +65,7 @@ def test_output_that_is_full_is_a_plain_error(box, words, monkeypatch):
     [(">&-", 1), (">&- 2>&-", 1), ("2>&-", 1), (">/dev/full 2>&1", 2), ("1</dev/null", 2)],
 )
 def test_reports_are_written_whatever_became_of_the_output(box, redirection, status):
+    need("sh")
     box.write({"a.json": "{"})
     script = f'"$0" check --report json:../out.json {redirection}'
     done = subprocess.run(["sh", "-c", script, DEFENCE], capture_output=True, text=True)
