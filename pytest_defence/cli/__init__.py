@@ -2,12 +2,11 @@
 
 Each subcommand is the module of its name, with ``configure(parser)`` and ``run(args)``, and
 ``parse(parser, argv)`` if argparse alone would misread its words. Only the one that is asked for
-is imported.
+is imported. What else is slow to load waits for ``main``, which first calms the garbage collector.
 """
 
 from __future__ import annotations
 
-import argparse
 import atexit
 import contextlib
 import errno
@@ -17,11 +16,15 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING
 
 from pytest_defence import __version__
-from pytest_defence.edits.pending import recovery_notice
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.system import OUTPUT_ENCODING
+
+if TYPE_CHECKING:
+    import argparse
 
 COMMANDS = {
     "check": "check files with every validator that matches them",
@@ -78,6 +81,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _give_up(2, f"error: {error.filename or 'cannot write'}: {error.strerror}")
 
 
+def read_input() -> bytes:
+    if sys.stdin is None:
+        raise UsageError("standard input is closed")
+    return sys.stdin.buffer.read()
+
+
 def _give_up(status: int, why: str = "") -> int:
     """Say why if that can be done, and drop what cannot be written, or Python would try again."""
     with contextlib.suppress(OSError):
@@ -91,6 +100,8 @@ def _give_up(status: int, why: str = "") -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
+    from pytest_defence.edits.pending import recovery_notice
+
     if not argv or argv[0].startswith("-"):
         parser = _overview()
         parser.parse_args(argv)
@@ -106,16 +117,23 @@ def _dispatch(argv: list[str]) -> int:
             raise UsageError("the working directory no longer exists") from None
         os.chdir(os.sep)  # Its payload says where the files are, and exit 2 would block the agent.
     command = import_module(f"{__name__}.{name}")
-    parser = _parser(f"defence {name}", command.__doc__)
-    command.configure(parser)
-    args = getattr(command, "parse", argparse.ArgumentParser.parse_args)(parser, argv[1:])
+    # The hook runs twice for each of an agent's edits, and has nothing to parse.
+    args = SimpleNamespace(extra=[]) if argv == ["hook"] else _arguments(command, *argv)
     if name != "recover" and (notice := recovery_notice(".")):
         print(f"defence: warning: {notice}", file=sys.stderr)
     status: int = command.run(args)
     return status
 
 
+def _arguments(command: ModuleType, name: str, *words: str) -> object:
+    parser = _parser(f"defence {name}", command.__doc__)
+    command.configure(parser)
+    return getattr(command, "parse", type(parser).parse_args)(parser, [*words])
+
+
 def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
+    import argparse
+
     return argparse.ArgumentParser(
         name,
         description=description,

@@ -10,7 +10,8 @@ import argparse
 from functools import partial
 from typing import Any
 
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, read_input, run_edit, say_waiting
+from pytest_defence.cli import read_input
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, run_edit, say_waiting
 from pytest_defence.edits.api import apply_edits
 from pytest_defence.edits.operations import FIELDS, Operation, read_batch
 from pytest_defence.errors import UsageError, suggest

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_defence import reports
+from pytest_defence.cli import read_input
 from pytest_defence.cli.terminal import is_terminal, painter, watching
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target
@@ -121,7 +122,6 @@ def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
 
 
 def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
-    from pytest_defence.cli.editing import read_input
     from pytest_defence.edits.impact import impact_of
     from pytest_defence.tree.overlay import Overlay
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pytest_defence.cli.terminal import painter
 from pytest_defence.edits.receipt import Interrupted, Receipt
-from pytest_defence.errors import UsageError
 from pytest_defence.reports.receipt import as_json, as_text
 from pytest_defence.system import signals
 from pytest_defence.text import flatten
@@ -23,12 +22,6 @@ exit status:
 
 def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="the receipt")
-
-
-def read_input() -> bytes:
-    if sys.stdin is None:
-        raise UsageError("standard input is closed")
-    return sys.stdin.buffer.read()
 
 
 def say_waiting(name: str) -> None:

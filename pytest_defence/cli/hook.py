@@ -7,13 +7,16 @@ all that the turn changed. `defence install --agent NAME` sets it up.
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import json
 import sys
+from typing import TYPE_CHECKING
 
 from pytest_defence.agents.hooks.answers import answer
-from pytest_defence.cli.editing import read_input
+from pytest_defence.cli import read_input
+
+if TYPE_CHECKING:
+    import argparse
 
 _EPILOG = """\
 exit status:

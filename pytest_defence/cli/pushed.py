@@ -12,8 +12,8 @@ import os
 import sys
 from pathlib import Path
 
+from pytest_defence.cli import read_input
 from pytest_defence.cli.check import show
-from pytest_defence.cli.editing import read_input
 from pytest_defence.cli.terminal import run_with_progress
 from pytest_defence.engine.request import Request, hooks_skipped
 from pytest_defence.errors import UsageError
