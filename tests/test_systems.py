@@ -112,6 +112,7 @@ def test_other_tools_tell_a_bad_file_from_a_good_one(box):
     for name, ending in bad.items():
         found = [statuses[f"a b/{stem}.{ending}::{name}"] for stem in ("good", "bad")]
         assert found == ["clean", "finding"], name
+    assert box.defence("explain", "assignment").stdout.startswith("# assignment (mypy)")
 
 
 def test_an_edit_that_keeps_size_and_time_is_seen(box):

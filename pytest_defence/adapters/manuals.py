@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.system.programs import LIBRARIES
 
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
@@ -17,7 +18,8 @@ _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 def installed(batch: Batch, glob: str) -> list[Path]:
     """The files that match, among the packages that were installed with the tool's program."""
     prefix = Path(batch.which()).resolve().parent.parent
-    return sorted(prefix.glob(f"lib/python*/*-packages/{glob}"))
+    libraries = LIBRARIES.replace("site-", "*-")  # Debian's are in dist-packages.
+    return sorted(prefix.glob(f"{libraries}/{glob}"))
 
 
 def docstring(batch: Batch, glob: str, code: str) -> str | None:

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -112,12 +113,9 @@ class Mypy(ReadOnlyTool):
             yield from _mypy_inputs.declared(batch, settings)
 
     def explain(self, code: str, batch: Batch) -> str | None:
-        """It ships one line for each code, as the second argument of an ``ErrorCode``."""
         for path in installed(batch, "mypy/errorcodes.py"):
-            for call in (n for n in nodes(path.read_text("utf-8")) if isinstance(n, ast.Call)):
-                texts = [each.value for each in call.args if isinstance(each, ast.Constant)]
-                if len(texts) > 1 and texts[0] == code:
-                    return f"# {code} (mypy)\n\n{texts[1]!s}.\n\nMore: {_RULES}{code}"
+            if line := _descriptions(path.read_text("utf-8")).get(code):
+                return f"# {code} (mypy)\n\n{line!s}.\n\nMore: {_RULES}{code}"
         return None
 
     def explains(self, code: str, batch: Batch) -> bool:
@@ -133,6 +131,14 @@ class Mypy(ReadOnlyTool):
         # mypy follows imports into the files that it was not given, and fails on their errors.
         said = [d for each in verdicts.values() for d in diagnostics_of(each) if d.file in skipped]
         return skipped | batch.only(skipped).judge(said, examined=()) | verdicts
+
+
+@lru_cache
+def _descriptions(source: str) -> dict[object, object]:
+    """It ships one line for each code, as the second argument of an ``ErrorCode``."""
+    calls = (each.args for each in nodes(source) if isinstance(each, ast.Call))
+    texts = ([each.value for each in args if isinstance(each, ast.Constant)] for args in calls)
+    return {each[0]: each[1] for each in texts if len(each) > 1}
 
 
 def _in_its_package(batch: Batch, config: MypyConfig) -> Batch:

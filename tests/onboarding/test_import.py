@@ -109,7 +109,7 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
             {"checks": ["large-file"], "options": {"large-file": {"max_kb": 9}}},
         ),
     ],
-    ids=["pin and fix flag", "npm", "other tags", "wrapper", "own paths", "short flags", "small check"],
+    ids=["pin and fix", "npm", "tags", "wrapper", "own paths", "short flags", "small check"],
 )
 def test_a_hook_s_keys_carry_over(box, repo, name, keys):
     assert proposed(hooked(box.write({"src/a.py": ""}), repo))[0] == {name: keys}
