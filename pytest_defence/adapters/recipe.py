@@ -243,7 +243,7 @@ class Recipe(Adapter):
     def explain(self, code: str, batch: Batch) -> str | None:
         run, pattern, glob = self._manual
         if glob:
-            return docstring(batch, glob, code)
+            return docstring(batch, glob, code) if re.fullmatch(self.codes, code) else None
         if not (run and re.fullmatch(r"\w[\w./-]*", code)):
             return None
         name = code.rpartition("/")[2]
