@@ -285,9 +285,9 @@ def _fixers_of(
         for each in sorted(fixers, key=lambda validator: validator.adapter.formatter):
             yield _Fixer(prefix, each.name), each, ()
         project = workspace.projects[prefix]
-        files = sorted(set(part.files).difference(project.baselines))
         for formatter in () if narrowed else project.config.formatters:
             fixer = as_fixer(part.tree, formatter)
+            files = sorted(set(part.files).difference(project.baselines))
             taken = [prefix + file for file in fixer.select(files) if formatter.enabled]
             yield _Fixer(prefix, f"formatters.{formatter.name}"), fixer, taken
 
