@@ -52,6 +52,8 @@ class Acceptance:
         for each in self.record.exceptions:
             self._exceptions.setdefault(each.id, []).append(each)
         baselines = self.record.baselines
+        self._baselines = {each.file for each in baselines}
+        """No tool is given these, so no run shows what an entry for one would match."""
         self._adopted = {entry for each in baselines if not each.expired for entry in each.entries}
         self.matching = Matching(plan.tree, [e for each in baselines for e in each.entries])
         self._matched: set[Entry | ExceptionEntry] = set()
@@ -158,7 +160,7 @@ class Acceptance:
     def _looked_for(self, entry: Entry) -> bool:
         path = self.matching.name_now(entry) if self._plan.full else self.matching.name_met(entry)
         pair = Pair(path, entry.validator)
-        if self._may_hide(pair, entry.id):
+        if path in self._baselines or self._may_hide(pair, entry.id):
             return False
         one_rule = entry.validator == "rules" and Pair(path, entry.id) in self._answered
         if one_rule or pair in self._answered:
@@ -184,11 +186,14 @@ class Acceptance:
             return False
         if any(map(exception.paths.matches, self.matching.history.sparse)):
             return False
+        named = exception.paths.filter(self._plan.files)
+        if named and self._baselines.issuperset(named):
+            return False
         unsure = {pair for pair in self._answered if self._may_hide(pair, exception.id)}
         if any(exception.covers(p.path, self._family(p)) for p in unsure | self._unanswered):
             return False
         return not any(
-            each.select(exception.paths.filter(self._plan.files))
+            each.select(named)
             for each in self._validators.values()
             if each.settings.opt_in
             and not each.part_of

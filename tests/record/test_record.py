@@ -47,6 +47,16 @@ def test_no_tool_is_given_a_baseline_that_the_record_names(box):
     assert failures(unnamed) == {"defence-baseline-2.jsonl::digests"}
 
 
+def test_what_was_accepted_in_a_baseline_itself_is_not_stale(adopted):
+    entry = {"path": "defence-baseline.jsonl", "validator": "ruff", "id": "T1", "identity": "0"}
+    record, first = (adopted.root / name for name in ("defence-record.toml", entry["path"]))
+    first.write_text(f"{first.read_text()}{json.dumps(entry)}\n")
+    before = record.read_text()
+    for paths, stale in {entry["path"]: set(), "*": {RECORD}}.items():
+        record.write_text(f"{before}\n{exception(paths=paths)[record.name]}")
+        assert failures(adopted.check()) == stale
+
+
 def test_an_exception_takes_effect_with_a_warm_cache_and_is_shown(box):
     box.tool(settings="cache = true").write({"a.txt": "bad", "b.txt": "bad"})
     assert box.check().code == 1
