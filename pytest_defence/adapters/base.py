@@ -8,17 +8,16 @@ import json
 import os
 import re
 import shlex
-import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from types import EllipsisType
-from typing import Any, NamedTuple, TypeAlias, TypeVar, final
+from typing import Any, TypeVar, final
 
-from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
+from pytest_defence.adapters.inputs import UNKNOWN, Input
+from pytest_defence.adapters.toolbox import Toolbox
 from pytest_defence.config.settings import Role, Scope, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import NotInstalled, ToolFault
@@ -34,9 +33,7 @@ from pytest_defence.model import (
 )
 from pytest_defence.system import process, programs
 from pytest_defence.system.directories import cache_directory
-from pytest_defence.system.git import repository_root
 from pytest_defence.system.paths import (
-    abspath,
     comparable,
     joinpath,
     normpath,
@@ -50,13 +47,6 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.names import by_nearest
 from pytest_defence.tree.types import Types
 
-TOOL_DIRECTORIES = (
-    f".venv/{programs.SCRIPTS}",
-    f"venv/{programs.SCRIPTS}",
-    "node_modules/.bin",
-    "vendor/bin",
-)
-"""Where a package keeps the tools that it has installed."""
 _T = TypeVar("_T")
 INSTALLERS = {
     "pypi": "pip install",
@@ -68,40 +58,6 @@ _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|
 _ALWAYS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
 # A mirror links to parts of the project, where Python, git and uv would otherwise write in passing.
 _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "UV_NO_SYNC": "1"}
-
-
-class Landmark(NamedTuple):
-    """An input that is an absolute path's presence, whatever it holds, and where it links to."""
-
-    path: str
-    endings: tuple[str, ...] = ("",)
-    """It stands for the path with each of these."""
-
-
-class Inventory(NamedTuple):
-    """An input that is which names there are below a directory, whatever the files hold."""
-
-    path: str
-    pattern: str
-    """A regular expression for those that count, as paths from there. A directory's ends in a
-    slash, and it is entered only if it counts."""
-
-
-class Variable(NamedTuple):
-    """An input that is an environment variable, for one whose name is not known beforehand."""
-
-    name: str
-
-
-class Since(NamedTuple):
-    """For ``Batch.consulted``: some inputs were read at this ``time_ns``, before the check."""
-
-    moment_ns: int
-
-
-UNKNOWN = ...
-"""An input that cannot be listed, as when a config is a program. Then nothing is cached."""
-Input: TypeAlias = Path | str | Landmark | Inventory | Variable | Since | EllipsisType
 
 
 class Adapter(ABC):
@@ -408,87 +364,20 @@ class Batch:
 
     def getenv(self, name: str) -> str | None:
         """A variable from the validator's ``env``, or else from the environment."""
-        return self.settings.env.get(name, os.environ.get(name)) or None
+        return self.toolbox.getenv(name)
 
     def which(self, tool: str | None = None) -> str:
         """Find a program, by default the adapter's: in its packages, the project, then PATH."""
-        if environment := self.environment:
-            name = self.pinned_python(tool or self.adapter.tool or "")
-            if name == environment.python:
-                return name
-            if not programs.is_path(name) and (
-                found := programs.find(name, environment.search_path)
-            ):
-                return found
-        return self._unpinned(tool)
+        return self.toolbox.which(tool)
 
-    @cached_property
-    def package_set(self) -> PackageSet | None:
-        """What the validator's ``packages`` ask ``defence sync`` for."""
-        if not (packages := self.settings.packages or self._locked_packages()):
-            return None
-        chosen = self.getenv(PYTHON_VARIABLE)
-        python = self._unpinned(chosen) if chosen else sys.executable
-        return PackageSet.of(packages, python)
-
-    @cached_property
-    def environment(self) -> Environment | None:
-        """Where the validator's ``packages`` are. Raises ``NotInstalled`` until they are synced."""
-        if not (wanted := self.package_set):
-            return None
-        if found := wanted.find():
-            return found
-        name = self.settings.name
-        raise NotInstalled(f"{name} is not installed ({wanted}). Install it: defence sync")
-
-    def pinned_python(self, word: str) -> str:
-        """A command's word, in which ``{python}`` became our interpreter, with the right one."""
-        settings = self.settings
-        commands = filter(None, (settings.cmd, settings.fix, settings.resolve, settings.server))
-        asked = ("{python}" in each for command in commands for each in command.words)
-        if self.environment and sys.executable in word and any(asked):
-            return word.replace(sys.executable, self.environment.python)
-        return word
-
-    def _locked_packages(self) -> list[str]:
-        """A tool that is installed nowhere may yet be pinned, by the project's own lock file."""
-        adapter = self.adapter
-        if not adapter.self_contained or "PATH" in self.settings.env:
-            return []
-        with contextlib.suppress(NotInstalled):
-            self._unpinned(None)
-            return []
-        from pytest_defence.adapters.lockfiles import at_version, locked_version
-
-        locked = locked_version(self.home, adapter.registry, adapter.packages[0])
-        return [at_version(adapter.packages[0], locked[1])] if locked else []
-
-    def _unpinned(self, tool: str | None) -> str:
-        own = tool is None or tool == self.adapter.tool
-        if own:
-            variable = self.adapter.tool_variable
-            tool = (variable and self.getenv(variable)) or self.adapter.tool
-        if not tool:
-            raise ToolFault(f"the adapter {self.adapter.name} declares no tool")
-        if programs.is_path(tool):
-            tops = (self.root, self.home)  # A mirror leaves out build directories.
-            paths = (top / self.settings.cwd / os.path.expanduser(tool) for top in tops)
-            found = next(filter(None, (programs.program_at(slashed(each)) for each in paths)), None)
-        else:
-            found = programs.find(tool, self._search_path)
-        if found is None:
-            hint = own and self.adapter.how_to_install
-            raise NotInstalled(
-                f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
-            )
-        return abspath(found)
-
-    @cached_property
+    @property
     def packages(self) -> list[Path]:
         """Where environments may be: ``cwd`` in the project itself, and up to the repository."""
-        here = Path(self.tree.at_home(slashed(self.cwd)))
-        highest = repository_root(self.tree.top)
-        return [each for each in (here, *here.parents) if each.is_relative_to(highest)]
+        return self.toolbox.packages
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox(self.adapter, self.settings, self.tree, self.cwd)
 
     def version(self) -> tuple[int, ...] | None:
         """The tool's version, if it tells one. An npm package's is read, to save starting it."""
@@ -514,9 +403,9 @@ class Batch:
         program = self.which(tool)
         ours = _ALWAYS | (_READ_ONLY if self.root != self.home else {})
         variables = process.environment({**ours, **self.settings.env, **(env or {})})
-        if self.environment:
-            variables = self.environment.activated(variables)
-            args = tuple(map(self.pinned_python, args))
+        if environment := self.toolbox.environment:
+            variables = environment.activated(variables)
+            args = tuple(map(self.toolbox.pinned_python, args))
         done = process.run(
             [program, *args],
             cwd=self.cwd,
@@ -629,18 +518,6 @@ class Batch:
     @cached_property
     def _by_real_path(self) -> dict[str, str]:
         return {realpath(self.path(file)): file for file in self.files}
-
-    @cached_property
-    def _search_path(self) -> str:
-        """A package's own tools come first. At the top, those beside our interpreter do."""
-        if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
-            return chosen
-        top, own = self.tree.top, programs.own_directories()
-        below = [each for each in self.packages if top in each.parents]
-        places = [f"{each}/{bin}" for each in below for bin in TOOL_DIRECTORIES]
-        places += [*own, f"{top}/node_modules/.bin", f"{top}/vendor/bin"]
-        last = [f"{each}/{bin}" for each in self.packages[len(below) :] for bin in TOOL_DIRECTORIES]
-        return os.pathsep.join([*places, os.environ.get("PATH", os.defpath), *last])
 
 
 def idle(adapter: Adapter) -> Skipped:

@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from pytest_defence.adapters.base import INSTALLERS, UNKNOWN, Adapter, Batch, Input, idle
+from pytest_defence.adapters.base import INSTALLERS, Adapter, Batch, idle
 from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import change_verdict, changed
 from pytest_defence.adapters.ignores import Route
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.manuals import docstring
 from pytest_defence.adapters.readers import Said, read_output, reader_from
 from pytest_defence.config.commands import Command

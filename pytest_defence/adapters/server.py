@@ -73,14 +73,16 @@ class ServerAdapter(ReadOnlyTool):
         at_home = replace(_at_home(batch), settings=replace(settings, env=env))
         inside = {_INSIDE_VARIABLE: " ".join([*_enclosing(), settings.name])}
         environ = process.environment({"NO_COLOR": "1", **env, **inside})
-        arguments = map(at_home.pinned_python, self.arguments(at_home))
+        arguments = map(at_home.toolbox.pinned_python, self.arguments(at_home))
         return Spec(
             validator=settings.name,
             project=slashed(batch.home),
             protocol=self.protocol,
             argv=[at_home.which(server and server.argv()[0]), *arguments],
             cwd=slashed(at_home.cwd),
-            environ=at_home.environment.activated(environ) if at_home.environment else environ,
+            environ=at_home.toolbox.environment.activated(environ)
+            if at_home.toolbox.environment
+            else environ,
             configured=list(env),
             config_names=self.restarts_on,
             fingerprint_paths=settings.fingerprint_paths,

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Variable
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Variable
 from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.system.files import walk
 from pytest_defence.system.paths import commonpath, normpath

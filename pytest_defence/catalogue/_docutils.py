@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue._extended import Extended
 from pytest_defence.system.paths import normpath
 

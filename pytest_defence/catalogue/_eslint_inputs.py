@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Input
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue._npm_inputs import brought_in, imports, installed, member_named
 from pytest_defence.catalogue._source import read_data
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory
 from pytest_defence.catalogue._lookups import is_within, looked_at
 from pytest_defence.system.paths import normpath
 

@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Landmark
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.system.paths import joinpath, normpath, realpath, slashed
 
 

@@ -7,7 +7,8 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue import _python_imports
 from pytest_defence.catalogue._mypy_config import MypyConfig
 from pytest_defence.catalogue._python import environment

@@ -13,7 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool, parse_version
+from pytest_defence.adapters.base import Batch, ReadOnlyTool, parse_version
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue._npm_inputs import LOCK_FILES, brought_in
 from pytest_defence.catalogue._source import edit_at, option, without_options
 from pytest_defence.errors import NotInstalled, ToolFault

@@ -7,7 +7,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Input
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue._source import read_data
 from pytest_defence.system.paths import normpath
 

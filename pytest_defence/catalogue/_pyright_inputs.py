@@ -6,7 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory
 from pytest_defence.catalogue import _python_imports
 from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.catalogue._node_watch import Watch

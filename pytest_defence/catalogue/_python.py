@@ -30,8 +30,8 @@ def interpreter(batch: Batch) -> str:
 
 def environment(batch: Batch, packages: Iterable[Path] | None = None) -> str | None:
     """The Python of the validator's own packages, the one chosen, or the nearest package's."""
-    if batch.environment:
-        return batch.environment.python
+    if batch.toolbox.environment:
+        return batch.toolbox.environment.python
     if chosen := batch.getenv(PYTHON_VARIABLE):
         return batch.which(chosen)
     if "PATH" in batch.settings.env:

@@ -15,7 +15,8 @@ from typing import Any
 
 import tomli
 
-from pytest_defence.adapters.base import Batch, Landmark
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Landmark
 from pytest_defence.catalogue._python_imports import imported_by
 from pytest_defence.system.paths import normpath, slashed
 

@@ -11,7 +11,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Since
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Since
 from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.catalogue._npm_inputs import strings
 from pytest_defence.catalogue._source import read_data

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Landmark, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.catalogue._source import option
 from pytest_defence.catalogue.shellcheck import sourced
 from pytest_defence.errors import NotInstalled, ToolFault

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue import _cargo_inputs
 from pytest_defence.catalogue._cargo_inputs import CLIPPY_CONFIGS, OFFLINE, listings
 from pytest_defence.errors import NotInstalled, ToolFault

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.model import Diagnostic, Skipped, Verdict
 from pytest_defence.tree.globs import Globs

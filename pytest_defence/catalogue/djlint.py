@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Skipped, Verdict
 from pytest_defence.system.paths import slashed

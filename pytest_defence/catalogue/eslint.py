@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue import _eslint_inputs
 from pytest_defence.catalogue._npm import (

@@ -17,7 +17,8 @@ from typing import Any
 
 import tomli
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue._source import option
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue import _go_inputs
 from pytest_defence.catalogue._source import Place, edit_at, option
 from pytest_defence.errors import ToolFault

@@ -9,7 +9,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import CLEAN
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor, joined
 from pytest_defence.catalogue import _hygiene_secrets as secrets

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import tomli
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.catalogue._extended import Extended
 from pytest_defence.catalogue._python_imports import imported_by
 from pytest_defence.catalogue._source import option

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input, idle
+from pytest_defence.adapters.base import Batch, idle
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, fault, parsed, run_to_file, scratch
 from pytest_defence.catalogue._source import option, read_data
 from pytest_defence.errors import ToolFault

@@ -12,7 +12,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.adapters.manuals import installed, nodes
 from pytest_defence.catalogue import _mypy_inputs
 from pytest_defence.catalogue._arguments import or_from_file

@@ -7,8 +7,9 @@ import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._npm import INSTALLED, NpmTool, is_before, scratch
 from pytest_defence.catalogue._npm_inputs import SCRIPTS

@@ -14,7 +14,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import CLEAN, ENCODING, Parser, extensions, not_utf8, problem
 from pytest_defence.catalogue import _python
 from pytest_defence.catalogue._python_project import DECLARATIONS, Version, declared_in

@@ -11,7 +11,8 @@ from typing import Any
 
 import tomli
 
-from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue import _pyright_inputs
 from pytest_defence.catalogue._arguments import overflows
 from pytest_defence.catalogue._node_watch import watching

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue._docutils import READS_MORE, DocutilsTool
 from pytest_defence.catalogue._source import option
 from pytest_defence.system import programs

@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input, Landmark, ReadOnlyTool, idle
+from pytest_defence.adapters.base import Batch, ReadOnlyTool, idle
+from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.catalogue import _ruff_inputs
 from pytest_defence.catalogue._notebook import Notebook, is_notebook, language
 from pytest_defence.catalogue._source import without_options

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pytest_defence.adapters.base import Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._cargo_inputs import OFFLINE
 from pytest_defence.catalogue.cargo_check import edition_of, require_component

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue._npm import (
     INSTALLED,
     NpmTool,

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import formatting_verdict
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Finding, NoVerdict, Patch, Skipped, Verdict

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, Input, Inventory, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.command import is_crash
+from pytest_defence.adapters.inputs import Input, Inventory
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._lookups import looked_at
 from pytest_defence.catalogue._python_tools import by_config, settings_in

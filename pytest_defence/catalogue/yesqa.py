@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, ReadOnlyTool
+from pytest_defence.adapters.base import Batch, ReadOnlyTool
 from pytest_defence.adapters.formatting import change_verdict
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, NoVerdict, Patch, Verdict
 from pytest_defence.system.process import Completed

@@ -75,7 +75,7 @@ def _write(proposal: Proposal, *, agents: bool) -> Iterator[str]:
         project = workspace.main
         written = write_context(project.config, project.validators, project.rules)
         yield f"Wrote the instructions for coding agents to {written}."
-    pinned = any(each.batch().package_set for each in workspace.validators)
+    pinned = any(each.batch().toolbox.package_set for each in workspace.validators)
     yield f"Next: {'defence sync, ' * pinned}pytest --defence, defence install --fix"
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.environments import PackageSet
+from pytest_defence.adapters.installing import sync
 from pytest_defence.cli import context
 from pytest_defence.cli.terminal import Board, is_terminal, painter, watching
 from pytest_defence.engine.validators import Validator
@@ -70,7 +71,7 @@ def _sync(validators: Mapping[str, Validator], board: Board) -> Iterator[_Outcom
     failed = set()
     for name, validator in validators.items():
         try:
-            if wanted := validator.batch().package_set:
+            if wanted := validator.batch().toolbox.package_set:
                 users.setdefault(wanted, []).append(name)
         except NotInstalled as absence:
             failed.add(name)
@@ -79,7 +80,7 @@ def _sync(validators: Mapping[str, Validator], board: Board) -> Iterator[_Outcom
     done = board.tasks("installing", (name for names in users.values() for name in names))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
-            jobs = {pool.submit(each.sync, cancelled): each for each in users}
+            jobs = {pool.submit(sync, each, cancelled): each for each in users}
             for job in as_completed(jobs):
                 subject = f"{', '.join(users[jobs[job]])}: {jobs[job]}"
                 try:

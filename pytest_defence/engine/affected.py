@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from pytest_defence.adapters.base import Batch, Input, Landmark
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.config.load import CONFIG_NAMES, has_our_table
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs

@@ -11,7 +11,8 @@ from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.engine.attempt import Attempt, check_batch
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.validators import Validator

@@ -9,7 +9,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import Batch, Input, Landmark
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.system.files import is_there
 from pytest_defence.system.paths import normpath, realpath, slashed
 

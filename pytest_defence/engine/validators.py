@@ -10,7 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import TOOL_DIRECTORIES, Adapter, Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Adapter, Batch, ReadOnlyTool
+from pytest_defence.adapters.toolbox import TOOL_DIRECTORIES
 from pytest_defence.catalogue import BUNDLED, RESERVED, bundled
 from pytest_defence.catalogue.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Role, Settings

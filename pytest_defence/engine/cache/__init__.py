@@ -18,7 +18,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence import payload
-from pytest_defence.adapters.base import Adapter, Batch, Input, Since
+from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.inputs import Input, Since
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest

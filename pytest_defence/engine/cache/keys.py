@@ -12,7 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_defence import __version__, model, payload
-from pytest_defence.adapters.base import Batch, Input
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
 from pytest_defence.engine.cache.digests import Digests

@@ -12,7 +12,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.base import UNKNOWN, Batch, Input, Inventory, Landmark, Variable
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark, Variable
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.system.files import TICK_NS, Stamp, stamp_at, walk
 from pytest_defence.system.paths import joinpath, realpath, relpath, slashed

@@ -35,7 +35,7 @@ def tool_of(
 ) -> Tool:
     """``content`` and ``stamp`` describe a file, and watch it. Raises ``NotInstalled``."""
     tool = _program(batch, content, stamp) if batch.adapter.tool else Tool()
-    if not ((wanted := batch.package_set) and (found := wanted.find())):
+    if not ((wanted := batch.toolbox.package_set) and (found := wanted.find())):
         return tool
     lock = f"{found.path}/node_modules/.package-lock.json"
     unpublished = any(map(_UNPUBLISHED.search, wanted.packages))
