@@ -161,9 +161,8 @@ def _alone(hook: Hook, home: Path) -> dict[str, object]:
 
 def _which_runner(batch: Batch) -> str:
     """One among the validator's ``packages`` comes before any other."""
-    pinned = (
-        batch.toolbox.environment.contents()[programs.SCRIPTS] if batch.toolbox.environment else ()
-    )
+    environment = batch.toolbox.environment
+    pinned = environment.contents()[programs.SCRIPTS] if environment else ()
     for name in sorted(_RUNNERS, key=lambda each: each not in pinned):
         with contextlib.suppress(NotInstalled):
             return batch.which(name)

@@ -73,6 +73,7 @@ class ServerAdapter(ReadOnlyTool):
         at_home = replace(_at_home(batch), settings=replace(settings, env=env))
         inside = {_INSIDE_VARIABLE: " ".join([*_enclosing(), settings.name])}
         environ = process.environment({"NO_COLOR": "1", **env, **inside})
+        pinned = at_home.toolbox.environment
         arguments = map(at_home.toolbox.pinned_python, self.arguments(at_home))
         return Spec(
             validator=settings.name,
@@ -80,9 +81,7 @@ class ServerAdapter(ReadOnlyTool):
             protocol=self.protocol,
             argv=[at_home.which(server and server.argv()[0]), *arguments],
             cwd=slashed(at_home.cwd),
-            environ=at_home.toolbox.environment.activated(environ)
-            if at_home.toolbox.environment
-            else environ,
+            environ=pinned.activated(environ) if pinned else environ,
             configured=list(env),
             config_names=self.restarts_on,
             fingerprint_paths=settings.fingerprint_paths,

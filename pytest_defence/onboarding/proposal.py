@@ -117,11 +117,7 @@ def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) 
 
 def _missing(draft: Draft, files: Sequence[str]) -> dict[str, str]:
     validators = build_validators(draft.load(), draft.tree).values()
-    unpinned = (
-        each
-        for each in validators
-        if not (each.settings.opt_in or each.batch().toolbox.package_set)
-    )
+    unpinned = (v for v in validators if not (v.settings.opt_in or v.batch().toolbox.package_set))
     absences = {each.name: absence_of(each, each.select(files)) for each in unpinned}
     return {name: why for name, why in absences.items() if why}
 
