@@ -20,11 +20,10 @@ from pytest_defence.engine.run import Progress
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
-from pytest_defence.system.files import Version
 from pytest_defence.system.paths import joinpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
-from pytest_defence.tree.overlay import Overlay
+from pytest_defence.tree.workbench import Workbench
 from pytest_defence.workspace import Workspace
 
 _MOST_TURNS_EACH = 10
@@ -103,10 +102,15 @@ class _Rounds:
         self._pairs = {each.pair for each in raw if not isinstance(each.verdict, Skipped)}
         said = _by_file(self._workspace.run(self._plan, known=raw).results)
         waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
-        while turns := self._turns(waiting):
-            changed = self._take(self._together(turns))
-            taken = (name for names in turns.values() for name in names)
-            waiting = {name: waiting[name] for name in taken} | self._verified(changed)
+        turns = self._turns(waiting)
+        plain = [real for real, each in self._files.items() if each.name == real]
+        configs = {name for each in self._workspace.validators for name in each.setup_files}
+        with Workbench(self._plan.tree, plain, configs) as self._workbench:
+            while turns:
+                changed = self._take(self._together(turns))
+                taken = (name for names in turns.values() for name in names)
+                waiting = {name: waiting[name] for name in taken} | self._verified(changed)
+                turns = self._turns(waiting)
         if self._stop.is_set():
             raise UsageError(f"nothing was fixed, since {self._stop.reason}")
         rewrites = {
@@ -263,7 +267,7 @@ class _Rounds:
 
     def _tree(self) -> Tree:
         changed = ((real, each) for real, each in self._files.items() if len(each.versions) > 1)
-        return Overlay(self._plan.tree, {n: Version("file", f.versions[-1]) for n, f in changed})
+        return self._workbench.overlay({real: each.versions[-1] for real, each in changed})
 
 
 def _committed(plan: Plan) -> set[str]:
@@ -313,4 +317,5 @@ def _in_the_manner_of(old: bytes, new: bytes) -> bytes:
 
 
 def _undecodable(data: bytes) -> list[str]:
-    return sorted(re.findall("[\udc80-\udcff]", data.decode(errors="surrogateescape")))
+    text = "" if data.isascii() else data.decode(errors="surrogateescape")
+    return sorted(re.findall("[\udc80-\udcff]", text))

@@ -13,7 +13,9 @@ from pytest_defence.system.programs import room_for_files
 from pytest_defence.tree.names import Glance
 
 _FEWEST_WORTH_A_PROCESS = 16
-_MOST_PER_PARSER_BATCH = 64
+_FEWEST_PER_PARSER_BATCH, _MOST_PER_PARSER_BATCH = 8, 64
+_PARSER_BATCHES_PER_CORE = 4
+"""Files differ much in size, so with fewer the cores would not finish together."""
 
 
 def batches(
@@ -54,7 +56,8 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
     if validator.settings.resolve:
         return 1
     if adapter.in_process and not remote:
-        return _MOST_PER_PARSER_BATCH
+        share = count // (jobs * _PARSER_BATCHES_PER_CORE) if jobs > 1 else count
+        return min(max(_FEWEST_PER_PARSER_BATCH, share), _MOST_PER_PARSER_BATCH)
     share = count if adapter.parallel else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
     return min(share, adapter.batch_size or share)
 

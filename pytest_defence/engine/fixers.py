@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeAlias
@@ -32,22 +32,35 @@ def as_fixer(tree: Tree, formatter: Formatter) -> Validator:
 
 def take_turns(
     turns: Sequence[tuple[Validator, Sequence[str]]], cancelled: Cancellation, *, unsafe: bool
-) -> Iterator[dict[str, Outcome]]:
+) -> list[dict[str, Outcome]]:
     """What each fixer makes of its files, as its own tree has them. Nothing there is written.
 
-    One that generates other files has outcomes for those too.
+    One that generates other files has outcomes for those too. One that is brief, or uses every
+    core, goes alone, since then it can have the mirror that the one before it had.
     """
+    fixers = {with_fix_command(validator): files for validator, files in turns}
+    alone = [each for each in fixers if each.adapter.parallel or each.adapter.in_process]
+    outcomes: dict[Validator, dict[str, Outcome]] = {}
+    for wave in (*([each] for each in alone), [each for each in fixers if each not in alone]):
+        outcomes |= _side_by_side({each: fixers[each] for each in wave}, cancelled, unsafe)
+    return [outcomes[each] for each in fixers]
+
+
+def _side_by_side(
+    turns: Mapping[Validator, Sequence[str]], cancelled: Cancellation, unsafe: bool
+) -> dict[Validator, dict[str, Outcome]]:
     stop, cores = Cancellation(parent=cancelled), cpu_count()
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(cores) as pool:
         try:
-            started = []
-            for validator, files in turns:
-                fixer = with_fix_command(validator)
-                scratch = stack.enter_context(Scratch(fixer.tree, fixer.needs(files)))
+            started = {}
+            for fixer, files in turns.items():
+                scratch = stack.enter_context(Scratch(fixer.tree, fixer.needs(files), plants=False))
                 work = (replace(each, cancelled=stop) for each in batches(fixer, files, cores))
-                started.append([pool.submit(_fix, fixer, batch, scratch, unsafe) for batch in work])
-            for jobs in started:
-                yield {file: outcome for job in jobs for file, outcome in job.result().items()}
+                started[fixer] = [pool.submit(_fix, fixer, each, scratch, unsafe) for each in work]
+            return {
+                fixer: {file: outcome for job in jobs for file, outcome in job.result().items()}
+                for fixer, jobs in started.items()
+            }
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)

@@ -1,8 +1,8 @@
 """Which version of the files is checked: ``disk``, git's ``index``, a ``commit``, an ``overlay``.
 
 A tool that opens files needs them on a disk, so it runs in a ``mirror``, and one that writes gets a
-``scratch`` of its own. ``names`` and ``globs`` spell and match project-relative names, and a
-``snapshot`` is a look at a file before any tool's.
+``scratch`` of its own. Rounds of fixing share a ``workbench``. ``names`` and ``globs`` spell and
+match project-relative names, and a ``snapshot`` is a look at a file before any tool's.
 """
 
 from __future__ import annotations

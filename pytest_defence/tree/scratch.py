@@ -23,11 +23,13 @@ from pytest_defence.tree.overlay import Overlay
 class Scratch(contextlib.ExitStack):
     """A private mirror, made on first use and removed on closing. Any thread may use it."""
 
-    def __init__(self, tree: Tree, needs: Needs) -> None:
+    def __init__(self, tree: Tree, needs: Needs, *, plants: bool = True) -> None:
+        """Unless it ``plants``, it may borrow a mirror that the tree has already."""
         super().__init__()
         # Through a link, a tool that writes beside its own files would reach the user's.
         self._needs = needs._replace(neighbours=True, program=needs.program or needs.writes)
         self._tree = tree
+        self._source = tree if isinstance(tree, Overlay) and not plants else Overlay(tree, {})
         self._mirror: Tree | None = None
         self._idle: list[Watched] = []
         self._planted: set[str] = set()
@@ -62,7 +64,7 @@ class Scratch(contextlib.ExitStack):
             self._planted.update(contents)
             _make_room(mirror.root, contents)
             for file, data in contents.items():
-                _put(f"{mirror.root}/{file}", data, self._tree.is_executable(file))
+                put(f"{mirror.root}/{file}", data, self._tree.is_executable(file))
             return mirror
 
     def _restored(self, but: Collection[str]) -> Tree:
@@ -74,12 +76,12 @@ class Scratch(contextlib.ExitStack):
 
     def _put_back(self, mirror: Tree, file: str) -> None:
         if self._tree.kind(file) == "file":
-            _put(f"{mirror.root}/{file}", self._tree.read(file), self._tree.is_executable(file))
+            put(f"{mirror.root}/{file}", self._tree.read(file), self._tree.is_executable(file))
         else:
             (mirror.root / file).unlink(missing_ok=True)
 
     def _another(self) -> Tree:
-        return self.enter_context(Overlay(self._tree, {}).on_disk(self._needs))
+        return self.enter_context(self._source.on_disk(self._needs))
 
 
 class Watched(Disk):
@@ -129,7 +131,7 @@ def _detach(root: Path, files: Collection[str]) -> None:
         if file in sources or links.is_link(path):
             source = Path(sources.get(file, path))
             if source.is_file():
-                _put(path, source.read_bytes(), os.access(source, os.X_OK))
+                put(path, source.read_bytes(), os.access(source, os.X_OK))
             elif file not in sources:
                 os.unlink(path)
         elif os.path.exists(path) and not os.access(path, os.W_OK):
@@ -162,7 +164,7 @@ def _make_room(root: Path, files: Collection[str]) -> dict[str, str]:
     return sources
 
 
-def _put(path: str, data: bytes, executable: bool) -> None:
+def put(path: str, data: bytes, executable: bool) -> None:
     """A new file, in place of a link or of another file."""
     if is_there(path):
         links.unlink(path)
