@@ -40,12 +40,18 @@ def imported_by(source: bytes) -> set[bytes]:
     """The modules that it imports by their full names, and perhaps a few more."""
     names: list[bytes] = []
     # A backslash joins two lines, unless it ends a comment.
-    for text in {source, source.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")}:
+    joined = [source.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")] if b"\\" in source else []
+    for text in set(map(_through_last_import, (source, *joined))):
         lists = _IMPORT.findall(_FROM.sub(b"", text))
         words = (each.split() for listed in lists for each in listed.split(b","))
         names += (each[0] for each in words if each)
         names += (b"".join(each.split()) for each in _FROM.findall(text))
     return set(names)
+
+
+def _through_last_import(source: bytes) -> bytes:
+    """Most of a file comes after that line, and need not be searched."""
+    return source[: source.find(b"\n", source.rfind(b"import")) + 1 or None]
 
 
 def described(python: str) -> Iterator[str]:

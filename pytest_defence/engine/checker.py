@@ -44,6 +44,7 @@ class Checker(contextlib.ExitStack):
         self._lock, self._turn = threading.Lock(), threading.Lock()
         self._unfinished = Counter(() if validator.settings.resolve else (b.cwd for b in batches))
         self._silent: dict[Path, dict[str, Verdict]] = {}
+        self._unanswered = len(batches)
 
     def check(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
         """The verdicts that are final by now.
@@ -69,6 +70,10 @@ class Checker(contextlib.ExitStack):
             verdicts[file] = proven
         if self._cache and is_kept:
             self._cache.note_program(batch, verdicts, read, started)
+        with self._lock:
+            self._unanswered -= 1
+            if not self._unanswered:
+                self.close()  # Its copies take long to remove, and other validators are at work.
         return verdicts
 
     def _run(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:

@@ -1,7 +1,7 @@
 """From a plan to raw results: from the cache where it can answer, and else in batches.
 
-Each batch runs on one of a few threads, as a tool or in that thread's helper process. Only a little
-in-process work stays on the calling thread, where it is done before a helper could have started.
+Each batch runs on one of the ``workers``, as a tool or in that thread's helper process. Only a
+little in-process work stays on the calling thread: it is done before a helper could have started.
 """
 
 from __future__ import annotations
@@ -9,13 +9,10 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import sys
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import replace
-from queue import SimpleQueue
+from functools import partial
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
@@ -27,6 +24,7 @@ from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.checker import Checker, at_home
 from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.workers import Workers
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
 from pytest_defence.system.process import Cancellation, cpu_count
@@ -36,18 +34,20 @@ from pytest_defence.tree import Needs
 
 # Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
 _INLINE_BYTES = 300_000
-# A parse holds the interpreter lock throughout, so a tool needs a moment to start before it.
-_HEAD_START_SECONDS = 0.005
-# Each time a thread waits for the interpreter lock, the process that it feeds stands idle.
-_SWITCH_SECONDS = 0.0003
 
 
-class _Job(NamedTuple):
+class _Share(NamedTuple):
+    """One validator's files in one project."""
+
     validator: Validator
-    batch: Batch
-    checker: Checker
+    placed: Validator
+    """The same, on a tree that is on disk."""
+    files: list[str]
     cache: Cache
     prefix: str
+
+
+_Done = tuple[_Share, list[Result]]
 
 
 def execute(
@@ -82,8 +82,8 @@ def _execute(
     """Once no tool is running it returns the rest, so that the cache is saved and freed early."""
     stopped = NoVerdict(stop.reason, timeout=True)
     known: list[Result] = []
-    inline: list[_Job] = []
-    threaded: list[_Job] = []
+    shares: list[_Share] = []
+    inline: list[Callable[[Attempt], _Done]] = []
     with contextlib.ExitStack() as stack:
         for prefix, part in plan.split().items():
             groups = part.by_validator()
@@ -94,32 +94,32 @@ def _execute(
             cache = Cache(configs[prefix], tree, groups, enabled=not plan.request.no_cache)
             stack.callback(cache.save)
             known += _within(prefix, part.answered())
-            for validator, files in groups:
-                adapter, placed = validator.adapter, validator.on(tree)
-                answered, missing = cache.look_up(placed, files)
-                known += _within(prefix, answered)
-                if not missing:
-                    continue
-                work = batches(placed, missing, cores, glance=cache.glance)
-                checker = stack.enter_context(Checker(validator, work, cache))
-                safe = adapter.in_process and not (adapter.may_hang or validator.settings.resolve)
-                jobs = inline if safe and cache.size(missing) <= _INLINE_BYTES else threaded
-                jobs += (_Job(placed, batch, checker, cache, prefix) for batch in work)
-        if len(threaded) > cores:
-            threaded.sort(key=_expected_seconds, reverse=True)
-        finished, is_busy = stack.enter_context(_on_threads(threaded, cores, stop))
-        if threaded and inline:
-            time.sleep(_HEAD_START_SECONDS)
-        here = ((job, _check(job, attempt, stop)) for job in inline)
-        if inline or threaded:
+            shares += (_Share(v, v.on(tree), files, cache, prefix) for v, files in groups)
+        checkers = stack.enter_context(contextlib.ExitStack())
+        workers = stack.enter_context(Workers[_Done](cores, stop))
+        # One validator's tool runs while the cache is asked about the next.
+        for share in sorted(shares, key=_expected_seconds, reverse=True):
+            answered, missing = share.cache.look_up(share.placed, share.files)
+            known += _within(share.prefix, answered)
+            if missing:
+                is_brief = _is_brief(share, missing)
+                work = _batches(share, missing, 1 if is_brief else cores)
+                checker = checkers.enter_context(Checker(share.validator, work, share.cache))
+                for batch in work:
+                    job = partial(_check, share, checker, replace(batch, cancelled=stop))
+                    (inline.append if is_brief else workers.add)(job)
+        finished = workers.results()
+        if inline:
+            workers.wait_for_tools_to_start()
+        if inline or workers.added:
             yield from known
             known = []
-        for job, results in itertools.chain(here, finished):
+        for share, results in itertools.chain((job(attempt) for job in inline), finished):
             for result in results:
                 if isinstance(result.verdict, NoVerdict) and stop.is_set():
                     result = result._replace(verdict=stopped)
-                known += _within(job.prefix, [job.cache.note(result)])
-            if is_busy() or not threaded:
+                known += _within(share.prefix, [share.cache.note(result)])
+            if workers.are_busy() or not workers.added:
                 yield from known
                 known = []
     return known
@@ -129,13 +129,26 @@ def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
     return (r._replace(pair=within(prefix, r.pair)) for r in results) if prefix else results
 
 
-def _expected_seconds(job: _Job) -> tuple[float, int]:
+def _expected_seconds(share: _Share) -> tuple[float, bool]:
     """As when the validator last ran. Until it has, a program is the slowest and a parser last."""
-    adapter = job.batch.adapter
-    guess = 60 if job.batch.is_program else 0 if adapter.in_process else 1 / (1 + adapter.parallel)
-    # A parser's many small batches stay in the order in which they will be reported.
-    size = 0 if adapter.in_process else job.cache.size(job.batch.files)
-    return job.cache.time(job.validator.name, guess), size
+    validator, adapter = share.validator, share.validator.adapter
+    guess = 0 if adapter.in_process else 1 / (1 + adapter.parallel)
+    seconds = share.cache.time(validator.name, 60 if validator.program_scoped else guess)
+    return seconds, not adapter.depends_by_content  # Of two alike, the quicker to look up is first.
+
+
+def _is_brief(share: _Share, files: Sequence[str]) -> bool:
+    adapter = share.validator.adapter
+    is_safe = adapter.in_process and not (adapter.may_hang or share.validator.settings.resolve)
+    return is_safe and share.cache.size(files) <= _INLINE_BYTES
+
+
+def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:
+    """The largest first. A parser's many small ones stay in the order of the report."""
+    work = batches(share.placed, files, cores, glance=share.cache.glance)
+    if share.validator.adapter.in_process:
+        return work
+    return sorted(work, key=lambda batch: share.cache.size(batch.files), reverse=True)
 
 
 def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
@@ -150,68 +163,20 @@ def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) ->
     )
 
 
-@contextlib.contextmanager
-def _on_threads(
-    jobs: Sequence[_Job], cores: int, stop: Cancellation
-) -> Iterator[tuple[Iterator[tuple[_Job, list[Result]]], Callable[[], bool]]]:
-    """Start the jobs. Give their results as they end, and a way to ask if any has not.
-
-    Leaving stops those.
-    """
-    waiting = deque(jobs)
-    finished: SimpleQueue[tuple[_Job, list[Result]] | BaseException] = SimpleQueue()
-
-    def work() -> None:
-        with contextlib.ExitStack() as stack, contextlib.suppress(IndexError):
-            helper = None
-            while job := waiting.popleft():
-                try:
-                    if job.batch.adapter.in_process:
-                        from pytest_defence.engine.helpers import Helper
-
-                        helper = helper or stack.enter_context(Helper())
-                    call = helper.attempt if helper and job.batch.adapter.in_process else attempt
-                    finished.put((job, _check(job, call, stop)))
-                except BaseException as error:
-                    finished.put(error)
-
-    def take() -> tuple[_Job, list[Result]]:
-        if isinstance(outcome := finished.get(), BaseException):
-            raise outcome
-        return outcome
-
-    threads = [threading.Thread(target=work) for _ in jobs[:cores]]
-    usual = sys.getswitchinterval()
-    try:
-        sys.setswitchinterval(min(usual, _SWITCH_SECONDS) if threads else usual)
-        for thread in threads:
-            thread.start()
-        yield (take() for _ in jobs), lambda: any(map(threading.Thread.is_alive, threads))
-    finally:
-        sys.setswitchinterval(max(usual, sys.getswitchinterval()))
-        waiting.clear()
-        stop.set()
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join()
-
-
-def _check(job: _Job, call: Attempt, stop: Cancellation) -> list[Result]:
-    started = time.perf_counter()
-    validator, batch = job.validator, replace(job.batch, cancelled=stop)
-    target = validator.settings.resolve and _resolve(validator.settings.resolve, batch)
+def _check(share: _Share, checker: Checker, batch: Batch, call: Attempt) -> _Done:
+    started, name, resolve = time.perf_counter(), share.validator.name, batch.settings.resolve
+    target = resolve and _resolve(resolve, batch)
     if not target:
-        verdicts = job.checker.check(call, batch)
+        verdicts = checker.check(call, batch)
     elif isinstance(target, str):
-        verdict = job.checker.check(call, batch.only([target]))[target]
+        verdict = checker.check(call, batch.only([target]))[target]
         verdicts = {batch.files[0]: _about(target, verdict)}
     else:
         verdicts, target = at_home(batch.tree, {batch.files[0]: target}), None
     seconds = time.perf_counter() - started
-    job.cache.note_time(validator.name, seconds)
-    return [
-        Result(
-            Pair(file, validator.name), each, seconds / len(verdicts), resolved_to=target or None
-        )
+    share.cache.note_time(name, seconds)
+    return share, [
+        Result(Pair(file, name), each, seconds / len(verdicts), resolved_to=target or None)
         for file, each in verdicts.items()
     ]
 
