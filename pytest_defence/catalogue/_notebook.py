@@ -10,7 +10,7 @@ from typing import Any
 from pytest_defence.model import Diagnostic, Fix
 from pytest_defence.text import split_lines
 
-_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')
+_STRING = r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?'
 
 
 def is_notebook(file: str) -> bool:
@@ -57,7 +57,7 @@ def _with_lines(text: str) -> Any:
     """The JSON, with each string that is no key turned into its line in the file and its text."""
 
     def numbered(number: int, line: str) -> str:
-        return _STRING.sub(lambda s: s[0] if s[2] else f'{{"at":{number},"text":{s[1]}}}', line)
+        return re.sub(_STRING, lambda s: s[0] if s[2] else f'{{"at":{number},"text":{s[1]}}}', line)
 
     return json.loads("\n".join(numbered(*each) for each in enumerate(split_lines(text), 1)))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Skipped
 from pytest_defence.system import programs
 
-LEADING_TYPE_IGNORE = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b")
+LEADING_TYPE_IGNORE = r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\b"
 """Before any code, this comment silences a type checker for the whole file."""
 
 

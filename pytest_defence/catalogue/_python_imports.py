@@ -16,8 +16,8 @@ from pytest_defence.system.paths import joinpath, normpath
 PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONSAFEPATH", "PYTHONUSER")
 """How the names start of the variables that change where Python looks."""
 # Each starts with a literal, which is searched for many times faster than a line's start is.
-_FROM = re.compile(rb"from[ \t\f]+([\w\x80-\xff][\w\x80-\xff. \t]*?)[ \t\f]+import\b")
-_IMPORT = re.compile(rb"import[ \t\f]+([\w\x80-\xff., \t\f]+)")
+_FROM = rb"from[ \t\f]+([\w\x80-\xff][\w\x80-\xff. \t]*?)[ \t\f]+import\b"
+_IMPORT = rb"import[ \t\f]+([\w\x80-\xff., \t\f]+)"
 _INSIDE = r"(?:\.pyi?|/(?:(?!__pycache__)\w+/)*(?:[^/]+\.pyi?|py\.typed)?)"
 _ASK = """import sys
 sys.path[:] = filter(None, sys.path)
@@ -42,10 +42,10 @@ def imported_by(source: bytes) -> set[bytes]:
     # A backslash joins two lines, unless it ends a comment.
     joined = [source.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")] if b"\\" in source else []
     for text in set(map(_through_last_import, (source, *joined))):
-        lists = _IMPORT.findall(_FROM.sub(b"", text))
+        lists = re.findall(_IMPORT, re.sub(_FROM, b"", text))
         words = (each.split() for listed in lists for each in listed.split(b","))
         names += (each[0] for each in words if each)
-        names += (b"".join(each.split()) for each in _FROM.findall(text))
+        names += (b"".join(each.split()) for each in re.findall(_FROM, text))
     return set(names)
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import tomli
-
 from pytest_defence.adapters.base import Batch
+from pytest_defence.config.table import toml_in
 from pytest_defence.system.paths import normpath
 
 Version = tuple[int, ...]
@@ -18,7 +17,7 @@ DECLARATIONS = ("pyproject.toml", "setup.cfg", ".python-version")
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml", "requirements.txt")
 _LOCK_GLOBS = ("*requirements*.txt", "requirements/*.txt", "constraints*.txt", "pylock.*.toml")
 _LOWER_BOUND = re.compile(r"(?:^|[,|])(?:>=?|~=?|===?|\^)?3\.(\d+)")
-_SCRIPT_METADATA = re.compile(r"""(?m)^# /// script\s(?:\s*#.*\n)*?# requires-python *=(.*)""")
+_SCRIPT_METADATA = r"""(?m)^# /// script\s(?:\s*#.*\n)*?# requires-python *=(.*)"""
 
 
 def declared_in(config: Path) -> Version:
@@ -39,7 +38,7 @@ def declared_in(config: Path) -> Version:
 
 
 def declared_by_script(source: str) -> Version:
-    found = _SCRIPT_METADATA.search(source)
+    found = re.search(_SCRIPT_METADATA, source)
     return _oldest(found[1]) if found else ()
 
 
@@ -95,7 +94,7 @@ def _name(requirement: str) -> str:
 def _load(path: Path) -> dict[str, Any]:
     """A broken file declares nothing. Other validators report it."""
     try:
-        return tomli.loads(path.read_text("utf-8"))
+        return toml_in(path.read_text("utf-8"))
     except (OSError, ValueError, RecursionError):
         return {}
 

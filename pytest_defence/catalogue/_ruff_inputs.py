@@ -13,11 +13,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import tomli
-
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import Landmark
 from pytest_defence.catalogue._python_imports import imported_by
+from pytest_defence.config.table import toml_in
 from pytest_defence.system.paths import normpath, slashed
 
 CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
@@ -39,8 +38,8 @@ def settings_in(config: Path) -> dict[str, Any] | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         text = config.read_text("utf-8-sig")
         if config.name != "pyproject.toml":
-            return tomli.loads(text)
-        return dict(tomli.loads(text)["tool"]["ruff"]) if "ruff" in text else None
+            return toml_in(text)
+        return dict(toml_in(text)["tool"]["ruff"]) if "ruff" in text else None
     return None
 
 

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-import tomli
-
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.recipe import Recipe
+from pytest_defence.config.table import toml_in
 from pytest_defence.model import Skipped, Verdict
 
 _BYTES_SEARCHED_FOR_NUL = 1024
@@ -72,7 +71,7 @@ def _configs(batch: Batch) -> Iterator[dict[str, str]]:
     """Its section of each, in the order of reading. codespell itself reports one that is broken."""
     for name in ("pyproject.toml", *_given(batch, "--toml")[-1:]):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            table = tomli.loads((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]
+            table = toml_in((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]
             yield {k: ",".join(v) if isinstance(v, list) else str(v) for k, v in table.items()}
     for name in ("setup.cfg", ".codespellrc", *_given(batch, "--config")[-1:]):
         with contextlib.suppress(ValueError, LookupError, configparser.Error):

@@ -23,7 +23,7 @@ _READ_BY_PYTHON = Globs(
     ("{tox,pytest,.pytest,mypy,.mypy,alembic,platformio}.ini", "{setup.cfg,.coveragerc,.flake8}")
 )
 # PHP's quoted values may span lines. One that closes mid-line is likelier a stray quote.
-_QUOTED_VALUE = re.compile(r'(?m)^([ \t]*[\w.\[\]-]+[ \t]*=[ \t]*)"[^"]*"(?=[ \t\r]*(?:;|$))')
+_QUOTED_VALUE = r'(?m)^([ \t]*[\w.\[\]-]+[ \t]*=[ \t]*)"[^"]*"(?=[ \t\r]*(?:;|$))'
 
 
 class IniLint(Parser):
@@ -44,7 +44,7 @@ class IniLint(Parser):
                 "null bytes: binary, or UTF-16 with no byte order mark", 1, code=ENCODING
             )
         if dialect == "lenient":
-            entries = _entries(_QUOTED_VALUE.sub(_on_one_line, text))
+            entries = _entries(re.sub(_QUOTED_VALUE, _on_one_line, text))
             return verdict_of(filter(None, (_malformed(*each) for each in entries)))
         if byte_order_mark(data)[0] and not file.endswith("pytest.ini"):  # pytest reads past it.
             message = "configparser refuses a byte order mark (BOM). Save it as UTF-8 without one"

@@ -288,7 +288,7 @@ def _judge(batch: Batch, report: _Report, config: MypyConfig) -> dict[str, Verdi
 def _silenced(text: str, module: str, config: MypyConfig) -> Skipped | None:
     if config.ignores_errors(module):
         return Skipped("mypy's configuration sets ignore_errors for it")
-    if LEADING_TYPE_IGNORE.match(text) or _IGNORE_ERRORS.search(text):
+    if re.match(LEADING_TYPE_IGNORE, text) or _IGNORE_ERRORS.search(text):
         return Skipped("a comment turns mypy off for the whole file")
     return None
 

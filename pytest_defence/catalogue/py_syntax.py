@@ -28,7 +28,7 @@ from pytest_defence.text import code_points, python_encoding, split_lines
 from pytest_defence.tree import Tree
 
 _OURS: Version = sys.version_info[:2]
-_PYTHON_2 = re.compile(r"#!.*\bpython2\b")
+_PYTHON_2 = r"#!.*\bpython2\b"
 
 
 class Compiler(Protocol):
@@ -91,7 +91,7 @@ class PySyntax(Parser):
             wanted = _python.declared(batch, file)
             pythons = _candidates(batch, Path(batch.path(file)), wanted)
             able = (each for each in pythons if _OURS < version_of(each) >= wanted)
-            if _PYTHON_2.match(batch.text(file)):
+            if re.match(_PYTHON_2, batch.text(file)):
                 verdicts[file] = Skipped("its shebang names Python 2")
             elif python := next(able, ""):
                 asked.setdefault(python, []).append(file)

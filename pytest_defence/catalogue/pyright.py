@@ -154,7 +154,9 @@ def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | N
         return _EXCLUDED
     if config.get("include") and batch.settings.match is None and not under("include"):
         return Skipped("not under `include` in pyright's configuration")
-    if config.get("enableTypeIgnoreComments", True) and LEADING_TYPE_IGNORE.match(batch.text(file)):
+    if config.get("enableTypeIgnoreComments", True) and re.match(
+        LEADING_TYPE_IGNORE, batch.text(file)
+    ):
         return Skipped("a comment turns pyright off for the whole file")
     return None
 

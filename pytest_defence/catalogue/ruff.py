@@ -37,9 +37,9 @@ JSON = "--output-format=json"
 EXCLUDED = Skipped("excluded by ruff's configuration")
 _LEFT_OUT = Skipped("excluded by ruff's configuration, which before 0.6 must include notebooks")
 _LOG_START = r"(?m)^\[[\d-]+\]\[[\d:]+\]\[[\w:]+\]\[DEBUG\] "
-_UNPARSED = re.compile(r"(?m)^error: Failed to parse (.+?):(?:(\d+):)?(\d+):(\d+): (.*)")
-_ENABLED = re.compile(r"(?ms)^linter\.rules\.enabled = \[(.*?)\]$")
-_PER_FILE = re.compile(
+_UNPARSED = r"(?m)^error: Failed to parse (.+?):(?:(\d+):)?(\d+):(\d+): (.*)"
+_ENABLED = r"(?ms)^linter\.rules\.enabled = \[(.*?)\]$"
+_PER_FILE = (
     r'(?s)absolute_matcher = "([^\n]*)"\s+basename_matcher = "([^\n]*)"\s+'
     r"negated = (\w+)\s+data = \[(.*?)\]"
 )
@@ -190,7 +190,7 @@ def logged(batch: Batch, done: Completed, prefix: str) -> set[str]:
 
 def unparsed(done: Completed) -> Iterator[dict[str, Any]]:
     """The syntax errors that older releases print as text, in the form of the JSON report."""
-    for path, cell, row, column, message in _UNPARSED.findall(done.stderr):
+    for path, cell, row, column, message in re.findall(_UNPARSED, done.stderr):
         place = {"row": int(row), "column": int(column)}
         yield {"filename": path, "cell": cell and int(cell), "location": place, "message": message}
 
@@ -233,12 +233,12 @@ def _applies_unsafe_fixes(batch: Batch) -> bool:
 def _without_rules(batch: Batch) -> Iterator[str]:
     """Those of the files, which share a config, for which it leaves no rule on."""
     done = run(batch, "check", *batch.settings.args, "--show-settings", batch.args[0])
-    if not (enabled := _ENABLED.search(done.stdout)):
+    if not (enabled := re.search(_ENABLED, done.stdout)):
         return
     rules = set(re.findall(r"\S.*", enabled[1]))
     ignores = [
         (_globs(*matchers), negated == "true", set(re.findall(r"\S.*", listed)))
-        for *matchers, negated, listed in _PER_FILE.findall(done.stdout)
+        for *matchers, negated, listed in re.findall(_PER_FILE, done.stdout)
     ]
     for file in batch.files:
         names = (batch.path(file), os.path.basename(file))

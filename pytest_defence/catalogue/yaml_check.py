@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
@@ -64,11 +63,11 @@ class YamlCheck(Parser):
             return problem(f"the character U+{error.character:04X} is not allowed", *where)
 
 
-@dataclass
 class _Collection:
-    is_mapping: bool
-    children: int = 0
-    keys: dict[tuple[object, str], int] = field(default_factory=dict)
+    def __init__(self, is_mapping: bool) -> None:
+        self.is_mapping = is_mapping
+        self.children = 0
+        self.keys: dict[tuple[object, str], int] = {}
 
 
 def _problems(text: str) -> Iterator[Diagnostic]:

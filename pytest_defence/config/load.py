@@ -16,7 +16,7 @@ from pytest_defence.tree.globs import Globs, expand
 from pytest_defence.tree.names import directories_of
 
 CONFIG_NAMES = ("defence.toml", "pyproject.toml", ".supertool.json")
-_OUR_TABLE = re.compile(rb"(?m)^\W*tool\s*\.\W*defence\b")
+_OUR_TABLE = rb"(?m)^\W*tool\s*\.\W*defence\b"
 _MENTION = re.compile("defen[cs]e")
 _MISSPELLINGS = ("defense", "pytest-defence", "pytest_defence", "pytest-defense")
 _TELLING_KEYS = {"validators", "require", "suppressions"}  # Another tool may own such a name.
@@ -45,7 +45,7 @@ def is_config(name: str, tree: Tree) -> bool:
 
 
 def has_our_table(pyproject: bytes) -> bool:
-    return bool(_OUR_TABLE.search(pyproject))
+    return bool(re.search(_OUR_TABLE, pyproject))
 
 
 def _own(path: Path, tree: Tree) -> Config:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -38,6 +39,14 @@ def parse_toml(path: Path, text: str) -> Table:
         return Table(tomli.loads(text), path)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
+
+
+@lru_cache(32)
+def toml_in(text: str) -> dict[str, Any]:
+    """For a tool's config, which several ask about. They share the answer, and may not alter it."""
+    import tomli
+
+    return tomli.loads(text)
 
 
 class Table:

@@ -17,7 +17,7 @@ from pytest_defence.text import tidy
 
 _TIMEOUT = 600
 _UNTRACKED = ("--others", "--exclude-standard")
-_UNREADABLE = re.compile(r"(?m)^warning: could not open directory '(.*)': ")
+_UNREADABLE = r"(?m)^warning: could not open directory '(.*)': "
 
 
 def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> Iterator[str]:
@@ -31,7 +31,7 @@ def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> 
         done = _git(directory, "ls-files", "-z", *args)
         if done.code:
             raise ToolFault(tidy(done.stderr) or f"git {done.describe()}")
-        for name in _UNREADABLE.findall(done.stderr):
+        for name in re.findall(_UNREADABLE, done.stderr):
             unreadable(name)
         return records(done.stdout)
 

@@ -12,7 +12,6 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_defence.errors import Cancelled, UsageError
@@ -45,15 +44,17 @@ def mirror(
         yield disk
 
 
-@dataclass
 class _Mirror:
-    _tree: Tree
-    _changes: Mapping[str, Version]
-    _needs: Needs
-    _index_file: str | None
-    _base: str
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        changes: Mapping[str, Version],
+        needs: Needs,
+        index_file: str | None,
+        base: str,
+    ) -> None:
+        self._tree, self._changes, self._needs = tree, changes, needs
+        self._index_file, self._base = index_file, base
         self._home = slashed(self._tree.root)
         self._top = commonpath([self._home, *map(os.path.dirname, self._changes)])
         """The highest directory that differs from the disk."""

@@ -15,7 +15,7 @@ from pytest_defence.agents.hooks.call import as_written, existing
 from pytest_defence.edits.steps import Step
 from pytest_defence.errors import UsageError
 
-_HEADER = re.compile(r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n")
+_HEADER = r"(?m)^\*\*\* (Add|Update|Delete) File: (.+)\n"
 _PUNCTUATION = {
     "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2212",
     "'": "\u2018\u2019\u201a\u201b",
@@ -38,7 +38,7 @@ class Hunk(NamedTuple):
 
 def steps(patch: str, *, as_codex: bool) -> list[Step]:
     body = re.search(r"(?ms)^\s*\*\*\* Begin Patch\s*\n(.*)^\s*\*\*\* End Patch", patch)
-    stray, *parts = _HEADER.split(body[1].replace("\r\n", "\n") if body else "")
+    stray, *parts = re.split(_HEADER, body[1].replace("\r\n", "\n") if body else "")
     if stray.strip() or not parts:
         raise UsageError("the payload holds no patch that can be read")
     files = zip(parts[::3], parts[1::3], parts[2::3], strict=True)

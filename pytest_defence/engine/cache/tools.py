@@ -16,10 +16,10 @@ from pytest_defence.system.paths import joinpath, realpath, slashed
 _HEAD_BYTES = 2**12
 # The second form is for an interpreter whose path is long, or holds a space.
 _PYTHON_SHEBANG = re.compile(rb"#!(?:/bin/sh\n'''exec')?.*python.*\n")
-_NPM_PACKAGE = re.compile(r"(?P<prefix>.*?)/node_modules/(?:.*/node_modules/)?(?:@[^/]+/)?[^/]+")
-_PNPM_SHIM = re.compile(rb'exec node +"\$basedir/(\.\./[^"$]+)" "\$@"')
+_NPM_PACKAGE = r"(?P<prefix>.*?)/node_modules/(?:.*/node_modules/)?(?:@[^/]+/)?[^/]+"
+_PNPM_SHIM = rb'exec node +"\$basedir/(\.\./[^"$]+)" "\$@"'
 _NO_DOWNLOADS = {"RUSTUP_AUTO_INSTALL": "0", "GOTOOLCHAIN": "local", "CHECKPOINT_DISABLE": "1"}
-_UNPUBLISHED = re.compile(r"^(?:npm:)?[./]|://|file:")
+_UNPUBLISHED = r"^(?:npm:)?[./]|://|file:"
 
 
 class Tool(NamedTuple):
@@ -38,7 +38,7 @@ def tool_of(
     if not ((wanted := batch.toolbox.package_set) and (found := wanted.find())):
         return tool
     lock = f"{found.path}/node_modules/.package-lock.json"
-    unpublished = any(map(_UNPUBLISHED.search, wanted.packages))
+    unpublished = any(re.search(_UNPUBLISHED, each) for each in wanted.packages)
     built = (slashed(found.path), stamp(found.python), stamp(lock)) if unpublished else None
     identity = tool.identity, found.contents(), content(found.python), built
     return Tool(identity, slashed(found.path), tool.is_whole and not unpublished)
@@ -67,9 +67,9 @@ def _program(
         return Tool(
             (head[shebang.end() :] if shebang else content(real), files, names), prefix, is_whole
         )
-    if "/node_modules/.bin/" in real and (shim := _PNPM_SHIM.search(head)):
+    if "/node_modules/.bin/" in real and (shim := re.search(_PNPM_SHIM, head)):
         real = realpath(joinpath(os.path.dirname(real), os.fsdecode(shim[1])))
-    if package := _NPM_PACKAGE.match(real):
+    if package := re.match(_NPM_PACKAGE, real):
         modules = f"{package['prefix']}/node_modules"
         lock = content(f"{modules}/.package-lock.json") or content(f"{modules}/.pnpm/lock.yaml")
         if manifest := content(f"{package[0]}/package.json"):
