@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_defence.config.load import config_in, listed_projects, load_config
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.execute import execute
 from pytest_defence.engine.plan import Plan, owner, within
 from pytest_defence.engine.planner import make_plan
 from pytest_defence.engine.request import Request, Target
@@ -129,10 +128,10 @@ class Workspace:
                 raw.append(result)
                 if progress:
                     progress(result)
-        if plan.parts or self.has_record:
+        if raw and (plan.parts or self.has_record):
             settle = self.settler(plan)
             return Run(plan, [final for each in raw for final in settle(each)], self.has_record)
-        return Run(plan, Settler(plan).add_all(raw))
+        return Run(plan, Settler(plan).add_all(raw), self.has_record)
 
     def compare(
         self, before: Tree, after: Run, moves: Moves, cancelled: Cancellation | None = None
@@ -155,8 +154,11 @@ class Workspace:
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
     ) -> Generator[Result, None, None]:
         """What the tools say of each pair, in any order. Close the generator to stop them."""
-        configs = {prefix: each.config for prefix, each in self.projects.items()}
-        return execute(configs, plan, cancelled, cores)
+        if plan.pairs:  # Loading all that runs them is a tenth of a short run.
+            from pytest_defence.engine.execute import execute
+
+            configs = {prefix: each.config for prefix, each in self.projects.items()}
+            yield from execute(configs, plan, cancelled, cores)
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
         """As ``Project.settler``, one project after another."""

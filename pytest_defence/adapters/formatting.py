@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -26,6 +25,8 @@ def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
     """Clean if the formatter changed nothing, else a finding at its first change, with the fix."""
     if original == formatted:
         return Clean()
+    import difflib
+
     differences = (i for i, (a, b) in enumerate(zip(original, formatted, strict=False)) if a != b)
     start = next(differences, min(len(original), len(formatted)))
     start -= original[:start].endswith("\r")  # No position lies inside a CRLF.

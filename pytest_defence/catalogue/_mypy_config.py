@@ -7,22 +7,19 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import tomli
+from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._source import option
+from pytest_defence.config.table import toml_in
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.paths import normpath, relpath
 
 NAMES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
 
 
-@dataclass(frozen=True)
-class MypyConfig:
+class MypyConfig(NamedTuple):
     path: Path | None
     directory: Path
     options: Mapping[str, Any]
@@ -110,7 +107,7 @@ def _candidates(batch: Batch) -> Iterator[Path]:
 
 
 def _toml(path: Path) -> MypyConfig | None:
-    options = tomli.loads(path.read_text("utf-8")).get("tool", {}).get("mypy")
+    options = toml_in(path.read_text("utf-8")).get("tool", {}).get("mypy")
     if options is None:
         return None
     overrides: dict[str, dict[str, Any]] = {}

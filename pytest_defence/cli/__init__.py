@@ -14,6 +14,7 @@ import gc
 import io
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
@@ -56,6 +57,16 @@ _EPILOG = "Run 'defence COMMAND --help' for a command's options and examples."
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, errno.EAGAIN)
 
 
+def script() -> int:
+    """The installed command. To take the interpreter apart would add a twentieth to a short run."""
+    status = main()
+    if threading.active_count() > 1:  # Python waits for those.
+        return status
+    atexit._run_exitfuncs()
+    _flush()
+    os._exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # It is closed, so the exit status must do.
@@ -88,15 +99,20 @@ def read_input() -> bytes:
 
 
 def _give_up(status: int, why: str = "") -> int:
-    """Say why if that can be done, and drop what cannot be written, or Python would try again."""
+    """Say why, if that can be done."""
     with contextlib.suppress(OSError):
         sys.stderr.write(why and f"defence: {why}\n")
+    _flush()
+    return status
+
+
+def _flush() -> None:
+    """What cannot be written is dropped, or Python would try again."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    return status
 
 
 def _dispatch(argv: list[str]) -> int:
