@@ -94,9 +94,10 @@ class Journal:
 
     def _note(self, record: Mapping[str, Any]) -> None:
         self.replay(record)
-        with open(self.path, "r+b", buffering=0) as file:
+        with open(self.path, "r+", encoding="ascii", newline="") as file:
             file.seek(0, os.SEEK_END)
-            write_all(file.fileno(), _line(record))
+            json.dump(record, file)  # Piece by piece, since it may hold many megabytes.
+            print(file=file, flush=True)
             os.fsync(file.fileno())
 
 
