@@ -103,9 +103,7 @@ class _Rounds:
         said = _by_file(self._workspace.run(self._plan, known=raw).results)
         waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
         turns = self._turns(waiting)
-        plain = [real for real, each in self._files.items() if each.name == real]
-        configs = {name for each in self._workspace.validators for name in each.setup_files}
-        with Workbench(self._plan.tree, plain, configs) as self._workbench:
+        with self._workbench_for(turns) as self._workbench:
             while turns:
                 changed = self._take(self._together(turns))
                 taken = (name for names in turns.values() for name in names)
@@ -119,6 +117,13 @@ class _Rounds:
             if each.fixers
         }
         return Mending(rewrites, self._refusals, raw)
+
+    def _workbench_for(self, turns: Mapping[_Fixer, list[str]]) -> Workbench:
+        """A formatter of the user's could not use it, and may be given every file."""
+        users = (f for f in turns if not with_fix_command(self._fixers[f]).adapter.writes_files)
+        no_links = [name for fixer in users for name in turns[fixer] if name in self._files]
+        configs = {name for each in self._workspace.validators for name in each.setup_files}
+        return Workbench(self._plan.tree, no_links, configs)
 
     def _turns(self, waiting: Mapping[str, Sequence[Result]]) -> dict[_Fixer, list[str]]:
         turns: dict[_Fixer, list[str]] = {}

@@ -69,7 +69,7 @@ class Workbench(contextlib.ExitStack):
                 if not read_version(path).reads_as(Version("file", data)):
                     put(os.fspath(path), data, self._base.is_executable(file))
             except OSError as error:
-                raise UsageError(f"cannot write a temporary copy of {file}: {error}") from None
+                raise UsageError(f"cannot write in a temporary mirror: {error}") from None
         return mirror
 
 

@@ -44,6 +44,28 @@ def test_it_never_imports_pytest(box):
     assert not {"pytest", "pluggy", "yaml", "rich"} & set(modules)
 
 
+def test_with_nothing_to_check_it_loads_nothing_that_runs_a_check(box):
+    probe = "import sys; from pytest_defence.cli import main; main(['check']); print(*sys.modules)"
+    box.write({"README.md": ""})
+    modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+    assert "pytest_defence.engine.planner" in modules
+    assert not {"pytest_defence.engine.execute", "sqlite3"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "atexit.register(say)",
+        "threading.Thread(target=lambda: (threading.main_thread().join(), say())).start()",
+    ],
+)
+def test_what_a_plugin_leaves_for_the_end_is_done(box, later):
+    plugin = f"import atexit, threading\ndef say(): print('the end', end='')\n{later}\n"
+    box.write({"p.py": plugin + "def pytest_defence_adapters(): return []\n", "a.json": "{"})
+    done = box.config("plugins = ['p.py']").defence("check")
+    assert (done.returncode, done.stdout.endswith("the end")) == (1, True)
+
+
 def test_help_teaches_and_a_typo_is_mended(box):
     assert "defence check --since origin/main" in box.defence("check", "--help").stdout
     done = box.defence("chek")

@@ -1,9 +1,11 @@
 """Batches, isolation, and the processes behind them."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -92,3 +94,21 @@ def test_a_signal_ends_every_child(box, door, sent):
         assert b"Traceback" not in sweep.communicate(timeout=30)[0]
     assert sweep.returncode not in (0, 1)
     assert_all_end(box)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a command to one core")
+def test_the_validator_that_was_slowest_starts_first(box):
+    def table(name, seconds):
+        command = box.script(f"time.sleep({seconds})", f"{name}.py")
+        keys = f"output = 'exit-code'\nmatch = '{name}*.txt'\ncache = true"
+        return f"[validators.{name}]\ncmd = '{command} {{files}}'\n{keys}\n"
+
+    def order(text):
+        box.log.unlink(missing_ok=True)
+        box.write(dict.fromkeys(["a.txt", "b.txt"], text))
+        one_core = partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+        subprocess.run([DEFENCE, "check"], preexec_fn=one_core, check=True)
+        return box.runs()
+
+    box.config(table("a", 0) + table("b", 1))
+    assert [order("first"), order("second")] == [[["a.txt"], ["b.txt"]], [["b.txt"], ["a.txt"]]]
