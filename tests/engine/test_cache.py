@@ -88,7 +88,9 @@ def test_an_edit_that_keeps_size_and_mtime_is_seen(warm):
 
 
 @posix_only
-def test_an_unchanged_file_is_not_opened(warm):
+@pytest.mark.parametrize("more", [0, 300])  # So many are kept as one entry.
+def test_an_unchanged_file_is_not_opened(warm, more):
+    warm.write({f"many/{number}.txt": "" for number in range(more)}).check()
     program = """import sys
 from pytest_defence.cli import main
 sys.addaudithook(lambda event, args: event == "open" and print(args[0], file=sys.stderr))
@@ -98,7 +100,7 @@ main(["check"])"""
         done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
         return {os.path.basename(each) for each in done.stderr.split("\n") if each[-4:] == ".txt"}
 
-    assert cached(warm) == [True, True]
+    assert all(each["cached"] for each in warm.check().results.values())
     assert opened() == set()
     os.utime(warm.root / "b.txt")
     assert opened() == {"b.txt"}
@@ -115,6 +117,16 @@ def test_a_copy_of_the_cache_serves_another_clone_for_good(box, monkeypatch):
     again = box.check(cwd="../elsewhere/clone")
     assert again.statuses() == first.statuses()
     assert [pair for pair, each in again.results.items() if not each["cached"]] == []
+
+
+def test_projects_with_the_same_names_keep_their_own_verdicts(box):
+    names = [f"{number}.json" for number in range(300)]
+    box.write({f"{at}/defence.toml": "" for at in "ab"})
+    box.write({f"{at}/{name}": text for at, text in (("a", "{}"), ("b", "{")) for name in names})
+    for is_cached in (False, True, True):
+        for project, status in (("a", "clean"), ("b", "finding")):
+            results = box.check("--select", "jsonlint", cwd=project).results.values()
+            assert {(each["status"], each["cached"]) for each in results} == {(status, is_cached)}
 
 
 def test_a_stated_lifetime_holds_for_every_entry(box):

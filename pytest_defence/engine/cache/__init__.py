@@ -206,7 +206,8 @@ class Cache:
         names = keys.names(digests)
         if batch.is_program:
             return self._stored_program(keys, names)
-        bundle = f"{batch.settings.name} in {self._tree.at_home(slashed(batch.cwd))}"
+        # Clones of a project share it, and other projects on the shelf are unlikely to.
+        bundle = f"{min(digests, default='')} to {max(digests, default='')}"
         if type(batch.adapter).depends_on is Adapter.depends_on:
             verdicts = self._verdicts(self._store.get(keys.shelf, names.values(), bundle), names)
         else:

@@ -25,7 +25,7 @@ class Digests:
     def __init__(self, tree: Tree, store: Store) -> None:
         self._tree, self._store = tree, store
         self._root, self._home = slashed(tree.root), slashed(tree.home)
-        self.shelf = Shelf(b"digests of " + os.fsencode(self._home))
+        self.shelf = Shelf(b"digests of " + os.fsencode(self._home), is_cheap=True)
         self.fresh: dict[str, str] = {}
         self._known: dict[str, str] = {}
 
@@ -35,7 +35,7 @@ class Digests:
         """For each file to be checked, what ``snapshot.take`` gives."""
         stamps = _stamps(self._tree.root, files, limit) if self._root == self._home else {}
         labels = {file: _label(file, seen) for file, seen in stamps.items()}
-        known = self._store.get(self.shelf, labels.values(), bundle=self._home)
+        known = self._store.get(self.shelf, labels.values(), bundle="a sweep")
         taken: dict[str, Snapshot | Skipped | NoVerdict] = {
             file: Snapshot(stamps[file], known[label], True)
             for file, label in labels.items()

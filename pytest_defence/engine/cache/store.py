@@ -35,6 +35,8 @@ class Shelf(NamedTuple):
     key: bytes
     hours: float = math.inf
     """For how long an entry holds."""
+    is_cheap: bool = False
+    """An entry is so quick to make again that one in a bundle needs no row of its own."""
 
     def row(self, name: str) -> bytes:
         return hashlib.sha256(self.key + name.encode(errors="surrogatepass")).digest()[:20]
@@ -67,7 +69,7 @@ class Store:
         """
         if not (bundle and len(names) in _BUNDLE_SIZES and shelf.hours == math.inf):
             return self._rows(shelf, names)
-        row = Shelf(b"bundle").row(bundle)
+        row = shelf.row(f"bundle of {bundle}")
         found: dict[str, str] = json.loads(self._read(shelf, [row]).get(row, "{}"))
         lacking = [name for name in names if name not in found]
         found |= self._rows(shelf, lacking)
@@ -90,19 +92,26 @@ class Store:
         self, fresh: Mapping[Shelf, Mapping[str, str]]
     ) -> Iterator[tuple[bytes, float, int, bytes]]:
         now = time.time()
-        entries = ((s.row(n), s, text) for s, each in fresh.items() for n, text in each.items())
-        for row, shelf, text in itertools.chain(entries, self._new_bundles(fresh)):
+        bundles = list(self._new_bundles(fresh))
+        spared = {shelf: whole for _, shelf, whole, _ in bundles if shelf.is_cheap}
+        entries = (
+            (shelf.row(name), shelf, each[name])
+            for shelf, each in fresh.items()
+            for name in each.keys() - spared.get(shelf, ())
+        )
+        for row, shelf, text in itertools.chain(entries, ((r, s, t) for r, s, _, t in bundles)):
             if len(data := text.encode()) <= _MAX_ENTRY_BYTES:
                 yield row, now, zlib.crc32(data, zlib.crc32(shelf.key + row)), data
 
     def _new_bundles(
         self, fresh: Mapping[Shelf, Mapping[str, str]]
-    ) -> Iterator[tuple[bytes, Shelf, str]]:
+    ) -> Iterator[tuple[bytes, Shelf, Collection[str], str]]:
         for row, shelf, names, found, held in self._bundles:
             found.update(fresh.get(shelf, {}))
             whole = {name: found[name] for name in names if name in found}
             if len(whole) - held > _MOST_LEFT_OUT_OF_A_BUNDLE:
-                yield row, shelf, json.dumps(whole)
+                text = json.dumps(whole)
+                yield row, shelf, whole if len(text) <= _MAX_ENTRY_BYTES else (), text
 
     def _rows(self, shelf: Shelf, names: Collection[str]) -> dict[str, str]:
         if not (names and os.path.isfile(self._path)):
