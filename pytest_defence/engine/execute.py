@@ -129,12 +129,14 @@ def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
     return (r._replace(pair=within(prefix, r.pair)) for r in results) if prefix else results
 
 
-def _expected_seconds(share: _Share) -> tuple[float, bool]:
+def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
     """As when the validator last ran. Until it has, a program is the slowest and a parser last."""
     validator, adapter = share.validator, share.validator.adapter
     guess = 0 if adapter.in_process else 1 / (1 + adapter.parallel)
     seconds = share.cache.time(validator.name, 60 if validator.program_scoped else guess)
-    return seconds, not adapter.depends_by_content  # Of two alike, the quicker to look up is first.
+    # Of two that are alike, the first is the quicker to look up, or else the one with more to read.
+    size = 0 if adapter.in_process else share.cache.size(share.files)
+    return seconds, not adapter.depends_by_content, size
 
 
 def _is_brief(share: _Share, files: Sequence[str]) -> bool:

@@ -79,7 +79,9 @@ class Cache:
         self.glance = Glance(tree.root)
         self._adapters = {validator.name: validator.adapter for validator, _ in work}
         keyed = {f for each, files in work if self._is_on and each.cacheable for f in files}
+        others = set[str]().union(*(files for _, files in work)) - keyed
         self._seen = self._digests.snapshots(keyed, config.max_file_bytes)
+        self._seen |= {f: snapshot.take(self._root, f, config.max_file_bytes) for f in others}
         self._keys: dict[tuple[str, Path], Keys] = {}
         """By validator, and by where its tool runs."""
         self._awaited: dict[Pair, tuple[Keys, str]] = {}
@@ -91,8 +93,7 @@ class Cache:
 
     def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
         """The results that need no tool, and the files that do."""
-        name, seen, limit = validator.name, self._seen, self._config.max_file_bytes
-        seen |= {f: snapshot.take(self._root, f, limit) for f in files if f not in seen}
+        name, seen = validator.name, self._seen
         digests = {f: it.digest for f in files if isinstance(it := seen[f], Snapshot)}
         stored: dict[str, Verdict] = {}
         # What a program read is known only afterwards, and then only change times can date it.
