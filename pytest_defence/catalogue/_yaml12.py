@@ -7,7 +7,7 @@ import sys
 
 import yaml12
 
-from pytest_defence.system.process import children
+from pytest_defence.system.spawning import children
 
 
 def main() -> None:

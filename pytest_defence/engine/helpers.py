@@ -14,7 +14,8 @@ from pytest_defence.engine.attempt import attempt
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Verdict
 from pytest_defence.system.pipes import Wire
-from pytest_defence.system.process import DEVNULL, PIPE, Deadline, environment, python_call, spawn
+from pytest_defence.system.process import Deadline, environment, python_call
+from pytest_defence.system.spawning import DEVNULL, PIPE, spawn
 
 # glibc would hand the heap back to the system after each file, and fault it in again for the next.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**24)}

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -51,6 +52,7 @@ class Workers(Generic[_T]):
         self.added += 1
         self._waiting.put(job)
         if len(self._threads) < self._cores:
+            import_module("pytest_defence.system.spawning")  # Or that would use up the head start.
             sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
             self._threads.append(thread := threading.Thread(target=self._work))
             self._last_start = time.perf_counter()

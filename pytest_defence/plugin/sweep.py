@@ -11,6 +11,7 @@ import gc
 import itertools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
+from importlib import import_module
 from typing import Any
 
 import pytest
@@ -41,6 +42,8 @@ def start(
     """Register the plugins that carry out the sweep, and return ``Pairs.restore``."""
     config = session.config
     config.option.continue_on_collection_errors = True
+    # Collection puts the tests' directories on the path, where a queue.py would pass for Python's.
+    import_module("pytest_defence.engine.execute")
     try:
         if sent := internals.channel_of(config):
             from pytest_defence.plugin.worker import Worker

@@ -1,6 +1,6 @@
 """Calling an MCP server's tools, through the official SDK.
 
-The SDK's own stdio transport would start the server itself. Ours is started by ``process.spawn``,
+The SDK's own stdio transport would start the server itself. Ours is started by ``pipes.started``,
 so that it dies with us however we die.
 """
 

@@ -1,9 +1,9 @@
 """The only code that knows the operating system.
 
 ``process`` runs tools, ``foreground`` a user's own command, and ``git`` git; ``programs`` finds
-them. ``pipes`` and ``sockets`` talk to what stays running. ``paths``, ``files``, ``links``,
-``locks`` and ``directories`` are the disk, and ``signals`` is this process's own. Where two systems
-share no code, each has a module in ``posix`` and ``windows``.
+them and ``spawning`` starts them. ``pipes`` and ``sockets`` talk to what stays running. ``paths``,
+``files``, ``links``, ``locks`` and ``directories`` are the disk, and ``signals`` is this process's
+own. Where two systems share no code, each has a module in ``posix`` and ``windows``.
 """
 
 import os

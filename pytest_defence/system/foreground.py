@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system import signals
-from pytest_defence.system.process import children, ending_of
+from pytest_defence.system.process import ending_of
+from pytest_defence.system.spawning import children
 from pytest_defence.text import flatten
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from pytest_defence.errors import ToolFault
-from pytest_defence.system import process
+from pytest_defence.system import spawning
 from pytest_defence.system.process import Completed, Deadline
 from pytest_defence.system.programs import name_of
 
@@ -23,7 +23,7 @@ class Wire:
 
     def __init__(self, name: str, reads: int, writes: int) -> None:
         self.name = name
-        self._channel = process.streams.Channel(reads, writes)
+        self._channel = spawning.streams.Channel(reads, writes)
         self._buffer = bytearray()
 
     @classmethod
@@ -60,8 +60,8 @@ class Wire:
 
     def _keep(self, chunk: bytes) -> None:
         self._buffer += chunk
-        if len(self._buffer) > process.MAX_OUTPUT_BYTES:
-            raise ToolFault(f"{self.name} sent more than {process.MAX_OUTPUT_BYTES >> 20} MiB")
+        if len(self._buffer) > spawning.MAX_OUTPUT_BYTES:
+            raise ToolFault(f"{self.name} sent more than {spawning.MAX_OUTPUT_BYTES >> 20} MiB")
 
 
 class Child:
@@ -95,7 +95,7 @@ class Child:
             return ToolFault(f"{self.wire.name} closed its output without an answer")
         self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES))
         words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace")
-        done = Completed(process.children.exit_status(self._child.returncode), "", words)
+        done = Completed(spawning.children.exit_status(self._child.returncode), "", words)
         return ToolFault(f"{self.wire.name} gave no answer. It {done.describe()}")
 
 
@@ -106,7 +106,7 @@ def started(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Iterator[C
 
     with (
         tempfile.TemporaryFile("a+b", buffering=0) as log,
-        process.spawn(argv, cwd=cwd, env=env, stdin=process.PIPE, stderr=log) as child,
+        spawning.spawn(argv, cwd=cwd, env=env, stdin=spawning.PIPE, stderr=log) as child,
     ):
         server = Child(name_of(argv[0]), child, log)
         yield server

@@ -1,38 +1,34 @@
-"""Running commands: no shell, bounded time and output, and nothing left behind."""
+"""Running commands: no shell, bounded time and output, and nothing left behind.
+
+Many short runs start no command, so ``spawning``, which is slow to load, waits until one does.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import os
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.system.paths import abspath
 from pytest_defence.system.programs import name_of
 
-if sys.platform == "win32":
-    from pytest_defence.system.windows import children as children
-    from pytest_defence.system.windows import devices
-    from pytest_defence.system.windows import streams as streams
-else:
-    from pytest_defence.system.posix import children as children
-    from pytest_defence.system.posix import streams as streams
-
-PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
-MAX_OUTPUT_BYTES = 128 * 2**20
 _POLL_SECONDS = 0.05
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
 _GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+# There Python would write to a pipe in the system's code page.
+_VARIABLES = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 
 
 class Completed(NamedTuple):
-    """What a command did. A negative ``code`` is the signal that killed it, or a crash."""
+    """What a command did. A negative ``code`` is the signal that killed it, or a crash.
+
+    Undecodable bytes survive as they do in file names, so that paths still compare equal.
+    """
 
     code: int
     stdout: str
@@ -53,12 +49,16 @@ class Completed(NamedTuple):
 
 
 def ending_of(status: int) -> str:
-    return children.fate(status) if status < 0 else f"exited {status}"
+    if status >= 0:
+        return f"exited {status}"
+    if sys.platform == "win32":
+        return f"crashed with status 0x{status + 2**32:X}"
+    return f"was killed by signal {-status}"
 
 
 def environment(extra: Mapping[str, str | None] | None = None) -> dict[str, str]:
     """The environment for a child: ours, with ``extra`` on top. ``None`` removes a variable."""
-    ours = dict.fromkeys(_GIT_HOOK_VARIABLES) | children.VARIABLES
+    ours = dict.fromkeys(_GIT_HOOK_VARIABLES) | _VARIABLES
     merged = {**os.environ, **ours, **(extra or {})}
     return {name: value for name, value in merged.items() if value is not None}
 
@@ -78,27 +78,6 @@ def python_call(module: str, call: str, project: str | os.PathLike[str]) -> list
     path = [each for each in sys.path if each and Path(abspath(each)) != Path(project)]
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.{call}"
     return [sys.executable, "-I", "-c", code, *path, str(Path(__file__).parents[2])]
-
-
-@contextlib.contextmanager
-def spawn(
-    argv: Sequence[str],
-    *,
-    cwd: str | os.PathLike[str],
-    env: Mapping[str, str] | None = None,
-    stdin: int | IO[bytes] = DEVNULL,
-    stderr: int | IO[bytes] = PIPE,
-) -> Iterator[subprocess.Popen[bytes]]:
-    """Start a command, and on leaving end it and all that it started."""
-    env = environment() if env is None else env
-    pipes = {"stdin": stdin, "stdout": PIPE, "stderr": stderr, "bufsize": 0}
-    with contextlib.ExitStack() as stack:
-        try:
-            child = stack.enter_context(children.contained(argv, cwd=cwd, env=env, **pipes))
-        except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise ToolFault(f"{name_of(argv[0])} could not be started: {cause}") from None
-        yield child
 
 
 class Cancellation(threading.Event):
@@ -142,36 +121,9 @@ def run(
     cancelled: threading.Event | None = None,
 ) -> Completed:
     """Run a command to its end. Raises ``ToolFault`` if it cannot start, hangs or floods."""
-    name, buffers = name_of(argv[0]), (bytearray(), bytearray())
-    deadline = Deadline(name, timeout, cancelled)
-    with contextlib.ExitStack() as stack:
-        if sys.platform == "win32" and env is not None:
-            argv, env = stack.enter_context(devices.stood_in_for(argv, env, stdin, buffers[0]))
-        source = stack.enter_context(_input(stdin))
-        child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
-        for stream, chunk in streams.output_of(child, deadline.slice):
-            buffers[stream].extend(chunk)
-            if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
-                raise ToolFault(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
-        while child.poll() is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(deadline.slice())
-    return Completed(children.exit_status(child.returncode), *map(_decode, buffers))
+    from pytest_defence.system.spawning import outcome
 
-
-@contextlib.contextmanager
-def _input(data: bytes | None) -> Iterator[int | IO[bytes]]:
-    if data is None:
-        yield DEVNULL
-        return
-    import tempfile
-
-    with tempfile.TemporaryFile() as file:
-        file.write(data)
-        file.seek(0)
-        yield file
-
-
-def _decode(output: bytearray) -> str:
-    """Undecodable bytes survive as they do in file names, so that paths still compare equal."""
-    return output.decode("utf-8", "surrogateescape")
+    deadline = Deadline(name_of(argv[0]), timeout, cancelled)
+    variables = environment() if env is None else env
+    code, output = outcome(argv, cwd, variables, stdin, deadline.slice)
+    return Completed(code, *(each.decode("utf-8", "surrogateescape") for each in output))

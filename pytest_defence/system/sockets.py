@@ -15,7 +15,7 @@ from pathlib import Path
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.directories import state_directory
 from pytest_defence.system.locks import locked
-from pytest_defence.system.process import children
+from pytest_defence.system.spawning import children
 
 SUPPORTED = sys.platform != "win32" and hasattr(socket, "AF_UNIX")
 _UNSUPPORTED = "there are no daemons on Windows, where a server lasts for one command"

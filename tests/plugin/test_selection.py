@@ -189,3 +189,11 @@ def test_the_rerun_of_many_failures_keeps_the_paths(box, monkeypatch):
     monkeypatch.chdir("docs")
     command = re.search(r"rerun: pytest (.*)", box.pytest("--defence-only", "..").output)[1]
     assert list(box.pytest(*shlex.split(command)).ids.values()) == ["failed"] * 11
+
+
+def test_a_module_among_the_tests_does_not_stand_in_for_one_of_ours(box):
+    shadows = {f"tests/{name}.py": "raise SystemExit(7)\n" for name in ("sqlite3", "queue")}
+    box.tool().write({**shadows, "tests/test_a.py": "def test_a(): pass\n", "a.txt": ""})
+    done = box.pytest("--defence")
+    assert (done.returncode, done.ids["test_a"]) == (0, "passed")
+    assert box.runs() == [["a.txt"]]

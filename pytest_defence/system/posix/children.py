@@ -15,7 +15,6 @@ from typing import Any
 
 assert sys.platform != "win32"
 
-VARIABLES: dict[str, str] = {}
 _GRACE_SECONDS = 2
 # Its input ends before the second line only if we were killed.
 _WATCHDOG = 'read -r target; read -r _ || { kill -9 $target; : > "$0"; }'
@@ -104,11 +103,6 @@ def detach(argv: Sequence[str], descriptor: int) -> None:
 def exit_status(code: int) -> int:
     """Negative if the process did not choose to end."""
     return code
-
-
-def fate(status: int) -> str:
-    """What became of a process with a negative status."""
-    return f"was killed by signal {-status}"
 
 
 def limit_memory(most_bytes: int) -> None:

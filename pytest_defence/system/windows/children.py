@@ -19,7 +19,6 @@ from pytest_defence.system.windows.command_line import command_line
 
 assert sys.platform == "win32"
 
-VARIABLES = {"PYTHONIOENCODING": "utf-8"}  # Python would write to a pipe in the system's code page.
 _GRACE_SECONDS = 2
 _FIRST_CRASH_STATUS = 0x80000000
 _LIMITS = win32job.JobObjectExtendedLimitInformation
@@ -68,11 +67,6 @@ def attended(
 def exit_status(code: int) -> int:
     """Negative if the process did not choose to end."""
     return code - 2**32 if code >= _FIRST_CRASH_STATUS else code
-
-
-def fate(status: int) -> str:
-    """What became of a process with a negative status."""
-    return f"crashed with status 0x{status + 2**32:X}"
 
 
 def limit_memory(most_bytes: int) -> None:
