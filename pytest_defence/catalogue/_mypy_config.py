@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
 import glob
 import os
 import re
@@ -86,7 +85,7 @@ def read_config(batch: Batch) -> MypyConfig:
     for path in filter(os.path.isfile, _candidates(batch)):
         try:
             config = _toml(path) if path.suffix == ".toml" else _ini(path)
-        except (ValueError, configparser.Error) as error:
+        except ValueError as error:
             raise ToolFault(f"mypy cannot use {path}: {error}") from None
         if config:
             return config
@@ -119,8 +118,13 @@ def _toml(path: Path) -> MypyConfig | None:
 
 
 def _ini(path: Path) -> MypyConfig | None:
+    import configparser
+
     parser = configparser.RawConfigParser()
-    parser.read(path, "utf-8")
+    try:
+        parser.read(path, "utf-8")
+    except configparser.Error as error:
+        raise ValueError(error) from None
     if "mypy" not in parser and path.name == "setup.cfg":
         return None
     overrides = {

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import re
 
-# A script without spaces counts a word for each character.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\d_]{2,}")
+_WORD = r"[^\W\d_]{2,}"
+# A script without spaces counts a word for each character. This one is slow to compile.
+_ANY_WORD = rf"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|{_WORD}"
 _FEWEST = {"hazard": 3, "scope": 2}
 _FILLER = """
     about after again all already also always an and any anyway anything are aren as at be because
@@ -52,5 +53,5 @@ def objection(hazard: str, scope: str) -> tuple[str, str] | None:
 
 def specific_words(text: str) -> set[str]:
     """Those that are not filler."""
-    words = set(_WORD.findall(text.casefold())) - _GENERIC
+    words = set(re.findall(_WORD if text.isascii() else _ANY_WORD, text.casefold())) - _GENERIC
     return {word for word in words if len(word) == 1 or len(set(word)) > 1}

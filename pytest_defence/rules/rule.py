@@ -6,11 +6,8 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-
-import yaml
 
 from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.config.table import TYPE_KEYS, Table, read_text
@@ -27,7 +24,6 @@ _KEYS = ("id", "summary", "match", "exclude", "language", *TYPE_KEYS, *_KINDS)
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}")
 _FENCE = re.compile(r"(?P<indent> {0,3})(?P<mark>`{3,}(?!.*`)|~{3,})\s*(?P<language>\S*)")
 _HEADING = re.compile(r"(?P<level>#{1,6})\s+(?P<word>\w*)")
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Structure(NamedTuple):
@@ -55,8 +51,7 @@ class Example(NamedTuple):
     code: str
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     id: str
     summary: str
     file: str
@@ -154,8 +149,10 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
 
 
 def _front_matter(path: Path, text: str) -> Table:
+    import yaml  # A helper process is given rules that are parsed already.
+
     try:
-        data = yaml.load(text, _LOADER)
+        data = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(
             f"{path}: the front matter is not valid YAML: {tidy(str(error))}. "
