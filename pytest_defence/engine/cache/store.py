@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import itertools
 import json
 import math
 import os
@@ -92,26 +91,24 @@ class Store:
         self, fresh: Mapping[Shelf, Mapping[str, str]]
     ) -> Iterator[tuple[bytes, float, int, bytes]]:
         now = time.time()
-        bundles = list(self._new_bundles(fresh))
-        spared = {shelf: whole for _, shelf, whole, _ in bundles if shelf.is_cheap}
-        entries = (
-            (shelf.row(name), shelf, each[name])
-            for shelf, each in fresh.items()
-            for name in each.keys() - spared.get(shelf, ())
-        )
-        for row, shelf, text in itertools.chain(entries, ((r, s, t) for r, s, _, t in bundles)):
+        for row, shelf, text in self._new_entries(fresh):
             if len(data := text.encode()) <= _MAX_ENTRY_BYTES:
                 yield row, now, zlib.crc32(data, zlib.crc32(shelf.key + row)), data
 
-    def _new_bundles(
+    def _new_entries(
         self, fresh: Mapping[Shelf, Mapping[str, str]]
-    ) -> Iterator[tuple[bytes, Shelf, Collection[str], str]]:
+    ) -> Iterator[tuple[bytes, Shelf, str]]:
+        bundled: dict[Shelf, Collection[str]] = {}
         for row, shelf, names, found, held in self._bundles:
             found.update(fresh.get(shelf, {}))
             whole = {name: found[name] for name in names if name in found}
             if len(whole) - held > _MOST_LEFT_OUT_OF_A_BUNDLE:
-                text = json.dumps(whole)
-                yield row, shelf, whole if len(text) <= _MAX_ENTRY_BYTES else (), text
+                yield row, shelf, (text := json.dumps(whole))
+                if shelf.is_cheap and len(text) <= _MAX_ENTRY_BYTES:
+                    bundled[shelf] = whole
+        for shelf, entries in fresh.items():
+            for name in entries.keys() - bundled.get(shelf, ()):
+                yield shelf.row(name), shelf, entries[name]
 
     def _rows(self, shelf: Shelf, names: Collection[str]) -> dict[str, str]:
         if not (names and os.path.isfile(self._path)):
