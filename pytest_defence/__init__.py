@@ -7,8 +7,8 @@ pytest imports this package in every run, including those that never ask for a s
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # Not typing's, which the command loads once it has calmed the collector.
 if TYPE_CHECKING:
     from pytest_defence.adapters.base import Adapter, Batch
     from pytest_defence.edits.api import apply_edits, guard_command

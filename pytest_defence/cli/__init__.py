@@ -14,16 +14,15 @@ import gc
 import io
 import os
 import sys
-import threading
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
-from typing import TYPE_CHECKING
 
 from pytest_defence import __version__
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.system import OUTPUT_ENCODING
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
@@ -60,6 +59,8 @@ _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, 
 def script() -> int:
     """The installed command. To take the interpreter apart would add a twentieth to a short run."""
     status = main()
+    import threading
+
     if threading.active_count() > 1:  # Python waits for those.
         return status
     atexit._run_exitfuncs()
