@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,18 +78,20 @@ def _sync(validators: Mapping[str, Validator], board: Board) -> Iterator[_Outcom
             yield _Outcome("failed", name, str(absence))
     cancelled = Cancellation()
     done = board.tasks("installing", (name for names in users.values() for name in names))
+
+    def install(wanted: PackageSet) -> _Outcome:
+        subject = f"{', '.join(users[wanted])}: {wanted}"
+        try:
+            return _Outcome("installed" if sync(wanted, cancelled) else "present", subject)
+        except _FAILURES as error:
+            failed.update(users[wanted])
+            return _Outcome("failed", subject, str(error))
+        finally:
+            done.update(users[wanted])
+
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         try:
-            jobs = {pool.submit(sync, each, cancelled): each for each in users}
-            for job in as_completed(jobs):
-                subject = f"{', '.join(users[jobs[job]])}: {jobs[job]}"
-                try:
-                    outcome = _Outcome("installed" if job.result() else "present", subject)
-                except _FAILURES as error:
-                    failed.update(users[jobs[job]])
-                    outcome = _Outcome("failed", subject, str(error))
-                done.update(users[jobs[job]])
-                yield outcome
+            yield from pool.map(install, users)  # In the config's order, whichever ends first.
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)

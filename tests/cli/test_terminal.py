@@ -91,19 +91,20 @@ def test_fix_shows_its_stages(box, go):
         assert terminal.finish().text.startswith("fixed by t, 1 file")
 
 
-def test_sync_shows_what_it_waits_for_below_what_is_done(box, go):
+def test_sync_shows_what_it_waits_for_and_reports_in_the_order_of_the_config(box, go):
     npm = box.outside / "npm"
     waits = f"while [ ! -e {go} ]; do sleep 0.05; done"
     npm.write_text(f'#!/bin/sh\ncase "$*" in *slow*) {waits};; esac\n')
     npm.chmod(0o755)
     table = "[validators.{0}]\ncmd = 'x {{files}}'\nmatch = '*'\npackages = ['npm:{0}']\n"
-    box.config(table.format("quick") + table.format("slow"))
+    box.config("".join(map(table.format, ["quick", "slow", "swift"])))
     with Terminal(DEFENCE, "sync", env={"PATH": f"{box.outside}:/usr/bin:/bin"}) as terminal:
-        terminal.wait_for("installed quick", "installing", "✓ quick", " slow")
+        terminal.wait_for("installed quick", "installing", "✓ quick", " slow", "✓ swift")
         go.touch()
         assert terminal.finish().text.split("\n") == [
             "installed quick: npm:quick",
             "installed slow: npm:slow",
+            "installed swift: npm:swift",
             "next: defence check",
         ]
 
