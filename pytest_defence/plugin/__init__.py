@@ -7,12 +7,14 @@ them and the ``summary`` closes. Under xdist the ``controller`` has each ``worke
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_defence import _LoadedOnce
 from pytest_defence.options import SWEEP_OPTIONS
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ _STARTERS = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    if sys.meta_path[0] is not _LoadedOnce:  # A run within a run has put pytest's own hook first.
+        sys.meta_path.insert(0, _LoadedOnce)
     if config := pluginmanager.get_plugin("pytestconfig"):
         config.stash[_PARSER] = parser
     group = parser.getgroup("defence", "check files with validators (pytest-defence)")

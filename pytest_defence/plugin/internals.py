@@ -20,6 +20,7 @@ from typing import Any, Literal, NamedTuple
 
 import pytest
 
+from pytest_defence import _LoadedOnce
 from pytest_defence.text import tidy
 
 _PHASES = ("protocol", "setup", "call", "teardown", "makereport")
@@ -34,7 +35,9 @@ _JUNIT_TAG = "defence-nodeid"
 
 class _PlainImports:
     def find_spec(self, name: str, path: Any, target: object = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if name.startswith("pytest_defence.") else None
+        if not name.startswith("pytest_defence."):
+            return None
+        return _LoadedOnce.find_spec(name, path, target) or PathFinder.find_spec(name, path)
 
 
 def import_from_bytecode(config: pytest.Config) -> None:
