@@ -22,57 +22,6 @@ _FILES = {
     if name.endswith((".py", ".toml")) and not name.startswith("_")
 }
 BUNDLED = tuple(_FILES)
-RESERVED = frozenset(
-    [
-        "actionlint",
-        "ast-grep",
-        "bash-check",
-        "cargo-check",
-        "changelog-fragment",
-        "eslint",
-        "git-status",
-        "gitleaks",
-        "go-vet",
-        "gofmt-check",
-        "hadolint",
-        "html-check",
-        "inilint",
-        "jit-index",
-        "jsonlint",
-        "lsp-diag",
-        "markdownlint",
-        "mypy",
-        "node-check",
-        "phplint",
-        "phpmd",
-        "phpmd-mcp",
-        "phpstan",
-        "phpstan-mcp",
-        "phpunit",
-        "phpunit-mcp",
-        "prettier-check",
-        "psr",
-        "py-compile",
-        "py-syntax",
-        "pyright",
-        "rector",
-        "rector-mcp",
-        "ruby-check",
-        "ruff",
-        "ruff-format",
-        "shellcheck",
-        "stylelint",
-        "terraform-check",
-        "tomllint",
-        "tsc-check",
-        "validate-code",
-        "xml-check",
-        "xmllint",
-        "yaml-check",
-        "yamllint",
-    ]
-)
-"""No plugin has ever been able to take these names. One that has any other keeps it."""
 # These count from any validator, since a command may run the same tools.
 _PARSE_ERRORS = (
     re.escape(SYNTAX),

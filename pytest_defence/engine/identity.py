@@ -7,15 +7,15 @@ import json
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from pytest_defence.model import Diagnostic
 from pytest_defence.text import split_lines
 
 INLINE = "defence.inline-suppression"
 USUAL_LENGTH = 16
+_EXTENDED_LENGTH = 20
 _LONG_LINE = 1000
 # "from line 12", "lines 3-7", "column 4", "a.py:12:4"
 _POSITION = re.compile(
@@ -27,56 +27,52 @@ _LEAST_ALIKE = 0.6
 _MOST_TRIED = 20
 
 
-def identities(
-    diagnostics: Sequence[Diagnostic], source_text: str, *, first_recipe: bool = False
-) -> list[str]:
-    """A distinct identity for each diagnostic of one file, in their order.
+def identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]:
+    """Return a distinct identity for each diagnostic of one file, in their order.
 
     It is a one-way digest of the identifier, the message without the positions that it quotes,
-    and the words of the line. Exact copies are numbered from the top, so one more is a new one.
-    Baselines store these, so each recipe must stay available.
+    and the words of the line. Baselines store these, so a change here needs a step in
+    ``record/migration.py``.
 
     A long line is digested once for all its findings, and a suppression with all of its lines.
-    Those identities are longer than ``USUAL_LENGTH``. The ``first_recipe``, which fingerprints and
-    earlier baselines have, does neither.
+    Those identities are longer than ``USUAL_LENGTH``.
     """
     lines = split_lines(source_text)
-    spelling = lru_cache(maxsize=1)(_Spelling)
 
     @cache
-    def digested(first: int, last: int) -> bytes:
-        words = _words_in("\n".join(lines[first - 1 : last]))
+    def digest_of_lines(first: int, last: int) -> bytes:
+        words = words_in("\n".join(lines[first - 1 : last]))
         return hashlib.sha256(json.dumps(words).encode()).digest()
 
+    def source_of(diagnostic: Diagnostic) -> tuple[bytes, int]:
+        first = last = diagnostic.line or 0
+        if diagnostic.code == INLINE:
+            last = max(first, diagnostic.end_line or 0)
+        if last > first or len(line_of(diagnostic, lines)) > _LONG_LINE:
+            return digest_of_lines(first, last), _EXTENDED_LENGTH
+        return json.dumps(_words(diagnostic, lines)).encode(), USUAL_LENGTH
+
+    return numbered_digests(diagnostics, source_of)
+
+
+def numbered_digests(
+    diagnostics: Sequence[Diagnostic], source_of: Callable[[Diagnostic], tuple[bytes, int]]
+) -> list[str]:
+    """Digest each diagnostic with the source, and to the length, that ``source_of`` gives.
+
+    Exact copies are numbered from the top, so one more copy is a new finding.
+    """
     copies: Counter[bytes] = Counter()
     found = {}
-    for index, said in sorted(enumerate(diagnostics), key=lambda each: _place(each[1])):
-        line, first = _line(said, lines), said.line or 0
-        last = max(first, said.end_line or 0) if said.code == INLINE else first
-        is_long = (len(line) > _LONG_LINE or last > first) and not first_recipe
-        essence = hashlib.sha256(f"{json.dumps(_gist(said))[:-1]}, ".encode())
-        for part in [digested(first, last)] if is_long else (b"[", spelling(line).of(said), b"]"):
-            essence.update(part)
-        essence.update(b"]")
-        copies[same := essence.digest()] += 1
-        essence.update(b"%d" % copies[same])
-        found[index] = essence.hexdigest()[: USUAL_LENGTH + 4 * is_long]
+    for index, diagnostic in sorted(enumerate(diagnostics), key=lambda item: _place(item[1])):
+        source, length = source_of(diagnostic)
+        code, message = map(json.dumps, _gist(diagnostic))
+        hasher = hashlib.sha256(b"[%b, %b, %b]" % (code.encode(), message.encode(), source))
+        digest = hasher.digest()
+        copies[digest] += 1
+        hasher.update(b"%d" % copies[digest])
+        found[index] = hasher.hexdigest()[:length]
     return [found[index] for index in range(len(diagnostics))]
-
-
-class _Spelling:
-    """A line's ``_words`` as the items of a JSON list. It is read once for all its findings."""
-
-    def __init__(self, line: str) -> None:
-        self._cuts = [each.start() for each in _COMMENT.finditer(line)]
-        parts = (_words_in(line[a:b]) for a, b in pairwise([0, *self._cuts, len(line)]))
-        spelled = [f", {json.dumps(words)[1:-1]}" if words else "" for words in parts]
-        self._ends = list(accumulate(map(len, spelled)))
-        self._whole = memoryview("".join(spelled).encode())
-
-    def of(self, said: Diagnostic) -> memoryview:
-        cut = bisect_left(self._cuts, _past(said)) if said.col else -1
-        return self._whole[len(", ") : self._ends[cut]]
 
 
 def new_findings(
@@ -126,22 +122,27 @@ def _gist(said: Diagnostic) -> tuple[str | None, str]:
 
 def _words(said: Diagnostic, lines: Sequence[str]) -> list[str]:
     """Its line, whatever the spacing and the kind of quotes, less a comment that follows it."""
-    line = _line(said, lines)
-    comment = _COMMENT.search(line, _past(said)) if said.col else None
-    return _words_in(line[: comment.start()] if comment else line)
+    line = line_of(said, lines)
+    return words_in(line[: end_of_code(said, line)])
 
 
-def _line(said: Diagnostic, lines: Sequence[str]) -> str:
-    return lines[said.line - 1] if said.line and said.line <= len(lines) else ""
+def line_of(diagnostic: Diagnostic, lines: Sequence[str]) -> str:
+    number = diagnostic.line
+    return lines[number - 1] if number and number <= len(lines) else ""
 
 
-def _past(said: Diagnostic) -> int:
-    """The offset in its line from which a comment follows it."""
-    end = said.end_col - 1 if said.end_col and said.end_line == said.line else 0
-    return max(said.col or 0, end)
+def end_of_code(diagnostic: Diagnostic, line: str) -> int:
+    """Return the offset of the comment that follows a finding on its line, or the line's length."""
+    if not diagnostic.col:
+        return len(line)
+    start = diagnostic.col
+    if diagnostic.end_col and diagnostic.end_line == diagnostic.line:
+        start = max(start, diagnostic.end_col - 1)
+    comment = _COMMENT.search(line, start)
+    return comment.start() if comment else len(line)
 
 
-def _words_in(line: str) -> list[str]:
+def words_in(line: str) -> list[str]:
     return re.findall(r"\w+|\S", line.replace("'", '"'))
 
 

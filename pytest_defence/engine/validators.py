@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch, ReadOnlyTool
 from pytest_defence.adapters.toolbox import TOOL_DIRECTORIES
-from pytest_defence.catalogue import BUNDLED, RESERVED, bundled
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.catalogue.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Role, Settings
 from pytest_defence.config.table import Table, read_text
@@ -228,11 +228,11 @@ def find_adapters(
             from pytest_defence.adapters.recipe import Recipe
 
             adapters[name] = Recipe(path, read_text(path, source))
-    others = set(names) - adapters.keys() - RESERVED
+    others = set(names) - adapters.keys() - set(PARSERS)
     if plugins or others - set(BUNDLED) or (others and _any_plugin_is_installed()):
         from pytest_defence.adapters.plugins import offered_adapters
 
-        adapters = offered_adapters(tree, plugins, taken=RESERVED) | adapters
+        adapters = offered_adapters(tree, plugins, taken=PARSERS) | adapters
     return {n: bundled(n) for n in names if n in BUNDLED and n not in adapters} | adapters
 
 

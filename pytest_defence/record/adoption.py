@@ -62,7 +62,7 @@ def _adopt(
 def prune(root: Path, acceptance: Acceptance) -> int:
     """Drop the entries that the run has shown to be stale, and return how many.
 
-    Those of a renamed file take its new name.
+    The rest are rewritten as they would be adopted today, so they follow a renamed file.
     """
     dropped = 0
     with locked(root):
@@ -70,7 +70,7 @@ def prune(root: Path, acceptance: Acceptance) -> int:
             saved = read_entries(root / baseline.file, Disk(root))  # Another may have pruned it.
             kept = saved.difference(acceptance.stale_entries(baseline))
             dropped += len(saved) - len(kept)
-            if (current := set(map(acceptance.matching.renamed, kept))) != saved:
+            if (current := set(map(acceptance.matching.current, kept))) != saved:
                 write_file(root / baseline.file, render(current))
     return dropped
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
-from pytest_defence.engine.identity import INLINE, USUAL_LENGTH, identities
+from pytest_defence.engine.identity import USUAL_LENGTH, identities
 from pytest_defence.engine.moves import reworded
 from pytest_defence.model import Diagnostic, Pair
 from pytest_defence.record.baseline import Entry
 from pytest_defence.record.history import History
+from pytest_defence.record.migration import older_identities
 from pytest_defence.tree import Tree
 
 _Found: TypeAlias = list[Entry | None]
@@ -59,14 +60,9 @@ class Matching:
         """As ``name_met``, asking git about a file that the run has not met."""
         return self._new_names.get(entry.path) or self.name_met(entry)
 
-    def renamed(self, entry: Entry) -> Entry:
-        """The entry under its file's name of today, which its message may quote.
-
-        A suppression that is known by its first line comes to be known by them all.
-        """
-        if (path := self.name_now(entry)) == entry.path and entry.id != INLINE:
-            return entry
-        return self._restated.get(entry, entry)._replace(path=path)
+    def current(self, entry: Entry) -> Entry:
+        """Return the entry as it would be adopted today, under its file's current name."""
+        return self._restated.get(entry, entry)._replace(path=self.name_now(entry))
 
     def may_be_elsewhere(self, entry: Entry, unsure: Collection[Pair]) -> bool:
         """Whether its file may be one whose findings are not known, such as those ``unsure``."""
@@ -143,23 +139,28 @@ class Matching:
     def _other_spellings(
         self, pair: Pair, family: str, said: Sequence[Diagnostic], old: str, left: set[Entry]
     ) -> Iterator[list[Entry]]:
-        """As an earlier release adopted them, and with messages that name the file as it was."""
+        """As an older baseline holds them, and with messages that name the file as it was."""
         if any(len(each.identity) == USUAL_LENGTH for each in left):
-            yield self._entries(pair, family, said, old, first_recipe=True)
+            yield self._entries(pair, family, said, old, older_identities)
         if old != pair.path:
             for messages in zip_longest(*(reworded(each.msg, pair.path, old) for each in said)):
                 then = [replace(d, msg=m or d.msg) for d, m in zip(said, messages, strict=True)]
                 yield self._entries(pair, family, then, old)
 
     def _entries(
-        self, pair: Pair, family: str, said: Sequence[Diagnostic], path: str, **recipe: bool
+        self,
+        pair: Pair,
+        family: str,
+        said: Sequence[Diagnostic],
+        path: str,
+        identify: Callable[[Sequence[Diagnostic], str], list[str]] = identities,
     ) -> list[Entry]:
         """``resolve`` may have had another file checked, and the lines are then that file's."""
         about: dict[str | None, list[Diagnostic]] = defaultdict(list)
         for each in said:
             about[each.file].append(each)
         found = {
-            file: iter(identities(some, self._tree.text_if_any(file or pair.path), **recipe))
+            file: iter(identify(some, self._tree.text_if_any(file or pair.path)))
             for file, some in about.items()
         }
         return [Entry(path, family, d.code or pair.validator, next(found[d.file])) for d in said]

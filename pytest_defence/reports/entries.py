@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -42,13 +41,10 @@ def entries(run: Run) -> Iterator[Entry]:
         if not (listed := [*live, *result.accepted[:MAX_LISTED]]):
             continue
         source = run.plan.tree.text_if_any(result.resolved_to or pair.path)
-        seen: Counter[str] = Counter()
-        for index, identity in enumerate(identities(listed, source, first_recipe=True)):
-            seen[identity] += 1
+        for index, identity in enumerate(identities(listed, source)):
             accepted = index >= len(live)
             fails = isinstance(verdict, Finding) and not accepted
-            mark = fingerprint(*pair, identity, seen[identity])
-            yield Entry(pair, listed[index], mark, fails, accepted)
+            yield Entry(pair, listed[index], fingerprint(*pair, identity), fails, accepted)
 
 
 def gap_entry(gap: Gap, identifier: str) -> Entry:

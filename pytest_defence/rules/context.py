@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from pytest_defence.adapters.parser import CLEAN, problem
 from pytest_defence.config.settings import RECORD_FILE, REGION_START, Config
 from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Patch, Verdict
+from pytest_defence.model import Diagnostic, Finding, Fix, Patch, Verdict
 from pytest_defence.system.files import read_if_present, write_file
 from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
@@ -31,9 +30,7 @@ _PREAMBLE = f"""\
 
 Run `defence check` before you finish, and fix what it finds. Only an entry in
 `{RECORD_FILE}` can accept a finding, and adding one is the owner's
-decision. """
-_EXPLAIN = "`defence explain ID` shows the documentation that is installed."
-_EXPLAIN_AS_RELEASED = "`defence explain ID` documents any identifier, offline."
+decision. `defence explain ID` shows the documentation that is installed."""
 _REFRESH = Fix("run defence context")
 
 
@@ -47,7 +44,7 @@ def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
     }
     lines |= {rule.id: rule.summary for rule in rules if "rules" in running}
     items = "".join(f"- {line} (`defence explain {name}`)\n" for name, line in lines.items())
-    return f"{REGION_START}\n{_PREAMBLE}{_EXPLAIN}\n\n{items}\n{REGION_END}"
+    return f"{REGION_START}\n{_PREAMBLE}\n\n{items}\n{REGION_END}"
 
 
 def write_context(
@@ -103,14 +100,10 @@ class ContextCheck(BuiltIn):
             start, end = _span(data) or (0, 0)
         except ValueError as error:
             return problem(str(error), None, code=STALE)
-        written = _words(data[start:end])
-        if written == _words(self._expected):
+        if _words(data[start:end]) == _words(self._expected):
             return CLEAN
         why = "the generated instructions are out of date. Run: defence context"
         said = Diagnostic(why, data.count(b"\n", 0, start) + 1, code=STALE, fix=_REFRESH)
-        as_released = self._expected.replace(_EXPLAIN.encode(), _EXPLAIN_AS_RELEASED.encode())
-        if written == _words(as_released):  # An upgrade alone fails no project.
-            return Clean((replace(said, severity="warning"),))
         return Finding((said,))
 
 

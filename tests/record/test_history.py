@@ -1,20 +1,17 @@
 """Baselines through renames, sparse checkouts, syntax errors and concurrent writers."""
 
-import hashlib
 import json
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pytest_defence.engine import identity
 from pytest_defence.model import Diagnostic
 from pytest_defence.system.locks import locked
 from tests.rules.support import ADOPT, exception, failures, places, rule
-from tests.support import DEFENCE, need
+from tests.support import DEFENCE
 
 RECORD = "defence-record.toml::record"
 CART = "import shop\n\ntotal = float(1)\ntax = float(2)\n"
@@ -158,58 +155,16 @@ def test_an_adoption_waits_for_one_that_is_writing(box):
 
 
 def test_a_long_line_is_read_once_for_all_its_findings(monkeypatch):
-    read, words_in = [], identity._words_in
-    monkeypatch.setattr(identity, "_words_in", lambda line: read.append(line) or words_in(line))
+    read, words_in = [], identity.words_in
+    monkeypatch.setattr(identity, "words_in", lambda line: read.append(line) or words_in(line))
     line = "f(x) // " * 5000
     said = [Diagnostic(f"name {n}", 1, 8 * n + 1, "T1") for n in range(5000)]
     assert (len(set(identity.identities(said, line))), read) == (5000, [line])
 
 
-@given(st.text(max_size=1000), st.text(), st.integers(0, 9))
-def test_a_line_of_ordinary_length_has_the_identity_that_it_always_had(line, message, col):
-    said = [Diagnostic(message, 1, col, "T1")] * 2
-    assert identity.identities(said, line) == identity.identities(said, line, first_recipe=True)
-
-
-def test_a_released_baseline_of_a_long_line_still_applies(box):
-    need("ruff")
-    entry = {"path": "a.py", "validator": "ruff", "id": "F821", "identity": "20026e44f84acc9d"}
-    box.config("[validators.ruff]\nargs = '--select F'").write({"a.py": f"a = [{'1, ' * 400}b]\n"})
-    box.defence(*ADOPT)
-    assert box.check().code == 0
-    box.write({"defence-baseline.jsonl": f'{{"version": 1}}\n{json.dumps(entry)}\n'})
-    assert box.check().code == 0
-
-
 def test_an_edit_may_repair_a_file_with_an_adopted_syntax_error_in_steps(box):
     box.write({"a.json": '{\n"a": ,\n"b": ]\n}'}).defence(*ADOPT)
     assert box.defence("apply", "edit", "a.json", '"a": ,', '"a": 1,').returncode == 0
-
-
-@given(st.text("a #/'\té", max_size=30), st.integers(0, 30), st.integers(0, 30), st.booleans())
-def test_the_first_recipe_is_a_digest_of_the_words_before_a_comment(line, col, end, is_long):
-    line += " x" * 600 * is_long
-    said = Diagnostic("bad", 1, col, "T1", end_line=1, end_col=end)
-    essence = json.dumps(["T1", "bad", identity._words(said, [line])])
-    expected = hashlib.sha256(f"{essence}1".encode()).hexdigest()[:16]
-    assert identity.identities([said], line, first_recipe=True) == [expected]
-
-
-def test_the_first_recipe_reads_a_long_line_once(monkeypatch):
-    read, words_in = [], identity._words_in
-    monkeypatch.setattr(identity, "_words_in", lambda line: read.append(line) or words_in(line))
-    line = "f(x) // " * 500
-    said = [Diagnostic(f"name {n}", 1, 8 * n + 1, "T1") for n in range(500)]
-    assert len(set(identity.identities(said, line, first_recipe=True))) == 500
-    assert "".join(read) == line
-
-
-def test_a_long_line_keeps_its_released_fingerprint(box):
-    need("ruff")
-    box.config("[validators.ruff]\nargs = '--select F'").write({"a.py": f"a = [{'1, ' * 400}b]\n"})
-    (run,) = json.loads(box.defence("check", "--format", "sarif").stdout)["runs"]
-    released = hashlib.sha256(b'["a.py", "ruff", "20026e44f84acc9d", 1]').hexdigest()
-    assert [each["partialFingerprints"] for each in run["results"]] == [{"defence/v1": released}]
 
 
 @pytest.mark.parametrize(("count", "code"), [(1, 1), (2, 1), (3, 0)])
