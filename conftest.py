@@ -1,11 +1,13 @@
 import compileall
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import pytest_defence
+from tests import support
 from tests.support import WINDOWS, Sandbox
 
 pytest_plugins = ["pytester"]
@@ -18,6 +20,14 @@ if os.environ.get("DEFENCE_OLDEST_TOOLS"):
 # pytester gives each test a new home, where rustup would find no toolchain.
 os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 
+# A shell starts a background job with these ignored, and every child of ours would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for name in () if WINDOWS else ("SIGQUIT", "SIGHUP"):
+    if signal.getsignal(signal.Signals[name]) == signal.SIG_IGN:
+        signal.signal(signal.Signals[name], lambda *_: None)
+
+SLOW_MARKERS = {"catalogue", "agents", "browser", "kills"}
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
 
@@ -26,6 +36,11 @@ def pytest_sessionstart(session):
     """Tests start the product hundreds of times, so it needs bytecode wherever they run."""
     if not hasattr(session.config, "workerinput"):
         compileall.compile_dir(Path(pytest_defence.__file__).parent, quiet=1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    support.is_everyday_test = SLOW_MARKERS.isdisjoint(mark.name for mark in item.iter_markers())
 
 
 @pytest.fixture(autouse=True)

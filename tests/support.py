@@ -13,12 +13,18 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests import forks
+
 WINDOWS = sys.platform == "win32"
 posix_only = pytest.mark.skipif(WINDOWS, reason="Windows cannot do this")
 DEFENCE = str(Path(sys.executable).with_name("defence" + ".exe" * WINDOWS))
 # Root reads and writes anything, unless it gives up the capabilities that let it.
 _DROP = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
 UNPRIVILEGED = _DROP if not WINDOWS and os.geteuid() == 0 else []
+
+EVERYDAY_TOOLS = {"bash", "git", "mypy", "ruff", "setpriv", "setsid", "sh", "taskset", "uv"}
+is_everyday_test = False
+"""Whether ``scripts/test`` runs the current test without ``--all``. The root conftest sets it."""
 
 # The start of every scripted tool: it logs its files, and `reply` prints a payload.
 _PRELUDE = """\
@@ -112,13 +118,7 @@ class Sandbox:
         return self
 
     def defence(self, *args, cwd=".", stdin=""):
-        done = subprocess.run(
-            [DEFENCE, *map(str, args)],
-            cwd=self.root / cwd,
-            input=stdin.encode(),
-            capture_output=True,
-            timeout=120,
-        )
+        done = forks.run([DEFENCE, *map(str, args)], cwd=self.root / cwd, input=stdin.encode())
         done.stdout, done.stderr = _text(done.stdout), _text(done.stderr)
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -128,15 +128,15 @@ class Sandbox:
         assert done.returncode in (0, 1), done.stderr
         return Checked(done.returncode, json.loads(done.stdout))
 
-    def pytest(self, *args):
+    def pytest(self, *args, launch=False):
         """Run pytest in a process of its own. The result has each node id's outcome in ``ids``."""
-        junit, env = self.outside / "junit.xml", {"PYTHONIOENCODING": "utf-8", **os.environ}
+        junit = self.outside / "junit.xml"
+        env = {"PYTHONIOENCODING": "utf-8", **os.environ} if WINDOWS else None
         junit.unlink(missing_ok=True)
         plugins = ["-p", "xdist"] if "-n" in args or "--tx" in args else []
         command = [sys.executable, "-m", "pytest", *plugins, f"--junitxml={junit}", *map(str, args)]
-        done = subprocess.run(
-            command, env=env, capture_output=True, encoding="utf-8", errors="replace", timeout=120
-        )
+        done = forks.run(command, env=env, launch=launch)
+        done.stdout, done.stderr = _text(done.stdout, "replace"), _text(done.stderr, "replace")
         done.output = done.stdout + done.stderr
         assert "INTERNALERROR" not in done.output, done.output
         done.cases = list(ElementTree.parse(junit).iter("testcase")) if junit.exists() else []
@@ -144,8 +144,8 @@ class Sandbox:
         return done
 
 
-def _text(output):
-    return output.decode().replace(os.linesep, "\n")
+def _text(output, errors="strict"):
+    return output.decode(errors=errors).replace(os.linesep, "\n")
 
 
 def _outcome(case):
@@ -168,6 +168,8 @@ def rechecked(box, changes=()):
 
 def need(*tools):
     """Skip the test if a real tool is missing, or fail it where the tools are required."""
+    if is_everyday_test and (others := set(tools) - EVERYDAY_TOOLS):
+        pytest.fail(f"[dev] does not install {min(others)}. Mark this test `catalogue`.")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     if missing := [tool for tool in tools if not shutil.which(tool, path=path)]:
         stop = pytest.fail if os.environ.get("DEFENCE_REQUIRE_TOOLS") else pytest.skip

@@ -99,6 +99,7 @@ def test_node_ids_have_slashes_and_can_be_run_again(box, workers):
     assert "pkg/Good.py::ruff" not in again.ids
 
 
+@pytest.mark.catalogue
 def test_other_tools_tell_a_bad_file_from_a_good_one(box):
     bad = dict.fromkeys(("bandit", "black", "codespell", "flake8", "mypy"), "py") | {
         "yamllint": "yml"
@@ -202,6 +203,7 @@ def test_a_name_stays_one_argument_through_a_launcher(box):
     assert_each_is_one_argument(launched(box), ODD_NAMES)
 
 
+@pytest.mark.catalogue
 def test_a_name_stays_one_argument_through_a_shim_of_npm_s(box):
     need("npm")
     manifest = {"name": "lint", "version": "1.0.0", "bin": "lint.js"}

@@ -101,7 +101,7 @@ class AdapterContract(Declarations):
         test = request.function
         if vars(AdapterContract).get(test.__name__) in (None, getattr(test, "__func__", test)):
             indices = request.node.callspec.indices if hasattr(request.node, "callspec") else {}
-            theirs = {key: n for key, n in indices.items() if key not in ("position", "stem")}
+            theirs = {key: n for key, n in indices.items() if key != "position"}
             shelves = request.node.parent.stash.setdefault(_KNOWN, {})
             self._known = shelves.setdefault(repr(theirs), {})
 
@@ -290,12 +290,12 @@ class AdapterContract(Declarations):
         for first_is_bad in (True, False):
             trials.judge(trials.twins(first_is_bad), told_apart, like=first_is_bad, canaries=False)
 
-    @pytest.mark.parametrize("stem", ODD_STEMS.values(), ids=list(ODD_STEMS))
-    def test_odd_name_works(self, run_adapter: AdapterRunner, stem: str) -> None:
+    def test_odd_name_works(self, run_adapter: AdapterRunner) -> None:
         mend = "Pass each name as one argument, spelled by batch.arg, and never through a shell."
         trials = self._trials(run_adapter)
         for is_bad in (True, False):
-            trials.judge({self.name_for(stem): is_bad}, _sorted(mend), like=is_bad)
+            roles = {self.name_for(stem): is_bad for stem in ODD_STEMS}
+            trials.judge(roles, _sorted(mend), like=is_bad)
 
     @_with_batches
     def test_broken_file_hides_no_other(self, run_adapter: AdapterRunner) -> None:

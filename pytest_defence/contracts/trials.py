@@ -25,7 +25,7 @@ from pytest_defence.errors import NotInstalled
 from pytest_defence.payload import Payload, read_reply
 
 REQUIRE_VARIABLE = "DEFENCE_REQUIRE_TOOLS"
-ODD_STEMS = {"dash": "-x", "at": "@x", "brackets": "[id]", "space": "a b", "accent": "é"}
+ODD_STEMS = ("-x", "@x", "[id]", "a b", "é")
 LONG = 24
 """More files, or findings, than a tool that cuts its work short is likely to allow."""
 Roles: TypeAlias = Mapping[str, bool]
@@ -244,7 +244,7 @@ class Trials:
 
     def _shared(self, mostly_bad: bool) -> Roles:
         *most, (last, other) = self.long(mostly_bad).items()
-        odd = {self._contract.name_for(stem): mostly_bad for stem in ODD_STEMS.values()}
+        odd = {self._contract.name_for(stem): mostly_bad for stem in ODD_STEMS}
         # A program may refuse two modules of one name.
         twins = {} if self.validator.program_scoped else self.twins(mostly_bad)
         return {**dict(most), **odd, **twins, last: other}

@@ -1,7 +1,11 @@
 """actionlint, on the real tool."""
 
+import pytest
+
 from pytest_defence.contracts import AdapterContract, assert_finding, assert_ok
 from tests.support import need
+
+pytestmark = pytest.mark.catalogue
 
 NAME = ".github/workflows/a.yml"
 HEAD = "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n"

@@ -1,11 +1,15 @@
 """ast-grep, on the real tool."""
 
+import pytest
+
 from pytest_defence.contracts import (
     AdapterContract,
     assert_finding,
     assert_no_verdict,
     assert_skipped,
 )
+
+pytestmark = pytest.mark.catalogue
 
 RULE = """\
 id: no-print

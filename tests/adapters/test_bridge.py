@@ -56,6 +56,7 @@ def sync(box):
     return done.stdout
 
 
+@pytest.mark.catalogue
 def test_a_hook_is_not_installed_until_synced_and_then_judges_its_own_files(bridged, monkeypatch):
     files = {"a.txt": "fine\n", "b c.txt": "no!\n", "-v.txt": "!", "old/d.txt": "!", "e.md": "!"}
     box = bridged("quiet", files, "args: ['!']").commit()
@@ -74,6 +75,7 @@ def test_a_hook_is_not_installed_until_synced_and_then_judges_its_own_files(brid
     assert box.check().statuses("::t")["e.md::t"] == "skipped"
 
 
+@pytest.mark.catalogue
 def test_a_hook_that_rewrites_gets_copies_and_is_a_fixer_even_outside_git(bridged):
     box = bridged("shout", {"a.md": "soft\n", "b.md": "LOUD\n"})
     sync(box)
@@ -84,6 +86,7 @@ def test_a_hook_that_rewrites_gets_copies_and_is_a_fixer_even_outside_git(bridge
     assert not (box.root / ".git").exists()
 
 
+@pytest.mark.catalogue
 def test_a_hook_that_generates_a_file_sees_the_commit_and_joins_it(bridged):
     box = bridged("index", {"a.txt": "", "INDEX": "a.txt\n"}).commit()
     sync(box)
@@ -93,6 +96,7 @@ def test_a_hook_that_generates_a_file_sees_the_commit_and_joins_it(bridged):
     assert box.git("show", ":INDEX") == b"a.txt\nb.txt\n"
 
 
+@pytest.mark.catalogue
 def test_a_hook_that_cannot_start_gives_no_verdict(bridged):
     box = bridged("gone", {"a.txt": ""}, "files: txt")
     sync(box)
@@ -101,6 +105,7 @@ def test_a_hook_that_cannot_start_gives_no_verdict(bridged):
     assert "no-such-program" in checked.reason("a.txt::t")
 
 
+@pytest.mark.catalogue
 def test_a_repository_that_cannot_be_fetched_fails_the_sync(bridged):
     box = bridged("quiet", {"a.txt": ""})
     shutil.rmtree(box.outside / "hooks")
@@ -117,6 +122,7 @@ def test_a_hook_that_the_old_config_lacks_is_a_usage_error(box):
     assert "'quiet'" in done.stderr
 
 
+@pytest.mark.catalogue
 def test_hooks_that_share_an_id_are_told_apart(bridged):
     box = bridged(
         "quiet", {"a.txt": "two\n"}, "args: [one]}, {id: quiet, args: [two], stages: [manual]"

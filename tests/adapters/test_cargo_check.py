@@ -7,6 +7,8 @@ from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 BAD = 'fn main() {\n    let _: u8 = "s";\n}\n'
 
 

@@ -144,6 +144,7 @@ def test_a_reply_cannot_set_the_engine_s_keys_or_leak_a_token(box):
     assert "a1B2" not in json.dumps(result)
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("command", "status"),
     [

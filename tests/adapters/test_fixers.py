@@ -85,6 +85,7 @@ CASES = {
 }
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("name", CASES)
 def test_what_is_mended_says_so_and_what_is_not_stops_nothing(box, name):
     config, (file, before, after), stubborn, findings = CASES[name]
@@ -93,6 +94,7 @@ def test_what_is_mended_says_so_and_what_is_not_stops_nothing(box, name):
     assert said == findings if findings else said["MD018"] and not said["MD042"]
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("name", "flag"),
     [
@@ -110,6 +112,7 @@ def test_a_fixing_option_in_args_makes_no_check_write(box, name, flag):
     assert (box.root / file).read_bytes() == before.encode()
 
 
+@pytest.mark.catalogue
 def test_one_fix_takes_every_tool_through_the_front_door(box):
     need(*(validator_for(name, box.root, {}).adapter.tool for name in CASES))
     tables = []
@@ -121,6 +124,7 @@ def test_one_fix_takes_every_tool_through_the_front_door(box):
         assert (box.root / name / file).read_bytes() == after.encode(), name
 
 
+@pytest.mark.catalogue
 def test_a_package_is_mended_under_its_own_ignore_file_and_the_workspace_s(box):
     box.write(
         {".prettierignore": "a.css\n", "web/package.json": "{}", "web/.prettierignore": "b.*"}
@@ -129,6 +133,7 @@ def test_a_package_is_mended_under_its_own_ignore_file_and_the_workspace_s(box):
     assert list(fixed(box, "prettier-check", files)) == ["web/c.css"]
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("name", [*CASES, "ruff", "ruff-format"])
 def test_a_fixer_that_fails_says_so(box, name):
     config, (file, before, _), *_ = CASES.get(name, ({}, ("a.py", "import  os\n", "")))

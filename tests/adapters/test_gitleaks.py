@@ -7,6 +7,8 @@ import pytest
 from pytest_defence.contracts import AdapterContract
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 LEAK = f"token = ghp_{hashlib.sha256(b'made up').hexdigest()[:36]}\n"
 ALLOW = "[extend]\nuseDefault = true\n[allowlist]\npaths = ['{}']\n"
 

@@ -7,6 +7,8 @@ from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 MODULE = "module m\n\ngo 1.21\n"
 
 

@@ -6,6 +6,7 @@ from pytest_defence.catalogue import _arguments
 from tests.support import need
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("tool", ["mypy", "pyright", "ty", "pyrefly"])
 def test_its_files_are_listed_elsewhere(run_adapter, monkeypatch, tool):
     need(tool)

@@ -9,6 +9,8 @@ from pytest_defence.contracts import AdapterContract
 from tests.adapters.payloads import places, statuses, tree
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 IMPORT = 'import x from "x";\n'
 BROKEN = "<script>let = = 1</script>"
 

@@ -10,6 +10,8 @@ from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 OLDEST = bool(os.environ.get("DEFENCE_OLDEST_TOOLS"))
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 TOOLS = Path(__file__).parents[2] / ".tools"
 ESLINTRC = json.dumps({"root": True, "rules": {"no-debugger": "error"}})
 

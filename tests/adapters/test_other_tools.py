@@ -11,6 +11,8 @@ from pytest_defence.contracts import (
 )
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 
 def test_ruby_runs_nothing_and_a_foreign_shebang_is_no_finding(run_adapter):
     need("ruby")

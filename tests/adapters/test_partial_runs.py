@@ -11,6 +11,7 @@ def changing(box, files):
     return {each["file"]: each["status"] for each in results if each["tool"] != "tomllint"}
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("line", "rc"),
     [
@@ -48,6 +49,7 @@ def crates(box):
     )
 
 
+@pytest.mark.catalogue
 def test_a_crate_that_others_build_on(crates):
     assert changing(crates, {"base/src/lib.rs": "pub fn g() {}\n"}) == {
         "app/src/lib.rs": "finding",
@@ -56,15 +58,18 @@ def test_a_crate_that_others_build_on(crates):
     }
 
 
+@pytest.mark.catalogue
 def test_a_file_that_a_crate_includes(crates):
     assert changing(crates, {"apart/n.in": "12"}) == {"apart/src/lib.rs": "finding"}
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("name", ["Cargo.toml", "Cargo.lock", "mid/Cargo.toml"])
 def test_what_the_members_of_a_workspace_share(crates, name):
     assert changing(crates, {name: "["})["apart/src/lib.rs"] == "no_verdict"
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     "joined",
     [
@@ -82,6 +87,7 @@ def test_a_local_go_module(box, joined):
     assert changed == {"app/a.go": "finding", "lib/a.go": "clean"}
 
 
+@pytest.mark.catalogue
 def test_a_config_that_gitleaks_s_own_extends(box):
     need("gitleaks")
     box.config("[validators.gitleaks]\nmatch = '*.txt'").write({"a.txt": "hush\n"})

@@ -12,6 +12,8 @@ from pytest_defence.contracts import (
 from pytest_defence.contracts.runner import validator_for
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 
 class TestPhpLint(AdapterContract):
     adapter, filename = "phplint", "a.php"

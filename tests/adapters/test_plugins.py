@@ -40,12 +40,17 @@ def test_a_faulty_adapter_is_never_clean(box, body):
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [({"body": "("}, "tools/a.py failed to load: SyntaxError"), ({"name": "ruff"}, "is taken")],
+    [({"body": "("}, "tools/a.py failed to load: SyntaxError"), ({"name": "jsonlint"}, "is taken")],
 )
 def test_a_plugin_that_cannot_load_is_a_config_error(box, keys, message):
     done = plug(box, **keys).defence("check")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_plugin_may_replace_a_bundled_tool(box):
+    plug(box, name="ruff").config("plugins = ['tools/a.py']\n[validators.ruff]")
+    assert box.check().statuses("ruff") == {"a.txt::ruff": "clean", "b.txt::ruff": "finding"}
 
 
 CARELESS = """

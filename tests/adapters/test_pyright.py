@@ -4,6 +4,8 @@ import pytest
 
 from pytest_defence.contracts import AdapterContract, assert_no_verdict, assert_skipped
 
+pytestmark = pytest.mark.catalogue
+
 GOOD, BAD = "x: int = 1\n", 'x: int = 1\ny: int = ""\n'
 
 

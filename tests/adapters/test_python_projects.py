@@ -112,6 +112,7 @@ def test_mypy_invents_no_syntax_error_for_a_newer_environment(box, newer):
     assert found.statuses()["a.py::mypy"] in ("clean", "no_verdict")  # It depends on its parser.
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("tool", CHECKERS)
 @pytest.mark.parametrize("place", ["svc/.venv", ".venv"])
 def test_a_type_checker_sees_the_package_s_environment(box, tool, place):
@@ -151,6 +152,7 @@ def workspace(box):
     return box.write({site / "lib.pth": f"{box.root}/pkg/lib\n"})
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("tool", CHECKERS)
 def test_a_change_reaches_the_members_that_depend_on_it(workspace, tool):
     need(tool)
@@ -162,6 +164,7 @@ def test_a_change_reaches_the_members_that_depend_on_it(workspace, tool):
     }
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("tool", "changed"),
     [

@@ -52,6 +52,7 @@ def test_a_file_that_someone_saves_meanwhile_does_not_stop_the_command(box):
     assert (box.root / "a.txt").read_text() == "theirs"
 
 
+@pytest.mark.catalogue
 def test_a_command_that_prints_no_payloads_is_told_of_output(box):
     need("codespell")
     box.config("[validators.t]\ncmd = 'codespell {files}'").write({"a.txt": "fine"})

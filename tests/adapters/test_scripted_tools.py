@@ -18,6 +18,8 @@ from pytest_defence.contracts import (
 )
 from pytest_defence.system.directories import cache_directory
 
+pytestmark = pytest.mark.catalogue
+
 PRELUDE = f"""#!{sys.executable} -S
 import json, os, sys
 args = sys.argv[1:]

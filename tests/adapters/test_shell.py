@@ -11,6 +11,8 @@ from pytest_defence.contracts import (
 )
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 ZSH = "#!/usr/bin/env zsh\nfor x (a b) print $x\n"
 
 

@@ -9,6 +9,8 @@ from tests.adapters.payloads import places, statuses, tree
 from tests.support import need
 from tests.trees import check_unsaved
 
+pytestmark = pytest.mark.catalogue
+
 GOOD, BAD = "export const a: number = 1;\n", 'export {};\nconst a: number = "s";\n'
 
 

@@ -14,6 +14,8 @@ from pytest_defence.contracts import (
 )
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 FIRST = {"PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"}
 BAD = "---\na:   1\n"
 

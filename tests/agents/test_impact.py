@@ -83,6 +83,7 @@ for file in files:
 """
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("validator", PROGRAMS)
 def test_a_new_signature_is_reported_in_its_caller_and_an_older_error_is_not(box, validator):
     program = PROGRAMS[validator]

@@ -11,6 +11,8 @@ from pytest_defence.system.files import read_version
 from tests.agents.real import AGENTS, by_claude, patch, run
 from tests.support import need
 
+pytestmark = pytest.mark.agents
+
 PROJECT = {
     "defence.toml": "[validators.mypy]\n",
     "pyproject.toml": "[tool.mypy]\n",

@@ -6,8 +6,12 @@ import random
 import subprocess
 from pathlib import PurePosixPath
 
+import pytest
+
 from pytest_defence.catalogue import BUNDLED, bundled
 from tests.support import DEFENCE
+
+pytestmark = pytest.mark.catalogue
 
 EXAMPLES = {name: each for name in BUNDLED if (each := bundled(name)).example and each.bad}
 MANGLINGS = [

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import need, rechecked
 
+pytestmark = pytest.mark.catalogue
+
 PASSES, FAILS = False, True
 # These are in order unless `mine` is the project's own.
 IMPORTS = "import mine.part\nimport zother\n"

@@ -5,6 +5,8 @@ import pytest
 from pytest_defence.catalogue import bundled
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 PY, MD = {"a.py": "a = 1\n"}, {"a.md": "# Title\n"}
 # The tool, a file that it passes, its config with every rule off, and the same with one on.
 CASES = [

@@ -7,6 +7,8 @@ from tests.adapters.payloads import places, statuses, tree
 from tests.adapters.test_cargo_check import manifest
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 UNTIDY = "fn   a() {}\n"
 PING = "---\n- name: Ping\n  ansible.builtin.ping:\n"
 BARE_PING = "---\n- name: Ping\n  ping:\n"

@@ -8,6 +8,8 @@ import pytest
 from pytest_defence.contracts import AdapterContract
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 CONTRACTS = """\
 [importlinter]
 root_package = pkg

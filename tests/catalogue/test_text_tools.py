@@ -8,6 +8,8 @@ import pytest
 from pytest_defence.contracts import AdapterContract
 from tests.support import need
 
+pytestmark = pytest.mark.catalogue
+
 PROJECT = "[project]\nname = 'a'\nversion = '1'\nrequires-python = '>=3.10'\n"
 LOCK = """\
 version = 1

@@ -231,6 +231,7 @@ def test_a_line_that_has_a_finding_can_be_edited(box):
     assert not paste("a.json", '{"a": 3, "a": 2, "a": 1}').landed
 
 
+@pytest.mark.catalogue
 def test_mending_a_linters_parse_error_may_uncover_its_other_findings(box):
     need("shellcheck")
     box.config(f"[validators.shellcheck]\n{STRICT}").write({"a.sh": "#!/bin/sh\necho $1\nif\n"})

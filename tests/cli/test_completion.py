@@ -124,6 +124,7 @@ def start(box, monkeypatch):
         yield start
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_tab_completes_each_kind_of_word_and_runs_nothing(box, start, shell):
     box.write(PROJECT).commit().git("branch", REF)
@@ -135,6 +136,7 @@ def test_tab_completes_each_kind_of_word_and_runs_nothing(box, start, shell):
     assert not (box.root / "ran").exists()
 
 
+@pytest.mark.catalogue
 def test_zsh_also_loads_the_script_from_fpath(start):
     terminal = start("zsh", "defence completion zsh > ~/_defence; echo fpath+=~ > ~/.zshenv")
     assert terminal.complete("defence che\t") == ["check"]

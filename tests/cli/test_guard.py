@@ -15,6 +15,7 @@ from pytest_defence import UsageError, guard_command
 from tests.support import DEFENCE, need, wait_for
 
 
+@pytest.mark.catalogue
 def test_vim_is_undone_and_its_work_kept(box):
     need("vim")
     box.write({"a.json": "[1]\n"})

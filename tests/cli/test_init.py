@@ -13,6 +13,7 @@ CHECKOUT = Path(__file__).parents[2]
 POLYGLOT = CHECKOUT / "examples/polyglot"
 
 
+@pytest.mark.catalogue
 def test_the_polyglot_example_gives_its_planted_defects_and_nothing_else(box):
     need("shellcheck", "cargo", "php", "ruby", "mypy", "go", "eslint", "node", "tsc")
     shutil.copytree(POLYGLOT, box.root, dirs_exist_ok=True)
@@ -60,6 +61,7 @@ def test_instructions_go_where_the_project_keeps_them_or_nowhere(box):
     assert [path.name for path in box.root.iterdir()] == ["defence.toml"]
 
 
+@pytest.mark.catalogue
 def test_a_tool_covers_only_the_files_that_the_project_gives_it(box):
     need("mypy", "flake8", "ruff")
     wrong = "import os\nx: int = ''\n"

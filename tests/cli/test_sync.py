@@ -275,6 +275,7 @@ def test_a_killed_sync_leaves_nothing_in_use_and_the_next_mends_it(box, index, s
     assert len(environments()) == 1
 
 
+@pytest.mark.catalogue
 def test_npm_and_pypi_mix_and_the_projects_settings_do_not_apply(box, index, monkeypatch):
     need("npm")
     code = (

@@ -130,6 +130,7 @@ def test_it_offers_each_bundled_validator_and_describes_each_key():
             assert "](" not in each["description"]
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     "command",
     [

@@ -439,9 +439,8 @@ def test_a_fault_in_a_shared_batch_fails_only_its_own_clause(run_clause, run_ada
     contract = contract_for(mutant(output=through_a_shell))
     for clause in ("bad_is_found_anywhere_in_a_batch", "long_batch_is_read_to_its_end"):
         run_clause(contract, clause)
-    contract.test_odd_name_works(run_adapter, "-x")
     with pytest.raises(AssertionError, match="'a b"):
-        contract.test_odd_name_works(run_adapter, "a b")
+        contract.test_odd_name_works(run_adapter)
 
 
 def test_the_batch_clauses_share_two_runs(run_clause):

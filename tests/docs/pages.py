@@ -1,4 +1,4 @@
-"""The manual's pages, as blocks and commands. docs/writing-the-manual.md has the conventions."""
+"""The manual's pages, as blocks and commands. CONTRIBUTING.md has the conventions."""
 
 import re
 from pathlib import Path

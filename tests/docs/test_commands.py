@@ -9,7 +9,7 @@ import pytest
 import tomli
 
 from tests.docs.pages import CHECKOUT, PAGES, Command, File, steps
-from tests.support import DEFENCE, need
+from tests.support import DEFENCE, EVERYDAY_TOOLS, need
 
 SCENES = tomli.loads(Path(__file__).with_name("scenes.toml").read_text("utf-8"))
 USUAL = SCENES.pop("usual")
@@ -81,7 +81,12 @@ def environment(online):
     return {k: v for k, v in env.items() if not k.startswith("PYTEST_")} | {"HOME": REAL_HOME}
 
 
-@pytest.mark.parametrize("name", WITH_COMMANDS)
+def marked(name):
+    is_everyday = EVERYDAY_TOOLS.issuperset(SCENES.get(name, {}).get("needs", ()))
+    return pytest.param(name, marks=() if is_everyday else pytest.mark.catalogue)
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in WITH_COMMANDS])
 def test_its_commands_do_what_the_page_shows(box, name):
     scene = SCENES.get(name, {})
     need(*scene.get("needs", ()))

@@ -122,6 +122,7 @@ def test_a_validator_that_is_left_out_takes_no_turn(box):
     assert fix(box.write({"a.txt": "a "}), "--skip", "loud")[1] == {"a.txt": ["trim"]}
 
 
+@pytest.mark.catalogue
 def test_prettier_never_costs_a_latin_1_byte(box):
     need("prettier")
     box.config("[validators.prettier-check]").write({"a.js": b"let a  =  'caf\xe9'\n"})

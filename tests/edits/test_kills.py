@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import DEFENCE, wait_for
 
+pytestmark = pytest.mark.kills
+
 KILLS = int(os.environ.get("KILLS", "4"))  # Of each kind. Ask for hundreds after a change here.
 NAMES = [f"{n}.txt" for n in range(60)]
 BODY = "a\nb\nc\nd\ne\n"

@@ -82,6 +82,7 @@ def test_templates_that_lose_their_chart(box):
     assert box.check("--since=HEAD").statuses() == {"c/templates/a.yaml::yaml-check": "finding"}
 
 
+@pytest.mark.catalogue
 def test_a_link_on_the_way_to_an_input(box):
     need("shellcheck")
     box.config("[validators.shellcheck]").write({"d1/a.txt": "{}", "d2/a.txt": "{"})
@@ -125,6 +126,7 @@ def test_a_config_of_ours_that_is_gone(box, before, name, after, reached):
     assert box.check("--since=HEAD").code == box.check("--staged").code == reached
 
 
+@pytest.mark.catalogue
 def test_ast_greps_rules(box):
     need("ast-grep")
     text = "id: r\nlanguage: js\nseverity: error\nrule:\n  pattern: foo()\n"
@@ -133,6 +135,7 @@ def test_ast_greps_rules(box):
     assert red(box, "--since=HEAD") == {"a.js::ast-grep"}
 
 
+@pytest.mark.catalogue
 def test_a_local_action(box):
     need("actionlint")
     action = "name: a\ndescription: a\ninputs:\n  x:\n    description: x\n"
@@ -201,6 +204,7 @@ CHOICES = {
 EDITS = [(name, text) for name, texts in CHOICES.items() for text in texts]
 
 
+@pytest.mark.catalogue
 @settings(
     max_examples=3,
     phases=[Phase.generate],

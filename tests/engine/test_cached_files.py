@@ -18,6 +18,7 @@ SOURCINGS = {
 }
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(("line", "sourced"), SOURCINGS.items())
 def test_shellcheck_follows_source(box, line, sourced):
     need("shellcheck")
@@ -28,6 +29,7 @@ def test_shellcheck_follows_source(box, line, sourced):
     assert rechecked(box, {sourced: "other=1\n"}) == ["main.sh"]
 
 
+@pytest.mark.catalogue
 def test_shellcheck_sees_the_users_config(box, monkeypatch):
     need("shellcheck")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(box.outside))
@@ -47,6 +49,7 @@ def eslint(box):
     return box.config("[validators.eslint]\nmatch = 'a.js'").write({"a.js": "var a;\n"})
 
 
+@pytest.mark.catalogue
 def test_eslint_follows_its_config_and_the_packages_that_that_imports(eslint):
     def release(number):
         return {
@@ -59,6 +62,7 @@ def test_eslint_follows_its_config_and_the_packages_that_that_imports(eslint):
     assert rechecked(eslint, release(2)) == ["a.js"]
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     "start",
     [

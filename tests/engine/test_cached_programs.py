@@ -84,6 +84,7 @@ PROGRAMS = {
 }
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("validator", PROGRAMS)
 def test_a_cached_sweep_equals_an_uncached_one(box, validator):
     need(validator.removesuffix("-check"))
@@ -119,6 +120,7 @@ def test_mypy_sees_an_import_that_follows_the_word_from(box):
     assert rechecked(box, {"ignored/__init__.py": ""}) == []
 
 
+@pytest.mark.catalogue
 def test_pyright_sees_its_other_places(box):
     need("pyright")
     make_environment(box.root)
@@ -139,6 +141,7 @@ def tsc(request):
     return f"match = 'main.ts'\nenv = {{ TSC_BIN = '{request.param}' }}"
 
 
+@pytest.mark.catalogue
 def test_tsc_sees_what_its_trace_leaves_out(box, tsc):
     options = {"paths": {"@/*": ["./ignored/*"]}}
     if "tsc5" not in tsc and "/oldest/" not in shutil.which("tsc"):
@@ -165,6 +168,7 @@ def test_tsc_sees_what_its_trace_leaves_out(box, tsc):
     assert_a_clone_hits(box)
 
 
+@pytest.mark.catalogue
 def test_tsc_sees_references_and_members(box, tsc):
     library = tsconfig({"composite": True, "outDir": "dist", "types": []}, files=["index.ts"])
     files = {
@@ -188,6 +192,7 @@ def test_tsc_sees_references_and_members(box, tsc):
     assert rechecked(box, {"lib/index.ts": 'export const x = "";\n'}) == ["app/main.ts"]
 
 
+@pytest.mark.catalogue
 def test_packages_above_the_repository_count(box):
     need("tsc")
     files = {"main.ts": typescript_user("lib"), "tsconfig.json": tsconfig()}
@@ -199,6 +204,7 @@ def test_packages_above_the_repository_count(box):
     assert not box.check().results["main.ts::tsc-check"]["cached"]
 
 
+@pytest.mark.catalogue
 def test_go_vet(box, monkeypatch):
     need("go")
     library = "package lib\n\nconst X = {}\n".format
@@ -232,6 +238,7 @@ SCRIPT = """fn main() {
 """
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("validator", ["cargo-check", "clippy"])
 def test_cargo(box, monkeypatch, validator):
     need("cargo", "cargo-clippy")
@@ -258,6 +265,7 @@ def test_cargo(box, monkeypatch, validator):
     assert not box.check().results[f"src/lib.rs::{validator}"]["cached"]
 
 
+@pytest.mark.catalogue
 def test_vulture(box):
     need("vulture")
     start(box, "vulture", {"a.py": "def f():\n    pass\n"})

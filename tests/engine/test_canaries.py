@@ -127,6 +127,7 @@ def test_canaries_find_exactly_the_ignored_files(box, ignored, named):
     assert evidence(box.check(*asked)) == expected
 
 
+@pytest.mark.catalogue
 def test_codespell_as_a_command_skips_what_its_config_does(box):
     need("codespell")
     box.config(r"""
@@ -158,6 +159,7 @@ def test_the_doctor_tells_a_tool_that_sees_from_one_that_is_blind(box):
     assert (code, rows["t"]["status"]) == (0, "untested")
 
 
+@pytest.mark.catalogue
 def test_the_doctor_names_the_program_its_version_and_its_configs(box):
     need("black")
     box.config("[validators.black]").write({"a.py": "", "pyproject.toml": "[tool.black]\n"})

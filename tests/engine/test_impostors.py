@@ -75,6 +75,7 @@ def test_staged_and_unsaved_text_is_skipped_too(box, name):
         assert why in result["skipped"]
 
 
+@pytest.mark.catalogue
 def test_linters_stand_down_but_rules_do_not(box):
     need("ruff", "yamllint")
     files = ["{{cookiecutter.name}}/app.py", "bin/x.py", "chart/templates/parses.yaml"]

@@ -200,6 +200,7 @@ def test_a_language_version_is_imported_or_owned_up_to(box):
     ]
 
 
+@pytest.mark.catalogue
 def test_the_files_that_init_writes_do_not_turn_the_project_red(box):
     need("mdformat", "taplo", "codespell")
     hooked(
@@ -216,6 +217,7 @@ def test_the_files_that_init_writes_do_not_turn_the_project_red(box):
     assert findings == {"a.md::mdformat", "a.md::mine", "a.toml::taplo"}
 
 
+@pytest.mark.catalogue
 def test_the_adoption_that_init_suggests_leaves_the_project_green(box):
     need("ruff", "codespell")
     speller = local(entry="codespell --builtin clear,en-GB_to_en-US")
@@ -267,6 +269,7 @@ def test_a_version_that_the_lock_file_has_is_not_pinned_twice_and_sync_installs_
     assert box.check().statuses("pyupgrade") == {"a.py::pyupgrade": "finding"}
 
 
+@pytest.mark.catalogue
 def test_the_same_files_are_checked_and_a_green_project_stays_green(box):
     need("ruff", "codespell")
     hooked(
@@ -311,6 +314,7 @@ def test_the_same_files_are_checked_and_a_green_project_stays_green(box):
     }
 
 
+@pytest.mark.catalogue
 def test_a_hook_that_hands_a_tool_more_than_its_usual_files_still_does(box):
     need("flake8")
     hooked(box, local(entry="flake8", files=r"\.(py|pyw)$")).write({"a.pyw": "import os\n"})

@@ -15,7 +15,9 @@ def test_probe():
     ours = {name for name in sys.modules if name.startswith(("pytest_defence", "hypothesis"))}
     assert ours == {"pytest_defence", "pytest_defence.options", "pytest_defence.plugin"}
 """
-    assert box.write({"a.json": "{", "test_a.py": probe}).pytest().ids == {"test_probe": "passed"}
+    assert box.write({"a.json": "{", "test_a.py": probe}).pytest(launch=True).ids == {
+        "test_probe": "passed"
+    }
 
 
 def test_tests_follow_the_validators_and_are_held_by_a_finding(box):

@@ -219,6 +219,7 @@ def test_a_malformed_record_is_a_clear_error(tmp_path, old, new, complaint):
         parse_record(tmp_path, text.replace(old, new))
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("validator", "tool", "file", "text"),
     [

@@ -24,6 +24,7 @@ def shell(command, **variables):
     return subprocess.run(["bash", "-ec", command], env=env, capture_output=True, text=True)
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("heading", "linter"),
     [

@@ -25,6 +25,7 @@ FILES = {
     "old/skipped.txt": "skip",
     "README.md": "",
 }
+pytestmark = pytest.mark.browser
 STATES = ["with findings", "not checked", "accepted", "left out", "clean", "matched by nothing"]
 
 

@@ -44,6 +44,7 @@ def test_nothing_from_a_file_or_a_tool_starts_a_workflow_command(box):
         assert words in printed
 
 
+@pytest.mark.catalogue
 def test_explain_is_offered_exactly_where_it_finds_a_page(box):
     need("ruff", "shellcheck")
     more = "docs = 'docs'\n[validators.ruff]\nargs = ['--select=F401']\n[validators.shellcheck]"

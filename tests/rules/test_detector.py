@@ -70,6 +70,7 @@ def test_7_no_comment_silences_them(faulty):
     assert failures(faulty.check()) >= {f"{file}::{FAULTS[file][0]}" for file in commented}
 
 
+@pytest.mark.catalogue
 def test_ast_grep_as_we_wrap_it_meets_the_same_clauses(box):
     need("ast-grep")
     for name in ("print", "eval"):

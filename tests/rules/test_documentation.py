@@ -81,6 +81,7 @@ def test_a_project_without_governance_imports_none_of_it(box):
     assert not re.search(r"pytest_defence\.(rules|record)\.", loaded)
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("name", "code", "words", "absent"),
     [
@@ -114,9 +115,7 @@ def test_fix_refreshes_the_summary_and_only_an_existing_one(box):
     assert not agents.exists()
     box.defence("context")
     current = agents.read_text()
-    assert "any identifier" not in current
-    released = re.sub("shows the documentation.*", "documents any identifier, offline.", current)
-    assert box.write({"AGENTS.md": released}).check().code == 0
+    assert box.write({"AGENTS.md": current.replace("shows the", "hides the")}).check().code == 1
     assert (box.defence("fix").returncode, agents.read_text()) == (0, current)
     assert box.write(rule("time")).defence("fix").returncode == 0
     assert "shop.time" in agents.read_text()
@@ -145,6 +144,7 @@ def test_sync_and_install_refresh_the_summary(box, command):
     assert box.check().code == 0
 
 
+@pytest.mark.catalogue
 def test_ty_offers_a_page_only_for_a_rule(box):
     need("ty")
     box.config("[validators.ty]").write({"a.py": "a: int = ''\nreveal_type(a)\n"})

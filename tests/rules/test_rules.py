@@ -23,6 +23,7 @@ def find(source):
 (RULE,) = rule().values()
 
 
+@pytest.mark.catalogue
 def test_three_kinds_of_rule_are_one_item_with_exact_places(box):
     need("ast-grep")
     box.write(rule() | rule("tree", "ast-grep: float($X)") | rule("code", "python: c.py:find"))
@@ -93,6 +94,7 @@ def test_a_runaway_regex_costs_only_its_own_file(box):
     assert checked.results["slow.py::rules"]["timeout"]
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("detector", "cause"),
     [

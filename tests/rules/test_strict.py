@@ -178,6 +178,7 @@ def test_any_text_can_be_read_for_ignores(file, text):
     assert all(isinstance(each, str) and each for each in ignored_by(routes, file, text))
 
 
+@pytest.mark.catalogue
 def test_an_ast_grep_rule_needs_a_note_and_an_entry_for_each_limit(box):
     need("ast-grep")
     box.config(f"{STRICT}[validators.ast-grep]").write(
@@ -226,6 +227,7 @@ def test_init_strict_spares_nothing_and_a_clean_project_starts_green(box):
     assert "defence explain strict" in (box.root / "AGENTS.md").read_text()
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("files", "message"),
     [

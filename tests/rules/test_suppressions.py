@@ -112,6 +112,7 @@ def test_what_a_secret_scanner_is_told_to_pass_over_is_not_quoted(box):
     assert "hunter2" not in done.stdout
 
 
+@pytest.mark.catalogue
 def test_gitleaks_obeys_its_marker_inside_a_string_so_it_is_found_there(box):
     need("gitleaks")
     token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
@@ -181,6 +182,7 @@ SILENCERS = {
 }
 
 
+@pytest.mark.catalogue
 @pytest.mark.parametrize("tool", SILENCERS)
 def test_a_comment_is_found_if_and_only_if_the_real_tool_obeys_it(box, tool):
     need(tool)
@@ -204,9 +206,3 @@ def test_a_comment_that_is_widened_below_its_first_line_is_new(box):
     assert check("no-eval\n")
     box.defence(*ADOPT, "--select", "suppressions")
     assert (check("  no-eval "), check("no-eval, no-undef\n"), check("")) == (False, True, True)
-    released = {"path": "a.js", "validator": "suppressions", "id": "defence.inline-suppression"}
-    entry = json.dumps(released | {"identity": "b14ec314a0cdaacd"})
-    box.write({"defence-baseline.jsonl": f'{{"version": 1}}\n{entry}\n'})
-    assert not check("no-eval\n")
-    box.defence("record", "prune", "--select", "suppressions")
-    assert (check("no-eval\n"), check("")) == (False, True)

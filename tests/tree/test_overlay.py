@@ -131,6 +131,7 @@ def test_a_required_tool_that_is_absent_gives_no_verdict(box):
     assert box.check("--stdin-path", "a.txt", "--require", "t").code == 1
 
 
+@pytest.mark.catalogue
 def test_a_break_is_not_also_a_note(box):
     need("tsc")
     box.config("[validators.tsc-check]").write({"tsconfig.json": "{}"})

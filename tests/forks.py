@@ -1,0 +1,146 @@
+"""Running a command in a fork of a process that has already loaded it.
+
+Starting Python and importing the package costs many times what a test's own check does. A fork has
+its own arguments, environment, directory, streams and exit status, as a launched process has.
+"""
+
+import atexit
+import gc
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "COV")
+_USUAL = {name: value for name, value in os.environ.items() if name.startswith(_READ_AT_START)}
+# These are slow to load and seldom used, or are pytest's to load.
+_NOT_LOADED = ("agents.server", "contracts", "plugin", "system.windows")
+_LIBRARIES = {
+    "defence": "argparse difflib glob identify.identify tempfile tomli yaml",
+    "pytest": "pytest _pytest.junitxml _pytest.pytester pdb pygments.lexers.python unittest.mock",
+}
+
+
+def run(command, *, cwd=".", input=b"", timeout=120, env=None, launch=False):
+    """As ``subprocess.run`` with its output captured, for ``defence`` or ``python -m pytest``.
+
+    It starts a new interpreter if told to ``launch``, or if the test has changed a variable that
+    Python reads only as it starts.
+    """
+    env = dict(os.environ) if env is None else env
+    at_start = {name: value for name, value in env.items() if name.startswith(_READ_AT_START)}
+    program = "pytest" if command[1:3] == ["-m", "pytest"] else "defence"
+    loads_plugins = program == "pytest" and "PYTEST_DISABLE_PLUGIN_AUTOLOAD" not in env
+    is_shared = threading.current_thread() is not threading.main_thread()
+    if launch or not hasattr(os, "fork") or at_start != _USUAL or loads_plugins or is_shared:
+        options = {"cwd": cwd, "input": input, "timeout": timeout, "env": env}
+        return subprocess.run(command, capture_output=True, **options)
+    with (
+        tempfile.TemporaryFile() as stdin,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
+        stdin.write(input)
+        stdin.seek(0)
+        umask = os.umask(0)
+        os.umask(umask)
+        request = [command, os.path.abspath(cwd), env, umask]
+        code = _ask(_server(program), request, [stdin, stdout, stderr], timeout)
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(command, code, stdout.read(), stderr.read())
+
+
+def _ask(server, request, streams, timeout):
+    server.settimeout(timeout)
+    socket.send_fds(server, [b"!"], [stream.fileno() for stream in streams])
+    server.sendall(json.dumps(request).encode() + b"\n")
+    pid = int(server.recv(10, socket.MSG_WAITALL))
+    try:
+        return int(server.recv(10, socket.MSG_WAITALL))
+    except BaseException:
+        os.kill(pid, signal.SIGKILL)
+        server.recv(10, socket.MSG_WAITALL)
+        raise
+
+
+@cache
+def _server(program):
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, __file__, program],
+            stdin=theirs,
+            stdout=subprocess.DEVNULL,
+            cwd="/",
+        )
+    atexit.register(lambda: (ours.close(), process.wait()))
+    return ours
+
+
+def _load(program):
+    import pytest_defence
+
+    package = Path(pytest_defence.__file__).parent
+    for path in package.rglob("*.py"):
+        name = ".".join(path.relative_to(package).with_suffix("").parts)
+        if not (name.startswith(_NOT_LOADED) or name.endswith("__")):
+            import_module(f"pytest_defence.{name}")
+    for library in _LIBRARIES[program].split():
+        import_module(library)
+    gc.freeze()  # Or a collection in a fork would touch, and so copy, every page.
+
+
+def _serve():
+    """Fork for each request, and answer with the process id and then the exit status.
+
+    It returns only in a fork, with the command to run.
+    """
+    client = socket.socket(fileno=os.dup(0))
+    while streams := socket.recv_fds(client, 1, 3)[1]:
+        with client.makefile("rb") as lines:
+            command, cwd, env, umask = json.loads(lines.readline())
+        pid = os.fork()
+        for number, stream in enumerate(streams):
+            if pid == 0:
+                os.dup2(stream, number)
+            os.close(stream)
+        if pid == 0:
+            client.close()
+            os.chdir(cwd)
+            os.umask(umask)
+            os.environ.clear()
+            os.environ.update(env)
+            return command
+        client.sendall(b"%10d" % pid)
+        client.sendall(b"%10d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+    sys.exit()
+
+
+def _run_pytest(arguments):
+    sys.argv[1:] = arguments
+    sys.path.insert(0, os.getcwd())
+    try:
+        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+    except SystemExit as exit:
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(exit.code)
+
+
+if __name__ == "__main__":
+    del sys.path[0]
+    _load(sys.argv[1])
+    if sys.argv[1] == "pytest":
+        _run_pytest(_serve()[3:])
+    sys.argv = _serve()
+    sys.exit(import_module("pytest_defence.cli").script())
