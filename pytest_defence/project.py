@@ -20,7 +20,7 @@ from pytest_defence.config.settings import (
 )
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.settle import Settler, quote
-from pytest_defence.engine.validators import BuiltIn, Validator, build_validators
+from pytest_defence.engine.validators import BuiltIn, Validator, build_formatters, build_validators
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Finding, Result
 from pytest_defence.tree import Tree
@@ -60,6 +60,11 @@ class Project:
     def baselines(self) -> list[str]:
         """No tool is given these: a speller or a scanner objects to digests, or "mends" them."""
         return [each.file for each in self.record.baselines] if self.record else []
+
+    @property
+    def formatters(self) -> list[Validator]:
+        """The rewriting commands that run in fixes and guarded edits, and in no sweep."""
+        return build_formatters(self.config, self.tree)
 
     def settings(self) -> list[Path]:
         """Where its plugins, recipes, rules and record are. They can change any verdict."""

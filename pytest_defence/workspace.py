@@ -28,8 +28,7 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
 
 if TYPE_CHECKING:
-    from pytest_defence.engine.compare import Change
-    from pytest_defence.engine.moves import Moves
+    from pytest_defence.tree.sandbox import Sandboxes
 
 
 def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
@@ -48,6 +47,8 @@ class Workspace:
 
     projects: Mapping[str, Project]
     """By the prefix of their files, in order: ``""``, and then such as ``services/api/``."""
+    sandboxes: Sandboxes | None = None
+    """Those that its runs share. By default each run has its own."""
 
     @classmethod
     def load(cls, here: Tree | Path, targets: Sequence[Target] = ()) -> Workspace:
@@ -68,6 +69,11 @@ class Workspace:
         found = {c.root: c for each in configs for c in (each, *members(each, tree))}
         prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
         return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
+
+    def reloaded(self, tree: Tree) -> Workspace:
+        """Return the same projects, with their settings as another tree has them."""
+        roots = [project.root for project in self.projects.values()]
+        return self.of([config_in(root, tree) or Config(root) for root in roots], tree)
 
     def covering(self, files: Iterable[str]) -> Workspace:
         """With no config at the root, each of these files goes to its nearest one."""
@@ -133,23 +139,6 @@ class Workspace:
             return Run(plan, [final for each in raw for final in settle(each)], self.has_record)
         return Run(plan, Settler(plan).add_all(raw), self.has_record)
 
-    def compare(
-        self, before: Tree, after: Run, moves: Moves, cancelled: Cancellation | None = None
-    ) -> list[Change]:
-        """What a run says that it would not of ``before``. Only what has spoken is run again."""
-        from pytest_defence.engine.compare import baseline_of, compare
-
-        request = after.plan.request
-        if request.edit:
-            files = (moves.get(file, file) for file in after.plan.files)
-            targets = (Target(self.root / file) for file in files if before.kind(file) == "file")
-            request = request._replace(targets=tuple(targets))
-        if request.targets == () or not (is_needed := baseline_of(after, moves)):
-            return compare(None, after, moves)
-        plan = self.plan(before, request)
-        plan = plan.only(pair for pair in plan.pairs if is_needed(pair, plan.validator(pair)))
-        return compare(self.run(plan, cancelled), after, moves)
-
     def execute(
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
     ) -> Generator[Result, None, None]:
@@ -158,7 +147,7 @@ class Workspace:
             from pytest_defence.engine.execute import execute
 
             configs = {prefix: each.config for prefix, each in self.projects.items()}
-            yield from execute(configs, plan, cancelled, cores)
+            yield from execute(configs, plan, cancelled, cores, self.sandboxes)
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
         """As ``Project.settler``, one project after another."""

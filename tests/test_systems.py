@@ -12,8 +12,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_defence.system import process, programs
-from pytest_defence.system.files import write_file
 from pytest_defence.system.locks import holding
+from pytest_defence.system.writing import write_file
 from tests.support import DEFENCE, FINDS_BAD, WINDOWS, is_running, need, wait_for
 
 windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows behaves so")

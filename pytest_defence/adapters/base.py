@@ -14,9 +14,14 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, final
+from typing import TYPE_CHECKING, Any, TypeVar, final
 
 from pytest_defence.adapters.inputs import UNKNOWN, Input
+from pytest_defence.adapters.sandboxed import (
+    refuse_full_disk,
+    reports_full_disk,
+    sandbox_variables,
+)
 from pytest_defence.adapters.toolbox import Toolbox
 from pytest_defence.config.settings import Role, Scope, Settings
 from pytest_defence.config.table import Table
@@ -32,7 +37,8 @@ from pytest_defence.model import (
     Verdict,
 )
 from pytest_defence.system import process, programs
-from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.directories import cache_directory, make_private
+from pytest_defence.system.files import Revision
 from pytest_defence.system.paths import (
     comparable,
     joinpath,
@@ -47,6 +53,9 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.names import by_nearest
 from pytest_defence.tree.types import Types
 
+if TYPE_CHECKING:
+    from pytest_defence.tree.sandbox.box import Sandbox
+
 _T = TypeVar("_T")
 INSTALLERS = {
     "pypi": "pip install",
@@ -56,8 +65,6 @@ INSTALLERS = {
 }
 _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
 _ALWAYS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
-# A mirror links to parts of the project, where Python, git and uv would otherwise write in passing.
-_READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "UV_NO_SYNC": "1"}
 
 
 class Adapter(ABC):
@@ -122,6 +129,8 @@ class Adapter(ABC):
     """File names that mark the top directory of a program."""
     formatter: bool = False
     """Its fixes are layout, so it takes its turn on a file after the linters."""
+    guesses: bool = False
+    """Its fixes are guesses, as a speller's are. Only ``--unsafe`` makes them, and only in text."""
     finds_secrets: bool = False
     """No validator's report quotes a file in which this one has a finding."""
     secret_codes: Container[str] = ()
@@ -134,12 +143,14 @@ class Adapter(ABC):
     reads_neighbours: bool = True
     """It may read other files than its own, its ``config_files`` and its ``landmarks``."""
     writes_files: bool = True
-    """It may write in the project, so a mirror gives it copies and a git index of its own."""
+    """It may write in the project, so it runs in a sandbox."""
+    writes_if: Sequence[str] = ()
+    """Regular expressions for the settings, in a config of the tool's, that make it write."""
+    is_bundled = False
+    """It comes with this package, so what it leaves in a sandbox is known to be a by-product."""
 
     rewrites: bool = False
     """Its check is a run that rewrites the files, so it is given copies."""
-    generates: bool = False
-    """It may rewrite the project's other files too, so each batch has a mirror to itself."""
 
     bad: Sequence[str] = ()
     """Unlike texts that the tool objects to. They are its canaries, and its test in the doctor."""
@@ -199,8 +210,8 @@ class Adapter(ABC):
         """
         return {}
 
-    def would_rewrite(self, batch: Batch) -> bool:
-        """For a tool that ``rewrites`` only under some configs: whether it does under this one."""
+    def would_write(self, batch: Batch) -> bool:
+        """Whether its check writes in this project, for a tool that does so only in some."""
         return self.rewrites
 
     @property
@@ -277,6 +288,7 @@ class Batch:
     adapter: Adapter
     cancelled: threading.Event | None = None
     _consulted: list[Input] | None = field(default=None, repr=False)
+    _sandbox: Sandbox | None = field(default=None, repr=False)
     _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -285,7 +297,7 @@ class Batch:
 
     @property
     def home(self) -> Path:
-        """The project itself. For unsaved or staged text, ``root`` is a temporary mirror of it."""
+        """The project itself, of which ``root`` may be a sandbox's copy."""
         return self.tree.home
 
     @property
@@ -324,6 +336,19 @@ class Batch:
         cwd = normpath(tree.root / relpath(self.cwd, self.root))
         return replace(self, tree=tree, cwd=Path(cwd))
 
+    def inside(self, sandbox: Sandbox, tree: Tree) -> Batch:
+        """Return the same batch in a sandbox that shows ``tree``."""
+        return replace(self.on(sandbox.view(tree)), _sandbox=sandbox)
+
+    def take_back(self) -> dict[str, Revision]:
+        """Undo all that was written in its sandbox, and return what became of each file."""
+        if self._sandbox is None:
+            raise ToolFault(f"{self.settings.name} may rewrite copies only")
+        revisions = self._sandbox.take_back()
+        if revisions:
+            refuse_full_disk(self.root)
+        return {relpath(path, self.home): revision for path, revision in revisions.items()}
+
     def once(self, work: Callable[[Batch, str], _T], about: str) -> _T:
         """``work(self, about)``, remembered for as long as this batch lives."""
         if (work, about) not in self._known:
@@ -360,7 +385,10 @@ class Batch:
     def cache_dir(self) -> Path:
         """A directory outside the project for the tool's own cache. It may not exist yet."""
         project = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
-        return cache_directory() / "tools" / project / self.settings.name
+        tools = cache_directory() / "tools"
+        with contextlib.suppress(OSError):  # The tool will say that it cannot write there.
+            make_private(tools)
+        return tools / project / self.settings.name
 
     def getenv(self, name: str) -> str | None:
         """A variable from the validator's ``env``, or else from the environment."""
@@ -401,11 +429,12 @@ class Batch:
     ) -> Completed:
         """Run the tool. A signal, a timeout or an exit code outside ``ok`` is a ``ToolFault``."""
         program = self.which(tool)
-        ours = _ALWAYS | (_READ_ONLY if self.root != self.home else {})
-        variables = process.environment({**ours, **self.settings.env, **(env or {})})
+        variables = process.environment({**_ALWAYS, **self.settings.env, **(env or {})})
         if environment := self.toolbox.environment:
             variables = environment.activated(variables)
             args = tuple(map(self.toolbox.pinned_python, args))
+        if self.root != self.home:
+            variables = sandbox_variables(variables, self.toolbox, [program, *args])
         done = process.run(
             [program, *args],
             cwd=self.cwd,
@@ -414,7 +443,8 @@ class Batch:
             stdin=stdin,
             cancelled=self.cancelled,
         ).with_plain_lines()
-        if done.code < 0 or (ok is not None and done.code not in ok):
+        is_cut_short = self.root != self.home and reports_full_disk(done.stderr)
+        if done.code < 0 or (ok is not None and done.code not in ok) or is_cut_short:
             raise ToolFault(f"{programs.name_of(program)} {done.describe()}")
         return done
 
@@ -429,6 +459,8 @@ class Batch:
         removed = []
         try:
             yield patches
+            if paths:
+                refuse_full_disk(self.root)
         finally:
             for file, path in paths.items():
                 if not path.is_file():

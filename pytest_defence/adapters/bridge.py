@@ -24,11 +24,11 @@ from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
 from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system import git, programs
-from pytest_defence.system.directories import cache_directory
-from pytest_defence.system.files import write_file
+from pytest_defence.system.directories import cache_directory, make_private
 from pytest_defence.system.locks import locked
 from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
+from pytest_defence.system.writing import write_file
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import Types
@@ -37,6 +37,7 @@ _RUNNERS = ("prek", "pre-commit")
 _MANIFEST = ".pre-commit-hooks.yaml"
 _STATUS = re.compile(r"(?m)^hook\.+(?:\(.*\))?(Passed|Failed|Skipped)\n")
 _REMARK = re.compile(r"(?m)^- (?:hook id: .*|exit code: (-?\d+)|duration: .*|files were modi.*)\n")
+_MODIFIED = "\n- files were modified"
 _NO_PROGRAM = re.compile(r"Executable `.*` (?:not found|is not executable)")
 _NOT_TAKEN = Skipped("the hook's own files, exclude or types leave it out")
 _LIKE_AN_OPTION = Skipped("the hook would take its name for an option", unavailable=True)
@@ -70,7 +71,8 @@ class Bridge(CommandAdapter):
 
     def prepare(self, batch: Batch) -> str | None:
         config = self._prepared(batch)
-        self._store.mkdir(parents=True, exist_ok=True)
+        make_private(self._store.parent)
+        self._store.mkdir(exist_ok=True)
         with locked(self._store):
             if config.exists():
                 return None
@@ -119,7 +121,9 @@ class Bridge(CommandAdapter):
         codes = [int(each) for each in _REMARK.findall(done.stdout) if each]
         said = "".join(_STATUS.split(done.stdout)[2::2])  # The runner's warnings come first.
         words = textwrap.dedent(_REMARK.sub("", said)).strip()
-        own = Completed(max(codes, key=abs, default=done.code), "", words)
+        # The runner also fails a hook that ended well but changed files.
+        otherwise = 0 if _MODIFIED in done.stdout else done.code
+        own = Completed(max(codes, key=abs, default=otherwise), "", words)
         if not statuses or done.code > 1:
             raise ToolFault(f"the runner of {self._id} {done.describe()}")
         if own.code < 0 or 126 <= own.code < 160 or is_crash(own) or _NO_PROGRAM.match(words):

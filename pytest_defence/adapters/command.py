@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -11,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.formatting import change_verdict, out_of_date
+from pytest_defence.adapters.formatting import why_unsafe, with_revisions
 from pytest_defence.adapters.readers import number_in, severity_of
 from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.commands import Command
@@ -27,12 +26,13 @@ from pytest_defence.model import (
     Verdict,
 )
 from pytest_defence.payload import SEVERITIES, read_reply
+from pytest_defence.system.files import Revision
 from pytest_defence.system.paths import joinpath, without_directory
 from pytest_defence.system.process import Completed
 from pytest_defence.system.programs import name_of
 from pytest_defence.text import split_lines
-from pytest_defence.tree.scratch import Watched
 
+_SPELLERS = ("codespell", "codespell_lib", "misspell", "typos", "typos-docker", "typos-src")
 _NOT_FOUND_BY_CMD = 9009
 _TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
 _NO_MODULE = re.compile(r".*?python[\d.]*(?:\.exe)?: .*?(No module named [^\s)]+)")
@@ -46,7 +46,10 @@ class CommandAdapter(Adapter):
     match: str | Sequence[str] = "*"
 
     def __init__(self, name: str, command: Command, *, rewrites: bool = False) -> None:
-        self.rewrites = self.generates = rewrites
+        self.rewrites = rewrites
+        self.keeps_to_its_files = False
+        """As a fixer, what it does to other files than those it is given is dropped."""
+        self.guesses = names_a_speller(command)
         self.name = name
         self.command = command
         self.tool = command.argv()[0]
@@ -59,11 +62,25 @@ class CommandAdapter(Adapter):
         return self.read(batch, self.run(batch))
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
-        if not self.rewrites:
-            return {}
-        with rewriting(batch) as patches:
-            self.run(batch)
-        return patches
+        revisions = self.revisions(batch, unsafe=unsafe) if self.rewrites else {}
+        return {
+            file: Patch.between(revision.old.data, revision.new.data)
+            for file, revision in revisions.items()
+            if batch.has(file) and isinstance(revision, Revision)
+        }
+
+    def revisions(self, batch: Batch, *, unsafe: bool) -> dict[str, Revision | str]:
+        """Run it as a fixer. Return what it makes of each file, or why that is withheld."""
+        done, revisions = self._rewrite(batch)
+        if done.code > (0 if self.formatter else 1):
+            raise ToolFault(without_directory(f"it {done.describe()}", batch.root))
+        if self.formatter:
+            _obey_refusal(done)
+        return {
+            file: revision if unsafe else why_unsafe(revision, done.code) or revision
+            for file, revision in revisions.items()
+            if batch.has(file) or self.generates
+        }
 
     def run(self, batch: Batch) -> Completed:
         return run_command(self.command, batch, batch.settings.args)
@@ -72,6 +89,11 @@ class CommandAdapter(Adapter):
     def fixes(self) -> bool:
         return self.rewrites
 
+    @property
+    def generates(self) -> bool:
+        """Whether its fix may take in other files than those it is given."""
+        return not (self.keeps_to_its_files or self.formatter)
+
     def read(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         if batch.settings.output == "adapter":
             return _read_replies(batch, done)
@@ -79,21 +101,24 @@ class CommandAdapter(Adapter):
             return self._by_exit_code(batch, done)
         return self._by_diagnostics(batch, done)
 
-    def _by_changes(self, batch: Batch) -> Mapping[str, Verdict]:
-        with rewriting(batch) as patches:
+    def _rewrite(self, batch: Batch) -> tuple[Completed, dict[str, Revision]]:
+        try:
             done = self.run(batch)
+        finally:
+            revisions = batch.take_back()
+        return done, revisions
+
+    def _by_changes(self, batch: Batch) -> Mapping[str, Verdict]:
+        done, revisions = self._rewrite(batch)
         takes_files = self.command.per_file or self.command.takes_many
-        if not patches:
+        if not revisions:
             placed = [] if takes_files or not done.code else list(_placed_lines(batch, done))
             if placed:
                 return batch.judge(placed, examined=(), otherwise=SILENT)
             return self._by_exit_code(batch, done)
-        verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
-        own = {file: patch for file, patch in patches.items() if batch.has(file)}
-        verdicts |= {file: change_verdict(batch, file, patch) for file, patch in own.items()}
-        if others := {file: patch for file, patch in patches.items() if file not in own}:
-            first = batch.files[0]
-            verdicts[first] = out_of_date(batch, others, verdicts[first])
+        if done.code > 1:
+            raise ToolFault(f"{self.name} changed {min(revisions)}, but {done.describe()}")
+        verdicts = with_revisions(batch, dict.fromkeys(batch.files, SILENT), revisions, done.code)
         return with_doubts_settled(batch, verdicts, done, cut_short=done.code != 0 and takes_files)
 
     def _by_exit_code(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
@@ -124,16 +149,17 @@ class CommandAdapter(Adapter):
         return with_doubts_settled(batch, verdicts, done, cut_short=done.code > 1)
 
 
-@contextlib.contextmanager
-def rewriting(batch: Batch) -> Iterator[dict[str, Patch]]:
-    """As ``Batch.rewriting``, with patches for any other file too if the mirror is watched."""
-    patches: dict[str, Patch] = {}
-    try:
-        with batch.rewriting() as patches:
-            yield patches
-    finally:
-        if isinstance(batch.tree, Watched):
-            patches |= batch.tree.take_back()
+def names_a_speller(command: Command) -> bool:
+    return any(name_of(word) in _SPELLERS for word in command.words if word)
+
+
+def _obey_refusal(done: Completed) -> None:
+    """Raise ``ToolFault`` if a formatter's JSON reply says that it failed."""
+    for verdict in (read_reply(reply) for reply in replies_in(done.stdout) if "ok" in reply):
+        if isinstance(verdict, NoVerdict):
+            raise ToolFault(verdict.reason)
+        if isinstance(verdict, Finding):
+            raise ToolFault("; ".join(error.msg for error in verdict.diagnostics) or "it refused")
 
 
 def _placed_lines(batch: Batch, done: Completed) -> Iterator[Diagnostic]:

@@ -12,13 +12,16 @@ from pytest_defence.model import (
     Edit,
     Finding,
     Fix,
+    NoVerdict,
     Patch,
     Verdict,
     diagnostics_of,
 )
+from pytest_defence.system.files import Revision
 from pytest_defence.text import decode, position, split_lines
 
 UNFORMATTED = "defence.unformatted"
+UNSAFELY = (Fix("run defence fix --unsafe"),)
 
 
 def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
@@ -42,25 +45,76 @@ def changed(adapter: Adapter) -> Diagnostic:
     fix = Fix("run defence fix")
     if adapter.formatter:
         return Diagnostic("the file is not formatted", code=UNFORMATTED, fix=fix)
-    return Diagnostic(f"{adapter.name} would change the file", code=adapter.name, fix=fix)
+    message = f"{adapter.name} would change the file"
+    if adapter.guesses:
+        return Diagnostic(message, code=adapter.name, suggestions=UNSAFELY)
+    return Diagnostic(message, code=adapter.name, fix=fix)
 
 
 def change_verdict(batch: Batch, file: str, patch: Patch) -> Finding:
     """The finding for a file that the tool rewrote a copy of."""
-    said, old = changed(batch.adapter), batch.read(file)
-    before, after = decode(old, "replace"), decode(patch.data, "replace")
+    return _at_first_change(changed(batch.adapter), batch.read(file), patch.data)
+
+
+def why_unsafe(revision: Revision, exit_code: int) -> str | None:
+    """Say why only ``--unsafe`` may make a command's change, if that is so.
+
+    Hooks exit 1 to say that they changed a file, and so does a program that failed half way.
+    """
+    old, new = revision
+    if new.kind == "absent":
+        return "it removes the file, which only --unsafe allows"
+    if exit_code and 2 * len(new.data) < len(old.data):
+        return "it failed and left under half of the file, which only --unsafe allows"
+    return None
+
+
+def with_revisions(
+    batch: Batch,
+    verdicts: Mapping[str, Verdict],
+    revisions: Mapping[str, Revision],
+    exit_code: int = 0,
+) -> dict[str, Verdict]:
+    """Add a finding for each file that a run changed, created or removed.
+
+    One that is not in the batch may have no item, so the batch's first file takes its finding.
+    """
+    merged = dict(verdicts)
+    for file, revision in sorted(revisions.items(), key=lambda item: not batch.has(item[0])):
+        is_own = batch.has(file)
+        holder = file if is_own else batch.files[0]
+        if isinstance(earlier := merged[holder], NoVerdict):
+            continue
+        diagnostic = _described(batch.adapter, "the file" if is_own else file, revision, exit_code)
+        shown = _at_first_change(diagnostic, revision.old.data, revision.new.data)
+        diff = shown.diff if is_own or not shown.diff else f"--- {file}\n{shown.diff}"
+        diffs = (earlier.diff if isinstance(earlier, Finding) else None, diff)
+        diagnostics = (*diagnostics_of(earlier), *(shown.diagnostics if is_own else [diagnostic]))
+        merged[holder] = Finding(diagnostics, diff="\n".join(filter(None, diffs)) or None)
+    return merged
+
+
+def _described(adapter: Adapter, name: str, revision: Revision, exit_code: int) -> Diagnostic:
+    old, new = revision
+    if old.kind == "absent" or new.kind == "absent":
+        verb = "create" if old.kind == "absent" else "remove"
+    else:
+        verb = "change the mode of" if old.reads_as(new) else "change"
+    message = f"{adapter.name} would {verb} {name}"
+    if not adapter.rewrites:
+        advice = (
+            'If that is its fix, set output = "rewrite". If it is a by-product, ignore it in git'
+        )
+        return Diagnostic(f"{message}, though it was only to check. {advice}", code=adapter.name)
+    if adapter.guesses or why_unsafe(revision, exit_code):
+        return Diagnostic(message, code=adapter.name, suggestions=UNSAFELY)
+    return Diagnostic(message, code=adapter.name, fix=Fix("run defence fix"))
+
+
+def _at_first_change(diagnostic: Diagnostic, old: bytes, new: bytes) -> Finding:
+    before, after = decode(old, "replace"), decode(new, "replace")
     shown = None if "\0" in before + after else formatting_verdict(before, after, "")
     if not isinstance(shown, Finding):  # It is not text, or the change is to its encoding.
-        return Finding((said,))
+        return Finding((diagnostic,))
     first = shown.diagnostics[0]
-    return Finding((replace(said, line=first.line, col=first.col),), diff=shown.diff)
-
-
-def out_of_date(batch: Batch, others: Mapping[str, Patch], own: Verdict) -> Finding:
-    """``own``, and the other files that the tool rewrote, which may have no item to say so."""
-    said = changed(batch.adapter)
-    named = (replace(said, msg=f"{batch.adapter.name} would change {file}") for file in others)
-    shown = [(file, change_verdict(batch, file, patch).diff) for file, patch in others.items()]
-    diffs = [f"--- {file}\n{diff}" for file, diff in shown if diff]
-    first = [own.diff] if isinstance(own, Finding) and own.diff else []
-    return Finding((*diagnostics_of(own), *named), diff="\n".join([*first, *diffs]) or None)
+    return Finding((replace(diagnostic, line=first.line, col=first.col),), diff=shown.diff)

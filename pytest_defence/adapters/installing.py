@@ -14,9 +14,10 @@ from pytest_defence.config.settings import NPM
 from pytest_defence.config.table import parse_toml, read_text
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.system import process, programs
-from pytest_defence.system.files import Version, write_version
+from pytest_defence.system.files import Version
 from pytest_defence.system.locks import locked
 from pytest_defence.system.paths import abspath
+from pytest_defence.system.writing import write_version
 
 _INSTALL_SECONDS = 1800
 _ELSEWHERE = "{} makes uv install elsewhere: remove its pip.target or pip.prefix"

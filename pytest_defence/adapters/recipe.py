@@ -12,7 +12,7 @@ from typing import NamedTuple, get_args
 from pytest_defence.adapters.base import INSTALLERS, Adapter, Batch, idle
 from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
-from pytest_defence.adapters.formatting import change_verdict, changed
+from pytest_defence.adapters.formatting import UNSAFELY, change_verdict, changed
 from pytest_defence.adapters.ignores import Route
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.manuals import docstring
@@ -52,6 +52,7 @@ _FLAGS = (
     "parallel",
     "syntax",
     "formatter",
+    "guesses",
     "finds_secrets",
     "cacheable",
     "writes_files",
@@ -59,7 +60,7 @@ _FLAGS = (
 )
 _LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", "landmarks")
 _MORE_LISTS = ("env_prefixes", "version_args", "baselines", "ignores")
-_PATTERNS = ("suppressions", "parse_errors")
+_PATTERNS = ("suppressions", "parse_errors", "writes_if")
 _OTHERS = ("match", "role", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
 _QUIRKS = ("drop_args", "skips", "idle_if", "one_config", "excludes")
 _TABLES = ("check", "read", "fix", "explain", "examples")
@@ -190,7 +191,7 @@ class Recipe(Adapter):
         return [batch.only(files) for files in batch.by_nearest(self.config_files).values()]
 
     def _check_once(self, batch: Batch) -> dict[str, Verdict]:
-        with batch.only(batch.files if self.would_rewrite(batch) else ()).rewriting() as patches:
+        with batch.only(batch.files if self.would_write(batch) else ()).rewriting() as patches:
             done = self._run(self._check, batch)
         heard = self._heard(batch, done)
         found = [self._finding(each) for each in heard if each.reader.means == "finding"]
@@ -306,15 +307,15 @@ class Recipe(Adapter):
         link = (
             self.rule_url.replace("{code}", str(found.code)) if self.rule_url and linked else None
         )
+        if self.guesses and found.fix and mendable:
+            return replace(found, see_also=found.see_also or link, fix=None, suggestions=UNSAFELY)
         return replace(
             found,
             see_also=found.see_also or link,
             fix=(PERHAPS if found.fix == PERHAPS else Fix("run defence fix"))
             if found.fix and mendable
             else None,
-            suggestions=(Fix("run defence fix --unsafe"),)
-            if found.suggestions and mendable and self._unsafe
-            else (),
+            suggestions=UNSAFELY if found.suggestions and mendable and self._unsafe else (),
         )
 
 

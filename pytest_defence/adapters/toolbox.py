@@ -112,7 +112,7 @@ class Toolbox:
         if not tool:
             raise ToolFault(f"the adapter {self.adapter.name} declares no tool")
         if programs.is_path(tool):
-            tops = (self.tree.root, self.tree.home)  # A mirror leaves out build directories.
+            tops = (self.tree.root, self.tree.home)  # A sandbox leaves out build directories.
             paths = (top / self.settings.cwd / os.path.expanduser(tool) for top in tops)
             found = next(filter(None, (programs.program_at(slashed(each)) for each in paths)), None)
         else:

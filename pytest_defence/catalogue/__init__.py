@@ -39,6 +39,12 @@ _PARSE_ERRORS = (
 
 
 def bundled(name: str) -> Adapter:
+    adapter = _load(name)
+    adapter.is_bundled = True
+    return adapter
+
+
+def _load(name: str) -> Adapter:
     if _FILES[name].endswith(".toml"):
         from pytest_defence.adapters.recipe import Recipe
 

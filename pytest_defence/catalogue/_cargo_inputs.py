@@ -12,7 +12,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Variable
 from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.system.files import walk
-from pytest_defence.system.paths import commonpath, normpath
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import split_lines
 
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
@@ -75,9 +75,7 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
     """``messages`` are those of a build that succeeded."""
     artifacts = [each for each in messages if each["reason"] == "compiler-artifact"]
     packages = {each["package_id"]: Path(each["manifest_path"]).parent for each in artifacts}
-    local = {
-        name: _real(batch, at, workspace) for name, at in packages.items() if "path+file:" in name
-    }
+    local = {name: Path(normpath(at)) for name, at in packages.items() if "path+file:" in name}
     if len(local) < len(packages) and not (workspace / "Cargo.lock").exists():
         yield UNKNOWN
     read = {workspace / "Cargo.lock"}
@@ -86,7 +84,7 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
         yield from (Variable(name) for each in found for name in each.variables)
         if artifact["package_id"] in local:
             yield from () if found else [UNKNOWN]
-            read.update(_real(batch, workspace / n, workspace) for it in found for n in it.sources)
+            read.update(Path(normpath(workspace / n)) for it in found for n in it.sources)
     for script in (each for each in messages if each["reason"] == "build-script-executed"):
         for each in _watched(batch, script, local.get(script["package_id"])):
             if isinstance(each, Path):
@@ -100,13 +98,6 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
         read.update(at / n for at in (package, *around) for n in ("Cargo.toml", *CLIPPY_CONFIGS))
     written = str(batch.cache_dir)  # By build scripts, from what they read.
     yield from looked_at(batch, (str(p) for p in read if not is_within(str(p), written)), ())
-
-
-def _real(batch: Batch, path: Path, workspace: Path) -> Path:
-    """A workspace with no lock file is built in a tree of links."""
-    path, view = Path(normpath(path)), batch.cache_dir / "view"
-    top = commonpath([workspace.resolve(), batch.root.resolve()])
-    return top / path.relative_to(view) if path.is_relative_to(view) else path
 
 
 def _watched(batch: Batch, script: Mapping[str, Any], package: Path | None) -> Iterator[Input]:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +16,8 @@ from pytest_defence.catalogue._lookups import is_within, looked_at, repository
 from pytest_defence.catalogue._npm_inputs import strings
 from pytest_defence.catalogue._source import read_data
 from pytest_defence.catalogue._tsc_projects import Project, Trail
-from pytest_defence.system.paths import joinpath, normpath, realpath
+from pytest_defence.system.paths import joinpath, normpath
+from pytest_defence.tree.sandbox.storage import places_above
 
 _QUOTED = re.compile(
     r"(?:^File|^Directory|^Found 'package.json' at|module location|references|real path for) "
@@ -56,9 +56,9 @@ def consulted(batch: Batch, trail: Trail) -> Iterator[Input]:
         for inventory in _globs(project, [each for each in configs if isinstance(each, Path)]):
             sought.add(inventory.path)
             yield from [inventory] if os.path.isdir(inventory.path) else ()
-    # Its own files go by its identity, and what lies above a shadow is no part of the project.
+    # Its own files go by its identity, and what lies above a sandbox is no part of the project.
     package = tuple(f"{os.path.dirname(each)}/" for each in own)
-    above = Path(realpath(tempfile.gettempdir()), "shadow").parents
+    above = places_above()
     sought -= {str(at / name) for at in above for name in ("package.json", "node_modules")}
     sought = {each for each in sought if not each.startswith(package)}
     manifests = {each for each in sought if each.endswith("/package.json")}

@@ -1,7 +1,7 @@
 """TypeScript projects: what each one reads, and running tsc against fresh declarations.
 
 tsc reads a referenced project only through its built declarations. So those are emitted anew
-from source, into a shadow of the workspace, and the project that needs them is checked there.
+from source, into a sandbox, and the project that needs them is checked there.
 """
 
 from __future__ import annotations
@@ -20,12 +20,14 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._lookups import repository
 from pytest_defence.catalogue._npm import is_before, scratch
 from pytest_defence.catalogue._npm_inputs import imports, installed, members, strings
-from pytest_defence.catalogue._shadow import Shadow
 from pytest_defence.catalogue._source import read_data
 from pytest_defence.errors import ToolFault
-from pytest_defence.system.files import walk
-from pytest_defence.system.paths import commonpath, joinpath, normpath, relpath, slashed
+from pytest_defence.system.files import Version, walk
+from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
 from pytest_defence.text import split_lines
+from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.tree.sandbox import Needs, Sandboxes
 
 ERROR = re.compile(
     r"(?m)^(?:(?P<file>\S.*?)\((?P<line>\d+),(?P<col>\d+)\): )?"
@@ -149,15 +151,8 @@ class Compiler:
         if not built:
             return self._report(project.path, flags)
         self.trail.built.extend(built)
-        sources = [path for each in projects for path in (each.path, *each.files)]
-        parents = (path.parent for path in (*sources, *built))
-        top = commonpath([repository(self._batch), *parents])
-        with scratch() as directory:
-            shadow = Shadow(directory, Path(top))
-            shadow.copy(sources)
-            for path, data in built.items():
-                shadow.write(path, data)
-            return self._in_shadow(shadow, project, flags)
+        sources = {slashed(path) for each in projects for path in (each.path, *each.files)}
+        return self._beside(built, sources, project, flags)
 
     def _members(self, projects: list[Project]) -> Iterator[Project]:
         """Workspace members that these import with no reference, and whose types tsc builds."""
@@ -182,28 +177,36 @@ class Compiler:
             ("imported", project.path), lambda: members(project.path.parent, set(names))
         )
 
-    def _in_shadow(self, shadow: Shadow, project: Project, flags: list[str]) -> str:
-        """Whatever tsc reaches through a link, it reads from the workspace itself.
+    def _beside(
+        self, built: Mapping[Path, bytes], sources: set[str], project: Project, flags: list[str]
+    ) -> str:
+        """Run tsc in a sandbox that has these declarations, and real copies of all that it reads.
 
-        There another member would meet a stale build, and a package's types may get no name.
+        Through a link it would meet a member's stale build, and a package's types may get no name.
         """
-        while True:
-            report = self._report(shadow.of(project.path), flags, shadow.base)
-            packages_matter = _NOT_PORTABLE.search(report)
-            strays = (
-                Path(line)
-                for line in split_lines(report)
-                if os.path.isabs(line) and not line.startswith(shadow.base)
-                if packages_matter or "/node_modules/" not in line
-            )
-            if not shadow.copy(strays):
-                break
+        versions = {slashed(path): Version("file", data) for path, data in built.items()}
+        tree = Overlay(Disk(Path(repository(self._batch))), versions)
+        with Sandboxes() as sandboxes:
+            while True:
+                with sandboxes.lend(tree, Needs(sources, writes=False)) as sandbox:
+                    config, copy = sandbox.path_of(slashed(project.path)), sandbox.view(tree)
+                    report = self._report(Path(config), flags, sandbox.base)
+                packages_matter = _NOT_PORTABLE.search(report)
+                strays = {
+                    line
+                    for line in split_lines(report)
+                    if line.startswith(joinpath(tree.root, "")) and os.path.isfile(line)
+                    if packages_matter or "/node_modules/" not in line
+                }
+                if strays <= sources:
+                    break
+                sources = sources | strays
 
         def with_absolute_name(error: re.Match[str]) -> str:
             name = error["file"] or ""
             return (name and normpath(self._batch.cwd / name)) + error[0][len(name) :]
 
-        return shadow.at_home(ERROR.sub(with_absolute_name, report))
+        return copy.at_home(ERROR.sub(with_absolute_name, report))
 
     def _report(self, config: Path, flags: list[str], base: str = "") -> str:
         batch = self._batch

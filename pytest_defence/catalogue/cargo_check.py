@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +17,7 @@ from pytest_defence.catalogue._cargo_inputs import CLIPPY_CONFIGS, OFFLINE, list
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Edit, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.system.locks import locked
-from pytest_defence.system.paths import commonpath, normpath, slashed
+from pytest_defence.system.paths import normpath, slashed
 from pytest_defence.system.process import Completed, Deadline
 from pytest_defence.text import decode, split_lines
 
@@ -100,6 +98,13 @@ class CargoCheck(ReadOnlyTool):
             otherwise = NoVerdict(f"cargo stopped early, since {errors[0].file} does not compile")
         compiled = filter(None, map(batch.find, built.compiled))
         return batch.judge(said, examined=compiled, otherwise=otherwise)
+
+    def would_write(self, batch: Batch) -> bool:
+        """Where there is no lock file, cargo makes one."""
+        with contextlib.suppress(OSError, ValueError):  # Cargo will say what is wrong.
+            if (batch.cwd / "Cargo.toml").exists():
+                return not (_workspace_of(batch.cwd)[0] / "Cargo.lock").exists()
+        return False
 
     def explains(self, code: str, batch: Batch) -> bool:
         return bool(_ERROR_CODE.fullmatch(code))
@@ -245,7 +250,7 @@ class _Crate:
     def settle(self) -> bool:
         """Note what was compiled. False, with its outputs gone, if other text was replayed.
 
-        Cargo goes by modification times, which a restored file or a mirror can fool.
+        Cargo goes by modification times, which a restored file or a copy can fool.
         """
         if not self.replayed:
             self.stamp.write_bytes(self.digest())
@@ -265,7 +270,8 @@ def build(batch: Batch, subcommand: str) -> Build:
     flags = (*ours, *(each for each in batch.settings.args if each not in (*ours, *_REWRITING)))
     batch.cache_dir.mkdir(parents=True, exist_ok=True)
     deadline = Deadline("waiting for another cargo", batch.settings.timeout, batch.cancelled)
-    with locked(batch.cache_dir / "lock", deadline), _manifest(batch, workspace) as manifest:
+    manifest = ["--locked"] if (workspace / "Cargo.lock").exists() else []
+    with locked(batch.cache_dir / "lock", deadline):
         for _ in range(2):
             done = batch.run(subcommand, *manifest, *flags, ok=(0, 1, 101), env=env)
             require_component(done, subcommand)
@@ -293,25 +299,3 @@ def _crates(message: Mapping[str, Any], workspace: Path) -> Iterator[_Crate]:
     for each in listings(message):
         sources = [*(workspace / name for name in each.sources), *configs]
         yield _Crate(each.outputs, sources, each.path.with_suffix(".defence"), message["fresh"])
-
-
-@contextlib.contextmanager
-def _manifest(batch: Batch, workspace: Path) -> Iterator[list[str]]:
-    """Flags that keep Cargo.lock as it is. If there is none, cargo makes one in a tree of links."""
-    if (workspace / "Cargo.lock").exists():
-        yield ["--locked"]
-        return
-    view, real = batch.cache_dir / "view", workspace.resolve()
-    top = Path(commonpath([real, batch.root.resolve()]))
-    shutil.rmtree(view, ignore_errors=True)
-    try:
-        for directory in (real, *real.parents):
-            if directory.is_relative_to(top):
-                shadow = view / directory.relative_to(top)
-                shadow.mkdir(parents=True, exist_ok=True)
-                for name in set(os.listdir(directory)) - set(os.listdir(shadow)):
-                    (shadow / name).symlink_to(directory / name)
-        package = view / batch.cwd.resolve().relative_to(top)
-        yield ["--manifest-path", slashed(package / "Cargo.toml")]
-    finally:
-        shutil.rmtree(view, ignore_errors=True)

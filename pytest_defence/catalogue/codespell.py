@@ -42,7 +42,7 @@ class Codespell(Recipe):
         rest = batch.only(file for file in batch.files if file not in verdicts)
         return {**verdicts, **(super().check(rest) if rest.files else {})}
 
-    def would_rewrite(self, batch: Batch) -> bool:
+    def would_write(self, batch: Batch) -> bool:
         """A config is read as options, which may be cut short, joined, or kept in a file."""
         pairs = (pair for each in _configs(batch) for pair in each.items())
         words = (*batch.settings.args, *(word for k, value in pairs for word in (f"--{k}", value)))

@@ -87,6 +87,7 @@ class Mypy(ReadOnlyTool):
     example, bad = "example.py", ('x: int = ""\n', "x = = 1\n")
     parse_errors = ("syntax",)
     scope = "program"
+    writes_if = (r"^\W*(?:\w+_report|junit_xml|timing_stats|line_checking_stats)\W*[=:]",)
     cacheable = True
     markers = config_files = NAMES
     landmarks = ("__init__.py", "__init__.pyi")  # They decide a module's name.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -30,8 +29,6 @@ from pytest_defence.model import (
     says_nothing,
 )
 from pytest_defence.system.process import Completed
-from pytest_defence.tree import Needs
-from pytest_defence.tree.overlay import Overlay
 
 _SECTIONS = {
     "pylintrc": "",
@@ -43,7 +40,7 @@ _SECTIONS = {
     "tox.ini": r"^\[pylint",
 }
 _FLAGS = ("--output-format=json", "--reports=n", "--persistent=n", "--enable=file-ignored")
-_REPORT_FILE = re.compile(r"(?m)^\s*output[-_]format\s*[=:][^#\n]*:")
+
 _EXIT_ZERO = re.compile(r"(?mi)^\s*(?:--exit-zero$|exit[-_]zero\s*[=:]\s*\W?(?:y|true|1))")
 _FAIL_ON = re.compile(r"(?m)^\s*(?:--)?fail[-_]on\s*[=:\n](\s*\[[^]]*|.*(?:\n[ \t]+[^=\n]*$)*)")
 _ALL_OFF = re.compile(r"""(?m)^\s*(?:--)?disable\s*[=:\n][\s["']*all\b(?!-)""")
@@ -53,6 +50,7 @@ _RULES = "https://pylint.readthedocs.io/en/stable/user_guide/messages/{type}/{sy
 
 class Pylint(ReadOnlyTool):
     name = tool = "pylint"
+    writes_if = (r"^\s*output[-_]format\s*[=:][^#\n]*:",)  # It opens that before it reads options.
     match = "*.py"
     shebangs = ("python",)
     summary = "Python files must pass pylint."
@@ -95,15 +93,11 @@ def _check(batch: Batch) -> dict[str, Verdict]:
     named = _named_config(batch)
     config = batch.cwd / named if named else config_in(batch.cwd, _SECTIONS)
     text = config.read_text(errors="replace") if config and config.is_file() else ""
-    with contextlib.ExitStack() as stack:
-        if _REPORT_FILE.search(text):  # It opens that file before it reads our options.
-            needs = Needs(batch.files, neighbours=True, program=True, writes=True)
-            batch = batch.on(stack.enter_context(Overlay(batch.tree, {}).on_disk(needs)))
-        verdicts = _judge(batch, _run(batch), settings := "\n".join((text, *batch.settings.args)))
-        if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
-            silent = (file for file, each in verdicts.items() if says_nothing(each))
-            verdicts |= {f: idle(batch.adapter) for f in silent if "enable" not in batch.text(f)}
-        return verdicts
+    verdicts = _judge(batch, _run(batch), settings := "\n".join((text, *batch.settings.args)))
+    if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
+        silent = (file for file, each in verdicts.items() if says_nothing(each))
+        verdicts |= {f: idle(batch.adapter) for f in silent if "enable" not in batch.text(f)}
+    return verdicts
 
 
 def _run(batch: Batch) -> Completed:

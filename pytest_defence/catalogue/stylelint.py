@@ -83,7 +83,8 @@ class Stylelint(NpmTool):
         with scratch() as directory:
             formatter = directory / "formatter.cjs"
             formatter.write_text(_FORMATTER)
-            done, text = run_to_file(batch, *flags, f"--custom-formatter={formatter}")
+            cache = f"--cache-location={directory}/cache"  # An uncached run deletes that file.
+            done, text = run_to_file(batch, *flags, cache, f"--custom-formatter={formatter}")
         if text is None and "No configuration provided" in done.stderr + done.stdout:
             return self._where_configured(batch)
         entries = {

@@ -58,6 +58,7 @@ class TscCheck(ReadOnlyTool):
     scope = "program"
     cacheable = True
     markers = ("tsconfig.json",)
+    writes_if = (r'"generate(?:Trace|CpuProfile)"',)
     landmarks = ("node_modules",)
     config_files = (*markers, "package.json", *LOCK_FILES)
     ignores = (

@@ -43,6 +43,7 @@ COMMANDS = {
     "apply": "make an edit, and undo it if it breaks the file",
     "guard": "run an editor or a script, and undo what it breaks",
     "recover": "restore the files of an edit that was killed",
+    "clean": "remove the sandboxes and the environments of pinned tools",
     "hook": "check a coding agent's edit from its hook payload",
     "serve": "run the MCP server that validates a change before it is written",
     "daemon": "start, show or stop the warm validators",

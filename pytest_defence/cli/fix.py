@@ -1,6 +1,6 @@
 """Fix what the validators can, and then report what remains, as check does.
 
-Fixers take turns on copies until nothing changes. A turn that breaks a file is
+Fixers take turns in a sandbox until nothing changes. A turn that breaks a file is
 dropped. Only then is anything written, all of it or none.
 """
 
@@ -17,10 +17,11 @@ from pytest_defence.cli.editing import say_waiting
 from pytest_defence.cli.terminal import watching
 from pytest_defence.edits.fix import fix, propose
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.run import Run
+from pytest_defence.engine.run import Fixes, Run
 from pytest_defence.errors import UsageError
 from pytest_defence.reports import text
 from pytest_defence.system import git, signals
+from pytest_defence.text import flatten, plural, redact, split_lines
 from pytest_defence.workspace import Workspace
 
 _EPILOG = """\
@@ -28,14 +29,18 @@ examples:
   defence fix                 everything here that git does not ignore
   defence fix src --diff      show what it would do to these files
   defence fix --staged        the next commit, and the same hunks in the work tree
+  defence fix --undo          put back the files of the last fix
 
 exit status:
   0  nothing is left to report; with --diff, there is nothing to fix
-  1  a finding remains, or a pair was NOT CHECKED; with --diff, there is a patch
+  1  a finding remains, or a pair was NOT CHECKED; with --diff, there is a patch;
+     with --undo, a file has changed since and was left as it is
   2  a mistake in the config or on the command line, or nothing could be written"""
 _EMPTIED = """\
 defence: fixing has undone all that was staged, so there is nothing to commit.
 If you were amending, commit again."""
+
+_SCREEN_LINES = 40
 
 parse = check.parse
 
@@ -45,11 +50,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     check.add_selection(parser)
     parser.add_argument("--diff", action="store_true", help="print the patch, and write nothing")
     parser.add_argument(
-        "--unsafe", action="store_true", help="also make the fixes that a tool calls unsafe"
+        "--unsafe", action="store_true", help="also make the fixes that may change the meaning"
+    )
+    parser.add_argument(
+        "--undo", action="store_true", help="put back the work-tree files of the last fix"
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.undo:
+        return _undo(args)
     destinations = reports.destinations(args.report or (), Path.cwd())
     if args.diff and (destinations or args.format != "text"):
         raise UsageError("--diff prints a patch, so it takes no --format or --report")
@@ -59,16 +69,41 @@ def run(args: argparse.Namespace) -> int:
     if args.diff:
         return _show_patch(workspace, plan, args.unsafe)
     with contextlib.redirect_stdout(sys.stderr), watching() as board:
-        fixes = fix(workspace, plan, unsafe=args.unsafe, waiting=say_waiting, progress=board.stage)
-        if fixes.written:
-            workspace, plan = check.planned(args)
-        checked = board.run(workspace, plan, fixes.known)
-    checked.fixes = fixes
+        checked = fix(
+            workspace, plan, unsafe=args.unsafe, waiting=say_waiting, progress=board.stage
+        )
+    fixes = checked.fixes or Fixes(())
     with check.writing(checked, destinations):
+        if args.staged and args.format == "text" and fixes.beyond_layout:
+            print(*_excerpt(fixes, workspace.root), sep="\n")
         check.show(checked, args.format, check.selection(args))
-    if emptied := bool(args.staged and fixes.written and _has_nothing_to_commit(plan)):
+    if emptied := bool(args.staged and fixes.written and _has_nothing_to_commit(checked.plan)):
         print(_EMPTIED, file=sys.stderr)
     return int(checked.failed or emptied)
+
+
+def _undo(args: argparse.Namespace) -> int:
+    from pytest_defence.cli.recover import show_undone
+    from pytest_defence.edits.last_fix import undo_last_fix
+
+    if args.diff or args.unsafe or args.report or args.format != "text" or check.selection(args):
+        raise UsageError("--undo puts back the whole of the last fix, so it takes nothing else")
+    undone = undo_last_fix(Workspace.load(Path.cwd()).root, say_waiting)
+    return show_undone(undone, "undone", "There is no fix from the last week to undo.")
+
+
+def _excerpt(fixes: Fixes, root: Path) -> list[str]:
+    """Show the changes that went into a commit unread, up to a screen."""
+    from pytest_defence.reports.patch import as_patches
+
+    patch = b"".join(as_patches(fixes.beyond_layout, root).values()).decode(errors="replace")
+    lines = [line for line in split_lines(redact(patch)) if not line.startswith("diff --git ")]
+    shown = [
+        text.inert(f"    {flatten(line.expandtabs(4))[:200]}") for line in lines[:_SCREEN_LINES]
+    ]
+    if len(lines) > _SCREEN_LINES:
+        shown.append(f"    and {plural(len(lines) - _SCREEN_LINES, 'more line')}")
+    return [*shown, "`defence fix --undo` takes these fixes back in the work tree.", ""]
 
 
 def _has_nothing_to_commit(plan: Plan) -> bool:
@@ -77,7 +112,7 @@ def _has_nothing_to_commit(plan: Plan) -> bool:
 
 
 def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:
-    from pytest_defence.reports.patch import as_patch
+    from pytest_defence.reports.patch import as_patches
 
     with contextlib.redirect_stdout(sys.stderr):
         with watching() as board:
@@ -85,5 +120,6 @@ def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:
         asked = workspace.run(plan.only(each.pair for each in raw), known=raw)
         for line in (*text.fixes(refusals, Run(plan)), *text.not_checked(asked)):
             print(line)
-    sys.stdout.buffer.write(as_patch(rewrites, git.repository_prefix(workspace.root)))
+    revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
+    sys.stdout.buffer.writelines(as_patches(revisions, workspace.root).values())
     return int(bool(rewrites or asked.unexcused))

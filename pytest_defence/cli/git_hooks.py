@@ -11,8 +11,9 @@ from pathlib import Path
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git, programs
-from pytest_defence.system.files import Version, read_version, write_version
+from pytest_defence.system.files import Version, read_version
 from pytest_defence.system.paths import abspath, normpath, relpath, slashed
+from pytest_defence.system.writing import write_version
 from pytest_defence.text import flatten
 
 HOOKS = ("pre-commit", "pre-push")

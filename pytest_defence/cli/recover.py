@@ -7,8 +7,9 @@ both versions are kept, and the output says where.
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 
-from pytest_defence.edits.undo import recover
+from pytest_defence.edits.undo import Undone, recover
 from pytest_defence.reports.receipt import describe_undone
 from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
@@ -24,10 +25,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    undone = recover()
-    for each in undone:
-        label = "recovered" if each.is_as_before else "NOT RESTORED"
-        print(f"{label}: {flatten(relpath(each.path))} {describe_undone(each)}")
+    return show_undone(recover(), "recovered", "Nothing to recover.")
+
+
+def show_undone(undone: Sequence[Undone], success: str, nothing: str) -> int:
+    """Print what became of each file, and return the exit status."""
+    for file in undone:
+        label = success if file.is_as_before else "NOT RESTORED"
+        print(f"{label}: {flatten(relpath(file.path))} {describe_undone(file)}")
     if not undone:
-        print("Nothing to recover.")
-    return int(not all(each.is_as_before for each in undone))
+        print(nothing)
+    return int(not all(file.is_as_before for file in undone))

@@ -90,6 +90,12 @@ class Settings:
     fix: Command | None = None
     """A command that [mends](fixing.md#fixers) the files that it is given, in place of the
     adapter's fix."""
+    autofix: bool = True
+    """`false` has `defence fix --staged`, and so the commit hook, report its findings and not fix
+    them."""
+    writes_files: bool | None = None
+    """`false` vouches that its check writes nothing, so it may run in the project and not in
+    [the sandbox](sandbox.md). By default the adapter says, and a `cmd` may write."""
     packages: Strings = ()
     """The tool and its plugins, [pinned](packages.md), for `defence sync` to install."""
     args: Arguments = ()
@@ -130,7 +136,7 @@ class Settings:
     """Whether its verdicts are [cached](configuration.md#the-cache). By default the adapter says,
     and those of a `cmd` are not."""
     fingerprint_paths: Strings = ()
-    """More files, directories or globs for its cache key."""
+    """More files, directories or globs for its cache key, and to copy into the sandbox."""
     docs: str | None = None
     """Where [`defence explain`](rules.md#explaining-an-identifier) finds its identifiers: a path
     with `{code}` in it, a directory, a page or a URL."""
@@ -192,6 +198,11 @@ class Formatter(NamedTuple):
     """Variables for it."""
     enabled: bool = True
     """`false` turns it off."""
+
+    def as_validator(self) -> Settings:
+        """Return the settings of the rewriting command that this table stands for."""
+        keys: dict[str, Any] = self._asdict() | {"name": f"formatters.{self.name}"}
+        return Settings(**keys, output="rewrite")
 
 
 class Advice(NamedTuple):

@@ -26,6 +26,7 @@ from pytest_defence.engine.attempt import attempt
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.checker import Checker
+from pytest_defence.engine.isolation import isolated
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.settle import Settler
@@ -45,7 +46,7 @@ from pytest_defence.model import (
 from pytest_defence.payload import Payload, read_reply, to_payload
 from pytest_defence.system import process
 from pytest_defence.tree.disk import Disk
-from pytest_defence.tree.scratch import Scratch
+from pytest_defence.tree.sandbox import Sandboxes
 
 Subject: TypeAlias = Adapter | type | Path | str | Sequence[str]
 """An adapter, its class, its name or its recipe, or a command with ``{file}`` or ``{files}``."""
@@ -223,7 +224,7 @@ class _Recording(CommandAdapter):
         self.replies: dict[str | None, Payload] = {}
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        if batch.settings.output != "adapter" or batch.root != batch.home:
+        if batch.settings.output != "adapter" or batch.tree.unsaved:  # Those are canaries.
             return super().check(batch)
         done = run_command(self.command, batch, batch.settings.args)
         self.replies |= {subject(batch, r.get("file")): r for r in replies_in(done.stdout)}
@@ -263,13 +264,13 @@ class _Run:
         validator, files = self.validator, self._files
         before = {file: validator.tree.read(file) for file in files}
         patches: dict[str, Patch] = {}
-        with Scratch(validator.tree, validator.needs(files)) as scratch:
-            copies = scratch.holding(files)
+        touched: list[str] = []
+        with Sandboxes() as sandboxes:
             for batch in batches(validator, files, jobs=1):
-                mine = replace(batch, cancelled=self._cancelled).on(copies)
-                patches |= validator.adapter.fix(mine)
-            roots = (copies.root, validator.tree.root)
-            return Fixing(patches, [file for root in roots for file in changed_among(before, root)])
+                with isolated(validator, batch, sandboxes) as (inside, _):
+                    patches |= validator.adapter.fix(replace(inside, cancelled=self._cancelled))
+                    touched += changed_among({f: before[f] for f in batch.files}, inside.root)
+        return Fixing(patches, touched + changed_among(before, validator.tree.root))
 
     def payloads(self) -> dict[str, Payload]:
         validator, name = self.validator, self.validator.name
@@ -278,7 +279,8 @@ class _Run:
         results: list[Result] = []
         for batch in batches(validator, self._files, jobs=1):
             started = time.monotonic()
-            with Checker(validator, [batch]) as checker:
+            with Sandboxes() as sandboxes:
+                checker = Checker(validator, [batch], sandboxes)
                 verdicts = checker.check(attempt, replace(batch, cancelled=self._cancelled))
             seconds = time.monotonic() - started
             for file, verdict in verdicts.items():

@@ -468,7 +468,8 @@ class AdapterContract(Declarations):
     def test_mended_finding_says_so(self, run_adapter: AdapterRunner) -> None:
         before, after = self._around_fix(self._trials(run_adapter))
         gone = [each for each in errors(before) if not _like(each, after)]
-        if gone and not any("fix" in each for each in gone):
+        promise = "suggestions" if self._trials(run_adapter).validator.adapter.guesses else "fix"
+        if gone and not any(promise in each for each in gone):
             raise AssertionError(
                 f"fix mends {gone[0]['msg']!r}, but that finding has no fix, so the file would "
                 "never be given to it. Set Diagnostic.fix (in a recipe, fixable)."

@@ -6,16 +6,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from pytest_defence.adapters.command import CommandAdapter, run_command
+from pytest_defence.adapters.command import CommandAdapter
 from pytest_defence.config.settings import Advice, Settings
 from pytest_defence.edits.document import Document
 from pytest_defence.edits.subjects import Subject
+from pytest_defence.engine.isolation import output_of
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.project import Project
 from pytest_defence.system.files import Version
 from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.text import split_lines, tidy
+from pytest_defence.tree.sandbox import Sandboxes
 
 _NO_TARGET = 3
 """How a resolver exits when the file that it names, on standard error, does not exist yet."""
@@ -33,7 +35,7 @@ def advise(project: Project, subject: Subject, old: Version | None, new: bytes) 
         if rule.resolve or rule.resolve_from_validator:
             try:
                 missing = _missing_target(project, rule, subject.name)
-            except (NotInstalled, ToolFault) as error:
+            except (NotInstalled, ToolFault, UsageError) as error:
                 yield tidy(f"{rule.name} could not be worked out: {error}")
                 continue
             if missing is None:
@@ -61,7 +63,8 @@ def _missing_target(project: Project, rule: Advice, name: str) -> str | None:
     if settings is None or settings.resolve is None:
         raise ToolFault("no validator has a resolve command")
     tool = Validator(project.tree, settings, CommandAdapter(settings.name, settings.resolve))
-    done = run_command(settings.resolve, tool.batch([name]))
+    with Sandboxes() as sandboxes:
+        done = output_of(settings.resolve, tool, tool.batch([name]), sandboxes)
     if done.code != _NO_TARGET:
         return None
     lines = split_lines(done.stderr.strip())

@@ -12,9 +12,9 @@ from pytest_defence.edits.operations import Operation, as_step
 from pytest_defence.edits.receipt import FileReceipt, Receipt
 from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, capture, merged
-from pytest_defence.edits.transaction import Abort, Transaction
+from pytest_defence.edits.transaction import Abort, Transaction, commit_or_abort
 from pytest_defence.errors import UsageError
-from pytest_defence.system.files import ABSENT, Version, read_version, write_version
+from pytest_defence.system.files import Revision, Version, read_version
 from pytest_defence.system.paths import realpath
 from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
@@ -100,12 +100,5 @@ def _drafted(
 
 
 def _write(journal: Journal) -> None:
-    """Deletions come last, so that a moved file is at every moment in one place or the other."""
-    for name, version in sorted(journal.written.items(), key=lambda each: each[1] == ABSENT):
-        path = journal.root / name
-        try:
-            if read_version(path) != journal.old[name]:
-                raise Abort(f"someone else changed {flatten(name)} just now")
-            write_version(path, version, journal.token)
-        except OSError as error:
-            raise Abort(f"{flatten(name)} could not be written: {error.strerror}") from None
+    revisions = {name: Revision(journal.old[name], new) for name, new in journal.written.items()}
+    commit_or_abort(journal, revisions)

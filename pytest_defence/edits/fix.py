@@ -1,18 +1,27 @@
-"""Fixing from end to end: mend in memory, write in one transaction, say what became of it."""
+"""Fixing from end to end: mend in memory, write in one transaction, and check what that left."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from pytest_defence.edits.fixing import Mending, mend
 from pytest_defence.edits.own_settings import unloadable
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.run import Fixes, Progress, unwatched
+from pytest_defence.engine.run import Fixes, Progress, Run, unwatched
 from pytest_defence.model import Fixed
-from pytest_defence.system.files import Version
 from pytest_defence.system.process import Cancellation
+from pytest_defence.tree.index import Index
 from pytest_defence.tree.overlay import Overlay
-from pytest_defence.workspace import Workspace
+from pytest_defence.workspace import Workspace, tree_at
+
+
+class Afterwards(NamedTuple):
+    """What fixing did, and the same request planned over the files as they are now."""
+
+    fixes: Fixes
+    workspace: Workspace
+    plan: Plan
 
 
 def propose(
@@ -25,7 +34,7 @@ def propose(
 ) -> Mending:
     """As ``mend``, but for fixes that would leave our own settings unreadable."""
     mending = mend(workspace, plan, unsafe, progress, cancelled)
-    versions = {name: Version("file", each.new) for name, each in mending.rewrites.items()}
+    versions = {name: rewrite.new for name, rewrite in mending.rewrites.items()}
     for name, why in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
         fixers = mending.rewrites.pop(name).fixers
         mending.refusals.append(Fixed(name, fixers, f"it broke the file: {why}"))
@@ -39,16 +48,40 @@ def fix(
     unsafe: bool = False,
     waiting: Callable[[str], object] = lambda name: None,
     progress: Progress = unwatched,
-) -> Fixes:
+) -> Run:
+    """Fix the plan's files, and return the run that says what remains."""
+    fixes, workspace, plan = write_fixes(
+        workspace, plan, unsafe=unsafe, waiting=waiting, progress=progress
+    )
+    known = {result.pair for result in fixes.known}
+    advance = progress("checking", [pair for pair in plan.pairs if pair not in known])
+    run = workspace.run(plan, progress=advance, known=fixes.known)
+    run.fixes = fixes
+    return run
+
+
+def write_fixes(
+    workspace: Workspace,
+    plan: Plan,
+    *,
+    unsafe: bool = False,
+    waiting: Callable[[str], object] = lambda name: None,
+    progress: Progress = unwatched,
+) -> Afterwards:
     """Fix the plan's files where its tree has them: on disk, or in the index and on disk."""
     rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, progress=progress)
     if not rewrites:
-        return Fixes(refusals, raw, 0)
+        return Afterwards(Fixes(refusals, raw), workspace, plan)
     from pytest_defence.edits.landing import land
 
     touched = plan.only(p for p in plan.pairs if workspace.has_record and p.path in rewrites)
     before = workspace.run(touched).results
-    files = land(plan.tree, rewrites, waiting)
-    written = {each.path for each in files if not each.refusal}
-    accepted = sum(len(each.accepted) for each in before if each.pair.path in written)
-    return Fixes(sorted([*files, *refusals], key=lambda each: each.path), (), accepted)
+    files = land(workspace, plan, rewrites, waiting, unsafe=unsafe)
+    written = {file.path: rewrites[file.path] for file in files if not file.refusal}
+    fixes = Fixes(
+        sorted([*files, *refusals], key=lambda file: file.path),
+        accepted=sum(len(result.accepted) for result in before if result.pair.path in written),
+        beyond_layout={n: it.revision for n, it in written.items() if not it.is_layout},
+    )
+    workspace = workspace.reloaded(tree_at(workspace.root, staged=isinstance(plan.tree, Index)))
+    return Afterwards(fixes, workspace, workspace.plan(workspace.tree, plan.request))

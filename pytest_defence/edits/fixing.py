@@ -10,31 +10,41 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_defence.engine.compare import fails_to_parse
-from pytest_defence.engine.fixers import Outcome, as_fixer, take_turns, with_fix_command
+from pytest_defence.engine.fixers import Outcome, as_fixer, generates, take_turns
 from pytest_defence.engine.plan import Plan, owner
 from pytest_defence.engine.run import Progress
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import UsageError
+from pytest_defence.errors import Cancelled, UsageError
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
-from pytest_defence.system.paths import joinpath
+from pytest_defence.system.files import Revision, Version
+from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
-from pytest_defence.tree.workbench import Workbench
+from pytest_defence.tree.index import Index
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.tree.sandbox import Sandboxes
+from pytest_defence.tree.types import is_text
 from pytest_defence.workspace import Workspace
 
 _MOST_TURNS_EACH = 10
 
 
 class Rewrite(NamedTuple):
-    """One file's content before fixing and after it."""
+    """One file before fixing and after it. Of its mode, only whether it is executable counts."""
 
-    old: bytes
-    new: bytes
+    old: Version
+    new: Version
     fixers: tuple[str, ...]
+    is_layout: bool = False
+    """Only formatters made it, or only whitespace differs."""
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(self.old, self.new)
 
 
 class Mending(NamedTuple):
@@ -54,7 +64,7 @@ class _Fixer(NamedTuple):
 class _File:
     name: str
     """As it is checked, which may be through a link."""
-    versions: list[bytes]
+    versions: list[Version]
     fixers: list[str] = field(default_factory=list)
     """Who made each version after the first."""
     spent: set[str] = field(default_factory=set)
@@ -66,7 +76,12 @@ def mend(
     workspace: Workspace, plan: Plan, unsafe: bool, progress: Progress, stop: Cancellation | None
 ) -> Mending:
     """What the plan's fixers would make of its files. Nothing is written."""
-    return _Rounds(workspace, plan, unsafe, progress, stop).run()
+    with Sandboxes(stop.is_set if stop else bool) as sandboxes:
+        workspace = replace(workspace, sandboxes=sandboxes)
+        try:
+            return _Rounds(workspace, plan, unsafe, progress, stop).run(sandboxes)
+        except Cancelled:
+            raise UsageError(f"nothing was fixed, since {stop and stop.reason}") from None
 
 
 class _Rounds:
@@ -81,7 +96,7 @@ class _Rounds:
         self._workspace, self._unsafe, self._progress = workspace, unsafe, progress
         self._stop = Cancellation(parent=stop)
         files = _committed(plan)
-        fixable = (p for p in plan.pairs if p.path in files and plan.validator(p).fixes)
+        fixable = (p for p in plan.pairs if p.path in files and _may_fix(plan.validator(p), plan))
         self._plan = plan.only(fixable)
         self._pairs: set[Pair] = set()
         self._fixers: dict[_Fixer, Validator] = {}
@@ -93,7 +108,7 @@ class _Rounds:
         self._files: dict[str, _File] = {}
         self._refusals: list[Fixed] = []
 
-    def run(self) -> Mending:
+    def run(self, sandboxes: Sandboxes) -> Mending:
         raw, advance = [], self._progress("looking for fixes", self._plan.pairs)
         for result in self._workspace.execute(self._plan, self._stop):
             raw.append(result)
@@ -103,27 +118,26 @@ class _Rounds:
         said = _by_file(self._workspace.run(self._plan, known=raw).results)
         waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
         turns = self._turns(waiting)
-        with self._workbench_for(turns) as self._workbench:
-            while turns:
-                changed = self._take(self._together(turns))
-                taken = (name for names in turns.values() for name in names)
-                waiting = {name: waiting[name] for name in taken} | self._verified(changed)
-                turns = self._turns(waiting)
+        while turns:
+            changed = self._take(self._together(turns), sandboxes)
+            taken = (name for names in turns.values() for name in names)
+            waiting = {name: waiting[name] for name in taken} | self._verified(changed)
+            turns = self._turns(waiting)
         if self._stop.is_set():
             raise UsageError(f"nothing was fixed, since {self._stop.reason}")
         rewrites = {
-            real: Rewrite(each.versions[0], each.versions[-1], tuple(dict.fromkeys(each.fixers)))
-            for real, each in sorted(self._files.items())
-            if each.fixers
+            real: self._rewrite_of(file)
+            for real, file in sorted(self._files.items())
+            if file.fixers
         }
         return Mending(rewrites, self._refusals, raw)
 
-    def _workbench_for(self, turns: Mapping[_Fixer, list[str]]) -> Workbench:
-        """A formatter of the user's could not use it, and may be given every file."""
-        users = (f for f in turns if not with_fix_command(self._fixers[f]).adapter.writes_files)
-        no_links = [name for fixer in users for name in turns[fixer] if name in self._files]
-        configs = {name for each in self._workspace.validators for name in each.setup_files}
-        return Workbench(self._plan.tree, no_links, configs)
+    def _rewrite_of(self, file: _File) -> Rewrite:
+        old, new = file.versions[0], file.versions[-1]
+        formatters = {by.name for by, fixer in self._fixers.items() if fixer.adapter.formatter}
+        same_words = b"".join(old.data.split()) == b"".join(new.data.split())
+        is_layout = old.kind == new.kind and (same_words or formatters.issuperset(file.fixers))
+        return Rewrite(old, new, tuple(dict.fromkeys(file.fixers)), is_layout)
 
     def _turns(self, waiting: Mapping[str, Sequence[Result]]) -> dict[_Fixer, list[str]]:
         turns: dict[_Fixer, list[str]] = {}
@@ -135,7 +149,7 @@ class _Rounds:
                 if self._calls_for_a_fix(r)
             ]
             due = sorted([*due, *self._formatters.get(name, ())], key=order.__getitem__)
-            if due and (file := self._file(name)):
+            if due and (file := self._file(name)) and file.versions[-1].kind == "file":
                 ready = (each for each in due if each.name not in file.spent | file.barred)
                 if fixer := next(ready, None):
                     turns.setdefault(fixer, []).append(name)
@@ -143,7 +157,7 @@ class _Rounds:
 
     def _together(self, turns: dict[_Fixer, list[str]]) -> dict[_Fixer, list[str]]:
         """Those of one round. A fixer that may write any file waits until it can go alone."""
-        loners = [each for each in turns if with_fix_command(self._fixers[each]).adapter.generates]
+        loners = [each for each in turns if generates(self._fixers[each])]
         others = {fixer: names for fixer, names in turns.items() if fixer not in loners}
         return others or {loners[0]: turns[loners[0]]}
 
@@ -153,19 +167,22 @@ class _Rounds:
         validator, said = self._plan.validator(result.pair), diagnostics_of(result.verdict)
         return any(validator.fix_for(each, unsafe=self._unsafe) for each in said)
 
-    def _file(self, name: str) -> _File | None:
+    def _file(self, name: str, outcome: Outcome = None) -> _File | None:
         """``None`` for what is no file of the project, or is being fixed under another name."""
         tree = self._plan.tree
+        if isinstance(outcome, Revision) and outcome.old.kind != "file":
+            is_inside = not name.startswith("../")
+            return self._files.setdefault(name, _File(name, [outcome.old])) if is_inside else None
         if (real := tree.real_name(name)) not in self._files:
             if real.startswith("../") or tree.kind(real) != "file":
                 return None
             try:
-                self._files[real] = _File(name, [tree.read(real)])
+                self._files[real] = _File(name, [tree.version(real)])
             except OSError:
                 return None
         return self._files[real] if self._files[real].name == name else None
 
-    def _take(self, turns: Mapping[_Fixer, list[str]]) -> list[_File]:
+    def _take(self, turns: Mapping[_Fixer, list[str]], sandboxes: Sandboxes) -> list[_File]:
         """The files that changed."""
         self._progress("fixing", [Pair(n, by.name) for by, names in turns.items() for n in names])
         tree = self._tree()
@@ -176,33 +193,25 @@ class _Rounds:
             )
             for fixer, names in turns.items()
         ]
-        outcomes = zip(turns, take_turns(work, self._stop, unsafe=self._unsafe), strict=True)
-        return [
-            file
-            for fixer, made in outcomes
-            for name, outcome in made.items()
-            if (file := self._file(fixer.prefix + name)) and fixer.name not in file.barred
-            if self._accept(file, fixer, outcome)
-        ]
+        outcomes = take_turns(work, sandboxes, self._stop, unsafe=self._unsafe)
+        changed = []
+        for fixer, made in zip(turns, outcomes, strict=True):
+            for name, outcome in made.items():
+                file = self._file(normpath(fixer.prefix + name), outcome)
+                if file and fixer.name not in file.barred and self._accept(file, fixer, outcome):
+                    changed.append(file)
+        return changed
 
     def _accept(self, file: _File, fixer: _Fixer, outcome: Outcome) -> bool:
-        old, settings = file.versions[-1], self._fixers[fixer].settings
+        old = file.versions[-1]
         file.spent.add(fixer.name)
-        if isinstance(outcome, Patch):
-            new = _in_the_manner_of(old, outcome.data)
-            if not outcome.fits(old):
-                outcome = "its patch is for other content"
-            elif (settings.is_own or settings.fix) and old.strip() and not new.strip():
-                outcome = "it emptied the file"
-            elif _undecodable(old) != _undecodable(new):
-                outcome = "it would change bytes that are not UTF-8"
-            elif new != old:
-                return self._advance(file, fixer.name, new)
-        if isinstance(outcome, str):
-            self._bar(file, [fixer.name], outcome)
-        return False
+        new = _version_from(outcome, file.name, old, self._fixers[fixer])
+        if isinstance(new, str):
+            self._bar(file, [fixer.name], new)
+            return False
+        return not new.is_like(old) and self._advance(file, fixer.name, new)
 
-    def _advance(self, file: _File, fixer: str, new: bytes) -> bool:
+    def _advance(self, file: _File, fixer: str, new: Version) -> bool:
         if new in file.versions:
             involved = [*file.fixers[file.versions.index(new) :], fixer]
             why = "they undo each other" if len(set(involved)) > 1 else "it undoes its own work"
@@ -236,9 +245,10 @@ class _Rounds:
 
     def _check(self, files: Sequence[_File]) -> dict[str, list[Result]]:
         """By the fixers, and by every parser, whether or not it was selected."""
-        if not files:
-            return {}
-        names, request = [each.name for each in files], self._plan.request
+        request = self._plan.request
+        names = [file.name for file in files if file.versions[-1].kind == "file"]
+        if not names:
+            return {file.name: [] for file in files}
         plan = self._workspace.plan_edit(
             self._tree(), names, select=("*",), no_cache=request.no_cache
         )
@@ -251,7 +261,7 @@ class _Rounds:
         plan = plan.only(p for p in plan.pairs if p in self._pairs or is_wanted(plan.validator(p)))
         advance = self._progress("checking the fixes", plan.pairs)
         said = _by_file(self._workspace.run(plan, self._stop, advance).results)
-        return {name: said.get(name, []) for name in names}
+        return {file.name: said.get(file.name, []) for file in files}
 
     def _damage(self, results: Iterable[Result]) -> dict[str, str]:
         """Each validator that cannot read the file, and what it says."""
@@ -272,7 +282,35 @@ class _Rounds:
 
     def _tree(self) -> Tree:
         changed = ((real, each) for real, each in self._files.items() if len(each.versions) > 1)
-        return self._workbench.overlay({real: each.versions[-1] for real, each in changed})
+        return Overlay(self._plan.tree, {real: each.versions[-1] for real, each in changed})
+
+
+def _may_fix(validator: Validator, plan: Plan) -> bool:
+    return validator.fixes and (validator.settings.autofix or not isinstance(plan.tree, Index))
+
+
+def _version_from(outcome: Outcome, name: str, old: Version, fixer: Validator) -> Version | str:
+    """Return the version that a fixer has made of a file, or why it cannot be taken."""
+    if isinstance(outcome, Patch):
+        fits, new = outcome.fits(old.data), old._replace(data=outcome.data)
+    elif isinstance(outcome, Revision):
+        fits, new = outcome.old.reads_as(old), outcome.new
+    else:
+        return old if outcome is None else outcome
+    if not fits:
+        return "its patch is for other content"
+    if new.kind != "file":
+        return new
+    new = new._replace(mode=0o755 if new.is_executable else 0o644)
+    if old.kind != "file":
+        return new
+    if not as_fixer(fixer).adapter.is_bundled and old.data.strip() and not new.data.strip():
+        return "it emptied the file"
+    if as_fixer(fixer).adapter.guesses and not is_text(name, old.data):
+        return "it is not a text file"
+    if _undecodable(old.data) != _undecodable(new.data):
+        return "it would change bytes that are not UTF-8"
+    return new._replace(data=_restore_line_endings(old.data, new.data))
 
 
 def _committed(plan: Plan) -> set[str]:
@@ -294,11 +332,10 @@ def _fixers_of(
         for each in sorted(fixers, key=lambda validator: validator.adapter.formatter):
             yield _Fixer(prefix, each.name), each, ()
         project = workspace.projects[prefix]
-        for formatter in () if narrowed else project.config.formatters:
-            fixer = as_fixer(part.tree, formatter)
-            files = sorted(set(part.files).difference(project.baselines))
-            taken = [prefix + file for file in fixer.select(files) if formatter.enabled]
-            yield _Fixer(prefix, f"formatters.{formatter.name}"), fixer, taken
+        files = sorted(set(part.files).difference(project.baselines)) if project.formatters else []
+        for formatter in () if narrowed else project.formatters:
+            fixer = formatter.on(part.tree)
+            yield _Fixer(prefix, fixer.name), fixer, [prefix + file for file in fixer.select(files)]
 
 
 def _by_file(results: Iterable[Result]) -> dict[str, list[Result]]:
@@ -308,7 +345,7 @@ def _by_file(results: Iterable[Result]) -> dict[str, list[Result]]:
     return grouped
 
 
-def _in_the_manner_of(old: bytes, new: bytes) -> bytes:
+def _restore_line_endings(old: bytes, new: bytes) -> bytes:
     """With the CRLFs and the byte order mark that a fixer dropped in passing.
 
     If that was all that it changed, it meant to.

@@ -1,71 +1,61 @@
-"""``[formatters.NAME]``: programs that tidy the edited files before they are validated."""
+"""Which files of a guarded edit go to each ``[formatters.NAME]``, which runs as any fixer does."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.fixing import FormatCommand
-from pytest_defence.config.settings import Formatter
-from pytest_defence.edits.journal import Journal
-from pytest_defence.edits.receipt import Formatted
 from pytest_defence.edits.subjects import Subject
-from pytest_defence.edits.undo import keep
-from pytest_defence.engine.batching import batches
-from pytest_defence.engine.fixers import as_fixer
-from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.system.files import read_version, write_version
+from pytest_defence.engine.fixers import Outcome, take_turns
+from pytest_defence.errors import UsageError
+from pytest_defence.system.files import Revision
 from pytest_defence.text import tidy
+from pytest_defence.tree.sandbox import Sandboxes
 from pytest_defence.workspace import Workspace
 
 
-def run_formatters(
-    workspace: Workspace, subjects: Sequence[Subject], journal: Journal
-) -> Iterator[tuple[str, Formatted]]:
-    """Run each in its config's order. Whatever a failing one wrote is taken back."""
-    kept = (each for each in subjects if not workspace.main.config.exclude.matches(each.name))
-    homes = (each.at_home(workspace) for each in kept)
-    located = [(home, each) for home, each in homes if each.name not in home.baselines]
+def format_in_turn(
+    workspace: Workspace, subjects: Sequence[Subject]
+) -> Iterator[tuple[str, dict[str, bytes | str | None]]]:
+    """Yield each formatter's name, with each file's new content or why it has none.
+
+    The caller writes that content before it asks for the next formatter's.
+    """
+    kept = (
+        subject for subject in subjects if not workspace.main.config.exclude.matches(subject.name)
+    )
+    located = [subject.at_home(workspace) for subject in kept]
     for prefix, project in workspace.projects.items():
-        for formatter in project.config.formatters:
+        own = [
+            subject
+            for home, subject in located
+            if home is project and subject.name not in project.baselines
+            if not project.config.exclude.matches(subject.name)
+        ]
+        for formatter in project.formatters:
+            settings = formatter.settings
             files = [
-                each.name
-                for home, each in located
-                if home is project and formatter.enabled and each.concerns(formatter)
-                if not (
-                    formatter.exclude.matches(each.name) or home.config.exclude.matches(each.name)
-                )
+                subject.name
+                for subject in own
+                if subject.hooked(settings.hooks_into)
+                and not settings.exclude.matches(subject.name)
+                if formatter.match.filter([subject.name, *subject.links])
             ]
-            for batch in batches(as_fixer(project.tree, formatter), files, jobs=1):
-                yield from _format(formatter, batch, [prefix + f for f in batch.files], journal)
+            if not files:
+                continue
+            outcomes: dict[str, Outcome]
+            try:
+                with Sandboxes() as sandboxes:
+                    (outcomes,) = take_turns([(formatter, files)], sandboxes, unsafe=True)
+            except UsageError as error:
+                outcomes = dict.fromkeys(files, str(error))
+            name = formatter.name.removeprefix("formatters.")
+            yield name, {prefix + file: _content(outcomes[file]) for file in files}
 
 
-def _format(
-    formatter: Formatter, batch: Batch, names: Sequence[str], journal: Journal
-) -> Iterator[tuple[str, Formatted]]:
-    before = {name: read_version(journal.root / name) for name in names}
-    journal.hand_over(names)
-    failure = _failure(batch)
-    after = {name: read_version(journal.root / name) for name in names}
-    if any(
-        after[n].kind != "file" or (before[n].data.strip() and not after[n].data) for n in after
-    ):
-        failure = failure or "it emptied or removed a file"
-    for name, version in before.items():
-        kept: tuple[Path, ...] = ()
-        if failure and after[name] != version:
-            kept = keep(journal.root / name, after[name], journal.token)
-            write_version(journal.root / name, version, journal.token)
-            after[name] = version
-        yield name, Formatted(formatter.name, after[name] != version, failure, kept)
-    journal.take_back(after)
-
-
-def _failure(batch: Batch) -> str | None:
-    assert isinstance(batch.adapter, FormatCommand)
-    try:
-        batch.adapter.rewrite(batch)
-    except (NotInstalled, ToolFault) as error:
-        return tidy(str(error))
-    return None
+def _content(outcome: Outcome) -> bytes | str | None:
+    if not isinstance(outcome, Revision):
+        return tidy(outcome) if isinstance(outcome, str) else None
+    old, new = outcome
+    if new.kind != "file" or (old.data.strip() and not new.data):
+        return "it emptied or removed a file"
+    return None if new.data == old.data else new.data

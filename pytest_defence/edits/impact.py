@@ -33,7 +33,6 @@ from pytest_defence.model import (
 from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
-from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
 
 MAX_DEPENDANTS = 2000
@@ -112,7 +111,7 @@ def impacts_of(
 
     A part is the names of one file: its own, or both ends of its move.
     """
-    trees = (as_mirrored(workspace.tree), after)
+    trees = (workspace.tree, after)
     readers = {
         part: {each.name for file in files for each in _readers(workspace, file, trees, select)}
         for part, files in parts.items()
@@ -129,11 +128,6 @@ def impact_of(workspace: Workspace, edit: Plan) -> dict[str, Impact]:
     """The same for each file of an edit's plan."""
     files = (relpath(each.path, workspace.root) for each in edit.request.targets or ())
     return impacts_of(workspace, edit.tree, {file: [file] for file in files}, edit.request.select)
-
-
-def as_mirrored(tree: Tree) -> Tree:
-    """The same files, for a tool to see just as it sees those of an overlay."""
-    return Overlay(tree, {})
 
 
 def _readers(

@@ -18,17 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.errors import UsageError
-from pytest_defence.system.directories import journal_directory, journal_paths
-from pytest_defence.system.files import (
-    Version,
-    create,
-    missing_parents,
-    remove,
-    sync_directory,
-    write_all,
-)
+from pytest_defence.system.directories import journal_directory, journal_paths, make_private
+from pytest_defence.system.files import Version, create, missing_parents, remove, replace, write_all
 from pytest_defence.system.locks import holding, locked
 from pytest_defence.system.paths import relpath
+from pytest_defence.system.writing import flush, sync_directory
 from pytest_defence.text import flatten
 
 VERSION = 1
@@ -49,7 +43,7 @@ class Journal:
     seen: dict[str, list[Version]] = field(default_factory=dict)
     """What was there after a command or a formatter: very likely its work, but not surely."""
     running: Sequence[str] = ()
-    """The files that a command or a formatter may be writing now."""
+    """The files that a command may be writing now."""
 
     @property
     def token(self) -> str:
@@ -66,23 +60,36 @@ class Journal:
         return {ENCLOSING_VARIABLE: f"{os.environ.get(ENCLOSING_VARIABLE, '')} {self.token}"}
 
     def begin(self, old: Mapping[str, Version], written: Mapping[str, Version]) -> None:
+        """Record what the files hold and are to hold. Raises ``UsageError`` if it cannot."""
         parents = {each for name in old for each in missing_parents(self.root / name)}
         directories = [relpath(each, self.root) for each in parents]
-        self._note({"old": _pack(old), "written": _pack(written), "directories": directories})
-        sync_directory(self.path.parent)
+        try:
+            self._note({"old": _pack(old), "written": _pack(written), "directories": directories})
+            sync_directory(self.path.parent)
+        except BaseException as error:
+            self.old.clear()  # Nothing is to be recovered.
+            if isinstance(error, OSError):
+                raise _unwritable(error) from None
+            raise
 
     def hand_over(self, names: Iterable[str]) -> None:
         """Another program is about to write these files."""
         self._note({"running": list(names)})
 
     def take_back(self, found: Mapping[str, Version]) -> None:
-        """It has ended, and left these."""
+        """It has ended and left these, or we are about to write them for a formatter."""
         self._note({"running": [], "seen": _pack(found)})
 
     def remove(self) -> None:
         self.tombstone.unlink(missing_ok=True)
         remove(self.path)
         sync_directory(self.path.parent)
+
+    def keep_as(self, path: Path) -> None:
+        """Commit the edit, and keep its record at another path."""
+        replace(self.path, path)
+        sync_directory(self.path.parent)
+        self.old.clear()
 
     def replay(self, record: Mapping[str, Any]) -> None:
         self.old |= _unpack(record.get("old", {}))
@@ -98,7 +105,7 @@ class Journal:
             file.seek(0, os.SEEK_END)
             json.dump(record, file)  # Piece by piece, since it may hold many megabytes.
             print(file=file, flush=True)
-            os.fsync(file.fileno())
+            flush(file.fileno())
 
 
 class Damaged(Exception):
@@ -121,7 +128,7 @@ def read_journal(path: Path) -> tuple[Journal | None, bool]:
 
 def exclusively() -> contextlib.AbstractContextManager[None]:
     """While this is held, no other process claims or recovers anything."""
-    journal_directory().mkdir(0o700, parents=True, exist_ok=True)
+    make_private(journal_directory())
     return locked(journal_directory() / "lock")
 
 
@@ -137,11 +144,11 @@ def claim(root: Path, names: Sequence[str], waiting: Callable[[str], object]) ->
                 with contextlib.suppress(FileNotFoundError), holding(rival[0], shared=True):
                     pass
         except OSError as error:
-            raise unwritable(error) from None
+            raise _unwritable(error) from None
         yield journal
 
 
-def unwritable(error: OSError) -> UsageError:
+def _unwritable(error: OSError) -> UsageError:
     return UsageError(
         f"the journal cannot be written in {flatten(str(journal_directory()))}: {error.strerror}. "
         "Nothing was changed. DEFENCE_STATE_DIR names another place for it"

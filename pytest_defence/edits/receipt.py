@@ -30,8 +30,6 @@ class Formatted(NamedTuple):
     formatter: str
     changed: bool
     failure: str | None = None
-    kept: tuple[Path, ...] = ()
-    """A copy of what it had written when it failed."""
 
 
 @final

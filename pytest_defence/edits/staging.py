@@ -7,6 +7,7 @@ a kill left, and can neither undo later staging nor recreate a temporary index.
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,11 +16,12 @@ from typing import NamedTuple
 from pytest_defence.edits.fixing import Rewrite
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
-from pytest_defence.system.files import Version, create_version, read_version, replace
+from pytest_defence.system.files import HAS_MODES, Version, read_version, replace
 from pytest_defence.system.paths import realpath, relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
+from pytest_defence.system.writing import create_version
 from pytest_defence.text import flatten
-from pytest_defence.tree.index import AS_CHECKED_OUT, Entry, Index, entries_in
+from pytest_defence.tree.index import Entry, Index, checked_out, conversion_options, entries_in
 
 _CONFLICT = "the fix conflicts with its unstaged changes, so both were left as they were"
 
@@ -40,11 +42,18 @@ def locks(index: Index) -> list[str]:
 
 def merged(now: Version, rewrite: Rewrite) -> Version:
     """What the work tree's file should hold. Raises ``UsageError`` if the fix does not fit it."""
+    if not rewrite.old.kind == rewrite.new.kind == "file":
+        if not (now.reads_as(rewrite.old) or now.reads_as(rewrite.new)):
+            raise UsageError(_CONFLICT)
+        return rewrite.new
     if now.kind != "file":
         return now
-    old, new = rewrite.old, rewrite.new
-    if b"\r" not in old and 0 < now.data.count(b"\r\n") == now.data.count(b"\n"):
-        old, new = (each.replace(b"\n", b"\r\n") for each in (old, new))  # As by core.autocrlf.
+    old, new = rewrite.old.data, rewrite.new.data
+    # Git's conversions let the work tree's line endings differ from those of a checkout.
+    if b"\r" not in old and _is_all_crlf(now.data):
+        old, new = (data.replace(b"\n", b"\r\n") for data in (old, new))
+    elif b"\r" not in now.data and _is_all_crlf(old):
+        old, new = (data.replace(b"\r\n", b"\n") for data in (old, new))
     if now.data in (old, new):
         return now._replace(data=new)
     with temporary_directory() as directory:
@@ -57,15 +66,15 @@ def merged(now: Version, rewrite: Rewrite) -> Version:
         return now._replace(data=(directory / "ours").read_bytes())
 
 
-def prepare(index: Index, contents: Mapping[str, bytes]) -> list[NewIndex]:
-    """Store these contents as blobs, and work out each index that is to name them."""
+def prepare(index: Index, versions: Mapping[str, Version]) -> list[NewIndex]:
+    """Store these versions as blobs, and work out each index that is to name them."""
     top = index.repository
-    named = {relpath(index.root / name, top): data for name, data in contents.items()}
+    named = {relpath(index.root / name, top): version for name, version in versions.items()}
     paths = _index_files(index)
     with temporary_directory() as directory:
-        blobs = _stored(index, named, directory)
+        entries = _stored(index, named, directory)
         return [
-            _updated(index, path, blobs, directory / "index", path == paths[0]) for path in paths
+            _updated(index, path, entries, directory / "index", path == paths[0]) for path in paths
         ]
 
 
@@ -91,39 +100,79 @@ def _index_files(index: Index) -> list[Path]:
     return [used, waiting] if used.name.startswith("next-index-") and waiting.exists() else [used]
 
 
-def _stored(index: Index, contents: Mapping[str, bytes], directory: Path) -> dict[str, str]:
-    """By adding them from a work tree of their own, so that ``.gitattributes`` applies."""
+def _is_all_crlf(data: bytes) -> bool:
+    return 0 < data.count(b"\r\n") == data.count(b"\n")
+
+
+def _stored(
+    index: Index, versions: Mapping[str, Version], directory: Path
+) -> dict[str, Entry | None]:
+    """Add them from a work tree of their own, so that ``.gitattributes`` applies.
+
+    Returns the entry of each, or ``None`` for one that is removed.
+    """
     top, work, copy = index.repository, directory / "work", directory / "index"
     shutil.copy2(_index_files(index)[0], copy)
-    for name, data in contents.items():
+    present = {name: version for name, version in versions.items() if version.kind != "absent"}
+    work.mkdir()
+    for name, version in present.items():
         (work / name).parent.mkdir(parents=True, exist_ok=True)
-        (work / name).write_bytes(data)
-    _point(top, copy, {name: index.entries[name] for name in contents})  # That clears their flags.
-    options = (
-        *AS_CHECKED_OUT,
-        "-c",
-        "core.sparseCheckout=false",
-        "-c",
-        "core.safecrlf=false",
-        f"--work-tree={work}",
-    )
-    names = "".join(f"{name}\0" for name in contents)
-    git.ask("staged", top, *options, "update-index", "-z", "--stdin", stdin=names, index=copy)
-    return {name: each.blob for name, each in entries_in(top, copy) if name in contents}
+        if version.kind == "link":
+            os.symlink(version.data, work / name)
+        else:
+            (work / name).write_bytes(version.data)
+    tracked = {name: index.entries[name] for name in present.keys() & index.entries.keys()}
+    _point(top, copy, tracked)  # That clears their flags.
+    settings = ("-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false")
+    options = (*conversion_options(top, "clean"), *settings, f"--work-tree={work}")
+    names = "".join(f"{name}\0" for name in present)
+    add = ("update-index", "--add", "-z", "--stdin")
+    git.ask("staged", top, *options, *add, stdin=names, index=copy)
+    added = {name: entry for name, entry in entries_in(top, copy) if name in present}
+    _check_filters(top, copy, added, present)
+    entries: dict[str, Entry | None] = dict.fromkeys(versions)
+    for name, entry in added.items():
+        if present[name].kind == "file" and HAS_MODES:
+            entry = entry._replace(mode="100755" if present[name].is_executable else "100644")
+        elif name in tracked:
+            entry = entry._replace(mode=tracked[name].mode)
+        entries[name] = entry
+    return entries
+
+
+def _check_filters(
+    top: Path, index: Path, entries: Mapping[str, Entry], versions: Mapping[str, Version]
+) -> None:
+    """Refuse a filter that stored something else, as one does that reads the saved file."""
+    filtered = {name: entries[name] for name in git.attributes(top, ["filter"], entries)}
+    for name, version in checked_out(top, index, filtered).items():
+        if version.data.replace(b"\r\n", b"\n") != versions[name].data.replace(b"\r\n", b"\n"):
+            raise UsageError(
+                f"nothing was fixed, since git's filter does not store the fixed {flatten(name)}. "
+                "Run `defence fix`, and stage the result"
+            )
 
 
 def _updated(
-    index: Index, path: Path, blobs: Mapping[str, str], copy: Path, is_checked: bool
+    index: Index, path: Path, fixed: Mapping[str, Entry | None], copy: Path, is_checked: bool
 ) -> NewIndex:
     top = index.repository
     shutil.copy2(path, copy)  # Git tells by its time which entries to trust.
     old, entries = read_version(copy), dict(entries_in(top, copy))
-    same = [n for n in blobs if n in entries and entries[n].blob == index.entries[n].blob]
-    if is_checked and len(same) < len(blobs):
+
+    def blob_of(entry: Entry | None) -> str | None:
+        return entry.blob if entry else None
+
+    same = [
+        name for name in fixed if blob_of(entries.get(name)) == blob_of(index.entries.get(name))
+    ]
+    if is_checked and len(same) < len(fixed):
         raise UsageError("nothing was fixed, since git's index changed meanwhile. Try again")
-    _point(top, copy, {name: entries[name]._replace(blob=blobs[name]) for name in same})
+    # An entry with the mode 0 is a removal.
+    _point(top, copy, {name: fixed[name] or entries[name]._replace(mode="0") for name in same})
+    kept = [name for name in same if fixed[name] and name in entries]
     for flag, tags in {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}.items():
-        if names := "".join(f"{name}\0" for name in same if entries[name].tag in tags):
+        if names := "".join(f"{name}\0" for name in kept if entries[name].tag in tags):
             git.ask("staged", top, "update-index", flag, "-z", "--stdin", stdin=names, index=copy)
     return NewIndex(path, old, old._replace(data=copy.read_bytes()))
 

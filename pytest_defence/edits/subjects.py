@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.config.settings import Advice, Formatter
+from pytest_defence.config.settings import Advice
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
@@ -45,7 +45,7 @@ class Subject(NamedTuple):
         links = tuple(own for other, own in map(workspace.locate, self.links) if other is project)
         return project, Subject(name, self.operations, links)
 
-    def concerns(self, rule: Formatter | Advice) -> bool:
+    def concerns(self, rule: Advice) -> bool:
         return bool(self.hooked(rule.hooks_into) and rule.match.filter([self.name, *self.links]))
 
 

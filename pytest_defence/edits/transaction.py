@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from pytest_defence.edits.commit import commit
 from pytest_defence.edits.impact import Impact, impact_between
-from pytest_defence.edits.journal import Journal, unwritable
-from pytest_defence.edits.own_settings import regression, unloadable
-from pytest_defence.edits.receipt import FileReceipt, Interrupted, Receipt, action_of
+from pytest_defence.edits.journal import Journal
+from pytest_defence.edits.receipt import FileReceipt, Formatted, Interrupted, Receipt, action_of
+from pytest_defence.edits.review import Review, review
 from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
-from pytest_defence.engine.compare import Change, compare
+from pytest_defence.engine.compare import Change
 from pytest_defence.engine.moves import Moves, find_moves
+from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Result
 from pytest_defence.system import signals
-from pytest_defence.system.files import Version, read_version
+from pytest_defence.system.files import Revision, Version, read_version
 from pytest_defence.text import flatten
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
@@ -28,6 +30,16 @@ _OVERTAKEN = NoVerdict("someone else changed the file while it was being checked
 
 class Abort(Exception):
     """The edit cannot go on, and is to be undone. The message says why."""
+
+
+def commit_or_abort(journal: Journal, revisions: Mapping[str, Revision]) -> None:
+    try:
+        overtaken = commit(journal, revisions)
+    except OSError as error:
+        name = flatten(str(error.filename))
+        raise Abort(f"{name} could not be written: {error.strerror}") from None
+    if overtaken:
+        raise Abort(f"someone else changed {flatten(overtaken[0])} just now")
 
 
 class Transaction:
@@ -56,7 +68,7 @@ class Transaction:
         """Guard ``write``. ``planned`` is what it will write, if that is known."""
         existing = [each for each in self._subjects if self._old[each.name].kind == "file"]
         expected = [each for each in existing if not planned or each.name in planned]
-        baseline = self._check(expected, deferred=False)
+        baseline = self._workspace.run(self._plan(expected, deferred=False))
         # Its findings will be matched with the lines that they had, which the write is to replace.
         baseline.plan = baseline.plan._replace(tree=self._before)
         self._begin(planned)
@@ -79,13 +91,7 @@ class Transaction:
         old = {name: each for name, each in self._old.items() if not planned or name in planned}
         if moved := [name for name, version in old.items() if not self._holds(name, version)]:
             raise UsageError(f"someone else changed {flatten(moved[0])} just now. Try again")
-        try:
-            self._journal.begin(old, planned)
-        except BaseException as error:
-            self._journal.old.clear()  # Nothing is to be recovered.
-            if isinstance(error, OSError):
-                raise unwritable(error) from None
-            raise
+        self._journal.begin(old, planned)
 
     def _judge(self, baseline: Run, planned: Mapping[str, Version]) -> Impact | None:
         """Format and validate what was written. Raises ``Abort`` if it may not stay."""
@@ -93,10 +99,10 @@ class Transaction:
         changed = self._note_changes(new)
         subjects = [each for each in changed if new[each.name].kind != "absent"]
         if any(each.config.formatters for each in self._workspace.projects.values()):
-            self._format([each for each in subjects if new[each.name].kind == "file"])
-            new |= {name: seen[-1] for name, seen in self._journal.seen.items()}
-        self._validate(subjects, baseline)
-        self._reload()
+            self._format([each for each in subjects if new[each.name].kind == "file"], new)
+        found = self._review(subjects, baseline)
+        names = [subject.name for subject in changed]
+        self._note_review(changed, found.with_settings(names, is_written=True))
         culprits = [
             f"{each.validator} regressed on {flatten(file.path)}"
             for file in self._files.values()
@@ -107,7 +113,7 @@ class Transaction:
             more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
             raise Abort(", ".join(culprits[:3]) + more)
         if self._defer_slow:
-            self._validate(subjects, None)
+            self._note_review(subjects, self._review(subjects, None), is_deferred=True)
         impact = self._impact(changed) if changed else None
         for subject in subjects:
             self._finish(subject, new[subject.name])
@@ -127,19 +133,30 @@ class Transaction:
             self._files[name] = FileReceipt(name, change, moved_from=self._moves.get(name))
         return [each for each in subjects if each.name in changed]
 
-    def _format(self, subjects: Sequence[Subject]) -> None:
-        from pytest_defence.edits.formatters import run_formatters
+    def _format(self, subjects: Sequence[Subject], new: dict[str, Version]) -> None:
+        """Have each formatter take its turn, and write what it makes of the files."""
+        from pytest_defence.edits.formatters import format_in_turn
 
-        for name, formatted in run_formatters(self._workspace, subjects, self._journal):
-            file = self._files[name]
-            self._files[name] = replace(file, formatted=(*file.formatted, formatted))
+        for formatter, outcomes in format_in_turn(self._workspace, subjects):
+            revisions = {}
+            for name, outcome in outcomes.items():
+                if isinstance(outcome, bytes):
+                    mode = read_version(self._workspace.root / name).mode
+                    written = new[name]._replace(mode=mode)
+                    revisions[name] = Revision(written, written._replace(data=outcome))
+            self._journal.take_back({name: revision.new for name, revision in revisions.items()})
+            commit_or_abort(self._journal, revisions)
+            new |= {name: revision.new for name, revision in revisions.items()}
+            for name, outcome in outcomes.items():
+                failure = outcome if isinstance(outcome, str) else None
+                file, row = self._files[name], Formatted(formatter, name in revisions, failure)
+                self._files[name] = replace(file, formatted=(*file.formatted, row))
 
-    def _check(self, subjects: Sequence[Subject], *, deferred: bool) -> Run:
+    def _plan(self, subjects: Sequence[Subject], *, deferred: bool) -> Plan:
         def is_due(validator: Validator) -> bool:
             return deferred == self._is_deferred(validator)
 
-        workspace = self._workspace
-        return workspace.run(plan_for(workspace, workspace.tree, subjects, is_due))
+        return plan_for(self._workspace, self._workspace.tree, subjects, is_due)
 
     def _is_deferred(self, validator: Validator) -> bool:
         return self._defer_slow and validator.settings.tier == "slow"
@@ -162,25 +179,22 @@ class Transaction:
             return replace(impact, status=status, reason=why)
         return impact
 
-    def _validate(self, subjects: Sequence[Subject], before: Run | None) -> None:
+    def _review(self, subjects: Sequence[Subject], before: Run | None) -> Review:
         """The deferred validators have no ``before``."""
-        owners = {link: each.name for each in subjects for link in each.links}
-        after = self._check(subjects, deferred=before is None)
-        for change in compare(before, after, self._moves):
-            path = change.after.pair.path
-            file = self._files[owners.get(path, path)]
-            if before is None:  # Then only a new file is known to be worse.
-                regressed = change.regressed and file.is_new
-                change = replace(change, regressed=regressed, rolls_back=False)
-            self._files[file.path] = replace(file, comparisons=(*file.comparisons, change))
+        plan = self._plan(subjects, deferred=before is None)
+        return review(self._workspace, before, plan, self._moves or {})
 
-    def _reload(self) -> None:
-        changed = [name for name, file in self._files.items() if file.change != "unchanged"]
-        for name, why in unloadable(self._workspace, self._workspace.tree, changed).items():
-            file = self._files[name]
-            if not any(each.rolls_back for each in file.comparisons):
-                rows = (*file.comparisons, regression(name, why))
-                self._files[name] = replace(file, comparisons=rows)
+    def _note_review(
+        self, subjects: Sequence[Subject], found: Review, *, is_deferred: bool = False
+    ) -> None:
+        for subject in subjects:
+            file, changes = self._files[subject.name], found.of(subject)
+            if is_deferred:  # Then only a new file is known to be worse.
+                changes = tuple(
+                    replace(change, regressed=change.regressed and file.is_new, rolls_back=False)
+                    for change in changes
+                )
+            self._files[file.path] = replace(file, comparisons=(*file.comparisons, *changes))
 
     def _finish(self, subject: Subject, new: Version) -> None:
         file = self._files[subject.name]

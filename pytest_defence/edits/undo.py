@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+from itertools import permutations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pytest_defence.edits.commit import commit_file, is_displaced
 from pytest_defence.edits.journal import Damaged, Journal, exclusively, read_journal
 from pytest_defence.errors import UsageError
 from pytest_defence.system import signals
-from pytest_defence.system.directories import journal_paths, state_directory
-from pytest_defence.system.files import Version, draft_for, read_version, write_version
-from pytest_defence.system.paths import realpath, slashed
+from pytest_defence.system.directories import journal_paths, make_private, state_directory
+from pytest_defence.system.files import Revision, Version, read_version
+from pytest_defence.system.paths import realpath
 from pytest_defence.system.temporary import clear_abandoned
+from pytest_defence.system.writing import draft_for, has_other_names, is_torn, write_version
 
 # A killed command's last write may be stamped a moment after its tombstone.
 _DYING_NS = 100_000_000
@@ -84,12 +87,12 @@ def abandoned(directory: Path) -> tuple[list[Journal], list[str]]:
     return journals[::-1], damaged
 
 
-def keep(path: Path, version: Version, token: str) -> tuple[Path, ...]:
+def keep_copy(path: Path, version: Version, token: str) -> tuple[Path, ...]:
     """Copy a version of ``path`` to where it will stay, if it has any content to lose."""
     if version.kind not in ("file", "link") or not version.data:
         return ()
     directory = state_directory() / "kept"
-    directory.mkdir(0o700, parents=True, exist_ok=True)
+    make_private(directory)
     copy = directory / hashlib.sha256(version.data).hexdigest()[:16] / path.name
     draft_for(copy, token).unlink(missing_ok=True)
     write_version(copy, version, token)
@@ -106,16 +109,15 @@ def _undo_file(journal: Journal, name: str) -> Undone:
         if now == old:
             return Undone(path, "untouched")
         surely_ours = name in journal.written and now.reads_as(journal.written[name])
-        if not (surely_ours or _may_be_ours(journal, name, now)) or _is_displaced(path):
-            return Undone(path, "conflict", keep(path, old, token))
+        if not (surely_ours or _may_be_ours(journal, name, now)) or is_displaced(path):
+            return Undone(path, "conflict", keep_copy(path, old, token))
         if not surely_ours:
-            # A command's own result too, which a formatter may have been cut off rewriting.
+            # A command's own result too, which a formatter may have rewritten since.
             by_command = [] if journal.written else journal.seen.get(name, [])[:1]
             versions = [each for each in (*by_command, now) if not each.reads_as(old)]
-            kept = tuple({copy: None for each in versions for copy in keep(path, each, token)})
-            if read_version(path) != now:
-                return Undone(path, "conflict", keep(path, old, token))
-        write_version(path, old, token)
+            kept = tuple({copy: None for each in versions for copy in keep_copy(path, each, token)})
+        if not commit_file(journal, name, Revision(now, old)):
+            return Undone(path, "conflict", keep_copy(path, old, token))
     except OSError as error:
         return Undone(path, "failed", kept, error.strerror)
     return Undone(path, "removed" if old.kind == "absent" else "restored", kept)
@@ -124,8 +126,9 @@ def _undo_file(journal: Journal, name: str) -> Undone:
 def _may_be_ours(journal: Journal, name: str, now: Version) -> bool:
     if now.kind == "other":
         return False
-    if name not in journal.running:
-        return any(now.reads_as(each) for each in journal.seen.get(name, ()))
+    if name in journal.written or name not in journal.running:
+        ours = [*journal.seen.get(name, ()), *filter(None, [journal.written.get(name)])]
+        return any(map(now.reads_as, ours)) or _is_torn(journal, name, now, ours)
     try:
         ended = journal.tombstone.stat().st_mtime_ns
         return (journal.root / name).lstat().st_mtime_ns <= ended + _DYING_NS
@@ -133,6 +136,9 @@ def _may_be_ours(journal: Journal, name: str, now: Version) -> bool:
         return True
 
 
-def _is_displaced(path: Path) -> bool:
-    """Whether a directory above it has become a link, so that it now names some other file."""
-    return realpath(path.parent) != slashed(path.parent)
+def _is_torn(journal: Journal, name: str, now: Version, ours: list[Version]) -> bool:
+    """Whether a kill cut short a write in place, from one of the file's versions to another."""
+    if not has_other_names(journal.root / name):
+        return False
+    versions = [version.data for version in (journal.old[name], *ours)]
+    return any(is_torn(now.data, old, new) for old, new in permutations(versions, 2))

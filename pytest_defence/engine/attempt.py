@@ -42,7 +42,7 @@ def _check(batch: Batch, as_they_come: type | None = None) -> dict[str, Verdict]
     return {
         file: answers[file]
         if type(answers.get(file)) is as_they_come
-        else _sanitised(answers.get(file), batch, file)
+        else sanitised(answers.get(file), batch, file)
         for file in asked.files
     } | declined
 
@@ -75,7 +75,7 @@ def _warm_unsafe(batch: Batch) -> dict[str, Verdict]:
     }
 
 
-def _sanitised(answer: object, batch: Batch, file: str) -> Verdict:
+def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
     if isinstance(answer, Clean) and not (answer.diagnostics or answer.metrics):
         return answer
     if isinstance(answer, Clean | Finding):

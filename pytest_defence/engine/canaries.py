@@ -1,12 +1,13 @@
 """Proof for a tool that names only the files with faults.
 
-In a scratch mirror, a bad example is put at the path of each file that the tool was silent about.
+In a sandbox, a bad example is put at the path of each file that the tool was silent about.
 If it objects there, it examines that path. If it does not, it ignores it. Silence counts only
 beside a *witness*: a path at which the tool does object, under the same conditions.
 """
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -16,11 +17,14 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.engine import inputs
 from pytest_defence.engine.attempt import attempt, check_batch, reason, unread
 from pytest_defence.engine.batching import within_argv
+from pytest_defence.engine.placement import needs_of, would_write
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
+from pytest_defence.system.files import Version
 from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
-from pytest_defence.tree.scratch import Scratch
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.tree.sandbox import Sandboxes
 
 CAUGHT = Clean(evidence="canary")
 _MOST_TRIED_AS_WITNESS = 200
@@ -33,11 +37,11 @@ Planted = Mapping[str, bytes]
 class Canaries:
     """One validator's canaries in one run."""
 
-    def __init__(self, validator: Validator, scratch: Scratch) -> None:
+    def __init__(self, validator: Validator, sandboxes: Sandboxes) -> None:
         self._validator = validator
-        self._scratch = scratch
+        self._sandboxes = sandboxes
         self._faithful: set[Path] = set()
-        self._together: frozenset[str] = frozenset()
+        self._together: Planted = {}
         """The files that were replaced in the last run, if the tool bore that."""
         self._witnesses: dict[Path, Planted] = {}
         """By the directory in which the tool runs. Empty once none has been found."""
@@ -46,20 +50,32 @@ class Canaries:
         """What the tool's silence about each of these files means."""
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
         try:
-            for group in self._groups(batch):
-                self._check_mirror(batch.only(group))
-                verdicts |= self._probe(batch.only(group))
+            with self.in_a_sandbox(batch):
+                for group in self._groups(batch):
+                    self._check_sandbox(batch.only(group))
+                    verdicts |= self._probe(batch.only(group))
         except (ToolFault, OSError) as fault:
             why = NoVerdict(reason(str(fault), batch, batch.files[0]))
             return {file: why if v is SILENT else v for file, v in verdicts.items()}
         return verdicts
+
+    @contextlib.contextmanager
+    def in_a_sandbox(self, batch: Batch) -> Iterator[None]:
+        """Hold the sandbox in which bad examples are planted."""
+        validator = self._validator
+        self._needs = needs_of(validator, batch.files, writes=would_write(validator, batch))
+        with self._sandboxes.lend(validator.tree, self._needs) as self._sandbox:
+            try:
+                yield
+            except ToolFault as fault:
+                raise ToolFault(self._sandbox.view(validator.tree).at_home(str(fault))) from None
 
     def answers(self, batch: Batch) -> Iterator[tuple[Planted, Verdict]]:
         """What the tool says of each bad example at each of these paths, as far as is asked for."""
         for some in self._runs(batch):
             for text in self._validator.bad:
                 planted = self._filled(some, text)
-                verdicts = attempt(some.on(self._scratch.planted(planted)))
+                verdicts = attempt(self._with(planted, some))
                 yield from (({file: planted[file]}, verdicts[file]) for file in some.files)
 
     def sample(self, batch: Batch) -> Batch:
@@ -94,7 +110,18 @@ class Canaries:
                 groups[""].append(file)
         return [group for group in groups.values() if group]
 
-    def _check_mirror(self, batch: Batch) -> None:
+    def _with(self, planted: Planted, batch: Batch) -> Batch:
+        """Return the batch in the sandbox, which now has these contents in place of the tree's."""
+        versions = {file: Version("file", data) for file, data in planted.items()}
+        tree = Overlay(self._validator.tree, versions)
+        if self._needs.writes and (self._validator.adapter.rewrites or self._size() != 1):
+            self._sandbox.discard_changes()
+        # The files are there already, so only what is not one of the project's is named again.
+        paths = set(self._needs.paths).difference(self._sandbox.contents.copied)
+        self._sandbox.show(tree, self._needs._replace(paths=paths | set(tree.changes)))
+        return batch.inside(self._sandbox, tree)
+
+    def _check_sandbox(self, batch: Batch) -> None:
         """An objection proves nothing if the tool also objects there to a file that it passed.
 
         It may own up to ignoring a file that it is given alone. Then another one is tried.
@@ -102,7 +129,7 @@ class Canaries:
         if batch.cwd in self._faithful:
             return
         for file in batch.files[:: -(-len(batch.files) // _MOST_TRIED_ONE_BY_ONE)]:
-            verdict = attempt(batch.only([file]).on(self._scratch.holding([file])))[file]
+            verdict = attempt(self._with({}, batch.only([file])))[file]
             if says_nothing(verdict):
                 self._faithful.add(batch.cwd)
                 return
@@ -136,18 +163,18 @@ class Canaries:
         """One run. It is a ``ToolFault`` if replacing these files has blinded the tool."""
         planted = self._filled(batch, text)
         # To put back thousands for the sake of a few would cost more than the run.
-        kept = self._together if self._together.issuperset(planted) else frozenset[str]()
-        self._together = frozenset()
-        parts = within_argv(self._validator, batch.on(self._scratch.planted(planted, kept)))
+        kept = self._together if self._together.keys() >= planted.keys() else {}
+        self._together = {}
+        parts = within_argv(self._validator, self._with({**kept, **planted}, batch))
         answers = {file: said for part in parts for file, said in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
         if caught and not self._witnesses.get(batch.cwd):
             self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
-            mirror = self._scratch.planted({**planted, **witness}, kept)
-            if not any(map(_objects, attempt(batch.only(witness).on(mirror)).values())):
+            beside = self._with({**kept, **planted, **witness}, batch.only(witness))
+            if not any(map(_objects, attempt(beside).values())):
                 raise ToolFault("the tool needs the real content of one of these files")
-        self._together = kept.union(planted)
+        self._together = {**kept, **planted}
         return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
 
     def _witness(self, batch: Batch) -> Planted:

@@ -1,50 +1,48 @@
-"""One validator's batches in one run: on copies if it rewrites, with canaries if it is silent."""
+"""One validator's batches in one run: in a sandbox if it writes, with canaries if it is silent."""
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.engine.attempt import Attempt, check_batch
 from pytest_defence.engine.cache import Cache
+from pytest_defence.engine.placement import Differences, would_write
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import UsageError
+from pytest_defence.errors import Cancelled, UsageError
 from pytest_defence.model import Clean, NoVerdict, Verdict, says_nothing
-from pytest_defence.tree import Tree
+from pytest_defence.system.links import is_link
+from pytest_defence.system.paths import relpath
+from pytest_defence.tree.sandbox import Sandboxes
 
 if TYPE_CHECKING:
     from pytest_defence.engine.canaries import Canaries
-    from pytest_defence.tree.scratch import Scratch
 
 
-class Checker(contextlib.ExitStack):
+class Checker:
     """``validator`` is on the tree that is being checked, which need not be on disk."""
 
     def __init__(
-        self, validator: Validator, batches: Sequence[Batch], cache: Cache | None = None
+        self,
+        validator: Validator,
+        batches: Sequence[Batch],
+        sandboxes: Sandboxes,
+        cache: Cache | None = None,
     ) -> None:
-        super().__init__()
-        self._validator, self._cache = validator, cache
-        self._stopped: NoVerdict | None = None
-        self._rewrites = any(
-            map(validator.adapter.would_rewrite, {b.cwd: b for b in batches}.values())
-        )
-        if self._rewrites or validator.settings.cmd:
-            files = [file for batch in batches for file in batch.files]
-            self._copies = self._scratch(files if self._rewrites else ())
+        self._validator, self._sandboxes, self._cache = validator, sandboxes, cache
+        by_directory = {batch.cwd: batch for batch in batches}
+        self._writes = any(would_write(validator, batch) for batch in by_directory.values())
         self._canaries: Canaries | None = None
         self._lock, self._turn = threading.Lock(), threading.Lock()
         self._unfinished = Counter(() if validator.settings.resolve else (b.cwd for b in batches))
         self._silent: dict[Path, dict[str, Verdict]] = {}
-        self._unanswered = len(batches)
 
     def check(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
         """The verdicts that are final by now.
@@ -53,11 +51,14 @@ class Checker(contextlib.ExitStack):
         """
         read: list[Input] = []
         is_kept = bool(self._cache and self._cache.awaits_program(batch))
+        is_watched = is_kept or (batch.is_program and bool(batch.tree.unsaved))
         started = time.time_ns()
         try:
-            verdicts = self._run(call, replace(batch, _consulted=read) if is_kept else batch)
-        except (UsageError, OSError) as error:
+            verdicts = self._run(call, replace(batch, _consulted=read) if is_watched else batch)
+        except (UsageError, OSError, Cancelled) as error:
             verdicts = _uncopied(batch.files, error)
+        if misread := self._misread(batch, read):
+            verdicts = dict.fromkeys(batch.files, misread)
         with self._lock:
             silent = self._silent.setdefault(batch.cwd, {})
             silent |= {f: verdicts.pop(f) for f in batch.files if self._is_unproven(verdicts[f])}
@@ -70,27 +71,32 @@ class Checker(contextlib.ExitStack):
             verdicts[file] = proven
         if self._cache and is_kept:
             self._cache.note_program(batch, verdicts, read, started)
-        with self._lock:
-            self._unanswered -= 1
-            if not self._unanswered:
-                self.close()  # Its copies take long to remove, and other validators are at work.
         return verdicts
 
     def _run(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
-        validator = self._validator
-        if self._rewrites:
-            with self._copies.lent(batch.files, watched=validator.adapter.generates) as copies:
-                return at_home(copies, check_batch(call, validator, batch.on(copies)))
-        if not validator.settings.cmd:
-            return at_home(batch.tree, check_batch(call, validator, batch))
-        from pytest_defence.engine.stray_writes import Watch
+        # Some of the tools that can rewrite a file pass over a link, or refuse it.
+        takes_copies = batch.adapter.formatter and any(map(is_link, map(batch.path, batch.files)))
+        writes = self._writes or takes_copies
+        if not writes and batch.root == batch.home:
+            return check_batch(call, self._validator, batch)
+        from pytest_defence.engine import isolation
 
-        if not self._stopped:
-            watch = Watch(batch)
-            verdicts = at_home(batch.tree, check_batch(call, validator, batch))
-            with self._turn:
-                self._stopped = watch.verdict(self._copies) or self._stopped
-        return dict.fromkeys(batch.files, self._stopped) if self._stopped else verdicts
+        if writes:
+            return isolation.check(call, self._validator, batch, self._sandboxes)
+        return isolation.at_home(batch.tree, check_batch(call, self._validator, batch))
+
+    def _misread(self, batch: Batch, read: Iterable[Input]) -> NoVerdict | None:
+        """Say so if the tool left its sandbox, and read a file that differs in the work tree."""
+        if not batch.tree.unsaved:
+            return None
+        differences = Differences(self._validator.tree)
+        for path in read:
+            if isinstance(path, Path) and path.is_file() and differences.include(path):
+                return NoVerdict(
+                    f"{batch.settings.name} read the saved {relpath(path, batch.home)}, which is "
+                    "not the version being checked. It reaches the project by an absolute path"
+                )
+        return None
 
     def _is_unproven(self, verdict: Verdict) -> bool:
         if not (self._validator.bad and isinstance(verdict, Clean) and says_nothing(verdict)):
@@ -103,40 +109,16 @@ class Checker(contextlib.ExitStack):
             return known
         from pytest_defence.engine.canaries import Canaries
 
-        with self._turn:  # They take turns, since each changes the mirror.
-            self._canaries = self._canaries or Canaries(self._validator, self._scratch(()))
+        with self._turn:  # They take turns, since each learns from the last.
+            self._canaries = self._canaries or Canaries(self._validator, self._sandboxes)
             try:
                 found = self._canaries.judge(unknown)
-            except UsageError as error:
+            except (UsageError, Cancelled) as error:
                 found = _uncopied(unknown.files, error)
         if self._cache:
             self._cache.note_canaries(silent, found)
         return known | found
 
-    def _scratch(self, files: Collection[str]) -> Scratch:
-        from pytest_defence.tree.scratch import Scratch
-
-        return self.enter_context(Scratch(self._validator.tree, self._validator.needs(files)))
-
 
 def _uncopied(files: Sequence[str], error: Exception) -> dict[str, Verdict]:
     return dict.fromkeys(files, NoVerdict(f"no copy could be made: {error}"))
-
-
-def at_home(mirror: Tree, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-    """The verdicts, with every path in the mirror turned back into the real one."""
-
-    def spelled(value: Any) -> Any:
-        if isinstance(value, str):
-            return mirror.at_home(value)
-        if is_dataclass(value) and not isinstance(value, type):
-            return replace(
-                value, **{f.name: spelled(getattr(value, f.name)) for f in fields(value)}
-            )
-        if isinstance(value, Mapping):
-            return {spelled(key): spelled(each) for key, each in value.items()}
-        if isinstance(value, tuple | list):
-            return getattr(value, "_make", type(value))(map(spelled, value))
-        return value
-
-    return verdicts if mirror.root == mirror.home else {f: spelled(v) for f, v in verdicts.items()}

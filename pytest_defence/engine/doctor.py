@@ -17,7 +17,7 @@ from pytest_defence.model import Finding, NoVerdict, Skipped, diagnostics_of
 from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.text import tidy
 from pytest_defence.tree.names import directories_of
-from pytest_defence.tree.scratch import Scratch
+from pytest_defence.tree.sandbox import Sandboxes
 
 Health = Literal["ok", "untested", "missing", "unsupported", "blind"]
 
@@ -86,21 +86,21 @@ def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
         return "untested", f"it has no bad example. Set validators.{validator.name}.bad"
     by_status = validator.settings.output == "exit-code"
     why = "it passes a bad example in place of each of its files"
-    with Scratch(validator.tree, validator.needs(())) as scratch:
-        canaries = Canaries(validator, scratch)
-        places = canaries.sample(batch)
-        try:
-            for planted, verdict in canaries.answers(
-                places if places.files else canaries.controls(batch)[0]
-            ):
-                failed = isinstance(verdict, Finding) or (
-                    by_status and isinstance(verdict, NoVerdict)
-                )
-                if failed or diagnostics_of(verdict):
-                    return "ok", f"it catches a bad example at {tidy(next(iter(planted)))}"
-                if isinstance(verdict, Skipped) and verdict.unavailable:
-                    return "missing", verdict.reason
-                why = verdict.reason if isinstance(verdict, Skipped | NoVerdict) else why
-        except (ToolFault, OSError) as fault:
-            why = tidy(scratch.holding(()).at_home(str(fault)))
+    try:
+        with Sandboxes() as sandboxes:
+            canaries = Canaries(validator, sandboxes)
+            places = canaries.sample(batch)
+            places = places if places.files else canaries.controls(batch)[0]
+            with canaries.in_a_sandbox(places):
+                for planted, verdict in canaries.answers(places):
+                    failed = isinstance(verdict, Finding) or (
+                        by_status and isinstance(verdict, NoVerdict)
+                    )
+                    if failed or diagnostics_of(verdict):
+                        return "ok", f"it catches a bad example at {tidy(next(iter(planted)))}"
+                    if isinstance(verdict, Skipped) and verdict.unavailable:
+                        return "missing", verdict.reason
+                    why = verdict.reason if isinstance(verdict, Skipped | NoVerdict) else why
+    except (ToolFault, OSError) as fault:
+        why = tidy(str(fault))
     return "blind", why

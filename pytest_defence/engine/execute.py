@@ -21,19 +21,23 @@ from pytest_defence.config.settings import Config
 from pytest_defence.engine.attempt import Attempt, attempt, reason
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
-from pytest_defence.engine.checker import Checker, at_home
+from pytest_defence.engine.checker import Checker
+from pytest_defence.engine.placement import for_reading
 from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.validators import Validator
 from pytest_defence.engine.workers import Workers
-from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout
+from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout, UsageError
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
+from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Cancellation, cpu_count
 from pytest_defence.system.temporary import clear_abandoned
 from pytest_defence.text import split_lines
-from pytest_defence.tree import Needs
+from pytest_defence.tree.sandbox import MOST_WRITERS, Sandboxes
 
 # Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
 _INLINE_BYTES = 300_000
+_RUNS_PER_SANDBOX = 32
+_OVERTAKEN = NoVerdict("the file was saved while its staged or proposed version was being checked")
 
 
 class _Share(NamedTuple):
@@ -55,17 +59,19 @@ def execute(
     plan: Plan,
     cancelled: Cancellation | None = None,
     cores: int | None = None,
+    sandboxes: Sandboxes | None = None,
 ) -> Generator[Result, None, None]:
     """A raw result for each pair, as they become ready. Closing the generator ends every tool.
 
     ``configs`` are by project. The files that a verdict names are still its project's own.
+    ``sandboxes`` are for a caller that shares them among several runs.
     """
     clear_abandoned()
 
     def run(part: Plan) -> Generator[Result, None, None]:
         if part.pairs:
             stop = Cancellation(parent=cancelled)
-            yield from (yield from _execute(configs, part, stop, cores or cpu_count()))
+            yield from (yield from _execute(configs, part, stop, cores or cpu_count(), sandboxes))
 
     parts = (plan, *plan.parts.values())
     if any(each.is_stopped_by for part in parts for each in part.validators.values()):
@@ -77,7 +83,11 @@ def execute(
 
 
 def _execute(
-    configs: Mapping[str, Config], plan: Plan, stop: Cancellation, cores: int
+    configs: Mapping[str, Config],
+    plan: Plan,
+    stop: Cancellation,
+    cores: int,
+    shared: Sandboxes | None,
 ) -> Generator[Result, None, list[Result]]:
     """Once no tool is running it returns the rest, so that the cache is saved and freed early."""
     stopped = NoVerdict(stop.reason, timeout=True)
@@ -85,17 +95,19 @@ def _execute(
     shares: list[_Share] = []
     inline: list[Callable[[Attempt], _Done]] = []
     with contextlib.ExitStack() as stack:
-        for prefix, part in plan.split().items():
-            groups = part.by_validator()
-            try:
-                tree = stack.enter_context(part.tree.on_disk(_needs(groups, stop)))
-            except Cancelled:
-                return [Result(pair, stopped) for pair in plan.pairs]
+        sandboxes = shared or stack.enter_context(Sandboxes(stop.is_set))
+        parts = {prefix: (part, part.by_validator()) for prefix, part in plan.split().items()}
+        readers = [group for _, groups in parts.values() for group in groups]
+        try:
+            place = stack.enter_context(for_reading(plan.tree, readers, sandboxes))
+        except Cancelled:
+            return [Result(pair, stopped) for pair in plan.pairs]
+        for prefix, (part, groups) in parts.items():
+            tree = place(part.tree)
             cache = Cache(configs[prefix], tree, groups, enabled=not plan.request.no_cache)
             stack.callback(cache.save)
             known += _within(prefix, part.answered())
             shares += (_Share(v, v.on(tree), files, cache, prefix) for v, files in groups)
-        checkers = stack.enter_context(contextlib.ExitStack())
         workers = stack.enter_context(Workers[_Done](cores, stop))
         # One validator's tool runs while the cache is asked about the next.
         for share in sorted(shares, key=_expected_seconds, reverse=True):
@@ -104,9 +116,9 @@ def _execute(
             if missing:
                 is_brief = _is_brief(share, missing)
                 work = _batches(share, missing, 1 if is_brief else cores)
-                checker = checkers.enter_context(Checker(share.validator, work, share.cache))
+                checker = Checker(share.validator, work, sandboxes, share.cache)
                 for batch in work:
-                    job = partial(_check, share, checker, replace(batch, cancelled=stop))
+                    job = partial(_check, share, checker, sandboxes, replace(batch, cancelled=stop))
                     (inline.append if is_brief else workers.add)(job)
         finished = workers.results()
         if inline:
@@ -118,6 +130,8 @@ def _execute(
             for result in results:
                 if isinstance(result.verdict, NoVerdict) and stop.is_set():
                     result = result._replace(verdict=stopped)
+                elif _is_overtaken(share, result.pair.path):
+                    result = result._replace(verdict=_OVERTAKEN)
                 known += _within(share.prefix, [share.cache.note(result)])
             if workers.are_busy() or not workers.added:
                 yield from known
@@ -127,6 +141,13 @@ def _execute(
 
 def _within(prefix: str, results: Iterable[Result]) -> Iterable[Result]:
     return (r._replace(pair=within(prefix, r.pair)) for r in results) if prefix else results
+
+
+def _is_overtaken(share: _Share, file: str) -> bool:
+    """Whether the disk stood in for another tree, and this file has been saved since."""
+    disk = share.placed.tree
+    stands_in = disk is not share.validator.tree and disk.root == disk.home
+    return stands_in and not share.cache.is_current(file)
 
 
 def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
@@ -147,34 +168,40 @@ def _is_brief(share: _Share, files: Sequence[str]) -> bool:
 
 def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:
     """The largest first. A parser's many small ones stay in the order of the report."""
+    validator = share.validator
+    if validator.writes_files or validator.adapter.rewrites:
+        cores = min(cores, MOST_WRITERS)
     work = batches(share.placed, files, cores, glance=share.cache.glance)
+    if validator.writes_files and validator.adapter.batch_size and not validator.settings.resolve:
+        work = _joined(work, min(_RUNS_PER_SANDBOX, -(-len(work) // cores)))
     if share.validator.adapter.in_process:
         return work
     return sorted(work, key=lambda batch: share.cache.size(batch.files), reverse=True)
 
 
-def _needs(groups: Sequence[tuple[Validator, list[str]]], stop: Cancellation) -> Needs:
-    each = [validator.needs(files) for validator, files in groups]
-    return Needs(
-        files={file for needs in each for file in needs.files},
-        configs={name for needs in each for name in needs.configs},
-        neighbours=any(needs.neighbours for needs in each),
-        program=any(needs.program for needs in each),
-        writes=any(needs.writes for needs in each),
-        cancelled=stop.is_set,
-    )
+def _joined(work: Sequence[Batch], count: int) -> list[Batch]:
+    """Join so many small batches into one, since a sandbox is searched for writes after each."""
+    joined = []
+    for _, group in itertools.groupby(work, key=lambda batch: batch.cwd):
+        alike = list(group)
+        for start in range(0, len(alike), count):
+            files = (file for batch in alike[start : start + count] for file in batch.files)
+            joined.append(alike[0].only(files))
+    return joined
 
 
-def _check(share: _Share, checker: Checker, batch: Batch, call: Attempt) -> _Done:
+def _check(
+    share: _Share, checker: Checker, sandboxes: Sandboxes, batch: Batch, call: Attempt
+) -> _Done:
     started, name, resolve = time.perf_counter(), share.validator.name, batch.settings.resolve
-    target = resolve and _resolve(resolve, batch)
+    target = resolve and _resolve(resolve, share.validator, batch, sandboxes)
     if not target:
         verdicts = checker.check(call, batch)
     elif isinstance(target, str):
         verdict = checker.check(call, batch.only([target]))[target]
         verdicts = {batch.files[0]: _about(target, verdict)}
     else:
-        verdicts, target = at_home(batch.tree, {batch.files[0]: target}), None
+        verdicts, target = {batch.files[0]: target}, None
     seconds = time.perf_counter() - started
     share.cache.note_time(name, seconds)
     return share, [
@@ -183,20 +210,23 @@ def _check(share: _Share, checker: Checker, batch: Batch, call: Attempt) -> _Don
     ]
 
 
-def _resolve(command: Command, batch: Batch) -> str | Skipped | NoVerdict:
+def _resolve(
+    command: Command, validator: Validator, batch: Batch, sandboxes: Sandboxes
+) -> str | Skipped | NoVerdict:
     """The file, such as a module's test, to check for a batch of one. The exit code is ignored."""
-    from pytest_defence.adapters.command import run_command
+    from pytest_defence.engine.isolation import output_of
 
     (file,) = batch.files
     try:
-        lines = split_lines(run_command(command, batch).stdout.strip())
+        lines = split_lines(output_of(command, validator, batch, sandboxes).stdout.strip())
     except NotInstalled as absence:
         return Skipped(reason(f"resolve: {absence}", batch, file), unavailable=True)
-    except ToolFault as fault:
+    except (ToolFault, UsageError, Cancelled) as fault:
         return NoVerdict(reason(f"resolve: {fault}", batch, file), isinstance(fault, ToolTimeout))
     if not lines:
         return Skipped("resolve printed nothing, so there is no file to check")
-    target = batch.find(lines[-1])
+    is_absolute = os.path.isabs(lines[-1])
+    target = batch.find(batch.path(relpath(lines[-1], batch.home)) if is_absolute else lines[-1])
     if target is None or not os.access(batch.path(target), os.R_OK):
         return NoVerdict(reason(f"resolve printed {lines[-1]!r}, not a readable file", batch, file))
     return target

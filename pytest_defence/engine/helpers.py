@@ -36,7 +36,7 @@ class Helper(contextlib.ExitStack):
         wire, self._wire = self._wire or self._start(batch), None
         deadline = Deadline(name, batch.settings.timeout, batch.cancelled)
         try:
-            wire.send(pickle.dumps(replace(batch, cancelled=None)), deadline)
+            wire.send(pickle.dumps(replace(batch, cancelled=None, _sandbox=None)), deadline)
             size = int(wire.take_through(b"\n", deadline))
             answer: dict[str, Verdict] | ToolFault = pickle.loads(wire.take(size, deadline))
             self._wire = wire

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
+from pytest_defence.engine.placement import for_planning
 from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.request import (
     Request,
@@ -26,7 +27,7 @@ from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, NoVerdict, Pair, Skipped, Verdict
 from pytest_defence.text import flatten
-from pytest_defence.tree import Listing, Needs, Tree
+from pytest_defence.tree import Listing, Tree
 from pytest_defence.tree.names import directories_of
 
 _LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
@@ -142,9 +143,7 @@ def _validators_by_file(
     by_file: dict[str, list[str]] = defaultdict(list)
     surveys: list[tuple[str, Survey]] = []
     reach, tree, config = found.reach, found.tree, project.config
-    with (
-        tree.on_disk(Needs((), neighbours=True)) if reach else contextlib.nullcontext(tree) as disk
-    ):
+    with for_planning(tree, wanted) if reach else contextlib.nullcontext(tree) as disk:
         for name, listing in found.listings.items():
             files = sorted(listing.files)
             for file in reach.changed_in(tree.root).intersection(files) if reach else files:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
@@ -19,6 +19,7 @@ from pytest_defence.model import (
     Status,
     diagnostics_of,
 )
+from pytest_defence.system.files import Revision
 from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 
@@ -62,6 +63,8 @@ class Fixes(NamedTuple):
     """Raw results that still hold, since there was nothing to write."""
     accepted: int = 0
     """How many findings the record accepted in the files that were then written."""
+    beyond_layout: Mapping[str, Revision] = {}
+    """The written fixes that changed more than layout."""
 
     @property
     def written(self) -> set[str]:

@@ -20,7 +20,7 @@ from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import PERHAPS, Diagnostic, Fix, Result
 from pytest_defence.system.paths import normpath
 from pytest_defence.text import tidy
-from pytest_defence.tree import Needs, Tree
+from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import Glance, by_nearest
@@ -35,7 +35,7 @@ class BuiltIn(ReadOnlyTool):
 
     match: Sequence[str] = ()
     role = "defence"
-    in_process = True
+    in_process = is_bundled = True
     bookkeeping = False
     """It looks after the defences themselves, so its pass does not mean that a file was checked."""
 
@@ -53,6 +53,8 @@ class Validator:
     """The validator that does this one's work along with more: ``rules``, for a single rule."""
     is_stopped_by: Callable[[Any, Sequence[Result]], bool] | None = None
     """For a runner: whether a plan's raw results hold a finding that is not accepted."""
+    fingerprint_paths: Sequence[str] = ()
+    """Those of its own table, and those of the whole project."""
 
     def on(self, tree: Tree) -> Validator:
         return self if tree is self.tree else replace(self, tree=tree)
@@ -98,6 +100,13 @@ class Validator:
         return self.syntax or self.adapter.rolls_back if chosen is None else chosen
 
     @property
+    def writes_files(self) -> bool:
+        """Whether its check may write, whatever the project's configs say."""
+        if self.settings.writes_files is not None:
+            return self.settings.writes_files
+        return self.adapter.writes_files or bool(self.settings.resolve)
+
+    @property
     def bookkeeping(self) -> bool:
         return isinstance(self.adapter, BuiltIn) and self.adapter.bookkeeping
 
@@ -114,7 +123,10 @@ class Validator:
         if said.file or not self.fixes:
             return None
         if self.settings.fix:
-            return said.fix or PERHAPS
+            from pytest_defence.adapters.command import names_a_speller
+
+            is_withheld = names_a_speller(self.settings.fix) and not unsafe
+            return None if is_withheld else said.fix or PERHAPS
         return said.fix or (PERHAPS if unsafe and said.suggestions else None)
 
     @property
@@ -171,13 +183,6 @@ class Validator:
     def by_nearest(self, names: Sequence[str], files: Iterable[str]) -> dict[str, list[str]]:
         return by_nearest(self.tree, names, files, self.settings.cwd)
 
-    def needs(self, files: Collection[str]) -> Needs:
-        """How much of a tree must be on disk for it to check these files."""
-        program = self.program_scoped or bool(self.settings.resolve)
-        writes = self.adapter.writes_files or bool(self.settings.resolve)
-        neighbours = program or self.adapter.reads_neighbours
-        return Needs(files, self.setup_files, neighbours, program, writes)
-
     def batch(self, files: Iterable[str] = (), directory: str | None = None) -> Batch:
         cwd = Path(normpath(self.tree.root / (directory or self.settings.cwd)))
         return Batch(tuple(files), self.tree, cwd, self.settings, self.adapter)
@@ -197,11 +202,26 @@ def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
     wanted = {settings.adapter or name for name, settings in named.items() if not settings.is_own}
     adapters = find_adapters(wanted, tree, config.plugins)
     validators = (
-        Validator(tree, each, _adapter(each, adapters, config, tree))
+        _validator(tree, each, _adapter(each, adapters, config, tree), config)
         for each in named.values()
         if each.enabled or not each.hook
     )
     return _with_compilers({each.name: each for each in validators if each.settings.enabled})
+
+
+def build_formatters(config: Config, tree: Tree) -> list[Validator]:
+    """Build a rewriting validator for each ``[formatters.NAME]`` that is turned on."""
+    validators = []
+    for settings in (table.as_validator() for table in config.formatters if table.enabled):
+        adapter = _adapter(settings, {}, config, tree)
+        adapter.formatter = True
+        validators.append(_validator(tree, settings, adapter, config))
+    return validators
+
+
+def _validator(tree: Tree, settings: Settings, adapter: Adapter, config: Config) -> Validator:
+    paths = (*config.fingerprint_paths, *settings.fingerprint_paths)
+    return Validator(tree, settings, adapter, fingerprint_paths=paths)
 
 
 def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:

@@ -61,12 +61,9 @@ def start(
         plan = workspace.plan(workspace.tree, request)
         fixes = None
         if config.option.defence_fix and not config.option.collectonly:
-            from pytest_defence.edits.fix import fix
+            from pytest_defence.edits.fix import write_fixes
 
-            fixes = fix(workspace, plan)
-            here = tree_at(cwd, staged=config.option.defence_staged)
-            workspace = Workspace.load(here, list(paths.values()))
-            plan = workspace.plan(workspace.tree, request)
+            fixes, workspace, plan = write_fixes(workspace, plan)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
     sweep = Sweep(session, workspace, plan, tests._replace(never_held=()) if typed else tests)

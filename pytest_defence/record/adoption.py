@@ -14,8 +14,9 @@ from pytest_defence.model import Finding, Result
 from pytest_defence.record.acceptance import Acceptance
 from pytest_defence.record.baseline import Entry, read_entries, render
 from pytest_defence.record.decisions import parse_record
-from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.system.files import read_if_present
 from pytest_defence.system.locks import locked
+from pytest_defence.system.writing import write_file
 from pytest_defence.text import decode
 from pytest_defence.tree.disk import Disk
 

@@ -2,25 +2,67 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from pytest_defence.edits.fixing import Rewrite
+from pytest_defence.system import git
+from pytest_defence.system.files import Revision, Version
+from pytest_defence.system.paths import normpath
+
+_ENCODING = "working-tree-encoding"
 
 
-def as_patch(rewrites: Mapping[str, Rewrite], prefix: str) -> bytes:
-    """``prefix`` makes each name one from the top of the repository, as git expects."""
-    return b"".join(line for name, each in rewrites.items() for line in _diff(prefix + name, each))
+def as_patches(revisions: Mapping[str, Revision], root: Path) -> dict[str, bytes]:
+    """Return a patch for each file. It is named from the top of the repository, as git expects."""
+    prefix = git.repository_prefix(root)
+    paths = {name: normpath(prefix + name) for name in revisions}
+    attributes = git.attributes(git.repository_root(root), [_ENCODING], paths.values())
+    encodings = {path: values[_ENCODING] for path, values in attributes.items()}
+    return {
+        name: b"".join(_diff(paths[name], revision, encodings.get(paths[name])))
+        for name, revision in revisions.items()
+    }
 
 
-def _diff(name: str, rewrite: Rewrite) -> Iterator[bytes]:
+def _diff(name: str, revision: Revision, encoding: str | None) -> Iterator[bytes]:
+    old, new = revision
     before, after = _quoted(f"a/{name}"), _quoted(f"b/{name}")
-    old, new = (re.findall(rb"[^\n]*\n|[^\n]+", each) for each in (rewrite.old, rewrite.new))
+    if "absent" not in (old.kind, new.kind) and old.kind != new.kind:
+        yield from _diff(name, Revision(old, Version("absent")), encoding)
+        yield from _diff(name, Revision(Version("absent"), new), encoding)
+        return
     yield b"diff --git %b %b\n" % (before, after)
-    for line in difflib.diff_bytes(difflib.unified_diff, old, new, before, after):
+    if old.kind == "absent":
+        before = b"/dev/null"
+        yield b"new file mode %b\n" % _mode(new)
+    elif new.kind == "absent":
+        after = b"/dev/null"
+        yield b"deleted file mode %b\n" % _mode(old)
+    elif _mode(old) != _mode(new):
+        yield b"old mode %b\nnew mode %b\n" % (_mode(old), _mode(new))
+    old_lines, new_lines = _lines(old, encoding), _lines(new, encoding)
+    for line in difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines, before, after):
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+
+
+def _lines(version: Version, encoding: str | None) -> list[bytes]:
+    """Split it as git would store it. That is as UTF-8 if the work tree has another encoding."""
+    data = version.data
+    if encoding and version.kind == "file":
+        with contextlib.suppress(LookupError, UnicodeError):  # Then git refuses the file too.
+            text = data.decode(encoding.upper().removesuffix("-BOM"))
+            data = text.removeprefix("\ufeff").encode()
+    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+
+
+def _mode(version: Version) -> bytes:
+    if version.kind == "link":
+        return b"120000"
+    return b"100755" if version.is_executable else b"100644"
 
 
 def _quoted(name: str) -> bytes:

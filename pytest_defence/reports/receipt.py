@@ -58,10 +58,9 @@ def details(
 
     What ``impact`` says of other files is left for it to say.
     """
-    for name, changed, failure, kept in file.formatted:
+    for name, changed, failure in file.formatted:
         if failure:
-            copies = _copies("; it wrote", kept)
-            yield f"  {paint('not formatted', 'yellow')} by {flatten(name)}: {failure}{copies}"
+            yield f"  {paint('not formatted', 'yellow')} by {flatten(name)}: {failure}"
         elif changed:
             yield f"  formatted by {flatten(name)}"
     width = max((len(each.validator) for each in file.comparisons), default=0)
@@ -170,7 +169,7 @@ def _file_entry(file: FileReceipt) -> Payload:
             }
             for each in file.comparisons
         ],
-        "formatters": [each._asdict() for each in file.formatted],
+        "formatters": [row._asdict() | {"kept": []} for row in file.formatted],
         "advice": file.advice,
         "undo": undone and {"outcome": undone.outcome, "kept": undone.kept, "error": undone.error},
     }

@@ -13,8 +13,9 @@ from pytest_defence.config.settings import RECORD_FILE, REGION_START, Config
 from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Diagnostic, Finding, Fix, Patch, Verdict
-from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.system.files import read_if_present
 from pytest_defence.system.paths import normpath
+from pytest_defence.system.writing import write_file
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:

@@ -19,6 +19,14 @@ def state_directory() -> Path:
     return _directory("state", "~/.local/state", "~/Library/Application Support")
 
 
+def make_private(directory: Path) -> None:
+    """Make a directory right in the cache or the state directory, for this user alone."""
+    directory.parent.mkdir(0o700, parents=True, exist_ok=True)
+    directory.mkdir(0o700, exist_ok=True)
+    if directory.stat().st_mode & 0o077:
+        directory.chmod(0o700)
+
+
 def _directory(kind: str, default: str, macos: str) -> Path:
     if chosen := os.environ.get(f"DEFENCE_{kind.upper()}_DIR"):
         return Path(chosen).absolute()

@@ -1,4 +1,4 @@
-"""Reading a path, replacing it in one step, telling that it changed, and walking a directory."""
+"""Reading a path, telling that it changed, and walking a directory."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from pytest_defence.errors import UsageError
-from pytest_defence.system.links import is_directory
-from pytest_defence.system.paths import AnyPath, realpath, slashed
+from pytest_defence.system.links import is_directory, is_link
+from pytest_defence.system.paths import AnyPath, slashed
 
 Stamp = tuple[int, int, int, int]
 """What the file system knows of a file that a write to it changes. The size comes first."""
@@ -45,6 +45,21 @@ class Version(NamedTuple):
         """Whether the two differ in mode at most."""
         return (self.kind, self.data) == (other.kind, other.data)
 
+    @property
+    def is_executable(self) -> bool:
+        return HAS_MODES and bool((self.mode or 0) & stat.S_IXUSR)
+
+    def is_like(self, other: Version) -> bool:
+        """Whether git would take the two for the same."""
+        return self.reads_as(other) and self.is_executable == other.is_executable
+
+
+class Revision(NamedTuple):
+    """What a path held before some change, and what it holds after it."""
+
+    old: Version
+    new: Version
+
 
 ABSENT = Version("absent")
 
@@ -62,23 +77,17 @@ def read_version(path: Path) -> Version:
     return Version("other")
 
 
-def write_version(path: Path, version: Version, token: str) -> None:
-    """Make ``path`` hold ``version``, durably. After a failure or a kill it holds what it did."""
-    if version.kind == "absent":
-        remove(path)
-    else:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = draft_for(path, token)
-        try:
-            if version.kind == "link":
-                os.symlink(version.data, draft)
-            else:
-                _write_draft(draft, version, path)
-            replace(draft, path)
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-    sync_directory(path.parent)
+def is_on_disk(path: str, version: Version) -> bool:
+    """Whether a path holds this version. A file of another size is not read."""
+    try:
+        if version.kind == "absent":
+            return not os.path.lexists(path)
+        if version.kind == "file" and os.lstat(path).st_size != len(version.data):
+            return False
+        found = read_version(Path(path))
+    except OSError:
+        return False
+    return found.reads_as(version) if version.mode is None else found.is_like(version)
 
 
 def replace(source: AnyPath, path: AnyPath) -> None:
@@ -87,6 +96,23 @@ def replace(source: AnyPath, path: AnyPath) -> None:
 
 def remove(path: Path) -> None:
     _when_free(lambda: path.unlink(missing_ok=True))
+
+
+def remove_tree(path: AnyPath) -> None:
+    """Remove whatever is at a path, though it is read-only. No link is followed."""
+    if not os.path.lexists(path):
+        return
+    if is_link(path):
+        os.unlink(path)
+    elif os.path.isdir(path):
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            remove_tree(os.path.join(path, name))
+        os.rmdir(path)
+    else:
+        if sys.platform == "win32":
+            os.chmod(path, stat.S_IWRITE)
+        os.unlink(path)
 
 
 def _when_free(change: Callable[[], object]) -> None:
@@ -110,26 +136,6 @@ def create(path: AnyPath, mode: int) -> BinaryIO:
     return open(path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, mode))
 
 
-def create_version(path: Path, version: Version, token: str) -> None:
-    """Make a file appear whole, or raise ``FileExistsError``."""
-    draft = draft_for(path, token)
-    try:
-        _write_draft(draft, version, path)
-        # On Windows a rename replaces nothing, and works where links do not.
-        (os.rename if sys.platform == "win32" else os.link)(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_in_place(path: Path, data: bytes) -> None:
-    """Durably, but not in one step. Every hard link to the file sees it."""
-    with open(path, "r+b") as file:
-        file.write(data)
-        file.truncate()
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def read_if_present(path: Path) -> bytes:
     """One of the project's own files, or nothing. Failure is a ``UsageError``."""
     try:
@@ -138,15 +144,6 @@ def read_if_present(path: Path) -> bytes:
         return b""
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
-
-
-def write_file(path: Path, data: bytes) -> None:
-    """As ``write_version``, through any link and keeping the mode. Failure is a ``UsageError``."""
-    real = Path(realpath(path))
-    try:
-        write_version(real, Version("file", data, read_version(real).mode), os.urandom(4).hex())
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def open_to_read(path: str) -> int:
@@ -239,49 +236,12 @@ def walk(
                 yield entry
 
 
-def draft_for(path: Path, token: str) -> Path:
-    """Where new content waits to be renamed. Recovery finds one that a kill left by its name."""
-    return path.with_name(f".defence-{token}.tmp")
-
-
 def write_all(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def sync_directory(directory: Path) -> None:
-    """Make a rename or a removal durable, where the file system can."""
-    with contextlib.suppress(OSError):
-        descriptor = os.open(directory, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def missing_parents(path: Path) -> list[Path]:
     """The directories that creating ``path`` would have to make, deepest first."""
     return [each for each in path.parents if not os.path.lexists(each)]
-
-
-def _write_draft(draft: Path, version: Version, original: Path) -> None:
-    with create(draft, 0o666 if version.mode is None else 0o600) as file:
-        write_all(file.fileno(), version.data)
-        if version.mode is not None:
-            _inherit(file.fileno(), original)
-            os.chmod(file.fileno() if HAS_MODES else draft, version.mode)
-        os.fsync(file.fileno())
-
-
-def _inherit(descriptor: int, original: Path) -> None:
-    """Carry over the group, the owner and the extended attributes, as far as we are allowed."""
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            status = original.stat()
-            os.fchown(descriptor, -1, status.st_gid)
-            os.fchown(descriptor, status.st_uid, -1)
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            for name in os.listxattr(original):
-                os.setxattr(descriptor, name, os.getxattr(original, name))

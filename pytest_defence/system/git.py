@@ -6,25 +6,32 @@ import contextlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from pytest_defence.errors import ToolFault, UsageError
 from pytest_defence.system import process
-from pytest_defence.system.paths import joinpath, relpath, slashed
+from pytest_defence.system.paths import joinpath, relpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import tidy
 
 _TIMEOUT = 600
 _UNTRACKED = ("--others", "--exclude-standard")
+# To write a split index of our own would expire the shared part of the user's.
+_OWN_INDEX = ("-c", "core.splitIndex=false", "-c", "splitIndex.sharedIndexExpire=never")
 _UNREADABLE = r"(?m)^warning: could not open directory '(.*)': "
 
 
-def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> Iterator[str]:
+def listed_files(
+    directory: str | Path,
+    unreadable: Callable[[str], object],
+    narrow: Callable[[str | Path, list[str]], list[str]],
+) -> Iterator[str]:
     """Tracked and untracked files that git does not ignore. ``ToolFault`` if git cannot say.
 
     Finding the untracked ones takes git a walk of the tree, which goes on while the caller
-    looks at the tracked ones. ``unreadable`` is told each directory that git could not open.
+    looks at the tracked ones. ``unreadable`` is told each directory that git could not open, and
+    ``narrow`` chooses among the untracked files.
     """
 
     def listed(*args: str) -> list[str]:
@@ -44,7 +51,53 @@ def listed_files(directory: str | Path, unreadable: Callable[[str], object]) -> 
     (walk := threading.Thread(target=list_untracked, daemon=True)).start()
     yield from listed("--cached")
     walk.join()
-    yield from answers[0] if answers else listed(*_UNTRACKED)
+    yield from narrow(directory, answers[0] if answers else listed(*_UNTRACKED))
+
+
+def filtered_files(top: str) -> list[str]:
+    """List the files whose attributes name a filter, such as LFS or one that encrypts."""
+    with contextlib.suppress(UsageError):
+        if os.path.exists(f"{top}/.git"):
+            files = ("--cached", *_UNTRACKED, "--", ".", ":(exclude,attr:!filter)")
+            return records(ask("", Path(top), "ls-files", "-z", *files))
+    return []
+
+
+def filter_drivers(top: Path) -> dict[str, dict[str, str]]:
+    """Return the settings of each filter that git knows here, by its name."""
+    drivers: dict[str, dict[str, str]] = {}
+    for record in records(ask("git", top, "config", "-z", "--list")):
+        key, _, value = record.partition("\n")
+        if named := re.fullmatch(r"filter\.(.+)\.(\w+)", key):
+            drivers.setdefault(named[1], {})[named[2]] = value
+    return drivers
+
+
+def attributes(
+    top: Path, wanted: Sequence[str], names: Collection[str], *, work_tree: str | None = None
+) -> dict[str, dict[str, str]]:
+    """Return those of the attributes that each file has. A value may be ``set`` or ``unset``."""
+    if not (names and (top / ".git").exists()):
+        return {}
+    where = (f"--git-dir={top / '.git'}", f"--work-tree={work_tree or top}")
+    listed = "".join(f"./{name}\0" for name in names)
+    asked = ("check-attr", "-z", "--stdin", *wanted)
+    fields = records(ask("git", Path(work_tree or top), *where, *asked, stdin=listed))
+    found: dict[str, dict[str, str]] = {}
+    for name, attribute, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        if value != "unspecified":
+            found.setdefault(name.removeprefix("./"), {})[attribute] = value
+    return found
+
+
+def ignored_among(top: Path, names: Collection[str]) -> list[str]:
+    """List those of the names that git would ignore. They need not exist."""
+    with contextlib.suppress(UsageError):  # Git also fails if it ignores none.
+        if names and (top / ".git").exists():
+            listed = "".join(f"./{name}\0" for name in names)
+            output = ask("", top, "check-ignore", "-z", "--no-index", "--stdin", stdin=listed)
+            return [name.removeprefix("./") for name in records(output)]
+    return []
 
 
 def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[str, bool]:
@@ -118,22 +171,6 @@ def repository_prefix(root: Path) -> str:
     return "".join(f"{part}/" for part in root.relative_to(repository_root(root)).parts)
 
 
-def make_private(real: Path, copy: Path, index: str | None) -> None:
-    """Make ``copy`` a ``.git`` that shares the history of ``real``, with an index of its own."""
-    import shutil
-
-    if real.is_file():  # A linked work tree's, or a submodule's.
-        real = real.parent / os.fsdecode(real.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
-    pointer = real / "commondir"
-    shared = real / os.fsdecode(pointer.read_bytes()).rstrip("\n") if pointer.exists() else real
-    copy.mkdir()
-    (copy / "commondir").write_bytes(os.fsencode(slashed(shared)))
-    sources = {each.name: each for each in (*real.glob("*HEAD"), *real.glob("sharedindex.*"))}
-    for name, source in (sources | {"index": Path(index or real / "index")}).items():
-        if source.exists():
-            shutil.copy2(source, copy / name)
-
-
 def ask(
     asking: str,
     cwd: Path,
@@ -149,6 +186,8 @@ def ask(
     """
     named = index or os.getenv("GIT_INDEX_FILE")
     chosen = str(repository_root(cwd) / named) if named else None  # Git may change directory.
+    if index:
+        args = (*_OWN_INDEX, *args)
     try:
         done = _git(cwd, *args, stdin=os.fsencode(stdin) or None, index=chosen)
     except ToolFault as fault:

@@ -1,4 +1,4 @@
-"""The links of which a mirror is made. On Windows only an administrator may make symbolic ones.
+"""The links in a sandbox. On Windows only an administrator may make symbolic ones.
 
 There a directory gets a junction, and a file a copy. So does a directory that no junction can
 reach, such as one on a network share.
@@ -22,7 +22,8 @@ if sys.platform == "win32":
     _CHEAP_BYTES, _CHEAP_ENTRIES = 2**20, 50
 
     def link(target: AnyPath, path: AnyPath, *, if_cheap: bool = False) -> None:
-        """Have ``path`` show what is at ``target``, an absolute path."""
+        """Have ``path`` show what is at ``target``."""
+        target = os.path.join(os.path.dirname(path), target)
         if os.path.lexists(path):
             raise FileExistsError(path)
         # What cannot be read is left out, since no tool could read it either.
@@ -60,21 +61,11 @@ if sys.platform == "win32":
     def is_link_entry(entry: os.DirEntry[str]) -> bool:
         return is_link(entry)
 
-    def unlink(path: AnyPath) -> None:
-        """Remove what ``link`` made."""
-        if is_link(path):
-            os.unlink(path)
-        elif os.path.isdir(path):
-            shutil.rmtree(path)
-        else:
-            os.chmod(path, stat.S_IWRITE)  # The copy of a read-only file is read-only.
-            os.unlink(path)
 
 else:
     is_link = os.path.islink
     target_of = os.readlink
     is_link_entry = os.DirEntry.is_symlink
-    unlink = os.unlink
 
     def link(target: AnyPath, path: AnyPath, *, if_cheap: bool = False) -> None:
         os.symlink(target, path)

@@ -1,8 +1,8 @@
 """Which version of the files is checked: ``disk``, git's ``index``, a ``commit``, an ``overlay``.
 
-A tool that opens files needs them on a disk, so it runs in a ``mirror``, and one that writes gets a
-``scratch`` of its own. Rounds of fixing share a ``workbench``. ``names`` and ``globs`` spell and
-match project-relative names, and a ``snapshot`` is a look at a file before any tool's.
+A tool that may write, or that must see other bytes than the disk's, runs in a ``sandbox``.
+``names`` and ``globs`` spell and match project-relative names, and a ``snapshot`` is a look at a
+file before any tool's.
 """
 
 from __future__ import annotations
@@ -12,13 +12,12 @@ import copy
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from pytest_defence.model import NoVerdict, Skipped
-from pytest_defence.system.files import walk
+from pytest_defence.system.files import Version, is_on_disk, walk
 from pytest_defence.system.paths import joinpath, relpath, unnested
 from pytest_defence.text import decode
 
@@ -29,7 +28,7 @@ Changes: TypeAlias = Mapping[str, bool]
 """Absolute paths, from the whole repository, each with whether the file has come or gone."""
 
 LARGEST_COPY = 16 * 2**20
-"""A mirror only links to a larger file, unless that file is to be checked."""
+"""A sandbox leaves out a larger file, unless that file is to be checked."""
 
 
 class Listing(NamedTuple):
@@ -40,32 +39,22 @@ class Listing(NamedTuple):
     """The directories in which files may have been missed, and why."""
 
 
-class Needs(NamedTuple):
-    """How much of a tree the validators of one run need on disk."""
-
-    files: Collection[str]
-    """Those to be checked."""
-    configs: Collection[str] = ()
-    """Names that are looked for in the directories above them."""
-    neighbours: bool = False
-    """Any other file may be read."""
-    program: bool = False
-    """Other files must really be there, since links to them would be followed out of the tree."""
-    writes: bool = False
-    cancelled: Callable[[], bool] = bool
-
-
 class Tree(ABC):
     """One version of a project's files."""
+
+    changes: Mapping[str, Version] = {}
+    """What it holds in place of the disk's files, by absolute path."""
+    index_file: str | None = None
+    """The index that git is to show a tool that runs in this tree, if not its usual one."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self.home = root
-        """The project itself, when ``root`` is a mirror of it."""
+        """The project itself, when ``root`` is a sandbox's copy of it."""
         self.top = root
         """The workspace's real directory, which is ``home`` or lies above it."""
         self.unsaved: Collection[str] = ()
-        """In a mirror, the files that differ from those at ``home``."""
+        """In a sandbox, the files that differ from those at ``home``."""
 
     @abstractmethod
     def files(self, name: str = ".") -> Listing:
@@ -87,9 +76,9 @@ class Tree(ABC):
     def changed(self, since: str | None) -> Changes | None:
         """What differs from the merge base with a ref, or ``None`` for no such limit."""
 
-    @abstractmethod
-    def on_disk(self, needs: Needs) -> AbstractContextManager[Tree]:
-        """This tree as one whose ``root`` a tool can open: the disk itself, or a mirror."""
+    def differences(self) -> list[str]:
+        """Return those of its ``changes`` that the disk does not hold as well."""
+        return [path for path, version in self.changes.items() if not is_on_disk(path, version)]
 
     def everything_in(self, directory: str) -> list[str]:
         """The files below a directory, in order, whether or not git ignores them."""
@@ -107,7 +96,7 @@ class Tree(ABC):
         return moved
 
     def at_home(self, text: str) -> str:
-        """``text``, with each path in this mirror spelled as the real one."""
+        """``text``, with each path in this sandbox spelled as the real one."""
         if self.root == self.home:
             return text
         return unnested(text, self.root, self.home)
@@ -124,6 +113,10 @@ class Tree(ABC):
             return bool(os.stat(joinpath(self.root, name)).st_mode & 0o111)
         except OSError:
             return False
+
+    def version(self, name: Name) -> Version:
+        """Return the file that a name leads to, with a mode as git has it. Raises ``OSError``."""
+        return Version("file", self.read(name), 0o755 if self.is_executable(name) else 0o644)
 
     def size(self, name: Name) -> int:
         """A file's length in bytes. Raises ``OSError``."""

@@ -50,9 +50,10 @@ def commit_tree(cwd: Path, tip: str, known: str, remote: str) -> Iterator[Commit
 def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
     """Those of these files that a commit has."""
     with temporary_directory() as directory:
-        ask = partial(git.ask, commit, top, index=(index := directory / "index"))
-        ask("read-tree", "--no-sparse-checkout", commit)
-        return checked_out(ask, {n: each for n, each in entries_in(top, index) if n in names})
+        index = directory / "index"
+        git.ask(commit, top, "read-tree", "--no-sparse-checkout", commit, index=index)
+        entries = {name: entry for name, entry in entries_in(top, index) if name in names}
+        return checked_out(top, index, entries)
 
 
 def _changes(top: Path, tip: str, known: str, remote: str) -> Changes:

@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from functools import cache
+from pathlib import Path
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import NoVerdict, Skipped
@@ -14,8 +15,9 @@ from pytest_defence.system import git
 from pytest_defence.system.files import read_head, statuses, walk
 from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
 from pytest_defence.text import decode, split_lines
-from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
+from pytest_defence.tree import Changes, Kind, Listing, Name, Tree
 from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import directories_of
 
 NEVER_WALKED = frozenset({".git", ".hg", ".svn", "__pycache__"})
 _UNREADABLE = NoVerdict("the directory could not be listed")
@@ -61,8 +63,30 @@ class Disk(Tree):
     def changed(self, since: str | None) -> Changes | None:
         return None if since is None else git.changed_files(self.root, since, staged=False)
 
-    def on_disk(self, needs: Needs) -> contextlib.AbstractContextManager[Tree]:
-        return contextlib.nullcontext(self)
+    def names(self) -> Iterator[str]:
+        """Yield the names that ``files`` starts from. Some may be gone, or be directories."""
+        return self._listed(".", {})
+
+    def gitignore(self) -> Callable[[str], bool]:
+        """Return a test of whether the ``.gitignore`` files match a name.
+
+        A directory's name ends in a slash.
+        """
+
+        @cache
+        def rules_for(directory: str) -> list[tuple[str, Globs]]:
+            """The ``.gitignore`` files that have a say in a directory, the nearest first."""
+            above = rules_for(_parent(directory)) if directory else []
+            if self.kind(f"{directory}.gitignore") == "file":
+                with contextlib.suppress(OSError):
+                    return [(directory, _gitignore(self.read(f"{directory}.gitignore"))), *above]
+            return above
+
+        def is_ignored(name: str) -> bool:
+            decisions = (globs.decide(name[len(at) :]) for at, globs in rules_for(_parent(name)))
+            return next((decision for decision in decisions if decision is not None), False)
+
+        return is_ignored
 
     def _listed(self, directory: str, gaps: dict[str, NoVerdict | Skipped]) -> Iterator[str]:
         prefix = "" if directory == "." else f"{directory}/"
@@ -72,7 +96,9 @@ class Disk(Tree):
 
         name = None
         try:
-            for name in git.listed_files(f"{self.root}/{prefix}", unreadable):
+            for name in git.listed_files(
+                f"{self.root}/{prefix}", unreadable, _without_environments
+            ):
                 yield prefix + name
         except ToolFault as fault:
             name = None
@@ -84,19 +110,7 @@ class Disk(Tree):
 
     def _walked(self, prefix: str, unreadable: Callable[[str], None]) -> Iterator[str]:
         start = len(base := joinpath(self.root, ""))
-
-        @cache
-        def ignores(directory: str) -> list[tuple[str, Globs]]:
-            """The ``.gitignore`` files that have a say in a directory, the nearest first."""
-            above = ignores(_parent(directory)) if directory else []
-            if self.kind(f"{directory}.gitignore") == "file":
-                with contextlib.suppress(OSError):
-                    return [(directory, _gitignore(self.read(f"{directory}.gitignore"))), *above]
-            return above
-
-        def is_ignored(name: str) -> bool:
-            decisions = (globs.decide(name[len(at) :]) for at, globs in ignores(_parent(name)))
-            return next((each for each in decisions if each is not None), False)
+        is_ignored = self.gitignore()
 
         def enter(directory: os.DirEntry[str]) -> bool:
             foreign = directory.name in NEVER_WALKED or is_environment(slashed(directory))
@@ -113,6 +127,13 @@ def is_environment(directory: str) -> bool:
     markers = ["autoload.php"] if directory.endswith("/vendor") else ["pyvenv.cfg", "conda-meta"]
     marked = any(os.access(f"{directory}/{marker}", os.F_OK) for marker in markers)
     return marked or directory.endswith("/node_modules")
+
+
+def _without_environments(top: str | Path, untracked: list[str]) -> list[str]:
+    """Drop the files of the environments that nobody has told git to ignore."""
+    directories = (name for name in directories_of(untracked) if is_environment(f"{top}/{name}"))
+    prefixes = tuple(f"{name}/" for name in directories)
+    return [name for name in untracked if not name.startswith(prefixes)]
 
 
 def _parent(name: str) -> str:

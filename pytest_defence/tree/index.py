@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
@@ -19,8 +20,6 @@ from pytest_defence.tree.disk import Disk, is_environment
 from pytest_defence.tree.overlay import Overlay
 
 _SETTINGS = ("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.fsmonitor=")
-AS_CHECKED_OUT = [word for each in _SETTINGS for word in ("-c", each)]
-"""Git's options for files as every checkout has them, whatever this user's own settings."""
 _LINK, _SUBMODULE = "120000", "160000"
 _STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=all")
 _Ask = Callable[..., str]
@@ -64,7 +63,7 @@ class Index(Overlay):
         doubtful |= _converted(ask, entries, sizes)
         changes = {name: ABSENT for name in untracked if not is_environment(joinpath(top, name))}
         changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
-        changes |= checked_out(ask, {n: entries[n] for n in doubtful & entries.keys()})
+        changes |= checked_out(top, index, {n: entries[n] for n in doubtful & entries.keys()})
         super().__init__(Disk(top), changes)
         self.entries = entries
         self._modes = {joinpath(top, name): each.mode for name, each in entries.items()}
@@ -115,14 +114,34 @@ def _converted(ask: _Ask, entries: Mapping[str, Entry], sizes: Mapping[str, int]
     return {name for name, n in rows if not n.isdigit() or int(n) < sizes[name] <= 2 * int(n)}
 
 
-def checked_out(ask: _Ask, entries: Mapping[str, Entry]) -> dict[str, Version]:
+def conversion_options(top: Path, direction: Literal["clean", "smudge"]) -> list[str]:
+    """Return git's options to convert files in another work tree, as every checkout has them.
+
+    Filters still run in the real one, where their keys are, and one that fails is an error.
+    """
+    settings = list(_SETTINGS)
+    enter = f"cd {shlex.quote(slashed(top))} && export GIT_WORK_TREE=. || exit\n"
+    for name, driver in git.filter_drivers(top).items():
+        for key, start in {direction: enter.replace("%", "%%"), "process": enter}.items():
+            if command := driver.get(key):
+                settings += [
+                    f"filter.{name}.{key}={start}{command}",
+                    f"filter.{name}.required=true",
+                ]
+    return [word for setting in settings for word in ("-c", setting)]
+
+
+def checked_out(top: Path, index: Path | None, entries: Mapping[str, Entry]) -> dict[str, Version]:
     """In an empty work tree, git takes ``.gitattributes`` from the index too."""
+    if not entries:
+        return {}
     sparse = any(each.tag in "Ss" for each in entries.values())
     try:
         with temporary_directory() as empty:
             flags = ["-z", "--stdin", *["--ignore-skip-worktree-bits"] * sparse]
             names = "".join(f"{name}\0" for name in entries)
-            ask(*AS_CHECKED_OUT, f"--work-tree={empty}", "checkout-index", *flags, stdin=names)
+            options = (*conversion_options(top, "smudge"), f"--work-tree={empty}")
+            git.ask("staged", top, *options, "checkout-index", *flags, stdin=names, index=index)
             return {name: read_version(Path(empty, name)) for name in entries}
     except OSError as error:
         raise UsageError(f"staged: the index cannot be copied: {error}") from None

@@ -5,14 +5,13 @@ from __future__ import annotations
 import errno
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Version
 from pytest_defence.system.links import is_link, target_of
 from pytest_defence.system.paths import joinpath, normpath, relpath
 from pytest_defence.text import flatten
-from pytest_defence.tree import Changes, Kind, Listing, Name, Needs, Tree
+from pytest_defence.tree import Changes, Kind, Listing, Name, Tree
 from pytest_defence.tree.names import directories_of, refuse_nesting
 
 _MOST_LINKS_FOLLOWED = 40
@@ -21,16 +20,12 @@ _MOST_LINKS_FOLLOWED = 40
 class Overlay(Tree):
     """Whatever ``base`` has at a changed name, even a directory, is hidden."""
 
-    index_file: str | None = None
-    """The index that git is to show a tool that runs in this tree, if not its usual one."""
-
     def __init__(self, base: Tree, changes: Mapping[str, Version]) -> None:
         super().__init__(base.root)
         self.base, self.top = base, base.top
-        self.index_file = base.index_file if isinstance(base, Overlay) else None
-        self.changes: dict[str, Version] = dict(base.changes) if isinstance(base, Overlay) else {}
-        """All that differs from the disk, by absolute path."""
-        self.changes |= {normpath(self.root / name): new for name, new in changes.items()}
+        self.index_file = base.index_file
+        own = {normpath(joinpath(self.root, name)): new for name, new in changes.items()}
+        self.changes = {**base.changes, **own}
         self._directories = directories_of(p for p, v in self.changes.items() if v.kind != "absent")
 
     @classmethod
@@ -102,11 +97,6 @@ class Overlay(Tree):
     def changed(self, since: str | None) -> Changes | None:
         earlier = self.base.changed(since)
         return None if earlier is None else {**earlier, **dict.fromkeys(self.changes, True)}
-
-    def on_disk(self, needs: Needs) -> AbstractContextManager[Tree]:
-        from pytest_defence.tree.mirror import mirror
-
-        return mirror(self, self.changes, needs, self.index_file)
 
     def _link_at(self, path: str) -> str | None:
         if version := self._version_at(path):

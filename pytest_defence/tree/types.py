@@ -52,6 +52,14 @@ def looks_like_text(head: bytes) -> bool:
     return identify.is_text(io.BytesIO(head))
 
 
+def is_text(file: str, data: bytes) -> bool:
+    """Whether a file is text by its name and by how it starts. A PDF can start as text does."""
+    is_pdf = data.startswith(b"%PDF-")
+    return (
+        "binary" not in _by_name(file.rpartition("/")[2]) and looks_like_text(data) and not is_pdf
+    )
+
+
 def _tags(tree: Tree, file: str, asked: frozenset[str]) -> frozenset[str]:
     """Enough of a file's tags to answer for those that are ``asked`` about."""
     tags = _by_name(file.rpartition("/")[2])

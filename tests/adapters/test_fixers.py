@@ -3,8 +3,9 @@
 import pytest
 
 from pytest_defence.contracts.runner import validator_for
+from pytest_defence.engine.isolation import isolated
 from pytest_defence.errors import ToolFault
-from pytest_defence.tree.scratch import Scratch
+from pytest_defence.tree.sandbox import Sandboxes
 from tests.support import need
 
 
@@ -13,10 +14,10 @@ def fixed(box, name, files, unsafe=False, **settings):
     validator = validator_for(name, box.write(files).root, settings)
     need(validator.adapter.tool)
     patches = {}
-    with Scratch(validator.tree, validator.needs(files)) as scratch:
+    with Sandboxes() as sandboxes:
         for directory, some in validator.programs(files).items():
-            batch = validator.batch(some, directory).on(scratch.holding(some))
-            patches |= validator.adapter.fix(batch, unsafe=unsafe)
+            with isolated(validator, validator.batch(some, directory), sandboxes) as (batch, _):
+                patches |= validator.adapter.fix(batch, unsafe=unsafe)
     assert {file: (box.root / file).read_bytes().decode() for file in files} == files
     return {file: patch.data.decode() for file, patch in patches.items()}
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.directories import cache_directory, make_private
 from pytest_defence.system.files import Version
 
 _KEPT_SECONDS = 2 * 24 * 3600
@@ -21,7 +21,7 @@ def leave(key: str, note: Mapping[str, Any]) -> bool:
     """Returns whether it could. One in sixteen also clears those that are old."""
     path = _path(key)
     try:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        make_private(path.parent)
         path.write_text(json.dumps(note))
     except OSError:
         return False

@@ -12,8 +12,9 @@ from typing import Any
 from pytest_defence.agents.hooks import AGENTS
 from pytest_defence.agents.hooks.call import Agent, Event
 from pytest_defence.errors import UsageError
-from pytest_defence.system.files import read_if_present, write_file
+from pytest_defence.system.files import read_if_present
 from pytest_defence.system.paths import relpath
+from pytest_defence.system.writing import write_file
 from pytest_defence.text import decode, flatten
 
 _OURS = re.compile(r"""(?:^|[\s/"'])defence["']? hook(?:$| \|\| case )""")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from pytest_defence.agents.hooks.call import Call
 from pytest_defence.agents.hooks.projects import Projects
 from pytest_defence.agents.hooks.snapshot import Snapshot
 from pytest_defence.config.load import load_config
+from pytest_defence.edits.review import review
 from pytest_defence.engine.compare import Change
 from pytest_defence.engine.moves import find_moves
 from pytest_defence.engine.request import Request
@@ -96,14 +97,14 @@ def judge(start: Snapshot, cwd: Path) -> Outcome:
     return outcome
 
 
-def _compared(workspace: Workspace, old: Mapping[Path, Version]) -> list[Change]:
+def _compared(workspace: Workspace, old: Mapping[Path, Version]) -> Sequence[Change]:
     root = workspace.root
     flipped = {slashed(path): each == ABSENT or not path.exists() for path, each in old.items()}
     now = _Changed(root, flipped)
     then = Overlay(workspace.tree, {slashed(path): each for path, each in old.items()})
     names = (path.relative_to(root).as_posix() for path in old if root in path.parents)
-    after = workspace.run(workspace.plan(now, Request(root)))
-    return workspace.compare(then, after, find_moves(then, now, names))
+    plan = workspace.plan(now, Request(root))
+    return review(workspace, then, plan, find_moves(then, now, names)).changes
 
 
 def _root(cwd: Path) -> Path | None:

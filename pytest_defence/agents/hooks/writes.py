@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +11,10 @@ from pytest_defence.agents.hooks import notes
 from pytest_defence.agents.hooks.call import Call
 from pytest_defence.agents.hooks.projects import Projects
 from pytest_defence.edits.impact import impact_between
-from pytest_defence.edits.own_settings import regression, unloadable
-from pytest_defence.edits.receipt import FileReceipt, Receipt, action_of
+from pytest_defence.edits.receipt import Receipt
+from pytest_defence.edits.review import review
 from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, merged, plan_for
-from pytest_defence.engine.compare import Change
-from pytest_defence.engine.moves import Moves
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import ABSENT, Version, read_version
@@ -72,12 +70,9 @@ def before_write(share: Share) -> Receipt:
     proposed = Overlay(workspace.tree, draft.new)
     written = [each for each in share.subjects if draft.new[each.name] != ABSENT]
     plan = plan_for(workspace, proposed, written, lambda validator: validator.rolls_back)
-    changes = workspace.compare(workspace.tree, workspace.run(plan), draft.moves)
-    if not any(each.rolls_back for each in changes):
-        broken = unloadable(workspace, proposed, draft.new, is_written=False)
-        changes += (regression(*each) for each in broken.items())
-    files = _files(written, draft.old, draft.new, draft.moves, changes)
-    return Receipt(workspace.root, tuple(files))
+    found = review(workspace, workspace.tree, plan, draft.moves)
+    found = found.with_settings(draft.new, is_written=False)
+    return Receipt(workspace.root, tuple(found.receipts(written, draft.old, draft.new)))
 
 
 def after_write(call: Call, share: Share) -> Receipt | None:
@@ -96,8 +91,8 @@ def after_write(call: Call, share: Share) -> Receipt | None:
     moves = {to: source for source, to in ends if to != source and source in old}
     before = Overlay(workspace.tree, dict.fromkeys(new, ABSENT) | old)
     written = [each for each in subjects if new[each.name] != ABSENT]
-    after = workspace.run(plan_for(workspace, workspace.tree, written))
-    files = list(_files(written, old, new, moves, workspace.compare(before, after, moves)))
+    plan = plan_for(workspace, workspace.tree, written)
+    files = review(workspace, before, plan, moves).receipts(written, old, new)
     for at, subject in enumerate(written):
         project, own = subject.at_home(workspace)
         if project.config.advice:
@@ -153,16 +148,3 @@ def _recalled(call: Call, share: Share, new: Mapping[str, Version]) -> dict[str,
         return notes.unpacked(note["old"])
     originals = {name: call.original(each.data) for name, each in new.items()}
     return {name: each for name, each in originals.items() if each}
-
-
-def _files(
-    subjects: Iterable[Subject],
-    old: Mapping[str, Version],
-    new: Mapping[str, Version],
-    moves: Moves,
-    changes: Sequence[Change],
-) -> Iterator[FileReceipt]:
-    for name, _, links in subjects:
-        own = tuple(each for each in changes if each.after.pair.path in (name, *links))
-        action = action_of(old[name], new[name]) if name in old else "edited"
-        yield FileReceipt(name, action, own, moved_from=moves.get(name))

@@ -12,8 +12,7 @@ from pytest_defence.edits.fix import propose
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Skipped
-from pytest_defence.reports.patch import as_patch
-from pytest_defence.system import git
+from pytest_defence.reports.patch import as_patches
 from pytest_defence.system.process import Cancellation
 from pytest_defence.text import tidy
 from pytest_defence.tree.names import project_name
@@ -33,9 +32,8 @@ def propose_fixes(options: Options, arguments: Mapping[str, object], stop: Cance
     unsafe = read_flag(arguments, "unsafe")
     rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, cancelled=stop)
     patch, files, left_out = "", list[str](), []
-    prefix = git.repository_prefix(root)
-    for name, rewrite in rewrites.items():
-        own = as_patch({name: rewrite}, prefix)
+    revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
+    for name, own in as_patches(revisions, root).items():
         text = own.decode(errors="replace")
         if text.encode() == own and size([patch + text, files, name]) <= _PATCH_BYTES:
             patch += text

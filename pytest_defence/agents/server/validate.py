@@ -13,7 +13,8 @@ from pytest_defence.agents.server.answer import Answer, Reason, render
 from pytest_defence.agents.server.arguments import Sent, TooMany, read_files
 from pytest_defence.agents.server.diagnostics import Json, Positions
 from pytest_defence.agents.server.options import MAX_REQUEST_BYTES, Options, file_limit
-from pytest_defence.edits.impact import Impact, as_mirrored, impacts_of
+from pytest_defence.edits.impact import Impact, impacts_of
+from pytest_defence.edits.review import review
 from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, merged
 from pytest_defence.engine.compare import Change, blocks
@@ -100,10 +101,9 @@ class _Call:
         if all(plan.validator(pair).adapter.in_process for pair in plan.pairs):
             # For new text, a visit to the cache costs a third as much as the whole call.
             plan = plan._replace(request=plan.request._replace(no_cache=True))
-        after = workspace.run(plan, self.stop)
-        changes = workspace.compare(as_mirrored(workspace.tree), after, draft.moves, self.stop)
+        found = review(workspace, workspace.tree, plan, draft.moves, self.stop)
         impacts = self._impacts([each for each in placed if each.steps])
-        judged = list(zip(after.results, changes, strict=True))
+        judged = list(zip(found.run.results, found.changes, strict=True))
         return [
             replace(self._judged(fate, plan, judged, draft), impact=impacts[fate.name])
             if isinstance(fate, _Placed)

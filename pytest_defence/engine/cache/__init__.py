@@ -142,7 +142,7 @@ class Cache:
         awaited = self._awaited.pop(pair, None)
         if keeps := awaited and not any(each.file for each in said):
             quoted = self._quoted(result)
-        if awaited and self._is_current(pair.path):
+        if awaited and self.is_current(pair.path):
             if keeps and said:
                 self._noted.append(_Noted(*awaited, [result], [quoted]))
             elif keeps:
@@ -168,7 +168,7 @@ class Cache:
             found = digest(listing, state.of_listing(listing))
             raw = [Result(Pair(file, batch.settings.name), it) for file, it in verdicts.items()]
             quoted = list(map(self._quoted, raw))
-            if state.is_older_than(started_ns) and all(map(self._is_current, batch.files)):
+            if state.is_older_than(started_ns) and all(map(self.is_current, batch.files)):
                 self._fresh[keys][_INPUTS + name] = listing
                 self._noted.append(_Noted(keys, found + name, raw, quoted))
 
@@ -237,7 +237,7 @@ class Cache:
             with contextlib.suppress(Unkeyable):
                 listing = keys.state.listing(keys.batch.adapter.depends_on(keys.batch, file))
                 again[file] = _with(keys, listing, names[file])
-                if remembers and listing != listings.get(labels[file]) and self._is_current(file):
+                if remembers and listing != listings.get(labels[file]) and self.is_current(file):
                     self._fresh[keys][labels[file]] = listing
         return verdicts | self._verdicts(get(keys.shelf, again.values()), again), again
 
@@ -276,7 +276,7 @@ class Cache:
         home, _, text = stored.rpartition("\n")
         return None if home and home != self._in_json else text
 
-    def _is_current(self, file: str) -> bool:
+    def is_current(self, file: str) -> bool:
         seen = self._seen[file]
         return isinstance(seen, Snapshot) and snapshot.is_current(
             self._root, file, seen, self._home

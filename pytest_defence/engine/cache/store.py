@@ -81,6 +81,8 @@ class Store:
         with self._guard():
             if self._usable and (self._bundles or any(fresh.values())):
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._path.touch(0o600)
+                self._path.chmod(0o600)
                 with self._connect() as database:
                     rows = self._new_rows(fresh)
                     database.executemany("REPLACE INTO verdicts VALUES (?, ?, ?, ?)", rows)

@@ -1,0 +1,277 @@
+"""A directory of copies that is brought up to date, and that can tell what was written in it.
+
+It repeats each absolute path below ``base``. Every entry's stamp is remembered, in a manifest that
+outlives the run. Nothing is trusted whose stamp has changed, so a killed run does no harm.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import stat
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.errors import Cancelled
+from pytest_defence.system import links
+from pytest_defence.system.files import (
+    ABSENT,
+    Stamp,
+    Version,
+    create,
+    is_settled,
+    read_version,
+    remove_tree,
+    stamp,
+    write_all,
+)
+from pytest_defence.system.paths import joinpath, nested, normpath, realpath, slashed
+from pytest_defence.tree.names import directories_of
+from pytest_defence.tree.sandbox.contents import Source, is_cache
+
+_SECOND_NS = 10**9
+
+
+class Written(NamedTuple):
+    """The paths at which the directory is no longer as it was made."""
+
+    changed: list[str]
+    """Changed, replaced or removed."""
+    created: list[str]
+    """Files and whole directories."""
+
+
+class Copies:
+    def __init__(self, place: Path, top: str, cancelled: Callable[[], bool]) -> None:
+        self.base = slashed(place / "files")
+        self._manifest, self._top, self._cancelled = place / "manifest", top, cancelled
+        self.sources: dict[str, Source | None] = {}
+        """What each entry was made from. It is ``None`` if that has to be compared."""
+        self._stamps: dict[str, Stamp] = {}
+        self._directories: dict[str, Stamp | None] = {}
+        self._unsettled: set[str] = set()
+        """The copies of files that were so new that a second write might not show."""
+        self._is_saved = True
+
+    def open(self) -> None:
+        """Take over what an earlier run left, as far as that is intact."""
+        try:
+            self.sources, self._stamps, self._directories = marshal.loads(
+                self._manifest.read_bytes()
+            )
+        except (OSError, ValueError, EOFError, TypeError):
+            remove_tree(self.base)
+        self.discard(self.find_written())
+
+    def close(self, is_kept: Callable[[str, Source], bool]) -> None:
+        """Remove the copies that may not stay, and save the manifest."""
+        sources = self.sources
+        self._remove([path for path, it in sources.items() if it and not is_kept(path, it)])
+        self._seal_directories()
+        if not self._is_saved:
+            plain = {path: None if isinstance(it, Version) else it for path, it in sources.items()}
+            plain |= dict.fromkeys(self._unsettled.intersection(sources))
+            self._manifest.write_bytes(marshal.dumps((plain, self._stamps, self._directories)))
+
+    def path_of(self, path: str) -> str:
+        return nested(self.base, path)
+
+    def update(self, wanted: Mapping[str, Source], directories: Collection[str]) -> None:
+        """Make the directory hold just ``wanted``, and these directories even if they are empty."""
+        self._remove(self.sources.keys() - wanted.keys())
+        stale = [path for path, source in wanted.items() if self.sources.get(path) != source]
+        # Where there are no symbolic links, a link's target must be there to be copied.
+        for path in sorted(stale, key=lambda path: _is_link(wanted[path])):
+            if self._cancelled():
+                raise Cancelled
+            self._place(path, wanted[path])
+        for directory in directories:
+            self._make_directory(directory)
+        self._seal_directories()
+
+    def find_written(self) -> Written:
+        """Find what differs, listing only the directories whose stamps have changed."""
+        created: list[str] = []
+        displaced: tuple[str, ...] = ()
+        for directory in sorted(self._directories):
+            if directory.startswith(displaced):
+                continue
+            status = self._status(directory)
+            if not (status and stat.S_ISDIR(status.st_mode)):
+                # It may be a link now, and nothing may be read or removed through that.
+                displaced += (joinpath(directory, ""),)
+                created.append(directory)
+            elif stamp(status) != self._directories[directory]:
+                created += self._strangers_in(directory)
+        changed = []
+        for path, known in self._stamps.items():
+            status = None if path.startswith(displaced) else self._status(path)
+            if status is None or stamp(status) != known:
+                changed.append(path)
+        return Written(changed, created)
+
+    def discard(self, written: Written) -> None:
+        """Remove what was written. The next ``update`` makes the copies anew."""
+        for path in written.created:
+            self._remove_tree(path)
+        self._remove(written.changed)
+
+    def kind_at(self, path: str) -> int:
+        """Return the type bits of what is at a path, or 0 if a link or nothing leads there."""
+        directory = os.path.dirname(self.path_of(path))
+        status = self._status(path) if realpath(directory) == directory else None
+        return stat.S_IFMT(status.st_mode) if status else 0
+
+    def version_at(self, path: str) -> Version:
+        """Read the file or link at a path. Anything else counts as absent."""
+        kind, copy = self.kind_at(path), self.path_of(path)
+        if kind == stat.S_IFREG and not os.access(copy, os.R_OK):
+            os.chmod(copy, 0o600)
+        return read_version(Path(copy)) if kind in (stat.S_IFREG, stat.S_IFLNK) else ABSENT
+
+    def _status(self, path: str) -> os.stat_result | None:
+        try:
+            return os.lstat(self.path_of(path))
+        except OSError:
+            return None
+
+    def _strangers_in(self, directory: str) -> list[str]:
+        """List its entries that we did not make. Tools' caches and the git directory stay."""
+        os.chmod(copy := self.path_of(directory), 0o755)
+        self._touched(directory)
+        paths = (joinpath(directory, name) for name in os.listdir(copy))
+        unknown = [p for p in paths if p not in self._stamps and p not in self._directories]
+        return [path for path in unknown if not self._may_stay(path)]
+
+    def _may_stay(self, path: str) -> bool:
+        if path == joinpath(self._top, ".git"):
+            return True
+        status = self._status(path)
+        if status and stat.S_ISDIR(status.st_mode):
+            return is_cache(self.path_of(path)) and not path.endswith("/__pycache__")
+        # A file system may list one of our own files with other accents.
+        return bool(status and not path.isascii() and stamp(status) in self._stamps.values())
+
+    def _place(self, path: str, source: Source) -> None:
+        self._is_saved = False
+        try:
+            version = self._read(path, source)
+        except (FileNotFoundError, PermissionError):  # The tool will say that it cannot read it.
+            self._remove([path])
+            return
+        copy, old = self.path_of(path), self._stamps.get(path)
+        if not (old and _holds(copy, version)):
+            if old or path in self._directories:
+                self._remove_tree(path)
+            self._make_directory(os.path.dirname(path))
+            self._touched(os.path.dirname(path))
+            self._write(path, version, source, old)
+        if status := self._status(path):
+            self.sources[path], self._stamps[path] = source, stamp(status)
+
+    def _read(self, path: str, source: Source) -> Version:
+        if isinstance(source, str):
+            return Version("link", os.fsencode(source))
+        if not isinstance(source, Version):
+            with open(path, "rb", buffering=0) as file:
+                status = os.fstat(file.fileno())
+                if not (is_settled(status) and stamp(status) == source):
+                    self._unsettled.add(path)
+                return Version("file", file.read(), status.st_mode)
+        if source.kind == "link":
+            return Version("link", os.fsencode(self._target(path, os.fsdecode(source.data))))
+        if source.mode is None and os.path.isfile(path):
+            return source._replace(mode=os.stat(path).st_mode)
+        return source
+
+    def _target(self, link: str, target: str) -> str:
+        """Keep a link's text, unless that would lead out of the sandbox or through other links."""
+        place = normpath(joinpath(os.path.dirname(link), target))
+        if not Path(place).is_relative_to(self._top):
+            place = realpath(place)
+        inside = self.path_of(place)
+        reached = normpath(joinpath(self.path_of(os.path.dirname(link)), target))
+        return target if reached == inside else inside
+
+    def _write(self, path: str, version: Version, source: Source, old: Stamp | None) -> None:
+        copy = self.path_of(path)
+        if version.kind == "link":
+            target = os.fsdecode(version.data)
+            links.link(target, copy, if_cheap=isinstance(source, str))
+            return
+        try:
+            file = create(copy, _mode_of(version))
+        except FileExistsError:  # A tool's cache has this name.
+            remove_tree(copy)
+            file = create(copy, _mode_of(version))
+        with file:
+            write_all(file.fileno(), version.data)
+            status = os.fstat(file.fileno())
+        # A moment older than now, so that a tool's write in the same tick of the clock shows.
+        modified = status.st_mtime_ns - 1
+        if old and old[0] == status.st_size:  # Tools' caches go by the size and the whole second.
+            modified = max(modified, old[1] + _SECOND_NS)
+        os.utime(copy, ns=(modified, modified))
+
+    def _make_directory(self, directory: str) -> None:
+        """Make it and its parents, so that no link lies on the way to it."""
+        if directory in self._directories:
+            return
+        parent, copy = os.path.dirname(directory), self.path_of(directory)
+        if parent != directory:
+            self._make_directory(parent)
+            self._touched(parent)
+        if os.path.lexists(copy):
+            self._remove_tree(directory)
+        os.makedirs(copy)
+        self._touched(directory)
+
+    def _touched(self, directory: str) -> None:
+        self._directories[directory] = None
+        self._is_saved = False
+
+    def _seal_directories(self) -> None:
+        for directory in [path for path, known in self._directories.items() if known is None]:
+            copy = self.path_of(directory)
+            modified = os.stat(copy).st_mtime_ns - 1
+            os.utime(copy, ns=(modified, modified))
+            self._directories[directory] = stamp(os.lstat(copy))
+
+    def _remove(self, paths: Collection[str]) -> None:
+        """Remove entries, and the directories that this leaves empty."""
+        for path in paths:
+            if path in self._stamps:
+                self._remove_tree(path)
+        for directory in sorted(directories_of(paths), reverse=True):
+            if directory in self._directories and not os.listdir(self.path_of(directory)):
+                del self._directories[directory]
+                self._remove_tree(directory)
+
+    def _remove_tree(self, path: str) -> None:
+        remove_tree(self.path_of(path))
+        gone = [path]
+        if path in self._directories:
+            below = joinpath(path, "")
+            gone += (p for p in (*self._directories, *self._stamps) if p.startswith(below))
+        for name in gone:
+            self.sources.pop(name, None)
+            self._stamps.pop(name, None)
+            self._directories.pop(name, None)
+        self._is_saved = False
+        if os.path.dirname(path) in self._directories:
+            self._touched(os.path.dirname(path))
+
+
+def _is_link(source: Source) -> bool:
+    return isinstance(source, Version) and source.kind == "link"
+
+
+def _mode_of(version: Version) -> int:
+    """A copy is always writable, and keeps only whether it is executable."""
+    return 0o777 if version.is_executable else 0o666
+
+
+def _holds(copy: str, version: Version) -> bool:
+    """Whether a copy can stay as it is, which keeps tools' own caches warm."""
+    return read_version(Path(copy)).is_like(version)

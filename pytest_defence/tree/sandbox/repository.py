@@ -1,0 +1,147 @@
+"""A sandbox's own git directory: its HEAD, refs and index are copies, and it borrows objects."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection
+from functools import cached_property, partial
+from pathlib import Path
+
+from pytest_defence.errors import UsageError
+from pytest_defence.system import git
+from pytest_defence.system.files import Stamp, remove_tree, stamp, walk
+from pytest_defence.system.paths import slashed
+
+_COPIED = ("MERGE_HEAD", "MERGE_MSG", "shallow", "info/exclude", "info/attributes")
+# The user's settings apply, but nothing here runs a hook or reaches another repository.
+_CONFIG = """\
+[include]
+path = "{config}"
+[core]
+repositoryFormatVersion = 1
+bare = false
+hooksPath = .git/hooks
+fsmonitor =
+splitIndex = false
+untrackedCache = false
+[extensions]
+objectFormat = {object_format}
+[gc]
+auto = 0
+[maintenance]
+auto = false
+[protocol]
+allow = never
+[protocol "file"]
+allow = never
+"""
+_NO_FILTER = '[filter "{}"]\nclean =\nsmudge =\nprocess =\nrequired = false\n'
+
+
+class Repository:
+    def __init__(self, top: Path, copy: Path, place: Path) -> None:
+        """``copy`` is the sandbox's copy of ``top``, and ``place`` is for files beside it."""
+        self._top, self._copy = top, copy
+        self._git_directory = copy / ".git"
+        self._fresh_index = place / "index"
+        self._ask = partial(git.ask, "the sandbox", top)
+        self._made_for: tuple[str | None, bool] | None = None
+        self._stamps: dict[str, Stamp] = {}
+
+    def show(self, index_file: str | None, *, refreshed: bool, hidden: Collection[str]) -> None:
+        """Make the git directory, unless it is there already.
+
+        A ``refreshed`` index knows the copies' stamps, so ``git diff`` need not read them all. It
+        takes the ``hidden`` files, which were left out or are filtered, for unchanged.
+        """
+        if self._made_for in ((index_file, refreshed), (index_file, True)):
+            return
+        self.remove()
+        self._made_for = index_file, refreshed
+        if not self._files:
+            return
+        for name, data in self._files.items():
+            (self._git_directory / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._git_directory / name).write_bytes(data)
+        (self._git_directory / "refs").mkdir()
+        index = Path(index_file or self._places["index"])
+        if index.exists():
+            for shared in self._places["index"].parent.glob("sharedindex.*"):
+                shutil.copy2(shared, self._git_directory)
+            shutil.copy2(index, self._git_directory / "index")
+            if refreshed:
+                with contextlib.suppress(UsageError):  # It holds a conflict, so the copy must do.
+                    self._refresh(hidden)
+        self._stamps = self._current_stamps()
+
+    def discard_changes(self) -> None:
+        if self._current_stamps() != self._stamps or not self._git_directory.is_dir():
+            self.remove()
+
+    def remove(self) -> None:
+        remove_tree(self._git_directory)
+        self._made_for, self._stamps = None, {}
+
+    def _refresh(self, hidden: Collection[str]) -> None:
+        """Bring the index of the last run up to date, which keeps the stamps that it has."""
+        own = self._git_directory / "index"
+        ask = partial(git.ask, "the sandbox", self._copy, index=self._fresh_index)
+        tree = ask("write-tree", index=own).strip()
+        try:
+            ask("read-tree", "--reset", "--no-sparse-checkout", tree)
+        except UsageError:  # A kill has damaged it, or left its lock.
+            self._fresh_index.unlink(missing_ok=True)
+            self._fresh_index.with_suffix(".lock").unlink(missing_ok=True)
+            raise
+        ask("update-index", "-q", "--refresh")
+        shutil.copy2(self._fresh_index, own)
+        if hidden:
+            tracked = set(git.records(ask("ls-files", "-z"))).intersection(hidden)
+            names = "".join(f"{name}\0" for name in tracked)
+            ask("update-index", "--assume-unchanged", "-z", "--stdin", stdin=names, index=own)
+
+    def _current_stamps(self) -> dict[str, Stamp]:
+        entries = walk(self._git_directory)
+        return {entry.path: stamp(os.lstat(entry)) for entry in entries}
+
+    @cached_property
+    def _places(self) -> dict[str, Path]:
+        names = ("index", "objects", "config", *_COPIED)
+        options = (word for name in names for word in ("--git-path", name))
+        paths = git.records(self._ask("rev-parse", *options), "\n")
+        return {name: self._top / path for name, path in zip(names, paths, strict=True)}
+
+    @cached_property
+    def _files(self) -> dict[str, bytes]:
+        """The git directory's files, but for the index. There are none outside a repository."""
+        if not (self._top / ".git").exists():
+            return {}
+        try:
+            places = self._places
+            texts = {
+                "HEAD": self._head(),
+                "config": self._config(),
+                "objects/info/alternates": f"{slashed(places['objects'])}\n",
+                "packed-refs": self._ask("for-each-ref", "--format=%(objectname) %(refname)"),
+            }
+        except UsageError:  # There is no git, or it refuses the repository.
+            return {}
+        files = {name: places[name].read_bytes() for name in _COPIED if places[name].is_file()}
+        return files | {n: text.encode(errors="surrogateescape") for n, text in texts.items()}
+
+    def _head(self) -> str:
+        with contextlib.suppress(UsageError):
+            return f"ref: {self._ask('symbolic-ref', '--quiet', 'HEAD')}"
+        return self._ask("rev-parse", "HEAD")
+
+    def _config(self) -> str:
+        object_format = self._ask("rev-parse", "--show-object-format").strip()
+        config = _escaped(slashed(self._places["config"]))
+        filters = (_NO_FILTER.format(_escaped(name)) for name in git.filter_drivers(self._top))
+        return _CONFIG.format(config=config, object_format=object_format) + "".join(filters)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
