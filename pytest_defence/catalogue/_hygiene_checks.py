@@ -12,6 +12,7 @@ from pytest_defence.catalogue import _hygiene_python as python
 from pytest_defence.catalogue import _hygiene_rst as rst
 from pytest_defence.catalogue import _hygiene_secrets as secrets
 from pytest_defence.catalogue import _hygiene_text as text
+from pytest_defence.catalogue import _hygiene_whitespace as whitespace
 from pytest_defence.catalogue._hygiene_document import Flaw
 from pytest_defence.config.table import Table
 
@@ -97,9 +98,9 @@ _TABLE = (
         "trailing-whitespace",
         "A line ends in spaces or tabs. Nobody sees them, and an editor that trims them later "
         "fills a diff with lines that did not change.",
-        "toml\n# To keep the two spaces that break a line in Markdown:\n"
-        '[validators.hygiene.options.trailing-whitespace]\nmarkdown = "*.md"',
-        in_text=text.trailing_whitespace,
+        "ini\n# .editorconfig, for files in which the spaces are data\n"
+        "[tests/output/**]\ntrim_trailing_whitespace = false",
+        in_text=whitespace.trailing_whitespace,
         options={"chars": _chars, "markdown": lambda table, key: table.globs(key, "match")},
         fix="remove the whitespace",
     ),
@@ -109,7 +110,7 @@ _TABLE = (
         "A file must be empty, or end in exactly one line ending. Without it, line-based tools "
         "miss the last line, and adding another line changes two.",
         "sh\nprintf 'the last line\\n' >> notes.txt",
-        in_text=text.end_of_file,
+        in_text=whitespace.end_of_file,
         fix="end the file with one line ending",
     ),
     Check(
@@ -118,7 +119,7 @@ _TABLE = (
         "The lines of a file must all end in the same way. That is the commonest way in the file, "
         "unless the option `ending` names one. Only the first line that differs is reported.",
         "ini\n# .editorconfig\n[*]\nend_of_line = lf",
-        in_text=text.line_endings,
+        in_text=whitespace.line_endings,
         options={"ending": _one_of(("auto", "lf", "crlf"))},
         fix="give every line the same ending",
     ),
@@ -168,7 +169,7 @@ _TABLE = (
         "remove-tabs",
         "A tab is as wide as each reader's editor makes it, so this project uses spaces.",
         "ini\n# .editorconfig\n[*]\nindent_style = space",
-        in_text=text.tabs,
+        in_text=whitespace.tabs,
         match=("*", *(f"!{each}" for each in (*_NEED_TABS, "**/debian/rules"))),
         options={"width": _width},
         fix="put spaces up to the next tab stop",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -16,6 +16,7 @@ from pytest_defence.text import byte_order_mark
 from pytest_defence.tree.types import looks_like_text
 
 HEAD_BYTES = 1024
+ENDINGS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 
 
 class Flaw(NamedTuple):
@@ -28,6 +29,20 @@ class Flaw(NamedTuple):
     """The text that mends it."""
     drops_mark: bool = False
     """The fix also removes the byte order mark."""
+    is_unsafe: bool = False
+    """The fix changes what the file means."""
+
+
+class Conventions(NamedTuple):
+    """What the project has declared of a file's whitespace."""
+
+    is_verbatim: bool = False
+    """Its bytes are to stay as they are."""
+    keeps_trailing_space: bool = False
+    keeps_its_end: bool = False
+    newline: str | None = None
+    is_converted_as_bytes: bool = False
+    """Git converts its line endings and takes it for UTF-8, which would damage UTF-16."""
 
 
 class Declined(Exception):
@@ -44,11 +59,12 @@ class Document:
 
     name: str
     text: str
-    mark: bytes = b""
-    encoding: str = "utf-8"
+    mark: bytes
+    encoding: str
+    read_conventions: Callable[[], Conventions]
 
     @classmethod
-    def of(cls, name: str, data: bytes) -> Document:
+    def of(cls, name: str, data: bytes, read_conventions: Callable[[], Conventions]) -> Document:
         if not is_text(name, data[:HEAD_BYTES]):
             raise Declined("it is binary")
         mark, encoding = byte_order_mark(data)
@@ -58,19 +74,24 @@ class Document:
             raise Declined(f"it starts as {encoding.upper()} does, but is not that") from None
         if "\0" in text:
             raise Declined("it holds NUL bytes, so it is binary or UTF-16 with no byte order mark")
-        return cls(name, text, mark, encoding)
+        return cls(name, text, mark, encoding, read_conventions)
+
+    @cached_property
+    def conventions(self) -> Conventions:
+        return self.read_conventions()
 
     def mended(self, flaws: list[Flaw]) -> bytes:
+        mark = b"" if any(flaw.drops_mark for flaw in flaws) else self.mark
+        return mark + self.mended_text(flaws).encode(self.encoding, _errors(self.encoding))
+
+    def mended_text(self, flaws: list[Flaw]) -> str:
         """One that overlaps an earlier one is left for another turn."""
         parts, done = [], 0
         for flaw in sorted(flaws, key=lambda each: each.start):
             if flaw.new is not None and flaw.start >= done:
                 parts += [self.text[done : flaw.start], flaw.new]
                 done = flaw.end
-        mark = b"" if any(each.drops_mark for each in flaws) else self.mark
-        return mark + "".join([*parts, self.text[done:]]).encode(
-            self.encoding, _errors(self.encoding)
-        )
+        return "".join([*parts, self.text[done:]])
 
     @cached_property
     def starts(self) -> list[int]:

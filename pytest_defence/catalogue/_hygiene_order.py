@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_defence.catalogue._hygiene_document import Declined, Document, Flaw
+from pytest_defence.catalogue._hygiene_formats import ORDERED
 from pytest_defence.catalogue._hygiene_text import merge_conflict
 from pytest_defence.text import split_lines
 
@@ -17,6 +18,9 @@ _REQUIREMENT = r"--?[a-z]|[^\s/]*/|[\w.${][\w.${}-]*\s*(?:[\[(;@#<>\\]|[=!~]=|--
 
 def sorted_lines(doc: Document, ignore_case: bool = False, unique: bool = False) -> Iterator[Flaw]:
     lines = [line for line in _lines(doc) if line.strip(" \t\v\f")]
+    has_overrides = not doc.name.endswith("ignore") or any(line[0] == "!" for line in lines)
+    if ORDERED.matches(doc.name) and has_overrides:
+        raise Declined("its later lines override its earlier ones, so their order is data")
     lines = list(dict.fromkeys(lines)) if unique else lines
     lines.sort(key=lambda line: _bytes(line).lower() if ignore_case else _bytes(line))
     return _becomes(

@@ -15,6 +15,11 @@ from pytest_defence.adapters.parser import CLEAN
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor, joined
 from pytest_defence.catalogue import _hygiene_secrets as secrets
 from pytest_defence.catalogue._hygiene_checks import CHECKS, DEFAULT, PYTHON, Check
+from pytest_defence.catalogue._hygiene_conventions import (
+    CONFIG_FILES,
+    conventions_of,
+    outside_attributes,
+)
 from pytest_defence.catalogue._hygiene_document import (
     HEAD_BYTES,
     Declined,
@@ -43,7 +48,18 @@ _AWS = "aws-credentials"
 _SECRET_CODES = (CHECKS["private-key"].code, CHECKS[_AWS].code)
 _MOST_LISTED = 1000
 _MOST_TURNS = 20
-_MODULES = ("checks", "document", "order", "python", "rst", "secrets", "text")
+_MODULES = (
+    "checks",
+    "conventions",
+    "document",
+    "formats",
+    "order",
+    "python",
+    "rst",
+    "secrets",
+    "text",
+    "whitespace",
+)
 
 
 class _Chosen(NamedTuple):
@@ -75,6 +91,7 @@ class Hygiene(Surveyor):
     in_process = True
     reads_neighbours = False
     cacheable = True
+    config_files = CONFIG_FILES
     libraries = tuple(f"{__package__}._hygiene_{each}" for each in _MODULES)
 
     def __init__(self, chosen: Sequence[_Chosen] | None = None) -> None:
@@ -98,9 +115,10 @@ class Hygiene(Surveyor):
         return Hygiene([_choose(name, options.table(name)) for name in CHECKS if name in names])
 
     def inputs(self, batch: Batch, config: Path | None) -> Sequence[Input]:
-        if config or not self._aws:
+        if config:
             return ()
-        return secrets.aws_files(batch, self._aws.options.get("credentials_files", ()))
+        named = self._aws.options.get("credentials_files", ()) if self._aws else ()
+        return [*outside_attributes(batch), *(secrets.aws_files(batch, named) if self._aws else ())]
 
     def survey(self, files: Sequence[str], scene: Scene) -> Survey:
         verdicts: dict[str, Verdict] = {}
@@ -118,7 +136,7 @@ class Hygiene(Surveyor):
         checks, patches = self._ready(batch), {}
         for file in batch.files:
             old = batch.read(file)
-            if (new := _mended(file, old, checks, unsafe)) != old:
+            if (new := _mended(batch, file, old, checks, unsafe)) != old:
                 patches[file] = Patch.between(old, new)
         return patches
 
@@ -199,7 +217,7 @@ def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool
         data = batch.read(file)
         if is_surveyed and kind_by_name(file) is None and not is_text(file, data[:HEAD_BYTES]):
             return CLEAN  # Only the checks of its path apply, and their verdict is joined to this.
-        doc = Document.of(file, data)
+        doc = Document.of(file, data, functools.partial(conventions_of, batch, file))
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
     except Declined as why:
@@ -235,6 +253,7 @@ def _holds_secret(doc: Document, checks: Sequence[_Chosen]) -> bool:
 def _diagnostic(doc: Document, flaw: Flaw, check: Check, secret: bool) -> Diagnostic:
     (line, col), (end_line, end_col) = doc.position(flaw.start), doc.position(flaw.end)
     fix = Fix(check.fix) if check.fix and flaw.new is not None and not secret else None
+    is_unsafe = check.unsafe or flaw.is_unsafe
     is_span = end_line == line and end_col > col
     return Diagnostic(
         flaw.msg,
@@ -243,16 +262,18 @@ def _diagnostic(doc: Document, flaw: Flaw, check: Check, secret: bool) -> Diagno
         check.code,
         end_line=line if is_span else None,
         end_col=end_col if is_span else None,
-        fix=None if check.unsafe else fix,
-        suggestions=(fix,) if fix and check.unsafe else (),
+        fix=None if is_unsafe else fix,
+        suggestions=(fix,) if fix and is_unsafe else (),
         context_unavailable="the file holds a secret" if secret else None,
     )
 
 
-def _mended(file: str, old: bytes, checks: Sequence[_Chosen], unsafe: bool) -> bytes:
+def _mended(batch: Batch, file: str, old: bytes, checks: Sequence[_Chosen], unsafe: bool) -> bytes:
     """The checks take turns until none has more to do. If they never agree, nothing changes."""
     try:
-        doc = Document.of(file, data := old)
+        doc = Document.of(
+            file, data := old, functools.cache(functools.partial(conventions_of, batch, file))
+        )
     except Declined:
         return old
     if _holds_secret(doc, checks):
@@ -267,8 +288,9 @@ def _mended(file: str, old: bytes, checks: Sequence[_Chosen], unsafe: bool) -> b
         settled = True
         for each in fixers:
             with contextlib.suppress(Declined):
-                if (new := doc.mended(list(_flaws(each, doc)))) != data:
-                    doc, data, settled = Document.of(file, new), new, False
+                flaws = [flaw for flaw in _flaws(each, doc) if unsafe or not flaw.is_unsafe]
+                if (new := doc.mended(flaws)) != data:
+                    doc, data, settled = Document.of(file, new, doc.read_conventions), new, False
         if settled:
             return data
     return old
