@@ -36,6 +36,7 @@ class Fix(NamedTuple):
 
     description: str
     edits: tuple[Edit, ...] = ()
+    """Empty if the tool gave none, or if one of them would show a secret."""
 
 
 PERHAPS = Fix("defence fix may mend this")

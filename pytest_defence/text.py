@@ -6,8 +6,10 @@ import codecs
 import contextlib
 import io
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal
+
+from pytest_defence.redaction import redact
 
 Unit = Literal["utf-8", "utf-16"]
 
@@ -21,24 +23,6 @@ _MARKS = {
 _LINE_END = re.compile(r"\r\n|\r|\n")
 # Controls, everything str.splitlines splits on, direction overrides, and what XML forbids.
 _UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-_CREDENTIALS = (
-    r"(?P<keep>)(?m:^.*(?=gitleaks:allow))",  # Its author says that it looks like one.
-    r"(?P<keep>\b[a-z][a-z0-9+.-]{1,20}://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
-    r"(?P<keep>\b(?i:bearer|authorization: basic) )(?=[\w.~+/-]{0,99}[0-9=])[\w.~+/=-]{12,}",
-    r"(?P<keep>)\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-|pypi-Ag|npm_)"
-    r"(?=[\w-]{0,99}[0-9A-Z]|[a-z]{20})[\w-]{16,}",
-    r"(?P<keep>)\b(?:(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)",
-    r"(?P<keep>(?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)"
-    r"""["']?\s{0,4}[:=]\s{0,4}(?P<quote>["']))(?=[\w+/])[^\s"']{6,}(?=(?P=quote))""",
-    r"(?P<keep>(?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)(?:=|: ))"
-    r"(?=[\w+/-]{0,99}[0-9])[\w+/=-]{6,}(?![\w(.\[])",
-)
-_SIGNS = (
-    *("gitleaks:", "://", "bearer", "authorization", "passw", "secret", "token", "key"),
-    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "k_live_", "sk-"),
-    *("pypi-", "npm_", "akia", "asia", "aiza", "eyj"),
-)
-"""Whatever one of those patterns matches holds one of these, which are far quicker to look for."""
 
 
 def split_lines(text: str) -> list[str]:
@@ -52,20 +36,6 @@ def flatten(text: str) -> str:
     if text.isprintable():
         return text
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
-
-
-def redact(text: str) -> str:
-    """Hide whatever has the shape of a credential."""
-    if text.isascii() and not any(map(text.lower().__contains__, _SIGNS)):
-        return text
-    for pattern in _credentials():
-        text = pattern.sub(r"\g<keep>[redacted]", text)
-    return text
-
-
-@cache
-def _credentials() -> list[re.Pattern[str]]:
-    return [re.compile(pattern) for pattern in _CREDENTIALS]
 
 
 @lru_cache(256)  # A tool says the same of many files.

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.text import code_points, flatten, redact, split_lines, tidy
+from pytest_defence.redaction import redact
+from pytest_defence.text import code_points, flatten, split_lines, tidy
 
 
 @given(st.text(st.characters() | st.sampled_from("\x0b\x0c\x1c\x85\u2028\x1b\udcff")))

@@ -17,6 +17,7 @@ from pytest_defence.model import (
     Verdict,
     diagnostics_of,
 )
+from pytest_defence.redaction import secrets_in
 from pytest_defence.system.files import Revision
 from pytest_defence.text import decode, position, split_lines
 
@@ -53,7 +54,7 @@ def changed(adapter: Adapter) -> Diagnostic:
 
 def change_verdict(batch: Batch, file: str, patch: Patch) -> Finding:
     """The finding for a file that the tool rewrote a copy of."""
-    return _at_first_change(changed(batch.adapter), batch.read(file), patch.data)
+    return _at_first_change(changed(batch.adapter), file, batch.read(file), patch.data)
 
 
 def why_unsafe(revision: Revision, exit_code: int) -> str | None:
@@ -86,7 +87,7 @@ def with_revisions(
         if isinstance(earlier := merged[holder], NoVerdict):
             continue
         diagnostic = _described(batch.adapter, "the file" if is_own else file, revision, exit_code)
-        shown = _at_first_change(diagnostic, revision.old.data, revision.new.data)
+        shown = _at_first_change(diagnostic, file, revision.old.data, revision.new.data)
         diff = shown.diff if is_own or not shown.diff else f"--- {file}\n{shown.diff}"
         diffs = (earlier.diff if isinstance(earlier, Finding) else None, diff)
         diagnostics = (*diagnostics_of(earlier), *(shown.diagnostics if is_own else [diagnostic]))
@@ -111,10 +112,12 @@ def _described(adapter: Adapter, name: str, revision: Revision, exit_code: int) 
     return Diagnostic(message, code=adapter.name, fix=Fix("run defence fix"))
 
 
-def _at_first_change(diagnostic: Diagnostic, old: bytes, new: bytes) -> Finding:
+def _at_first_change(diagnostic: Diagnostic, file: str, old: bytes, new: bytes) -> Finding:
     before, after = decode(old, "replace"), decode(new, "replace")
     shown = None if "\0" in before + after else formatting_verdict(before, after, "")
     if not isinstance(shown, Finding):  # It is not text, or the change is to its encoding.
         return Finding((diagnostic,))
     first = shown.diagnostics[0]
-    return Finding((replace(diagnostic, line=first.line, col=first.col),), diff=shown.diff)
+    # The diff may go into another file's verdict, where these secrets are not known.
+    diff = shown.diff and secrets_in(before, file).redact(shown.diff)
+    return Finding((replace(diagnostic, line=first.line, col=first.col),), diff=diff)

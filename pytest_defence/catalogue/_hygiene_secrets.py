@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue._hygiene_document import Document, Flaw, Unable
+from pytest_defence.redaction import KEY_HEADER
 from pytest_defence.text import decode, split_lines
 
 AWS_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")
@@ -20,11 +21,6 @@ AWS_FILE_VARIABLES = (
 _AWS_FILES = ("~/.aws/credentials", "~/.aws/config", "~/.boto", "/etc/boto.cfg")
 _SHORTEST_SECRET = 16  # Anything shorter is a stand-in, such as "test", and is in many files.
 
-_KEY_HEADERS = (
-    r"BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY",
-    r"BEGIN OpenVPN Static key",
-    r"PuTTY-User-Key-File-\d",
-)
 _KEY_MATERIAL = r"[A-Za-z0-9+/]{32}"
 _MATERIAL_WITHIN = 600
 
@@ -33,7 +29,7 @@ def private_key(doc: Document) -> Iterator[Flaw]:
     """A header counts only with key material after it, since code that reads keys names it too."""
     if "BEGIN " not in doc.text and "PuTTY" not in doc.text:
         return
-    for header in re.finditer("|".join(_KEY_HEADERS), doc.text):
+    for header in re.finditer(KEY_HEADER, doc.text):
         after = doc.text[header.end() : header.end() + _MATERIAL_WITHIN]
         if re.search(_KEY_MATERIAL, re.split("-{4} ?END ", after)[0]):
             yield Flaw(*header.span(), "a private key starts here")

@@ -14,9 +14,10 @@ from pathlib import Path
 from pytest_defence.adapters.server import ServerAdapter
 from pytest_defence.engine.request import look_up
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
+from pytest_defence.redaction import redact
 from pytest_defence.servers import client
 from pytest_defence.system import sockets
-from pytest_defence.text import flatten, redact, tidy
+from pytest_defence.text import flatten, tidy
 from pytest_defence.workspace import Workspace
 
 _EPILOG = """\

@@ -8,21 +8,24 @@ from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from pytest_defence.adapters.base import Batch, halves, parse_version
 from pytest_defence.engine import impostors
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
-from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Skipped, Verdict
 from pytest_defence.payload import read_reply, to_payload
+from pytest_defence.redaction import Secrets, secrets_in
 from pytest_defence.system.paths import without_directory
-from pytest_defence.text import flatten, redact, split_lines, tidy
+from pytest_defence.text import flatten, split_lines, tidy
 
 Attempt = Callable[[Batch], dict[str, Verdict]]
 
 _RUNS_PER_DOUBLING = 8
 _MAX_CONTEXT_LINES = 20
 _MAX_DIFF_LINES = 200
+_MAX_FILES_OF_A_FAULT = 50
 
 
 def attempt(batch: Batch) -> dict[str, Verdict]:
@@ -88,34 +91,76 @@ def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
     if isinstance(answer, Skipped):
         return replace(answer, reason=reason(answer.reason, batch, file))
     if isinstance(answer, NoVerdict):
-        elsewhere = tuple(_printable(each, file) for each in answer.elsewhere)
-        return NoVerdict(reason(answer.reason, batch, file), answer.timeout, elsewhere)
+        elsewhere = tuple(_printable(each, batch, file) for each in answer.elsewhere)
+        return NoVerdict(_failure(answer.reason, batch, [file]), answer.timeout, elsewhere)
     if not isinstance(answer, Clean | Finding):
         return NoVerdict(f"{batch.settings.name} gave no verdict for this file")
-    said = tuple(_printable(each, file) for each in answer.diagnostics)
+    secrets = _secrets_of(batch, file)
+    said = tuple(_printable(each, batch, file, secrets) for each in answer.diagnostics)
+    answer = replace(answer, metrics=_redacted_json(answer.metrics, secrets))
     if isinstance(answer, Clean):
         return replace(answer, diagnostics=said)
     if said and all(each.file for each in said):
         why = f"{batch.settings.name} refused the file, but only for errors in other files"
         return NoVerdict(why, elsewhere=said)
-    diff = answer.diff and "\n".join(_lines(split_lines(answer.diff)[:_MAX_DIFF_LINES]))
+    diff = answer.diff and "\n".join(_lines(split_lines(answer.diff)[:_MAX_DIFF_LINES], secrets))
     return replace(answer, diagnostics=said, diff=diff)
 
 
-def _printable(said: Diagnostic, file: str) -> Diagnostic:
+def _secrets_of(batch: Batch, file: str) -> Secrets:
+    """A tool may name any path, so of other files only the project's own are read."""
+    try:
+        return secrets_in(batch.text(file) if batch.has(file) else batch.tree.text(file), file)
+    except (OSError, ValueError):
+        return secrets_in("", "")
+
+
+def _failure(text: str, batch: Batch, files: Sequence[str]) -> str:
+    """Make a reason of a tool's last words, which may quote the files that it was given."""
+    text = reason(text, batch, files[0])
+    for file in files[:_MAX_FILES_OF_A_FAULT]:
+        text = _secrets_of(batch, file).redact(text)
+    return text
+
+
+def _printable(
+    said: Diagnostic, batch: Batch, file: str, secrets: Secrets | None = None
+) -> Diagnostic:
+    if secrets is None or said.file not in (None, file):
+        secrets = _secrets_of(batch, said.file or file)
     return replace(
         said,
-        msg=tidy(said.msg, 2000),
+        msg=tidy(secrets.redact(said.msg[:40_000]), 2000),
         code=said.code and flatten(said.code[:200]),
         file=None if said.file == file else said.file,
-        see_also=said.see_also and flatten(said.see_also[:500]),
-        source_context=_lines(list(said.source_context[:_MAX_CONTEXT_LINES])),
+        see_also=said.see_also and flatten(secrets.redact(said.see_also)[:500]),
+        fix=said.fix and _printable_fix(said.fix, secrets),
+        suggestions=tuple(_printable_fix(fix, secrets) for fix in said.suggestions),
+        source_context=_lines(said.source_context[:_MAX_CONTEXT_LINES], secrets),
         context_unavailable=said.context_unavailable and tidy(said.context_unavailable),
     )
 
 
-def _lines(lines: list[str]) -> tuple[str, ...]:
-    return tuple(flatten(redact(line[:4000]).expandtabs(4))[:200] for line in lines)
+def _printable_fix(fix: Fix, secrets: Secrets) -> Fix:
+    """Drop edits that hold a secret: one that was redacted would damage the file if applied."""
+    is_safe = all(secrets.redact(edit.new_text) == edit.new_text for edit in fix.edits)
+    return Fix(secrets.redact(fix.description), fix.edits if is_safe else ())
+
+
+def _lines(lines: Sequence[str], secrets: Secrets) -> tuple[str, ...]:
+    """Redact them as one text, since a private key is known by its first line."""
+    if not lines:
+        return ()
+    text = secrets.redact("\n".join(line[:4000].replace("\n", "\\n") for line in lines))
+    return tuple(flatten(line.expandtabs(4))[:200] for line in text.split("\n"))
+
+
+def _redacted_json(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted_json(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted_json(item, secrets) for item in value]
+    return secrets.redact(value) if isinstance(value, str) else value
 
 
 def check_batch(attempt: Attempt, validator: Validator, batch: Batch) -> dict[str, Verdict]:
@@ -160,7 +205,7 @@ class _Search:
         try:
             self.verdicts.update(self._attempt(batch.only(files)))
         except ToolFault as fault:
-            why = NoVerdict(reason(str(fault), batch, files[0]), isinstance(fault, ToolTimeout))
+            why = NoVerdict(_failure(str(fault), batch, files), isinstance(fault, ToolTimeout))
             self.verdicts.update(dict.fromkeys(files, why))
             return False
         return True

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from pytest_defence.model import Diagnostic
+from pytest_defence.redaction import secrets_in
 from pytest_defence.text import split_lines
 
 INLINE = "defence.inline-suppression"
@@ -25,14 +26,35 @@ _COMMENT = re.compile(r"\s(?=(?:#|//)\s)")
 _LEAST_ALIKE = 0.6
 """The share of its words that a line keeps, if it was edited and not replaced."""
 _MOST_TRIED = 20
+_UNGUESSABLE_LENGTH = 32
 
 
-def identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]:
+def identities(diagnostics: Sequence[Diagnostic], source_text: str, file: str = "") -> list[str]:
     """Return a distinct identity for each diagnostic of one file, in their order.
 
     It is a one-way digest of the identifier, the message without the positions that it quotes,
     and the words of the line. Baselines store these, so a change here needs a step in
     ``record/migration.py``.
+    """
+    return literal_identities(diagnostics, secrets_in(source_text, file).replace(_stand_in))
+
+
+def _stand_in(secret: str) -> str:
+    """Return what an identity knows of a secret, on the line where that starts.
+
+    Of a short one it knows a single byte of a digest. That notices nearly every replacement, and
+    cannot confirm a guess.
+    """
+    material = "".join(secret.split())
+    digest = hashlib.sha256(material.encode(errors="replace")).hexdigest()
+    line_ends = re.sub(r"[^\r\n]", "", secret)
+    if len(material) < _UNGUESSABLE_LENGTH:
+        return digest[:2] + line_ends
+    return digest + line_ends if line_ends else secret
+
+
+def literal_identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]:
+    """Identify each finding by its line just as ``source_text`` has it.
 
     A long line is digested once for all its findings, and a suppression with all of its lines.
     Those identities are longer than ``USUAL_LENGTH``.

@@ -16,6 +16,7 @@ from pytest_defence.model import (
     Clean,
     Diagnostic,
     Finding,
+    Fix,
     NoVerdict,
     Pair,
     Result,
@@ -23,12 +24,12 @@ from pytest_defence.model import (
     Verdict,
     diagnostics_of,
 )
-from pytest_defence.text import flatten, redact, split_lines
+from pytest_defence.redaction import Secrets, secrets_in
+from pytest_defence.text import flatten, split_lines
 from pytest_defence.tree import Tree
 
 MAX_QUOTED = 50
 _WIDTH = 120
-_MARGIN = 2000  # Redacted along with what is shown, so that a cut cannot hide a credential's start.
 
 
 class Settler:
@@ -141,7 +142,7 @@ class Settler:
             result = _deliver(result, self._deliveries.pop(pair))
         result = unless_template(result, self._validators[pair.validator])
         if self._with_secrets and self._with_secrets & {pair.path, result.resolved_to}:
-            result = _unquoted(result)
+            result = unquoted(result)
         verdict = result.verdict
         if (
             isinstance(verdict, Skipped)
@@ -160,18 +161,23 @@ def holds_secret(verdict: Verdict, adapter: Adapter) -> bool:
     return any(each.code in adapter.secret_codes for each in diagnostics_of(verdict))
 
 
-def _unquoted(result: Result) -> Result:
-    """The result without any of its file's text: no source lines, fixes or diff."""
+def unquoted(result: Result) -> Result:
+    """Take all of its file's text out of a result: source lines, edits and the diff."""
     verdict = result.verdict
     if not isinstance(verdict, Clean | Finding):
         return result
-    why = "the file holds a secret"
-    said = tuple(
-        replace(each, source_context=(), context_unavailable=why, fix=None, suggestions=())
-        for each in verdict.diagnostics
+    diagnostics = tuple(
+        replace(
+            diagnostic,
+            source_context=(),
+            context_unavailable="the file holds a secret",
+            fix=diagnostic.fix and Fix(diagnostic.fix.description),
+            suggestions=tuple(Fix(fix.description) for fix in diagnostic.suggestions),
+        )
+        for diagnostic in verdict.diagnostics
     )
     verdict = replace(verdict, diff=None) if isinstance(verdict, Finding) else verdict
-    return result._replace(verdict=replace(verdict, diagnostics=said))
+    return result._replace(verdict=replace(verdict, diagnostics=diagnostics))
 
 
 def _deliver(result: Result, arrived: list[Diagnostic]) -> Result:
@@ -194,7 +200,7 @@ def quote(result: Result, tree: Tree) -> Result:
         return result
     if not any(map(_wants_quoting, verdict.diagnostics[:MAX_QUOTED])):
         return result
-    sources: dict[str, list[str]] = {}
+    sources: dict[str, tuple[Secrets, list[str]]] = {}
 
     def quoted(said: Diagnostic) -> Diagnostic:
         if not (said.line and _wants_quoting(said)):
@@ -202,10 +208,11 @@ def quote(result: Result, tree: Tree) -> Result:
         file = said.file or result.pair.path
         try:
             if file not in sources:
-                sources[file] = split_lines(tree.text(file))
+                secrets = secrets_in(tree.text(file), file)
+                sources[file] = secrets, split_lines(secrets.masked_source())
         except OSError as error:
             return replace(said, context_unavailable=error.strerror)
-        return replace(said, source_context=_excerpt(sources[file], said.line, said))
+        return replace(said, source_context=_excerpt(*sources[file], said.line, said))
 
     first, rest = verdict.diagnostics[:MAX_QUOTED], verdict.diagnostics[MAX_QUOTED:]
     return result._replace(verdict=replace(verdict, diagnostics=(*map(quoted, first), *rest)))
@@ -215,28 +222,23 @@ def _wants_quoting(said: Diagnostic) -> bool:
     return bool(said.line) and not (said.source_context or said.context_unavailable)
 
 
-def _excerpt(lines: Sequence[str], number: int, said: Diagnostic) -> tuple[str, ...]:
+def _excerpt(
+    secrets: Secrets, lines: Sequence[str], number: int, said: Diagnostic
+) -> tuple[str, ...]:
     """The line and the one before it, then a caret, as a compiler shows them."""
     start = (said.col or 0) - _WIDTH // 2 if (said.col or 0) > _WIDTH else 0
     gutter = len(str(number))
     numbers = [n for n in (number - 1, number) if 1 <= n <= len(lines)]
-    excerpt = [f"{n:>{gutter}} | {_window(lines[n - 1], start)}".rstrip() for n in numbers]
+    shown = {n: secrets.redact_excerpt(lines[n - 1], start, start + _WIDTH) for n in numbers}
+    excerpt = [f"{n:>{gutter}} | {_visible(text)}".rstrip() for n, text in shown.items()]
     if said.col and number in numbers:
         line = lines[number - 1]
-        if _window(line, start) == _visible(line[start : start + _WIDTH]):
+        if shown[number] == line[start : start + _WIDTH]:
             end = said.end_col if said.end_line == number and said.end_col else said.col
             indent = _cells(line[start : said.col - 1])
             length = _cells(line[said.col - 1 : min(end - 1, start + _WIDTH)])
             excerpt.append(f"{'':>{gutter}} | {' ' * indent}{'^' * max(1, length)}")
     return tuple(excerpt)
-
-
-def _window(line: str, start: int) -> str:
-    around = line[max(0, start - _MARGIN) : start + _WIDTH + _MARGIN]
-    hidden = redact(around)
-    if hidden == around:
-        return _visible(line[start : start + _WIDTH])
-    return "[redacted]" if start else _visible(hidden[:_WIDTH])
 
 
 def _visible(text: str) -> str:

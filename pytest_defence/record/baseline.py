@@ -1,6 +1,6 @@
 """A baseline file: a version line, then one sorted line of JSON for each adopted finding.
 
-It holds neither source nor messages, only their digest, so it cannot leak a secret.
+It holds neither source nor messages, only a digest of them, from which no secret can be guessed.
 """
 
 from __future__ import annotations

@@ -9,12 +9,12 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
-from pytest_defence.engine.identity import USUAL_LENGTH, identities
+from pytest_defence.engine.identity import USUAL_LENGTH, identities, literal_identities
 from pytest_defence.engine.moves import reworded
 from pytest_defence.model import Diagnostic, Pair
 from pytest_defence.record.baseline import Entry
 from pytest_defence.record.history import History
-from pytest_defence.record.migration import older_identities
+from pytest_defence.record.migration import older_identities, unredacted
 from pytest_defence.tree import Tree
 
 _Found: TypeAlias = list[Entry | None]
@@ -140,8 +140,10 @@ class Matching:
         self, pair: Pair, family: str, said: Sequence[Diagnostic], old: str, left: set[Entry]
     ) -> Iterator[list[Entry]]:
         """As an older baseline holds them, and with messages that name the file as it was."""
-        if any(len(each.identity) == USUAL_LENGTH for each in left):
-            yield self._entries(pair, family, said, old, older_identities)
+        for earlier in unredacted(said, self._tree.text_if_any(pair.path), pair.path):
+            yield self._entries(pair, family, earlier, old, literal_identities)
+            if any(len(each.identity) == USUAL_LENGTH for each in left):
+                yield self._entries(pair, family, earlier, old, older_identities)
         if old != pair.path:
             for messages in zip_longest(*(reworded(each.msg, pair.path, old) for each in said)):
                 then = [replace(d, msg=m or d.msg) for d, m in zip(said, messages, strict=True)]
@@ -153,16 +155,17 @@ class Matching:
         family: str,
         said: Sequence[Diagnostic],
         path: str,
-        identify: Callable[[Sequence[Diagnostic], str], list[str]] = identities,
+        identify: Callable[[Sequence[Diagnostic], str], list[str]] | None = None,
     ) -> list[Entry]:
         """``resolve`` may have had another file checked, and the lines are then that file's."""
         about: dict[str | None, list[Diagnostic]] = defaultdict(list)
         for each in said:
             about[each.file].append(each)
-        found = {
-            file: iter(identify(some, self._tree.text_if_any(file or pair.path)))
-            for file, some in about.items()
-        }
+        found = {}
+        for file, some in about.items():
+            name = file or pair.path
+            text = self._tree.text_if_any(name)
+            found[file] = iter(identify(some, text) if identify else identities(some, text, name))
         return [Entry(path, family, d.code or pair.validator, next(found[d.file])) for d in said]
 
 

@@ -7,7 +7,8 @@ for. That happens in memory on each run, and ``defence record prune`` writes the
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from pytest_defence.engine.identity import (
@@ -18,7 +19,18 @@ from pytest_defence.engine.identity import (
     words_in,
 )
 from pytest_defence.model import Diagnostic
+from pytest_defence.redaction import REDACTED, secrets_in
 from pytest_defence.text import split_lines
+
+
+def unredacted(
+    diagnostics: Sequence[Diagnostic], source_text: str, file: str
+) -> Iterator[Sequence[Diagnostic]]:
+    """Yield the findings as they are, and then with each secret that their messages once held."""
+    yield diagnostics
+    if any(REDACTED in diagnostic.msg for diagnostic in diagnostics):
+        for secret in sorted(secrets_in(source_text, file).values):
+            yield [replace(d, msg=d.msg.replace(REDACTED, secret)) for d in diagnostics]
 
 
 def older_identities(diagnostics: Sequence[Diagnostic], source_text: str) -> list[str]:

@@ -40,8 +40,9 @@ def entries(run: Run) -> Iterator[Entry]:
             live.append(Diagnostic(f"{pair.validator} reported {verdict.count} in all"))
         if not (listed := [*live, *result.accepted[:MAX_LISTED]]):
             continue
-        source = run.plan.tree.text_if_any(result.resolved_to or pair.path)
-        for index, identity in enumerate(identities(listed, source)):
+        file = result.resolved_to or pair.path
+        source = run.plan.tree.text_if_any(file)
+        for index, identity in enumerate(identities(listed, source, file)):
             accepted = index >= len(live)
             fails = isinstance(verdict, Finding) and not accepted
             yield Entry(pair, listed[index], fingerprint(*pair, identity), fails, accepted)

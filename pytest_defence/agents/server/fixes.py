@@ -12,9 +12,10 @@ from pytest_defence.edits.fix import propose
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.errors import UsageError
 from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.redaction import secrets_in
 from pytest_defence.reports.patch import as_patches
 from pytest_defence.system.process import Cancellation
-from pytest_defence.text import tidy
+from pytest_defence.text import decode, tidy
 from pytest_defence.tree.names import project_name
 
 _PATCH_BYTES = RESPONSE_BYTES * 3 // 4
@@ -35,10 +36,12 @@ def propose_fixes(options: Options, arguments: Mapping[str, object], stop: Cance
     revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
     for name, own in as_patches(revisions, root).items():
         text = own.decode(errors="replace")
-        if text.encode() == own and size([patch + text, files, name]) <= _PATCH_BYTES:
+        is_whole = text.encode() == own  # JSON cannot carry stray bytes.
+        is_safe = secrets_in(decode(revisions[name].old.data, "replace"), name).redact(text) == text
+        if is_whole and is_safe and size([patch + text, files, name]) <= _PATCH_BYTES:
             patch += text
             files.append(name)
-        else:  # Half a file's patch is of no use, and JSON cannot carry stray bytes.
+        else:  # A patch that is cut or redacted is of no use.
             left_out.append(name)
     asked = workspace.run(plan.only(each.pair for each in raw), stop, known=raw)
     rest = {

@@ -26,7 +26,7 @@ from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.state import Unkeyable
 from pytest_defence.engine.cache.store import Shelf, Store
 from pytest_defence.engine.impostors import in_a_chart
-from pytest_defence.engine.settle import holds_secret, quote
+from pytest_defence.engine.settle import holds_secret, quote, unquoted
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import (
     Clean,
@@ -54,7 +54,6 @@ class _Noted(NamedTuple):
 
     keys: Keys
     name: str
-    raw: Sequence[Result]
     quoted: Sequence[Result]
 
 
@@ -144,7 +143,7 @@ class Cache:
             quoted = self._quoted(result)
         if awaited and self.is_current(pair.path):
             if keeps and said:
-                self._noted.append(_Noted(*awaited, [result], [quoted]))
+                self._noted.append(_Noted(*awaited, [quoted]))
             elif keeps:
                 self._fresh[awaited[0]][awaited[1]] = self._placed(payload.dumps(verdict))
         elif not os.path.exists(f"{self._root}/{pair.path}"):
@@ -170,7 +169,7 @@ class Cache:
             quoted = list(map(self._quoted, raw))
             if state.is_older_than(started_ns) and all(map(self.is_current, batch.files)):
                 self._fresh[keys][_INPUTS + name] = listing
-                self._noted.append(_Noted(keys, found + name, raw, quoted))
+                self._noted.append(_Noted(keys, found + name, quoted))
 
     def canaries(self, batch: Batch) -> dict[str, Verdict]:
         """What canaries have shown of these paths, under this tool and config."""
@@ -185,10 +184,10 @@ class Cache:
 
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
-        for keys, name, raw, quoted in self._noted:
+        for keys, name, quoted in self._noted:
             safe = (
-                plain if plain.pair.path in self._with_secrets else shown
-                for plain, shown in zip(raw, quoted, strict=True)
+                unquoted(result) if result.pair.path in self._with_secrets else result
+                for result in quoted
             )
             texts = {each.pair.path: payload.dumps(each.verdict) for each in safe}
             text = json.dumps(texts) if keys in self._programs else "".join(texts.values())

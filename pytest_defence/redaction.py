@@ -1,0 +1,187 @@
+"""Finding secrets in text, and hiding them in whatever quotes that text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
+
+Span = tuple[int, int]
+
+REDACTED = "[redacted]"
+KEY_HEADER = (
+    r"BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY|BEGIN OpenVPN Static key|PuTTY-User-Key-File-\d"
+)
+_MASK = "\ufdd0"  # A noncharacter, which Unicode keeps for a program's own use.
+_TELLING_LENGTH = 12
+"""So much of a secret gives it away, where a tool has cut or wrapped it."""
+
+_PASSWORD = r"(?i:pass(?:word|wd|phrase)|[_.-](?:pass|pwd))"
+_OTHER_NAME = (
+    r"(?i:secret|token|(?:api|access|account|auth|encryption|private|secret|signing)[_-]?key"
+    r"(?:_base)?)"
+)
+_NAME = rf"(?:{_PASSWORD}|{_OTHER_NAME})"
+_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key")
+_IS = r"""\\?["']?\]?(?:: ?\w{1,20})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
+_NO_PLACEHOLDER = r"(?![\s{<]|\$[{(]|\$[A-Z_]+\b|%[(s]|(?i:null|none|true|false)\b)"
+_OPENS = rf"""[bru]?(?P<quote>\\?["']){_NO_PLACEHOLDER}(?![)\],.;"'])"""
+_BARE = rf"""{_NO_PLACEHOLDER}(?!["'|>\[#]|[!&*][\w!-]+(?:\s|$))"""
+_TO_LINE_END = r"(?P<secret>\S{4}(?:[ \t]{0,9}(?!(?<=\s)[#;])\S)*)"
+_IN_KEY = r"(?:(?!-{4} ?END )[\s\S])"
+
+# Each pattern has the group `secret`, and matches only where one of its signs is. Those are far
+# quicker to look for.
+_SHAPES = {
+    r"(?m)^(?P<secret>.*)(?=gitleaks:allow)": ("gitleaks:",),  # Its author says it looks like one.
+    r"://[^\s/:@]{0,200}:(?P<secret>[^\s/@]{1,500})(?=@)": ("://",),
+    r"\b(?i:bearer|authorization: basic) (?=[\w.~+/-]{0,99}[0-9=])(?P<secret>[\w.~+/=-]{12,})": (
+        "bearer",
+        "authorization",
+    ),
+    r"\b(?P<secret>(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|sk-|pypi-Ag|npm_)"
+    r"(?=[\w-]{0,99}[0-9A-Z]|[a-z]{20})[\w-]{16,})": (
+        *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "glpat-", "xox", "k_live_", "sk-"),
+        *("pypi-", "npm_"),
+    ),
+    r"\b(?P<secret>(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)": (
+        *("akia", "asia", "aiza", "eyj"),
+    ),
+    # A key whose last line is missing ends where its material does.
+    rf"(?:{KEY_HEADER})-*(?P<secret>{_IN_KEY}{{0,600}}?[A-Za-z0-9+/]{{32,}}"
+    rf"(?:{_IN_KEY}{{0,120}}?[A-Za-z0-9+/]{{32,}})*"
+    rf"(?:{_IN_KEY}{{0,200}}(?=-{{4}} ?END )|(?:\\n|\s)*[A-Za-z0-9+/=]*))": ("begin ", "putty"),
+    # The closing quote may be the very thing that is missing.
+    rf"{_PASSWORD}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\r\n])){{4,}})": (
+        "pass",
+        "pwd",
+    ),
+    rf"{_OTHER_NAME}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))\S){{6,}})(?=(?P=quote)|[\r\n]|$)": (
+        *("secret", "token", "key"),
+    ),
+    rf"""{_NAME}{_IS}(?P<quote>"{{3}}|'{{3}})(?P<secret>[\s\S]{{4,4000}}?)(?P=quote)""": (
+        *('"""', "'''"),
+    ),
+    rf"{_NAME}>{_NO_PLACEHOLDER}(?P<secret>[^<\r\n]{{4,500}})</": ("</",),
+    # Without quotes it may be a variable, so it takes a digit to make it a secret.
+    rf"{_NAME}(?:=|: )(?=[\w+/-]{{0,99}}[0-9])(?P<secret>[\w+/=-]{{6,}})(?![\w(.\[])": _NAME_SIGNS,
+    rf"(?m){_NAME}[ \t]+=[ \t]+(?=[A-Za-z+/]{{0,99}}[0-9])(?P<secret>[A-Za-z0-9+/=]{{8,}})"
+    r"[ \t\r]*$": _NAME_SIGNS,
+}
+# A file of settings has no variables, so any value under such a name is a secret.
+_SETTINGS = {
+    rf"{_PASSWORD}{_IS}{_BARE}{_TO_LINE_END}": ("pass", "pwd"),
+    rf"{_OTHER_NAME}{_IS}{_BARE}(?=\S{{6}}){_TO_LINE_END}": ("secret", "token", "key"),
+    # A value on the lines below its name, which are indented further and are no mapping or list.
+    rf"(?m)^(?P<indent>[ \t]*)(?:- )?[\w.-]{{0,99}}{_NAME}[ \t]*[:=][ \t]*(?:[|>][+-]?)?\r?\n"
+    r"""(?![ \t]*(?:[#-]|[\w."'-]+:\s))(?P<secret>(?:(?P=indent)[ \t]+\S.*\n?)+)""": _NAME_SIGNS,
+    rf"""{_NAME}["']?,?\s+["']?value{_IS}["']?{_NO_PLACEHOLDER}(?P<secret>[^\s"']{{4,}})""": (
+        "value",
+    ),
+}
+_SETTINGS_FILE = (
+    r"(?i)(?:\.(?:ya?ml|toml|ini|cfg|cnf|conf|config|properties|env|npmrc|pypirc)|credentials)"
+    r"(?:\.(?:example|sample|dist|local|j2))?$|(?:^|/)\.env[.\w-]*$"
+)
+
+
+def redact(text: str) -> str:
+    """Hide whatever has the shape of a credential."""
+    return _replaced(text, _spans(text, _SHAPES.items()), _redacted)
+
+
+class Secrets:
+    """The secrets of one file. A tool may quote one without the words that show it to be one."""
+
+    def __init__(self, source: str, file: str) -> None:
+        self._source = source
+        is_settings = re.search(_SETTINGS_FILE, file)
+        self._spans = _spans(source, (_SHAPES | _SETTINGS if is_settings else _SHAPES).items())
+        lines = (re.split(r"[\r\n]|\\n", source[start:end]) for start, end in self._spans)
+        stripped = (line.strip(" \t\"',") for secret in lines for line in secret)
+        self.values = {value for value in stripped if len(value) >= 4 and not _is_name(value)}
+        """Each line of each secret."""
+        self._parts = {
+            value[start : start + _TELLING_LENGTH]
+            for value in self.values
+            for start in range(len(value) - _TELLING_LENGTH + 1)
+            if " " * 4 not in value[start : start + _TELLING_LENGTH]
+        }
+
+    def redact(self, text: str) -> str:
+        """Hide these secrets in a tool's words, and whatever else has the shape of one."""
+        found = [*_spans(text, _SHAPES.items()), *self._quoted_in(text)]
+        return _replaced(text, _merged(found), _redacted)
+
+    def masked_source(self) -> str:
+        """Mask the file's secrets and keep every position, for ``redact_excerpt``."""
+        return self.replace(lambda secret: re.sub(r"[^\r\n]", _MASK, secret))
+
+    def redact_excerpt(self, masked_line: str, start: int, end: int) -> str:
+        """Cut a line of ``masked_source``. A secret that the cut goes through stays hidden."""
+        offset = max(0, start - _TELLING_LENGTH)
+        around = masked_line[offset : end + _TELLING_LENGTH]
+        around = _replaced(around, _merged(self._quoted_in(around)), lambda s: _MASK * len(s))
+        return re.sub(f"{_MASK}+", REDACTED, around[start - offset : end - offset])
+
+    def replace(self, substitute: Callable[[str], str]) -> str:
+        """Return the file with a substitute for each secret."""
+        return _replaced(self._source, self._spans, substitute)
+
+    def _quoted_in(self, text: str) -> Iterator[Span]:
+        for value in self.values:
+            if len(value) < _TELLING_LENGTH and value in text:
+                whole_word = rf"(?:(?<!\w)|(?<=\\[nt])){re.escape(value)}(?!\w)"
+                yield from (match.span() for match in re.finditer(whole_word, text))
+        for start in range(len(text) if self._parts else 0):
+            if text[start : start + _TELLING_LENGTH] in self._parts:
+                yield start, start + _TELLING_LENGTH
+
+
+@lru_cache(8)  # One file's findings are made safe, quoted and identified in turn.
+def secrets_in(source: str, file: str) -> Secrets:
+    return Secrets(source, file)
+
+
+def _spans(text: str, patterns: Iterable[tuple[str, tuple[str, ...]]]) -> list[Span]:
+    lowered = text.lower()
+    return _merged(
+        match.span("secret")
+        for pattern, signs in patterns
+        if any(map(lowered.__contains__, signs))
+        for match in _compiled(pattern).finditer(text)
+        if match["secret"] and not _is_name(match["secret"])
+    )
+
+
+def _is_name(value: str) -> bool:
+    """Tell a field's or a variable's name, as in ``password = password1``, from a secret."""
+    return bool(_compiled(rf"(?:[a-z]+_)*{_NAME}\d?").fullmatch(value[:100]))
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _replaced(text: str, spans: Iterable[Span], substitute: Callable[[str], str]) -> str:
+    pieces, done = [], 0
+    for start, end in spans:
+        pieces += [text[done:start], substitute(text[start:end])]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _redacted(secret: str) -> str:
+    """Keep the line ends, so that later lines keep their numbers."""
+    return re.sub(r"[^\r\n]+", REDACTED, secret)
