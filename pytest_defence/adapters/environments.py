@@ -14,6 +14,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from pytest_defence.adapters.indexes import Indexes, indexes_for, without_credentials
+from pytest_defence.config.settings import NPM
 from pytest_defence.system import programs
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.paths import realpath, slashed
@@ -64,17 +66,24 @@ class PackageSet(NamedTuple):
     packages: tuple[str, ...]
     python: str
     """The interpreter that it is built with, outside any virtual environment."""
+    indexes: Indexes
 
     @classmethod
-    def of(cls, packages: Iterable[str], python: str) -> PackageSet:
-        return cls(tuple(sorted({each.strip() for each in packages})), realpath(python))
+    def of(cls, packages: Iterable[str], python: str, root: Path) -> PackageSet:
+        entries = tuple(sorted({package.strip() for package in packages}))
+        return cls(entries, realpath(python), indexes_for(entries, root))
 
     def __str__(self) -> str:
-        return ", ".join(self.packages)
+        return without_credentials(", ".join(self.packages))
+
+    @property
+    def python_packages(self) -> list[str]:
+        return [package for package in self.packages if not package.startswith(NPM)]
 
     @property
     def directory(self) -> Path:
-        key = hashlib.sha256(json.dumps([self.packages, self.python]).encode()).hexdigest()
+        parts = [self.packages, self.python, *filter(None, [self.indexes.key])]
+        key = hashlib.sha256(without_credentials(json.dumps(parts)).encode()).hexdigest()
         return cache_directory() / "environments" / key[:20]
 
     def find(self) -> Environment | None:

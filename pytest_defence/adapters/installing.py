@@ -7,30 +7,33 @@ import json
 import os
 import shutil
 import threading
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from pytest_defence.adapters import uv_settings
 from pytest_defence.adapters.environments import RECORD, Environment, PackageSet
+from pytest_defence.adapters.indexes import without_credentials
 from pytest_defence.config.settings import NPM
 from pytest_defence.config.table import parse_toml, read_text
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
+from pytest_defence.redaction import redact
 from pytest_defence.system import process, programs
 from pytest_defence.system.files import Version
 from pytest_defence.system.locks import locked
 from pytest_defence.system.paths import abspath
+from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.system.writing import write_version
 
 _INSTALL_SECONDS = 1800
 _ELSEWHERE = "{} makes uv install elsewhere: remove its pip.target or pip.prefix"
 _SYSCONFIG = threading.Lock()  # uv asks it, and before 3.12 its first use is not thread-safe.
-# With these, an installer takes the environment for its project, and looks at none above it.
-_OWN_PROJECT = {"pyproject.toml": "[tool.uv.workspace]\n", "package.json": '{"private": true}\n'}
 # They would choose another project or Python, or other packages than the ones asked for.
 _UNSET = (
     *("PYTHONHOME", "PYTHONPATH", "UV_PROJECT", "UV_WORKING_DIR", "UV_WORKING_DIRECTORY"),
     *("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_MANAGED_PYTHON", "UV_PYTHON_PREFERENCE"),
     *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE"),
 )
-# Installers run in the environment, where these would mean something else if they are relative.
+# Installers run in another directory, where these would mean something else if they are relative.
 _PATHS = ("UV_FIND_LINKS", "UV_CONFIG_FILE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 _PATHS_OF_NPM = ("NPM_CONFIG_USERCONFIG", "NPM_CONFIG_GLOBALCONFIG", "NPM_CONFIG_CAFILE")
 # No --prefix: it would also move the global npmrc, which may name the user's registry.
@@ -38,11 +41,17 @@ _NPM_FLAGS = (
     *("--global=false", "--location=project", "--workspaces=false", "--install-links"),
     *("--dry-run=false", "--package-lock-only=false", "--bin-links", "--save-prod"),
     *("--include=optional", "--no-audit", "--no-fund", "--no-update-notifier"),
+    "--omit-lockfile-registry-resolved",  # A registry's address may hold a token.
 )
 
 
-def sync(wanted: PackageSet, cancelled: threading.Event | None = None) -> bool:
-    """Whether it had to be installed. Raises ``ToolFault``, ``NotInstalled`` or ``OSError``."""
+def sync(wanted: PackageSet, public: Collection[str], cancelled: threading.Event) -> bool:
+    """Install it if need be, and say whether. Raises ``ToolFault``, ``NotInstalled``, ``OSError``.
+
+    ``public`` are the names of packages that are known not to be private.
+    """
+    if wanted.indexes.problem:
+        raise ToolFault(wanted.indexes.problem)
     if wanted.find():
         return False
     directory = wanted.directory
@@ -54,37 +63,81 @@ def sync(wanted: PackageSet, cancelled: threading.Event | None = None) -> bool:
         _empty(directory)
         attempt = Environment(directory / os.urandom(4).hex())
         try:
-            _install(wanted, attempt, cancelled)
+            _install(wanted, public, attempt, cancelled)
         except BaseException:
             _empty(directory)
             raise
-        record = {**wanted._asdict(), "attempt": attempt.path.name}
+        record = {"packages": str(wanted), "python": wanted.python, "attempt": attempt.path.name}
         data = json.dumps(record | {"contents": attempt.contents()}).encode()
         write_version(directory / RECORD, Version("file", data), attempt.path.name)
     return True
 
 
-def _install(wanted: PackageSet, into: Environment, cancelled: threading.Event | None) -> None:
-    commands = [[wanted.python, "-I", "-m", "venv", "--without-pip", str(into.path)]]
-    if pypi := [each for each in wanted.packages if not each.startswith(NPM)]:
-        _refuse_other_target()
-        commands.append([_uv(), "pip", "install", f"--python={into.python}", "--", *pypi])
-    if npm := [each[len(NPM) :].strip() for each in wanted.packages if each.startswith(NPM)]:
-        commands.append([_npm(), "install", *_NPM_FLAGS, "--", *npm])
+def _install(
+    wanted: PackageSet, public: Collection[str], into: Environment, cancelled: threading.Event
+) -> None:
     into.path.mkdir()
-    for name, text in _OWN_PROJECT.items():
-        (into.path / name).write_text(text)
-    env = _installer_variables()
-    for argv in commands:
-        done = process.run(
-            argv, cwd=into.path, env=env, timeout=_INSTALL_SECONDS, cancelled=cancelled
+    venv = [wanted.python, "-I", "-m", "venv", "--without-pip", str(into.path)]
+    _run(venv, into.path, {}, cancelled)
+    if wanted.python_packages:
+        _install_with_uv(wanted, public, into, cancelled)
+    if npm := [each[len(NPM) :].strip() for each in wanted.packages if each.startswith(NPM)]:
+        _install_with_npm(npm, wanted.indexes.npm, into, cancelled)
+
+
+def _install_with_uv(
+    wanted: PackageSet, public: Collection[str], into: Environment, cancelled: threading.Event
+) -> None:
+    """Run uv in a temporary directory, so that no index's credentials reach the cache."""
+    _refuse_other_target()
+    command, packages = [_uv(), "pip", "install"], wanted.python_packages
+    with temporary_directory() as directory:
+        help_text = _run([*command, "--help"], directory, {}, cancelled)
+        settings = uv_settings.uv_settings(wanted, uv_settings.public_index(help_text), public)
+        for name, text in uv_settings.uv_files(wanted, settings).items():
+            (directory / name).parent.mkdir(exist_ok=True)
+            (directory / name).write_text(text, "utf-8")
+        if wanted.indexes.sources:
+            command += ["-r", uv_settings.SOURCES]
+        variables = uv_settings.uv_variables(settings, _installer_variables())
+        _run(
+            [*command, f"--python={into.python}", "--", *packages], directory, variables, cancelled
         )
-        if done.code:
-            words = f"{done.stdout}\n{done.stderr}".strip()
-            raise ToolFault(f"{programs.name_of(argv[0])} exited {done.code}\n{words}")
-    unconditional = any(";" not in each for each in pypi)
+    unconditional = any(";" not in package for package in packages)
     if unconditional and not any(into.path.glob(f"{programs.LIBRARIES}/*-info")):
         raise ToolFault(_ELSEWHERE.format("your uv.toml"))
+
+
+def _install_with_npm(
+    packages: Sequence[str],
+    settings: Sequence[tuple[str, str]],
+    into: Environment,
+    cancelled: threading.Event,
+) -> None:
+    """Give npm a project of its own, whose npmrc names variables so as to hold no credentials."""
+    lines = []
+    variables: dict[str, str] = {}
+    for number, (key, value) in enumerate(settings):
+        variables |= {f"DEFENCE_NPM_KEY_{number}": key, f"DEFENCE_NPM_{number}": value}
+        # A key that is an address may hold a token too.
+        shown = f"${{DEFENCE_NPM_KEY_{number}}}" if key.startswith("//") else key
+        # npm reads a flag's value before it expands variables.
+        is_flag = value in ("true", "false")
+        lines.append(f"{shown}={value if is_flag else f'${{DEFENCE_NPM_{number}}}'}\n")
+    (into.path / ".npmrc").write_text("".join(lines), "utf-8")
+    (into.path / "package.json").write_text('{"private": true}\n')
+    _run([_npm(), "install", *_NPM_FLAGS, "--", *packages], into.path, variables, cancelled)
+
+
+def _run(
+    argv: Sequence[str], cwd: Path, variables: Mapping[str, str], cancelled: threading.Event
+) -> str:
+    env = {**_installer_variables(), **variables}
+    done = process.run(argv, cwd=cwd, env=env, timeout=_INSTALL_SECONDS, cancelled=cancelled)
+    if done.code:
+        words = redact(without_credentials(f"{done.stdout}\n{done.stderr}".strip()))
+        raise ToolFault(f"{programs.name_of(argv[0])} exited {done.code}\n{words}")
+    return done.stdout
 
 
 def _installer_variables() -> dict[str, str]:

@@ -70,7 +70,7 @@ class Toolbox:
             return None
         chosen = self.getenv(PYTHON_VARIABLE)
         python = self._unpinned(chosen) if chosen else sys.executable
-        return PackageSet.of(packages, python)
+        return PackageSet.of(packages, python, self.tree.home)
 
     @cached_property
     def environment(self) -> Environment | None:

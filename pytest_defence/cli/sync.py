@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.environments import PackageSet
+from pytest_defence.adapters.indexes import package_name
 from pytest_defence.adapters.installing import sync
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.cli import context
 from pytest_defence.cli.terminal import Board, is_terminal, painter, watching
 from pytest_defence.engine.validators import Validator
@@ -77,12 +79,15 @@ def _sync(validators: Mapping[str, Validator], board: Board) -> Iterator[_Outcom
             failed.add(name)
             yield _Outcome("failed", name, str(absence))
     cancelled = Cancellation()
+    tools = {validator.adapter.name for validator in validators.values()}.intersection(BUNDLED)
+    public = {package_name(package) for tool in tools for package in bundled(tool).packages}
     done = board.tasks("installing", (name for names in users.values() for name in names))
 
     def install(wanted: PackageSet) -> _Outcome:
         subject = f"{', '.join(users[wanted])}: {wanted}"
         try:
-            return _Outcome("installed" if sync(wanted, cancelled) else "present", subject)
+            is_new = sync(wanted, public, cancelled)
+            return _Outcome("installed" if is_new else "present", subject)
         except _FAILURES as error:
             failed.update(users[wanted])
             return _Outcome("failed", subject, str(error))

@@ -40,7 +40,7 @@ def tool_of(
     lock = f"{found.path}/node_modules/.package-lock.json"
     unpublished = any(re.search(_UNPUBLISHED, each) for each in wanted.packages)
     built = (slashed(found.path), stamp(found.python), stamp(lock)) if unpublished else None
-    identity = tool.identity, found.contents(), content(found.python), built
+    identity = tool.identity, found.contents(), content(found.python), built, wanted.indexes.key
     return Tool(identity, slashed(found.path), tool.is_whole and not unpublished)
 
 
