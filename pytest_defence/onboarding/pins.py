@@ -41,10 +41,18 @@ def version_of(hook: Hook) -> str | None:
 
 
 def dependencies(hook: Hook, language: str | None = None) -> list[str]:
-    """Its ``additional_dependencies``, but for installer options and the hook's own extras."""
+    """List its ``additional_dependencies`` as ``packages``, but for the hook's own extras.
+
+    Raises ``ValueError`` if one is an option for the installer, which may name a private index.
+    """
     prefix = {"python": "", "node": NPM}.get(language or hook.language or "")
-    named = (each for each in hook.dependencies if each and each[0] not in "-.")
-    return [] if prefix is None else [prefix + each for each in named]
+    if prefix is None:
+        return []
+    entries = [entry.strip() for entry in hook.dependencies]
+    for entry in entries:
+        if option := re.match(r"--[\w-]*|-\w?", entry):  # Its value may hold a password.
+            raise ValueError(f"its additional_dependencies give the installer {option[0]}")
+    return [prefix + entry for entry in entries if entry and not entry.startswith(".")]
 
 
 def pinned(adapter: Adapter, hook: Hook, tree: Tree) -> tuple[list[str], str]:

@@ -384,3 +384,17 @@ def test_any_text_is_written_as_itself(key, values, comment):
     keys = {"one": values[0], "all": values, "inner": {key: True}}
     draft = Draft(None, validators={"a.b": Section(keys, comment), "off": Section(keys, "", False)})
     assert tomli.loads(draft.text) == {"validators": {"a.b": keys}}
+
+
+@pytest.mark.parametrize(
+    "option", [["--index-url=https://me:s3cr3t@corp.invalid"], ["-i", "https://corp.invalid"]]
+)
+def test_a_hook_that_gives_its_installer_an_option_is_bridged(box, option):
+    more = {"additional_dependencies": [*option, "corp-lint"]}
+    hooked(
+        box, (MYPY, "v1.15.0", {"id": "mypy", **more}), local(entry="x", language="python", **more)
+    )
+    validators, rows = proposed(box)
+    assert [row["fate"] for row in rows] == ["bridge", "bridge"]
+    assert option[0].partition("=")[0] in rows[0]["reason"]
+    assert "corp" not in json.dumps([validators, rows])
