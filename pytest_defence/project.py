@@ -18,6 +18,7 @@ from pytest_defence.config.settings import (
     Config,
     Settings,
 )
+from pytest_defence.config.trust import refuse_if_another_users
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.settle import Settler, quote
 from pytest_defence.engine.validators import BuiltIn, Validator, build_formatters, build_validators
@@ -43,6 +44,7 @@ class Project:
     @classmethod
     def load(cls, config: Config, tree: Tree, top: Path) -> Project:
         """``top`` is the root of its project."""
+        refuse_if_another_users(config)
         tree = tree.at(config.root, top)
         project = _with_built_ins(tree, config, build_validators(config, tree))
         runners = {

@@ -13,15 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_defence.config.load import config_in, listed_projects, load_config
 from pytest_defence.config.settings import Config
+from pytest_defence.config.trust import refuse_if_above_repository
 from pytest_defence.engine.plan import Plan, owner, within
 from pytest_defence.engine.planner import make_plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.settle import Settler
 from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Diagnostic, Finding, Pair, Result
 from pytest_defence.project import Project
-from pytest_defence.system.git import repository_root
+from pytest_defence.system.git import common_directory, repository_root
 from pytest_defence.system.paths import commonpath, normpath, realpath
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
@@ -76,11 +78,19 @@ class Workspace:
         return self.of([config_in(root, tree) or Config(root) for root in roots], tree)
 
     def covering(self, files: Iterable[str]) -> Workspace:
-        """With no config at the root, each of these files goes to its nearest one."""
+        """With no config at the root, each of these files goes to its nearest one.
+
+        The names may be an agent's, so a config in another repository is an error.
+        """
         if self.main.config.source:
             return self
         directories = {(self.root / file).parent for file in files}
         nearest = _nearest(directories, self.root, self.tree)
+        for config in nearest:
+            if common_directory(config.root) != common_directory(self.root):
+                raise UsageError(
+                    f"{config.source} was not run, since it is in another repository. Start there"
+                )
         return self.of([self.main.config, *nearest], self.tree) if nearest else self
 
     @property
@@ -202,7 +212,10 @@ def _nearest(directories: Iterable[Path], top: Path, tree: Tree) -> list[Config]
     def nearest(directory: Path) -> Config | None:
         return None if directory == top else config_in(directory, tree) or nearest(directory.parent)
 
-    return list(filter(None, map(nearest, directories)))
+    configs = {directory: config for directory in directories if (config := nearest(directory))}
+    for directory, config in configs.items():
+        refuse_if_above_repository(config, directory)
+    return list(configs.values())
 
 
 def members(config: Config, tree: Tree) -> Iterator[Config]:

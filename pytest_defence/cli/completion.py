@@ -19,6 +19,7 @@ from pytest_defence import reports
 from pytest_defence.cli import COMMANDS
 from pytest_defence.config.load import load_config
 from pytest_defence.config.settings import PARSERS, Config
+from pytest_defence.config.trust import refuse_if_another_users
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.tree.disk import Disk
@@ -203,6 +204,7 @@ def _rules() -> Iterator[str]:
 
     for config in _configs():
         with contextlib.suppress(UsageError):
+            refuse_if_another_users(config)
             yield from (rule.id for rule in load_rules(Disk(config.root)))
 
 

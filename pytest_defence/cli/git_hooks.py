@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git, programs
 from pytest_defence.system.files import Version, read_version
-from pytest_defence.system.paths import abspath, normpath, relpath, slashed
+from pytest_defence.system.paths import abspath, normpath, realpath, relpath, slashed
 from pytest_defence.system.writing import write_version
 from pytest_defence.text import flatten
 
@@ -63,6 +63,7 @@ def own_program() -> Path:
 def install(hook: str, project: Path, *, fix: bool) -> Path | None:
     """Returns where the hook that was there is kept, if there is one."""
     path = hook_path(hook)
+    _refuse_if_shared(path, hook, fix=fix)
     kept, token = path.with_name(hook + _KEPT), os.urandom(4).hex()
     try:
         found = read_version(path)
@@ -106,6 +107,22 @@ def _projects(hook: Version) -> list[str]:
     """Those that an earlier install of ours has put in it."""
     listed = re.search(rb"(?s)\nfor project in (.*); do\n", hook.data) if _is_ours(hook) else None
     return shlex.split(os.fsdecode(listed[1])) if listed else []
+
+
+def _refuse_if_shared(path: Path, hook: str, *, fix: bool) -> None:
+    """Keep out of a directory in which git looks for the hooks of other repositories too."""
+    top = git.top_level("install", Path.cwd())
+    shared = [value for value in git.user_settings(top, "core.hooksPath") if value]
+    # A relative one names a directory of each repository's own, unless it leads out of that.
+    is_shared = shared and (os.path.isabs(shared[-1]) or normpath(shared[-1]).startswith(".."))
+    if is_shared and realpath(top / shared[-1]) == realpath(path.parent):
+        own = shlex.quote(f"{slashed(git.common_directory(top) or top)}/hooks")
+        raise UsageError(
+            f"core.hooksPath gives {flatten(str(path.parent))} to your other repositories too, "
+            "so it was left alone. To use this one's own hooks in place of those, run "
+            f"`git config core.hooksPath {flatten(own)}` and install again. Or have the "
+            f"shared {hook} hook run this here: defence {_command(hook, fix=fix)}"
+        )
 
 
 def _refuse_if_tracked(path: Path, hook: str, *, fix: bool) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytest_defence.config.settings import Config, read_config
 from pytest_defence.config.table import parse_toml, read_text
+from pytest_defence.config.trust import refuse_if_above_repository
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
 from pytest_defence.tree import Tree
@@ -23,9 +24,15 @@ _TELLING_KEYS = {"validators", "require", "suppressions"}  # Another tool may ow
 
 
 def load_config(start: Path, tree: Tree) -> Config:
-    """The first config found walking up from ``start``, or the defaults."""
-    found = (config_in(directory, tree) for directory in (start, *start.parents))
-    return next(filter(None, found), None) or Config(repository_root(start))
+    """Find the first config walking up from ``start``, or else give the defaults.
+
+    One above the repository is an error: the defaults would pass with fewer checks.
+    """
+    for directory in (start, *start.parents):
+        if config := config_in(directory, tree):
+            refuse_if_above_repository(config, start)
+            return config
+    return Config(repository_root(start))
 
 
 def config_in(directory: Path, tree: Tree) -> Config | None:

@@ -2,8 +2,9 @@
 
 ``process`` runs tools, ``foreground`` a user's own command, and ``git`` git; ``programs`` finds
 them and ``spawning`` starts them. ``pipes`` and ``sockets`` talk to what stays running. ``paths``,
-``files``, ``links``, ``locks`` and ``directories`` are the disk, and ``signals`` is this process's
-own. Where two systems share no code, each has a module in ``posix`` and ``windows``.
+``files``, ``links``, ``locks``, ``owners``, ``directories`` and ``pip_files`` are the disk, and
+``signals`` is this process's own. Where two systems share no code, each has a module in ``posix``
+and ``windows``.
 """
 
 import os

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_defence.errors import ToolFault, UsageError
 from pytest_defence.system import process
-from pytest_defence.system.paths import joinpath, relpath
+from pytest_defence.system.paths import joinpath, realpath, relpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import tidy
 
@@ -158,6 +158,43 @@ def git_path(asking: str, directory: Path, name: str) -> Path:
     """Where git keeps something, such as ``hooks``, for the work tree around ``directory``."""
     top = top_level(asking, directory)
     return top / records(ask(asking, top, "rev-parse", "--git-path", name), "\n")[0]
+
+
+def user_settings(directory: Path, key: str) -> list[str]:
+    """List the paths that a key is given from outside the repository, the one that wins last."""
+    with contextlib.suppress(ToolFault):
+        done = _git(directory, "config", "--show-scope", "--type=path", "-z", "--get-all", key)
+        fields = records(done.stdout)
+        rows = zip(fields[::2], fields[1::2], strict=True)
+        return [value for scope, value in rows if scope not in ("local", "worktree")]
+    return []
+
+
+def is_safe_directory(top: Path) -> bool:
+    """Tell whether ``safe.directory`` vouches for a directory that another user owns."""
+    is_safe = False
+    for value in user_settings(top, "safe.directory"):
+        place = Path(realpath(value.removesuffix("*")))
+        if not value:  # That empties the list.
+            is_safe = False
+        elif value == "*" or (place in top.parents if value.endswith("/*") else place == top):
+            is_safe = True
+    return is_safe
+
+
+def common_directory(start: Path) -> Path | None:
+    """Find the ``.git`` that all work trees of the repository around ``start`` share, if any."""
+    marker = repository_root(start) / ".git"
+    return Path(realpath(_git_directories(marker)[1])) if marker.exists() else None
+
+
+def _git_directories(marker: Path) -> tuple[Path, Path]:
+    """Follow a ``.git`` to the directory of its work tree, and to the one with the history."""
+    own = marker
+    if marker.is_file():  # A linked work tree's, or a submodule's.
+        own = marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    pointer = own / "commondir"
+    return own, own / os.fsdecode(pointer.read_bytes()).rstrip("\n") if pointer.exists() else own
 
 
 def repository_root(start: Path) -> Path:

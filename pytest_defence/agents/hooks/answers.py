@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pytest_defence.agents.hooks import AGENTS, sender_of, wording, writes
 from pytest_defence.agents.hooks.call import Agent, Answer, Call, Payload, event_of
 from pytest_defence.errors import UsageError
+from pytest_defence.system.git import common_directory
 from pytest_defence.text import flatten, tidy
 
 
@@ -52,7 +53,10 @@ def _at_a_write(agent: Agent, call: Call) -> Answer:
     aside = [f"defence: not checked: {flatten(path)} is outside the project" for path in outside]
     if call.event == "after":
         receipts = filter(None, (writes.after_write(call, each) for each in shares))
-        text = wording.news(receipts, call.cwd)
+        # In another repository, the agent would take silence for a pass.
+        rows = zip(outside, aside, strict=True)
+        unchecked = [line for path, line in rows if common_directory(call.cwd / path)]
+        text = "\n".join(filter(None, [wording.news(receipts, call.cwd), *unchecked]))
     else:
         writes.remember(call, shares)
         proposals = [writes.before_write(each) for each in shares]

@@ -1,17 +1,23 @@
-"""Which projects have a say in a file. The file decides, wherever the agent's shell has gone."""
+"""Which projects have a say in a file. Only those of the agent's own repository are loaded."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
-from pytest_defence.config.load import config_in
+from pytest_defence.config.load import CONFIG_NAMES, config_in, is_config, load_config
 from pytest_defence.config.settings import Config
+from pytest_defence.config.trust import rules_and_recipes
 from pytest_defence.errors import UsageError
-from pytest_defence.system.git import repository_root
+from pytest_defence.system.git import common_directory, repository_root
+from pytest_defence.system.paths import realpath, slashed
 from pytest_defence.tree.disk import Disk
 from pytest_defence.workspace import Workspace
+
+# Where these agents were started. The directory in their payloads follows their shell.
+_START_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 
 
 class Projects:
@@ -19,6 +25,9 @@ class Projects:
 
     def __init__(self, cwd: Path) -> None:
         self._cwd, self._disk = cwd, Disk(cwd)
+        named = filter(None, map(os.environ.get, _START_VARIABLES))
+        self._start = Path(realpath(next(named, cwd)))
+        self._repository_of = cache(common_directory)
         self._at = cache(self._load)
         self._plain = cache(lambda root: Workspace.of([Config(root)], self._disk))
 
@@ -26,35 +35,59 @@ class Projects:
         """The nearest config's, and those further up the repository whose sweep takes it in.
 
         Raises ``UsageError`` if the nearest is broken, unless one of those excludes the file.
+        There are none if the nearest is not the agent's own, and no project of its own lists it.
         """
+        found = self._own(path)
+        nearest = next(filter(self._has_config, path.parents), None)
+        if nearest and not self._is_own(nearest) and not self._is_own(path.parent):
+            return [workspace for workspace in found if nearest in _roots(workspace)]
+        if found:
+            return found
+        top = repository_root(path.parent)
+        root = top if (top / ".git").exists() else self._cwd
+        if root not in path.parents or (rules_and_recipes(root) and not self._is_own(root)):
+            return []
+        return [self._plain(root)]
+
+    def _own(self, path: Path) -> list[Workspace]:
         found: list[Workspace] = []
         errors = []
         for each in self._above(path):
             if isinstance(each, UsageError):
                 errors += [] if found else [each]
                 continue
-            listed = {project.root for project in each.projects.values()}
+            listed = _roots(each)
             found = [*(inner for inner in found if inner.root not in listed), each]
             if each.main.config.exclude.matches(path.relative_to(each.root).as_posix()):
                 return found
         if errors:
             raise errors[0]
-        if found:
-            return found
-        top = repository_root(path.parent)
-        root = top if (top / ".git").exists() else self._cwd
-        return [self._plain(root)] if root in path.parents else []
+        return found
 
     def _above(self, path: Path) -> Iterator[Workspace | UsageError]:
-        """A config above the repository counts only if there is none in it."""
-        has_any = is_outside = False
+        has_any = False
         for directory in path.parents:
-            if each := self._at(directory):
+            if self._is_own(directory) and (loaded := self._at(directory)):
                 has_any = True
-                yield each
-            is_outside = is_outside or (directory / ".git").exists()
-            if has_any and is_outside:
+                yield loaded
+            if has_any and (directory / ".git").exists():
                 return
+        if not has_any and self._repository_of(path.parent) and self._is_own(path.parent):
+            load_config(path.parent, self._disk)  # It raises if one is above the repository.
+
+    def _is_own(self, directory: Path) -> bool:
+        """Tell whether it is in a work tree of the agent's repository, or else in its project."""
+        repository = self._repository_of(self._start)
+        if self._repository_of(directory) != repository:
+            return False
+        return repository is not None or directory.is_relative_to(self._outermost_project)
+
+    @cached_property
+    def _outermost_project(self) -> Path:
+        return next(filter(self._has_config, reversed(self._start.parents)), self._start)
+
+    def _has_config(self, directory: Path) -> bool:
+        return any(is_config(slashed(directory / name), self._disk) for name in CONFIG_NAMES)
 
     def _load(self, directory: Path) -> Workspace | UsageError | None:
         try:
@@ -62,3 +95,7 @@ class Projects:
             return Workspace.of([config], self._disk) if config else None
         except UsageError as error:
             return error
+
+
+def _roots(workspace: Workspace) -> set[Path]:
+    return {project.root for project in workspace.projects.values()}
