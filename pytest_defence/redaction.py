@@ -16,13 +16,12 @@ _MASK = "\ufdd0"  # A noncharacter, which Unicode keeps for a program's own use.
 _TELLING_LENGTH = 12
 """So much of a secret gives it away, where a tool has cut or wrapped it."""
 
-_PASSWORD = r"(?i:pass(?:word|wd|phrase)|[_.-](?:pass|pwd))"
-_OTHER_NAME = (
-    r"(?i:secret|token|(?:api|access|account|auth|encryption|private|secret|signing)[_-]?key"
-    r"(?:_base)?)"
+_PASSWORDS = r"pass(?:word|wd|phrase)|[_.-](?:pass(?:word|wd|phrase)?|pwd)"
+_OTHER_NAMES = (
+    r"(?:api|access|account|auth|encryption|private|secret|signing)[_-]?key(?:_base)?|secret|token"
 )
-_NAME = rf"(?:{_PASSWORD}|{_OTHER_NAME})"
-_NAME_SIGNS = ("pass", "pwd", "secret", "token", "key")
+_PASSWORD, _OTHER_NAME = f"(?i:{_PASSWORDS})", f"(?i:{_OTHER_NAMES})"
+_NAME = f"(?:{_PASSWORD}|{_OTHER_NAME})"
 _IS = r"""\\?["']?\]?(?:: ?\w{1,20})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
 _NO_PLACEHOLDER = r"(?![\s{<]|\$[{(]|\$[A-Z_]+\b|%[(s]|(?i:null|none|true|false)\b)"
 _OPENS = rf"""[bru]?(?P<quote>\\?["']){_NO_PLACEHOLDER}(?![)\],.;"'])"""
@@ -51,34 +50,30 @@ _SHAPES = {
     rf"(?:{KEY_HEADER})-*(?P<secret>{_IN_KEY}{{0,600}}?[A-Za-z0-9+/]{{32,}}"
     rf"(?:{_IN_KEY}{{0,120}}?[A-Za-z0-9+/]{{32,}})*"
     rf"(?:{_IN_KEY}{{0,200}}(?=-{{4}} ?END )|(?:\\n|\s)*[A-Za-z0-9+/=]*))": ("begin ", "putty"),
+}
+# These start with a name, and are tried only where there is one.
+_NAMED = (
     # The closing quote may be the very thing that is missing.
-    rf"{_PASSWORD}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\r\n])){{4,}})": (
-        "pass",
-        "pwd",
-    ),
-    rf"{_OTHER_NAME}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))\S){{6,}})(?=(?P=quote)|[\r\n]|$)": (
-        *("secret", "token", "key"),
-    ),
-    rf"""{_NAME}{_IS}(?P<quote>"{{3}}|'{{3}})(?P<secret>[\s\S]{{4,4000}}?)(?P=quote)""": (
-        *('"""', "'''"),
-    ),
-    rf"{_NAME}>{_NO_PLACEHOLDER}(?P<secret>[^<\r\n]{{4,500}})</": ("</",),
+    rf"{_PASSWORD}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\r\n])){{4,}})",
+    rf"{_OTHER_NAME}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))\S){{6,}})(?=(?P=quote)|[\r\n]|$)",
+    rf"""{_NAME}{_IS}(?P<quote>"{{3}}|'{{3}})(?P<secret>[\s\S]{{4,4000}}?)(?P=quote)""",
+    rf"{_NAME}>{_NO_PLACEHOLDER}(?P<secret>[^<\r\n]{{4,500}})</",
     # Without quotes it may be a variable, so it takes a digit to make it a secret.
-    rf"{_NAME}(?:=|: )(?=[\w+/-]{{0,99}}[0-9])(?P<secret>[\w+/=-]{{6,}})(?![\w(.\[])": _NAME_SIGNS,
+    rf"{_NAME}(?:=|: )(?=[\w+/-]{{0,99}}[0-9])(?P<secret>[\w+/=-]{{6,}})(?![\w(.\[])",
     rf"(?m){_NAME}[ \t]+=[ \t]+(?=[A-Za-z+/]{{0,99}}[0-9])(?P<secret>[A-Za-z0-9+/=]{{8,}})"
-    r"[ \t\r]*$": _NAME_SIGNS,
-}
+    r"[ \t\r]*$",
+)
 # A file of settings has no variables, so any value under such a name is a secret.
-_SETTINGS = {
-    rf"{_PASSWORD}{_IS}{_BARE}{_TO_LINE_END}": ("pass", "pwd"),
-    rf"{_OTHER_NAME}{_IS}{_BARE}(?=\S{{6}}){_TO_LINE_END}": ("secret", "token", "key"),
-    # A value on the lines below its name, which are indented further and are no mapping or list.
+_NAMED_IN_SETTINGS = (
+    rf"{_PASSWORD}{_IS}{_BARE}{_TO_LINE_END}",
+    rf"{_OTHER_NAME}{_IS}{_BARE}(?=\S{{6}}){_TO_LINE_END}",
+    rf"""{_NAME}["']?,?\s+["']?value{_IS}["']?{_NO_PLACEHOLDER}(?P<secret>[^\s"']{{4,}})""",
+)
+# A value on the lines below its name, which are indented further and are no mapping or list.
+_BLOCK_IN_SETTINGS = (
     rf"(?m)^(?P<indent>[ \t]*)(?:- )?[\w.-]{{0,99}}{_NAME}[ \t]*[:=][ \t]*(?:[|>][+-]?)?\r?\n"
-    r"""(?![ \t]*(?:[#-]|[\w."'-]+:\s))(?P<secret>(?:(?P=indent)[ \t]+\S.*\n?)+)""": _NAME_SIGNS,
-    rf"""{_NAME}["']?,?\s+["']?value{_IS}["']?{_NO_PLACEHOLDER}(?P<secret>[^\s"']{{4,}})""": (
-        "value",
-    ),
-}
+    r"""(?![ \t]*(?:[#-]|[\w."'-]+:\s))(?P<secret>(?:(?P=indent)[ \t]+\S.*\n?)+)"""
+)
 _SETTINGS_FILE = (
     r"(?i)(?:\.(?:ya?ml|toml|ini|cfg|cnf|conf|config|properties|env|npmrc|pypirc)|credentials)"
     r"(?:\.(?:example|sample|dist|local|j2))?$|(?:^|/)\.env[.\w-]*$"
@@ -87,7 +82,7 @@ _SETTINGS_FILE = (
 
 def redact(text: str) -> str:
     """Hide whatever has the shape of a credential."""
-    return _replaced(text, _spans(text, _SHAPES.items()), _redacted)
+    return _replaced(text, _spans(text), _redacted)
 
 
 class Secrets:
@@ -95,8 +90,7 @@ class Secrets:
 
     def __init__(self, source: str, file: str) -> None:
         self._source = source
-        is_settings = re.search(_SETTINGS_FILE, file)
-        self._spans = _spans(source, (_SHAPES | _SETTINGS if is_settings else _SHAPES).items())
+        self._spans = _spans(source, is_settings=bool(re.search(_SETTINGS_FILE, file)))
         lines = (re.split(r"[\r\n]|\\n", source[start:end]) for start, end in self._spans)
         stripped = (line.strip(" \t\"',") for secret in lines for line in secret)
         self.values = {value for value in stripped if len(value) >= 4 and not _is_name(value)}
@@ -110,7 +104,7 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """Hide these secrets in a tool's words, and whatever else has the shape of one."""
-        found = [*_spans(text, _SHAPES.items()), *self._quoted_in(text)]
+        found = [*_spans(text), *self._quoted_in(text)]
         return _replaced(text, _merged(found), _redacted)
 
     def masked_source(self) -> str:
@@ -143,15 +137,27 @@ def secrets_in(source: str, file: str) -> Secrets:
     return Secrets(source, file)
 
 
-def _spans(text: str, patterns: Iterable[tuple[str, tuple[str, ...]]]) -> list[Span]:
-    lowered = text.lower()
-    return _merged(
-        match.span("secret")
-        for pattern, signs in patterns
-        if any(map(lowered.__contains__, signs))
-        for match in _compiled(pattern).finditer(text)
-        if match["secret"] and not _is_name(match["secret"])
-    )
+def _spans(text: str, *, is_settings: bool = False) -> list[Span]:
+    lowered = text.replace("\u0130", "I").lower()  # That letter alone would become two.
+    matches: list[re.Match[str]] = []
+    for pattern, signs in _SHAPES.items():
+        if any(map(lowered.__contains__, signs)):
+            matches += _compiled(pattern).finditer(text)
+    names = [name.start() for name in _compiled(f"{_PASSWORDS}|{_OTHER_NAMES}").finditer(lowered)]
+    if names:
+        for pattern in (*_NAMED, *_NAMED_IN_SETTINGS) if is_settings else _NAMED:
+            matches += _matches_at(names, _compiled(pattern), text)
+        if is_settings:
+            matches += _compiled(_BLOCK_IN_SETTINGS).finditer(text)
+    return _merged(m.span("secret") for m in matches if m["secret"] and not _is_name(m["secret"]))
+
+
+def _matches_at(starts: list[int], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    end = 0
+    for start in starts:
+        if start >= end and (match := pattern.match(text, start)):
+            end = match.end()
+            yield match
 
 
 def _is_name(value: str) -> bool:

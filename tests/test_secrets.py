@@ -137,7 +137,7 @@ SPELLINGS = [
 
 @given(
     st.sampled_from(SPELLINGS),
-    st.sampled_from(["password", "DB_PASS", "clientSecret", "api-key", "AUTH_TOKEN", "SECRET_KEY"]),
+    st.sampled_from(["password", "DB_PASSWORD", "a.pass", "clientSecret", "A_TOKEN", "SECRET_KEY"]),
     st.from_regex(r"Q[A-Za-z0-9]{4}[A-Za-z0-9_+!^-]{0,40}Z", fullmatch=True),
     st.sampled_from(["\n", "\r\n"]),
     st.integers(0, 60),

@@ -71,9 +71,11 @@ def test_a_mistyped_command_or_a_plugin_that_fails_does_not_stop_copilot(box):
 
 
 @pytest.mark.parametrize("cwd", ["pkg/a", ".", ".."])
-def test_the_file_picks_the_project(box, cwd):
+def test_the_file_picks_the_project(box, cwd, monkeypatch):
     forbidding = "[validators.x]\nforbid = 'bad'\nmatch = '*.txt'\nrollback_on_fail = true"
-    box.write({"pkg/a/defence.toml": "", "pkg/b/defence.toml": forbidding})
+    box.write({"pkg/a/defence.toml": "", "pkg/b/defence.toml": forbidding}).commit()
+    if cwd == "..":  # Its shell has left the repository in which it was started.
+        monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(box.root))
     assert refusal(claude, send(box, claude, "before", "pkg/b/f.txt", None, "bad", cwd=cwd))
     assert not refusal(claude, send(box, claude, "before", "pkg/a/f.txt", None, "bad", cwd=cwd))
 

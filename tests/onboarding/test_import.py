@@ -395,6 +395,6 @@ def test_a_hook_that_gives_its_installer_an_option_is_bridged(box, option):
         box, (MYPY, "v1.15.0", {"id": "mypy", **more}), local(entry="x", language="python", **more)
     )
     validators, rows = proposed(box)
-    assert [row["fate"] for row in rows] == ["bridge", "bridge"]
+    assert [row["as"] for row in rows] == ["bridge", "bridge"]
     assert option[0].partition("=")[0] in rows[0]["reason"]
     assert "corp" not in json.dumps([validators, rows])
