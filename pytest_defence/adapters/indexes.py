@@ -18,6 +18,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
 from pytest_defence.system.paths import abspath
 from pytest_defence.system.pip_files import pip_config_files
+from pytest_defence.text import split_lines
 
 Index = Mapping[str, Any]
 """A table in the form of uv's ``[[index]]``."""
@@ -160,7 +161,7 @@ def _sources(tables: Iterable[Table], names: set[str]) -> dict[str, Any]:
 def _npmrc(path: Path) -> Iterator[tuple[str, str]]:
     """Yield the settings that say where packages come from, and how to get in there."""
     text = read_text(path) if path.is_file() else ""
-    for line in text.splitlines():
+    for line in split_lines(text):
         expanded = re.sub(r"\$\{([^${}?]+)(\??)\}", _variable, line)
         key, has_value, value = (part.strip() for part in expanded.partition("="))
         key = key.strip("\"'")
