@@ -191,3 +191,8 @@ def is_running(pid):
         return psutil.pid_exists(int(pid))
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
     return bool(state.strip()) and not state.strip().startswith(b"Z")
+
+
+def sandboxes():
+    """The lasting sandboxes in the test's own cache."""
+    return sorted(Path(os.environ["DEFENCE_CACHE_DIR"]).glob("sandboxes/*"))

@@ -25,6 +25,7 @@ from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
 from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system import git, programs
 from pytest_defence.system.directories import cache_directory, make_private
+from pytest_defence.system.expiry import mark_as_used, remove_unused
 from pytest_defence.system.locks import locked
 from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
@@ -73,6 +74,8 @@ class Bridge(CommandAdapter):
         config = self._prepared(batch)
         make_private(self._store.parent)
         self._store.mkdir(exist_ok=True)
+        mark_as_used(self._store)
+        remove_unused(self._store.parent)
         with locked(self._store):
             if config.exists():
                 return None
@@ -90,6 +93,7 @@ class Bridge(CommandAdapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         if not self._prepared(batch).exists():
             raise NotInstalled(f"the hook {self._id} is not installed. Install it: defence sync")
+        mark_as_used(self._store)
         declined: dict[str, Verdict] = dict.fromkeys(batch.files, _NOT_TAKEN)
         for match, types in map(self._filters, self._hooks):
             for file in types.filter(Globs(match).filter(batch.files), batch.tree):

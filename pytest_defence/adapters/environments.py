@@ -18,6 +18,7 @@ from pytest_defence.adapters.indexes import Indexes, indexes_for, without_creden
 from pytest_defence.config.settings import NPM
 from pytest_defence.system import programs
 from pytest_defence.system.directories import cache_directory
+from pytest_defence.system.expiry import mark_as_used
 from pytest_defence.system.paths import realpath, slashed
 
 PYTHON_VARIABLE = "DEFENCE_PYTHON"
@@ -98,4 +99,7 @@ class PackageSet(NamedTuple):
             )
         except (OSError, ValueError, LookupError, TypeError):
             return None
-        return found if whole and os.path.exists(found.python) else None
+        if not (whole and os.path.exists(found.python)):
+            return None
+        mark_as_used(directory)
+        return found

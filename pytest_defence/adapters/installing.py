@@ -18,6 +18,8 @@ from pytest_defence.config.table import parse_toml, read_text
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.redaction import redact
 from pytest_defence.system import process, programs
+from pytest_defence.system.directories import make_private
+from pytest_defence.system.expiry import remove_unused
 from pytest_defence.system.files import Version
 from pytest_defence.system.locks import locked
 from pytest_defence.system.paths import abspath
@@ -55,7 +57,9 @@ def sync(wanted: PackageSet, public: Collection[str], cancelled: threading.Event
     if wanted.find():
         return False
     directory = wanted.directory
-    directory.mkdir(parents=True, exist_ok=True)
+    make_private(directory.parent)
+    remove_unused(directory.parent)
+    directory.mkdir(exist_ok=True)
     waiting = process.Deadline("waiting for another sync", 2 * _INSTALL_SECONDS, cancelled)
     with locked(directory, waiting):
         if wanted.find():

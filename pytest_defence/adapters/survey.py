@@ -1,6 +1,6 @@
 """For an adapter that also judges where a file stands: its name, kind, mode and history.
 
-No cache key and no mirror holds those, so they are judged afresh as each run is planned, in the
+No cache key and no sandbox holds those, so they are judged afresh as each run is planned, in the
 tree itself. What a file's content gives is cached as usual, and the two are joined when it settles.
 """
 

@@ -19,9 +19,10 @@ from pytest_defence.edits.fix import fix, propose
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Fixes, Run
 from pytest_defence.errors import UsageError
+from pytest_defence.redaction import secrets_in
 from pytest_defence.reports import text
 from pytest_defence.system import git, signals
-from pytest_defence.text import flatten, plural, redact, split_lines
+from pytest_defence.text import decode, flatten, plural, split_lines
 from pytest_defence.workspace import Workspace
 
 _EPILOG = """\
@@ -96,8 +97,12 @@ def _excerpt(fixes: Fixes, root: Path) -> list[str]:
     """Show the changes that went into a commit unread, up to a screen."""
     from pytest_defence.reports.patch import as_patches
 
-    patch = b"".join(as_patches(fixes.beyond_layout, root).values()).decode(errors="replace")
-    lines = [line for line in split_lines(redact(patch)) if not line.startswith("diff --git ")]
+    lines: list[str] = []
+    for name, patch in as_patches(fixes.beyond_layout, root).items():
+        diff = patch.decode(errors="replace")
+        for version in fixes.beyond_layout[name]:
+            diff = secrets_in(decode(version.data, "replace"), name).redact(diff)
+        lines += (line for line in split_lines(diff) if not line.startswith("diff --git "))
     shown = [
         text.inert(f"    {flatten(line.expandtabs(4))[:200]}") for line in lines[:_SCREEN_LINES]
     ]

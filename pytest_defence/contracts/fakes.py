@@ -59,14 +59,14 @@ class FakeTool:
         return _first_on_path(directory)
 
     def _without(self, name: str, directory: str) -> str:
-        """``directory``, or a mirror of it that lacks ``name``."""
+        """``directory``, or a directory of links to all in it but ``name``."""
         if not programs.find(name, directory):
             return directory
-        mirror = tempfile.mkdtemp(dir=self._directory)
+        stand_in = tempfile.mkdtemp(dir=self._directory)
         for entry in os.scandir(directory):
             if programs.name_of(entry) != name:
-                links.link(abspath(entry), joinpath(mirror, entry.name))
-        return mirror
+                links.link(abspath(entry), joinpath(stand_in, entry.name))
+        return stand_in
 
 
 def _first_on_path(directory: Path) -> dict[str, str]:

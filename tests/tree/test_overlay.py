@@ -6,8 +6,7 @@ import tempfile
 import pytest
 
 from pytest_defence.errors import UsageError
-from pytest_defence.tree import mirror
-from tests.support import need
+from tests.support import need, sandboxes
 from tests.trees import check_unsaved, contents
 
 
@@ -34,12 +33,12 @@ def statuses(verdicts):
     return {pair: verdict.status for pair, verdict in verdicts.items()}
 
 
-def test_parsers_judge_the_buffer_and_need_nothing_else(box, monkeypatch):
-    monkeypatch.delattr(mirror._Mirror, "_fill")
+def test_parsers_judge_the_buffer_and_need_nothing_else(box):
     box.write({"a.json": "{"}).config("exclude = ['vendor/']")
     verdicts = check(box, {"a.json": "{}", "new/b.py": "x = (\n", "vendor/c.json": "{", "d": ""})
     assert statuses(verdicts) == {"a.json::jsonlint": "clean", "new/b.py::py-syntax": "finding"}
     assert "1 | x = (" in verdicts["new/b.py::py-syntax"].diagnostics[0].source_context
+    assert sandboxes() == []
 
 
 @pytest.mark.parametrize("base", ["configs/base.toml", "../common/base.toml"])
@@ -65,7 +64,7 @@ def test_a_tool_sees_the_rest_of_the_repository_around_the_project(box):
     assert checked.results["a.py::ruff"]["errors"][0]["code"] == "T201"
 
 
-def test_a_relative_script_runs_and_its_writes_stay_in_the_mirror(box):
+def test_a_relative_script_runs_and_its_writes_stay_in_the_sandbox(box):
     script = (
         "import os, sys, words\n"
         "for name in 'data/log a.txt alias out/x .tool_cache/x node_modules/.cache/x'.split():\n"

@@ -87,7 +87,7 @@ async def _call_tool(
     _context: ServerRequestContext[Any],
     params: types.CallToolRequestParams,
 ) -> types.CallToolResult:
-    """A cancelled call still waits for its thread, which ends the tools and removes the mirror."""
+    """A cancelled call still waits for its thread, which ends the tools and frees the sandbox."""
     stop = Cancellation(f"the deadline of {options.deadline:g} s passed")
 
     async def stop_when_late_or_cancelled() -> None:

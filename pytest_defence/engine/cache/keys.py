@@ -160,6 +160,6 @@ def _first(name: str) -> str:
 
 
 def _read(batch: Batch, source: Path) -> bytes:
-    """Our own config. A mirror that needs nothing else of the project has no copy of it."""
+    """Our own config. A sandbox that needs nothing else of the project has no copy of it."""
     copy = batch.root / relpath(source, batch.home)
     return (copy if copy.exists() else source).read_bytes()

@@ -1,7 +1,7 @@
 """Inputs as they are now, under names that are the same in every clone and environment.
 
 Inputs are read where the tool will read them, and named as they are in the project itself. So a
-verdict reached in a mirror serves the disk, and the reverse, only if the tool saw the same there.
+verdict reached in a sandbox serves the disk, and the reverse, only if the tool saw the same there.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class State:
         self._spelled: dict[Input, str] = {}
         self._top = slashed(batch.packages[-1]) if batch.packages else slashed(batch.home)
         self._anchors = {"<root>": slashed(batch.home), "<top>": self._top}
-        self._mirror = str(batch.root).removesuffix(str(batch.home))
+        self._sandbox = str(batch.root).removesuffix(str(batch.home))
 
     def anchor_tool(self, prefix: str) -> None:
         """Name the files of a tool's installation from its top, unless the project is in there."""
@@ -69,7 +69,7 @@ class State:
         return self._digests.of(path, seen) if seen[0] and os.path.isfile(path) else "empty"
 
     def below(self, directory: str) -> list[tuple[str, str]]:
-        """A directory's files. A mirror only links to some parts, so the real one is listed too."""
+        """A directory's files. A sandbox only links to some parts, so the real one is listed too."""
         tops = {directory, self._tree.at_home(directory)}
         found = {relpath(entry, top) for top in tops for entry in walk(top)}
         paths = {n: f"{directory}/{n}" for n in sorted(found) if "__pycache__" not in n}
@@ -126,10 +126,10 @@ class State:
         parents = {_nearest(path) for path in absent if self.name(path)[0] == "<"}
         stamps = self._watched | {each: stamp_at(each) for each in parents}
         late = (path for path, seen in stamps.items() if seen and seen[2] > moment_ns - TICK_NS)
-        return all(self._mirror and realpath(p).startswith(self._mirror) for p in late)
+        return all(self._sandbox and realpath(p).startswith(self._sandbox) for p in late)
 
     def _landmark(self, path: str) -> str:
-        """A mirror's own links lead to the same place in the project, and do not count."""
+        """A sandbox's own links lead to the same place in the project, and do not count."""
         name, at_home = self.name(path), self._tree.at_home(path).rstrip("/")
         return f"{name} {self.name(realpath(path))}" if os.path.islink(at_home) else name
 
@@ -168,8 +168,8 @@ class State:
             return Variable(more[1]) if more[1:] else str(more[0])
         anchor, slash, rest = name.partition("/")
         place = self._anchors.get(anchor, "")
-        # A mirror repeats the project, and links to the rest of the repository.
-        path = (self._mirror + place if anchor in ("<root>", "<top>") else place) + slash + rest
+        # A sandbox repeats the project, and links to the rest of the repository.
+        path = (self._sandbox + place if anchor in ("<root>", "<top>") else place) + slash + rest
         if not more:
             return Path(path)
         return Inventory(path, more[0]) if isinstance(more[0], str) else Landmark(path, (*more[0],))

@@ -57,7 +57,7 @@ def _program(
         names = sorted(f"{each.parent.parent.name}/{each.name}" for each in installed.values())
         own = _normalised(next(iter(batch.adapter.packages), ""))
         if (shebang and len(head) == _HEAD_BYTES) or not (files := _record(installed.get(own))):
-            at_home = batch.tree.at_home(real)  # A mirror has copies of the project's scripts.
+            at_home = batch.tree.at_home(real)  # A sandbox has copies of the project's scripts.
             return Tool((content(real), at_home, stamp(at_home), names), prefix, False)
         if batch.adapter.self_contained:
             needed = {installed[each].name for each in _required(own, installed)}
