@@ -69,7 +69,7 @@ class State:
         return self._digests.of(path, seen) if seen[0] and os.path.isfile(path) else "empty"
 
     def below(self, directory: str) -> list[tuple[str, str]]:
-        """A directory's files. A sandbox only links to some parts, so the real one is listed too."""
+        """A directory's files. A sandbox lacks some parts, so the real one is listed too."""
         tops = {directory, self._tree.at_home(directory)}
         found = {relpath(entry, top) for top in tops for entry in walk(top)}
         paths = {n: f"{directory}/{n}" for n in sorted(found) if "__pycache__" not in n}
