@@ -24,7 +24,7 @@ _PASSWORD, _OTHER_NAME = f"(?i:{_PASSWORDS})", f"(?i:{_OTHER_NAMES})"
 _NAME = f"(?:{_PASSWORD}|{_OTHER_NAME})"
 _IS = r"""\\?["']?\]?(?:: ?\w{1,20})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
 _NO_PLACEHOLDER = r"(?![\s{<]|\$[{(]|\$[A-Z_]+\b|%[(s]|(?i:null|none|true|false)\b)"
-_OPENS = rf"""[bru]?(?P<quote>\\?["']){_NO_PLACEHOLDER}(?![)\],.;"'])"""
+_OPENS = rf"""(?:\(?\s{{0,80}})[bru]?(?P<quote>\\?["']){_NO_PLACEHOLDER}(?![)\],.;"'])"""
 _BARE = rf"""{_NO_PLACEHOLDER}(?!["'|>\[#]|[!&*][\w!-]+(?:\s|$))"""
 _TO_LINE_END = r"(?P<secret>\S{4}(?:[ \t]{0,9}(?!(?<=\s)[#;])\S)*)"
 _IN_KEY = r"(?:(?!-{4} ?END )[\s\S])"
@@ -74,6 +74,7 @@ _BLOCK_IN_SETTINGS = (
     rf"(?m)^(?P<indent>[ \t]*)(?:- )?[\w.-]{{0,99}}{_NAME}[ \t]*[:=][ \t]*(?:[|>][+-]?)?\r?\n"
     r"""(?![ \t]*(?:[#-]|[\w."'-]+:\s))(?P<secret>(?:(?P=indent)[ \t]+\S.*\n?)+)"""
 )
+_LARGEST_SETTINGS = 2**16
 _SETTINGS_FILE = (
     r"(?i)(?:\.(?:ya?ml|toml|ini|cfg|cnf|conf|config|properties|env|npmrc|pypirc)|credentials)"
     r"(?:\.(?:example|sample|dist|local|j2))?$|(?:^|/)\.env[.\w-]*$"
@@ -135,6 +136,15 @@ class Secrets:
 @lru_cache(8)  # One file's findings are made safe, quoted and identified in turn.
 def secrets_in(source: str, file: str) -> Secrets:
     return Secrets(source, file)
+
+
+def holds_secret(data: bytes, file: str) -> bool:
+    """Tell quickly whether a file holds a private key, or is a file of settings with a secret."""
+    if b"PRIVATE KEY" in data:
+        return True
+    if len(data) > _LARGEST_SETTINGS or not _compiled(_SETTINGS_FILE).search(file):
+        return False
+    return bool(Secrets(data.decode(errors="replace"), file).values)
 
 
 def _spans(text: str, *, is_settings: bool = False) -> list[Span]:

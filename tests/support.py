@@ -44,6 +44,8 @@ FINDS_BAD = """
 for file in files:
     reply(file, *[error()] * ("bad" in text(file)))
 """
+IN_PROJECT = "writes_files = false"
+"""The setting for a scripted tool that signals to its test through the project's files."""
 
 
 @dataclass
@@ -99,6 +101,15 @@ class Sandbox:
         command = f"{self.script(body)} {files}"
         table = f"[validators.t]\ncmd = '{command}'\nmatch = '*.txt'\n{textwrap.dedent(settings)}"
         return self.write({"defence.toml": f"{top}\n{table}\n"})
+
+    def shell(self, line, settings="output = 'rewrite'"):
+        """Configure a line of shell as the validator ``t``, which runs once for all ``*.txt``."""
+        command = json.dumps(["sh", "-c", line])
+        keys = f"cmd = {command}\nmatch = '*.txt'\nscope = 'program'\n{settings}"
+        return self.write({"defence.toml": f"[validators.t]\n{keys}\n"})
+
+    def read(self, name):
+        return (self.root / name).read_bytes()
 
     def runs(self):
         """The file names of each run of the scripted tool."""

@@ -66,6 +66,8 @@ def test_the_parsers_quote_no_secret(box):
             "alembic.ini": f"[db]\npassword = {PASSWORD}\npassword = {PASSWORD}\n",
             "a.yaml": "password: correct horse battery\npassword: correct horse battery\n",
             "b.yaml": "key: |\n" + "".join(f"  {s}\n" for s in pem().split("\n")[:-2]) + "key: 1\n",
+            "wrapped.json": f'{{"password":\n "{PASSWORD}" "x": 1}}',
+            "settings.py": f'SECRET_KEY = (\n    "{PASSWORD}" ]\n)\n',
             "a.toml": f'password = "#{PASSWORD}!\n',
         }
     )

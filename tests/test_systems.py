@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pytest_defence.system import process, programs
 from pytest_defence.system.locks import holding
 from pytest_defence.system.writing import write_file
-from tests.support import DEFENCE, FINDS_BAD, WINDOWS, is_running, need, wait_for
+from tests.support import DEFENCE, FINDS_BAD, WINDOWS, is_running, need, sandboxes, wait_for
 
 windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows behaves so")
 
@@ -166,17 +166,15 @@ def test_an_edit_that_is_killed_is_recovered(box):
     assert Path("sub/a.json").read_bytes() == b"[1]\r\n"
 
 
-def test_a_kill_ends_the_tool_and_its_mirror_is_cleared_later(box, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(temporary := box.outside / "temporary"))
-    temporary.mkdir()
+def test_a_kill_ends_the_tool_and_frees_its_sandbox(box):
     tool = Hanging(box)
     box.tool(tool.script, settings="output = 'rewrite'").write({"a.txt": "", "b/c.bin": "mine"})
     tool.start("check")
-    box.defence("recover")
-    assert list(temporary.glob("defence-copy-*")), "it is still in use"
+    box.defence("clean")
+    assert sandboxes(), "it is still in use"
     tool.kill()
-    box.defence("recover")
-    assert not list(temporary.glob("defence-copy-*"))
+    box.defence("clean")
+    assert not sandboxes()
     assert Path("b/c.bin").read_text() == "mine"
 
 

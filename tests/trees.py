@@ -26,3 +26,12 @@ def check_unsaved(root, texts, files=None, **request):
     named = [(writable_name(workspace.root, root, name), data) for name, data in texts.items()]
     tree = Overlay.of_texts(workspace.tree, named)
     return workspace.run(workspace.plan_edit(tree, files or dict(named), **request)).results
+
+
+def everything(box):
+    """The project's files with their modes, and all that git keeps but its objects."""
+    return {
+        path: (content, path.lstat().st_mode)
+        for path, content in contents(box.root).items()
+        if not path.is_relative_to(box.root / ".git/objects")
+    }

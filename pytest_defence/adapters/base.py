@@ -17,11 +17,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, final
 
 from pytest_defence.adapters.inputs import UNKNOWN, Input
-from pytest_defence.adapters.sandboxed import (
-    refuse_full_disk,
-    reports_full_disk,
-    sandbox_variables,
-)
 from pytest_defence.adapters.toolbox import Toolbox
 from pytest_defence.config.settings import Role, Scope, Settings
 from pytest_defence.config.table import Table
@@ -64,6 +59,7 @@ INSTALLERS = {
     "apt": "apt install",
 }
 _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
+_LEAST_FREE_BYTES = 2**16
 _ALWAYS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
 
 
@@ -346,7 +342,7 @@ class Batch:
             raise ToolFault(f"{self.settings.name} may rewrite copies only")
         revisions = self._sandbox.take_back()
         if revisions:
-            refuse_full_disk(self.root)
+            self._refuse_full_disk()
         return {relpath(path, self.home): revision for path, revision in revisions.items()}
 
     def once(self, work: Callable[[Batch, str], _T], about: str) -> _T:
@@ -433,20 +429,36 @@ class Batch:
         if environment := self.toolbox.environment:
             variables = environment.activated(variables)
             args = tuple(map(self.toolbox.pinned_python, args))
-        if self.root != self.home:
-            variables = sandbox_variables(variables, self.toolbox, [program, *args])
-        done = process.run(
-            [program, *args],
+        argv = [program, *args]
+        is_cut_short = False
+        if self.root == self.home:
+            done = self._start(argv, variables, stdin)
+        else:
+            from pytest_defence.adapters import sandboxed
+
+            with sandboxed.in_sandbox(variables, self.toolbox, argv) as variables:
+                done = self._start(argv, variables, stdin)
+            is_cut_short = sandboxed.reports_full_disk(done.stderr)
+        if done.code < 0 or (ok is not None and done.code not in ok) or is_cut_short:
+            raise ToolFault(f"{programs.name_of(program)} {done.describe()}")
+        return done
+
+    def _start(self, argv: list[str], env: Mapping[str, str], stdin: bytes | None) -> Completed:
+        return process.run(
+            argv,
             cwd=self.cwd,
-            env=variables,
+            env=env,
             timeout=self.settings.timeout,
             stdin=stdin,
             cancelled=self.cancelled,
         ).with_plain_lines()
-        is_cut_short = self.root != self.home and reports_full_disk(done.stderr)
-        if done.code < 0 or (ok is not None and done.code not in ok) or is_cut_short:
-            raise ToolFault(f"{programs.name_of(program)} {done.describe()}")
-        return done
+
+    def _refuse_full_disk(self) -> None:
+        """Raise ``ToolFault`` if no room is left, since what a tool wrote may be cut short."""
+        import shutil
+
+        if shutil.disk_usage(self.root).free < _LEAST_FREE_BYTES:
+            raise ToolFault("the disk that holds the sandbox is full")
 
     @contextlib.contextmanager
     def rewriting(self) -> Iterator[dict[str, Patch]]:
@@ -460,7 +472,7 @@ class Batch:
         try:
             yield patches
             if paths:
-                refuse_full_disk(self.root)
+                self._refuse_full_disk()
         finally:
             for file, path in paths.items():
                 if not path.is_file():

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -19,31 +21,67 @@ from pytest_defence.text import split_lines
 _READ_ONLY = {"PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0", "UV_NO_SYNC": "1"}
 _SEARCH_PATHS = ("PYTHONPATH", "MYPYPATH")
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "not enough space on the disk")
-_LEAST_FREE_BYTES = 2**16
 _FINDER_MAPPING = r"(?m)^MAPPING\b.*"
 _MAPPED_PATH = r""": (['"])(.+?)\1"""
 
 
-def sandbox_variables(
+@contextlib.contextmanager
+def in_sandbox(
+    variables: Mapping[str, str], toolbox: Toolbox, argv: Sequence[str]
+) -> Iterator[dict[str, str]]:
+    """Yield the variables for a child that runs in a sandbox.
+
+    A script may set ``PYTHONPATH`` anew, and so import the project's own files through an editable
+    install. The bytecode that Python then writes gives that away, which raises ``ToolFault``.
+    """
+    tree = toolbox.tree
+    changed = _sandbox_variables(variables, toolbox, argv)
+    modules = [name for name in tree.unsaved if name.endswith(".py")]
+    is_redirected = changed.get("PYTHONPATH") != variables.get("PYTHONPATH")
+    if not (modules and is_redirected and toolbox.settings.is_own):
+        yield changed
+        return
+    base = slashed(tree.root).removesuffix(os.path.splitdrive(slashed(tree.home))[1])
+    prefix = f"{base}-bytecode"
+
+    def compiled(path: str) -> list[Path]:
+        twin = Path(prefix + os.path.splitdrive(path)[1])
+        return list(twin.parent.glob(f"{glob.escape(twin.stem)}.*.pyc"))
+
+    saved = {name: normpath(tree.home / name) for name in modules}
+    for stale in (found for path in saved.values() for found in compiled(path)):
+        stale.unlink(missing_ok=True)
+    try:
+        yield changed | {"PYTHONPYCACHEPREFIX": prefix, "PYTHONDONTWRITEBYTECODE": ""}
+    finally:  # Only the libraries' bytecode stays, since the copies change too quickly for it.
+        shutil.rmtree(prefix + os.path.splitdrive(base)[1], ignore_errors=True)
+    if name := next((name for name, path in saved.items() if compiled(path)), None):
+        raise ToolFault(
+            f"{toolbox.settings.name} imported the saved {name}, which is not the version being "
+            "checked. Have it add to PYTHONPATH, and not replace that"
+        )
+
+
+def _sandbox_variables(
     variables: Mapping[str, str], toolbox: Toolbox, argv: Sequence[str]
 ) -> dict[str, str]:
     """Return a child's variables, changed so that it finds the sandbox and not the project."""
     tree = toolbox.tree
     top = repository_root(tree.top)
 
-    def in_sandbox(path: str) -> str:
+    def copy_of(path: str) -> str:
         is_the_projects = Path(path).is_relative_to(top) and not path.endswith("-packages")
         return normpath(tree.root / relpath(path, tree.home)) if is_the_projects else path
 
     changed = {**_READ_ONLY, **variables}
     # Without a repository of its own, git must not find one above the sandbox.
-    changed["GIT_CEILING_DIRECTORIES"] = os.path.dirname(in_sandbox(slashed(top)))
+    changed["GIT_CEILING_DIRECTORIES"] = os.path.dirname(copy_of(slashed(top)))
     for name in filter(variables.get, _SEARCH_PATHS):
-        changed[name] = os.pathsep.join(map(in_sandbox, variables[name].split(os.pathsep)))
+        changed[name] = os.pathsep.join(map(copy_of, variables[name].split(os.pathsep)))
     installed = (
         path for place in _environments(toolbox, argv, variables) for path in _editable_paths(place)
     )
-    if editable := [in_sandbox(path) for path in installed if Path(path).is_relative_to(top)]:
+    if editable := [copy_of(path) for path in installed if Path(path).is_relative_to(top)]:
         paths = filter(None, (changed.get("PYTHONPATH"), *dict.fromkeys(editable)))
         changed["PYTHONPATH"] = os.pathsep.join(paths)
     return changed
@@ -52,14 +90,6 @@ def sandbox_variables(
 def reports_full_disk(stderr: str) -> bool:
     """Whether a tool says that it could not write. Some then exit 0, with half a file written."""
     return any(words in stderr for words in _FULL_DISK)
-
-
-def refuse_full_disk(directory: Path) -> None:
-    """Raise ``ToolFault`` if there is no room left, since what a tool wrote may be cut short."""
-    import shutil
-
-    if shutil.disk_usage(directory).free < _LEAST_FREE_BYTES:
-        raise ToolFault("the disk that holds the sandbox is full")
 
 
 def _environments(

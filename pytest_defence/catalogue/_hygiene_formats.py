@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import csv
 import io
+import itertools
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -27,9 +28,15 @@ ORDERED = Globs([".*ignore", ".gitattributes", "CODEOWNERS"])
 """Lists of patterns, in which a later line overrides an earlier one."""
 
 _MOST_LEXED = 500_000
+_SAMPLE_OF_TABLE = 20_000
 _BLOCK_SCALAR = re.compile(r"( *)((?:- +)*)(.*\s)?[|>][-+\d]*\s*(?:#.*)?")
+_MAKE = re.compile(r"#.*(?:-\*-.*makefile|\bmake -f)")
 _SCRIPTS = {"python": "py", "sh": "sh", "bash": "sh", "zsh": "sh", "ruby": "rb", "perl": "pl"}
 _PROSE = ("txt", "text", "rst", "ini", "cfg", "po", "pot", "json", "ipynb", "tex", "css")
+
+
+class TooLong(Exception):
+    """It would take too long to find where the strings of this text are."""
 
 
 class Format(NamedTuple):
@@ -44,10 +51,19 @@ def format_of(doc: Document) -> Format:
     kind = name.rpartition(".")[2].lower()
     if "." not in name:
         kind = _SCRIPTS.get(interpreter_in(doc.text[:200].encode(errors="replace")) or "", kind)
-    if name.lower().startswith(("makefile", "gnumakefile", ".env")):
+    if name.lower().startswith(("makefile", "gnumakefile", ".env")) or _MAKE.match(doc.text):
         kind = "mk"
+    if kind not in _FORMATS and _is_table(doc.text):
+        kind = "tsv"
     lexed = Format(lambda _, text: _strings(name if "." in name else f"{name}.{kind}", text))
     return _FORMATS.get(kind, Format() if kind in _PROSE else lexed)
+
+
+def _is_table(text: str) -> bool:
+    """Whether most of its lines hold columns that are separated by tabs."""
+    lines = [line for line in split_lines(text[:_SAMPLE_OF_TABLE]) if line]
+    rows = [line for line in lines if "\t" in line.lstrip("\t")]
+    return len(rows) > 1 and 3 * len(rows) > 2 * len(lines)
 
 
 def _lines_of(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[int]:
@@ -72,7 +88,7 @@ def _strings(name: str, text: str) -> Iterable[int]:
     if (lexer := find_lexer_class_for_filename(name)) is None:
         return ()
     if len(text) > _MOST_LEXED:
-        return _every_line(name, text)
+        raise TooLong
     tokens = lexer().get_tokens_unprocessed(text)
     spans = ((at, at + len(value)) for at, kind, value in tokens if kind in String)
     return _lines_of(text, sorted(spans))
@@ -87,6 +103,13 @@ def _assignments(name: str, text: str) -> Iterator[int]:
     for number, line in enumerate(split_lines(text)):
         is_comment = line.lstrip().startswith(("#", "!"))
         if line.strip() and not is_comment and ("=" in line or name.endswith(".properties")):
+            yield number
+
+
+def _batch_commands(name: str, text: str) -> Iterator[int]:
+    """In a batch file, ``set`` and ``echo`` take in the spaces after them, and ``^`` escapes."""
+    for number, line in enumerate(split_lines(text)):
+        if re.search(r"(?i)\b(?:set|echo|prompt)\b|\^\s*$", line):
             yield number
 
 
@@ -124,6 +147,11 @@ def _markdown_data(name: str, text: str) -> Iterator[int]:
 
     lines = split_lines(text)
     yield from _block_scalars(name, text.partition("\n---")[0]) if text.startswith("---") else ()
+    # Python-Markdown reads more than CommonMark does as a break, or as an item of a list.
+    for number, (line, after) in enumerate(itertools.pairwise(lines)):
+        is_break = line.endswith("  ") and after.strip() and line.strip()[:1] not in ("", "#", "|")
+        if is_break or re.fullmatch(r"[\s>]*(?:\d+\.|[-*+]) +", line):
+            yield number
     for token in MarkdownIt().parse(text):
         first, end = token.map or (0, 0)
         if token.type in ("fence", "code_block", "html_block"):
@@ -186,4 +214,5 @@ _FORMATS = {
     **dict.fromkeys(("xml", "xsl", "xslt", "svg", "resx", "plist", "xlf"), Format(_markup_text)),
     **dict.fromkeys(("html", "htm", "xhtml"), Format(_preformatted)),
     **dict.fromkeys(("mk", "mak", "properties", "env"), Format(_assignments)),
+    **dict.fromkeys(("bat", "cmd"), Format(_batch_commands)),
 }

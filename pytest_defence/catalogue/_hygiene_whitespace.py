@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from pytest_defence.catalogue._hygiene_document import ENDINGS, Document, Flaw
-from pytest_defence.catalogue._hygiene_formats import VERBATIM, format_of
+from pytest_defence.catalogue._hygiene_formats import VERBATIM, TooLong, format_of
 from pytest_defence.tree.globs import Globs
 
 _LINE_END = r"\r\n?|\n"
@@ -27,7 +27,11 @@ def trailing_whitespace(
     if _is_verbatim(doc) or doc.conventions.keeps_trailing_space:
         return
     has_breaks = markdown and markdown.matches(doc.name)
-    data_lines = set(format_of(doc).data_lines(doc.name, re.sub(_LINE_END, "\n", text)))
+    try:
+        data_lines = set(format_of(doc).data_lines(doc.name, re.sub(_LINE_END, "\n", text)))
+        is_unsafe = False
+    except TooLong:
+        data_lines, is_unsafe = set(), True
     flaws = []
     for number, (start, line) in enumerate(doc.lines()):
         kept, end = line.rstrip(chars), start + len(line)
@@ -36,7 +40,8 @@ def trailing_whitespace(
             continue
         new = _HARD_BREAK if has_breaks and line.strip() and line.endswith(_HARD_BREAK) else ""
         if kept + new != line:
-            flaws.append(Flaw(start + len(kept), end, "the line ends in whitespace", new))
+            flaw = Flaw(start + len(kept), end, "the line ends in whitespace", new)
+            flaws.append(flaw._replace(is_unsafe=is_unsafe))
     yield from _unsafe_if_meaning_changes(doc, flaws)
 
 

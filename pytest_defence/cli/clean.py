@@ -1,4 +1,4 @@
-"""Remove the sandboxes and the environments of pinned tools, for every project.
+"""Remove the sandboxes, pinned tools' environments and tools' caches, for every project.
 
 They are made again when they are needed: a sandbox by the next run, and an
 environment by defence sync. One that has not been used for 30 days goes anyway.
@@ -21,6 +21,7 @@ def run(args: argparse.Namespace) -> int:
     cache = cache_directory()
     sandboxes = remove_unused(cache / "sandboxes", days=0)
     environments = sum(remove_unused(cache / name, days=0) for name in ("environments", "hooks"))
+    remove_unused(cache / "tools", days=0)
     boxes = f"{sandboxes:,} sandbox{'' if sandboxes == 1 else 'es'}"
     print(f"Removed {boxes} and {plural(environments, 'environment')}.")
     return 0

@@ -45,8 +45,10 @@ from pytest_defence.model import (
 )
 from pytest_defence.payload import Payload, read_reply, to_payload
 from pytest_defence.system import process
+from pytest_defence.system.files import Revision
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.sandbox import Sandboxes
+from pytest_defence.tree.sandbox.box import Sandbox
 
 Subject: TypeAlias = Adapter | type | Path | str | Sequence[str]
 """An adapter, its class, its name or its recipe, or a command with ``{file}`` or ``{files}``."""
@@ -77,6 +79,8 @@ class AdapterRunner:
         """The project that the latest call made."""
         self.printed: list[str] = []
         """The output of each program that the latest call started."""
+        self.written: list[str] = []
+        """The files that the latest call wrote in a sandbox, though it was only to check."""
 
     def __call__(
         self,
@@ -159,7 +163,14 @@ class AdapterRunner:
 
     @contextlib.contextmanager
     def _watching(self, validator: Validator) -> Iterator[None]:
-        start, self.printed = process.run, []
+        start, take_back = process.run, Batch.take_back
+        self.printed, self.written = [], []
+
+        def noted(batch: Batch) -> dict[str, Revision]:
+            revisions = take_back(batch)
+            if not batch.adapter.rewrites:
+                self.written += revisions
+            return revisions
 
         def recorded(*args: Any, **kwargs: Any) -> process.Completed:
             done = start(*args, **kwargs)
@@ -170,6 +181,7 @@ class AdapterRunner:
         with (
             mock.patch.dict(os.environ, validator.settings.env),
             mock.patch.object(process, "run", recorded),
+            mock.patch.object(Batch, "take_back", noted),
         ):
             yield
 
@@ -265,11 +277,14 @@ class _Run:
         before = {file: validator.tree.read(file) for file in files}
         patches: dict[str, Patch] = {}
         touched: list[str] = []
+
+        def fix(inside: Batch, _: Sandbox) -> None:
+            patches.update(validator.adapter.fix(replace(inside, cancelled=self._cancelled)))
+            touched.extend(changed_among({f: before[f] for f in inside.files}, inside.root))
+
         with Sandboxes() as sandboxes:
             for batch in batches(validator, files, jobs=1):
-                with isolated(validator, batch, sandboxes) as (inside, _):
-                    patches |= validator.adapter.fix(replace(inside, cancelled=self._cancelled))
-                    touched += changed_among({f: before[f] for f in batch.files}, inside.root)
+                isolated(validator, batch, sandboxes, fix)
         return Fixing(patches, touched + changed_among(before, validator.tree.root))
 
     def payloads(self) -> dict[str, Payload]:

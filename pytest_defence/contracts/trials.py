@@ -161,7 +161,8 @@ class Trials:
 
         def trial() -> Trial:
             payloads = self._contract.check(run, files, more)
-            return Trial(payloads, run.printed, changed_among(numbered(files), run.root))
+            modified = [*changed_among(numbered(files), run.root), *run.written]
+            return Trial(payloads, run.printed, modified)
 
         return self._once(trial, files, more, canaries)
 

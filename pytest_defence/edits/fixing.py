@@ -96,8 +96,15 @@ class _Rounds:
         self._workspace, self._unsafe, self._progress = workspace, unsafe, progress
         self._stop = Cancellation(parent=stop)
         files = _committed(plan)
-        fixable = (p for p in plan.pairs if p.path in files and _may_fix(plan.validator(p), plan))
-        self._plan = plan.only(fixable)
+        fixable = [pair for pair in plan.pairs if _may_fix(plan.validator(pair), plan)]
+        # A generator must run though the commit only deletes one of its files.
+        reached = {pair.validator for pair in fixable if pair.path in files}
+        self._plan = plan.only(
+            pair
+            for pair in fixable
+            if pair.path in files
+            or (pair.validator not in reached and _generates_for_program(plan.validator(pair)))
+        )
         self._pairs: set[Pair] = set()
         self._fixers: dict[_Fixer, Validator] = {}
         self._formatters: dict[str, list[_Fixer]] = {}
@@ -287,6 +294,10 @@ class _Rounds:
 
 def _may_fix(validator: Validator, plan: Plan) -> bool:
     return validator.fixes and (validator.settings.autofix or not isinstance(plan.tree, Index))
+
+
+def _generates_for_program(validator: Validator) -> bool:
+    return validator.program_scoped and generates(validator)
 
 
 def _version_from(outcome: Outcome, name: str, old: Version, fixer: Validator) -> Version | str:

@@ -8,11 +8,12 @@ from functools import cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.inputs import Input, Landmark
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.config.load import CONFIG_NAMES, has_our_table
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
 from pytest_defence.engine.impostors import CHART
+from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
 from pytest_defence.system import git
@@ -20,6 +21,10 @@ from pytest_defence.system.paths import joinpath, normpath, slashed
 from pytest_defence.tree import Changes, Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
+
+
+class _DiffersOnDisk(Exception):
+    """An adapter has read a file that the tree has otherwise."""
 
 
 class Reach:
@@ -61,12 +66,9 @@ class Reach:
         links: Collection[str],
         validator: Validator,
         config: Config,
-        disk: Tree,
+        disk: OnDisk,
     ) -> list[str]:
-        """Those of a validator's files whose verdict may have changed.
-
-        Adapters find their inputs by reading configs, so ``disk`` is the validator's tree on disk.
-        """
+        """Those of a validator's files whose verdict may have changed."""
         root = validator.tree.root
         if not (files and self._changes):
             return []
@@ -84,7 +86,7 @@ class Reach:
                 touched.update(members)
                 continue
             try:
-                reached = self._by_inputs(validator.on(disk).batch((), directory), rest, links)
+                reached = self._reached(validator, directory, rest, links, disk)
             except NotInstalled:
                 reached = []
             except Exception:  # Its inputs are not known, so any of them may have changed.
@@ -92,15 +94,38 @@ class Reach:
             touched.update(members if validator.program_scoped and reached else reached)
         return [file for file in files if file in touched]
 
-    def _by_inputs(self, batch: Batch, files: list[str], links: Collection[str]) -> list[str]:
+    def _reached(
+        self,
+        validator: Validator,
+        directory: str,
+        files: list[str],
+        links: Collection[str],
+        disk: OnDisk,
+    ) -> list[str]:
+        """Adapters find their inputs by reading files, so they need a copy if those differ."""
+        try:
+            in_project = validator.on(disk.saved).batch((), directory)
+            return self._by_inputs(in_project, files, links, disk.differences)
+        except _DiffersOnDisk:
+            return self._by_inputs(validator.on(disk.copy).batch((), directory), files, links, None)
+
+    def _by_inputs(
+        self,
+        batch: Batch,
+        files: list[str],
+        links: Collection[str],
+        differences: Differences | None,
+    ) -> list[str]:
+        def has_changed(read: Input) -> bool:
+            if differences and read is not UNKNOWN and differences.include(read):
+                raise _DiffersOnDisk
+            if isinstance(read, Landmark):
+                path = batch.tree.at_home(read.path)
+                return bool(self._flipped) and self._is_flipped(path, read.endings)
+            return isinstance(read, Path) and self.touches(batch.tree.at_home(slashed(read)))
+
         def any_changed(declared: Iterable[Input]) -> bool:
-            at_home = batch.tree.at_home
-            return any(
-                self._flipped and self._is_flipped(at_home(each.path), each.endings)
-                if isinstance(each, Landmark)
-                else isinstance(each, Path) and self.touches(at_home(slashed(each)))
-                for each in declared
-            )
+            return any(map(has_changed, declared))
 
         @cache
         def is_reconfigured(directory: str) -> bool:
@@ -109,6 +134,10 @@ class Reach:
 
         if any_changed(inputs.shared(batch)):
             return files
+        # What a file imports matters only if some file has come or gone.
+        paths = (batch.root / file for file in files)
+        if differences and self._flipped and any(map(differences.include, paths)):
+            raise _DiffersOnDisk
         readable = (f for f in files if f not in links or batch.tree.kind(f) == "file")
         return [
             file

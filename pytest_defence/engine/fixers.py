@@ -13,6 +13,7 @@ from pytest_defence.engine.attempt import check_batch, contained
 from pytest_defence.engine.batching import batches
 from pytest_defence.engine.isolation import isolated
 from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.system.files import Revision
 from pytest_defence.system.process import Cancellation, cpu_count
@@ -67,6 +68,13 @@ def generates(validator: Validator) -> bool:
 
 
 def _fix(fixer: Validator, batch: Batch, sandboxes: Sandboxes, unsafe: bool) -> dict[str, Outcome]:
+    try:
+        return isolated(fixer, batch, sandboxes, lambda inside, _: _outcomes(fixer, inside, unsafe))
+    except ToolFault as fault:
+        return dict.fromkeys(batch.files, str(fault))
+
+
+def _outcomes(fixer: Validator, batch: Batch, unsafe: bool) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = dict.fromkeys(batch.files)
 
     def fix(some: Batch) -> dict[str, Verdict]:
@@ -77,11 +85,10 @@ def _fix(fixer: Validator, batch: Batch, sandboxes: Sandboxes, unsafe: bool) -> 
             outcomes.update({file: Patch(*made[file]) for file in made if some.has(file)})
         return dict.fromkeys(some.files, Clean())
 
-    with isolated(fixer, batch, sandboxes) as (inside, _):
-        # As for a check, a batch that fails is halved to find the file that is to blame.
-        verdicts = check_batch(lambda some: contained(fix, some), fixer, inside)
+    # As for a check, a batch that fails is halved to find the file that is to blame.
+    verdicts = check_batch(lambda some: contained(fix, some), fixer, batch)
     return outcomes | {
-        file: inside.tree.at_home(verdict.reason)
+        file: batch.tree.at_home(verdict.reason)
         for file, verdict in verdicts.items()
         if isinstance(verdict, NoVerdict | Skipped)
     }

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.command import CommandAdapter, run_command
@@ -27,28 +26,52 @@ from pytest_defence.tree.overlay import Overlay
 from pytest_defence.tree.sandbox import Sandboxes
 from pytest_defence.tree.sandbox.box import Sandbox
 
+_T = TypeVar("_T")
 _MOST_NAMED_AS_LEFT_OUT = 3
+_MOST_TRIES = 5
 
 
-@contextlib.contextmanager
 def isolated(
-    validator: Validator, batch: Batch, sandboxes: Sandboxes
-) -> Iterator[tuple[Batch, Sandbox]]:
-    """Yield the batch in a sandbox of its own, which shows the validator's tree."""
+    validator: Validator, batch: Batch, sandboxes: Sandboxes, work: Callable[[Batch, Sandbox], _T]
+) -> _T:
+    """Do some work with the batch in a sandbox of its own, which shows the validator's tree.
+
+    If the tool opens a stand-in, the work is done again with the real thing. Raises ``ToolFault``
+    if that is too large.
+    """
     tree = validator.tree
     command = validator.adapter.command if isinstance(validator.adapter, CommandAdapter) else None
     if not batch.is_program and (command is None or command.per_file or command.takes_many):
         tree = _with_links_as_files(tree, batch.files)
-    with sandboxes.lend(tree, needs_of(validator, batch.files, writes=True)) as sandbox:
-        yield batch.inside(sandbox, tree), sandbox
+    needs = needs_of(validator, batch.files, writes=True)
+    opened: list[str] = []
+    for _ in range(_MOST_TRIES):
+        with sandboxes.lend(tree, needs._replace(opened=tuple(opened))) as sandbox:
+            try:
+                result = work(batch.inside(sandbox, tree), sandbox)
+                if not sandbox.opened():
+                    return result
+            except ToolFault:
+                if not sandbox.opened():
+                    raise
+            wanted = sandbox.opened()
+        if refused := wanted.intersection(opened):
+            wanted = refused
+            break
+        opened += sorted(wanted)
+    raise ToolFault(
+        f"{validator.name} reads {flatten(relpath(min(wanted), tree.root))}, which is too large "
+        "for the sandbox. Name it in fingerprint_paths, or set writes_files = false"
+    )
 
 
 def check(
     call: Attempt, validator: Validator, batch: Batch, sandboxes: Sandboxes
 ) -> dict[str, Verdict]:
     """Check a batch in a sandbox. It may hold more files than one run of the tool takes."""
-    read: list[Input] = []
-    with isolated(validator, batch, sandboxes) as (inside, sandbox):
+
+    def check_inside(inside: Batch, sandbox: Sandbox) -> dict[str, Verdict]:
+        read: list[Input] = []
         inside = replace(inside, _consulted=read if batch.is_kept else None)
         size = validator.adapter.batch_size or len(batch.files)
         runs = [inside.only(batch.files[at : at + size]) for at in range(0, len(batch.files), size)]
@@ -59,19 +82,25 @@ def check(
             batch.consulted(_moved(entry, inside.tree, batch.tree) for entry in read)
         return at_home(inside.tree, verdicts)
 
+    try:
+        return isolated(validator, batch, sandboxes, check_inside)
+    except ToolFault as fault:
+        return dict.fromkeys(batch.files, NoVerdict(str(fault)))
+
 
 def output_of(
     command: Command, validator: Validator, batch: Batch, sandboxes: Sandboxes
 ) -> Completed:
     """Run one of the user's commands for what it prints, with its paths as the real ones."""
-    with contextlib.ExitStack() as stack:
-        if validator.writes_files:
-            batch, _ = stack.enter_context(isolated(validator, batch, sandboxes))
+
+    def run(placed: Batch, _: Sandbox | None = None) -> Completed:
         try:
-            code, *streams = run_command(command, batch)
+            code, *streams = run_command(command, placed)
         except ToolFault as fault:
-            raise type(fault)(batch.tree.at_home(str(fault))) from None
-    return Completed(code, *map(batch.tree.at_home, streams))
+            raise type(fault)(placed.tree.at_home(str(fault))) from None
+        return Completed(code, *map(placed.tree.at_home, streams))
+
+    return isolated(validator, batch, sandboxes, run) if validator.writes_files else run(batch)
 
 
 def at_home(copy: Tree, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:

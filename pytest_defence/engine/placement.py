@@ -9,7 +9,8 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -78,19 +79,22 @@ def for_reading(tree: Tree, work: Work, sandboxes: Sandboxes) -> Iterator[Callab
         yield sandbox.view
 
 
-@contextlib.contextmanager
-def for_planning(tree: Tree, validators: Iterable[Validator]) -> Iterator[Tree]:
-    """Put a tree on disk for adapters to read their inputs from.
+class OnDisk(contextlib.ExitStack):
+    """A tree on disk, for adapters to read their inputs from. It is copied only if need be."""
 
-    A file that the tree lacks names no input, unless it is a config.
-    """
-    configs = {os.path.basename(name) for validator in validators for name in validator.setup_files}
-    differences = tree.differences()
-    if all(not tree.exists(path) and os.path.basename(path) not in configs for path in differences):
-        yield as_saved(tree)
-        return
-    with Sandboxes() as sandboxes, sandboxes.lend(tree, Needs(writes=False)) as sandbox:
-        yield sandbox.view(tree)
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        self._tree = tree
+        self.saved = as_saved(tree)
+
+    @cached_property
+    def differences(self) -> Differences:
+        return Differences(self._tree)
+
+    @cached_property
+    def copy(self) -> Tree:
+        sandboxes = self.enter_context(Sandboxes())
+        return self.enter_context(sandboxes.lend(self._tree, Needs(writes=False))).view(self._tree)
 
 
 def as_saved(tree: Tree) -> Tree:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import re
@@ -13,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
-from pytest_defence.engine.placement import for_planning
+from pytest_defence.engine.placement import OnDisk
 from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.request import (
     Request,
@@ -143,7 +142,7 @@ def _validators_by_file(
     by_file: dict[str, list[str]] = defaultdict(list)
     surveys: list[tuple[str, Survey]] = []
     reach, tree, config = found.reach, found.tree, project.config
-    with for_planning(tree, wanted) if reach else contextlib.nullcontext(tree) as disk:
+    with OnDisk(tree) as disk:
         for name, listing in found.listings.items():
             files = sorted(listing.files)
             for file in reach.changed_in(tree.root).intersection(files) if reach else files:

@@ -67,7 +67,7 @@ def test_an_import_rewritten_with_the_same_size_and_time_is_seen(project):
         assert statuses(project, "use.py") == {"use.py": status}
 
 
-def test_a_mirror_shares_the_cache_but_no_verdict(project):
+def test_a_sandbox_shares_the_cache_but_no_verdict(project):
     project.write({"a.py": GOOD, "b.py": BAD})
     assert statuses(project) == {"a.py": "clean", "b.py": "finding"}
     texts = {"a.py": f"{BAD}\n".encode()}

@@ -89,7 +89,7 @@ def test_a_hoisted_tool_keeps_both_ignore_files(box, name):
     assert verdicts(box, name) == expected
     box.write({".gitignore": "node_modules\n"}).git("init", "-q")
     box.git("add", "-A")
-    box.write({f"linked/a.{linter.suffix}": ""})  # The index differs, so the tool gets a mirror.
+    box.write({f"linked/a.{linter.suffix}": ""})  # The index differs, so the tool gets a sandbox.
     assert verdicts(box, name, "--staged", "--no-cache") == expected
 
 

@@ -33,15 +33,14 @@ def test_a_rewriting_command_reaches_neither_its_neighbours_nor_the_index(box):
     assert box.git("status", "--porcelain") == b""
 
 
-def test_a_command_that_rewrites_unasked_is_stopped_and_undone(box):
+def test_a_command_that_rewrites_unasked_changes_only_copies_and_is_told_what_to_set(box):
     strip = "data = open(files[0], 'rb').read(); open(files[0], 'wb').write(data.rstrip())"
-    names = [f"{n}.txt" for n in range(40)]
+    names = [f"{n}.txt" for n in range(4)]
     box.tool(strip, "{file}", "output = 'exit-code'").write(dict.fromkeys(names, PNG))
     checked = box.check()
-    assert set(checked.statuses("::t").values()) == {"no_verdict"}
-    assert 'output = "rewrite"' in checked.reason("9.txt::t")
-    assert "types" in checked.reason("9.txt::t")
-    assert len(box.runs()) < len(names)
+    assert set(checked.statuses("::t").values()) == {"finding"}
+    assert 'output = "rewrite"' in checked.reason("3.txt::t")
+    assert box.defence("fix").returncode == 1
     assert {(box.root / name).read_bytes() for name in names} == {PNG}
 
 
@@ -70,7 +69,7 @@ GENERATE = """
 wanted = "".join(text(name) for name in sorted(os.listdir()) if name.endswith(".txt"))
 stale = text("all.md") != wanted
 open("all.md", "w").write(wanted)
-open("untracked.log", "w").write("x")
+open("ignored.log", "w").write("x")
 sys.exit(stale)
 """
 
@@ -80,7 +79,7 @@ sys.exit(stale)
 )
 def test_a_generated_file_that_is_out_of_date_is_a_finding_and_is_fixed(box, files, scope):
     box.tool(GENERATE, files, f"output = 'rewrite'\nscope = '{scope}'")
-    box.write({"a.txt": "a\n", "b.txt": "b\n", "all.md": "a\nc\n"}).commit()
+    box.write({"a.txt": "a\n", "b.txt": "b\n", "all.md": "a\nc\n", ".gitignore": "*.log"}).commit()
     found = box.check().results["a.txt::t"]
     assert found["errors"][0]["msg"] == "t would change all.md"
     assert found["diff"].split("\n")[-2:] == ["-c", "+b"]
@@ -93,17 +92,21 @@ def test_a_generated_file_that_is_out_of_date_is_a_finding_and_is_fixed(box, fil
 def test_a_commit_takes_in_what_is_generated_from_its_fixed_files(box):
     generate = f"cmd = '{box.script(GENERATE)}'\noutput = 'rewrite'\nscope = 'program'"
     box.config(f"[validators.hygiene]\n[validators.t]\nmatch = '*.txt'\n{generate}\n")
-    box.write({"a.txt": "a\n", "all.md": "a\n"}).commit().write({"a.txt": "new  \n"})
+    box.write({"a.txt": "a\n", "all.md": "a\n", ".gitignore": "*.log\n"}).commit()
+    box.write({"a.txt": "new  \n"})
     box.git("add", "a.txt")
     assert box.defence("fix", "--staged").returncode == 0
     assert box.git("show", ":all.md", ":a.txt") == b"new\nnew\n"
     assert box.git("diff") == b""
 
 
-def test_a_command_that_removes_another_file_gives_no_verdict(box):
+def test_a_command_that_removes_another_file_is_a_finding_with_an_unsafe_fix(box):
     box.tool("os.remove('other')", settings="output = 'rewrite'").write({"a.txt": "", "other": ""})
-    assert box.check().reason("a.txt::t") == "it removed other"
+    assert box.check().reason("a.txt::t") == "t would remove other"
+    assert box.defence("fix").returncode == 1
     assert (box.root / "other").exists()
+    box.defence("fix", "--unsafe")
+    assert not (box.root / "other").exists()
 
 
 def test_a_whole_program_that_fails_is_placed_by_the_lines_that_it_prints(box):
@@ -118,4 +121,4 @@ def test_a_whole_program_that_fails_is_placed_by_the_lines_that_it_prints(box):
 def test_a_fix_command_that_fails_and_changes_nothing_is_named(box):
     broken = box.script("print('no such flag'); sys.exit(2)", "fix.py")
     box.tool(settings=f"fix = '{broken} {{files}}'").write({"a.txt": "bad"})
-    assert "it changed nothing, and exited 2: no such flag" in box.defence("fix").stdout
+    assert "it exited 2: no such flag" in box.defence("fix").stdout

@@ -24,15 +24,15 @@ class Session:
         return int((self.box.outside / "server.pid").read_text())
 
     @property
-    def mirrors(self):
+    def temporary_files(self):
         return os.listdir(self.box.outside / "scratch")
 
     def call(self, tool, **arguments):
-        """Every call must leave the project as it was, and no mirror."""
+        """Every call must leave the project as it was, and no temporary file."""
         before = contents(self.box.root)
         reply = self.portal.call(partial(self.client.call_tool, tool, arguments))
         assert contents(self.box.root) == before
-        assert self.mirrors == []
+        assert self.temporary_files == []
         assert json.loads(reply.content[0].text) == reply.structured_content
         return reply
 

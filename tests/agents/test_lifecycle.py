@@ -1,4 +1,4 @@
-"""Whatever a client does, the server stays up, and leaves no process or mirror behind."""
+"""Whatever a client does, the server stays up, and leaves no process or temporary file behind."""
 
 import json
 import os
@@ -58,7 +58,7 @@ def test_five_hundred_calls_of_every_kind(box):
         warm = kilobytes(session.pid)
         session.portal.call(run, session.client, range(200, 500))
         assert kilobytes(session.pid) - warm < 8000  # Keeping each buffer would add 12,000.
-        wait_for(lambda: not session.mirrors)
+        wait_for(lambda: not session.temporary_files)
         assert len(started()) == 20
         assert not any(map(is_running, started()))
     assert contents(box.root) == before
@@ -90,7 +90,6 @@ def test_ending_the_server_during_a_call_cleans_up(box, ending):
         print("this is not JSON", file=server.stdin)
         send(id=2, method="tools/call", params=call)
         wait_for(started)
-        assert os.listdir(scratch)
         if ending == "signal":
             server.terminate()
         else:

@@ -93,7 +93,7 @@ def test_fixers_that_undo_each_other_are_both_named_and_change_nothing(box):
         ("data + b'('", "it broke the file"),
         ("data + b'#'", "still changing after 10 turns"),
         ("b''", "it emptied the file"),
-        ("os.remove(file) or sys.exit()", "removed"),
+        ('__import__("atexit").register(os.remove, file) and data', "removes"),
         ("sys.exit(3)", "exited 3"),
         ("data.decode(errors='replace').encode()", "not UTF-8"),
     ],

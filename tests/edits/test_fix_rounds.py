@@ -1,4 +1,4 @@
-"""The rounds of a fix share a mirror, and no turn sees what another has left there."""
+"""The rounds of a fix share a sandbox, and no turn sees what another has left there."""
 
 import json
 import os
@@ -53,16 +53,12 @@ def swapping(box, *swaps, writes=False):
     return box.config("plugins = ['swap.py']\n" + "".join(f"[validators.{n[0]}]\n" for n in named))
 
 
-def mirrors(box):
-    return {root for root, _ in box.runs() if not Path(root).exists()}
-
-
-def test_every_round_is_in_one_mirror_which_is_then_removed(box):
+def test_every_round_is_in_one_sandbox(box):
     swapping(box, ("1", "2"), ("2", "3"), ("3", "4")).write({"a.json": "[1]", "d/b.json": "[1, 3]"})
     code, fixed, refused = fix(box)
     assert (code, fixed["a.json"], refused) == (0, ["s0", "s1", "s2"], {})
     assert (read(box, "a.json"), read(box, "d/b.json")) == (b"[4]", b"[4, 4]")
-    assert len(mirrors(box)) == 1
+    assert len({root for root, _ in box.runs() if Path(root) != box.root}) == 1
 
 
 def test_fixers_of_one_round_each_see_their_files_as_they_are(box):

@@ -72,8 +72,9 @@ def test_after_a_kill_and_recovery_nothing_is_lost(box, monkeypatch, staged):
         assert not list(temporary.glob("defence-*"))
 
 
-def test_a_later_run_clears_the_mirror_that_a_kill_left_but_not_one_in_use(box, monkeypatch):
+def test_a_later_run_clears_a_temporary_sandbox_that_a_kill_left(box, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary := box.outside / "tmp"))
+    monkeypatch.setenv("DEFENCE_CACHE_DIR", str(box.root / ".cache"))  # No sandbox may be there.
     temporary.mkdir()
     box.tool("time.sleep(60)", settings="output = 'rewrite'").write({"a.txt": "", "a.json": "{}"})
     with subprocess.Popen([DEFENCE, "fix"]) as fixing:

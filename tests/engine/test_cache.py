@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DEFENCE, FINDS_BAD, need, posix_only
+from tests.support import DEFENCE, FINDS_BAD, IN_PROJECT, need, posix_only
 
 
 @pytest.fixture
@@ -73,7 +73,8 @@ def test_unknown_inputs_are_never_cached(box, settings):
 
 def test_a_file_that_changes_while_it_is_checked_is_not_cached(box):
     swap = "if os.path.exists('swap'): open(files[0], 'w').write('fine'); os.remove('swap')"
-    box.tool(swap + FINDS_BAD, settings="cache = true").write({"a.txt": "bad", "swap": ""})
+    box.tool(swap + FINDS_BAD, settings=f"cache = true\n{IN_PROJECT}")
+    box.write({"a.txt": "bad", "swap": ""})
     assert box.check("a.txt").code == 0
     assert box.write({"a.txt": "bad"}).check("a.txt").code == 1
 

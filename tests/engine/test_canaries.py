@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.support import need
+from tests.support import IN_PROJECT, need
 
 # It says nothing of a good file, or of one that `.quietignore` names.
 QUIET = """
@@ -57,8 +57,8 @@ def test_without_an_example_a_pass_is_assumed_and_counted(box):
 )
 def test_a_tool_that_never_objects_or_always_does_gives_no_verdict(box, body, why):
     body = body.replace("REAL", repr(str(box.root)))
-    box.tool(body, settings="output = 'exit-code'\n" + BAD).write({"a.txt": "", "b.txt": ""})
-    checked = box.check()
+    box.tool(body, settings=f"output = 'exit-code'\n{IN_PROJECT}\n{BAD}")
+    checked = box.write({"a.txt": "", "b.txt": ""}).check()
     assert set(evidence(checked).values()) == {"no_verdict"}
     assert why in checked.reason("a.txt::t")
 

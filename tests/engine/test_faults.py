@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pytest_defence.engine.cache import store
 from pytest_defence.engine.request import Request
 from pytest_defence.workspace import Workspace
-from tests.support import DEFENCE, UNPRIVILEGED
+from tests.support import DEFENCE, IN_PROJECT, UNPRIVILEGED
 
 FILES = {f"{n}.json": "{" if n % 50 == 0 else f"[{n}]" for n in range(300)}
 EXPECTED = {
@@ -96,7 +96,7 @@ def test_a_tool_config_that_changes_mid_run_is_not_cached(box):
     )
     box.tool(
         f"{body}\nreply(files[0], *[error()] * (not lax))",
-        settings="cache = true",
+        settings=f"cache = true\n{IN_PROJECT}",
         top="fingerprint_paths = ['rules']",
     )
     assert box.write({"a.txt": "", "rules": "strict", "edit": ""}).check("a.txt").code == 0

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from pytest_defence.system.process import cpu_count
-from tests.support import DEFENCE, FINDS_BAD, is_running, wait_for
+from tests.support import DEFENCE, FINDS_BAD, IN_PROJECT, is_running, wait_for
 
 
 def test_a_long_command_line_is_split_and_one_bad_file_found(box):
@@ -63,13 +63,14 @@ def assert_all_end(box):
 
 
 def test_a_timeout_ends_the_whole_process_group(box):
-    box.tool(STUBBORN + "time.sleep(60)", settings="timeout = 1").write({"a.txt": ""})
+    box.tool(STUBBORN + "time.sleep(60)", settings=f"timeout = 1\n{IN_PROJECT}")
+    box.write({"a.txt": ""})
     assert box.check("a.txt").results["a.txt::t"]["timeout"]
     assert_all_end(box)
 
 
 def test_a_grandchild_holding_the_pipe_or_a_read_of_stdin_delays_nothing(box):
-    box.tool(STUBBORN + "sys.stdin.read(); reply(files[0])", settings="timeout = 30")
+    box.tool(STUBBORN + "sys.stdin.read(); reply(files[0])", settings=f"timeout = 30\n{IN_PROJECT}")
     assert box.write({"a.txt": ""}).check("a.txt").statuses() == {"a.txt::t": "clean"}
     assert_all_end(box)
 
@@ -82,7 +83,7 @@ def test_a_grandchild_holding_the_pipe_or_a_read_of_stdin_delays_nothing(box):
 )
 def test_a_signal_ends_every_child(box, door, sent):
     body = "if text(files[0]):" + STUBBORN.replace("\n", "\n    ") + "\ntime.sleep(60)"
-    box.tool(body, "{file}").write({"a.txt": "x", "b.txt": ""})
+    box.tool(body, "{file}", IN_PROJECT).write({"a.txt": "x", "b.txt": ""})
     with subprocess.Popen(
         door,
         stdout=subprocess.PIPE,

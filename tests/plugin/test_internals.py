@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support import FINDS_BAD
+from tests.support import FINDS_BAD, IN_PROJECT
 
 MANY = {f"{n}.json": "{}" for n in range(210)}
 COVERAGE = ("-ppytest_cov.plugin", "--cov=lib", "--cov-fail-under=90")
@@ -164,7 +164,8 @@ if not os.path.exists("../once"):
     open("../once", "w").close()
     os.kill(os.getppid(), signal.SIGKILL)
 """
-    run = box.tool(once + FINDS_BAD).write({"a.txt": "bad"}).pytest("--defence-select=t", "-n", "1")
+    box.tool(once + FINDS_BAD, settings=IN_PROJECT).write({"a.txt": "bad"})
+    run = box.pytest("--defence-select=t", "-n", "1")
     assert run.ids == {"a.txt::t": "failed"}
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import FINDS_BAD
+from tests.support import FINDS_BAD, IN_PROJECT
 
 TESTS = "def test_a(): pass\ndef test_b(): pass\ndef test_c(): pass\n"
 MIXED = """
@@ -32,8 +32,8 @@ def test_every_mode_gives_the_serial_outcomes(box, mode):
 
 
 def test_tests_wait_for_the_slowest_validator_and_then_run(box):
-    box.tool("time.sleep(0.5); open('done', 'w'); reply(files[0])").write({"a.txt": ""})
-    box.write({"test_x.py": TESTS.replace("pass", "open('done').close()")})
+    box.tool("time.sleep(0.5); open('done', 'w'); reply(files[0])", settings=IN_PROJECT)
+    box.write({"a.txt": "", "test_x.py": TESTS.replace("pass", "open('done').close()")})
     run = box.pytest("--defence", "-n", "2")
     assert (run.returncode, len(run.ids)) == (0, 6)
     assert "[100%]" in run.stdout

@@ -152,7 +152,7 @@ def test_a_second_adoption_has_its_own_reasons_and_keeps_the_record(adopted):
     assert adopted.check().code == 0
 
 
-def test_rules_and_the_baseline_apply_in_a_sparse_mirror(box):
+def test_rules_and_the_baseline_apply_in_a_small_sandbox(box):
     box.write(rule() | {"a.py": "float(1)\n"}).defence(*ADOPT)
     (result,) = check_unsaved(box.root, {"a.py": b"float(2)\nfloat(1)\n"}, select=("rules",))
     assert [each.line for each in (*result.verdict.diagnostics, *result.accepted)] == [1, 2]

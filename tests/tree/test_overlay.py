@@ -80,8 +80,10 @@ def test_a_relative_script_runs_and_its_writes_stay_in_the_sandbox(box):
     box.write({".gitignore": ".tool_cache\nout", ".tool_cache/x": "", "node_modules/dep/x": "dep"})
     box.write({"node_modules/.cache/x": "", "out/x": ""})
     (box.root / "alias").symlink_to(box.root / "data/log")
-    (said,) = check(box, {"b.txt": ""})["b.txt::t"].diagnostics
-    assert said.msg == f"no dep {box.root.parent}"
+    failure, *writes = check(box, {"b.txt": ""})["b.txt::t"].diagnostics
+    assert failure.msg == f"no dep {box.root.parent}"
+    changed = [write.msg.partition(",")[0] for write in writes]
+    assert changed == ["t would change a.txt", "t would change data/log"]
 
 
 def test_a_program_sees_the_buffers_through_links(box):

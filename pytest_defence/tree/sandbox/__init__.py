@@ -2,7 +2,8 @@
 
 ``contents`` decides what goes into one, ``copies`` keeps a directory equal to that, and
 ``repository`` gives it a git directory of its own. A ``box`` joins the three, and ``storage`` knows
-where each lives. This module lends them out, and loads the rest only when one is needed.
+where each lives. ``installs`` repairs what a command installed from one. This module lends them
+out, and loads the rest only when one is needed.
 """
 
 from __future__ import annotations
@@ -35,6 +36,9 @@ class Needs(NamedTuple):
     """Whether the rest of the work tree must be there too."""
     writes: bool = True
     """Whether a tool may write. If none does, what is too large to copy is linked."""
+    opened: Collection[str] | None = None
+    """Unless this is ``None``, a stand-in takes the place of whatever is too large to copy. These
+    are the stand-ins that the tool has opened, in order, for which it now gets the real thing."""
 
     @classmethod
     def of_readers(cls, needs: Iterable[Needs]) -> Needs:

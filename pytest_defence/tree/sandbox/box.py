@@ -18,13 +18,14 @@ from pytest_defence.system.files import (
     stamp_at,
     walk,
 )
-from pytest_defence.system.paths import joinpath, relpath, slashed
+from pytest_defence.system.paths import joinpath, relpath, slashed, unnested
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import NEVER_WALKED, Disk, is_environment
 from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.sandbox import Needs, storage
-from pytest_defence.tree.sandbox.contents import Contents, is_cache
+from pytest_defence.tree.sandbox.contents import Blank, Contents, is_cache
 from pytest_defence.tree.sandbox.copies import Copies, Written
+from pytest_defence.tree.sandbox.installs import lead_home
 from pytest_defence.tree.sandbox.repository import Repository
 
 
@@ -37,10 +38,15 @@ class Sandbox(contextlib.ExitStack):
         self._top = Path(contents.top)
         self._inside = joinpath(contents.top, "")
         place = self.enter_context(storage.reserve(contents.top, whole=contents.whole))
-        self._copies = Copies(place, contents.top, cancelled)
+        self._copies = Copies(place, contents.repositories, cancelled)
         self.base = self._copies.base
         self._copy_of_top = Path(self.path_of(contents.top))
         self._repository = Repository(self._top, self._copy_of_top, place)
+        self._submodules = [
+            Repository(Path(top), Path(self.path_of(top)), place)
+            for top in contents.repositories[1:]
+        ]
+        self._opened: set[str] = set()
         self._is_open = False
 
     def path_of(self, path: str) -> str:
@@ -54,11 +60,15 @@ class Sandbox(contextlib.ExitStack):
             self._copies.open()
             self.callback(self._release)
             self._is_open = True
+        if needs.opened is not None and not self._copies.notices_reads:
+            needs = needs._replace(opened=None)
         self._tree, self._needs = tree, needs
         self._copies.update(contents.for_run(tree, needs), [slashed(tree.root)])
         if contents.whole:
             hidden = [relpath(path, self._top) for path in (*contents.left_out, *contents.filtered)]
             self._repository.show(tree.index_file, refreshed=needs.writes, hidden=hidden)
+            for submodule in self._submodules if needs.writes else ():
+                submodule.show(None, refreshed=False, hidden=())
 
     def view(self, tree: Tree) -> Tree:
         """Return the sandbox as a tree on disk, named from the same directory as ``tree``."""
@@ -72,15 +82,25 @@ class Sandbox(contextlib.ExitStack):
         """The absolute paths in the work tree that the current run lacks, for their size."""
         if not self._needs.writes:
             return []
-        missing = (p for p in self.contents.left_out if not os.path.lexists(self.path_of(p)))
+        missing = (
+            path
+            for path in self.contents.left_out
+            if isinstance(self._copies.sources.get(path), Blank)
+            or not os.path.lexists(self.path_of(path))
+        )
         return sorted(p for p in missing if p.startswith(self._inside) and self._tree.exists(p))
+
+    def opened(self) -> set[str]:
+        """Return the stand-ins that a tool has opened since this sandbox was lent."""
+        self._opened.update(self._copies.find_opened())
+        return set(self._opened)
 
     def take_back(self) -> dict[str, Revision]:
         """Undo all that was written, and return what became of each file that git does not ignore.
 
         The files are named by absolute path. Raises ``ToolFault`` or ``OSError``.
         """
-        written = self._copies.find_written()
+        written = self._find_written()
         try:
             return dict(sorted([*self._changed(written), *self._created(written)]))
         finally:
@@ -88,17 +108,42 @@ class Sandbox(contextlib.ExitStack):
 
     def reset(self) -> None:
         """Undo all that was written, and report nothing."""
-        self._restore(self._copies.find_written())
+        self._restore(self._find_written())
 
     def discard_changes(self) -> None:
         """Remove all that was written. The next ``show`` makes those copies anew."""
-        self._copies.discard(self._copies.find_written())
-        self._repository.discard_changes()
+        self._discard(self._find_written())
+        self._opened.clear()
+        active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+        for environment in {*self.contents.environments, *active}:
+            lead_home(Path(environment), self._at_home, self.contents.surveyed_ns)
+
+    def _find_written(self) -> Written:
+        """A stand-in that was opened counts too, since it must be made anew to tell again."""
+        opened = self._copies.find_opened()
+        self._opened.update(opened)
+        changed, created = self._copies.find_written()
+        return Written(list(dict.fromkeys([*changed, *opened])), created)
+
+    def _discard(self, written: Written) -> None:
+        self._copies.discard(written)
+        for repository in (self._repository, *self._submodules):
+            repository.discard_changes()
 
     def _restore(self, written: Written) -> None:
-        self._copies.discard(written)
-        self._repository.discard_changes()
+        self._discard(written)
         self.show(self._tree, self._needs)
+
+    def _version_at(self, path: str) -> Version:
+        version = self._copies.version_at(path)
+        return version._replace(data=self._at_home(version.data))
+
+    def _at_home(self, data: bytes) -> bytes:
+        """Spell the sandbox's paths as the real ones, in a text that a tool has written."""
+        if os.fsencode(os.path.basename(self.base)) not in data or b"\0" in data:
+            return data
+        text = unnested(data.decode(errors="surrogateescape"), self._copy_of_top, self._top)
+        return text.encode(errors="surrogateescape")
 
     def _release(self) -> None:
         with contextlib.suppress(OSError):  # The next run verifies whatever is left.
@@ -108,14 +153,16 @@ class Sandbox(contextlib.ExitStack):
         for path in written.changed:
             source = self._copies.sources[path]
             is_the_projects = path in self.contents.listed or path in self._tree.changes
-            if isinstance(source, str) or not (is_the_projects or path in self._needs.paths):
+            if isinstance(source, str | Blank) or not (
+                is_the_projects or path in self._needs.paths
+            ):
                 continue
             old = source if isinstance(source, Version) else read_version(Path(path))
             if not isinstance(source, Version) and stamp_at(path) != source:
                 raise ToolFault(f"someone else saved the file {relpath(path, self._top)} meanwhile")
             if old.kind == "file" and old.mode is None:
                 old = old._replace(mode=0o755 if self._tree.is_executable(path) else 0o644)
-            new = self._copies.version_at(path)
+            new = self._version_at(path)
             if path.startswith(self._inside) and not new.is_like(old):
                 yield path, Revision(old, new)
 
@@ -130,9 +177,7 @@ class Sandbox(contextlib.ExitStack):
         names = [name for name in names if not (name.startswith(ignored) or is_ignored(name))]
         for name in set(names).difference(git.ignored_among(self._top, names)):
             path = self._inside + name
-            if (
-                new := self._copies.version_at(path)
-            ) != ABSENT and path not in self._copies.sources:
+            if path not in self._copies.sources and (new := self._version_at(path)) != ABSENT:
                 yield path, Revision(ABSENT, new)
 
     def _is_directory(self, path: str) -> bool:

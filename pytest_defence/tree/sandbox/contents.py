@@ -1,7 +1,7 @@
 """What goes into a sandbox.
 
 The project's files are copied, and so are small ignored ones, which tools often need. Environments
-are linked. Caches, and whatever is too large, are left out.
+are linked, and caches are left out. Whatever is too large has a stand-in until a tool opens that.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import stat
 import time
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -25,13 +26,25 @@ from pytest_defence.tree.disk import NEVER_WALKED, Disk, is_environment
 from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.sandbox import Needs
 
-Source: TypeAlias = Stamp | Version | str
-"""What a path is to hold: a copy of the file on disk that has this stamp, this version, or a link
-out of the sandbox to this path."""
+
+@dataclass(frozen=True)
+class Blank:
+    """An empty directory, or a file of this size that takes no room."""
+
+    size: int | None
+    modified_ns: int
+    is_stand_in: bool = True
+
+
+Source: TypeAlias = Stamp | Version | Blank | str
+"""What a path is to hold: a copy of the file on disk that has this stamp, this version, a blank, or
+a link out of the sandbox to this path."""
 
 _MOST_IN_AN_IGNORED_DIRECTORY = 100
 _MOST_IGNORED_FILES = 1000
 _MOST_IGNORED_BYTES = 64 * 2**20
+_MOST_OPENED_FILES = 20_000
+_MOST_OPENED_BYTES = 512 * 2**20
 _MOST_NEIGHBOURS = 500
 _CACHE_NAME = re.compile(r"__pycache__|\.[\w.-]*cache")
 
@@ -47,6 +60,9 @@ class Contents:
         self.filtered: set[str] = set()
         """Those of them that git stores through a filter, which may encrypt them."""
         self.left_out: list[str] = []
+        self.repositories = [top]
+        """The work tree, and those inside it."""
+        self.environments: list[str] = []
         self._sources: dict[str, Source] = {}
         self._directories: set[str] = set()
         if whole:
@@ -59,6 +75,8 @@ class Contents:
 
     def is_kept(self, path: str, source: Source) -> bool:
         """Whether a copy may stay after the run. An ignored or filtered file may be a secret."""
+        if isinstance(source, Blank):
+            return False
         return isinstance(source, str) or (path in self.listed and path not in self.filtered)
 
     def for_run(self, tree: Tree, needs: Needs) -> dict[str, Source]:
@@ -66,13 +84,17 @@ class Contents:
         sources = dict(self._sources)
         if self.whole and not needs.writes:
             sources |= {path: path for path in (*self.left_out, *self._neighbours())}
+        elif needs.opened is not None:
+            sources |= {path: blank for path in self.left_out if (blank := _stand_in(path))}
+            self._add_opened(needs.opened, sources)
         named: dict[str, Source] = {}
         for path in needs.paths:
             self._add_named(path, tree, named)
         changes = tree.changes if self.whole else {}
         named |= {path: version for path, version in changes.items() if version.kind != "absent"}
-        for directory in sorted(directories_of(named).intersection(sources)):
-            _open_link(directory, sources, named)
+        for directory in sorted(directories_of(named)):
+            if directory in sources:
+                _open_directory(directory, sources)
         sources |= named
         _hide_changed(sources, tree.changes)
         return sources
@@ -90,7 +112,7 @@ class Contents:
         for path, found in list(self._sources.items()):
             if isinstance(found, Version):
                 ignored.append(realpath(path))
-            elif not isinstance(found, str) and found[0] > LARGEST_COPY:
+            elif _size_of(found) > LARGEST_COPY:
                 del self._sources[path]
                 self.left_out.append(path)
         ignored += (joinpath(above, "node_modules") for above in Path(self.top).parents)
@@ -108,6 +130,7 @@ class Contents:
         path = slashed(directory)
         if path in self.listed:  # A submodule, or another repository.
             self.listed.remove(path)
+            self.repositories.append(path)
             self._list(path)
         return path in self._directories
 
@@ -132,6 +155,7 @@ class Contents:
         for path in paths:
             found = dict(itertools.islice(self._below(path), _MOST_IN_AN_IGNORED_DIRECTORY + 1))
             if os.path.isdir(path) and is_environment(path):
+                self.environments.append(path)
                 self._sources |= self._environment(path)
             elif len(found) > _MOST_IN_AN_IGNORED_DIRECTORY or _size(found) > LARGEST_COPY:
                 self.left_out.append(path)
@@ -146,6 +170,22 @@ class Contents:
             else:
                 self._sources |= groups[path]
 
+    def _add_opened(self, opened: Collection[str], sources: dict[str, Source]) -> None:
+        """Replace stand-ins while there is room. A directory's large files get their own."""
+        room = _MOST_OPENED_BYTES
+        for path in opened:
+            found = dict(itertools.islice(self._below(path), _MOST_OPENED_FILES + 1))
+            if len(found) > _MOST_OPENED_FILES:
+                continue
+            sources.pop(path, None)
+            largest = room if path in found else LARGEST_COPY
+            for file, source in sorted(found.items(), key=lambda item: _size_of(item[1])):
+                if _size_of(source) <= min(largest, room):
+                    sources[file] = source
+                    room -= _size_of(source)
+                elif blank := _stand_in(file):
+                    sources[file] = blank
+
     def _below(self, path: str) -> Iterator[tuple[str, Source]]:
         """Yield the file at a path or the files below it, without caches and repositories."""
         if os.path.basename(path) in NEVER_WALKED:
@@ -155,7 +195,10 @@ class Contents:
         elif os.path.isdir(path) and is_environment(path):
             yield path, path
         elif not is_cache(path):
-            for child in _children(path):
+            children = list(_children(path))
+            if not children and (blank := _stand_in(path)) and blank.size is None:
+                yield path, Blank(None, blank.modified_ns, is_stand_in=False)
+            for child in children:
                 yield from self._below(child)
 
     def _environment(self, directory: str) -> dict[str, Source]:
@@ -217,21 +260,32 @@ def _children(directory: str) -> Iterator[str]:
     return map(slashed, walk(directory, lambda _: False))
 
 
+def _stand_in(path: str) -> Blank | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Blank(None if stat.S_ISDIR(status.st_mode) else status.st_size, status.st_mtime_ns)
+
+
+def _size_of(source: Source) -> int:
+    return 0 if isinstance(source, Version | Blank | str) else source[0]
+
+
 def _size(sources: Mapping[str, Source]) -> int:
-    return sum(source[0] for source in sources.values() if not isinstance(source, Version | str))
+    return sum(map(_size_of, sources.values()))
 
 
 def _folded(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
-def _open_link(directory: str, sources: dict[str, Source], named: Mapping[str, Source]) -> None:
-    """Make room below a path. A link out of the sandbox becomes a directory of links."""
-    if isinstance(sources.pop(directory), str):
-        for child in _children(directory):
-            sources[child] = child
-            if any(path.startswith(f"{child}/") for path in named):
-                _open_link(child, sources, named)
+def _open_directory(directory: str, sources: dict[str, Source]) -> None:
+    """Make room below a path. A link out, or a stand-in, becomes a directory of the same."""
+    source = sources.pop(directory)
+    for child in _children(directory) if isinstance(source, str | Blank) else ():
+        if replacement := child if isinstance(source, str) else _stand_in(child):
+            sources[child] = replacement
 
 
 def _hide_changed(sources: dict[str, Source], changes: Mapping[str, Version]) -> None:

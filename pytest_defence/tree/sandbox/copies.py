@@ -9,11 +9,13 @@ from __future__ import annotations
 import marshal
 import os
 import stat
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.errors import Cancelled
+from pytest_defence.redaction import holds_secret
 from pytest_defence.system import links
 from pytest_defence.system.files import (
     ABSENT,
@@ -27,8 +29,9 @@ from pytest_defence.system.files import (
     write_all,
 )
 from pytest_defence.system.paths import joinpath, nested, normpath, realpath, slashed
+from pytest_defence.tree.disk import is_environment
 from pytest_defence.tree.names import directories_of
-from pytest_defence.tree.sandbox.contents import Source, is_cache
+from pytest_defence.tree.sandbox.contents import Blank, Source
 
 _SECOND_NS = 10**9
 
@@ -43,15 +46,21 @@ class Written(NamedTuple):
 
 
 class Copies:
-    def __init__(self, place: Path, top: str, cancelled: Callable[[], bool]) -> None:
-        self.base = slashed(place / "files")
-        self._manifest, self._top, self._cancelled = place / "manifest", top, cancelled
+    def __init__(
+        self, place: Path, repositories: Sequence[str], cancelled: Callable[[], bool]
+    ) -> None:
+        """The first of the ``repositories`` is the work tree that holds the others."""
+        self.base = slashed(place / place.name)
+        """Its name occurs in no other text, so it can be taken out of what a tool says."""
+        self._manifest, self._top, self._cancelled = place / "manifest", repositories[0], cancelled
+        self._git_directories = {joinpath(top, ".git") for top in repositories}
         self.sources: dict[str, Source | None] = {}
         """What each entry was made from. It is ``None`` if that has to be compared."""
         self._stamps: dict[str, Stamp] = {}
         self._directories: dict[str, Stamp | None] = {}
         self._unsettled: set[str] = set()
         """The copies of files that were so new that a second write might not show."""
+        self._secret: set[str] = set()
         self._is_saved = True
 
     def open(self) -> None:
@@ -67,6 +76,7 @@ class Copies:
     def close(self, is_kept: Callable[[str, Source], bool]) -> None:
         """Remove the copies that may not stay, and save the manifest."""
         sources = self.sources
+        self._remove(self._secret)
         self._remove([path for path, it in sources.items() if it and not is_kept(path, it)])
         self._seal_directories()
         if not self._is_saved:
@@ -111,6 +121,25 @@ class Copies:
                 changed.append(path)
         return Written(changed, created)
 
+    @cached_property
+    def notices_reads(self) -> bool:
+        """Whether the file system keeps access times, which show that a stand-in was opened."""
+        place = self._manifest.parent
+        os.utime(place, ns=(0, os.stat(place).st_mtime_ns))
+        os.listdir(place)
+        return os.stat(place).st_atime_ns != 0
+
+    def find_opened(self) -> list[str]:
+        """List the stand-ins that were read, and the files among them that were written."""
+        opened = []
+        for path, source in self.sources.items():
+            if isinstance(source, Blank) and source.is_stand_in:
+                status = self._status(path)
+                is_same = status is not None and stamp(status) == self._stamps[path]
+                if (status and status.st_atime_ns) or not (is_same or source.size is None):
+                    opened.append(path)
+        return opened
+
     def discard(self, written: Written) -> None:
         """Remove what was written. The next ``update`` makes the copies anew."""
         for path in written.created:
@@ -137,7 +166,7 @@ class Copies:
             return None
 
     def _strangers_in(self, directory: str) -> list[str]:
-        """List its entries that we did not make. Tools' caches and the git directory stay."""
+        """List its entries that we did not make. Tagged caches and git directories stay."""
         os.chmod(copy := self.path_of(directory), 0o755)
         self._touched(directory)
         paths = (joinpath(directory, name) for name in os.listdir(copy))
@@ -145,32 +174,37 @@ class Copies:
         return [path for path in unknown if not self._may_stay(path)]
 
     def _may_stay(self, path: str) -> bool:
-        if path == joinpath(self._top, ".git"):
+        if path in self._git_directories:
             return True
         status = self._status(path)
         if status and stat.S_ISDIR(status.st_mode):
-            return is_cache(self.path_of(path)) and not path.endswith("/__pycache__")
+            copy = self.path_of(path)  # An untagged one may hold a stamp that make relies on.
+            return os.path.exists(f"{copy}/CACHEDIR.TAG") and not is_environment(copy)
         # A file system may list one of our own files with other accents.
         return bool(status and not path.isascii() and stamp(status) in self._stamps.values())
 
     def _place(self, path: str, source: Source) -> None:
         self._is_saved = False
-        try:
-            version = self._read(path, source)
-        except (FileNotFoundError, PermissionError):  # The tool will say that it cannot read it.
-            self._remove([path])
-            return
-        copy, old = self.path_of(path), self._stamps.get(path)
-        if not (old and _holds(copy, version)):
-            if old or path in self._directories:
-                self._remove_tree(path)
-            self._make_directory(os.path.dirname(path))
-            self._touched(os.path.dirname(path))
-            self._write(path, version, source, old)
+        if isinstance(source, Blank):
+            self._make_room(path)
+            _write_blank(self.path_of(path), source)
+        else:
+            try:
+                version = self._read(path, source)
+            except (FileNotFoundError, PermissionError):  # The tool will say so itself.
+                self._remove([path])
+                return
+            self._write(path, version, source)
         if status := self._status(path):
             self.sources[path], self._stamps[path] = source, stamp(status)
 
-    def _read(self, path: str, source: Source) -> Version:
+    def _make_room(self, path: str) -> None:
+        if path in self._stamps or path in self._directories:
+            self._remove_tree(path)
+        self._make_directory(os.path.dirname(path))
+        self._touched(os.path.dirname(path))
+
+    def _read(self, path: str, source: Stamp | Version | str) -> Version:
         if isinstance(source, str):
             return Version("link", os.fsencode(source))
         if not isinstance(source, Version):
@@ -194,11 +228,19 @@ class Copies:
         reached = normpath(joinpath(self.path_of(os.path.dirname(link)), target))
         return target if reached == inside else inside
 
-    def _write(self, path: str, version: Version, source: Source, old: Stamp | None) -> None:
-        copy = self.path_of(path)
+    def _write(self, path: str, version: Version, source: Stamp | Version | str) -> None:
+        copy, old = self.path_of(path), self._stamps.get(path)
+        original = None if isinstance(source, Version | str) else source
+        if holds_secret(version.data, path):
+            self._secret.add(path)
+        # A copy that can stay as it is keeps tools' own caches warm.
+        if old and old[0] == len(version.data) and read_version(Path(copy)).is_like(version):
+            if original:
+                _set_time(copy, original[1] - 1)
+            return
+        self._make_room(path)
         if version.kind == "link":
-            target = os.fsdecode(version.data)
-            links.link(target, copy, if_cheap=isinstance(source, str))
+            links.link(os.fsdecode(version.data), copy, if_cheap=isinstance(source, str))
             return
         try:
             file = create(copy, _mode_of(version))
@@ -207,12 +249,8 @@ class Copies:
             file = create(copy, _mode_of(version))
         with file:
             write_all(file.fileno(), version.data)
-            status = os.fstat(file.fileno())
-        # A moment older than now, so that a tool's write in the same tick of the clock shows.
-        modified = status.st_mtime_ns - 1
-        if old and old[0] == status.st_size:  # Tools' caches go by the size and the whole second.
-            modified = max(modified, old[1] + _SECOND_NS)
-        os.utime(copy, ns=(modified, modified))
+            written = stamp(os.fstat(file.fileno()))
+        _set_time(copy, _time_for(written, original, old))
 
     def _make_directory(self, directory: str) -> None:
         """Make it and its parents, so that no link lies on the way to it."""
@@ -234,8 +272,7 @@ class Copies:
     def _seal_directories(self) -> None:
         for directory in [path for path, known in self._directories.items() if known is None]:
             copy = self.path_of(directory)
-            modified = os.stat(copy).st_mtime_ns - 1
-            os.utime(copy, ns=(modified, modified))
+            _set_time(copy, os.stat(copy).st_mtime_ns - 1)
             self._directories[directory] = stamp(os.lstat(copy))
 
     def _remove(self, paths: Collection[str]) -> None:
@@ -272,6 +309,29 @@ def _mode_of(version: Version) -> int:
     return 0o777 if version.is_executable else 0o666
 
 
-def _holds(copy: str, version: Version) -> bool:
-    """Whether a copy can stay as it is, which keeps tools' own caches warm."""
-    return read_version(Path(copy)).is_like(version)
+def _time_for(written: Stamp, original: Stamp | None, old: Stamp | None) -> int:
+    """Return the time of a new copy. It is its original's, since make goes by those.
+
+    It is a moment older, so that a tool's write in the same tick of the clock shows. Tools' caches
+    go by the size and the whole second, so one of those must differ from the ``old`` copy's.
+    """
+    modified = (original or written)[1] - 1
+    if not old or old[0] != written[0]:
+        return modified
+    if original and modified // _SECOND_NS != old[1] // _SECOND_NS:
+        return modified
+    return max(modified, old[1] + _SECOND_NS)
+
+
+def _set_time(path: str, modified_ns: int) -> None:
+    os.utime(path, ns=(modified_ns, modified_ns))
+
+
+def _write_blank(path: str, blank: Blank) -> None:
+    remove_tree(path)
+    if blank.size is None:
+        os.mkdir(path)
+    else:
+        with create(path, 0o666) as file:
+            file.truncate(blank.size)
+    os.utime(path, ns=(0, blank.modified_ns))

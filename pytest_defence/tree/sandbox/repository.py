@@ -95,12 +95,12 @@ class Repository:
             self._fresh_index.unlink(missing_ok=True)
             self._fresh_index.with_suffix(".lock").unlink(missing_ok=True)
             raise
-        ask("update-index", "-q", "--refresh")
-        shutil.copy2(self._fresh_index, own)
         if hidden:
             tracked = set(git.records(ask("ls-files", "-z"))).intersection(hidden)
             names = "".join(f"{name}\0" for name in tracked)
-            ask("update-index", "--assume-unchanged", "-z", "--stdin", stdin=names, index=own)
+            ask("update-index", "--assume-unchanged", "-z", "--stdin", stdin=names)
+        ask("update-index", "-q", "--refresh")
+        shutil.copy2(self._fresh_index, own)
 
     def _current_stamps(self) -> dict[str, Stamp]:
         entries = walk(self._git_directory)

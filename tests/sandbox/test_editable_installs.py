@@ -1,0 +1,48 @@
+"""A project that is installed editable is checked as it is staged, and not as it is saved."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import need, posix_only
+
+pytestmark = posix_only
+
+RUNS_APP = "match = '*.py'\nscope = 'program'\noutput = 'exit-code'"
+PROJECT = "[project]\nname = 'app'\nversion = '1'\n"
+
+
+@pytest.fixture
+def staged_without_its_library(box):
+    """``app`` is staged, and imports a name that only the saved ``lib`` has."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
+    (libraries,) = box.root.glob(".venv/lib/*/site-packages")
+    (libraries / "lib.pth").write_text(f"{box.root}/packages/src\n")
+    box.write({"packages/src/lib/__init__.py": "old = 1\n", "packages/src/lib/py.typed": ""})
+    box.write({"app/main.py": "", "app/pyproject.toml": PROJECT, "pyproject.toml": PROJECT})
+    box.write({".gitignore": ".venv\nuv.lock\n"}).commit()
+    box.write({"app/main.py": "from lib import new\n"}).git("add", "app")
+    box.write({"packages/src/lib/__init__.py": "old = 1\nnew = 2\n"})
+
+
+@pytest.mark.usefixtures("staged_without_its_library")
+@pytest.mark.parametrize(
+    ("tool", "table"),
+    [
+        ("mypy", "adapter = 'mypy'\nmatch = 'app/*.py'"),
+        pytest.param(
+            "pyright", "adapter = 'pyright'\nmatch = 'app/*.py'", marks=pytest.mark.catalogue
+        ),
+        ("uv", f"cmd = 'uv run --offline python app/main.py'\n{RUNS_APP}"),
+        ("sh", f"cmd = ['sh', '-c', 'PYTHONPATH=tests .venv/bin/python app/main.py']\n{RUNS_APP}"),
+    ],
+    ids=["mypy", "pyright", "uv run", "a script that sets PYTHONPATH"],
+)
+def test_the_commit_fails_and_no_later_sweep_is_misled(box, tool, table):
+    need(tool)
+    box.config(f"[validators.t]\n{table}\n")
+    assert box.check("--select", "t").code == 0
+    assert box.check("--select", "t", "--staged").code == 1
+    box.git("checkout", "packages")
+    assert box.check("--select", "t").code == 1
