@@ -15,7 +15,7 @@ from pytest_defence.config.load import config_in, listed_projects, load_config
 from pytest_defence.config.settings import Config
 from pytest_defence.config.trust import refuse_if_above_repository
 from pytest_defence.engine.plan import Plan, owner, within
-from pytest_defence.engine.planner import make_plan
+from pytest_defence.engine.planning.planner import make_plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.settle import Settler
@@ -154,7 +154,7 @@ class Workspace:
     ) -> Generator[Result, None, None]:
         """What the tools say of each pair, in any order. Close the generator to stop them."""
         if plan.pairs:  # Loading all that runs them is a tenth of a short run.
-            from pytest_defence.engine.execute import execute
+            from pytest_defence.engine.execution.execute import execute
 
             configs = {prefix: each.config for prefix, each in self.projects.items()}
             yield from execute(configs, plan, cancelled, cores, self.sandboxes)

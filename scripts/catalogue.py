@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.registries import registry_of
 from pytest_defence.catalogue import BUNDLED, bundled
 
 ROOT = Path(__file__).parents[1]
@@ -24,7 +25,9 @@ _MOST_GLOBS_SHOWN = 4
 
 def install(adapters: list[Adapter]) -> None:
     def missing(registry: str) -> list[Adapter]:
-        theirs = (each for each in adapters if each.packages and each.registry == registry)
+        theirs = (
+            each for each in adapters if each.packages and registry_of(each.packages) == registry
+        )
         return [each for each in theirs if not (TOOLS / "bin" / str(each.tool)).exists()]
 
     def names(some: list[Adapter]) -> list[str]:

@@ -50,3 +50,8 @@ def test_it(pytester, n):
 """
     run = box.write({"test_a.py": EDIT + suite}).pytest()
     assert run.ids == {"test_it[0]": "passed", "test_it[1]": "passed"}, run.output
+
+
+def test_a_run_that_does_not_ask_for_us_gets_no_import_hook(box):
+    test = "import sys\ndef test_it(): assert 'pytest_defence' not in repr(sys.meta_path)\n"
+    assert box.write({"test_a.py": test}).pytest(launch=True).ids == {"test_it": "passed"}

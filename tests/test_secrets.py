@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.engine.identity import identities, literal_identities
+from pytest_defence.engine.comparison.identity import identities, literal_identities
 from pytest_defence.model import Diagnostic
 from pytest_defence.redaction import Secrets
 from tests.agents.client import serving

@@ -16,7 +16,7 @@ from pytest_defence.contracts.strategies import (
     malformed_payloads,
     valid_payloads,
 )
-from pytest_defence.engine.attempt import attempt, check_batch
+from pytest_defence.engine.execution.attempt import attempt, check_batch
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run

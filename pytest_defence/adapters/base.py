@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import re
-import shlex
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -52,12 +51,6 @@ if TYPE_CHECKING:
     from pytest_defence.tree.sandbox.box import Sandbox
 
 _T = TypeVar("_T")
-INSTALLERS = {
-    "pypi": "pip install",
-    "npm": "npm install --save-dev",
-    "conda": "conda install -c conda-forge",
-    "apt": "apt install",
-}
 _CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
 _LEAST_FREE_BYTES = 2**16
 _ALWAYS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
@@ -72,6 +65,8 @@ class Adapter(ABC):
 
     name: str
     """What a config calls it."""
+    definition: Table = Table({}, Path())
+    """The TOML file that declares it, if one does."""
     match: str | Sequence[str]
     """The files that it checks unless the config says otherwise."""
     shebangs: Sequence[str] = ()
@@ -142,9 +137,6 @@ class Adapter(ABC):
     """It may write in the project, so it runs in a sandbox."""
     writes_if: Sequence[str] = ()
     """Regular expressions for the settings, in a config of the tool's, that make it write."""
-    is_bundled = False
-    """It comes with this package, so what it leaves in a sandbox is known to be a by-product."""
-
     rewrites: bool = False
     """Its check is a run that rewrites the files, so it is given copies."""
 
@@ -214,22 +206,6 @@ class Adapter(ABC):
     def fixes(self) -> bool:
         return type(self).fix is not Adapter.fix
 
-    @property
-    def registry(self) -> str:
-        """Where its ``packages`` are."""
-        named, colon, _ = next(iter(self.packages), "").partition(":")
-        return named if colon else "pypi"
-
-    @property
-    def how_to_install(self) -> str | None:
-        if self.install or not self.packages:
-            return self.install
-        names = (each.removeprefix(f"{self.registry}:") for each in self.packages)
-        return f"{INSTALLERS[self.registry]} {shlex.join(names)}"
-
-    def is_parse_error(self, code: str | None) -> bool:
-        return bool(code) and any(re.fullmatch(each, str(code)) for each in self.parse_errors)
-
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
         """More that verdicts depend on, for the cache key and for widening a partial run.
 
@@ -241,7 +217,7 @@ class Adapter(ABC):
         if config is None or not (config.name in self.markers or _CONFIG.fullmatch(config.name)):
             return ()
         return [
-            config.parent / name for name in _CONFIG.findall(config.read_text(errors="replace"))
+            config.parent / name for name in _CONFIG.findall(config.read_text("utf-8", "replace"))
         ]
 
     def depends_on(self, batch: Batch, file: str) -> Iterable[Input]:
@@ -261,12 +237,6 @@ class Adapter(ABC):
         It is asked for each finding, so it does not start the tool. In doubt the answer is no.
         """
         return type(self).explain is not Adapter.explain and bool(re.fullmatch(self.codes, code))
-
-
-class ReadOnlyTool(Adapter):
-    """A tool that is known to write nothing in the project."""
-
-    writes_files = False
 
 
 @final

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import configparser
 import contextlib
 import os
 import re
@@ -11,9 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-import tomli
-
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import read_data, read_ini
 from pytest_defence.config.table import Table
 from pytest_defence.model import Skipped
 from pytest_defence.system.paths import normpath, relpath
@@ -50,10 +48,7 @@ def excluded(exclusion: Exclusion, batch: Batch) -> Iterator[tuple[str, Skipped]
 
 def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each of these dotted keys that the file sets. The tool itself reports one that is broken."""
-    try:
-        data = _parsed(path)
-    except (OSError, ValueError, configparser.Error):
-        return
+    data = read_data(path) if path.suffix == ".toml" else read_ini(path)
     for setting in settings:
         value: Any = data
         for key in setting.split("."):
@@ -61,14 +56,6 @@ def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:
             value = table.get(key, table.get(key.replace("-", "_")))
         if value:
             yield setting, ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _parsed(path: Path) -> dict[str, Any]:
-    if path.suffix == ".toml":
-        return tomli.loads(path.read_text("utf-8"))
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read(path, "utf-8")
-    return {name: dict(section) for name, section in parser.items()}
 
 
 def _covers(value: str, file: str, is_regex: bool) -> bool:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.literals import literals
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.system.signals import OutOfTime, time_limit
@@ -21,10 +21,11 @@ _WHOLE_TEXT = re.compile(r"(?:\(\?[a-zA-Z]+\))*\(\?[a-zA-Z]*[sm][a-zA-Z]*\)")
 _MOST_LISTED = 1000
 
 
-class Forbid(ReadOnlyTool):
+class Forbid(Adapter):
     match = "*"
     role = "defence"
     in_process = may_hang = cacheable = True
+    writes_files = False
     reads_neighbours = False
 
     def __init__(self, name: str, pattern: str) -> None:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.tree import Tree
 
 
@@ -22,7 +22,7 @@ class Hosted(NamedTuple):
     """The keys that keep it from some files, or from failing them."""
 
 
-class RuleHost(ReadOnlyTool):
+class RuleHost(Adapter):
     role = "defence"
 
     @abstractmethod

@@ -129,7 +129,7 @@ def _install_with_npm(
         is_flag = value in ("true", "false")
         lines.append(f"{shown}={value if is_flag else f'${{DEFENCE_NPM_{number}}}'}\n")
     (into.path / ".npmrc").write_text("".join(lines), "utf-8")
-    (into.path / "package.json").write_text('{"private": true}\n')
+    (into.path / "package.json").write_text('{"private": true}\n', "utf-8")
     _run([_npm(), "install", *_NPM_FLAGS, "--", *packages], into.path, variables, cancelled)
 
 

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, NoVerdict, Verdict
 from pytest_defence.text import byte_order_mark, decode, position, split_lines
 
@@ -19,7 +19,7 @@ CLEAN = Clean()
 TOO_DEEP = NoVerdict("the file is nested too deeply for the parser")
 
 
-class Parser(ReadOnlyTool):
+class Parser(Adapter):
     """Checks that a file is well-formed, from its bytes alone."""
 
     role = "defence"

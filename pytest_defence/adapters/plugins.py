@@ -14,7 +14,6 @@ from typing import Any
 import pluggy
 
 from pytest_defence.adapters.base import Adapter
-from pytest_defence.config.table import read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.tree import Tree
 
@@ -76,7 +75,7 @@ def as_adapter(offer: object) -> Adapter:
     if isinstance(offer, Path):
         from pytest_defence.adapters.recipe import Recipe
 
-        return Recipe(offer, read_text(offer))
+        return Recipe.load(offer)
     found = offer() if isinstance(offer, type) else offer
     for member in ("name", "match", "check"):
         if not hasattr(found, member):

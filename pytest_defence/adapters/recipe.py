@@ -7,20 +7,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from pytest_defence.adapters.base import INSTALLERS, Adapter, Batch, idle
+from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.command import failing_severities, is_crash, with_doubts_settled
+from pytest_defence.adapters.definition import declare, patterns
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import UNSAFELY, change_verdict, changed
-from pytest_defence.adapters.ignores import Route
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.manuals import docstring
 from pytest_defence.adapters.readers import Said, read_output, reader_from
 from pytest_defence.config.commands import Command
-from pytest_defence.config.settings import Role, Scope
-from pytest_defence.config.table import TYPE_KEYS, Table, parse_toml
-from pytest_defence.errors import ToolFault, suggest
+from pytest_defence.config.table import Table, parse_toml, read_text
+from pytest_defence.errors import ToolFault
 from pytest_defence.model import (
     PERHAPS,
     SILENT,
@@ -36,36 +35,13 @@ from pytest_defence.model import (
 )
 from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Completed
+from pytest_defence.tree import Tree
 
-# The keys that are an adapter's declarations of the same names.
-_TEXTS = (
-    "summary",
-    "clean_means",
-    "install",
-    "oldest",
-    "tool_variable",
-    "url",
-    "rule_url",
-    "codes",
+_KEYS = (
+    *("check", "read", "fix", "explain", "args", "drop_args", "skips", "idle_if"),
+    *("one_config", "excludes", "reads", "follows", "uncached_if"),
 )
-_FLAGS = (
-    "parallel",
-    "syntax",
-    "formatter",
-    "guesses",
-    "finds_secrets",
-    "cacheable",
-    "writes_files",
-    "self_contained",
-)
-_LISTS = ("shebangs", "packages", "hooks", "detect", "markers", "config_files", "landmarks")
-_MORE_LISTS = ("env_prefixes", "version_args", "baselines", "ignores")
-_PATTERNS = ("suppressions", "parse_errors", "writes_if")
-_OTHERS = ("match", "role", "scope", "batch_size", "args", "reads", "follows", "uncached_if")
-_QUIRKS = ("drop_args", "skips", "idle_if", "one_config", "excludes")
-_TABLES = ("check", "read", "fix", "explain", "examples")
-_EXAMPLES = ("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment")
-_MORE_EXAMPLES = ("findings", "support", "ignored", "broken_config", "relaxed", "settings")
+"""Those of a recipe, beyond the ones that any tool's file may have."""
 _MANY = {"{files}", "{names}", "{globs}", "{paths}"}
 _PLACEHOLDERS = {"{file}", *_MANY, "{args}", "{cache}"}
 
@@ -90,67 +66,43 @@ class _Manual(NamedTuple):
 
 class Recipe(Adapter):
     libraries = (f"{__package__}.readers",)
-    writes_files = False
 
-    def __init__(self, path: Path, text: str) -> None:
+    @classmethod
+    def load(cls, path: Path, tree: Tree | None = None) -> Recipe:
+        return cls(parse_toml(path, read_text(path, tree)))
+
+    def __init__(self, table: Table) -> None:
         """Raises ``UsageError``, naming the file and the key, if the recipe has a mistake."""
-        table = parse_toml(path, text)
-        declared = (*_TEXTS, *_FLAGS, *_LISTS, *_MORE_LISTS, *_PATTERNS)
-        table.allow({*declared, *TYPE_KEYS, *_OTHERS, *_QUIRKS, *_TABLES})
-        self.name, self._text = path.stem, text
-        self._declare(table)
+        declare(self, table, _KEYS)
         self.parse_errors = (*self.parse_errors, r"defence\.(?:syntax|encoding)")
         self._args = table.strings("args")
         self._reads = table.strings("reads")
-        self._follows = _patterns(table, "follows")
-        self._uncached_if = _patterns(table, "uncached_if")
-        self._dropped = _patterns(table, "drop_args")
+        self._follows = patterns(table, "follows")
+        self._uncached_if = patterns(table, "uncached_if")
+        self._dropped = patterns(table, "drop_args")
         skips = table.table("skips")
         self._skips = {why: it for why in skips.data if (it := skips.regex(why, re.MULTILINE))}
-        self._idle_if = _patterns(table, "idle_if")
+        self._idle_if = patterns(table, "idle_if")
         self._one_config = bool(table.flag("one_config"))
         self._exclusions = [exclusion_from(each) for each in table.rows("excludes")]
         self._readers = [reader_from(each) for each in table.rows("read")]
         check, fix = table.table("check"), table.table("fix")
         self._check = _step(check, "run", "rewrites")
-        self.tool = self._check.command.words[0]
+        self.tool = self.tool or self._check.command.words[0]
         self.rewrites = bool(check.flag("rewrites"))
         self.batch_size = 1 if self._check.command.per_file else self.batch_size
         self._fix = _step(fix, "run", "unsafe") if fix.data else None
         self._fix = self._fix or (self._check if self.rewrites else None)
         self._unsafe = _step(fix, "unsafe", "run") if "unsafe" in fix.data else None
         self._manual = _manual(table)
-        self.examples = table.table("examples")
         self._check_whole(table)
-        self.bad, self.example = self.examples.strings("bad"), self.examples.string("filename")
-
-    def _declare(self, table: Table) -> None:
-        lists = (*_LISTS, *_MORE_LISTS, *_PATTERNS)
-        for keys, get in ((_TEXTS, table.string), (_FLAGS, table.flag), (lists, table.strings)):
-            for key in filter(table.data.__contains__, keys):
-                setattr(self, key, get(key))
-        for key in _PATTERNS:
-            _patterns(table, key)
-        if not table.globs("match", "match"):
-            table.fail("match", "is required: the globs for the files that the tool checks")
-        if self.self_contained and not self.packages:
-            table.fail("self_contained", "is about its packages, and it has none")
-        if self.registry not in INSTALLERS:
-            table.fail("packages", f"unknown registry. {suggest(self.registry, INSTALLERS)}")
-        self.match = table.data["match"]
-        self.types = table.types()
-        self.scope = table.choice("scope", get_args(Scope)) or "file"
-        self.role = table.choice("role", get_args(Role)) or "check"
-        table.parsed("ignores", lambda: list(map(Route.parse, self.ignores)))
-        self.batch_size = int(table.number("batch_size", 0, zero=True)) or None
 
     def _check_whole(self, table: Table) -> None:
-        command, examples = self._check.command, self.examples
+        command, examples = self._check.command, table.table("examples")
         if not (command.per_file or _MANY & {*command.words} or self.scope == "program"):
             table.fail("check.run", 'needs {file} or {files}, or scope = "program"')
         if not (self.rewrites or any(each.means == "finding" for each in self._readers)):
             table.fail("read", "is required, to say what a finding looks like")
-        examples.allow({*_EXAMPLES, *_MORE_EXAMPLES})
         for key in ("filename", "good", "bad"):
             if not examples.strings(key):
                 examples.fail(key, "is required, since the examples are the recipe's proof")
@@ -175,7 +127,7 @@ class Recipe(Adapter):
         """The files for which the config where it runs, and no nearer one, turns every rule off."""
         configs = (batch.cwd / name for name in self.config_files)
         if any(
-            pattern.search(path.read_text(errors="replace"))
+            pattern.search(path.read_text("utf-8", "replace"))
             for path in filter(Path.is_file, configs)
             for pattern in self._idle_if
         ):
@@ -231,10 +183,9 @@ class Recipe(Adapter):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
-            yield self._text
             yield from (batch.cwd / _expanded(batch, each) for each in self._reads)
         args = " ".join(batch.settings.args)
-        text = config.read_text(errors="replace") if config else args
+        text = config.read_text("utf-8", "replace") if config else args
         if any(each.search(text) for each in self._uncached_if):
             yield UNKNOWN
         for match in (match for each in self._follows for match in each.finditer(text)):
@@ -302,20 +253,21 @@ class Recipe(Adapter):
         found = said.diagnostic
         if said.diff is not None and not found.msg:
             found = replace(changed(self), line=found.line, file=found.file, fix=found.fix)
-        mendable = self.fixes and not self.is_parse_error(found.code)
+        is_parse_error = any(re.fullmatch(code, found.code or "") for code in self.parse_errors)
+        fixable = self.fixes and not is_parse_error
         linked = self.rule_url and found.code != self.name and "defence." not in str(found.code)
         link = (
             self.rule_url.replace("{code}", str(found.code)) if self.rule_url and linked else None
         )
-        if self.guesses and found.fix and mendable:
+        if self.guesses and found.fix and fixable:
             return replace(found, see_also=found.see_also or link, fix=None, suggestions=UNSAFELY)
         return replace(
             found,
             see_also=found.see_also or link,
             fix=(PERHAPS if found.fix == PERHAPS else Fix("run defence fix"))
-            if found.fix and mendable
+            if found.fix and fixable
             else None,
-            suggestions=UNSAFELY if found.suggestions and mendable and self._unsafe else (),
+            suggestions=UNSAFELY if found.suggestions and fixable and self._unsafe else (),
         )
 
 
@@ -362,12 +314,6 @@ def _manual(table: Table) -> _Manual:
     if not re.fullmatch(r"\w[^\0]*", glob := keys.string("docstring") or "_") or "**" in glob:
         keys.fail("docstring", "must be a glob such as tool/rules/{code}.py")
     return _Manual(keys.command("run"), keys.string("pattern"), keys.string("docstring"))
-
-
-def _patterns(table: Table, key: str) -> list[re.Pattern[str]]:
-    return table.parsed(
-        key, lambda: [re.compile(each, re.MULTILINE) for each in table.strings(key)]
-    )
 
 
 def _expanded(batch: Batch, path: str) -> str:

@@ -12,7 +12,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
-from pytest_defence.adapters.base import Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
 from pytest_defence.model import Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.servers import client
@@ -27,7 +27,7 @@ _INSIDE_VARIABLE = "DEFENCE_SERVING"
 _FAULTS_IN_A_ROW = 3
 
 
-class ServerAdapter(ReadOnlyTool):
+class ServerAdapter(Adapter):
     """Asks a server, which is started once for a sweep or is already running."""
 
     scope = "program"

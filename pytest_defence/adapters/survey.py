@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_defence.adapters.base import ReadOnlyTool
+from pytest_defence.adapters.base import Adapter
 from pytest_defence.model import NOT_CHECKED, Clean, Diagnostic, Finding, NoVerdict, Verdict
 from pytest_defence.tree import Tree
 
@@ -42,7 +42,7 @@ class Survey(NamedTuple):
     verdicts: Mapping[str, Verdict]
 
 
-class Surveyor(ReadOnlyTool):
+class Surveyor(Adapter):
     @abstractmethod
     def survey(self, files: Sequence[str], scene: Scene) -> Survey:
         """It is called in every run, so it must be quick."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
+from pytest_defence.adapters.registries import install_command, registry_of
 from pytest_defence.config.settings import Settings
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.system import programs
@@ -35,12 +36,7 @@ class Declared(Protocol):
     tool_variable: str | None
     packages: Sequence[str]
     self_contained: bool
-
-    @property
-    def registry(self) -> str: ...
-
-    @property
-    def how_to_install(self) -> str | None: ...
+    install: str | None
 
 
 class Toolbox:
@@ -101,7 +97,7 @@ class Toolbox:
             return []
         from pytest_defence.adapters.lockfiles import at_version, locked_version
 
-        locked = locked_version(self.tree.home, adapter.registry, adapter.packages[0])
+        locked = locked_version(self.tree.home, registry_of(adapter.packages), adapter.packages[0])
         return [at_version(adapter.packages[0], locked[1])] if locked else []
 
     def _unpinned(self, tool: str | None) -> str:
@@ -118,7 +114,7 @@ class Toolbox:
         else:
             found = programs.find(tool, self._search_path)
         if found is None:
-            hint = own and self.adapter.how_to_install
+            hint = own and (self.adapter.install or install_command(self.adapter.packages))
             raise NotInstalled(
                 f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
             )

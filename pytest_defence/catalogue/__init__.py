@@ -1,8 +1,8 @@
-"""The bundled adapters: one file for each tool, holding only what is peculiar to it.
+"""The bundled tools, in a folder for each family.
 
-Most are recipes, ``NAME.toml``. A tool that needs code has a module, whose name, with ``-`` for
-``_``, is that of the adapter class in it. Modules whose names start with ``_`` are what a family of
-adapters shares. None is loaded until a project names its tool.
+Each tool is ``NAME.toml``, which holds all that we know of it. Most are recipes. A tool that needs
+code has ``NAME.py`` beside that file, with ``_`` for ``-``. Modules whose names start with ``_``
+are shared. Nothing is loaded until a project names its tool.
 """
 
 from __future__ import annotations
@@ -13,15 +13,20 @@ from importlib import import_module
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.definition import declare
 from pytest_defence.adapters.parser import ENCODING, SYNTAX
+from pytest_defence.config.table import parse_toml
 from pytest_defence.model import Diagnostic
 
-_FILES = {
-    os.path.splitext(name)[0].replace("_", "-"): name
-    for name in sorted(os.listdir(__path__[0]))
-    if name.endswith((".py", ".toml")) and not name.startswith("_")
+_DIRECTORY = Path(__file__).parent
+_FAMILY_OF = {
+    name.removesuffix(".toml"): family
+    for family in os.listdir(_DIRECTORY)
+    if family.isalpha()
+    for name in os.listdir(_DIRECTORY / family)
+    if name.endswith(".toml") and not name.startswith(".")
 }
-BUNDLED = tuple(_FILES)
+BUNDLED = tuple(sorted(_FAMILY_OF))
 # These count from any validator, since a command may run the same tools.
 _PARSE_ERRORS = (
     re.escape(SYNTAX),
@@ -39,23 +44,34 @@ _PARSE_ERRORS = (
 
 
 def bundled(name: str) -> Adapter:
-    adapter = _load(name)
-    adapter.is_bundled = True
+    """Load a bundled tool."""
+    path = _DIRECTORY / _FAMILY_OF[name] / f"{name}.toml"
+    table = parse_toml(path, path.read_text("utf-8"))
+    kind = _class_for(name)
+    if "check" in table.data:
+        from pytest_defence.adapters.recipe import Recipe
+
+        return (kind if kind and issubclass(kind, Recipe) else Recipe)(table)
+    assert kind, f"{name} has neither a [check] nor a class"
+    adapter = kind()
+    declare(adapter, table)
     return adapter
 
 
-def _load(name: str) -> Adapter:
-    if _FILES[name].endswith(".toml"):
-        from pytest_defence.adapters.recipe import Recipe
-
-        path = Path(__path__[0], _FILES[name])
-        return Recipe(path, path.read_text("utf-8"))
-    members = vars(import_module(f"{__name__}.{name.replace('-', '_')}")).values()
-    named = (each for each in members if getattr(each, "name", None) == name)
-    return next(each for each in named if isinstance(each, type) and issubclass(each, Adapter))()
+def is_bundled(adapter: Adapter) -> bool:
+    return adapter.definition.source.parent.parent == _DIRECTORY
 
 
-def is_parse_failure(said: Diagnostic, adapter: Adapter) -> bool:
+def _class_for(name: str) -> type[Adapter] | None:
+    family, module = _FAMILY_OF[name], name.replace("-", "_")
+    if not (_DIRECTORY / family / f"{module}.py").exists():
+        return None
+    members = vars(import_module(f"{__name__}.{family}.{module}")).values()
+    classes = (member for member in members if isinstance(member, type))
+    return next(kind for kind in classes if getattr(kind, "name", None) == name)
+
+
+def is_parse_failure(diagnostic: Diagnostic, adapter: Adapter) -> bool:
     """Whether the file did not parse, after which a tool's silence about the rest means nothing."""
-    known = re.fullmatch("|".join(_PARSE_ERRORS), said.code or "")
-    return bool(known) or adapter.is_parse_error(said.code)
+    patterns = (*_PARSE_ERRORS, *adapter.parse_errors)
+    return any(re.fullmatch(pattern, diagnostic.code or "") for pattern in patterns)

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pytest_defence.cli.terminal import painter
-from pytest_defence.engine.doctor import Diagnosis, diagnose
+from pytest_defence.engine.execution.doctor import Diagnosis, diagnose
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BuiltIn
 from pytest_defence.system.process import cpu_count

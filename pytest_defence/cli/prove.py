@@ -14,8 +14,9 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.hosts import RuleHost
-from pytest_defence.catalogue._hygiene_checks import CHECKS
-from pytest_defence.catalogue.hygiene import Hygiene
+from pytest_defence.catalogue import bundled
+from pytest_defence.catalogue.hygiene._checks import CHECKS
+from pytest_defence.catalogue.hygiene.hygiene import Hygiene
 from pytest_defence.cli.terminal import painter
 from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.config.table import Table
@@ -85,7 +86,7 @@ def _hygiene_check(project: Project, identifier: str) -> Validator | None:
     own = project.validators.get(Hygiene.name)
     options = {**(own.settings.options.get(name, {}) if own else {}), "match": "*", "exclude": []}
     table = Table({"checks": [name], "options": {name: options}}, project.root)
-    return _alone(project, Hygiene().configured(table))
+    return _alone(project, bundled(Hygiene.name).configured(table))
 
 
 def _hosted_rule(project: Project, identifier: str) -> Validator | None:

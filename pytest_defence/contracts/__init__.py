@@ -4,6 +4,7 @@ The fixtures ``run_adapter``, ``fake_tool`` and ``skip_if_stalled`` need no impo
 strategies are in ``pytest_defence.contracts.strategies``.
 """
 
+from pytest_defence import import_hook
 from pytest_defence.contracts.shape import (
     assert_adapter_ok_or_skip_if_stalled,
     assert_finding,
@@ -29,3 +30,5 @@ __all__ = [
     "skip_if_stalled",
     "stalled_at_its_own_wall",
 ]
+
+import_hook.install()

@@ -22,11 +22,11 @@ from pytest_defence.adapters.command import CommandAdapter, replies_in, run_comm
 from pytest_defence.adapters.plugins import as_adapter
 from pytest_defence.config.settings import DEFAULT_TIMEOUT, Config, read_settings
 from pytest_defence.config.table import Table
-from pytest_defence.engine.attempt import attempt
-from pytest_defence.engine.batching import batches
 from pytest_defence.engine.cache import Cache
-from pytest_defence.engine.checker import Checker
-from pytest_defence.engine.isolation import isolated
+from pytest_defence.engine.execution.attempt import attempt
+from pytest_defence.engine.execution.batching import batches
+from pytest_defence.engine.execution.checker import Checker
+from pytest_defence.engine.execution.isolation import isolated
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.settle import Settler

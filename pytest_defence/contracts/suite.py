@@ -87,9 +87,10 @@ class AdapterContract(Declarations):
 
     @classmethod
     def _take_examples(cls, validator: Validator) -> None:
-        """A recipe declares whatever the class itself does not."""
-        if isinstance(recipe := validator.adapter, Recipe):
-            for key, value in {**recipe.examples.data, "bad": recipe.bad[0]}.items():
+        """A tool's file declares whatever the class itself does not."""
+        examples = validator.adapter.definition.table("examples")
+        if "good" in examples.data:
+            for key, value in {**examples.data, "bad": validator.adapter.bad[0]}.items():
                 if key not in vars(cls):
                     setattr(cls, key, value)
             renamed = str(PurePosixPath(cls.filename).with_stem("f0"))

@@ -10,7 +10,7 @@ from pytest_defence.adapters.command import CommandAdapter
 from pytest_defence.config.settings import Advice, Settings
 from pytest_defence.edits.document import Document
 from pytest_defence.edits.subjects import Subject
-from pytest_defence.engine.isolation import output_of
+from pytest_defence.engine.execution.isolation import output_of
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.project import Project

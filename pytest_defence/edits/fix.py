@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pytest_defence.edits.fixing import Mending, mend
+from pytest_defence.edits.fixing import Proposal, fix_in_memory
 from pytest_defence.edits.own_settings import unloadable
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Fixes, Progress, Run, unwatched
@@ -31,14 +31,14 @@ def propose(
     unsafe: bool = False,
     progress: Progress = unwatched,
     cancelled: Cancellation | None = None,
-) -> Mending:
-    """As ``mend``, but for fixes that would leave our own settings unreadable."""
-    mending = mend(workspace, plan, unsafe, progress, cancelled)
-    versions = {name: rewrite.new for name, rewrite in mending.rewrites.items()}
+) -> Proposal:
+    """As ``fix_in_memory``, but for fixes that would leave our own settings unreadable."""
+    proposal = fix_in_memory(workspace, plan, unsafe, progress, cancelled)
+    versions = {name: rewrite.new for name, rewrite in proposal.rewrites.items()}
     for name, why in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
-        fixers = mending.rewrites.pop(name).fixers
-        mending.refusals.append(Fixed(name, fixers, f"it broke the file: {why}"))
-    return mending
+        fixers = proposal.rewrites.pop(name).fixers
+        proposal.refusals.append(Fixed(name, fixers, f"it broke the file: {why}"))
+    return proposal
 
 
 def fix(

@@ -13,8 +13,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from pytest_defence.engine.compare import fails_to_parse
-from pytest_defence.engine.fixers import Outcome, as_fixer, generates, take_turns
+from pytest_defence.engine.comparison.compare import fails_to_parse
+from pytest_defence.engine.execution.fixers import Outcome, as_fixer, generates, take_turns
 from pytest_defence.engine.plan import Plan, owner
 from pytest_defence.engine.run import Progress
 from pytest_defence.engine.validators import Validator
@@ -47,7 +47,7 @@ class Rewrite(NamedTuple):
         return Revision(self.old, self.new)
 
 
-class Mending(NamedTuple):
+class Proposal(NamedTuple):
     rewrites: dict[str, Rewrite]
     """By the file's own name, with links followed."""
     refusals: list[Fixed]
@@ -72,9 +72,9 @@ class _File:
     barred: set[str] = field(default_factory=set)
 
 
-def mend(
+def fix_in_memory(
     workspace: Workspace, plan: Plan, unsafe: bool, progress: Progress, stop: Cancellation | None
-) -> Mending:
+) -> Proposal:
     """What the plan's fixers would make of its files. Nothing is written."""
     with Sandboxes(stop.is_set if stop else bool) as sandboxes:
         workspace = replace(workspace, sandboxes=sandboxes)
@@ -115,7 +115,7 @@ class _Rounds:
         self._files: dict[str, _File] = {}
         self._refusals: list[Fixed] = []
 
-    def run(self, sandboxes: Sandboxes) -> Mending:
+    def run(self, sandboxes: Sandboxes) -> Proposal:
         raw, advance = [], self._progress("looking for fixes", self._plan.pairs)
         for result in self._workspace.execute(self._plan, self._stop):
             raw.append(result)
@@ -137,7 +137,7 @@ class _Rounds:
             for real, file in sorted(self._files.items())
             if file.fixers
         }
-        return Mending(rewrites, self._refusals, raw)
+        return Proposal(rewrites, self._refusals, raw)
 
     def _rewrite_of(self, file: _File) -> Rewrite:
         old, new = file.versions[0], file.versions[-1]
@@ -315,7 +315,7 @@ def _version_from(outcome: Outcome, name: str, old: Version, fixer: Validator) -
     new = new._replace(mode=0o755 if new.is_executable else 0o644)
     if old.kind != "file":
         return new
-    if not as_fixer(fixer).adapter.is_bundled and old.data.strip() and not new.data.strip():
+    if not as_fixer(fixer).is_bundled and old.data.strip() and not new.data.strip():
         return "it emptied the file"
     if as_fixer(fixer).adapter.guesses and not is_text(name, old.data):
         return "it is not a text file"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_defence.edits.subjects import Subject
-from pytest_defence.engine.fixers import Outcome, take_turns
+from pytest_defence.engine.execution.fixers import Outcome, take_turns
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import Revision
 from pytest_defence.text import tidy

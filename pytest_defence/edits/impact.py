@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
-from pytest_defence.engine.compare import Change, compare
+from pytest_defence.engine.comparison.compare import Change, compare
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.planner import selected
+from pytest_defence.engine.planning.planner import selected
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator

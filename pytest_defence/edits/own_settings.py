@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from pytest_defence.config.load import CONFIG_NAMES, config_in
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.compare import Change
+from pytest_defence.engine.comparison.compare import Change
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Diagnostic, Finding, Pair, Result
 from pytest_defence.project import Project

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, final
 if TYPE_CHECKING:
     from pytest_defence.edits.impact import Impact
     from pytest_defence.edits.undo import Undone
-    from pytest_defence.engine.compare import Change
+    from pytest_defence.engine.comparison.compare import Change
     from pytest_defence.system.files import Version
 
 Action: TypeAlias = Literal["created", "edited", "deleted", "unchanged"]

@@ -12,8 +12,8 @@ from functools import cached_property
 from pytest_defence.edits.own_settings import regression, unloadable
 from pytest_defence.edits.receipt import FileReceipt, action_of
 from pytest_defence.edits.subjects import Subject
-from pytest_defence.engine.compare import Change, baseline_of, compare
-from pytest_defence.engine.moves import Moves
+from pytest_defence.engine.comparison.compare import Change, baseline_of, compare
+from pytest_defence.engine.comparison.moves import Moves
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Target
 from pytest_defence.engine.run import Run

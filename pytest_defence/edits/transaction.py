@@ -12,8 +12,8 @@ from pytest_defence.edits.receipt import FileReceipt, Formatted, Interrupted, Re
 from pytest_defence.edits.review import Review, review
 from pytest_defence.edits.subjects import Subject, plan_for
 from pytest_defence.edits.undo import undo
-from pytest_defence.engine.compare import Change
-from pytest_defence.engine.moves import Moves, find_moves
+from pytest_defence.engine.comparison.compare import Change
+from pytest_defence.engine.comparison.moves import Moves, find_moves
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from pytest_defence.edits.fixing import Rewrite, mend
+from pytest_defence.edits.fixing import Rewrite, fix_in_memory
 from pytest_defence.edits.impact import impact_between
 from pytest_defence.edits.review import review
 from pytest_defence.engine.placement import as_saved
@@ -50,7 +50,7 @@ def harm_to_unstaged_work(
         harm |= dict.fromkeys(unwanted, f"its unstaged changes need what the fix changes, {_LEFT}")
         checked = workspace.plan_edit(merged, partial, select=plan.request.select)
         for change in review(workspace, saved, checked, {}).changes:
-            # What a fixer would mend in the unstaged part was there before, at another line.
+            # What a fixer would fix in the unstaged part was there before, at another line.
             if change.regressed and not (change.new and all(new.fix for new in change.new)):
                 why = f"{change.validator} would then object to its unstaged changes, {_LEFT}"
                 harm[change.after.pair.path] = why
@@ -71,7 +71,7 @@ def _fixed(
 ) -> dict[str, bytes]:
     plan = workspace.plan_edit(tree, names, select=("*",))
     plan = plan.only(pair for pair in plan.pairs if pair.validator in fixers)
-    rewrites = mend(workspace, plan, unsafe, unwatched, None).rewrites
+    rewrites = fix_in_memory(workspace, plan, unsafe, unwatched, None).rewrites
     return {
         name: rewrites[name].new.data if name in rewrites else tree.read(name) for name in names
     }

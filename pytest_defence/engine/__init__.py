@@ -1,12 +1,9 @@
-"""From files to verdicts.
+"""From files to verdicts, in a folder for each step.
 
-The ``planner`` makes a ``plan`` of pairs from a ``request`` and a ``search`` of a tree. A partial
-run has only those ``affected``. ``execute`` finds each pair's raw verdict in the ``cache``, or by
-``batching`` it for a ``checker``, which makes an ``attempt`` and proves silence with ``canaries``.
-``placement`` says which tools may run in the project, and the rest run in ``isolation``.
-What is affected, and the cache's keys, both follow from a
-verdict's ``inputs``. ``settle`` makes verdicts final, as a ``run``, and ``impostors`` knows the
-files that are not what their names say. ``compare`` tells two runs apart, by the ``identity`` of
-their findings. ``fixers`` make patches, and the ``doctor`` says whether a validator can work here.
-``runners`` have their turn last.
+``planning`` turns a ``request`` into a ``plan`` of pairs. ``execution`` finds each pair's raw
+verdict, in the ``cache`` or by running its tool. ``settle`` makes those final, as a ``run``.
+``comparison`` tells two runs apart.
+
+The steps share the ``validators``, a verdict's ``inputs``, the ``placement`` of a tool in the
+project or the sandbox, and the ``impostors``: files that are not what their names say.
 """

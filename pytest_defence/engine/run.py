@@ -107,7 +107,7 @@ class Run:
         return Counter(d.code or r.pair.validator for r in self.results for d in r.accepted)
 
     @property
-    def mendable(self) -> tuple[int, int]:
+    def fixable(self) -> tuple[int, int]:
         """How many findings ``defence fix`` would mend, and how many more it might."""
         fixes = [
             self.plan.validator(result.pair).fix_for(said)

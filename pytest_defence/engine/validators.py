@@ -10,12 +10,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.adapters.base import Adapter, Batch, ReadOnlyTool
+from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.toolbox import TOOL_DIRECTORIES
-from pytest_defence.catalogue import BUNDLED, bundled
-from pytest_defence.catalogue.py_syntax import PySyntax
+from pytest_defence.catalogue import BUNDLED, bundled, is_bundled
+from pytest_defence.catalogue.python.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Role, Settings
-from pytest_defence.config.table import Table, read_text
+from pytest_defence.config.table import Table
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import PERHAPS, Diagnostic, Fix, Result
 from pytest_defence.system.paths import normpath
@@ -23,19 +23,20 @@ from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
-from pytest_defence.tree.names import Glance, by_nearest
+from pytest_defence.tree.names import DirectoryCache, by_nearest
 from pytest_defence.tree.types import interpreter_in
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
 """Made from the project's rules and record. The config can tune them, as it can any other."""
 
 
-class BuiltIn(ReadOnlyTool):
+class BuiltIn(Adapter):
     """An adapter that is made from the project, so no fixed glob says which files are its own."""
 
     match: Sequence[str] = ()
     role = "defence"
-    in_process = is_bundled = True
+    in_process = True
+    writes_files = False
     bookkeeping = False
     """It looks after the defences themselves, so its pass does not mean that a file was checked."""
 
@@ -107,6 +108,11 @@ class Validator:
         return self.adapter.writes_files or bool(self.settings.resolve)
 
     @property
+    def is_bundled(self) -> bool:
+        """Whether it comes with this package, so that what it leaves behind is a by-product."""
+        return isinstance(self.adapter, BuiltIn) or is_bundled(self.adapter)
+
+    @property
     def bookkeeping(self) -> bool:
         return isinstance(self.adapter, BuiltIn) and self.adapter.bookkeeping
 
@@ -169,7 +175,9 @@ class Validator:
             files, self.tree
         )
 
-    def programs(self, files: Iterable[str], glance: Glance | None = None) -> dict[str, list[str]]:
+    def programs(
+        self, files: Iterable[str], listings: DirectoryCache | None = None
+    ) -> dict[str, list[str]]:
         """Group files by where their tool runs, which is ``cwd`` if nothing nearer says so.
 
         That is the nearest directory with a marker or, for a tool that has none, with its own copy.
@@ -178,7 +186,7 @@ class Validator:
         chosen = settings.cmd or settings.packages or "PATH" in settings.env
         placed = chosen or settings.cwd != "." or self.program_scoped
         copies = [] if placed or not tool else [f"{bin}/{tool}" for bin in TOOL_DIRECTORIES]
-        return by_nearest(self.tree, self.adapter.markers or copies, files, settings.cwd, glance)
+        return by_nearest(self.tree, self.adapter.markers or copies, files, settings.cwd, listings)
 
     def by_nearest(self, names: Sequence[str], files: Iterable[str]) -> dict[str, list[str]]:
         return by_nearest(self.tree, names, files, self.settings.cwd)
@@ -233,7 +241,7 @@ def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:
     ]
     parser = validators.get("py-syntax")
     if parser and isinstance(parser.adapter, PySyntax):
-        validators[parser.name] = replace(parser, adapter=PySyntax(compilers))
+        validators[parser.name] = replace(parser, adapter=parser.adapter.with_compilers(compilers))
     return validators
 
 
@@ -247,7 +255,7 @@ def find_adapters(
         if (source := tree.for_settings(path)).exists(path):
             from pytest_defence.adapters.recipe import Recipe
 
-            adapters[name] = Recipe(path, read_text(path, source))
+            adapters[name] = Recipe.load(path, source)
     others = set(names) - adapters.keys() - set(PARSERS)
     if plugins or others - set(BUNDLED) or (others and _any_plugin_is_installed()):
         from pytest_defence.adapters.plugins import offered_adapters

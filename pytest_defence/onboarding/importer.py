@@ -10,11 +10,13 @@ from typing import Any, Literal, NamedTuple
 
 from pytest_defence.adapters.base import parse_version
 from pytest_defence.catalogue import BUNDLED
+from pytest_defence.catalogue.hygiene import _hooks as small_checks
+from pytest_defence.catalogue.hygiene.hygiene import Hygiene
 from pytest_defence.config.precommit import Hook, name_of
 from pytest_defence.config.settings import PARSERS
 from pytest_defence.engine.validators import BUILT_IN, build_validators
 from pytest_defence.errors import UsageError
-from pytest_defence.onboarding import natives, pins, small_checks
+from pytest_defence.onboarding import manifests, natives, pins
 from pytest_defence.onboarding.draft import Draft, Section
 from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.text import tidy
@@ -99,8 +101,8 @@ def _without_a_runner(hook: Hook, draft: Draft, files: Sequence[str]) -> _Import
 
 def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
     adapter = native.adapter
-    if adapter.name == "hygiene":
-        return _Import("native", small_checks.section_for(hook, native.hook_id, native.args))
+    if isinstance(adapter, Hygiene):
+        return _Import("native", Section(small_checks.keys_for(hook, native.hook_id, native.args)))
     version = parse_version(pins.version_of(hook) or "") if adapter.tool else None
     if version and version < (parse_version(adapter.oldest or "") or ()):
         raise ValueError(f"{adapter.name} needs {adapter.oldest} or newer")
@@ -109,8 +111,7 @@ def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[st
     if adapter.scope == "program":
         keys["timeout"] = _SLOW_SECONDS
     env, remark = pins.interpreter(hook, packages, draft.tree, adapter)
-    if adapter.name == "prettier-check" and version and version[0] == 4:
-        env["PRETTIER_LEGACY_CLI"] = "1"  # The previews of 4 are 3 behind another command line.
+    env |= manifests.manifest_of(adapter, hook).get("env", {})
     section = Section({"adapter": adapter.name, "packages": packages, **keys, "env": env})
     return _Import("native", section, "; ".join(filter(None, (note, remark))))
 
@@ -171,7 +172,7 @@ def _try_out(section: Section, draft: Draft) -> None:
 def _add(draft: Draft, hook: Hook, section: Section) -> str:
     """Returns the name of the validator that now does the hook's work."""
     adapter = section.keys.get("adapter")
-    if adapter == "hygiene" and (name := small_checks.merge(draft, section)):
+    if adapter == Hygiene.name and (name := _merge_check(draft, section)):
         return name
     wishes = [hook.label]
     if wishes[0] in (*BUNDLED, *BUILT_IN) and wishes[0] != adapter:
@@ -185,3 +186,18 @@ def _add(draft: Draft, hook: Hook, section: Section) -> str:
     if name not in PARSERS or any(section.keys.values()):
         draft.validators[name] = section
     return name
+
+
+def _merge_check(draft: Draft, section: Section) -> str | None:
+    """Add the check to a validator that takes the same files, and return that one's name."""
+
+    def files_of(other: Section) -> dict[str, Any]:
+        return {k: v for k, v in other.keys.items() if k not in ("adapter", "checks", "options")}
+
+    (check,) = section.keys["checks"]
+    for name, other in draft.validators.items():
+        if check not in other.keys.get("checks", [check]) and files_of(other) == files_of(section):
+            other.keys["checks"].append(check)
+            other.keys["options"] |= section.keys["options"]
+            return name
+    return None

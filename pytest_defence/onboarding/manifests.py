@@ -1,46 +1,84 @@
-"""What a hook's own manifest says, where its validator alone would differ."""
+"""What a bundled tool's file says of its pre-commit hooks, under ``[pre_commit]``."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
-from pytest_defence.adapters.base import parse_version
+from pytest_defence.adapters.base import Adapter, parse_version
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.precommit import Hook
+from pytest_defence.config.table import Table
 
-_ARGS = {"mypy": ["--ignore-missing-imports", "--scripts-are-modules"]}
-_FILES = {
-    "validate-pyproject": "/pyproject.toml",
-    "actionlint.*": "/.github/workflows/",
-    "biome-.*": "*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,json,jsonc,css,graphql,gql,vue,svelte,astro}",
-}
-_TYPES = {
-    "black": ["python", "pyi"],
-    "pyupgrade": ["python"],
-    "eslint": ["javascript"],
-    "djlint(-reformat)?(-django)?": ["html"],
-    **{f"djlint.*-{each}": [each] for each in ("jinja", "nunjucks", "handlebars")},
-}
-_RUFF_TAKES_NOTEBOOKS = (0, 6)
+_KEYS = (
+    *("hooks", "manifests", "commands", "repo", "namesakes"),
+    *("drop_args", "drop_options", "whole_project", "match"),
+    *("wheels", "language", "isolated", "reads_python", "needs_project_unless"),
+)
+_MANIFEST_KEYS = ("hooks", "since", "before", "args", "entry_args", "files", "types_or", "env")
 
 
-def args_of(hook: Hook) -> list[str]:
-    """An empty list in the config replaces the manifest's too."""
-    return hook.args if "args" in hook.written.data else _ARGS.get(hook.id, [])
+@cache
+def catalogue() -> list[Adapter]:
+    return [bundled(name) for name in BUNDLED]
 
 
-def filters_of(hook: Hook) -> dict[str, object]:
-    """The manifest's choice of files, as far as the config leaves it in force."""
+def facts_of(adapter: Adapter) -> Table:
+    """Return a tool's ``[pre_commit]`` table. docs/recipes.md says what its keys mean."""
+    facts = adapter.definition.table("pre_commit")
+    facts.allow(_KEYS)
+    return facts
+
+
+def manifest_of(adapter: Adapter, hook: Hook) -> dict[str, Any]:
+    """Merge what a hook's own repository says of it, at the revision that the config pins."""
+    return {key: value for entry in _entries(adapter, hook) for key, value in entry.data.items()}
+
+
+def args_of(adapter: Adapter, hook: Hook) -> list[str]:
+    """Return a hook's arguments. Those in the config, even if none, replace the manifest's."""
+    manifest = manifest_of(adapter, hook)
+    args = hook.args if "args" in hook.written.data else manifest.get("args", [])
+    return [*manifest.get("entry_args", []), *args]
+
+
+def filters_of(adapter: Adapter, hook: Hook) -> dict[str, object]:
+    """Return the manifest's choice of files, as far as the config leaves it in force."""
+    manifest = manifest_of(adapter, hook)
     keys: dict[str, object] = {}
     if "files" not in hook.written.data:
-        keys["include"] = _entry(_FILES, hook)
+        keys["include"] = manifest.get("files")
     if hook.types.keys() <= {"exclude_types"}:
-        keys["types_or"] = _entry(_TYPES, hook)
-        version = parse_version(hook.rev)
-        if hook.id.startswith("ruff") and version and version < _RUFF_TAKES_NOTEBOOKS:
-            keys["types_or"] = ["python", "pyi"]
+        keys["types_or"] = manifest.get("types_or")
     return keys
 
 
-def _entry(table: Mapping[str, object], hook: Hook) -> object:
-    return next((value for ids, value in table.items() if re.fullmatch(ids, hook.id)), None)
+def is_home_of(adapter: Adapter, repo: str) -> bool:
+    """Another repository may use the same id for something else, and its tags are no versions."""
+    facts = facts_of(adapter)
+    if repo.endswith(facts.strings("namesakes")):
+        return False
+    if pattern := facts.regex("repo"):
+        return bool(pattern.search(repo))
+    slug = _letters("".join(repo.split("/")[-2:]))
+    return any(_letters(name) in slug for name in (adapter.name, adapter.tool) if name)
+
+
+def _entries(adapter: Adapter, hook: Hook) -> Iterator[Table]:
+    version = parse_version(hook.rev)
+    for entry in facts_of(adapter).rows("manifests") if hook.repo != "local" else ():
+        entry.allow(_MANIFEST_KEYS)
+        if hook.id not in (entry.strings("hooks") or adapter.hooks):
+            continue
+        since, before = (parse_version(entry.string(key) or "") for key in ("since", "before"))
+        if since and not (version and version >= since):
+            continue
+        if before and not (version and version < before):
+            continue
+        yield entry
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z]", "", text)

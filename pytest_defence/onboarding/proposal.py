@@ -7,6 +7,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from pytest_defence.catalogue.hygiene.hygiene import Hygiene
 from pytest_defence.config.load import CONFIG_NAMES as OUR_CONFIGS
 from pytest_defence.config.load import is_config
 from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all, read_hooks
@@ -158,6 +159,6 @@ def with_members(proposal: Proposal, prefix: str = "") -> Iterator[tuple[str, Pr
 def add_default_checks(draft: Draft) -> None:
     """Imported hooks seldom name them all, and to leave one out is a narrowing."""
     if dropped := dropped_checks(draft.load()):
-        keys = {"adapter": "hygiene", "checks": dropped}
+        keys = {"adapter": Hygiene.name, "checks": dropped}
         section = Section(keys, "The default checks that no hook named.")
-        draft.validators[draft.free_name("hygiene-defaults")] = section
+        draft.validators[draft.free_name(f"{Hygiene.name}-defaults")] = section

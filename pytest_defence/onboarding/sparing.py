@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_defence.catalogue._hygiene_checks import CHECKS
+from pytest_defence.catalogue.hygiene._checks import CHECKS
 from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all
 from pytest_defence.config.settings import PARSERS, RECORD_FILE
 from pytest_defence.engine.validators import Validator, build_validators
 from pytest_defence.model import diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.onboarding.manifests import catalogue
 from pytest_defence.onboarding.survey import SPECIMENS
 from pytest_defence.rules.context import region
 from pytest_defence.text import split_lines
@@ -19,21 +21,13 @@ from pytest_defence.tree.globs import literal
 
 # These checks find more than their hooks do. Real conflict markers are spared only as samples.
 _STRICTER = ("rst-backticks", "rst-directive-colons", "rst-inline-touching", "merge-conflict")
-# Tools and hooks that hold a format to the project's own layout or word list, by their names.
+# Hooks with no bundled tool that hold a format to the project's own layout or word list.
 _STYLISTS = {
-    ".md": re.compile(r"markdown|mdformat|mdl\b|\bmd\b|prettier|oxfmt|dprint|cspell|\bvale\b"),
-    ".toml": re.compile(r"taplo(?!-lint)|toml-sort|(?:tombi-format|format-toml)|oxfmt|cspell"),
+    ".md": re.compile(r"markdown|mdl\b|\bmd\b|dprint|\bvale\b"),
+    ".toml": re.compile(r"toml-sort|format-toml|^tom\w+-format"),
 }
 _AMERICAN = re.compile(r"(?i)en-GB_to_en-US|locale\W+en-us|^en-us$")  # Our name is British.
 _ADOPTION = '[[baseline]]\nfile = "defence-baseline.jsonl"\n'
-_SPELLING_CONFIGS = (
-    ".codespellrc",
-    "setup.cfg",
-    "pyproject.toml",
-    "typos.toml",
-    "_typos.toml",
-    ".typos.toml",
-)
 
 
 def spare_unparsed(
@@ -95,11 +89,21 @@ def _may_object(validator: Validator, file: str, text: str) -> bool:
     excused = settings.exclude and any(map(settings.exclude.matches, CONFIG_NAMES))
     if excused and file == "defence.toml" and validator.adapter.name not in PARSERS:
         return True
-    if validator.adapter.name in ("codespell", "typos"):
-        configs = map(validator.tree.text_if_any, _SPELLING_CONFIGS)
+    adapter = validator.adapter
+    if adapter.guesses and not settings.is_own:
+        names = (*adapter.config_files, *adapter.definition.strings("reads"))
+        configs = map(validator.tree.text_if_any, names)
         return any(map(_AMERICAN.search, (*settings.args, *configs)))
-    name = settings.hook or validator.adapter.name
-    return any(file.endswith(end) and names.search(name) for end, names in _STYLISTS.items())
+    return _styles(settings.hook or adapter.name, os.path.splitext(file)[1])
+
+
+def _styles(name: str, extension: str) -> bool:
+    """Whether a tool or a hook holds files of this kind to the project's own style."""
+    for adapter in catalogue():
+        is_its_own = name in adapter.hooks or adapter.name in name
+        if is_its_own and extension in adapter.definition.table("init").strings("styles"):
+            return True
+    return extension in _STYLISTS and bool(_STYLISTS[extension].search(name))
 
 
 def _exclude(keys: dict[str, Any], files: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pytest_defence.adapters.base import Adapter
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.settings import Settings
 from pytest_defence.engine.validators import Validator
@@ -15,8 +16,6 @@ from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs, literal
 
-# Where there are signs of the second, files in its language are no reason to turn on the first.
-_RIVALS = {"ruff": "flake8"}
 SPECIMENS = Globs(
     [
         "{test,tests,testing,testdata,fixtures,examples,samples,docs,templates}/",
@@ -52,9 +51,8 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
         # A sign that is one of the tool's own globs means that its language is reason enough.
         signs = [each for each in validator.adapter.detect if each not in validator.match.patterns]
         configs = _showing(tree, files, signs)
-        by_language = len(signs) < len(validator.adapter.detect) and not _has_rival(
-            tree, files, name
-        )
+        by_language = len(signs) < len(validator.adapter.detect)
+        by_language = by_language and not _has_rival(tree, files, validator.adapter)
         if not (configs or by_language):
             continue
         include = _places(tree, files, validator, configs)
@@ -76,8 +74,10 @@ def _showing(tree: Tree, files: Sequence[str], signs: Sequence[str]) -> list[str
     return sorted(found, key=lambda file: (file.count("/"), file))
 
 
-def _has_rival(tree: Tree, files: Sequence[str], name: str) -> bool:
-    return name in _RIVALS and bool(_showing(tree, files, bundled(_RIVALS[name]).detect))
+def _has_rival(tree: Tree, files: Sequence[str], adapter: Adapter) -> bool:
+    """Whether the project uses another tool for the same job, so its language is no sign."""
+    rival = adapter.definition.table("init").string("rival")
+    return bool(rival and _showing(tree, files, bundled(rival).detect))
 
 
 def _places(

@@ -7,14 +7,13 @@ them and the ``summary`` closes. Under xdist the ``controller`` has each ``worke
 from __future__ import annotations
 
 import argparse
-import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_defence import _LoadedOnce
+from pytest_defence import import_hook
 from pytest_defence.options import SWEEP_OPTIONS
 
 if TYPE_CHECKING:
@@ -29,8 +28,8 @@ _STARTERS = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    if sys.meta_path[0] is not _LoadedOnce:  # A run within a run has put pytest's own hook first.
-        sys.meta_path.insert(0, _LoadedOnce)
+    if import_hook.is_installed():  # A run within a run has put pytest's own hook first.
+        import_hook.install()
     if config := pluginmanager.get_plugin("pytestconfig"):
         config.stash[_PARSER] = parser
     group = parser.getgroup("defence", "check files with validators (pytest-defence)")
@@ -58,7 +57,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     try:
         return (yield)
     except Exception as error:  # No test is to run, so the tests' own packages may well be absent.
-        from pytest_defence.plugin.internals import unimportable_conftest
+        from pytest_defence.pytest_internals import unimportable_conftest
 
         if not (_is_alone(early_config, options) and (why := unimportable_conftest(error))):
             raise
@@ -74,7 +73,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
     if _is_on(config, config.option):
-        from pytest_defence.plugin.internals import import_from_bytecode
+        import_hook.install()
+        from pytest_defence.pytest_internals import import_from_bytecode
 
         import_from_bytecode(config)
         from pytest_defence.plugin.sweep import start
@@ -109,7 +109,7 @@ def _is_typed(config: pytest.Config) -> bool:
 
 def _spare_coverage(config: pytest.Config, options: argparse.Namespace) -> None:
     if _is_alone(config, options):
-        from pytest_defence.plugin.internals import stop_coverage
+        from pytest_defence.pytest_internals import stop_coverage
 
         stop_coverage(options)
 
@@ -117,6 +117,7 @@ def _spare_coverage(config: pytest.Config, options: argparse.Namespace) -> None:
 @pytest.fixture
 def run_adapter(tmp_path: Path) -> AdapterRunner:
     """Run a Python adapter or a command on files made for the test, and return their payloads."""
+    import_hook.install()
     from pytest_defence.contracts.runner import AdapterRunner
 
     return AdapterRunner(tmp_path)
@@ -125,6 +126,7 @@ def run_adapter(tmp_path: Path) -> AdapterRunner:
 @pytest.fixture
 def fake_tool(tmp_path: Path) -> FakeTool:
     """Make an ``env`` in which a tool is absent, hangs, crashes, or prints nothing or noise."""
+    import_hook.install()
     from pytest_defence.contracts.fakes import FakeTool
 
     return FakeTool(tmp_path)
@@ -133,6 +135,7 @@ def fake_tool(tmp_path: Path) -> FakeTool:
 @pytest.fixture
 def skip_if_stalled() -> Callable[..., object]:
     """``skip_if_stalled(payload, inner_s=...)`` skips the test if the adapter only timed out."""
+    import_hook.install()
     from pytest_defence.contracts import skip_if_stalled
 
     return skip_if_stalled

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_defence.engine.request import Target
 from pytest_defence.errors import UsageError
-from pytest_defence.plugin.items import GATE
+from pytest_defence.items import GATE
 from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace

@@ -9,9 +9,9 @@ from collections.abc import Generator, Iterator, Sequence
 
 import pytest
 
-from pytest_defence.plugin import internals
+from pytest_defence import pytest_internals as internals
+from pytest_defence.items import DefenceItem, Gate, PairItem, Validators, Verdicts
 from pytest_defence.plugin.arguments import TestArguments
-from pytest_defence.plugin.items import DefenceItem, Gate, PairItem, Validators, Verdicts
 
 HELD = "not run, since a validator has a finding (--defence-keep-going runs it anyway)"
 

@@ -17,12 +17,13 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_defence import payload
+from pytest_defence import pytest_internals as internals
 from pytest_defence.adapters.base import halves
 from pytest_defence.config.settings import RULES_DIRECTORY
-from pytest_defence.engine.batching import batches
+from pytest_defence.engine.execution.batching import batches
 from pytest_defence.engine.plan import Plan, within
 from pytest_defence.model import NoVerdict, Pair, Result
-from pytest_defence.plugin import internals, worker
+from pytest_defence.plugin import worker
 from pytest_defence.plugin.collection import Pairs, Tests
 from pytest_defence.project import Project
 from pytest_defence.system.paths import joinpath, relpath

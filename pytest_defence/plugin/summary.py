@@ -8,12 +8,12 @@ from collections.abc import Generator, Sequence
 
 import pytest
 
+from pytest_defence import pytest_internals as internals
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
-from pytest_defence.plugin import internals
+from pytest_defence.items import GATE
 from pytest_defence.plugin.collection import HELD, Pairs
-from pytest_defence.plugin.items import GATE
 from pytest_defence.reports import Destination, text
 from pytest_defence.system.paths import relpath
 

@@ -16,18 +16,18 @@ from typing import Any
 
 import pytest
 
+from pytest_defence import pytest_internals as internals
 from pytest_defence import reports
 from pytest_defence.edits.pending import recovery_notice
+from pytest_defence.engine.execution.runners import detectors_of, then_runners
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
-from pytest_defence.engine.runners import detectors_of, then_runners
 from pytest_defence.errors import UsageError
+from pytest_defence.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
-from pytest_defence.plugin import internals
 from pytest_defence.plugin.arguments import TestArguments, for_tests, targets_of
 from pytest_defence.plugin.collection import Pairs, Tests, gc_paused
-from pytest_defence.plugin.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
 from pytest_defence.plugin.summary import Summary
 from pytest_defence.text import tidy
 from pytest_defence.workspace import Workspace, tree_at
@@ -43,7 +43,7 @@ def start(
     config = session.config
     config.option.continue_on_collection_errors = True
     # Collection puts the tests' directories on the path, where a queue.py would pass for Python's.
-    import_module("pytest_defence.engine.execute")
+    import_module("pytest_defence.engine.execution.execute")
     try:
         if sent := internals.channel_of(config):
             from pytest_defence.plugin.worker import Worker

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_defence import payload
+from pytest_defence import pytest_internals as internals
 from pytest_defence.config.load import load_config
-from pytest_defence.engine.execute import execute
+from pytest_defence.engine.execution.execute import execute
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.model import NoVerdict, Pair, Result
-from pytest_defence.plugin import internals
 from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import Tests
 from pytest_defence.project import Project

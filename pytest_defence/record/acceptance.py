@@ -12,7 +12,7 @@ from functools import cached_property
 
 from pytest_defence.catalogue import is_parse_failure
 from pytest_defence.config.settings import RECORD_FILE
-from pytest_defence.engine.compare import fails_to_parse
+from pytest_defence.engine.comparison.compare import fails_to_parse
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
     NOT_CHECKED,

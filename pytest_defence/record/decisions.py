@@ -13,7 +13,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import CLEAN, problem
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.config.table import Table, parse_toml, read_text
-from pytest_defence.engine.identity import identities
+from pytest_defence.engine.comparison.identity import identities
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import NOT_CHECKED, Diagnostic, Pair, Verdict

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from pytest_defence.engine.moves import find_moves
+from pytest_defence.engine.comparison.moves import find_moves
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version

@@ -9,8 +9,8 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
-from pytest_defence.engine.identity import USUAL_LENGTH, identities, literal_identities
-from pytest_defence.engine.moves import reworded
+from pytest_defence.engine.comparison.identity import USUAL_LENGTH, identities, literal_identities
+from pytest_defence.engine.comparison.moves import reworded
 from pytest_defence.model import Diagnostic, Pair
 from pytest_defence.record.baseline import Entry
 from pytest_defence.record.history import History

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from pytest_defence.engine.identity import (
+from pytest_defence.engine.comparison.identity import (
     USUAL_LENGTH,
     end_of_code,
     line_of,

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_defence.engine.identity import identities
+from pytest_defence.engine.comparison.identity import identities
 from pytest_defence.engine.run import Gap, Run
 from pytest_defence.model import Diagnostic, Finding, Pair, diagnostics_of
 from pytest_defence.reports.json import MAX_LISTED

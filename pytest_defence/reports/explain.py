@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
+from pytest_defence.adapters.registries import install_command
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.table import read_text
 from pytest_defence.engine.validators import BuiltIn, Validator
@@ -44,7 +45,7 @@ def own_page(identifier: str) -> str | None:
 
 
 def _hygiene_pages() -> dict[str, str]:
-    from pytest_defence.catalogue._hygiene_checks import CHECKS
+    from pytest_defence.catalogue.hygiene._checks import CHECKS
 
     return {check.code: check.page for check in CHECKS.values()}
 
@@ -102,7 +103,7 @@ def _about(validator: Validator, project: Project) -> str:
         "Checks": ", ".join(validator.match.patterns),
         "Leaves out": ", ".join(validator.settings.exclude.patterns),
         "A pass means": adapter.clean_means,
-        "Install": adapter.how_to_install,
+        "Install": adapter.install or install_command(adapter.packages),
         "Documentation": docs or adapter.url,
     }
     parts = [f"# {validator.name}", validator.summary]

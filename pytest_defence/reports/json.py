@@ -21,7 +21,7 @@ def render(run: Run) -> str:
     if run.has_record:
         excused = sum(result.excused for result in run.results)
         summary |= {"accepted": run.accepted.total(), "excused": excused}
-    summary["fixable"] = run.mendable[0]
+    summary["fixable"] = run.fixable[0]
     if run.unreached:
         summary["not_reached"] = run.unreached
     document = {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pytest_defence.edits.impact import Impact
 from pytest_defence.edits.receipt import FileReceipt, Receipt
-from pytest_defence.engine.compare import Change
+from pytest_defence.engine.comparison.compare import Change
 from pytest_defence.model import Finding, NoVerdict, Skipped
 from pytest_defence.payload import Payload, to_error
 from pytest_defence.reports import impact as impact_report

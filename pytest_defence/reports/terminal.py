@@ -215,7 +215,7 @@ def _next_step(
     """The command that helps most, and why."""
     if any(gap.kind != "left_out" and gap.reason.endswith("defence sync") for gap in gaps):
         return "defence sync", "installs the tools that are missing"
-    sure, unsure = run.mendable if run.fixes is None and selection is not None else (0, 0)
+    sure, unsure = run.fixable if run.fixes is None and selection is not None else (0, 0)
     if selection is not None and (sure or unsure):
         why = (
             f"mends {plural(sure, 'finding')}" if sure else f"may mend {plural(unsure, 'finding')}"

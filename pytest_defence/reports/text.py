@@ -153,7 +153,7 @@ def summary(run: Run, paint: Paint = plain) -> Iterator[str]:
     yield from _causes(excused, paint(GAP_LABELS["excused"], "yellow"), run)
     yield from changes(run, paint)
     yield from _rows(run)
-    yield from _mendable(run)
+    yield from _fixable(run)
     yield from nothing_matched(run)
 
 
@@ -185,8 +185,8 @@ def fixes(files: Sequence[Fixed], run: Run, paint: Paint = plain) -> Iterator[st
     yield from _causes(refused, paint("NOT FIXED", "yellow"), run)
 
 
-def _mendable(run: Run) -> Iterator[str]:
-    sure, unsure = (0, 0) if run.fixes is not None else run.mendable
+def _fixable(run: Run) -> Iterator[str]:
+    sure, unsure = (0, 0) if run.fixes is not None else run.fixable
     if sure:
         more = f", and perhaps {unsure:,} more" if unsure else ""
         yield f"`defence fix` would mend {plural(sure, 'finding')}{more}."

@@ -73,7 +73,7 @@ def scan(
             path = Path(directory, "rules", f"{name.replace('/', '+')}.yml")
             path.write_bytes(json.dumps({"id": name, **document}, ensure_ascii=False).encode())
         config = {"ruleDirs": ["rules"], "languageGlobs": globs}
-        Path(directory, "sgconfig.yml").write_text(json.dumps(config))
+        Path(directory, "sgconfig.yml").write_text(json.dumps(config), "utf-8")
         flags = ("--config=sgconfig.yml", "--json=compact", "--inspect=entity")
         done = replace(batch, cwd=Path(directory)).run("scan", *flags, *copies, tool=tool, ok=None)
     if done.code:

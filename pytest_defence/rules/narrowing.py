@@ -129,7 +129,7 @@ def dropped_checks(config: Config) -> list[str]:
     chosen = [each.checks for each in tables if each.enabled and not each.is_own]
     if not chosen or None in chosen:
         return []
-    from pytest_defence.catalogue._hygiene_checks import DEFAULT
+    from pytest_defence.catalogue.hygiene._checks import DEFAULT
 
     return [check for check in DEFAULT if not any(check in (each or ()) for each in chosen)]
 

@@ -13,7 +13,7 @@ from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, config_in
 from pytest_defence.config.settings import RECORD_FILE, Config
-from pytest_defence.engine.planner import Insistent
+from pytest_defence.engine.planning.planner import Insistent
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError

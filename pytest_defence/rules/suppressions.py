@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.config.settings import RECORD_FILE
-from pytest_defence.engine.identity import INLINE
+from pytest_defence.engine.comparison.identity import INLINE
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.model import Diagnostic, Fix, Verdict
 from pytest_defence.rules.search import Text, read_source

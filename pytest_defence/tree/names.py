@@ -67,7 +67,7 @@ def directories_of(files: Iterable[str]) -> set[str]:
     return found
 
 
-class Glance(dict[str, frozenset[str] | None]):
+class DirectoryCache(dict[str, frozenset[str] | None]):
     """The names in each directory on disk, in lower case, or ``None`` if it cannot be listed.
 
     One listing rules out many files, on a system that ignores case too. It is never renewed.
@@ -89,7 +89,7 @@ def by_nearest(
     names: Sequence[str],
     files: Iterable[str],
     otherwise: str,
-    glance: Glance | None = None,
+    listings: DirectoryCache | None = None,
 ) -> dict[str, list[str]]:
     """Group files by the nearest directory of the project that holds one of ``names``."""
     if not names:
@@ -100,7 +100,7 @@ def by_nearest(
 
     def nearest(directory: str) -> str:
         if directory not in known:
-            there = None if glance is None else glance[directory]
+            there = None if listings is None else listings[directory]
             possible = there is None or not firsts.isdisjoint(there)
             if possible and any(tree.exists(f"{directory or '.'}/{name}") for name in names):
                 known[directory] = directory or "."

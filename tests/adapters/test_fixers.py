@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_defence.contracts.runner import validator_for
-from pytest_defence.engine.isolation import isolated
+from pytest_defence.engine.execution.isolation import isolated
 from pytest_defence.errors import ToolFault
 from pytest_defence.tree.sandbox import Sandboxes
 from tests.support import need
@@ -22,7 +22,7 @@ def fixed(box, name, files, unsafe=False, **settings):
     return {file: patch.data.decode() for file, patch in patches.items()}
 
 
-def mendable(box, name):
+def fixable(box, name):
     """Whether each finding says that a fix would mend it, by its identifier."""
     results = box.config(f"[validators.{name}]").check("--select", name).results.values()
     return {error["code"]: "fix" in error for each in results for error in each.get("errors", ())}
@@ -40,7 +40,7 @@ def test_ruff_applies_unsafe_fixes_only_if_asked_to(box, config, unsafe, compari
     after = fixed(box, "ruff", {"a.py": SLOPPY, "b.py": "x = 1\n", "c.py": "x = = 1\n"}, unsafe)
     assert after == {"a.py": f"x = 1\nx {comparison} None\nnope\n"}
     (box.root / "c.py").unlink()
-    assert mendable(box, "ruff") == {"F401": True, "E711": bool(config), "F821": False}
+    assert fixable(box, "ruff") == {"F401": True, "E711": bool(config), "F821": False}
 
 
 def test_ruff_s_args_may_ask_for_fixes_too(box):
@@ -51,7 +51,7 @@ def test_ruff_s_args_may_ask_for_fixes_too(box):
 def test_ruff_format_goes_on_after_a_file_that_does_not_parse(box):
     files = {"a.py": "x = = 1\n", "b.py": "x=1\r\n"}
     assert fixed(box, "ruff-format", files) == {"b.py": "x = 1\r\n"}
-    assert mendable(box, "ruff-format") == {"invalid-syntax": False, "defence.unformatted": True}
+    assert fixable(box, "ruff-format") == {"invalid-syntax": False, "defence.unformatted": True}
 
 
 ESLINT = "export default [{rules: {'no-extra-semi': 2, 'unicode-bom': 2, 'no-debugger': 2}}];"
@@ -91,7 +91,7 @@ CASES = {
 def test_what_is_mended_says_so_and_what_is_not_stops_nothing(box, name):
     config, (file, before, after), stubborn, findings = CASES[name]
     assert fixed(box.write(config), name, {f"0{file}": stubborn, file: before}) == {file: after}
-    said = mendable(box, name)
+    said = fixable(box, name)
     assert said == findings if findings else said["MD018"] and not said["MD042"]
 
 

@@ -11,7 +11,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.catalogue._hygiene_checks import CHECKS
+from pytest_defence.catalogue.hygiene._checks import CHECKS
 from pytest_defence.model import diagnostics_of
 from pytest_defence.workspace import Workspace
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_defence.catalogue import _arguments
+from pytest_defence.catalogue.python import _arguments
 from tests.support import need
 
 

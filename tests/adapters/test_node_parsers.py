@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.catalogue.html_check import Unclosed, inline_scripts
+from pytest_defence.catalogue.web.html_check import Unclosed, inline_scripts
 from pytest_defence.contracts import AdapterContract
 from tests.adapters.payloads import places, statuses, tree
 from tests.support import need

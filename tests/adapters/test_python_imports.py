@@ -5,7 +5,7 @@ import ast
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.catalogue._python_imports import imported_by
+from pytest_defence.catalogue.python._imports import imported_by
 
 LINES = [
     "import a",

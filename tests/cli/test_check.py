@@ -40,7 +40,7 @@ def test_it_never_imports_pytest(box):
     probe = "import sys; from pytest_defence.cli import main; main(['check']); print(*sys.modules)"
     box.write({"a.json": "{}"})
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert "pytest_defence.catalogue.jsonlint" in modules
+    assert "pytest_defence.catalogue.data.jsonlint" in modules
     assert not {"pytest", "pluggy", "yaml", "rich"} & set(modules)
 
 
@@ -48,8 +48,8 @@ def test_with_nothing_to_check_it_loads_nothing_that_runs_a_check(box):
     probe = "import sys; from pytest_defence.cli import main; main(['check']); print(*sys.modules)"
     box.write({"README.md": ""})
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert "pytest_defence.engine.planner" in modules
-    assert not {"pytest_defence.engine.execute", "sqlite3"} & set(modules)
+    assert "pytest_defence.engine.planning.planner" in modules
+    assert not {"pytest_defence.engine.execution.execute", "sqlite3"} & set(modules)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.engine import identity
+from pytest_defence.engine.comparison import identity
 from pytest_defence.model import Diagnostic
 from pytest_defence.record import migration
 from tests.rules.support import ADOPT

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from pytest_defence import Operation, UsageError, apply_edits, guard_command
-from pytest_defence.engine.compare import compare
-from pytest_defence.engine.moves import find_moves
+from pytest_defence.engine.comparison.compare import compare
+from pytest_defence.engine.comparison.moves import find_moves
 from pytest_defence.system.files import ABSENT, Version
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace

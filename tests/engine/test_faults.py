@@ -75,12 +75,12 @@ def test_eight_sweeps_share_one_cache(box):
 
 def test_the_cache_keeps_to_its_size_and_drops_the_oldest(monkeypatch):
     monkeypatch.setattr(store, "MAX_BYTES", 100_000)
-    kept, shelf = store.Store(), store.Shelf(b"")
+    kept, namespace = store.Store(), store.Namespace(b"")
     rounds = [[f"{n}-{i}" for i in range(500)] for n in range(20)]
     for names in rounds:
-        kept.save({shelf: dict.fromkeys(names, "clean")})
+        kept.save({namespace: dict.fromkeys(names, "clean")})
     assert Path(os.environ["DEFENCE_CACHE_DIR"], "verdicts.sqlite").stat().st_size < 200_000
-    assert (len(kept.get(shelf, rounds[0])), len(kept.get(shelf, rounds[-1]))) == (0, 500)
+    assert (len(kept.get(namespace, rounds[0])), len(kept.get(namespace, rounds[-1]))) == (0, 500)
     kept.save({})
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_defence.engine.identity import identities, new_findings
+from pytest_defence.engine.comparison.identity import identities, new_findings
 from pytest_defence.model import Diagnostic
 
 

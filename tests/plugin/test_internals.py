@@ -1,6 +1,6 @@
 """What we assume of pytest, xdist and pytest-cov beyond their promises, piece by piece.
 
-Each test is named for its piece of ``plugin/internals.py``.
+Each test is named for its piece of ``pytest_internals.py``.
 """
 
 import json

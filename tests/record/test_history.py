@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_defence.engine import identity
+from pytest_defence.engine.comparison import identity
 from pytest_defence.model import Diagnostic
 from pytest_defence.system.locks import locked
 from tests.rules.support import ADOPT, exception, failures, places, rule

@@ -22,7 +22,7 @@ def leave(key: str, note: Mapping[str, Any]) -> bool:
     path = _path(key)
     try:
         make_private(path.parent)
-        path.write_text(json.dumps(note))
+        path.write_text(json.dumps(note), "utf-8")
     except OSError:
         return False
     with contextlib.suppress(OSError):
@@ -34,7 +34,7 @@ def leave(key: str, note: Mapping[str, Any]) -> bool:
 
 def read(key: str) -> dict[str, Any]:
     try:
-        return dict(json.loads(_path(key).read_text()))
+        return dict(json.loads(_path(key).read_text("utf-8")))
     except (OSError, ValueError):
         return {}
 

@@ -12,8 +12,8 @@ from pytest_defence.agents.hooks.projects import Projects
 from pytest_defence.agents.hooks.snapshot import Snapshot
 from pytest_defence.config.load import load_config
 from pytest_defence.edits.review import review
-from pytest_defence.engine.compare import Change
-from pytest_defence.engine.moves import find_moves
+from pytest_defence.engine.comparison.compare import Change
+from pytest_defence.engine.comparison.moves import find_moves
 from pytest_defence.engine.request import Request
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git

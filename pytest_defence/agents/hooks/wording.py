@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_defence.edits.receipt import FileReceipt, Receipt
-from pytest_defence.engine.compare import Change
+from pytest_defence.engine.comparison.compare import Change
 from pytest_defence.reports import impact as impact_report
 from pytest_defence.reports.receipt import details, shown_from
 from pytest_defence.reports.text import plain

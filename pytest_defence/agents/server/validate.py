@@ -17,7 +17,7 @@ from pytest_defence.edits.impact import Impact, impacts_of
 from pytest_defence.edits.review import review
 from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, merged
-from pytest_defence.engine.compare import Change, blocks
+from pytest_defence.engine.comparison.compare import Change, blocks
 from pytest_defence.engine.plan import Plan
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped

@@ -24,7 +24,7 @@ from pytest_defence.config.settings import Config
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.state import Unkeyable
-from pytest_defence.engine.cache.store import Shelf, Store
+from pytest_defence.engine.cache.store import Namespace, Store
 from pytest_defence.engine.impostors import in_a_chart
 from pytest_defence.engine.settle import holds_secret, quote, unquoted
 from pytest_defence.engine.validators import Validator
@@ -41,12 +41,12 @@ from pytest_defence.model import (
 from pytest_defence.system.files import HAS_CHANGE_TIME
 from pytest_defence.system.paths import slashed
 from pytest_defence.tree import Tree, snapshot
-from pytest_defence.tree.names import Glance
+from pytest_defence.tree.names import DirectoryCache
 from pytest_defence.tree.snapshot import Snapshot
 
 _VANISHED = NoVerdict("the file was removed while it was being checked")
 _CANARY, _INPUTS = "canary ", "inputs "
-_TIMES = Shelf(b"seconds that the longest job took")
+_TIMES = Namespace(b"seconds that the longest job took")
 
 
 class _Noted(NamedTuple):
@@ -75,7 +75,7 @@ class Cache:
         self._is_on = enabled and not turned_off
         self._store = Store()
         self._digests = Digests(tree, self._store)
-        self.glance = Glance(tree.root)
+        self.listings = DirectoryCache(tree.root)
         self._adapters = {validator.name: validator.adapter for validator, _ in work}
         keyed = {f for each, files in work if self._is_on and each.cacheable for f in files}
         others = set[str]().union(*(files for _, files in work)) - keyed
@@ -101,7 +101,7 @@ class Cache:
             and validator.cacheable
             and (HAS_CHANGE_TIME or not validator.program_scoped)
         ):
-            for directory, members in validator.programs(digests, self.glance).items():
+            for directory, members in validator.programs(digests, self.listings).items():
                 own = digests if len(members) == len(digests) else {f: digests[f] for f in members}
                 # If the tool is absent or its inputs are unreadable, the check will say so.
                 with contextlib.suppress(Exception):
@@ -174,7 +174,9 @@ class Cache:
     def canaries(self, batch: Batch) -> dict[str, Verdict]:
         """What canaries have shown of these paths, under this tool and config."""
         keys, names = self._canary_names(batch)
-        return self._verdicts(self._store.get(keys.shelf, names.values()), names) if keys else {}
+        return (
+            self._verdicts(self._store.get(keys.namespace, names.values()), names) if keys else {}
+        )
 
     def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
         keys, names = self._canary_names(batch.only(verdicts))
@@ -192,24 +194,29 @@ class Cache:
             texts = {each.pair.path: payload.dumps(each.verdict) for each in safe}
             text = json.dumps(texts) if keys in self._programs else "".join(texts.values())
             self._fresh[keys][name] = self._placed(text)
-        fresh, glance = {self._digests.shelf: self._digests.fresh}, Glance(self._tree.root)
+        fresh, listings = (
+            {self._digests.namespace: self._digests.fresh},
+            DirectoryCache(self._tree.root),
+        )
         for keys, entries in self._fresh.items():
-            if entries and keys.are_current(glance):
-                fresh.setdefault(keys.shelf, entries).update(entries)
+            if entries and keys.are_current(listings):
+                fresh.setdefault(keys.namespace, entries).update(entries)
         if len(fresh) > 1 and (len(self._seen) > 1 or self._programs):  # One file says little.
             fresh[_TIMES] = {self._home + name: str(each) for name, each in self._times.items()}
         self._store.save(fresh if self._is_on else {})
 
     def _stored(self, batch: Batch, digests: Mapping[str, str]) -> dict[str, Verdict]:
-        keys = Keys(batch, self._config, self._digests, self.glance)
+        keys = Keys(batch, self._config, self._digests, self.listings)
         self._keys[batch.settings.name, batch.cwd] = keys
         names = keys.names(digests)
         if batch.is_program:
             return self._stored_program(keys, names)
-        # Clones of a project share it, and other projects on the shelf are unlikely to.
+        # Clones of a project share it, and other projects on the namespace are unlikely to.
         bundle = f"{min(digests, default='')} to {max(digests, default='')}"
         if type(batch.adapter).depends_on is Adapter.depends_on:
-            verdicts = self._verdicts(self._store.get(keys.shelf, names.values(), bundle), names)
+            verdicts = self._verdicts(
+                self._store.get(keys.namespace, names.values(), bundle), names
+            )
         else:
             verdicts, names = self._stored_with_dependencies(keys, names, bundle)
         if len(verdicts) < len(digests):
@@ -223,13 +230,13 @@ class Cache:
         """The verdicts, and the names that they have once what each file depends on is in them."""
         get, labels = self._store.get, {file: _INPUTS + name for file, name in names.items()}
         remembers = keys.batch.adapter.depends_by_content
-        listings = get(keys.shelf, labels.values(), _INPUTS + bundle) if remembers else {}
+        listings = get(keys.namespace, labels.values(), _INPUTS + bundle) if remembers else {}
         whole = {
             file: _with(keys, listings[label], names[file])
             for file, label in labels.items()
             if label in listings
         }
-        verdicts = self._verdicts(get(keys.shelf, whole.values(), bundle), whole)
+        verdicts = self._verdicts(get(keys.namespace, whole.values(), bundle), whole)
         # What a file depends on may have brought in more since, so that is listed anew.
         again = {}
         for file in names.keys() - verdicts:
@@ -238,14 +245,14 @@ class Cache:
                 again[file] = _with(keys, listing, names[file])
                 if remembers and listing != listings.get(labels[file]) and self.is_current(file):
                     self._fresh[keys][labels[file]] = listing
-        return verdicts | self._verdicts(get(keys.shelf, again.values()), again), again
+        return verdicts | self._verdicts(get(keys.namespace, again.values()), again), again
 
     def _stored_program(self, keys: Keys, names: Mapping[str, str]) -> dict[str, Verdict]:
         charted = sorted(file for file in names if in_a_chart(self._tree, file))
         name = self._programs[keys] = digest(sorted(names.values()), charted)
-        for listing in self._store.get(keys.shelf, [_INPUTS + name]).values():
+        for listing in self._store.get(keys.namespace, [_INPUTS + name]).values():
             found = digest(listing, keys.new_state(watches=False).of_listing(listing))
-            for text in self._store.get(keys.shelf, [found + name]).values():
+            for text in self._store.get(keys.namespace, [found + name]).values():
                 if texts := self._here(text):
                     return {file: _loads(each) for file, each in json.loads(texts).items()}
         return {}

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from pytest_defence.engine.cache.store import Shelf, Store
+from pytest_defence.engine.cache.store import Namespace, Store
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at, statuses
 from pytest_defence.system.paths import slashed
@@ -25,7 +25,7 @@ class Digests:
     def __init__(self, tree: Tree, store: Store) -> None:
         self._tree, self._store = tree, store
         self._root, self._home = slashed(tree.root), slashed(tree.home)
-        self.shelf = Shelf(b"digests of " + os.fsencode(self._home), is_cheap=True)
+        self.namespace = Namespace(b"digests of " + os.fsencode(self._home), is_cheap=True)
         self.fresh: dict[str, str] = {}
         self._known: dict[str, str] = {}
 
@@ -35,7 +35,7 @@ class Digests:
         """For each file to be checked, what ``snapshot.take`` gives."""
         stamps = _stamps(self._tree.root, files, limit) if self._root == self._home else {}
         labels = {file: _label(file, seen) for file, seen in stamps.items()}
-        known = self._store.get(self.shelf, labels.values(), bundle="a sweep")
+        known = self._store.get(self.namespace, labels.values(), bundle="a sweep")
         taken: dict[str, Snapshot | Skipped | NoVerdict] = {
             file: Snapshot(stamps[file], known[label], True)
             for file, label in labels.items()
@@ -50,7 +50,7 @@ class Digests:
     def expect(self, stamps: Iterable[tuple[str, Stamp]]) -> None:
         """Ask at once about many files, of which ``of`` is about to be asked."""
         labels = [_label(self._tree.at_home(path), seen) for path, seen in stamps]
-        self._known |= self._store.get(self.shelf, labels)
+        self._known |= self._store.get(self.namespace, labels)
 
     def of(self, path: str, seen: Stamp) -> str:
         """The digest of any regular file. One that cannot be hashed goes by its stamp."""

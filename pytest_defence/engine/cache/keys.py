@@ -18,10 +18,10 @@ from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.state import State
-from pytest_defence.engine.cache.store import Shelf
+from pytest_defence.engine.cache.store import Namespace
 from pytest_defence.engine.cache.tools import tool_of
 from pytest_defence.system.paths import joinpath, relpath, slashed
-from pytest_defence.tree.names import Glance
+from pytest_defence.tree.names import DirectoryCache
 
 _HOURS_IF_IN_DOUBT = 24
 
@@ -29,11 +29,13 @@ _HOURS_IF_IN_DOUBT = 24
 class Keys:
     """The keys for one run of a tool in one directory. Raises ``Unkeyable`` or ``NotInstalled``.
 
-    What all its files depend on makes the ``shelf``, and the rest each file's name on that shelf.
+    What all its files depend on makes the ``namespace``, and the rest makes each file's name in it.
     """
 
-    def __init__(self, batch: Batch, config: Config, digests: Digests, glance: Glance) -> None:
-        self.batch, self._digests, self._glance = batch, digests, glance
+    def __init__(
+        self, batch: Batch, config: Config, digests: Digests, listings: DirectoryCache
+    ) -> None:
+        self.batch, self._digests, self._listings = batch, digests, listings
         self.state = state = State(batch, digests)
         self._root = slashed(batch.root).removesuffix("/")
         settings, adapter = batch.settings, batch.adapter
@@ -55,6 +57,7 @@ class Keys:
             state.portable(repr((replace(settings, pattern=None), variables))),
             settings.pattern and settings.pattern.pattern,  # Its repr is cut short.
             list(self._code()),
+            adapter.definition.data,
             tool.identity,
             [self._matching(each) for each in patterns],
             state.configs(self._declared(inputs.shared(batch))),
@@ -65,10 +68,10 @@ class Keys:
         hours = config.cache_ttl_hours
         if hours is None:
             hours = 0 if is_declared and tool.is_whole else _HOURS_IF_IN_DOUBT
-        self.shelf = Shelf(key.encode(), hours or math.inf)
+        self.namespace = Namespace(key.encode(), hours or math.inf)
 
     def names(self, digests: Mapping[str, str]) -> dict[str, str]:
-        """Each file's name on the shelf, given the digest of its content."""
+        """Each file's name on the namespace, given the digest of its content."""
         if not self._sought:
             return {file: content + file for file, content in digests.items()}
         known, look = self._directories, self._directory
@@ -83,10 +86,11 @@ class Keys:
         state.anchor_tool(self._prefix)
         return state
 
-    def are_current(self, glance: Glance) -> bool:
+    def are_current(self, listings: DirectoryCache) -> bool:
         """Whether every file that went into the keys is still as it was, or still absent."""
         return self.state.is_current() and all(
-            self._sought_in(directory, glance) == seen for directory, seen in self._glimpsed.items()
+            self._sought_in(directory, listings) == seen
+            for directory, seen in self._glimpsed.items()
         )
 
     def _place(self) -> Iterator[str]:
@@ -116,7 +120,7 @@ class Keys:
         if known := self._directories.get(directory):
             return known
         known = self._directory(directory.rpartition("/")[0]) if directory else "-"
-        present = self._glimpsed[directory] = self._sought_in(directory, self._glance)
+        present = self._glimpsed[directory] = self._sought_in(directory, self._listings)
         path = f"{self._root}/{directory}".removesuffix("/")
         if not present.isdisjoint(self._configs):
             declared = inputs.in_directory(self.batch, path, lambda n: _first(n) in present)
@@ -126,8 +130,8 @@ class Keys:
             found = [f"{directory}/{n}" for n in landmarks if self.state.stamp(f"{path}/{n}")]
         return self._directories.setdefault(directory, digest(known, found) if found else known)
 
-    def _sought_in(self, directory: str, glance: Glance) -> frozenset[str]:
-        names = glance[directory]
+    def _sought_in(self, directory: str, listings: DirectoryCache) -> frozenset[str]:
+        names = listings[directory]
         return self._sought if names is None else self._sought & names
 
     def _matching(self, pattern: str) -> list[object]:
@@ -155,7 +159,7 @@ def digest(*parts: object) -> str:
 
 
 def _first(name: str) -> str:
-    """What a ``Glance`` would show of it."""
+    """What a ``DirectoryCache`` would show of it."""
     return name.partition("/")[0].lower()
 
 

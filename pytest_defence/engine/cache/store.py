@@ -28,7 +28,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS verdicts
     (key BLOB PRIMARY KEY, stored REAL, checksum INTEGER, verdict BLOB) WITHOUT ROWID"""
 
 
-class Shelf(NamedTuple):
+class Namespace(NamedTuple):
     """Entries that were all made under the same conditions, of which ``key`` is the hash."""
 
     key: bytes
@@ -43,7 +43,7 @@ class Shelf(NamedTuple):
 
 class _Bundle(NamedTuple):
     row: bytes
-    shelf: Shelf
+    namespace: Namespace
     names: Collection[str]
     found: dict[str, str]
     held: int
@@ -60,23 +60,25 @@ class Store:
         self._lock = threading.Lock()
         self._bundles: list[_Bundle] = []
 
-    def get(self, shelf: Shelf, names: Collection[str], bundle: str = "") -> Mapping[str, str]:
+    def get(
+        self, namespace: Namespace, names: Collection[str], bundle: str = ""
+    ) -> Mapping[str, str]:
         """The fresh, undamaged entries of these names, and perhaps of others.
 
         One row is far quicker to read than thousands. So for a caller that asks for much the same
         each time, the answer is also kept whole, under the name ``bundle``.
         """
-        if not (bundle and len(names) in _BUNDLE_SIZES and shelf.hours == math.inf):
-            return self._rows(shelf, names)
-        row = shelf.row(f"bundle of {bundle}")
-        found: dict[str, str] = json.loads(self._read(shelf, [row]).get(row, "{}"))
+        if not (bundle and len(names) in _BUNDLE_SIZES and namespace.hours == math.inf):
+            return self._rows(namespace, names)
+        row = namespace.row(f"bundle of {bundle}")
+        found: dict[str, str] = json.loads(self._read(namespace, [row]).get(row, "{}"))
         lacking = [name for name in names if name not in found]
-        found |= self._rows(shelf, lacking)
+        found |= self._rows(namespace, lacking)
         if len(lacking) > _MOST_LEFT_OUT_OF_A_BUNDLE:
-            self._bundles.append(_Bundle(row, shelf, names, found, len(names) - len(lacking)))
+            self._bundles.append(_Bundle(row, namespace, names, found, len(names) - len(lacking)))
         return found
 
-    def save(self, fresh: Mapping[Shelf, Mapping[str, str]]) -> None:
+    def save(self, fresh: Mapping[Namespace, Mapping[str, str]]) -> None:
         """Add these entries, and close the database."""
         with self._guard():
             if self._usable and (self._bundles or any(fresh.values())):
@@ -90,39 +92,43 @@ class Store:
             self._close()
 
     def _new_rows(
-        self, fresh: Mapping[Shelf, Mapping[str, str]]
+        self, fresh: Mapping[Namespace, Mapping[str, str]]
     ) -> Iterator[tuple[bytes, float, int, bytes]]:
         now = time.time()
-        for row, shelf, text in self._new_entries(fresh):
+        for row, namespace, text in self._new_entries(fresh):
             if len(data := text.encode()) <= _MAX_ENTRY_BYTES:
-                yield row, now, zlib.crc32(data, zlib.crc32(shelf.key + row)), data
+                yield row, now, zlib.crc32(data, zlib.crc32(namespace.key + row)), data
 
     def _new_entries(
-        self, fresh: Mapping[Shelf, Mapping[str, str]]
-    ) -> Iterator[tuple[bytes, Shelf, str]]:
-        bundled: dict[Shelf, Collection[str]] = {}
-        for row, shelf, names, found, held in self._bundles:
-            found.update(fresh.get(shelf, {}))
+        self, fresh: Mapping[Namespace, Mapping[str, str]]
+    ) -> Iterator[tuple[bytes, Namespace, str]]:
+        bundled: dict[Namespace, Collection[str]] = {}
+        for row, namespace, names, found, held in self._bundles:
+            found.update(fresh.get(namespace, {}))
             whole = {name: found[name] for name in names if name in found}
             if len(whole) - held > _MOST_LEFT_OUT_OF_A_BUNDLE:
-                yield row, shelf, (text := json.dumps(whole))
-                if shelf.is_cheap and len(text) <= _MAX_ENTRY_BYTES:
-                    bundled[shelf] = whole
-        for shelf, entries in fresh.items():
-            for name in entries.keys() - bundled.get(shelf, ()):
-                yield shelf.row(name), shelf, entries[name]
+                yield row, namespace, (text := json.dumps(whole))
+                if namespace.is_cheap and len(text) <= _MAX_ENTRY_BYTES:
+                    bundled[namespace] = whole
+        for namespace, entries in fresh.items():
+            for name in entries.keys() - bundled.get(namespace, ()):
+                yield namespace.row(name), namespace, entries[name]
 
-    def _rows(self, shelf: Shelf, names: Collection[str]) -> dict[str, str]:
+    def _rows(self, namespace: Namespace, names: Collection[str]) -> dict[str, str]:
         if not (names and os.path.isfile(self._path)):
             return {}
-        rows = {shelf.row(name): name for name in names}
-        return {rows[row]: text for row, text in self._read(shelf, sorted(rows)).items()}
+        rows = {namespace.row(name): name for name in names}
+        return {rows[row]: text for row, text in self._read(namespace, sorted(rows)).items()}
 
-    def _read(self, shelf: Shelf, rows: list[bytes]) -> dict[bytes, str]:
+    def _read(self, namespace: Namespace, rows: list[bytes]) -> dict[bytes, str]:
         found: dict[bytes, str] = {}
         now = time.time()
         # A cache from another machine may seem to come from the future, unless its age counts.
-        span = (-math.inf, math.inf) if shelf.hours == math.inf else (now - shelf.hours * 3600, now)
+        span = (
+            (-math.inf, math.inf)
+            if namespace.hours == math.inf
+            else (now - namespace.hours * 3600, now)
+        )
         with self._guard():
             if not (self._usable and os.path.isfile(self._path)):
                 return found
@@ -131,7 +137,7 @@ class Store:
                 query = f"""SELECT key, checksum, CAST(verdict AS BLOB) FROM verdicts
                     WHERE stored BETWEEN ? AND ? AND key IN ({",".join("?" * len(some))})"""
                 for row, checksum, data in self._connect().execute(query, (*span, *some)):
-                    if checksum == zlib.crc32(data or b"", zlib.crc32(shelf.key + row)):
+                    if checksum == zlib.crc32(data or b"", zlib.crc32(namespace.key + row)):
                         found[row] = (data or b"").decode()
         return found
 

@@ -1,0 +1,121 @@
+"""Reading a tool's own configs and arguments, as far as we must know them.
+
+A config that is broken reads as empty, since the tool itself will say what is wrong with it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.text import decode, without_json_comments
+
+Sections = Mapping[str, str]
+"""A tool's config files, in its order, each with a pattern that it must hold to count."""
+
+
+def text_of(path: Path | None) -> str:
+    """Read a config, or return nothing if there is none."""
+    return path.read_text("utf-8", "replace") if path and path.is_file() else ""
+
+
+def upwards(directory: Path) -> tuple[Path, ...]:
+    """List a directory and those above it, as tools search them."""
+    return directory, *directory.parents
+
+
+def nearest_config(directory: Path, names: Sections | Sequence[str]) -> Path | None:
+    """Find the first of these configs in a directory, or else in the nearest one above it."""
+    sections = names if isinstance(names, Mapping) else dict.fromkeys(names, "")
+    return next(filter(None, (config_in(place, sections) for place in upwards(directory))), None)
+
+
+def config_in(directory: Path, sections: Sections) -> Path | None:
+    for name, pattern in sections.items():
+        path = directory / name
+        if path.is_file() and re.search(pattern, text_of(path), re.MULTILINE):
+            return path
+    return None
+
+
+def by_config(batch: Batch, sections: Sections) -> Iterator[Batch]:
+    """For a tool that reads its config where it runs: the files, each beside its nearest one."""
+
+    @cache
+    def nearest(directory: Path) -> Path:
+        if batch.cwd not in directory.parents:
+            return batch.cwd
+        return directory if config_in(directory, sections) else nearest(directory.parent)
+
+    groups: dict[Path, list[str]] = {}
+    for file in batch.files:
+        groups.setdefault(nearest(Path(batch.path(file)).parent), []).append(file)
+    return (replace(batch, files=tuple(files), cwd=cwd) for cwd, files in groups.items())
+
+
+def settings_in(path: Path | None, tool: str) -> dict[str, Any]:
+    """A tool's table in a TOML file. One that is broken is empty, since the tool will say so."""
+    data = read_data(path) if path else None
+    for key in ("tool", tool) if path and path.name == "pyproject.toml" else ():
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}
+
+
+def args_without(batch: Batch, flags: Container[str], valued: Container[str]) -> list[str]:
+    """Its ``args`` but for these flags, and these options with their values."""
+    kept, words = [], iter(batch.settings.args)
+    for word in words:
+        name = word.partition("=")[0]
+        if word in valued:
+            next(words, None)
+        elif name not in flags and name not in valued:
+            kept.append(word)
+    return kept
+
+
+def option(args: Sequence[str], *names: str) -> str | None:
+    """The last value that ``args`` give an option, as ``NAME VALUE`` or ``NAME=VALUE``."""
+    value = None
+    for word, following in zip(args, [*args[1:], None], strict=False):
+        name, equals, attached = word.partition("=")
+        if name in names:
+            value = attached if equals else following
+    return value
+
+
+def without_options(batch: Batch, *names: str) -> Batch:
+    """The batch without these of its ``args``, as ``NAME`` or ``NAME=VALUE``."""
+    args = tuple(word for word in batch.settings.args if word.partition("=")[0] not in names)
+    return replace(batch, settings=replace(batch.settings, args=args))
+
+
+def read_ini(path: Path) -> dict[str, dict[str, str]]:
+    """Read the sections of an INI file."""
+    import configparser
+
+    parser = configparser.ConfigParser(interpolation=None)
+    with contextlib.suppress(OSError, ValueError, configparser.Error):
+        parser.read(path, "utf-8")
+        return {name: dict(section) for name, section in parser.items()}
+    return {}
+
+
+def read_data(path: Path) -> Any:
+    """A file of JSON, which may have comments, or of TOML or YAML. ``None`` if it is not that."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        text = decode(path.read_bytes(), "replace")
+        if (plain := without_json_comments(text).lstrip()).startswith("{"):
+            return json.loads(plain)
+        import tomli
+        import yaml
+
+        with contextlib.suppress(yaml.YAMLError):
+            return tomli.loads(text) if path.suffix == ".toml" else yaml.safe_load(text) or {}
+    return None

@@ -1,0 +1,1 @@
+"""Parsers, linters and schema checkers for JSON, YAML, TOML, INI and XML."""

@@ -1,0 +1,94 @@
+"""check-jsonschema: each well-known file against its vendored schema, or all against the user's."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.model import Diagnostic, Skipped, Verdict
+from pytest_defence.tree.globs import Globs
+
+# Where each service looks for its file. The first that matches is taken.
+PLACES = {
+    "github-workflows": "/.github/workflows/*.{yml,yaml}",
+    "dependabot": "/.github/dependabot.{yml,yaml}",
+    "readthedocs": ".readthedocs.{yml,yaml}",
+    "github-actions": "/{,.github/actions/**/}action.{yml,yaml}",
+    "github-issue-config": "/.github/ISSUE_TEMPLATE/config.{yml,yaml}",
+    "github-issue-forms": "/.github/ISSUE_TEMPLATE/*.{yml,yaml}",
+    "gitlab-ci": "/.gitlab-ci.yml",
+    "azure-pipelines": "/{,.}azure-pipelines.{yml,yaml}",
+    "bitbucket-pipelines": "/bitbucket-pipelines.yml",
+    "buildkite": "/.buildkite/pipeline.{yml,yaml,json}",
+    "circle-ci": "/.circleci/config.yml",
+    "cloudbuild": "/cloudbuild.{yml,yaml,json}",
+    "codecov": "/{,.github/}{,.}codecov.{yml,yaml}",
+    "compose-spec": "{,docker-}compose.{yml,yaml}",
+    "mergify": "/{.mergify,.mergify/config,.github/mergify}.yml",
+    "renovate": "/{renovate,.renovaterc,.github/renovate,.gitlab/renovate}.json",
+    "taskfile": "{T,t}askfile{,.dist}.{yml,yaml}",
+    "travis": "/.travis.yml",
+    "woodpecker-ci": "/.woodpecker{,/*}.{yml,yaml}",
+}
+_GLOBS = {schema: Globs((glob,)) for schema, glob in PLACES.items()}
+_TRANSFORMED = ("azure-pipelines", "gitlab-ci")  # Their YAML has extensions that need undoing.
+_NAMES_A_SCHEMA = re.compile(r"--(?:schemafile|builtin-schema|check-metaschema)(?:=.*)?")
+_VERBOSITY = re.compile(r"-[qv]+|--quiet|--verbose")
+
+
+class CheckJsonschema(Adapter):
+    name = "check-jsonschema"
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        if any(map(_NAMES_A_SCHEMA.fullmatch, batch.settings.args)):
+            return _validated(batch, ())
+        groups: dict[str | None, list[str]] = {}
+        for file in batch.files:
+            schema = next((name for name, globs in _GLOBS.items() if globs.matches(file)), None)
+            groups.setdefault(schema, []).append(file)
+        unknown = Skipped("no schema is known for this path. Name one in args, with --schemafile")
+        verdicts: dict[str, Verdict] = dict.fromkeys(groups.pop(None, ()), unknown)
+        for schema, files in groups.items():
+            flags = [f"--data-transform={schema}"] * (schema in _TRANSFORMED)
+            verdicts |= _validated(batch.only(files), [f"--builtin-schema=vendor.{schema}", *flags])
+        return verdicts
+
+    def keys_for_hook(self, hook_id: str, keys: dict[str, Any]) -> dict[str, Any]:
+        """Its hooks differ only in their schema and their files."""
+        schema = hook_id.removeprefix("check-")
+        if schema in PLACES:
+            if not keys["include"]:
+                return keys | {"include": PLACES[schema]}
+            keys["args"] = [f"--builtin-schema=vendor.{schema}", *keys["args"]]
+        if not (keys.get("types") or keys.get("types_or")):
+            keys["types_or"] = ["json", "yaml", "toml"]
+        return keys | {"include": None, "match": keys["include"] or "*.{json,yaml,yml}"}
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
+        """A user's schema may refer to any file or URL, and a validator class is code."""
+        open_ended = ("--schemafile", "--validator-class")
+        return [UNKNOWN for each in batch.settings.args if each.startswith(open_ended)]
+
+
+def _validated(batch: Batch, schema: Sequence[str]) -> dict[str, Verdict]:
+    args = [each for each in batch.settings.args if not _VERBOSITY.fullmatch(each)]
+    done = batch.run(*schema, *args, "--output-format=json", "-vv", *batch.args, ok=(0, 1, 2))
+    if schema and "Invalid value for '--builtin-schema'" in done.stderr:
+        return dict.fromkeys(batch.files, Skipped("this check-jsonschema has no schema for it"))
+    report = batch.json(done)
+    found = [
+        Diagnostic("the file does not parse", code=SYNTAX, file=batch.locate(each["filename"]))
+        for each in report.get("parse_errors", ())
+    ]
+    for error in report["errors"]:
+        # Where no branch of a schema fits, the message is the whole value and says nothing more.
+        best = error.get("best_deep_match") or error.get("best_match") or error
+        said, file = f"{best['path']}: {best['message']}", batch.locate(error["filename"])
+        found.append(Diagnostic(said, code=batch.settings.name, file=file))
+    passed = report.get("checked_paths") or report.get("successes") or ()
+    return batch.judge(found, examined=map(batch.locate, passed))

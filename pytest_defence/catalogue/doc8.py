@@ -1,9 +1,0 @@
-"""doc8: the recipe in ``_doc8.toml``, and the files that a document includes."""
-
-from __future__ import annotations
-
-from pytest_defence.catalogue._docutils import DocutilsTool
-
-
-class Doc8(DocutilsTool):
-    name = "doc8"

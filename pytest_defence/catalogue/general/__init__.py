@@ -1,0 +1,1 @@
+"""Tools that are not tied to one language."""

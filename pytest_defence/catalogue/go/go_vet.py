@@ -1,0 +1,236 @@
+"""``go vet``, once for each module."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.catalogue._positions import Place, edit_at
+from pytest_defence.catalogue.go import _go_inputs
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Fix, NoVerdict, Skipped, Verdict
+from pytest_defence.system.paths import joinpath, normpath, realpath, relpath, slashed
+from pytest_defence.system.process import Completed
+from pytest_defence.text import byte_order_mark
+
+_OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none", "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
+_SOURCES = ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles", "InvalidGoFiles")
+_FIELDS = ",".join(("Dir", "ImportPath", "Deps", "Error", "DepsErrors", *_SOURCES))
+_DOCUMENT = re.compile(r"(?ms)^\{(?:\}|\n.*?^\})$")
+_POSITION = re.compile(r"(.+?):(\d+)(?::(\d+))?")
+_ERROR = re.compile(r"(?m)^(?:vet: )?([^\t\n].*?\.go:\d+(?::\d+)?): (.*(?:\n\t.*)*)")
+_NOT_DOWNLOADED = re.compile(r"GOPROXY=off|go\.sum|cannot find module providing")
+
+
+@dataclass
+class _Package:
+    """A directory, with its tests."""
+
+    files: set[str] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
+    errors: list[Any] = field(default_factory=list)
+    has_inner_tests: bool = False
+
+
+class GoVet(Adapter):
+    name = "go-vet"
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        """The local modules that ``replace`` and ``use`` name, and the vendored ones."""
+        if config is None:
+            yield from [Path(chosen)] if (chosen := batch.getenv("GOWORK")) else ()
+            yield from _go_inputs.declared(batch)
+        elif config.suffix == ".work" or config == batch.cwd / "go.mod":
+            paths = (*_go_inputs.local_modules(config), config.parent / "vendor")
+            yield from (each for each in paths if normpath(each) != slashed(batch.cwd))
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
+        """Embedded files, C and assembly lie in a package's directory or below it."""
+        directory = Path(batch.path(file)).parent
+        if re.search(r'(?m)^\s*//go:embed |^import "C"|^func .*[^{}\s,(]$', batch.text(file)):
+            yield directory
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        batch.which()
+        if not any((each / "go.mod").exists() for each in (batch.cwd, *batch.cwd.parents)):
+            return dict.fromkeys(
+                batch.files, Skipped("the file is in no module: there is no go.mod")
+            )
+        packages = _packages(batch)
+        said = [each for package in packages.values() for each in _load_errors(batch, package)]
+        stopped = {name: each.errors[0]["Err"] for name, each in packages.items() if each.errors}
+        # One run names the packages that do not compile, but not those that it passed over for
+        # their sake. So it is run again without either, until it has no excuse.
+        while sound := {name: each for name, each in packages.items() if name not in stopped}:
+            done = _go(batch, "vet", "-json", *_with_gcflags(batch, _as_named(sound)), *sound)
+            if done.code == 0:
+                said += _findings(batch, done, sound)
+                break
+            said += [_diagnostic(batch, *error) for error in _ERROR.findall(done.stderr)]
+            stopped |= _stopped_by(batch, done, sound)
+        batch.consulted(_consulted(batch))
+        vetted = {file for package in sound.values() for file in package.files}
+        verdicts = batch.judge(dict.fromkeys(said), examined=vetted, otherwise=NoVerdict(""))
+        reasons = {file: why for name, why in stopped.items() for file in packages[name].files}
+        return {file: _explained(each, reasons.get(file)) for file, each in verdicts.items()}
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if not re.fullmatch(r"[a-z][a-z0-9]*", code):
+            return None
+        done = batch.run("tool", "vet", "help", code, ok=None, env=_OFFLINE)
+        return done.stdout if done.code == 0 else None
+
+
+def _explained(verdict: Verdict, stopped: str | None) -> Verdict:
+    """Say why a file that was not vetted was not."""
+    if not isinstance(verdict, NoVerdict):
+        return verdict
+    if stopped is None:
+        return Skipped("go leaves this file out, for its name, directory or build constraints")
+    return replace(verdict, reason=f"go vet could not check this package: {stopped}")
+
+
+def _go(batch: Batch, command: str, *args: str) -> Completed:
+    # With -trimpath, Go's cache would replay positions from another copy of the module.
+    flags = ["-buildvcs=false", "-trimpath=false"]
+    if "-mod=mod" in (batch.getenv("GOFLAGS") or ""):  # It would rewrite go.mod.
+        flags.append("-mod=readonly")
+    return batch.run(command, *flags, *args, env=_OFFLINE)
+
+
+def _as_named(packages: Mapping[str, _Package]) -> str:
+    """A flag that does nothing, but gives the named packages their own entries in Go's cache.
+
+    Go 1.26 would replay the silence of a package that it last saw as a mere import. A named
+    package with tests inside is also such an import, so the flag says which have them.
+    """
+    tested = sorted(name for name, each in packages.items() if each.has_inner_tests)
+    return f"-gcflags=-I=defence-{zlib.crc32(ascii(tested).encode())}"
+
+
+def _with_gcflags(batch: Batch, flag: str) -> list[str]:
+    """The ``args``, with the flag after any ``-gcflags``, as the last wins, and before packages."""
+    args, place = batch.settings.args, 0
+    for at, word in enumerate(args):
+        name, equals, _ = word.partition("=")
+        if name in ("-gcflags", "--gcflags"):
+            place = at + (1 if equals else 2)
+    return [*args[:place], flag, *args[place:]]
+
+
+def _listed(batch: Batch, *flags: str) -> list[Any]:
+    chosen = {flag: option(batch.settings.args, flag, f"-{flag}") for flag in ("-tags", "-mod")}
+    given = [f"{flag}={value}" for flag, value in chosen.items() if value]
+    done = _go(batch, "list", "-e", "-test", *flags, *given, "./...")
+    entries = [batch.json(done, text) for text in _DOCUMENT.findall(done.stdout)]
+    if done.code or not (entries or "matched no packages" in done.stderr):
+        raise ToolFault(f"go list {done.describe()}")
+    return entries
+
+
+def _consulted(batch: Batch) -> Iterator[Input]:
+    yield from _go_inputs.consulted(batch, _listed(batch, "-deps", f"-json={_go_inputs.FIELDS}"))
+
+
+def _packages(batch: Batch) -> dict[str, _Package]:
+    """The packages that hold the batch's files, by their names on a command line."""
+    packages: dict[str, _Package] = {}
+    for entry in _listed(batch, f"-json={_FIELDS}"):
+        if "Dir" not in entry:
+            raise ToolFault(f"go list failed: {entry['Error']['Err']}")
+        name = relpath(realpath(entry["Dir"]), realpath(batch.cwd))
+        package = packages.setdefault(f"./{name}", _Package())
+        paths = [joinpath(name, each) for key in _SOURCES for each in entry.get(key, ())]
+        package.files.update(file for file in map(batch.find, paths) if file and batch.has(file))
+        package.names.add(entry.get("ImportPath", "").partition(" ")[0])
+        package.has_inner_tests |= bool(entry.get("TestGoFiles"))
+        package.imports.update(each.partition(" ")[0] for each in entry.get("Deps", ()))
+        package.errors += filter(None, [entry.get("Error"), *entry.get("DepsErrors", ())])
+    return {name: package for name, package in packages.items() if package.files}
+
+
+def _load_errors(batch: Batch, package: _Package) -> Iterator[Diagnostic]:
+    """Those that are the fault of a line of source, and not of the machine."""
+    for error in package.errors:
+        if error["Pos"] and not _NOT_DOWNLOADED.search(error["Err"]):
+            yield _diagnostic(batch, error["Pos"], error["Err"])
+
+
+def _stopped_by(batch: Batch, done: Completed, packages: Mapping[str, _Package]) -> dict[str, str]:
+    """The packages that a failed run could not vet, with the reason for each."""
+    stopped = {}
+    for header, text in re.findall(r"(?m)^# ([^\s\[]\S*).*\n((?:(?!# [^\[]).*\n)*)", done.stderr):
+        for position, _ in _ERROR.findall(text):
+            file = _place(batch, position)[0]
+            for name, package in packages.items():
+                inside = normpath(batch.cwd / name) == os.path.dirname(batch.path(file))
+                if inside or (header in package.imports and not file.endswith("_test.go")):
+                    stopped[name] = f"{file} does not compile"
+    if not stopped:
+        raise ToolFault(f"go vet {done.describe()}")
+    return stopped
+
+
+def _findings(
+    batch: Batch, done: Completed, packages: Mapping[str, _Package]
+) -> Iterator[Diagnostic]:
+    """Each package gets a JSON document: on standard error before Go 1.26.
+
+    That version also replays what it once said of their imports.
+    """
+    imported = {name for each in packages.values() for name in each.imports}
+    imported.difference_update(*(each.names for each in packages.values()))
+    documents = _DOCUMENT.findall(f"{done.stdout}\n{done.stderr}")
+    if len(documents) < len(packages):
+        raise ToolFault(f"go vet did not report on every package. It {done.describe()}")
+    for document in documents:
+        for name, analysers in batch.json(done, document).items():
+            for code, entries in () if name in imported else analysers.items():
+                if isinstance(entries, dict):
+                    raise ToolFault(f"go vet's {code} analyser failed: {entries['error']}")
+                yield from (_finding(batch, code, entry) for entry in entries)
+
+
+def _finding(batch: Batch, code: str, entry: Mapping[str, Any]) -> Diagnostic:
+    file, start = _place(batch, entry["posn"])
+    end = _place(batch, entry.get("end") or entry["posn"])[1]
+    return Diagnostic(
+        entry["message"],
+        *start,
+        code=code,
+        file=file,
+        end_line=end[0] if end > start else None,
+        end_col=end[1] if end > start else None,
+        suggestions=tuple(_fixes(batch, file, entry.get("suggested_fixes") or ())),
+    )
+
+
+def _fixes(batch: Batch, file: str, fixes: Sequence[Any]) -> Iterator[Fix]:
+    for fix in fixes:
+        if all(batch.find(each["filename"]) == file for each in fix["edits"]):
+            text = batch.text(file)
+            mark = len(byte_order_mark(batch.read(file))[0])
+            spans = [(e["start"] - mark, e["end"] - mark, e["new"]) for e in fix["edits"]]
+            yield Fix(fix["message"], tuple(edit_at(text, *span, "utf-8") for span in spans))
+
+
+def _diagnostic(batch: Batch, position: str, message: str) -> Diagnostic:
+    file, place = _place(batch, position)
+    return Diagnostic(message, *place, file=file)
+
+
+def _place(batch: Batch, position: str) -> tuple[str, Place]:
+    parts = _POSITION.fullmatch(position)
+    if not parts:
+        raise ToolFault(f"go gave a position that cannot be read: {position!r}")
+    file, line = batch.locate(parts[1]), int(parts[2])
+    return file, (line, batch.column(file, line, int(parts[3] or 1), "utf-8"))

@@ -1,0 +1,1 @@
+"""The small checks of whitespace, names and secrets, which run in process."""

@@ -1,0 +1,218 @@
+"""Where whitespace is data, in each format that has such places, and what a parser reads there."""
+
+from __future__ import annotations
+
+import ast
+import csv
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from pytest_defence.catalogue.hygiene._document import Document
+from pytest_defence.text import split_lines
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.types import interpreter_in
+
+VERBATIM = Globs(
+    [
+        "*.{patch,diff,debdiff,dpatch,rej}",
+        "*.{snap,ambr,golden}",
+        "*.{eml,mbox,ics,vcf,ldif,http,pdf,eps,ps}",
+    ]
+)
+"""Patches, recorded output, and formats that fold lines or count bytes."""
+ORDERED = Globs([".*ignore", ".gitattributes", "CODEOWNERS"])
+"""Lists of patterns, in which a later line overrides an earlier one."""
+
+_MOST_LEXED = 500_000
+_SAMPLE_OF_TABLE = 20_000
+_BLOCK_SCALAR = re.compile(r"( *)((?:- +)*)(.*\s)?[|>][-+\d]*\s*(?:#.*)?")
+_MAKE = re.compile(r"#.*(?:-\*-.*makefile|\bmake -f)")
+_SCRIPTS = {"python": "py", "sh": "sh", "bash": "sh", "zsh": "sh", "ruby": "rb", "perl": "pl"}
+_PROSE = ("txt", "text", "rst", "ini", "cfg", "po", "pot", "json", "ipynb", "tex", "css")
+
+
+class TooLong(Exception):
+    """It would take too long to find where the strings of this text are."""
+
+
+class Format(NamedTuple):
+    data_lines: Callable[[str, str], Iterable[int]] = lambda name, text: ()
+    """From a file's name and text to the lines, counted from 0, whose ends are data."""
+    parse: Callable[[str], object] | None = None
+    """What the text means. It raises if it cannot be read."""
+
+
+def format_of(doc: Document) -> Format:
+    name = doc.name.rpartition("/")[2]
+    kind = name.rpartition(".")[2].lower()
+    if "." not in name:
+        kind = _SCRIPTS.get(interpreter_in(doc.text[:200].encode(errors="replace")) or "", kind)
+    if name.lower().startswith(("makefile", "gnumakefile", ".env")) or _MAKE.match(doc.text):
+        kind = "mk"
+    if kind not in _FORMATS and _is_table(doc.text):
+        kind = "tsv"
+    lexed = Format(lambda _, text: _strings(name if "." in name else f"{name}.{kind}", text))
+    return _FORMATS.get(kind, Format() if kind in _PROSE else lexed)
+
+
+def _is_table(text: str) -> bool:
+    """Whether most of its lines hold columns that are separated by tabs."""
+    lines = [line for line in split_lines(text[:_SAMPLE_OF_TABLE]) if line]
+    rows = [line for line in lines if "\t" in line.lstrip("\t")]
+    return len(rows) > 1 and 3 * len(rows) > 2 * len(lines)
+
+
+def _lines_of(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[int]:
+    """Yield the lines whose line feeds lie within these spans, which are in order."""
+    line = done = 0
+    for start, end in spans:
+        line += text.count("\n", done, start)
+        count = text.count("\n", start, end)
+        yield from range(line, line + count)
+        line, done = line + count, end
+
+
+def _every_line(name: str, text: str) -> Iterable[int]:
+    return range(text.count("\n") + 1)
+
+
+def _strings(name: str, text: str) -> Iterable[int]:
+    """Find the lines that end inside a string or a here-document, in any language."""
+    from pygments.lexers import find_lexer_class_for_filename
+    from pygments.token import String
+
+    if (lexer := find_lexer_class_for_filename(name)) is None:
+        return ()
+    if len(text) > _MOST_LEXED:
+        raise TooLong
+    tokens = lexer().get_tokens_unprocessed(text)
+    spans = ((at, at + len(value)) for at, kind, value in tokens if kind in String)
+    return _lines_of(text, sorted(spans))
+
+
+def _python_strings(name: str, text: str) -> Iterable[int]:
+    return _strings("a.py", text)
+
+
+def _assignments(name: str, text: str) -> Iterator[int]:
+    """In a makefile or a properties file, a value takes in the spaces after it."""
+    for number, line in enumerate(split_lines(text)):
+        is_comment = line.lstrip().startswith(("#", "!"))
+        if line.strip() and not is_comment and ("=" in line or name.endswith(".properties")):
+            yield number
+
+
+def _batch_commands(name: str, text: str) -> Iterator[int]:
+    """In a batch file, ``set`` and ``echo`` take in the spaces after them, and ``^`` escapes."""
+    for number, line in enumerate(split_lines(text)):
+        if re.search(r"(?i)\b(?:set|echo|prompt)\b|\^\s*$", line):
+            yield number
+
+
+def _block_scalars(name: str, text: str) -> Iterator[int]:
+    """Go by indentation, since a template is no YAML until it is rendered."""
+    parent = None
+    for number, line in enumerate(split_lines(text)):
+        indent = len(line) - len(line.lstrip(" "))
+        if parent is not None and (indent > parent or not line.strip()):
+            yield number
+        elif ("|" in line or ">" in line) and (header := _BLOCK_SCALAR.fullmatch(line)):
+            has_key = ":" in (header[3] or "")
+            parent = len(header[1]) + (len(header[2]) if has_key else 0)
+            parent -= line.startswith(("---", "|", ">"))
+        else:
+            parent = None
+
+
+def _markup_text(name: str, text: str) -> Iterable[int]:
+    """Find the lines that end in an element's text, a CDATA section or an attribute's value."""
+    found = re.finditer(
+        r"""(?s)<!--.*?-->|(<!\[CDATA\[.*?\]\]>|(?<==)"[^"<]*"|(?<=>)[^<]+)""", text
+    )
+    return _lines_of(text, (match.span() for match in found if match[1] and match[1].strip()))
+
+
+def _preformatted(name: str, text: str) -> Iterable[int]:
+    found = re.finditer(r"(?si)<(pre|textarea)\b.*?(?:</\1|\Z)", text)
+    return [*_lines_of(text, (match.span() for match in found)), *_strings("a.html", text)]
+
+
+def _markdown_data(name: str, text: str) -> Iterator[int]:
+    """Find the line breaks, and the code and HTML that a page shows as they are written."""
+    from markdown_it import MarkdownIt
+
+    lines = split_lines(text)
+    yield from _block_scalars(name, text.partition("\n---")[0]) if text.startswith("---") else ()
+    # Python-Markdown reads more than CommonMark does as a break, or as an item of a list.
+    for number, (line, after) in enumerate(itertools.pairwise(lines)):
+        is_break = line.endswith("  ") and after.strip() and line.strip()[:1] not in ("", "#", "|")
+        if is_break or re.fullmatch(r"[\s>]*(?:\d+\.|[-*+]) +", line):
+            yield number
+    for token in MarkdownIt().parse(text):
+        first, end = token.map or (0, 0)
+        if token.type in ("fence", "code_block", "html_block"):
+            yield from range(first + (token.type == "fence"), end)
+        elif token.type == "inline":
+            spans_lines = "`" in token.content or "<" in token.content or "[" in token.content
+            for number in range(first, end - 1):
+                kept = lines[number].rstrip()
+                if lines[number] != f"{kept} " or (
+                    spans_lines and _is_open(lines[first : number + 1])
+                ):
+                    yield number
+
+
+def _is_open(lines: list[str]) -> bool:
+    """Whether a code span, a tag or a link's title is still open at the end of these lines."""
+    text = "".join(lines)
+    return (
+        bool(text.count("`") % 2)
+        or text.rfind("<") > text.rfind(">")
+        or text.rfind("](") > text.rfind(")")
+    )
+
+
+def _rendered(text: str) -> object:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt().render(text if text.endswith("\n") else f"{text}\n")
+
+
+def _python_tree(text: str) -> object:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.dump(ast.parse(text))
+
+
+def _yaml_events(text: str) -> object:
+    import yaml
+
+    events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return [(type(event), getattr(event, "value", None)) for event in events]
+
+
+def _toml_values(text: str) -> object:
+    import tomli
+
+    return repr(tomli.loads(text))
+
+
+def _rows(text: str) -> object:
+    return list(csv.reader(io.StringIO(text, newline="")))
+
+
+_FORMATS = {
+    **dict.fromkeys(("py", "pyi", "pyw"), Format(_python_strings, _python_tree)),
+    **dict.fromkeys(("yaml", "yml", "cff"), Format(_block_scalars, _yaml_events)),
+    "toml": Format(_strings, _toml_values),
+    **dict.fromkeys(("csv", "tsv", "tab", "psv"), Format(_every_line, _rows)),
+    **dict.fromkeys(("md", "markdown", "mdx", "qmd", "rmd"), Format(_markdown_data, _rendered)),
+    **dict.fromkeys(("xml", "xsl", "xslt", "svg", "resx", "plist", "xlf"), Format(_markup_text)),
+    **dict.fromkeys(("html", "htm", "xhtml"), Format(_preformatted)),
+    **dict.fromkeys(("mk", "mak", "properties", "env"), Format(_assignments)),
+    **dict.fromkeys(("bat", "cmd"), Format(_batch_commands)),
+}

@@ -1,0 +1,1 @@
+"""Tools for workflows, containers, builds and deployments."""

@@ -1,0 +1,135 @@
+"""actionlint, for GitHub Actions workflows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
+from pytest_defence.catalogue.shell.shellcheck import sourced
+from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.model import Diagnostic, Verdict
+from pytest_defence.system.paths import normpath, slashed
+
+_CONFIGS = ("actionlint.yaml", "actionlint.yml")
+# The tools that it hands scripts to, and how to tell that a workflow has such scripts.
+_HELPERS = {"shellcheck": r"(?m)^[^#\n]*\brun:", "pyflakes": r"""\bshell:\s*["']?python\b"""}
+_LINE = re.compile(r"[^\0\n]+")
+_LOCAL = re.compile(r"[.$]/[^\0\n]*")
+
+
+class ActionLint(Adapter):
+    name = "actionlint"
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        """Which release of each helper it starts, unless the config says how to start one."""
+        if config is not None:
+            return
+        chosen = (option(batch.settings.args, f"-{each}", f"--{each}") for each in _HELPERS)
+        if any(chosen) or batch.settings.env.get("SHELLCHECK_OPTS"):
+            yield UNKNOWN
+        for helper, program in _helpers(batch):
+            yield f"{helper} {batch.run('--version', tool=program, ok=None).stdout}"
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Path | Landmark]:
+        """What it uses of the repository, and what its scripts source. Raises ``ValueError``."""
+        values = _values(path := Path(batch.path(file)))
+        tops = (at for at in path.parents if all((at / each).exists() for each in self.landmarks))
+        top = next(tops, batch.cwd)
+        yield from (at / ".github" / name for at in (top, batch.cwd) for name in _CONFIGS)
+        for local in filter(_LOCAL.fullmatch, values):
+            yield _read(used := Path(normpath(top / local[2:].lstrip("/"))))
+            for metadata in (
+                (used / "action.yml", used / "action.yaml") if os.path.isdir(used) else ()
+            ):
+                yield _read(metadata)
+                names = filter(_LINE.fullmatch, _values(metadata) if metadata.is_file() else ())
+                yield from (Landmark(normpath(f"{used}/{name}")) for name in names)
+        yield from _sourced_by(batch, values)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        # Left alone, it finds its config only in a git repository.
+        configs = [
+            f".github/{name}" for name in _CONFIGS if (batch.cwd / ".github" / name).exists()
+        ]
+        defaults = [f"-config-file={path}" for path in configs[:1]]
+        defaults += (f"-{helper}={program}" for helper, program in _helpers(batch))
+        flags = ("-verbose", "-no-color", "-format={{json .}}")
+        env = {"SHELLCHECK_OPTS": batch.settings.env.get("SHELLCHECK_OPTS")}
+        done = batch.run(*defaults, *batch.settings.args, *flags, *batch.args, env=env)
+        said = [_diagnostic(batch, entry) for entry in batch.json(done)]
+        if done.code == 1 and not said:
+            raise ToolFault("actionlint exited 1 and reported nothing")
+        said += [
+            Diagnostic(
+                f"{helper} is not installed, so scripts were not checked",
+                severity="warning",
+                file=file,
+            )
+            for helper, script in _HELPERS.items()
+            if f'Rule "{helper}" was disabled: ' in done.stderr
+            for file in batch.files
+            if re.search(script, batch.text(file))
+        ]
+        batch.consulted(each for file in batch.files for each in self.depends_on(batch, file))
+        finished = re.findall(r"Found total \d+ errors in \d+ ms for (.+)", done.stderr)
+        return batch.judge(said, examined=filter(None, map(batch.find, finished)))
+
+
+def _helpers(batch: Batch) -> Iterator[tuple[str, str]]:
+    """Those that are installed, and where."""
+    for helper in _HELPERS:
+        with contextlib.suppress(NotInstalled):
+            yield helper, batch.which(helper)
+
+
+def _values(path: Path) -> list[str]:
+    """Each scalar of a YAML file, whatever it is for."""
+    import yaml
+
+    try:
+        events = yaml.parse(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        return [each.value for each in events if isinstance(each, yaml.ScalarEvent)]
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+
+
+def _sourced_by(batch: Batch, scripts: Iterable[str]) -> Iterator[Path | Landmark]:
+    """ShellCheck is handed each script as its input, and follows ``source`` from where it runs."""
+    texts, seen = list(scripts), set[Path]()
+    for text in texts:
+        if "source-path" in text:
+            raise ValueError("a script tells ShellCheck to search elsewhere")
+        for path in sorted({Path(normpath(batch.cwd / name)) for name in sourced(text)} - seen):
+            seen.add(path)
+            yield _read(path)
+            texts += [path.read_text("utf-8", "replace")] if os.path.isfile(path) else ()
+
+
+def _read(path: Path) -> Path | Landmark:
+    """It opens files only, so what a directory holds does not count."""
+    return path if os.path.isfile(path) else Landmark(slashed(path), ("", "/"))
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+    file, line, col = batch.locate(entry["filepath"]), entry["line"], entry["column"]
+    if col and entry["kind"] == "expression":
+        col = batch.column(file, line, col, "utf-8")
+    # Its end is that of an underline, which is as wide as the characters are on a screen.
+    ended = col and entry.get("snippet", "").isascii() and entry.get("end_column", 0) >= col
+    return Diagnostic(
+        msg=entry["message"],
+        line=line or None,
+        col=col or None,
+        code=entry["kind"],
+        file=file,
+        end_line=line if ended else None,
+        end_col=entry["end_column"] + 1 if ended else None,
+        see_also=batch.adapter.rule_url,
+    )

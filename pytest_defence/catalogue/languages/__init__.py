@@ -1,0 +1,1 @@
+"""Tools for the languages that have no folder of their own."""

@@ -1,0 +1,1 @@
+"""PHP's tools, and the servers that keep them warm."""

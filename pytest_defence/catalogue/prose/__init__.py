@@ -1,0 +1,1 @@
+"""Spellers, and tools for Markdown and reStructuredText."""

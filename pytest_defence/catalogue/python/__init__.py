@@ -1,0 +1,1 @@
+"""Python's linters, formatters, type checkers and packaging tools."""

@@ -1,0 +1,77 @@
+"""Keeping mypy's incremental cache honest.
+
+mypy takes a file for unchanged if its size and the whole second of its mtime are. So the digest
+of each source is kept beside the cache, which is dropped when mypy would be deceived.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.system.locks import holding
+from pytest_defence.system.paths import relpath
+
+
+class Cache:
+    """One run's use of a cache. Unless ``record`` is reached, the next run starts afresh."""
+
+    def __init__(self, directory: Path, root: Path, *, afresh: bool) -> None:
+        self.directory = directory / "mypy"
+        self._digests = directory / "sources-v1.json"
+        self._root = root
+        self._started = time.time_ns()
+        try:
+            self._known: dict[str, list[str]] = json.loads(self._digests.read_bytes())
+            sound = not any(self._deceives(name, *seen) for name, seen in self._known.items())
+        except (OSError, ValueError, TypeError, AttributeError):
+            sound = False
+        self._digests.unlink(missing_ok=True)
+        if afresh or not sound:
+            self._known = {}
+            if self.directory.exists():
+                shutil.rmtree(self.directory)
+
+    def record(self, sources: Iterable[str]) -> None:
+        """Note what mypy has just read. A file that may have changed under it gets no digest."""
+        with contextlib.suppress(OSError):
+            for name in sources:
+                path = self._root / name
+                digest, status = _digest(path), path.stat()
+                settled = status.st_ctime_ns < self._started
+                self._known[name] = [_stamp(status), digest if settled else ""]
+            self._digests.write_text(json.dumps(self._known), "utf-8")
+
+    def _deceives(self, name: str, stamp: str, digest: str) -> bool:
+        path = self._root / name
+        return path.is_file() and _stamp(path.stat()) == stamp and _digest(path) != digest
+
+
+@contextlib.contextmanager
+def held_cache(batch: Batch, part: int, *, afresh: bool) -> Iterator[Cache | None]:
+    """The cache for one part of a program, or ``None`` if it is in use or cannot be written."""
+    program = os.fsencode(relpath(batch.cwd, batch.root))
+    directory = batch.cache_dir / f"{hashlib.sha256(program).hexdigest()[:16]}-{part}"
+    with contextlib.ExitStack() as stack:
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            free = stack.enter_context(holding(directory, wait=False))
+            cache = Cache(directory, batch.root, afresh=afresh) if free else None
+        except OSError:
+            cache = None
+        yield cache
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {int(status.st_mtime)}"
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

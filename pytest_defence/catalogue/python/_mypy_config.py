@@ -1,0 +1,149 @@
+"""Reading mypy's config, since mypy checks any file that it is handed and may then say nothing."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import option
+from pytest_defence.config.table import toml_in
+from pytest_defence.errors import ToolFault
+from pytest_defence.system.paths import normpath, relpath
+
+NAMES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
+
+
+class MypyConfig(NamedTuple):
+    path: Path | None
+    directory: Path
+    options: Mapping[str, Any]
+    overrides: Mapping[str, Mapping[str, Any]]
+    """Options by module pattern, in the file's order."""
+
+    def out_of_scope(self, batch: Batch) -> dict[str, str]:
+        """The files that a plain ``mypy`` would leave out, each with the reason."""
+        exclude = self.options.get("exclude") or []
+        patterns = [exclude.strip()] if isinstance(exclude, str) else exclude
+        # A config from above was written for runs in its own directory.
+        start = self.directory if self.directory in batch.cwd.parents else batch.cwd
+        roots = self.roots(start) if batch.settings.match is None else ()
+        reasons = {}
+        for file in batch.files:
+            path, name = batch.path(file), relpath(batch.path(file), start)
+            steps = [name, *(name[: slash.end()] for slash in re.finditer("/", name))]
+            if roots and not f"{path}/".startswith(roots):
+                reasons[file] = "not among the `files` of mypy's configuration"
+            elif f"{path}/" not in roots and any(re.search(p, s) for p in patterns for s in steps):
+                reasons[file] = "excluded by mypy's configuration"
+            elif path.endswith(".py") and os.path.exists(f"{path}i"):
+                reasons[file] = "mypy reads the stub beside it instead"
+        return reasons
+
+    def ignores_errors(self, module: str) -> bool:
+        """By mypy's precedence: ``a.b``, then ``*.b`` in the file's order, then ``a.*``."""
+
+        def rank(pattern: str) -> tuple[int, int]:
+            if "*" in pattern[:-1]:
+                return 1, 0
+            return (0, len(pattern)) if pattern.endswith("*") else (2, 0)
+
+        patterns = sorted((each for each in self.overrides if _matches(each, module)), key=rank)
+        sections = [self.options, *(self.overrides[each] for each in patterns)]
+        values = [each["ignore_errors"] for each in sections if "ignore_errors" in each]
+        return bool(values) and str(values[-1]).lower() in ("1", "yes", "true", "on")
+
+    @property
+    def plugins(self) -> list[str]:
+        return [each.partition(":")[0] for each in _listed(self.options.get("plugins", []))]
+
+    def named_paths(self, cwd: Path) -> Iterator[Path]:
+        """The plugins and the directories of modules that it brings in."""
+        yield from (self.directory / each for each in self.plugins if each.endswith(".py"))
+        for entry in _listed(self.options.get("mypy_path", [])):
+            entry = entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory))
+            yield from (cwd / each for each in os.path.expandvars(entry).split(os.pathsep) if each)
+
+    def roots(self, cwd: Path) -> tuple[str, ...]:
+        """The paths that ``files`` names, each with a slash at its end."""
+        patterns = [
+            os.path.expandvars(each.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory)))
+            for each in _listed(self.options.get("files", []))
+        ]
+        return tuple(
+            f"{normpath(cwd / name)}/"
+            for pattern in patterns
+            for name in glob.glob(os.path.expanduser(pattern), root_dir=cwd, recursive=True)
+        )
+
+
+def read_config(batch: Batch) -> MypyConfig:
+    for path in filter(os.path.isfile, _candidates(batch)):
+        try:
+            config = _toml(path) if path.suffix == ".toml" else _ini(path)
+        except ValueError as error:
+            raise ToolFault(f"mypy cannot use {path}: {error}") from None
+        if config:
+            return config
+    return MypyConfig(None, batch.cwd, {}, {})
+
+
+def _candidates(batch: Batch) -> Iterator[Path]:
+    if (named := option(batch.settings.args, "--config-file")) is not None:
+        yield batch.cwd / named
+        return
+    for directory in (batch.cwd, *batch.cwd.parents):
+        yield from (directory / name for name in NAMES)
+        if (directory / ".git").exists() or (directory / ".hg").exists():
+            break
+    if xdg := batch.getenv("XDG_CONFIG_HOME"):
+        yield Path(xdg, "mypy/config")
+    yield from (Path(os.path.expanduser(name)) for name in ("~/.config/mypy/config", "~/.mypy.ini"))
+
+
+def _toml(path: Path) -> MypyConfig | None:
+    options = toml_in(path.read_text("utf-8")).get("tool", {}).get("mypy")
+    if options is None:
+        return None
+    overrides: dict[str, dict[str, Any]] = {}
+    for section in options.get("overrides", []):
+        # mypy says what is wrong with any other shape.
+        for pattern in _listed(section.get("module", [])) if isinstance(section, dict) else ():
+            overrides.setdefault(pattern, {}).update(section)
+    return MypyConfig(path, path.parent, options, overrides)
+
+
+def _ini(path: Path) -> MypyConfig | None:
+    import configparser
+
+    parser = configparser.RawConfigParser()
+    try:
+        parser.read(path, "utf-8")
+    except configparser.Error as error:
+        raise ValueError(error) from None
+    if "mypy" not in parser and path.name == "setup.cfg":
+        return None
+    overrides = {
+        pattern.replace("/", "."): section
+        for name, section in parser.items()
+        if name.startswith("mypy-")
+        for pattern in name.removeprefix("mypy-").split(",")
+    }
+    return MypyConfig(path, path.parent, dict(parser).get("mypy", {}), overrides)
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    words = value.split(",") if isinstance(value, str) else value
+    return [word.strip() for word in words if word.strip()]
+
+
+def _matches(pattern: str, module: str) -> bool:
+    """A star stands for any number of components, or none. mypy gives a lone star no meaning."""
+    first, *rest = pattern.split(".")
+    parts = [r"(\..*)?" if part == "*" else re.escape(f".{part}") for part in rest]
+    start = ".*" if first == "*" and rest else re.escape(first)
+    return bool(re.fullmatch(start + "".join(parts), module))

@@ -1,0 +1,57 @@
+"""All that mypy's verdicts come from: what is known before it runs, and what its log adds."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input
+from pytest_defence.catalogue.python import _imports
+from pytest_defence.catalogue.python._interpreters import environment
+from pytest_defence.catalogue.python._mypy_config import MypyConfig
+from pytest_defence.system.paths import realpath
+
+_HARMLESS_PLUGINS = {"pydantic.mypy", "pydantic.v1.mypy", "numpy.typing.mypy_plugin"}
+"""They read nothing but mypy's config. Any other may read anything, as django-stubs' does."""
+# A file of options, other stubs or sources, another interpreter, or a report that must be written.
+_UNFOLLOWED = re.compile(r"@|(?:--)?(?:custom.typeshed|shadow.file|python.exec|[\w-]+[-_]report)")
+_COUNT = re.compile(r"(?m)^LOG: +Loaded graph with (\d+) nodes")
+_EXECUTABLE = re.compile(r"(?m)^LOG: +(Configured|Current) Executable: +(.+)")
+
+
+def declared(batch: Batch, config: MypyConfig) -> Iterator[Input]:
+    words = (*batch.settings.args, *config.options)
+    if any(map(_UNFOLLOWED.match, words)) or not _HARMLESS_PLUGINS.issuperset(config.plugins):
+        yield UNKNOWN
+    if config.path:
+        yield config.path
+    # Either setting may hold a variable.
+    yield from (*map(str, config.named_paths(batch.cwd)), *config.roots(batch.cwd))
+    yield from _imports.named_places(batch, "MYPYPATH", "PYTHONPATH")
+    if any(batch.root.glob("__init__.py*")):  # Then it looks for modules beside the project.
+        yield str(batch.root.parent)
+    for python in filter(None, (environment(batch), realpath(batch.which()))):
+        yield from _imports.described(python)
+
+
+def consulted(
+    batch: Batch, config: MypyConfig, log: str, loaded: Collection[str], bases: Collection[str]
+) -> Iterator[Input]:
+    """``bases`` are the directories from which the names of the batch's own modules start."""
+    pythons = dict(_EXECUTABLE.findall(log))
+    own = pythons.get("Current", "")
+    # Behind a wrapper, another installation can take this one's place unseen.
+    is_direct = own and os.fsencode(own) in Path(batch.which()).read_bytes()[:1000]
+    if not (is_direct and (counted := _COUNT.search(log)) and len(loaded) >= int(counted[1])):
+        yield UNKNOWN
+        return
+    python = own if pythons.get("Configured", "None") == "None" else pythons["Configured"]
+    named = (
+        *map(str, config.named_paths(batch.cwd)),
+        *(batch.getenv("MYPYPATH") or "").split(os.pathsep),
+    )
+    roots = {".", *filter(None, bases), *map(os.path.expanduser, named)}
+    yield from _imports.resolution(batch, python, {*loaded, *batch.args}, roots)

@@ -1,0 +1,135 @@
+"""pylint, beside each of the project's configs, with the packages of the project's environment."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Adapter, Batch, idle
+from pytest_defence.adapters.configs import args_without, by_config, config_in, option
+from pytest_defence.catalogue.python._programs import import_path, own_copy
+from pytest_defence.catalogue.python._project import dependencies
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import (
+    SILENT,
+    Diagnostic,
+    NoVerdict,
+    Severity,
+    Skipped,
+    Verdict,
+    says_nothing,
+)
+from pytest_defence.system.process import Completed
+
+_SECTIONS = {
+    "pylintrc": "",
+    "pylintrc.toml": r"^\[tool\.pylint",
+    ".pylintrc": "",
+    ".pylintrc.toml": r"^\[tool\.pylint",
+    "pyproject.toml": r"^\[tool\.pylint",
+    "setup.cfg": r"^\[pylint",
+    "tox.ini": r"^\[pylint",
+}
+_FLAGS = ("--output-format=json", "--reports=n", "--persistent=n", "--enable=file-ignored")
+
+_EXIT_ZERO = re.compile(r"(?mi)^\s*(?:--exit-zero$|exit[-_]zero\s*[=:]\s*\W?(?:y|true|1))")
+_FAIL_ON = re.compile(r"(?m)^\s*(?:--)?fail[-_]on\s*[=:\n](\s*\[[^]]*|.*(?:\n[ \t]+[^=\n]*$)*)")
+_ALL_OFF = re.compile(r"""(?m)^\s*(?:--)?disable\s*[=:\n][\s["']*all\b(?!-)""")
+_SOME_ON = re.compile(r"""(?m)^\s*(?:-e|--enable|enable\s*[=:](?:[ \t["']|\n[ \t])*\w)""")
+_RULES = "https://pylint.readthedocs.io/en/stable/user_guide/messages/{type}/{symbol}.html"
+
+
+class Pylint(Adapter):
+    name = "pylint"
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+        if config is None:
+            yield from dependencies(batch)
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        parts = [batch] if _named_config(batch) else by_config(batch, _SECTIONS)
+        return {file: verdict for part in parts for file, verdict in _check(part).items()}
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if not re.fullmatch(r"\w[\w-]*", code):
+            return None
+        text = batch.run(f"--rcfile={os.devnull}", f"--help-msg={code}", ok=None).stdout
+        return text if text.startswith(":") else None
+
+
+def _named_config(batch: Batch) -> str | None:
+    return option(batch.settings.args, "--rcfile")
+
+
+def _check(batch: Batch) -> dict[str, Verdict]:
+    named = _named_config(batch)
+    config = batch.cwd / named if named else config_in(batch.cwd, _SECTIONS)
+    text = config.read_text("utf-8", "replace") if config and config.is_file() else ""
+    verdicts = _judge(batch, _run(batch), settings := "\n".join((text, *batch.settings.args)))
+    if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
+        silent = (file for file, each in verdicts.items() if says_nothing(each))
+        verdicts |= {f: idle(batch.adapter) for f in silent if "enable" not in batch.text(f)}
+    return verdicts
+
+
+def _run(batch: Batch) -> Completed:
+    args = args_without(batch, (), ("--output", "--output-format", "-f"))
+    program = own_copy(batch)
+    if not program and (path := import_path(batch)):  # Last, so that its own packages still load.
+        args.append(f"--init-hook=import sys; sys.path += {path!r}")
+    env = {"PYLINTHOME": str(batch.cache_dir), "PYTHONDONTWRITEBYTECODE": "1"}
+    return batch.run(*args, *_FLAGS, *batch.args, tool=program, ok=range(33), env=env)
+
+
+def _judge(batch: Batch, done: Completed, settings: str) -> dict[str, Verdict]:
+    if done.stdout.startswith("No files to lint"):
+        return dict.fromkeys(batch.files, SILENT)
+    start = re.search(r"(?m)^\[", done.stdout)  # A hook or a plugin may print first.
+    entries = batch.json(done, done.stdout[start.start() if start else 0 :])
+    if done.code == 32 or (done.code and not entries):
+        raise ToolFault(f"pylint gave no report. It {done.describe()}")
+    fail_on = set(re.findall(r"[\w-]+", " ".join(_FAIL_ON.findall(settings))))
+    said: list[Diagnostic] = []
+    declined: dict[str, Verdict] = {}
+    for entry in entries:
+        file = batch.find(entry["path"])
+        if entry["symbol"] in ("config-parse-error", "unrecognized-option", "bad-plugin-value"):
+            raise ToolFault(f"pylint's configuration is wrong: {entry['message']}")
+        if not (file and batch.has(file)):  # With an __init__.py, it takes the whole package.
+            continue
+        if entry["symbol"] == "file-ignored":
+            declined[file] = Skipped("a comment turns pylint off for the whole file")
+        elif entry["type"] == "fatal":
+            declined[file] = NoVerdict(f"pylint could not check the file: {entry['message']}")
+        else:
+            said.append(_diagnostic(batch, file, entry, fail_on))
+    # Under fail-under, it passes a program whose score is good enough.
+    strict = done.code or _EXIT_ZERO.search(settings)
+    failing: tuple[Severity, ...] = ("error", "warning") if strict else ("error",)
+    examined = {str(each.file) for each in said}
+    return batch.judge(said, examined=examined, otherwise=SILENT, failing=failing) | declined
+
+
+def _diagnostic(batch: Batch, file: str, entry: Mapping[str, Any], fail_on: set[str]) -> Diagnostic:
+    line, end_line, code = entry["line"], entry.get("endLine"), entry["message-id"]
+    col, end_col = entry["column"] + (entry["symbol"] != "syntax-error"), entry.get("endColumn")
+    ranged = bool(end_line) and end_col is not None  # Then it is a node's, which counts bytes.
+    severity: Severity = "info" if entry["type"] == "info" else "warning"
+    if entry["type"] == "error" or fail_on & {entry["symbol"], code, code[0]}:
+        severity = "error"
+    return Diagnostic(
+        msg=entry["message"],
+        line=line or None,
+        col=batch.column(file, line, col, "utf-8") if ranged else (line and col) or None,
+        code=entry["symbol"],
+        severity=severity,
+        file=file,
+        end_line=end_line if ranged else None,
+        end_col=batch.column(file, entry["endLine"], entry["endColumn"] + 1, "utf-8")
+        if ranged
+        else None,
+        see_also=_RULES.format(**entry).replace("/info/", "/information/"),
+    )

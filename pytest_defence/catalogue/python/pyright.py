@@ -1,0 +1,191 @@
+"""pyright, once per program, with the project's own settings."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.catalogue.python import _pyright_inputs
+from pytest_defence.catalogue.python._arguments import overflows
+from pytest_defence.catalogue.python._interpreters import LEADING_TYPE_IGNORE, interpreter
+from pytest_defence.catalogue.python._node_watch import watching
+from pytest_defence.catalogue.python._project import dependencies
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import SILENT, Clean, Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.system.paths import normpath
+from pytest_defence.system.process import Completed
+from pytest_defence.text import decode, without_json_comments
+
+_CONFIGS = ("pyrightconfig.json", "pyproject.toml")
+_QUOTED = r"""["']([^"']+)["']"""
+_PATHS = re.compile(r"""\b(?:extends|extraPaths|stubPath)"?\s*[=:]\s*(\[[^]]*|["'][^"']*.)""")
+_RULES = "https://microsoft.github.io/pyright/#/configuration?id="
+_SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
+_EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
+_OFF = Skipped('typeCheckingMode is "off", and no rule is turned on for it', ignored=True)
+_TURNS_ON = re.compile(r"#\s*pyright\s*:.*(?:\b(?:basic|standard|strict)\b|=\s*(?:true|error))")
+
+
+class Pyright(Adapter):
+    name = "pyright"
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        if config is None:
+            yield from dependencies(batch)
+            yield from _pyright_inputs.declared(batch)
+            if project := option(batch.settings.args, "-p", "--project"):
+                yield from (batch.cwd / project / name for name in _CONFIGS)
+        elif config.suffix == ".json" or "tool.pyright" in config.read_text("utf-8", "replace"):
+            yield config.parent / "typings"
+            for value in _PATHS.findall(config.read_text("utf-8", "replace")):
+                yield from (config.parent / each for each in re.findall(_QUOTED, value))
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        config = _config(batch)
+        skipped = {file: why for file in batch.files if (why := _declined(batch, file, config))}
+        batch = batch.only(file for file in batch.files if file not in skipped)
+        if not batch.files:
+            return skipped
+        done = _run(batch)
+        report = batch.json(done)
+        entries = report["generalDiagnostics"]
+        if done.code == 1 and not entries:
+            raise ToolFault("pyright exited 1 and reported nothing")
+        # It names no good file. Its count speaks for a lone one, unless the name is a wildcard.
+        count = report["summary"]["filesAnalyzed"]
+        lone = count == len(batch.files) == 1 and not re.search(r"[?*]", batch.files[0])
+        said = [_diagnostic(batch, entry) for entry in entries]
+        verdicts = batch.judge(
+            said,
+            examined=(str(each.file) for each in said),
+            otherwise=Clean() if lone else SILENT if count else _EXCLUDED,
+            failing=("error", "warning") if "--warnings" in batch.settings.args else ("error",),
+        )
+        for entry in entries:
+            if "could not be read" in entry["message"] and "rule" not in entry:
+                verdicts[batch.locate(entry["file"])] = NoVerdict(entry["message"])
+        if _is_off(config):
+            passed = [file for file, each in verdicts.items() if isinstance(each, Clean)]
+            verdicts |= {file: _OFF for file in passed if not _asks(batch, file, config)}
+        return verdicts | skipped
+
+
+def _run(batch: Batch) -> Completed:
+    args = batch.settings.args
+    chosen = option(args, "--pythonpath", "--venvpath", "-v")
+    python = () if chosen else ("--pythonpath", interpreter(batch))
+    env = {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}  # Or PyPI's wrapper looks online for updates.
+    files, listed = batch.args, None
+    if overflows(batch, files):  # It splits its input at spaces, so a wildcard stands for each.
+        files, listed = ["-"], os.fsencode("\n".join(files).replace(" ", "?"))
+    with watching(batch) as watch:  # With a report in JSON, it does not say what it read.
+        words = (*args, *python, "--outputjson", *files)
+        done = batch.run(*words, stdin=listed, env=env | watch.variables)
+        batch.consulted(_pyright_inputs.consulted(batch, watch))
+    if complaint := re.search(r"(?m)^Config .*", done.stderr):
+        raise ToolFault(f"pyright's configuration is wrong: {complaint[0]}")
+    return done
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+    file, rule = batch.locate(entry["file"]), entry.get("rule")
+
+    def place(edge: str) -> tuple[int | None, int | None]:
+        if "range" not in entry:
+            return None, None
+        line, units = entry["range"][edge]["line"] + 1, entry["range"][edge]["character"] + 1
+        return line, batch.column(file, line, units, "utf-16")
+
+    end_line, end_col = place("end")
+    return Diagnostic(
+        entry["message"].replace("\xa0", " "),
+        *place("start"),
+        code=rule,
+        severity=_SEVERITIES.get(entry["severity"], "info"),
+        file=file,
+        end_line=end_line,
+        end_col=end_col,
+        see_also=rule and _RULES + rule,
+    )
+
+
+def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | None:
+    """Under ``ignore`` a file is counted and listed like any other, so only the config tells."""
+
+    def under(key: str) -> bool:
+        return any(pattern.match(batch.path(file)) for pattern in config.get(key, ()))
+
+    if under("ignore"):
+        return Skipped("under `ignore` in pyright's configuration")
+    if under("exclude") or re.search(r"/(?:\.[^./]|node_modules/)", batch.arg(file)):
+        return _EXCLUDED
+    if config.get("include") and batch.settings.match is None and not under("include"):
+        return Skipped("not under `include` in pyright's configuration")
+    if config.get("enableTypeIgnoreComments", True) and re.match(
+        LEADING_TYPE_IGNORE, batch.text(file)
+    ):
+        return Skipped("a comment turns pyright off for the whole file")
+    return None
+
+
+def _is_off(config: Mapping[str, Any]) -> bool:
+    tables = (config, *config.get("executionEnvironments", ()))
+    levels = (level for each in tables for key, level in each.items() if key.startswith("report"))
+    return config.get("typeCheckingMode") == "off" and all(
+        level in (False, "none") for level in levels
+    )
+
+
+def _asks(batch: Batch, file: str, config: Mapping[str, Any]) -> bool:
+    """Whether a file is to be checked whatever the mode."""
+    is_strict = any(pattern.match(batch.path(file)) for pattern in config.get("strict", ()))
+    return is_strict or bool(_TURNS_ON.search(batch.text(file)))
+
+
+def _config(batch: Batch) -> dict[str, Any]:
+    directories = [batch.cwd, *batch.cwd.parents]
+    if named := option(batch.settings.args, "-p", "--project"):
+        project = Path(normpath(batch.cwd / named))
+        if project.is_file():
+            return _load(project) or {}
+        directories = [project]
+    paths = (directory / name for name in _CONFIGS for directory in directories)
+    return next((c for c in map(_load, filter(os.path.isfile, paths)) if c is not None), {})
+
+
+def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
+    """A config on top of what it extends, with its lists of paths as regular expressions."""
+    try:
+        text = decode(path.read_bytes())
+        if path.suffix == ".toml":
+            config = tomli.loads(text).get("tool", {}).get("pyright")
+        else:
+            config = json.loads(without_json_comments(text).strip() or "{}")
+        if config is None:
+            return None
+        if not isinstance(config.get("strict"), list):  # pyright itself reports a wrong type.
+            config.pop("strict", None)
+        for key in {"include", "exclude", "ignore", "strict"}.intersection(config):
+            config[key] = [_pattern(path.parent, each) for each in config[key]]
+        base = Path(normpath(path.parent / config.get("extends", path)))
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise ToolFault(f"pyright cannot use {path}: {error}") from None
+    inherited = None if base in (path, *seen) else _load(base, (path, *seen))
+    return {**(inherited or {}), **config}
+
+
+def _pattern(directory: Path, spec: str) -> re.Pattern[str]:
+    """It matches a path, and everything below it."""
+    wildcards = {r"/\*\*": "(?:/[^/]+)*", r"\*": "[^/]*", r"\?": "[^/]"}
+    escaped = re.escape(normpath(directory / spec))
+    body = re.sub(r"/\\\*\\\*(?=/|$)|\\[*?]", lambda found: wildcards[found[0]], escaped)
+    return re.compile(body + "(?:/|$)")

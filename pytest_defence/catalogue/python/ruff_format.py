@@ -1,0 +1,98 @@
+"""``ruff format --check``, with the project's own style."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import without_options
+from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
+from pytest_defence.catalogue.python import ruff
+from pytest_defence.catalogue.python._notebook import Notebook, is_notebook
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Fix, NoVerdict, Patch, Verdict, diagnostics_of
+from pytest_defence.system.process import Completed
+
+_NOT_FORMATTED = Diagnostic(
+    "the file is not formatted", code=UNFORMATTED, fix=Fix("run ruff format")
+)
+
+
+class RuffFormat(ruff.RuffTool):
+    name = "ruff-format"
+
+    def verdicts(self, batch: Batch) -> dict[str, Verdict]:
+        done = ruff.run_logged(batch, "format", "--check", ruff.JSON)
+        if "unexpected argument '--output-format'" in done.stderr:
+            done = ruff.run_logged(batch, "format", "--check")
+        if done.code == 0 and "No Python files found" in done.stderr:
+            return dict.fromkeys(batch.files, ruff.EXCLUDED)
+        finished = "[DEBUG] Formatted " in done.stderr
+        if done.code not in (0, 1, 2) or (done.code and not finished):
+            raise ruff.fault(done)
+        if not finished:
+            raise ToolFault("ruff did not log which files it checked")
+        if done.stdout.startswith("["):
+            said = list(map(_reworded, ruff.diagnostics(batch, batch.json(done))))
+        else:  # Some releases take the flag, and ignore it outside preview mode.
+            said = _from_text(batch, done)
+        if done.code and not said:
+            raise ToolFault(f"ruff exited {done.code} and reported nothing")
+        opened = ruff.logged(batch, done, "format_path; path=")
+        verdicts = batch.judge(said, examined=opened, otherwise=ruff.EXCLUDED)
+        return verdicts | {
+            str(each.file): NoVerdict(f"ruff could not format the file: {each.msg}")
+            for each in said
+            if each.code not in (UNFORMATTED, "invalid-syntax")
+        }
+
+    def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
+        args = without_options(batch, "--check", "--diff").settings.args
+        with batch.rewriting() as patches:
+            done = ruff.run(batch, "format", *args, *batch.args)
+            if done.code not in (0, 1) and not any(ruff.unparsed(done)):
+                raise ruff.fault(done)
+        return patches
+
+
+def _reworded(said: Diagnostic) -> Diagnostic:
+    """In the terms that every formatter's findings share."""
+    if said.code != "unformatted":
+        return said
+    fix = Fix("run ruff format", said.fix.edits if said.fix else ())
+    msg = said.msg.replace("File would be reformatted", _NOT_FORMATTED.msg)
+    return replace(said, msg=msg, code=UNFORMATTED, fix=fix)
+
+
+def _from_text(batch: Batch, done: Completed) -> list[Diagnostic]:
+    """The report of a release that has no JSON one. Every error in it must be accounted for."""
+    said = ruff.diagnostics(batch, ruff.unparsed(done))
+    for path, cause in re.findall(
+        r"(?m)^error: Failed to (?:read|format) (.+?): (.*)", done.stderr
+    ):
+        said.append(Diagnostic(cause, code="io", file=batch.locate(path)))
+    if len(said) != len(re.findall(r"(?m)^error: ", done.stderr)):
+        raise ruff.fault(done)
+    names = re.findall(
+        r"(?ms)^Would reformat: (.+?)\n(?=Would reformat: |\d+ files? )", done.stdout
+    )
+    return said + [replace(_first_change(batch, f), file=f) for f in map(batch.locate, names)]
+
+
+def _first_change(batch: Batch, file: str) -> Diagnostic:
+    """That report gives only names, so the file is formatted again, on standard output."""
+    named = f"--stdin-filename={batch.arg(file)}"
+    done = ruff.run(batch, "format", *batch.settings.args, named, stdin=batch.read(file))
+    if done.code:
+        return _NOT_FORMATTED
+    if not is_notebook(file):
+        verdict = formatting_verdict(batch.text(file), done.stdout, "ruff format")
+        return next(iter(diagnostics_of(verdict)), _NOT_FORMATTED)
+    notebook = Notebook(batch.text(file))
+    cells = zip(notebook.sources, Notebook(done.stdout).sources, strict=True)
+    for cell, (before, after) in enumerate(cells, 1):
+        if changes := diagnostics_of(formatting_verdict(before, after, "ruff format")):
+            return notebook.placed(changes[0], cell)
+    return _NOT_FORMATTED

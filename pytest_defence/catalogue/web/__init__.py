@@ -1,0 +1,1 @@
+"""Tools for JavaScript, TypeScript, CSS and HTML, and the other linters that come from npm."""

@@ -1,0 +1,169 @@
+"""ESLint, with the project's own rules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.adapters.parser import SYNTAX
+from pytest_defence.catalogue._positions import ecmascript_place
+from pytest_defence.catalogue.web import _eslint_inputs
+from pytest_defence.catalogue.web._npm import (
+    NpmTool,
+    is_before,
+    parsed,
+    range_fix,
+    run_to_file,
+    scratch,
+)
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
+
+_RC = tuple(f".eslintrc{each}" for each in ("", ".js", ".cjs", ".json", ".yaml", ".yml"))
+_NO_CONFIG = re.compile(r"couldn't find (?:an eslint\.config|a configuration file)")
+_DESCRIPTION = re.compile(r"""\bdocs: \{\s*description:\s*(["'])(.+)\1""")
+# Only a flat config on ESLint 9 or later has --stats. This says instead how each file is set up.
+_FORMATTER = r"""
+const home = `${require.main.path}/..`, api = require(home);
+module.exports = async (results, metadata) => {
+  const ESLint = api.loadESLint ? await api.loadESLint() : api.ESLint;
+  const flat = ESLint.configType === "flat", options = require(`${home}/lib/options`);
+  const given = (options.parse ? options : options(flat)).parse(process.argv);
+  const eslint = new ESLint(flat
+    ? { overrideConfigFile: given.config ?? (given.configLookup ? null : true) }
+    : { overrideConfigFile: given.config, useEslintrc: given.eslintrc,
+        resolvePluginsRelativeTo: given.resolvePluginsRelativeTo });
+  for (const result of results) {
+    const config = await eslint.calculateConfigForFile(result.filePath).catch(() => null);
+    const rules = Object.values({ ...config?.rules, ...given.rule });
+    result.ruled = rules.some((rule) => ![0, "off"].includes([rule].flat()[0]));
+    result.foreign = !flat && !config?.parser && !given.parser && /\.[cm]?tsx?$|\.mjs$/.test(
+      config?.parserOptions?.sourceType === "module"
+        ? result.filePath.replace(/\.mjs$/, "") : result.filePath);
+  }
+  return JSON.stringify({ results, metadata });
+};
+"""
+
+
+class Eslint(NpmTool):
+    name = "eslint"
+    package = "eslint"
+    manifest_key = "eslintConfig"
+    ignore_file = ".eslintignore"
+    local_configs = _RC
+    loading_options = ("--plugin", "--parser", "--parser-options", "--rulesdir")
+    ignoring_options = ("--ignore-path", "--no-ignore")
+
+    def brought_in(self, config: Path) -> Iterator[Input]:
+        if config.name in self.markers:
+            return _eslint_inputs.of_flat_config(config, self.manifest_key)
+        return _eslint_inputs.of_eslintrc(config, self.manifest_key)
+
+    def ignore_files(self, batch: Batch) -> Sequence[str]:
+        return () if self._is_flat(batch) else (self.ignore_file,)
+
+    def _is_flat(self, batch: Batch) -> bool:
+        """Whether ESLint looks for ``eslint.config.*``, and not for ``.eslintrc*``."""
+        chosen = batch.getenv("ESLINT_USE_FLAT_CONFIG")
+        if not is_before(batch, "9.0") or chosen in ("true", "false"):
+            return chosen != "false" or not is_before(batch, "10.0")
+        above = (batch.cwd, *batch.cwd.parents)
+        return any((each / name).exists() for each in above for name in self.markers[:3])
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        """Each of its own rules ships one line, in its source."""
+        if not re.fullmatch(self.codes, code):
+            return None
+        for directory in Path(batch.which()).resolve().parents[:2]:  # pnpm's program is a script.
+            for place in ("lib/rules", "eslint/lib/rules"):
+                if (path := directory / place / f"{code}.js").is_file() and (
+                    line := _DESCRIPTION.search(path.read_text("utf-8"))
+                ):
+                    link = str(self.rule_url).replace("{code}", code)
+                    return f"# {code} (eslint)\n\n{line[2]}.\n\nMore: {link}"
+        return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
+
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
+        with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
+            flags = ["--format=json-with-metadata", "--stats"]
+            if is_before(batch, "9.0") or not self._is_flat(batch):
+                (directory / "formatter.cjs").write_text(_FORMATTER, "utf-8")
+                flags = [f"--format={directory}/formatter.cjs"]
+            done, text = run_to_file(batch, *flags, f"--cache-location={directory}/c")
+        if done.code == 2 and _NO_CONFIG.search(done.stderr):
+            return self._where_configured(batch)
+        report = parsed(batch, done, text, ok=(0, 1))
+        rules = report["metadata"]["rulesMeta"]
+        said: list[Diagnostic] = []
+        unchecked: dict[str, Verdict] = {}
+        entries = {batch.locate(entry["filePath"]): entry for entry in report["results"]}
+        for file, entry in entries.items():
+            if verdict := _unchecked(entry):
+                unchecked[file] = verdict
+            elif entry["messages"]:
+                source = batch.text(file)
+                said += [_diagnostic(file, source, each, rules) for each in entry["messages"]]
+        strict = option(batch.settings.args, "--max-warnings") == "0"
+        failing: tuple[Severity, ...] = ("error", "warning") if strict else ("error",)
+        if done.code and not unchecked and not any(each.severity in failing for each in said):
+            raise ToolFault(f"eslint reported no error, but {done.describe()}")
+        return batch.judge(said, examined=entries, failing=failing) | unchecked
+
+    def mend(self, batch: Batch) -> None:
+        with scratch() as directory:
+            done, text = run_to_file(
+                batch, "--fix", "--format=json", f"--cache-location={directory}/c"
+            )
+        parsed(batch, done, text, ok=(0, 1))
+
+    def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
+        """One file without a config stops a run, and an ``.eslintrc`` may be in any directory."""
+        if self._is_flat(batch):
+            return dict.fromkeys(batch.files, Skipped("no eslint.config.js covers this file"))
+        parts = list(map(batch.only, batch.by_nearest((*_RC, "package.json")).values()))
+        if len(parts) == 1:
+            return dict.fromkeys(batch.files, Skipped("no ESLint config covers this file"))
+        return {file: verdict for part in parts for file, verdict in self.lint(part).items()}
+
+
+def _unchecked(entry: Mapping[str, Any]) -> Verdict | None:
+    """The verdict for a file that has an entry though no rule looked at it."""
+    for message in entry["messages"]:
+        if message.get("fatal") and not message.get("line"):
+            return NoVerdict(f"eslint's parser failed: {message['message']}")
+        if message.get("fatal") and entry.get("foreign"):
+            return Skipped("ESLint's config has no parser for this kind of file")
+        if not message.get("ruleId") and message["message"].startswith("File ignored"):
+            return Skipped(f"eslint: {re.split('[.] +Use', message['message'])[0]}")
+    passes = entry.get("stats", {}).get("times", {}).get("passes", ())
+    if entry["messages"] or entry.get("ruled") or any(each.get("rules") for each in passes):
+        return None
+    return Skipped("no ESLint rule applies to this file")
+
+
+def _diagnostic(file: str, text: str, said: Mapping[str, Any], rules: Any) -> Diagnostic:
+    line, col = ecmascript_place(text, said.get("line") or 1, said.get("column") or 1)
+    end = said.get("endLine") and ecmascript_place(text, said["endLine"], said["endColumn"] or 1)
+    offers = [range_fix(text, each["fix"], each["desc"]) for each in said.get("suggestions", ())]
+    return Diagnostic(
+        msg=said["message"],
+        line=line,
+        col=col,
+        code=SYNTAX if said.get("fatal") else said["ruleId"],
+        severity="error" if said["severity"] == 2 else "warning",
+        file=file,
+        end_line=end[0] if end else None,
+        end_col=end[1] if end else None,
+        see_also=((rules.get(said["ruleId"]) or {}).get("docs") or {}).get("url"),
+        fix=range_fix(text, said.get("fix"), "run eslint --fix"),
+        suggestions=tuple(filter(None, offers)),
+    )

@@ -1,0 +1,161 @@
+"""markdownlint-cli."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pytest_defence.adapters.base import Batch, idle
+from pytest_defence.adapters.configs import option, read_data
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.catalogue.web._npm import (
+    NpmTool,
+    fault,
+    parsed,
+    run_to_file,
+    scratch,
+)
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict, says_nothing
+from pytest_defence.system.paths import normpath, relpath
+from pytest_defence.text import position, split_lines
+
+_CONFIGS = tuple(f".markdownlint.{each}" for each in ("jsonc", "json", "yaml", "yml"))
+_TURNS_ON = re.compile(r"(?i)<!--\s*markdownlint-(?:enable|configure-file)")
+# markdownlint never says what it read. This rule finds nothing, and names each file that it sees.
+_WITNESS = """
+const seen = [];
+process.on("exit", () => require("fs").writeFileSync(`${__dirname}/seen`, JSON.stringify(seen)));
+module.exports = {
+  names: ["defence-witness"], description: "Names each file", tags: ["defence"], parser: "none",
+  function: ({ name }) => { seen.push(name); },
+};
+"""
+
+
+class Markdownlint(NpmTool):
+    name = "markdownlint"
+    manifest_key = "markdownlint"
+    package = "markdownlint-cli"
+    ignore_file = ".markdownlintignore"
+    local_configs = (*_CONFIGS, ".markdownlintrc")
+    loading_options = ("--rules", "-r")
+    ignoring_options = ("--ignore-path", "-p")
+    fixing_options = ("--fix", "-f")
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        yield from super().inputs(batch, config)
+        if config is None:
+            yield from (Path("/etc/markdownlintrc"), Path("/etc/markdownlint/config"))
+            for name in (".markdownlintrc", ".markdownlint/config", ".config/markdownlint"):
+                yield Path(os.path.expanduser(f"~/{name}"))
+            yield Path(os.path.expanduser("~/.config/markdownlint/config"))
+
+    def lint(self, batch: Batch) -> Mapping[str, Verdict]:
+        with scratch() as directory:
+            witness, log = directory / "witness.cjs", directory / "seen"
+            witness.write_text(_WITNESS, "utf-8")
+            flags = ("--rules", str(witness), "--enable", "defence-witness", "--json")
+            done, text = run_to_file(batch, *flags, *self._config(batch))
+            seen = json.loads(log.read_bytes()) if log.exists() else None
+        if seen is None or "Cannot read or parse config file" in done.stderr:
+            raise ToolFault(f"markdownlint {done.describe()}")
+        # A clean report is an empty file, and there is none if every file is ignored.
+        text = "[]" if text == "" or (seen, done.code) == ([], 0) else text
+        said = [_diagnostic(batch, entry) for entry in parsed(batch, done, text, ok=(0, 1))]
+        ignored = Skipped("markdownlint's configuration ignores this file")
+        verdicts = batch.judge(said, examined=map(batch.locate, seen), otherwise=ignored)
+        if self._is_idle(batch):
+            silent = (file for file, each in verdicts.items() if says_nothing(each))
+            verdicts |= {f: idle(self) for f in silent if not _TURNS_ON.search(batch.text(f))}
+        return verdicts
+
+    def mend(self, batch: Batch) -> None:
+        done, text = run_to_file(batch, "--fix", "--json", *self._config(batch))
+        if done.code not in ((0, 1) if text else (0,)):  # A crash exits 1 too, with no report.
+            raise fault(batch, done)
+
+    def explain(self, code: str, batch: Batch) -> str | None:
+        if re.fullmatch(r"MD\d{3}", code):
+            for directory in Path(batch.which()).resolve().parents:
+                for place in ("node_modules/markdownlint", "markdownlint"):
+                    if (page := directory / place / "doc" / f"{code.lower()}.md").is_file():
+                        return page.read_text("utf-8")
+        return None
+
+    def explains(self, code: str, batch: Batch) -> bool:
+        return bool(self.explain(code, batch))
+
+    def _is_idle(self, batch: Batch) -> bool:
+        """Whether ``default`` is off, and nothing turns a rule on. A program is not read."""
+        if option(batch.settings.args, "--enable"):
+            return False
+        named = option([*batch.settings.args, *self._config(batch)], "-c", "--config")
+        shared = (each / ".markdownlintrc" for each in self.around(batch))
+        paths = [next(filter(Path.is_file, shared), None), batch.cwd / named if named else None]
+        settings: dict[str, Any] = {}
+        for path in filter(None, paths):
+            settings |= _settings(path)
+        rules = (value for key, value in settings.items() if key != "$schema")
+        return "default" in settings and not any(map(_is_on, rules))
+
+    def _config(self, batch: Batch) -> list[str]:
+        """Name the nearest config, since it passes over a broken one unless it is named."""
+        if not option(batch.settings.args, "-c", "--config"):
+            for directory in self.around(batch):
+                if found := [name for name in _CONFIGS if (directory / name).exists()]:
+                    return ["--config", relpath(directory / found[0], batch.cwd)]
+                if (directory / ".markdownlintrc").exists():
+                    break
+        return []
+
+
+def _settings(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """With what it extends. An ``extends`` that cannot be followed stays, and counts as a rule."""
+    settings = data if isinstance(data := read_data(path), dict) else {"extends": True}
+    base = Path(normpath(path.parent / str(settings.get("extends"))))
+    if not base.is_file() or base in seen:
+        return settings
+    del settings["extends"]
+    return _settings(base, (*seen, base)) | settings
+
+
+def _is_on(rule: object) -> bool:
+    return rule.get("enabled") is not False if isinstance(rule, dict) else bool(rule)
+
+
+def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
+    file, line = batch.locate(entry["fileName"]), entry["lineNumber"]
+    col = end_col = None
+    if entry["errorRange"]:
+        start, length = entry["errorRange"]
+        col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
+    return Diagnostic(
+        msg=": ".join(filter(None, (entry["ruleDescription"], entry["errorDetail"]))),
+        line=line,
+        col=col,
+        code=entry["ruleNames"][0],
+        severity=entry.get("severity", "error"),
+        file=file,
+        end_line=end_col and line,
+        end_col=end_col,
+        see_also=entry["ruleInformation"],
+        fix=_fix(batch, file, line, entry["fixInfo"]) if entry.get("fixInfo") else None,
+    )
+
+
+def _fix(batch: Batch, file: str, line: int, fix: Mapping[str, Any]) -> Fix:
+    line = fix.get("lineNumber", line)
+    start, length = fix.get("editColumn", 1), fix.get("deleteCount", 0)
+    if length < 0:  # The whole line.
+        text = batch.text(file)
+        end = (line + 1, 1) if line < len(split_lines(text)) else position(text, len(text))
+        edit = Edit(line, 1, end[0], end[1], "")
+    else:
+        col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
+        edit = Edit(line, col, line, end_col, fix.get("insertText", ""))
+    return Fix("run markdownlint --fix", (edit,))

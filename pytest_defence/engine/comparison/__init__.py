@@ -1,0 +1,1 @@
+"""Telling two runs apart: ``compare`` matches findings by ``identity``, across ``moves``."""

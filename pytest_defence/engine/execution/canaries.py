@@ -1,0 +1,218 @@
+"""Proof for a tool that names only the files with faults.
+
+In a sandbox, a bad example is put at the path of each file that the tool was silent about.
+If it objects there, it examines that path. If it does not, it ignores it. Silence counts only
+beside a *witness*: a path at which the tool does object, under the same conditions.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.engine import inputs
+from pytest_defence.engine.execution.attempt import attempt, check_batch, reason, unread
+from pytest_defence.engine.execution.batching import within_argv
+from pytest_defence.engine.placement import needs_of, would_write
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
+from pytest_defence.system.files import Version
+from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
+from pytest_defence.tree.overlay import Overlay
+from pytest_defence.tree.sandbox import Sandboxes
+
+CAUGHT = Clean(evidence="canary")
+_MOST_TRIED_AS_WITNESS = 200
+_MOST_TRIED_ONE_BY_ONE = 10
+_LIKE_A_CONFIG = re.compile(r"\..*|.*(?:rc|ignore|\.config\.\w+|\.(?:cfg|conf|ini|toml))")
+
+Planted = Mapping[str, bytes]
+
+
+class Canaries:
+    """One validator's canaries in one run."""
+
+    def __init__(self, validator: Validator, sandboxes: Sandboxes) -> None:
+        self._validator = validator
+        self._sandboxes = sandboxes
+        self._faithful: set[Path] = set()
+        self._together: Planted = {}
+        """The files that were replaced in the last run, if the tool bore that."""
+        self._witnesses: dict[Path, Planted] = {}
+        """By the directory in which the tool runs. Empty once none has been found."""
+
+    def judge(self, batch: Batch) -> dict[str, Verdict]:
+        """What the tool's silence about each of these files means."""
+        verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
+        try:
+            with self.in_a_sandbox(batch):
+                for group in self._groups(batch):
+                    self._check_sandbox(batch.only(group))
+                    verdicts |= self._probe(batch.only(group))
+        except (ToolFault, OSError) as fault:
+            why = NoVerdict(reason(str(fault), batch, batch.files[0]))
+            return {file: why if v is SILENT else v for file, v in verdicts.items()}
+        return verdicts
+
+    @contextlib.contextmanager
+    def in_a_sandbox(self, batch: Batch) -> Iterator[None]:
+        """Hold the sandbox in which bad examples are planted."""
+        validator = self._validator
+        self._needs = needs_of(validator, batch.files, writes=would_write(validator, batch))
+        with self._sandboxes.lend(validator.tree, self._needs) as self._sandbox:
+            try:
+                yield
+            except ToolFault as fault:
+                raise ToolFault(self._sandbox.view(validator.tree).at_home(str(fault))) from None
+
+    def answers(self, batch: Batch) -> Iterator[tuple[Planted, Verdict]]:
+        """What the tool says of each bad example at each of these paths, as far as is asked for."""
+        for some in self._runs(batch):
+            for text in self._validator.bad:
+                planted = self._filled(some, text)
+                verdicts = attempt(self._with(planted, some))
+                yield from (({file: planted[file]}, verdicts[file]) for file in some.files)
+
+    def sample(self, batch: Batch) -> Batch:
+        """Some of the files that can be replaced together, from all over the batch."""
+        files = next(iter(self._groups(batch)), [])
+        most = _MOST_TRIED_ONE_BY_ONE if self._size() == 1 else _MOST_TRIED_AS_WITNESS
+        return batch.only(files[:: -(-len(files) // most) or 1])
+
+    def controls(self, batch: Batch) -> list[Batch]:
+        """Paths that nothing should ignore, for a file like the first of the batch."""
+        suffix = PurePosixPath(batch.files[0]).suffix if batch.files else ""
+        example = PurePosixPath(self._validator.adapter.example or f"canary{suffix}")
+        names = dict.fromkeys([example, example.with_stem("canary"), "canary" / example])
+        directory = relpath(batch.cwd, batch.root)
+        return [batch.only([normpath(joinpath(directory, each))]) for each in names]
+
+    def _groups(self, batch: Batch) -> list[list[str]]:
+        """The files that can be replaced together. What the tool needs to run never is.
+
+        A command declares no configs, so whatever may be one has a turn of its own.
+        """
+        setup, command = self._validator.setup_files, self._validator.settings.cmd
+        needed = {slashed(each) for each in inputs.shared(batch) if isinstance(each, Path)}
+        named = {normpath(each) for each in inputs.named_in_command(batch)}
+        configs = setup - {*self._validator.adapter.landmarks}
+        groups: dict[str, list[str]] = {"": []}
+        for file in batch.files:
+            name, path = file.rpartition("/")[2], batch.path(file)
+            if path in named or (command and _LIKE_A_CONFIG.fullmatch(name)):
+                groups.setdefault(name, []).append(file)
+            elif command or not (name in configs or path in needed):
+                groups[""].append(file)
+        return [group for group in groups.values() if group]
+
+    def _with(self, planted: Planted, batch: Batch) -> Batch:
+        """Return the batch in the sandbox, which now has these contents in place of the tree's."""
+        versions = {file: Version("file", data) for file, data in planted.items()}
+        tree = Overlay(self._validator.tree, versions)
+        if self._needs.writes and (self._validator.adapter.rewrites or self._size() != 1):
+            self._sandbox.discard_changes()
+        # The files are there already, so only what is not one of the project's is named again.
+        paths = set(self._needs.paths).difference(self._sandbox.contents.copied)
+        self._sandbox.show(tree, self._needs._replace(paths=paths | set(tree.changes)))
+        return batch.inside(self._sandbox, tree)
+
+    def _check_sandbox(self, batch: Batch) -> None:
+        """An objection proves nothing if the tool also objects there to a file that it passed.
+
+        It may own up to ignoring a file that it is given alone. Then another one is tried.
+        """
+        if batch.cwd in self._faithful:
+            return
+        for file in batch.files[:: -(-len(batch.files) // _MOST_TRIED_ONE_BY_ONE)]:
+            verdict = attempt(self._with({}, batch.only([file])))[file]
+            if says_nothing(verdict):
+                self._faithful.add(batch.cwd)
+                return
+            if not isinstance(verdict, Skipped) or verdict.unavailable:
+                raise ToolFault(
+                    f"{batch.settings.name} objects to a good file in a copy of the project, "
+                    "so its canaries prove nothing"
+                )
+
+    def _probe(self, batch: Batch) -> dict[str, Verdict]:
+        name = batch.settings.name
+        ignored = Skipped(f"{name} ignores this path: it passes a bad example there", ignored=True)
+        verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
+        for text in self._validator.bad:
+            left = batch.only(file for file in batch.files if verdicts[file] is not CAUGHT)
+            for some in self._runs(left):
+                answers = check_batch(partial(self._attempt, text), self._validator, some)
+                for file, answer in answers.items():
+                    if isinstance(answer, NoVerdict) and answer.timeout:
+                        raise ToolFault(answer.reason)
+                    if not isinstance(answer, NoVerdict):  # Else the tool cannot run without it.
+                        verdicts[file] = CAUGHT if answer is CAUGHT else ignored
+        if CAUGHT not in verdicts.values() and not self._witness(batch):
+            raise ToolFault(
+                f"{name} said nothing of a bad example, even at a path that nothing ignores. "
+                f"If the project has turned that check off, set validators.{name}.bad"
+            )
+        return verdicts
+
+    def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
+        """One run. It is a ``ToolFault`` if replacing these files has blinded the tool."""
+        planted = self._filled(batch, text)
+        # To put back thousands for the sake of a few would cost more than the run.
+        kept = self._together if self._together.keys() >= planted.keys() else {}
+        self._together = {}
+        parts = within_argv(self._validator, self._with({**kept, **planted}, batch))
+        answers = {file: said for part in parts for file, said in unread(part).items()}
+        caught = [file for file in batch.files if _objects(answers[file])]
+        if caught and not self._witnesses.get(batch.cwd):
+            self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
+        elif not caught and (witness := self._witness(batch)):
+            beside = self._with({**kept, **planted, **witness}, batch.only(witness))
+            if not any(map(_objects, attempt(beside).values())):
+                raise ToolFault("the tool needs the real content of one of these files")
+        self._together = {**kept, **planted}
+        return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
+
+    def _witness(self, batch: Batch) -> Planted:
+        if batch.cwd not in self._witnesses:
+            answers = (each for some in self._candidates(batch) for each in self.answers(some))
+            self._witnesses[batch.cwd] = next((at for at, said in answers if _objects(said)), {})
+        return self._witnesses[batch.cwd]
+
+    def _candidates(self, batch: Batch) -> Iterator[Batch]:
+        """A tool may be told to take only some directories, so the project's own files follow."""
+        yield from self.controls(batch)
+        validator = self._validator
+        files = validator.select(sorted(validator.tree.files().files))
+        near = validator.programs(files).get(relpath(batch.cwd, batch.root), [])
+        yield self.sample(batch.only(near))
+
+    def _size(self) -> int | None:
+        """An exit code does not say which path it is about."""
+        validator = self._validator
+        by_status = validator.settings.output == "exit-code"
+        return 1 if by_status else validator.adapter.batch_size
+
+    def _runs(self, batch: Batch) -> list[Batch]:
+        files, size = batch.files, self._size() or len(batch.files) or 1
+        return [batch.only(files[at : at + size]) for at in range(0, len(files), size)]
+
+    def _filled(self, batch: Batch, text: str) -> dict[str, bytes]:
+        """A script with no extension keeps its shebang, by which a tool knows its language."""
+        planted = {}
+        for number, file in enumerate(batch.files):
+            data = text.replace("__N__", str(number)).encode()
+            is_bare = "." not in file.rpartition("/")[2] and batch.tree.kind(file) == "file"
+            first = batch.tree.read(file, 200).partition(b"\n")[0] if is_bare else b""
+            keeps = first.startswith(b"#!") and not data.startswith(b"#!")
+            planted[file] = first + b"\n" + data if keeps else data
+        return planted
+
+
+def _objects(verdict: Verdict) -> bool:
+    """Whether the tool answered otherwise than it does for a file that it ignores."""
+    return not (isinstance(verdict, Skipped) or says_nothing(verdict))

@@ -1,0 +1,124 @@
+"""One validator's batches in one run: in a sandbox if it writes, with canaries if it is silent."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.engine.cache import Cache
+from pytest_defence.engine.execution.attempt import Attempt, check_batch
+from pytest_defence.engine.placement import Differences, would_write
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import Cancelled, UsageError
+from pytest_defence.model import Clean, NoVerdict, Verdict, says_nothing
+from pytest_defence.system.links import is_link
+from pytest_defence.system.paths import relpath
+from pytest_defence.tree.sandbox import Sandboxes
+
+if TYPE_CHECKING:
+    from pytest_defence.engine.execution.canaries import Canaries
+
+
+class Checker:
+    """``validator`` is on the tree that is being checked, which need not be on disk."""
+
+    def __init__(
+        self,
+        validator: Validator,
+        batches: Sequence[Batch],
+        sandboxes: Sandboxes,
+        cache: Cache | None = None,
+    ) -> None:
+        self._validator, self._sandboxes, self._cache = validator, sandboxes, cache
+        by_directory = {batch.cwd: batch for batch in batches}
+        self._writes = any(would_write(validator, batch) for batch in by_directory.values())
+        self._canaries: Canaries | None = None
+        self._lock, self._turn = threading.Lock(), threading.Lock()
+        self._unfinished = Counter(() if validator.settings.resolve else (b.cwd for b in batches))
+        self._silent: dict[Path, dict[str, Verdict]] = {}
+
+    def check(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
+        """The verdicts that are final by now.
+
+        Canaries cost least all at once, so a directory's last batch brings all that need them.
+        """
+        read: list[Input] = []
+        is_kept = bool(self._cache and self._cache.awaits_program(batch))
+        is_watched = is_kept or (batch.is_program and bool(batch.tree.unsaved))
+        started = time.time_ns()
+        try:
+            verdicts = self._run(call, replace(batch, _consulted=read) if is_watched else batch)
+        except (UsageError, OSError, Cancelled) as error:
+            verdicts = _uncopied(batch.files, error)
+        if misread := self._misread(batch, read):
+            verdicts = dict.fromkeys(batch.files, misread)
+        with self._lock:
+            silent = self._silent.setdefault(batch.cwd, {})
+            silent |= {f: verdicts.pop(f) for f in batch.files if self._is_unproven(verdicts[f])}
+            self._unfinished[batch.cwd] -= 1
+            silent = {} if self._unfinished[batch.cwd] > 0 else self._silent.pop(batch.cwd)
+        for file, proven in self._proven(batch.only(sorted(silent))).items() if silent else ():
+            # A pass keeps its metrics, and what the tool said of other files.
+            if isinstance(proven, Clean) and isinstance(passed := silent[file], Clean):
+                proven = replace(passed, evidence=proven.evidence)
+            verdicts[file] = proven
+        if self._cache and is_kept:
+            self._cache.note_program(batch, verdicts, read, started)
+        return verdicts
+
+    def _run(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
+        # Some of the tools that can rewrite a file pass over a link, or refuse it.
+        takes_copies = batch.adapter.formatter and any(map(is_link, map(batch.path, batch.files)))
+        writes = self._writes or takes_copies
+        if not writes and batch.root == batch.home:
+            return check_batch(call, self._validator, batch)
+        from pytest_defence.engine.execution import isolation
+
+        if writes:
+            return isolation.check(call, self._validator, batch, self._sandboxes)
+        return isolation.at_home(batch.tree, check_batch(call, self._validator, batch))
+
+    def _misread(self, batch: Batch, read: Iterable[Input]) -> NoVerdict | None:
+        """Say so if the tool left its sandbox, and read a file that differs in the work tree."""
+        if not batch.tree.unsaved:
+            return None
+        differences = Differences(self._validator.tree)
+        for path in read:
+            if isinstance(path, Path) and path.is_file() and differences.include(path):
+                return NoVerdict(
+                    f"{batch.settings.name} read the saved {relpath(path, batch.home)}, which is "
+                    "not the version being checked. It reaches the project by an absolute path"
+                )
+        return None
+
+    def _is_unproven(self, verdict: Verdict) -> bool:
+        if not (self._validator.bad and isinstance(verdict, Clean) and says_nothing(verdict)):
+            return False
+        return verdict.evidence == "assumed" or bool(self._validator.settings.bad)
+
+    def _proven(self, silent: Batch) -> dict[str, Verdict]:
+        known = self._cache.canaries(silent) if self._cache else {}
+        if not (unknown := silent.only(file for file in silent.files if file not in known)).files:
+            return known
+        from pytest_defence.engine.execution.canaries import Canaries
+
+        with self._turn:  # They take turns, since each learns from the last.
+            self._canaries = self._canaries or Canaries(self._validator, self._sandboxes)
+            try:
+                found = self._canaries.judge(unknown)
+            except (UsageError, Cancelled) as error:
+                found = _uncopied(unknown.files, error)
+        if self._cache:
+            self._cache.note_canaries(silent, found)
+        return known | found
+
+
+def _uncopied(files: Sequence[str], error: Exception) -> dict[str, Verdict]:
+    return dict.fromkeys(files, NoVerdict(f"no copy could be made: {error}"))

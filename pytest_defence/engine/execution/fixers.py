@@ -1,0 +1,94 @@
+"""One fixer's turn: some files go to it in a sandbox, and what it makes of them comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeAlias
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.command import CommandAdapter
+from pytest_defence.engine.execution.attempt import check_batch, contained
+from pytest_defence.engine.execution.batching import batches
+from pytest_defence.engine.execution.isolation import isolated
+from pytest_defence.engine.validators import Validator
+from pytest_defence.errors import ToolFault
+from pytest_defence.model import Clean, NoVerdict, Patch, Skipped, Verdict
+from pytest_defence.system.files import Revision
+from pytest_defence.system.process import Cancellation, cpu_count
+from pytest_defence.tree.sandbox import MOST_WRITERS, Sandboxes
+
+Outcome: TypeAlias = Patch | Revision | str | None
+"""An adapter's patch, all that a command did to the file, why the fixer failed, or no change."""
+
+
+def take_turns(
+    turns: Sequence[tuple[Validator, Sequence[str]]],
+    sandboxes: Sandboxes,
+    cancelled: Cancellation | None = None,
+    *,
+    unsafe: bool = False,
+) -> list[dict[str, Outcome]]:
+    """Return what each fixer makes of its files, as its own tree has them. Nothing is written.
+
+    One that generates other files has outcomes for those too.
+    """
+    stop, cores = Cancellation(parent=cancelled), min(cpu_count(), MOST_WRITERS)
+    with ThreadPoolExecutor(cores) as pool:
+        try:
+            started = []
+            for validator, files in turns:
+                fixer = as_fixer(validator)
+                work = (replace(batch, cancelled=stop) for batch in batches(fixer, files, cores))
+                started.append([pool.submit(_fix, fixer, b, sandboxes, unsafe) for b in work])
+            return [
+                {file: outcome for job in jobs for file, outcome in job.result().items()}
+                for jobs in started
+            ]
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def as_fixer(validator: Validator) -> Validator:
+    """Return the validator with its ``fix`` command, if it has one, in place of its adapter."""
+    if (command := validator.settings.fix) is None:
+        return validator
+    adapter = CommandAdapter(validator.name, command, rewrites=True)
+    adapter.keeps_to_its_files = command.per_file or command.takes_many
+    settings = replace(validator.settings, cmd=command, args=(), resolve=None)
+    return replace(validator, settings=settings, adapter=adapter)
+
+
+def generates(validator: Validator) -> bool:
+    """Whether its fix may take in any file of the project."""
+    adapter = as_fixer(validator).adapter
+    return isinstance(adapter, CommandAdapter) and adapter.generates
+
+
+def _fix(fixer: Validator, batch: Batch, sandboxes: Sandboxes, unsafe: bool) -> dict[str, Outcome]:
+    try:
+        return isolated(fixer, batch, sandboxes, lambda inside, _: _outcomes(fixer, inside, unsafe))
+    except ToolFault as fault:
+        return dict.fromkeys(batch.files, str(fault))
+
+
+def _outcomes(fixer: Validator, batch: Batch, unsafe: bool) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = dict.fromkeys(batch.files)
+
+    def fix(some: Batch) -> dict[str, Verdict]:
+        if isinstance(some.adapter, CommandAdapter):
+            outcomes.update(some.adapter.revisions(some, unsafe=unsafe))
+        else:
+            made = some.adapter.fix(some, unsafe=unsafe)
+            outcomes.update({file: Patch(*made[file]) for file in made if some.has(file)})
+        return dict.fromkeys(some.files, Clean())
+
+    # As for a check, a batch that fails is halved to find the file that is to blame.
+    verdicts = check_batch(lambda some: contained(fix, some), fixer, batch)
+    return outcomes | {
+        file: batch.tree.at_home(verdict.reason)
+        for file, verdict in verdicts.items()
+        if isinstance(verdict, NoVerdict | Skipped)
+    }

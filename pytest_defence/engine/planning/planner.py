@@ -1,0 +1,259 @@
+"""From a request to the pairs that it covers. Every route gets its pairs here."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from pytest_defence.adapters.survey import Scene, Survey, Surveyor
+from pytest_defence.config.load import CONFIG_NAMES, is_config
+from pytest_defence.config.settings import PARSERS, Config, Settings
+from pytest_defence.engine.placement import OnDisk
+from pytest_defence.engine.plan import Plan, within
+from pytest_defence.engine.planning.search import Found, Gaps, Setup, find
+from pytest_defence.engine.request import (
+    Request,
+    look_up,
+    names_in,
+    names_of,
+    required_names,
+)
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.errors import UsageError
+from pytest_defence.model import Clean, NoVerdict, Pair, Skipped, Verdict
+from pytest_defence.text import flatten
+from pytest_defence.tree import Listing, Tree
+from pytest_defence.tree.names import directories_of
+
+_LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
+
+
+class Insistent(BuiltIn):
+    @abstractmethod
+    def insists(self, request: Request, tree: Tree) -> bool:
+        """Whether it runs, whatever this request selects or skips."""
+
+
+def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
+    """``projects`` are by the prefix of their files. The first is the root's, which is empty."""
+    everyone = {n: v for each in reversed([*projects.values()]) for n, v in each.validators.items()}
+    shares = find(projects, tree, request, everyone)
+    parts = {
+        at: _plan_project(projects[at], each, request, everyone) for at, each in shares.items()
+    }
+    plan = _merged(parts) if len(parts) > 1 else parts[""]
+    if request.shard is None and not any(each.reach for each in shares.values()):
+        named = set(filter(None, shares[""].listings)) - {Gaps.name}
+        for name in named and named - {pair.validator for pair in plan.pairs}:
+            files = (at + file for at, each in shares.items() for file in each.listings[name].files)
+            raise UsageError(f"{name} does not check {flatten(min(files, default='.'))}")
+    return plan
+
+
+def selected(
+    validators: Mapping[str, Validator], select: Sequence[str], elsewhere: Collection[str] = ()
+) -> list[Validator]:
+    if not select:
+        return [each for each in validators.values() if not each.settings.opt_in]
+    wanted = names_in(select) or [""]
+    names = {name for each in wanted for name in look_up(each, validators, "select", elsewhere)}
+    return [
+        each for each in validators.values() if each.name in names and each.part_of not in names
+    ]
+
+
+def _plan_project(
+    project: Setup, found: Found, request: Request, elsewhere: Collection[str]
+) -> Plan:
+    config, tree = project.config, found.tree
+    validators = {name: each.on(tree) for name, each in project.validators.items()}
+    required = required_names(validators, request.require, elsewhere)
+    required |= names_of(config.require, validators, f"{config.source}: require")
+    wanted = selected(validators, request.select, elsewhere)
+    insisting = [
+        each
+        for each in validators.values()
+        if isinstance(each.adapter, Insistent) and each.adapter.insists(request, tree)
+    ]
+    wanted += [each for each in insisting if each not in wanted]
+    by_file, surveys = _validators_by_file(found, project, validators, wanted, request)
+    pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
+    links = {link for listing in found.listings.values() for link in listing.links}
+    unmatched = [file for file, names in by_file.items() if not names and file not in links]
+
+    left_out = names_of(request.skip, validators, "skip", elsewhere)
+    hooks = set(request.hooks_skipped)
+    left_out |= {v.name for v in wanted if hooks and hooks & {v.name, *v.adapter.hooks}}
+    skipped = _skipped(validators, left_out, wanted) - {each.name for each in insisting}
+    answers: dict[Pair, Verdict] = {
+        p: _LEFT_OUT for p in (pairs if skipped else ()) if p.validator in skipped
+    }
+    surveyed: dict[Pair, Verdict] = {}
+    for name, (to_read, verdicts) in surveys:
+        for file, verdict in verdicts.items() if name not in skipped else ():
+            if file not in to_read:
+                answers[Pair(file, name)] = verdict
+            elif not isinstance(verdict, Clean):
+                surveyed[Pair(file, name)] = verdict
+    gaps = {
+        Pair(directory, Gaps.name): NoVerdict(why.reason) if required else why
+        for listing in found.listings.values()
+        for directory, why in sorted(listing.gaps.items())
+    }
+    if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
+        defences = {each.family for each in validators.values() if each.role == "defence"}
+        required |= defences - {validators[name].family for name in skipped}
+    if gaps:
+        validators.setdefault(Gaps.name, Validator(tree, Settings(Gaps.name), Gaps()))
+        pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
+    if request.shard is not None:
+        pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
+    by_default = {each.name for each in selected(project.validators, ())}
+    narrowed = found.reach or request.shard is not None or gaps
+    return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
+        full=found.whole and not narrowed and {each.name for each in wanted} >= by_default,
+        warnings=() if request.edit else tuple(_warnings(found, config, validators)),
+        scope="a changed file" if found.reach else "these paths",
+        answers=answers | gaps,
+        surveyed=surveyed,
+    )
+
+
+def _skipped(
+    validators: Mapping[str, Validator], named: frozenset[str], wanted: Collection[Validator]
+) -> set[str]:
+    running = {each.name for each in wanted} - named
+    if rules := sorted(name for name in named if validators[name].part_of in running):
+        raise UsageError(f"skip: the rules run as one, so name 'rules' and not {rules[0]!r}")
+    return {name for name, each in validators.items() if {name, each.family} & named}
+
+
+def _validators_by_file(
+    found: Found,
+    project: Setup,
+    validators: Mapping[str, Validator],
+    wanted: list[Validator],
+    request: Request,
+) -> tuple[dict[str, list[str]], list[tuple[str, Survey]]]:
+    by_file: dict[str, list[str]] = defaultdict(list)
+    surveys: list[tuple[str, Survey]] = []
+    reach, tree, config = found.reach, found.tree, project.config
+    with OnDisk(tree) as disk:
+        for name, listing in found.listings.items():
+            files = sorted(listing.files)
+            for file in reach.changed_in(tree.root).intersection(files) if reach else files:
+                by_file.setdefault(file, [])
+            for baseline in listing.files.intersection(project.baselines):
+                files.remove(baseline)
+            for validator in (v for v in validators.values() if v.name == name) if name else wanted:
+                chosen, adapter = validator.select(files), validator.adapter
+                aliases = _aliases(chosen, listing, tree)
+                if aliases and not isinstance(adapter, Surveyor):
+                    chosen = [file for file in chosen if file not in aliases]
+                if reach:
+                    chosen = reach.among(chosen, listing.links, validator, config, disk)
+                if isinstance(adapter, Surveyor):
+                    scene = _scene(found, name, validator, aliases, request, config)
+                    surveys.append((validator.name, survey := adapter.survey(chosen, scene)))
+                    chosen = list({*survey.to_read, *survey.verdicts})
+                for file in chosen:
+                    by_file[file].append(validator.name)
+    if len(found.listings) > 1:  # A pair may have been named both by its path and by its id.
+        by_file = {file: [*dict.fromkeys(names)] for file, names in by_file.items()}
+    return dict(by_file), surveys
+
+
+def _scene(
+    found: Found,
+    named: str | None,
+    validator: Validator,
+    aliases: set[str],
+    request: Request,
+    config: Config,
+) -> Scene:
+    def covers(path: str) -> bool:
+        return not request.edit and found.covers(named, path) and bool(validator.select([path]))
+
+    tree, links = found.tree, found.listings[named].links
+    staged = not request.edit and tree.changed(None) is not None
+    limit = config.max_file_bytes
+    return Scene(tree, request.since, staged, links, aliases, found.everything, covers, limit)
+
+
+def _merged(parts: Mapping[str, Plan]) -> Plan:
+    def joined(names: Mapping[str, Collection[str]]) -> list[str]:
+        return [prefix + name for prefix, some in names.items() for name in some]
+
+    validators: dict[str, Validator] = {}
+    for part in parts.values():
+        validators |= {name: v for name, v in part.validators.items() if name not in validators}
+    return parts[""]._replace(
+        validators=validators,
+        pairs=[within(prefix, pair) for prefix, part in parts.items() for pair in part.pairs],
+        files=joined({prefix: part.files for prefix, part in parts.items()}),
+        unmatched=joined({prefix: part.unmatched for prefix, part in parts.items()}),
+        full=all(part.full for part in parts.values()),
+        warnings=tuple(warning for part in parts.values() for warning in part.warnings),
+        answers={},
+        surveyed={},
+        parts=parts,
+    )
+
+
+def _warnings(found: Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
+    """Settings that their author would expect to do something, and that do nothing."""
+    for name, each in validators.items():
+        if each.settings.args and each.adapter.name in PARSERS and not each.settings.cmd:
+            yield f"{config.source}: validators.{name}.args does nothing, since it runs no program"
+    files = [file for listing in found.listings.values() for file in listing.files]
+    if not found.whole:
+        files = [f"{each}/{name}" for each in directories_of(files) for name in CONFIG_NAMES]
+    endings = tuple(f"/{name}" for name in CONFIG_NAMES)
+    for file in sorted(each for each in files if each.endswith(endings)):
+        if is_config(file, found.tree) and not config.exclude.matches(file):
+            yield (
+                f"{flatten(found.prefix + file)} is not used. "
+                "Add its directory to projects in the config above it, or exclude it"
+            )
+
+
+def _aliases(files: list[str], listing: Listing, tree: Tree) -> set[str]:
+    """The links to directories, and to files that are checked under their own names."""
+    if not listing.links:
+        return set()
+    present = set(files) - listing.links
+    return {
+        link
+        for link in listing.links.intersection(files)
+        if tree.kind(link) == "directory" or tree.real_name(link) in present
+    }
+
+
+def _shard(
+    spec: str, pairs: list[Pair], unmatched: list[str], validators: Mapping[str, Validator]
+) -> tuple[list[Pair], list[str]]:
+    """Slice by a hash of the path, so that adding a file moves no other. Programs stay whole."""
+    numbers = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", spec)
+    index, count = map(int, numbers.groups()) if numbers else (0, 0)
+    if not 1 <= index <= count:
+        raise UsageError(f"shard: {spec!r} is not I/N with I from 1 to N, such as 2/4")
+
+    def is_ours(name: str) -> bool:
+        digest = hashlib.sha256(os.fsencode(name)).digest()
+        return int.from_bytes(digest[:8], "big") % count == index - 1
+
+    programs = {
+        Pair(file, name): f"{name}:{directory}"
+        for name, validator in validators.items()
+        if validator.program_scoped
+        for directory, files in validator.programs(
+            p.path for p in pairs if p.validator == name
+        ).items()
+        for file in files
+    }
+    ours = [pair for pair in pairs if is_ours(programs.get(pair, pair.path))]
+    return ours, list(filter(is_ours, unmatched))

@@ -1,0 +1,181 @@
+"""The files that a request covers, and how far its changes reach, for each project."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.config.settings import Config
+from pytest_defence.engine.plan import owner
+from pytest_defence.engine.request import (
+    Request,
+    Target,
+    look_up,
+)
+from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.errors import UsageError
+from pytest_defence.model import NoVerdict, Verdict
+from pytest_defence.system.paths import joinpath
+from pytest_defence.text import flatten
+from pytest_defence.tree import Listing, Tree
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import project_name
+
+if TYPE_CHECKING:
+    from pytest_defence.engine.planning.affected import Reach
+
+
+class Setup(Protocol):
+    """What planning needs to know of a project."""
+
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def validators(self) -> Mapping[str, Validator]: ...
+
+    @property
+    def baselines(self) -> Collection[str]: ...
+
+    def settings(self) -> Iterable[Path]: ...
+
+
+class Gaps(BuiltIn):
+    """Stands for the files that could not be found, so that their absence is in every report."""
+
+    name = "listing"
+    summary = "Every directory must be readable, so that none of its files is missed."
+
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        return []
+
+    def check(self, batch: Batch) -> dict[str, Verdict]:
+        return {}  # The plan holds its verdicts.
+
+
+class Found(NamedTuple):
+    """One project's share of what was found in the workspace."""
+
+    prefix: str
+    tree: Tree
+    listings: Mapping[str | None, Listing]
+    """By the validator that a node id names. ``None`` is for plain paths."""
+    reach: Reach | None
+    """``None`` unless only what has changed is to be checked."""
+    whole: bool
+    """A path that was named covers all of the project."""
+    everything: Callable[[], Collection[str]]
+    """All of its files, whatever was named or is excluded."""
+    covers: Callable[[str | None, str], bool]
+    """Whether a path would be in one of ``listings``, if it were a file."""
+
+
+def find(
+    projects: Mapping[str, Setup], tree: Tree, request: Request, validators: Mapping[str, Validator]
+) -> dict[str, Found]:
+    """The tree is listed once, however many projects share it. ``validators`` are all of theirs."""
+    targets, reach = _scope(tree, request)
+    listings: dict[str | None, Listing] = {}
+    for target in targets:
+        listing = listings.setdefault(_named(target, validators), Listing(set(), set(), {}))
+        files, links, gaps = _list(tree, target, request)
+        listing.files.update(files)
+        listing.links.update(links)
+        listing.gaps.update(gaps)
+    shares = {name: _shared_out(listing, projects) for name, listing in listings.items()}
+
+    @cache
+    def everything() -> Collection[str]:
+        listed = any(tree.root.is_relative_to(t.path) and not t.validator for t in targets)
+        return (listings[None] if listed else tree.files()).files
+
+    def share(prefix: str) -> Found:
+        def own_files() -> Collection[str]:
+            files = everything()
+            return [f[len(prefix) :] for f in files if f.startswith(prefix)] if prefix else files
+
+        def covers(validator: str | None, name: str) -> bool:
+            named = (t.path for t in targets if _named(t, validators) == validator)
+            alone = Listing({prefix + name}, set(), {})
+            return any(map((own.root / name).is_relative_to, named)) and bool(
+                _shared_out(alone, projects)[prefix].files
+            )
+
+        own = tree.at(tree.root / prefix, tree.top) if prefix else tree
+        whole = any(own.root.is_relative_to(each.path) and not each.validator for each in targets)
+        theirs = {name: each[prefix] for name, each in shares.items()}
+        upset = reach and _is_upset(prefix, projects, reach)
+        return Found(prefix, own, theirs, None if upset else reach, whole, own_files, covers)
+
+    return {prefix: share(prefix) for prefix in projects}
+
+
+def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None]:
+    targets = (Target(request.cwd),) if request.targets is None else request.targets
+    changes = None if request.edit else tree.changed(request.since)
+    if request.affected and request.targets:
+        if changes is None:
+            named = (file for each in targets for file in _list(tree, each, request).files)
+            changes = {joinpath(tree.root, file): True for file in named}
+        else:
+            below = tuple(joinpath(each.path, "") for each in targets)
+            changes = {path: how for path, how in changes.items() if f"{path}/".startswith(below)}
+        targets = (*{Target(tree.root, each.validator) for each in targets}, *targets)
+    if changes is None:
+        return targets, None
+    from pytest_defence.engine.planning.affected import Reach
+
+    return targets, Reach(changes, tree, request.since)
+
+
+def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
+    """Whether a project's own settings have changed, or a config that decides what it holds."""
+    around = (each.config.source for at, each in projects.items() if prefix.startswith(at))
+    lost = joinpath(projects[prefix].config.root, "").startswith(reach.regoverned)
+    return lost or any(map(reach.touches, (*filter(None, around), *projects[prefix].settings())))
+
+
+def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
+    """The one validator that a node id names."""
+    if target.validator in (None, Gaps.name):
+        return target.validator
+    place = flatten(str(target.path))
+    names = look_up(str(target.validator), validators, place)
+    if len(names) != 1:
+        raise UsageError(f"{place}: a node id names one validator. For a group, use select.")
+    return names[0]
+
+
+def _list(tree: Tree, target: Target, request: Request) -> Listing:
+    name = "." if tree.root.is_relative_to(target.path) else project_name(tree.root, target.path)
+    if request.edit and request.targets:  # Even if the edit has left something else there.
+        return Listing({name}, set() if tree.real_name(name) == name else {name}, {})
+    return tree.files(name)
+
+
+def _shared_out(listing: Listing, projects: Mapping[str, Setup]) -> dict[str, Listing]:
+    """Each project's files by its own names, less what it or a project around it excludes."""
+    files, gaps = listing.files, listing.gaps
+    for prefix, project in projects.items():
+        if exclude := project.config.exclude:
+            files = {f for f in files if not _is_excluded(f, prefix, exclude)}
+            gaps = {d: why for d, why in gaps.items() if not _is_excluded(f"{d}/", prefix, exclude)}
+    if len(projects) == 1:
+        return {"": Listing(files, listing.links, gaps)}
+    shares = {prefix: Listing(set(), set(), {}) for prefix in projects}
+    for file in files:
+        share = shares[prefix := owner(file, projects)]
+        share.files.add(name := file.removeprefix(prefix))
+        share.links.update([name] * (file in listing.links))
+    insists = any(each.config.require for each in projects.values())
+    for directory, gap in gaps.items():
+        why = NoVerdict(gap.reason) if insists else gap
+        shares[prefix := owner(directory, projects)].gaps[directory.removeprefix(prefix)] = why
+    return shares
+
+
+def _is_excluded(name: str, prefix: str, exclude: Globs) -> bool:
+    return name.startswith(prefix) and exclude.matches(name[len(prefix) :])
