@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_defence.adapters.recipe import Recipe
+from pytest_defence.config.table import parse_toml
 from tests.support import DEFENCE
 
 ROOT = Path(__file__).parents[2]
@@ -97,8 +98,8 @@ def test_a_run_loads_no_recipe_that_it_does_not_name(box):
     env = os.environ | {"PYTHONVERBOSE": "1"}
     log = subprocess.run([DEFENCE, "check"], env=env, capture_output=True, text=True).stderr
     loaded = set(re.findall(r"import 'pytest_defence\.([\w.]+)'", log))
-    assert "catalogue.py_syntax" in loaded
-    assert not loaded & {"adapters.recipe", "adapters.readers", "engine.canaries", "catalogue.ruff"}
+    assert "catalogue.python.py_syntax" in loaded
+    assert not loaded & {"adapters.recipe", "engine.execution.canaries", "catalogue.python.ruff"}
 
 
 def test_the_catalogue_page_is_current():
@@ -110,7 +111,7 @@ def test_the_catalogue_page_is_current():
 def reading(rows):
     examples = "[examples]\nfilename = 'e.txt'\ngood = 'g'\nbad = 'b'\n"
     text = f"match = '*'\n[check]\nrun = 'lint {{files}}'\n{rows}\n{examples}"
-    return Recipe(Path("lint.toml"), text)
+    return Recipe(parse_toml(Path("lint.toml"), text))
 
 
 def test_json_fields_come_from_an_entry_its_keys_and_what_encloses_it(run_adapter, fake_tool):

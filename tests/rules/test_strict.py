@@ -152,7 +152,7 @@ def test_an_ignore_in_a_tool_s_own_config_is_listed_and_for_a_defence_a_finding(
 
 def test_each_recipe_lists_the_config_with_which_its_real_tool_ignores_a_file():
     for recipe in (each for each in map(bundled, BUNDLED) if isinstance(each, Recipe)):
-        for file, text in recipe.examples.table("ignored").data.items():
+        for file, text in recipe.definition.data["examples"].get("ignored", {}).items():
             routes = [each for each in map(Route.parse, recipe.ignores) if each.files.matches(file)]
             assert any("example" in each for each in ignored_by(routes, file, text)), recipe.name
 
