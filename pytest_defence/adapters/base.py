@@ -157,6 +157,8 @@ class Adapter(ABC):
     """Config and ignore files that the tool looks for, from a file's directory upwards."""
     landmarks: Sequence[str] = ()
     """As ``config_files``, for files whose presence matters but whose content does not."""
+    pyproject_tables: Sequence[str] | None = None
+    """The names of the ``[tool.NAME]`` tables that it reads. By default any change counts."""
     env_prefixes: Sequence[str] = ()
     """How the names start of the environment variables that the tool reads."""
     libraries: Sequence[str] = ()

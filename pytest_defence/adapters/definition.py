@@ -28,6 +28,7 @@ _FLAGS = (
 _LISTS = (
     *("shebangs", "dialects", "packages", "version_args", "detect", "markers", "secret_codes"),
     *("config_files", "landmarks", "env_prefixes", "libraries", "baselines", "ignores"),
+    "pyproject_tables",
 )
 _PATTERNS = ("suppressions", "parse_errors", "writes_if")
 _OTHERS = ("match", "role", "scope", "batch_size", "writes_files", "hooks", *TYPE_KEYS)

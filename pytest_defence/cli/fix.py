@@ -23,6 +23,7 @@ from pytest_defence.redaction import secrets_in
 from pytest_defence.reports import text
 from pytest_defence.system import git, signals
 from pytest_defence.text import decode, flatten, plural, split_lines
+from pytest_defence.tree.index import Index
 from pytest_defence.workspace import Workspace
 
 _EPILOG = """\
@@ -113,7 +114,7 @@ def _excerpt(fixes: Fixes, root: Path) -> list[str]:
 
 def _has_nothing_to_commit(plan: Plan) -> bool:
     is_merge = git.git_path("staged", plan.tree.root, "MERGE_HEAD").exists()
-    return not (is_merge or plan.tree.changed(None))
+    return isinstance(plan.tree, Index) and not (is_merge or plan.tree.staged_paths())
 
 
 def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:

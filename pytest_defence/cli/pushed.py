@@ -15,6 +15,7 @@ from pathlib import Path
 from pytest_defence.cli import read_input
 from pytest_defence.cli.check import show
 from pytest_defence.cli.terminal import run_with_progress
+from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.request import Request, hooks_skipped
 from pytest_defence.errors import UsageError
 from pytest_defence.system.paths import realpath
@@ -29,17 +30,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cwd, failed = Path(realpath(".")), False
-    request = Request(cwd, skip=(os.getenv("DEFENCE_SKIP", ""),), hooks_skipped=hooks_skipped())
+    skip = (os.getenv("DEFENCE_SKIP", ""),)
+    request = Request(cwd, staged=True, skip=skip, hooks_skipped=hooks_skipped())
     for line in filter(None, split_lines(os.fsdecode(read_input()))):
         if len(words := line.rsplit(" ", 3)) != 4:
             raise UsageError(f"{flatten(line)!r} is not a line that git gives a pre-push hook")
         _, tip, ref, known = words
-        with commit_tree(cwd, tip, known, args.remote) as tree:
-            if tree is None:
+        with commit_tree(cwd, tip, known, args.remote) as pushed:
+            if pushed is None:
                 continue
+            tree, paths = pushed
             with contextlib.redirect_stdout(sys.stderr):
                 workspace = Workspace.load(tree)
-                checked = run_with_progress(workspace, workspace.plan(workspace.tree, request))
+                plan = workspace.plan(workspace.tree, request._replace(changes=Changes(paths)))
+                checked = run_with_progress(workspace, plan)
             print(f"{flatten(ref)} at {flatten(tip[:10])}")
             show(checked, "text")
             failed |= checked.failed

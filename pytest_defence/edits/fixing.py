@@ -326,9 +326,9 @@ def _version_from(outcome: Outcome, name: str, old: Version, fixer: Validator) -
 
 def _committed(plan: Plan) -> set[str]:
     """The plan's files. Fixes go into a commit, so they stay within the files that it changes."""
-    changes = plan.tree.changed(None)
-    if changes is None:
+    if not isinstance(plan.tree, Index):
         return set(plan.files)
+    changes = plan.tree.staged_paths()
     return {file for file in plan.files if joinpath(plan.tree.root, file) in changes}
 
 

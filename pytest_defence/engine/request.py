@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.catalogue import BUNDLED
+from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.system.paths import joinpath, realpath
@@ -48,6 +49,10 @@ class Request(NamedTuple):
     select: tuple[str, ...] = ()
     require: tuple[str, ...] = ()
     since: str | None = None
+    staged: bool = False
+    """It is about a commit, which the tree holds as git's index."""
+    changes: Changes | None = None
+    """What has changed, if the caller knows. Otherwise ``since`` and ``staged`` say."""
     shard: str | None = None
     no_cache: bool = False
     affected: bool = False
@@ -69,12 +74,28 @@ class Request(NamedTuple):
             select=tuple(options[f"{prefix}select"] or ()),
             require=tuple(options[f"{prefix}require"] or ()),
             since=options[f"{prefix}since"],
+            staged=options[f"{prefix}staged"],
             shard=options[f"{prefix}shard"],
             no_cache=options[f"{prefix}no_cache"],
             affected=options[f"{prefix}affected"],
             skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
             hooks_skipped=hooks_skipped(),
         )
+
+    def changes_in(self, tree: Tree) -> Changes | None:
+        """Return the changes whose reach is to be checked, or ``None`` for no such limit."""
+        if self.edit:
+            return None
+        if self.changes is not None:
+            return self.changes
+        if self.since is not None:
+            return Changes.since(self.since, tree.root, staged=self.staged)
+        if not self.staged:
+            return None
+        from pytest_defence.tree.index import Index
+
+        assert isinstance(tree, Index)
+        return Changes(tree.staged_paths(), "HEAD")
 
 
 def hooks_skipped() -> tuple[str, ...]:

@@ -100,18 +100,16 @@ def ignored_among(top: Path, names: Collection[str]) -> list[str]:
     return []
 
 
-def changed_files(directory: Path, since: str | None, *, staged: bool) -> dict[str, bool]:
-    """What differs from the merge base with ``since``, or else from HEAD, by absolute path.
+def changed_files(directory: Path, base: str, *, staged: bool) -> dict[str, bool]:
+    """Map the absolute path of each file that differs from a commit to whether it came or went.
 
     It is the index that is compared if ``staged``, and otherwise the disk and the index both.
-    The value is whether the file has come or gone.
     """
-    asking = "staged" if since is None else f"since {since!r}"
+    asking = "since"
     top = top_level(asking, directory)
-    base = [] if since is None else [merge_base(top, since)]
     changes: dict[str, bool] = {}
     for against in [["--cached"]] if staged else [["--cached"], []]:
-        diff = ("diff", "--name-status", "--no-renames", "-z", *base, *against, "--")
+        diff = ("diff", "--name-status", "--no-renames", "-z", base, *against, "--")
         fields = records(ask(asking, top, *diff))
         changes |= {name: how != "M" for how, name in zip(fields[::2], fields[1::2], strict=True)}
     if not staged:
@@ -134,11 +132,10 @@ def differing_from(top: Path, commit: str) -> set[str]:
     return {name for args in (diff, untracked) for name in records(ask("git", top, *args))}
 
 
-def content_before(path: Path, cwd: Path, since: str | None) -> bytes:
-    """A file in the merge base with ``since``, or else in HEAD. It is empty if there was none."""
+def content_in(commit: str, path: Path, cwd: Path) -> bytes:
+    """Return a file as a commit has it. It is empty if the commit has none."""
     with contextlib.suppress(UsageError):
-        base = "HEAD" if since is None else merge_base(cwd, since)
-        blob = ask("", cwd, "cat-file", "blob", f"{base}:./{relpath(path, cwd)}")
+        blob = ask("", cwd, "cat-file", "blob", f"{commit}:./{relpath(path, cwd)}")
         return blob.encode("utf-8", "surrogateescape")
     return b""
 

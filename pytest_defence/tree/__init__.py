@@ -24,8 +24,6 @@ from pytest_defence.text import decode
 Name: TypeAlias = str | Path
 """Relative to the tree's root, or absolute."""
 Kind: TypeAlias = Literal["absent", "file", "directory", "other"]
-Changes: TypeAlias = Mapping[str, bool]
-"""Absolute paths, from the whole repository, each with whether the file has come or gone."""
 
 LARGEST_COPY = 16 * 2**20
 """A sandbox leaves out a larger file, unless that file is to be checked."""
@@ -71,10 +69,6 @@ class Tree(ABC):
     @abstractmethod
     def read(self, name: Name, size: int = -1) -> bytes:
         """A file's content, or its first ``size`` bytes. Raises ``OSError``."""
-
-    @abstractmethod
-    def changed(self, since: str | None) -> Changes | None:
-        """What differs from the merge base with a ref, or ``None`` for no such limit."""
 
     def differences(self) -> list[str]:
         """Return those of its ``changes`` that the disk does not hold as well."""

@@ -13,24 +13,16 @@ from pytest_defence.system import git
 from pytest_defence.system.files import Version
 from pytest_defence.system.paths import joinpath
 from pytest_defence.system.temporary import temporary_directory
-from pytest_defence.tree import Changes
 from pytest_defence.tree.index import Index, checked_out, entries_in
 
 _ask = partial(git.ask, "pushed")
 
 
-class Commit(Index):
-    def __init__(self, cwd: Path, index: Path, changes: Changes) -> None:
-        super().__init__(cwd, index)
-        self._pushed = changes
-
-    def changed(self, since: str | None) -> Changes:
-        return self._pushed
-
-
 @contextlib.contextmanager
-def commit_tree(cwd: Path, tip: str, known: str, remote: str) -> Iterator[Commit | None]:
-    """The tip, with the changes of each commit that is neither in ``known`` nor on the remote.
+def commit_tree(
+    cwd: Path, tip: str, known: str, remote: str
+) -> Iterator[tuple[Index, dict[str, bool]] | None]:
+    """Yield the tip, and the changes of each commit that neither ``known`` nor the remote has.
 
     It is ``None`` if there are none, as when a branch is deleted.
     """
@@ -44,7 +36,7 @@ def commit_tree(cwd: Path, tip: str, known: str, remote: str) -> Iterator[Commit
         with contextlib.suppress(FileNotFoundError):  # What it knows spares git reading every file.
             shutil.copy2(git.git_path("pushed", top, "index"), index)
         _ask(top, "read-tree", "--reset", "--no-recurse-submodules", tip, index=index)
-        yield Commit(cwd, index, changes)
+        yield Index(cwd, index), changes
 
 
 def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
@@ -56,7 +48,7 @@ def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Versio
         return checked_out(top, index, entries)
 
 
-def _changes(top: Path, tip: str, known: str, remote: str) -> Changes:
+def _changes(top: Path, tip: str, known: str, remote: str) -> dict[str, bool]:
     is_named = remote in git.records(_ask(top, "remote"), "\n")  # An address could be any of them.
     there = [*[known] * _is_commit(top, known), f"--remotes={remote}" if is_named else "--remotes"]
     commits = _ask(top, "rev-list", tip, "--not", *there, "--")

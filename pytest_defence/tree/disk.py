@@ -15,7 +15,7 @@ from pytest_defence.system import git
 from pytest_defence.system.files import read_head, statuses, walk
 from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
 from pytest_defence.text import decode, split_lines
-from pytest_defence.tree import Changes, Kind, Listing, Name, Tree
+from pytest_defence.tree import Kind, Listing, Name, Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
 
@@ -59,9 +59,6 @@ class Disk(Tree):
 
     def head(self, name: str, size: int) -> bytes:
         return read_head(f"{self.root}/{name}", size)
-
-    def changed(self, since: str | None) -> Changes | None:
-        return None if since is None else git.changed_files(self.root, since, staged=False)
 
     def names(self) -> Iterator[str]:
         """Yield the names that ``files`` starts from. Some may be gone, or be directories."""

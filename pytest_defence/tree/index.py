@@ -15,7 +15,7 @@ from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
 from pytest_defence.system.paths import joinpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
-from pytest_defence.tree import LARGEST_COPY, Changes, Listing, Name, Tree
+from pytest_defence.tree import LARGEST_COPY, Listing, Name, Tree
 from pytest_defence.tree.disk import Disk, is_environment
 from pytest_defence.tree.overlay import Overlay
 
@@ -77,9 +77,8 @@ class Index(Overlay):
         modes = {p[len(root) :]: self._modes[p] for p in paths if f"{p}/".startswith(wanted)}
         return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, {})
 
-    def changed(self, since: str | None) -> Changes:
-        if since is not None:
-            return git.changed_files(self.repository, since, staged=True)
+    def staged_paths(self) -> dict[str, bool]:
+        """Map the absolute path of each file that the commit changes to whether it came or went."""
         return {joinpath(self.repository, name): how != "M" for name, how in self._staged.items()}
 
     def for_settings(self, name: Name) -> Tree:

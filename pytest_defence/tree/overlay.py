@@ -11,7 +11,7 @@ from pytest_defence.system.files import Version
 from pytest_defence.system.links import is_link, target_of
 from pytest_defence.system.paths import joinpath, normpath, relpath
 from pytest_defence.text import flatten
-from pytest_defence.tree import Changes, Kind, Listing, Name, Tree
+from pytest_defence.tree import Kind, Listing, Name, Tree
 from pytest_defence.tree.names import directories_of, refuse_nesting
 
 _MOST_LINKS_FOLLOWED = 40
@@ -93,10 +93,6 @@ class Overlay(Tree):
     def size(self, name: Name) -> int:
         version = self._version_at(path := self.resolve(name))
         return len(version.data) if version else self.base.size(path)
-
-    def changed(self, since: str | None) -> Changes | None:
-        earlier = self.base.changed(since)
-        return None if earlier is None else {**earlier, **dict.fromkeys(self.changes, True)}
 
     def _link_at(self, path: str) -> str | None:
         if version := self._version_at(path):

@@ -14,10 +14,13 @@ def fixed(box, name, files, unsafe=False, **settings):
     validator = validator_for(name, box.write(files).root, settings)
     need(validator.adapter.tool)
     patches = {}
+
+    def fix(batch, _):
+        return validator.adapter.fix(batch, unsafe=unsafe)
+
     with Sandboxes() as sandboxes:
         for directory, some in validator.programs(files).items():
-            with isolated(validator, validator.batch(some, directory), sandboxes) as (batch, _):
-                patches |= validator.adapter.fix(batch, unsafe=unsafe)
+            patches |= isolated(validator, validator.batch(some, directory), sandboxes, fix)
     assert {file: (box.root / file).read_bytes().decode() for file in files} == files
     return {file: patch.data.decode() for file, patch in patches.items()}
 

@@ -153,7 +153,8 @@ def test_references_are_checked_from_source(box, program):
 def test_unsaved_text_in_a_reference_reaches_its_users(box):
     workspace(box)
     args = ("check", "--stdin-path", "core/src/index.ts", "--select", "tsc-check")
-    assert box.defence(*args, stdin=GOOD).returncode == 0
+    done = box.defence(*args, stdin=GOOD)
+    assert done.returncode == 0, done.stdout
     buffers = {"core/src/index.ts": b"export {};"}
     (result,) = check_unsaved(box.root, buffers, ["app/src/index.ts"], select=("tsc-check",))
     assert result.verdict.status == "finding"

@@ -105,7 +105,7 @@ def test_typos_takes_a_hooks_arguments_and_fixes_only_text_and_only_when_asked(b
     settings = "args = ['--write-changes', '--force-exclude']"
     found = statuses(box, "typos", {"a.txt": "teh\n", "teh.txt": ""}, settings)
     assert found == {"a.txt": "finding", "teh.txt": "finding"}
-    box.write({"teh.txt": "teh\n"}).defence("fix")
+    box.write({"teh.txt": "teh\n"}).defence("fix", "--unsafe")
     assert [(box.root / name).read_text() for name in found] == ["the\n", "the\n"]
 
 

@@ -235,3 +235,28 @@ def test_since_shows_every_finding_that_the_full_sweep_gains(box, edits):
         after = findings(no_cache=True)
         assert after - before <= findings(since="HEAD"), name
         before = after
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reaches_the_source"),
+    [
+        ("A shop", "A better shop", False),
+        ("line-length = 1", "line-length = 2", False),
+        ("select = ['F']", "select = ['F', 'T']", True),
+        (">=3.10", ">=3.11", True),
+        ("exclude = []", "exclude = ['vendor/']", None),
+    ],
+)
+def test_only_a_tool_s_own_part_of_pyproject_counts(box, old, new, reaches_the_source):
+    need("ruff")
+    pyproject = (
+        "[project]\nname = 'shop'\ndescription = 'A shop'\nrequires-python = '>=3.10'\n"
+        "[tool.black]\nline-length = 1\n[tool.ruff.lint]\nselect = ['F']\n"
+        "[tool.defence]\nexclude = []\n[tool.defence.validators.ruff]\n"
+    )
+    box.write({"pyproject.toml": pyproject, "a.py": "print(1)\n"}).commit().check()
+    box.write({"pyproject.toml": pyproject.replace(old, new)}).git("add", "-A")
+    for partial_run in (["--staged"], ["--since", "main"]):
+        checked = box.check("--no-cache", *partial_run)
+        assert ("a.py::ruff" in checked.results) == (reaches_the_source is not False)
+    assert box.check().results["a.py::ruff"]["cached"] == (not reaches_the_source)

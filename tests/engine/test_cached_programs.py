@@ -80,6 +80,10 @@ TYPESCRIPT = {
 PROGRAMS = {
     "mypy": PYTHON | {"mypy.ini": ["[mypy]\n", "[mypy]\nignore_missing_imports = True\n"]},
     "pyright": PYTHON | {"pyrightconfig.json": ["{}", '{"reportMissingImports": false}']},
+    "pylint": PYTHON
+    | {"pylintrc": [f"[MAIN]\ndisable=C{more}\n" for more in ("", ",import-error")]},
+    "pyrefly": PYTHON | {"pyrefly.toml": ["", "errors.missing-import = false\n"]},
+    "ty": PYTHON | {"ty.toml": ["", "rules.unresolved-import = 'ignore'\n"]},
     "tsc-check": TYPESCRIPT,
 }
 
@@ -112,6 +116,38 @@ def test_a_cached_sweep_equals_an_uncached_one(box, validator):
                 assert verdicts == said("--no-cache")[1]
 
     holds()
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize("validator", ["pylint", "pyrefly", "ty"])
+def test_a_coarse_key_sees_ignored_modules_and_installed_packages(box, validator):
+    need(validator)
+    make_environment(box.root)
+    files = {"main.py": "from lib import x\n\nprint(x)\n", "pylintrc": "[MAIN]\ndisable=C\n"}
+    start(box, validator, files | {"pyrefly.toml": "", ".gitignore": ".venv\n/lib.py\n"})
+    assert rechecked(box) == ["main.py"]
+    assert rechecked(box, {"lib.py": INT}) == []
+    assert rechecked(box, {"lib.py": ""}) == ["main.py"]
+    installed = {f"{SITE}/lib.py": INT, f"{SITE}/lib-1.dist-info/RECORD": "lib.py,sha256=1,1\n"}
+    assert rechecked(box, {"lib.py": None, **installed}) == []
+    upgraded = {f"{SITE}/lib.py": "", f"{SITE}/lib-1.dist-info/RECORD": "lib.py,sha256=2,0\n"}
+    assert rechecked(box, upgraded) == ["main.py"]
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize(
+    ("validator", "config"),
+    [
+        ("pylint", {"pylintrc": "[MAIN]\ndisable=C\ninit-hook=import os\n"}),
+        ("pyrefly", {"pyrefly.toml": "search-path = ['../shared']\n"}),
+        ("ty", {"ty.toml": "environment.extra-paths = ['../shared']\n"}),
+    ],
+)
+def test_a_program_that_may_read_elsewhere_is_not_cached(box, validator, config):
+    need(validator)
+    make_environment(box.root)
+    start(box, validator, {"main.py": INT, "../shared/lib.py": INT, **config})
+    assert [box.check().results[f"main.py::{validator}"]["cached"] for _ in range(2)] == [False] * 2
 
 
 def test_mypy_sees_an_import_that_follows_the_word_from(box):

@@ -12,6 +12,7 @@ from pytest_defence.agents.hooks.projects import Projects
 from pytest_defence.agents.hooks.snapshot import Snapshot
 from pytest_defence.config.load import load_config
 from pytest_defence.edits.review import review
+from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.comparison.compare import Change
 from pytest_defence.engine.comparison.moves import find_moves
 from pytest_defence.engine.request import Request
@@ -19,21 +20,9 @@ from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version
 from pytest_defence.system.paths import slashed
-from pytest_defence.tree import Changes
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
-
-
-class _Changed(Disk):
-    """The disk, of which a plan takes only what these changes can affect."""
-
-    def __init__(self, root: Path, changes: Changes) -> None:
-        super().__init__(root)
-        self._changes = changes
-
-    def changed(self, since: str | None) -> Changes:
-        return self._changes
 
 
 def begin(call: Call) -> None:
@@ -100,10 +89,10 @@ def judge(start: Snapshot, cwd: Path) -> Outcome:
 def _compared(workspace: Workspace, old: Mapping[Path, Version]) -> Sequence[Change]:
     root = workspace.root
     flipped = {slashed(path): each == ABSENT or not path.exists() for path, each in old.items()}
-    now = _Changed(root, flipped)
+    now = Disk(root)
     then = Overlay(workspace.tree, {slashed(path): each for path, each in old.items()})
     names = (path.relative_to(root).as_posix() for path in old if root in path.parents)
-    plan = workspace.plan(now, Request(root))
+    plan = workspace.plan(now, Request(root, changes=Changes(flipped)))
     return review(workspace, then, plan, find_moves(then, now, names)).changes
 
 

@@ -63,7 +63,8 @@ def _is_table(text: str) -> bool:
     """Whether most of its lines hold columns that are separated by tabs."""
     lines = [line for line in split_lines(text[:_SAMPLE_OF_TABLE]) if line]
     rows = [line for line in lines if "\t" in line.lstrip("\t")]
-    return len(rows) > 1 and 3 * len(rows) > 2 * len(lines)
+    has_columns = any("\t" in row.strip() for row in rows)
+    return has_columns and len(rows) > 1 and 3 * len(rows) > 2 * len(lines)
 
 
 def _lines_of(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[int]:

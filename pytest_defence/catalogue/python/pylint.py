@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
-from pytest_defence.adapters.configs import args_without, by_config, config_in, option
+from pytest_defence.adapters.configs import (
+    args_without,
+    by_config,
+    config_in,
+    option,
+    read_ini,
+    settings_in,
+    text_of,
+)
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.catalogue.python._program_inputs import interpreters, whole_program
 from pytest_defence.catalogue.python._programs import import_path, own_copy
 from pytest_defence.catalogue.python._project import dependencies
 from pytest_defence.errors import ToolFault
@@ -39,18 +49,25 @@ _EXIT_ZERO = re.compile(r"(?mi)^\s*(?:--exit-zero$|exit[-_]zero\s*[=:]\s*\W?(?:y
 _FAIL_ON = re.compile(r"(?m)^\s*(?:--)?fail[-_]on\s*[=:\n](\s*\[[^]]*|.*(?:\n[ \t]+[^=\n]*$)*)")
 _ALL_OFF = re.compile(r"""(?m)^\s*(?:--)?disable\s*[=:\n][\s["']*all\b(?!-)""")
 _SOME_ON = re.compile(r"""(?m)^\s*(?:-e|--enable|enable\s*[=:](?:[ \t["']|\n[ \t])*\w)""")
+# A hook or a plugin may read anything.
+_RUNS_CODE = r"""(?:init.hook|load.plugins)["']?[ \t]*[=:\n][ \t]*(?:\n[ \t]+)?[^\s]"""
 _RULES = "https://pylint.readthedocs.io/en/stable/user_guide/messages/{type}/{symbol}.html"
 
 
 class Pylint(Adapter):
     name = "pylint"
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
             yield from dependencies(batch)
+            yield from interpreters(batch)
+            yield from _user_configs(batch)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        parts = [batch] if _named_config(batch) else by_config(batch, _SECTIONS)
+        parts = [batch] if _named_config(batch) else list(by_config(batch, _SECTIONS))
+        configs = (*map(_config, parts), *_user_configs(batch))
+        settings = "\n".join(map(_settings_text, configs))
+        batch.consulted(whole_program(batch, settings, unlisted=_RUNS_CODE))
         return {file: verdict for part in parts for file, verdict in _check(part).items()}
 
     def explain(self, code: str, batch: Batch) -> str | None:
@@ -64,10 +81,29 @@ def _named_config(batch: Batch) -> str | None:
     return option(batch.settings.args, "--rcfile")
 
 
-def _check(batch: Batch) -> dict[str, Verdict]:
+def _config(batch: Batch) -> Path | None:
     named = _named_config(batch)
-    config = batch.cwd / named if named else config_in(batch.cwd, _SECTIONS)
-    text = config.read_text("utf-8", "replace") if config and config.is_file() else ""
+    return batch.cwd / named if named else config_in(batch.cwd, _SECTIONS)
+
+
+def _user_configs(batch: Batch) -> list[Path]:
+    """List the configs that it falls back on."""
+    names = (batch.getenv("PYLINTRC"), "~/.pylintrc", "~/.config/pylintrc", "/etc/pylintrc")
+    return [batch.cwd / os.path.expanduser(name) for name in names if name]
+
+
+def _settings_text(config: Path | None) -> str:
+    """Return pylint's own part of a config, without comments."""
+    if config and config.name == "pyproject.toml":
+        return repr(settings_in(config, "pylint"))
+    sections = read_ini(config) if config and config.name in ("setup.cfg", "tox.ini") else None
+    if sections is not None:
+        return repr([keys for name, keys in sections.items() if name.startswith("pylint")])
+    return re.sub(r"(?m)^\s*#.*", "", text_of(config))
+
+
+def _check(batch: Batch) -> dict[str, Verdict]:
+    text = text_of(_config(batch))
     verdicts = _judge(batch, _run(batch), settings := "\n".join((text, *batch.settings.args)))
     if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
         silent = (file for file, each in verdicts.items() if says_nothing(each))

@@ -9,10 +9,18 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import failing_severities
-from pytest_defence.adapters.configs import args_without, config_in, option, settings_in
+from pytest_defence.adapters.configs import (
+    args_without,
+    nearest_config,
+    option,
+    settings_in,
+    text_of,
+)
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.readers import severity_of
 from pytest_defence.catalogue.python._arguments import or_from_file
 from pytest_defence.catalogue.python._interpreters import environment
+from pytest_defence.catalogue.python._program_inputs import interpreters, whole_program
 from pytest_defence.catalogue.python._programs import turned_off
 from pytest_defence.catalogue.python._project import dependencies
 from pytest_defence.errors import ToolFault
@@ -23,6 +31,7 @@ _INTERPRETERS = (
     *("python-interpreter-path", "python-interpreter", "fallback-python-interpreter-name"),
     *("conda-environment", "skip-interpreter-query"),
 )
+_ANOTHER_PYTHON = r"interpreter|conda.environment|site.package.path|python_executable|venv"
 # These write, or never end.
 _DROPPED = (
     *("--suppress-errors", "--remove-unused-ignores", "--update-baseline", "--prune-baseline"),
@@ -38,14 +47,16 @@ _WHOLE_FILE = re.compile(
 class Pyrefly(Adapter):
     name = "pyrefly"
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
             yield from dependencies(batch)
+            yield from interpreters(batch)
+            yield from filter(None, [_config(batch)])
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        named = option(batch.settings.args, "-c", "--config") or batch.getenv("PYREFLY_CONFIG")
-        found = (config_in(each, _SECTIONS) for each in (batch.cwd, *batch.cwd.parents))
-        config = batch.cwd / named if named else next(filter(None, found), None)
+        config = _config(batch)
+        settings = repr(settings_in(config, "pyrefly")) if config else _borrowed_settings(batch)
+        batch.consulted(whole_program(batch, settings, unlisted=_ANOTHER_PYTHON))
         covered = _covered(batch, config) if config else batch.files
         wanted = batch.only(file for file in batch.files if file in covered)
         outside = Skipped("it is not among the files that Pyrefly's configuration covers")
@@ -94,6 +105,18 @@ class Pyrefly(Adapter):
             end_col=entry["stop_column"],
             see_also=str(self.rule_url).format(code=entry["name"]),
         )
+
+
+def _config(batch: Batch) -> Path | None:
+    named = option(batch.settings.args, "-c", "--config") or batch.getenv("PYREFLY_CONFIG")
+    return batch.cwd / named if named else nearest_config(batch.cwd, _SECTIONS)
+
+
+def _borrowed_settings(batch: Batch) -> str:
+    """Return mypy's and Pyright's settings, which it reads if it has none of its own."""
+    pyproject = nearest_config(batch.cwd, ["pyproject.toml"])
+    tables = [settings_in(pyproject, tool) for tool in ("mypy", "pyright")]
+    return repr(tables) + text_of(nearest_config(batch.cwd, ["mypy.ini", "pyrightconfig.json"]))
 
 
 def _covered(batch: Batch, config: Path) -> set[str]:

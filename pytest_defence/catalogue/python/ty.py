@@ -9,9 +9,17 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.command import failing_severities
-from pytest_defence.adapters.configs import args_without, config_in, option, settings_in
+from pytest_defence.adapters.configs import (
+    args_without,
+    config_in,
+    nearest_config,
+    option,
+    settings_in,
+)
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.python._arguments import or_from_file
 from pytest_defence.catalogue.python._interpreters import environment
+from pytest_defence.catalogue.python._program_inputs import interpreters, whole_program
 from pytest_defence.catalogue.python._programs import turned_off
 from pytest_defence.catalogue.python._project import dependencies
 from pytest_defence.errors import ToolFault
@@ -39,17 +47,23 @@ _IGNORED = re.compile(r"(?m)^\S+ \S+ DEBUG Ignoring (?:file|directory) ")
 _WHOLE_FILE = re.compile(
     r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*(?:ty|type):\s*ignore\b(?!\s*\[)"
 )
+_ANOTHER_PYTHON = r"(?m)'python':|^--(?:python|venv)(?:=|$)|environment\.python\b|\.venv"
 _SEVERITIES: Mapping[str, Severity] = {"info": "info", "minor": "warning"}
 
 
 class Ty(Adapter):
     name = "ty"
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
             yield from dependencies(batch)
+            yield from interpreters(batch)
+            yield _user_config(batch)
+            yield from filter(None, [_config(batch)])
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        settings = [settings_in(config, "ty") for config in (_config(batch), _user_config(batch))]
+        batch.consulted(whole_program(batch, repr(settings), unlisted=_ANOTHER_PYTHON))
         done = _run(batch, "-vv", "--output-format=gitlab")
         checked = set(filter(None, map(batch.find, _CHECKED.findall(done.stderr))))
         excludes = _IGNORED.search(done.stderr)
@@ -118,11 +132,17 @@ def _run(batch: Batch, *flags: str) -> Completed:
         return batch.run("check", *args, "--force-exclude", *flags, *files, ok=(0, 1, 2), env=env)
 
 
-def _setting(batch: Batch, table: str, key: str) -> Any:
+def _config(batch: Batch) -> Path | None:
     named = option(batch.settings.args, "--config-file") or batch.getenv("TY_CONFIG_FILE")
-    found = (config_in(each, _SECTIONS) for each in (batch.cwd, *batch.cwd.parents))
-    config = batch.cwd / named if named else next(filter(None, found), None)
-    section = settings_in(config, "ty").get(table)
+    return batch.cwd / named if named else nearest_config(batch.cwd, _SECTIONS)
+
+
+def _user_config(batch: Batch) -> Path:
+    return Path(batch.getenv("XDG_CONFIG_HOME") or "~/.config", "ty/ty.toml").expanduser()
+
+
+def _setting(batch: Batch, table: str, key: str) -> Any:
+    section = settings_in(_config(batch), "ty").get(table)
     return section.get(key) if isinstance(section, dict) else None
 
 

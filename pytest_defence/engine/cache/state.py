@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark, Variable
+from pytest_defence.adapters.pyproject import is_pyproject, part_of
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.system.files import TICK_NS, Stamp, stamp_at, walk
 from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
@@ -30,7 +31,7 @@ class State:
 
     def __init__(self, batch: Batch, digests: Digests, *, watches: bool = True) -> None:
         self._tree, self._digests, self._watches = batch.tree, digests, watches
-        self._env = batch.settings.env
+        self._env, self._tables = batch.settings.env, batch.adapter.pyproject_tables
         self._watched: dict[str, Stamp | None] = {}
         self._lines: dict[str, str] = {}
         self._spelled: dict[Input, str] = {}
@@ -93,6 +94,8 @@ class State:
             elif not isinstance(each, Path):
                 found.append(self.portable(str(each)))
             elif content := self.content(path := slashed(each)):
+                if self._tables is not None and is_pyproject(path) and content != "empty":
+                    content = part_of(each.read_bytes(), self._tables)
                 found.append((self.name(path), content, each.is_dir() and self.below(path)))
         return found
 

@@ -8,14 +8,17 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from importlib import import_module
-from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.execution.attempt import Attempt, attempt
 from pytest_defence.model import Verdict
 from pytest_defence.system.process import Cancellation
+
+if TYPE_CHECKING:
+    from pytest_defence.engine.execution.helpers import Helper
 
 _T = TypeVar("_T")
 # Each time a thread waits for the interpreter lock, the process that it feeds stands idle.
@@ -28,69 +31,55 @@ class Workers(Generic[_T]):
 
     def __init__(self, cores: int, stop: Cancellation) -> None:
         self._cores, self._stop = cores, stop
-        self._threads: list[threading.Thread] = []
-        self._waiting: SimpleQueue[Callable[[Attempt], _T] | None] = SimpleQueue()
-        self._finished: SimpleQueue[_T | BaseException] = SimpleQueue()
+        self._pool = ThreadPoolExecutor(cores)
+        self._jobs: list[Future[_T]] = []
+        self._running: set[Future[_T]] = set()
+        self._helpers: dict[int, Helper] = {}
+        """By thread."""
+        self._cleanup = contextlib.ExitStack()
         self._usual_switch = sys.getswitchinterval()
-        self._is_left = False
         self._last_start = -math.inf
-        self.added = 0
 
     def __enter__(self) -> Workers[_T]:
         return self
 
     def __exit__(self, *_: object) -> None:
         sys.setswitchinterval(max(self._usual_switch, sys.getswitchinterval()))
-        self._is_left = True
         self._stop.set()
-        self._waiting.put(None)
-        for thread in filter(threading.Thread.is_alive, self._threads):
-            thread.join()
+        with self._cleanup:
+            self._pool.shutdown(cancel_futures=True)
+
+    @property
+    def added(self) -> int:
+        return len(self._jobs)
 
     def add(self, job: Callable[[Attempt], _T]) -> None:
-        """The job is given its thread's way to call an adapter."""
-        self.added += 1
-        self._waiting.put(job)
-        if len(self._threads) < self._cores:
+        """Start a job, which is given its thread's way to call an adapter."""
+        if self.added < self._cores:
             import_module("pytest_defence.system.spawning")  # Or that would use up the head start.
             sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
-            self._threads.append(thread := threading.Thread(target=self._work))
             self._last_start = time.perf_counter()
-            thread.start()
+        future = self._pool.submit(job, self._call)
+        self._jobs.append(future)
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
 
     def wait_for_tools_to_start(self) -> None:
-        """Before work such as a parse, which holds the interpreter lock throughout."""
+        """Pause before work such as a parse, which holds the interpreter lock throughout."""
         time.sleep(max(0, self._last_start + _HEAD_START_SECONDS - time.perf_counter()))
 
     def results(self) -> Iterator[_T]:
-        """What the jobs return, as they end. None may be added from now on."""
-        self._waiting.put(None)
-        return (self._take() for _ in range(self.added))
+        """Yield what the jobs return, as they end."""
+        return (job.result() for job in as_completed(self._jobs))
 
     def are_busy(self) -> bool:
-        return any(map(threading.Thread.is_alive, self._threads))
+        return bool(self._running)
 
-    def _take(self) -> _T:
-        if isinstance(outcome := self._finished.get(), BaseException):
-            raise outcome
-        return outcome
+    def _call(self, batch: Batch) -> dict[str, Verdict]:
+        if not batch.adapter.in_process:
+            return attempt(batch)
+        from pytest_defence.engine.execution.helpers import Helper
 
-    def _work(self) -> None:
-        with contextlib.ExitStack() as stack:
-            helper = None
-
-            def call(batch: Batch) -> dict[str, Verdict]:
-                nonlocal helper
-                if not batch.adapter.in_process:
-                    return attempt(batch)
-                from pytest_defence.engine.execution.helpers import Helper
-
-                helper = helper or stack.enter_context(Helper())
-                return helper.attempt(batch)
-
-            while (job := self._waiting.get()) and not self._is_left:
-                try:
-                    self._finished.put(job(call))
-                except BaseException as error:
-                    self._finished.put(error)
-            self._waiting.put(None)  # For the next thread.
+        if (thread := threading.get_ident()) not in self._helpers:
+            self._helpers[thread] = self._cleanup.enter_context(Helper())
+        return self._helpers[thread].attempt(batch)

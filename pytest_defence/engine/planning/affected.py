@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
+from pytest_defence.adapters.pyproject import OUR_TABLES, is_pyproject, part_of
 from pytest_defence.config.load import CONFIG_NAMES, has_our_table
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
+from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.impostors import CHART
 from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled
-from pytest_defence.system import git
 from pytest_defence.system.paths import joinpath, normpath, slashed
-from pytest_defence.tree import Changes, Tree
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
 
@@ -28,11 +29,12 @@ class _DiffersOnDisk(Exception):
 
 
 class Reach:
-    """How far some changes reach. ``since`` is the ref that they are measured from."""
+    """How far some changes reach."""
 
-    def __init__(self, changes: Changes, tree: Tree, since: str | None) -> None:
-        self._changes = changes
-        self._tree = tree
+    def __init__(self, given: Changes, tree: Tree) -> None:
+        self._given, self._tree = given, tree
+        self._changes = changes = given.paths
+        self._content_before = cache(lambda path: given.content_before(path, tree.root))
         self._directories = directories_of(changes)
         self._flipped = {path for path, came_or_went in changes.items() if came_or_went}
         self._flipped |= directories_of(self._flipped)
@@ -41,7 +43,7 @@ class Reach:
         others = [path for path in changes if tree.kind(path) != "file"]
         self._subtrees = tuple({f"{each}/" for each in (*others, *map(tree.resolve, others))})
         self._targets = {tree.resolve(path) for path in changes}
-        self.regoverned = tuple(self._regoverned(since))
+        self.regoverned = tuple(self._regoverned())
         """The directories, each with its slash, that have lost a config of ours or a chart."""
 
     def touches(self, path: str | Path) -> bool:
@@ -55,6 +57,15 @@ class Reach:
             or each.startswith(self._subtrees)
             for each in names
         )
+
+    def alters(self, path: str | Path, tables: Sequence[str] | None) -> bool:
+        """As ``touches``. In a ``pyproject.toml``, only what concerns these ``tables`` counts."""
+        path = normpath(path)
+        is_edited = self._changes.get(path) is False and self._tree.resolve(path) == path
+        if tables is None or not (is_pyproject(path) and is_edited and self._given.base):
+            return self.touches(path)
+        before, now = self._content_before(path), self._tree.read(path)
+        return part_of(before, tables) != part_of(now, tables)
 
     def changed_in(self, root: Path) -> set[str]:
         inside = joinpath(root, "")
@@ -122,7 +133,9 @@ class Reach:
             if isinstance(read, Landmark):
                 path = batch.tree.at_home(read.path)
                 return bool(self._flipped) and self._is_flipped(path, read.endings)
-            return isinstance(read, Path) and self.touches(batch.tree.at_home(slashed(read)))
+            if not isinstance(read, Path):
+                return False
+            return self.alters(batch.tree.at_home(slashed(read)), batch.adapter.pyproject_tables)
 
         def any_changed(declared: Iterable[Input]) -> bool:
             return any(map(has_changed, declared))
@@ -163,13 +176,14 @@ class Reach:
             globs.matches(path.lstrip("/")) for path in (self._changes if anchored else ())
         )
 
-    def _regoverned(self, since: str | None) -> Iterator[str]:
+    def _regoverned(self) -> Iterator[str]:
         for path in self._changes:
             directory, _, name = path.rpartition("/")
             if name not in (*CONFIG_NAMES, CHART) or self._tree.root not in Path(path).parents:
                 continue
             if name == "pyproject.toml":
-                if has_our_table(git.content_before(Path(path), self._tree.root, since)):
+                had_table = has_our_table(self._content_before(path))
+                if had_table and self.alters(path, OUR_TABLES):
                     yield f"{directory}/"
             elif not self._tree.exists(path):
                 yield f"{directory}/"

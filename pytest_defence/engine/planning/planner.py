@@ -179,7 +179,7 @@ def _scene(
         return not request.edit and found.covers(named, path) and bool(validator.select([path]))
 
     tree, links = found.tree, found.listings[named].links
-    staged = not request.edit and tree.changed(None) is not None
+    staged = request.staged and not request.edit
     limit = config.max_file_bytes
     return Scene(tree, request.since, staged, links, aliases, found.everything, covers, limit)
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.pyproject import OUR_TABLES
 from pytest_defence.config.settings import Config
+from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.plan import owner
 from pytest_defence.engine.request import (
     Request,
@@ -115,27 +117,30 @@ def find(
 
 def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None]:
     targets = (Target(request.cwd),) if request.targets is None else request.targets
-    changes = None if request.edit else tree.changed(request.since)
+    changes = request.changes_in(tree)
     if request.affected and request.targets:
         if changes is None:
-            named = (file for each in targets for file in _list(tree, each, request).files)
-            changes = {joinpath(tree.root, file): True for file in named}
+            named = (file for target in targets for file in _list(tree, target, request).files)
+            changes = Changes({joinpath(tree.root, file): True for file in named})
         else:
-            below = tuple(joinpath(each.path, "") for each in targets)
-            changes = {path: how for path, how in changes.items() if f"{path}/".startswith(below)}
+            below = tuple(joinpath(target.path, "") for target in targets)
+            paths = {p: how for p, how in changes.paths.items() if f"{p}/".startswith(below)}
+            changes = changes._replace(paths=paths)
         targets = (*{Target(tree.root, each.validator) for each in targets}, *targets)
     if changes is None:
         return targets, None
     from pytest_defence.engine.planning.affected import Reach
 
-    return targets, Reach(changes, tree, request.since)
+    return targets, Reach(changes, tree)
 
 
 def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
     """Whether a project's own settings have changed, or a config that decides what it holds."""
     around = (each.config.source for at, each in projects.items() if prefix.startswith(at))
     lost = joinpath(projects[prefix].config.root, "").startswith(reach.regoverned)
-    return lost or any(map(reach.touches, (*filter(None, around), *projects[prefix].settings())))
+    if lost or any(reach.alters(source, OUR_TABLES) for source in around if source):
+        return True
+    return any(map(reach.touches, projects[prefix].settings()))
 
 
 def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:

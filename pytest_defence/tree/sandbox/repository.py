@@ -61,6 +61,8 @@ class Repository:
         self.remove()
         self._made_for = index_file, refreshed
         if not self._files:
+            if (self._top / ".git").exists():  # Tools find the top of the project by it.
+                self._git_directory.mkdir(parents=True)
             return
         for name, data in self._files.items():
             (self._git_directory / name).parent.mkdir(parents=True, exist_ok=True)

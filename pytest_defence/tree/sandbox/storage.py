@@ -23,7 +23,8 @@ def sandboxes_directory() -> Path:
 def places_above() -> list[Path]:
     """List the directories that a tool passes as it looks upwards out of a sandbox."""
     tops = (sandboxes_directory(), Path(realpath(temporary_place())))
-    return [place for top in tops for place in (top, *top.parents)]
+    above = [place for top in tops for place in (top, *top.parents)]
+    return [*sandboxes_directory().glob("*"), *above]
 
 
 @contextlib.contextmanager

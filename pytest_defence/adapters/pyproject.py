@@ -1,0 +1,31 @@
+"""The part of a ``pyproject.toml`` that can sway one tool, since many tools share that file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pytest_defence.config.table import toml_in
+
+OUR_TABLES = ("defence",)
+_METADATA = {
+    *("description", "readme", "version", "authors", "maintainers", "keywords", "classifiers"),
+    *("license", "license-files", "urls"),
+}
+
+
+def is_pyproject(path: str) -> bool:
+    return path.endswith("/pyproject.toml")
+
+
+def part_of(content: bytes, tables: Sequence[str]) -> str:
+    """Describe the file without its descriptive metadata, or any ``[tool.NAME]`` but these.
+
+    One that does not parse counts in full.
+    """
+    try:
+        document = dict(toml_in(content.decode()))
+        project, tools = document.pop("project", {}), document.pop("tool", {})
+        kept = {key: value for key, value in project.items() if key not in _METADATA}
+        return repr((document, kept, [tools.get(name) for name in tables]))
+    except (ValueError, RecursionError, AttributeError):
+        return repr(content)

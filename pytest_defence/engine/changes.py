@@ -1,0 +1,26 @@
+"""The changes that choose the files of a partial run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_defence.system import git
+
+
+class Changes(NamedTuple):
+    paths: Mapping[str, bool]
+    """Absolute paths, from the whole repository, each with whether the file has come or gone."""
+    base: str | None = None
+    """The commit that they are measured from, if they all are from one."""
+
+    @classmethod
+    def since(cls, ref: str, directory: Path, *, staged: bool) -> Changes:
+        """Ask git what differs from the merge base with a ref."""
+        base = git.merge_base(git.top_level(f"since {ref!r}", directory), ref)
+        return cls(git.changed_files(directory, base, staged=staged), base)
+
+    def content_before(self, path: str, directory: Path) -> bytes:
+        """Return a file as the base has it, or else HEAD. It is empty if there was none."""
+        return git.content_in(self.base or "HEAD", Path(path), directory)
