@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 def _diagnoses(workspace: Workspace) -> Iterator[tuple[str, Diagnosis]]:
     plan = workspace.plan(workspace.tree, Request(workspace.root, select=("*",)))
     with ThreadPoolExecutor(cpu_count()) as pool:
-        for prefix, part in (plan.parts or {"": plan}).items():
+        for prefix, part in plan.projects.items():
             files = {validator.name: some for validator, some in part.by_validator()}
             tools = [v for v in part.validators.values() if not isinstance(v.adapter, BuiltIn)]
             taken = (files.get(each.name, []) for each in tools)

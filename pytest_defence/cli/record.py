@@ -110,7 +110,7 @@ def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
     workspace = Workspace.load(here, targets)
     request = Request(here.root, targets or None, tuple(args.select or ()))
     plan = workspace.plan(workspace.tree, request)
-    for prefix, part in (plan.split() or {"": plan.parts[""]}).items():
+    for prefix, part in (plan.split() or {"": plan.projects[""]}).items():
         project = workspace.projects[prefix]
         if plan.parts:
             print(f"In {Run(part).shown('.')}:")

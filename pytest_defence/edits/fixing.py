@@ -151,7 +151,7 @@ class _Rounds:
         order = {fixer: number for number, fixer in enumerate(self._fixers)}
         for name, results in waiting.items():
             due = [
-                _Fixer(owner(name, self._plan.parts), r.pair.validator)
+                _Fixer(owner(name, self._plan.projects), r.pair.validator)
                 for r in results
                 if self._calls_for_a_fix(r)
             ]
@@ -338,7 +338,7 @@ def _fixers_of(
     """Linters come first. A ``[formatters.NAME]`` has no check, so it comes with all its files."""
     request = plan.request
     narrowed = request.select or any(each.validator for each in request.targets or ())
-    for prefix, part in (plan.parts or {"": plan}).items():
+    for prefix, part in plan.projects.items():
         fixers = (each for each in part.validators.values() if each.fixes)
         for each in sorted(fixers, key=lambda validator: validator.adapter.formatter):
             yield _Fixer(prefix, each.name), each, ()

@@ -37,6 +37,11 @@ class Plan(NamedTuple):
     parts: Mapping[str, Plan] = {}
     """If there are several projects: each one's own plan, by the prefix of its files."""
 
+    @property
+    def projects(self) -> Mapping[str, Plan]:
+        """Each project's own plan, by the prefix of its files. A lone project's is this one."""
+        return self.parts or {"": self}
+
     def only(self, pairs: Iterable[Pair]) -> Plan:
         """The same plan with some of its pairs, in any order."""
         kept = list(pairs)

@@ -10,10 +10,10 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.hosts import RuleHost
 from pytest_defence.adapters.parser import verdict_of
-from pytest_defence.adapters.survey import Scene, Survey, Surveyor
+from pytest_defence.adapters.survey import Scene
 from pytest_defence.config.load import CONFIG_NAMES, config_in
 from pytest_defence.config.settings import RECORD_FILE, Config
-from pytest_defence.engine.planning.planner import Insistent
+from pytest_defence.engine.planning.audits import Audit
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
@@ -31,7 +31,7 @@ from pytest_defence.tree.names import directories_of
 _ADVICE = (Fix(f"undo it, or have the owner justify it in {RECORD_FILE}"),)
 
 
-class Strict(Insistent, Surveyor):
+class Strict(Audit):
     """Its one item is the config's. It takes no settings, so nothing can narrow it in turn."""
 
     name = "strict"
@@ -64,13 +64,10 @@ class Strict(Insistent, Surveyor):
         options = addopts.narrowing_options(tree) if any((*request.select, *request.skip)) else ()
         return any(each.value in given.get(each.flag, ()) for each in options)
 
-    def survey(self, files: Sequence[str], scene: Scene) -> Survey:
+    def audit(self, files: Collection[str], scene: Scene) -> Mapping[str, Verdict]:
         if not files and scene.covers(self._file) and self._file not in scene.everything():
             files = [self._file]  # It is obeyed, although git does not list it.
-        return Survey((), {file: self._judge(scene.tree, scene.everything()) for file in files})
-
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        return {}  # The survey has its verdict.
+        return {file: self._judge(scene.tree, scene.everything()) for file in files}
 
     def _judge(self, tree: Tree, files: Collection[str]) -> Verdict:
         """The config is read again, since this may be an edit to it that is not yet saved."""

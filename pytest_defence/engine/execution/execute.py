@@ -73,7 +73,7 @@ def execute(
             stop = Cancellation(parent=cancelled)
             yield from (yield from _execute(configs, part, stop, cores or cpu_count(), sandboxes))
 
-    parts = (plan, *plan.parts.values())
+    parts = plan.projects.values()
     if any(each.is_stopped_by for part in parts for each in part.validators.values()):
         from pytest_defence.engine.execution.runners import detectors_of, then_runners
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -14,7 +13,8 @@ from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.engine.placement import OnDisk
 from pytest_defence.engine.plan import Plan, within
-from pytest_defence.engine.planning.search import Found, Gaps, Setup, find
+from pytest_defence.engine.planning.audits import Audit, ListingAudit
+from pytest_defence.engine.planning.search import Found, Setup, find
 from pytest_defence.engine.request import (
     Request,
     look_up,
@@ -22,20 +22,14 @@ from pytest_defence.engine.request import (
     names_of,
     required_names,
 )
-from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Clean, NoVerdict, Pair, Skipped, Verdict
+from pytest_defence.model import Clean, Pair, Skipped, Verdict
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
 from pytest_defence.tree.names import directories_of
 
 _LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
-
-
-class Insistent(BuiltIn):
-    @abstractmethod
-    def insists(self, request: Request, tree: Tree) -> bool:
-        """Whether it runs, whatever this request selects or skips."""
 
 
 def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
@@ -47,7 +41,7 @@ def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Pl
     }
     plan = _merged(parts) if len(parts) > 1 else parts[""]
     if request.shard is None and not any(each.reach for each in shares.values()):
-        named = set(filter(None, shares[""].listings)) - {Gaps.name}
+        named = set(filter(None, shares[""].listings)) - {ListingAudit.name}
         for name in named and named - {pair.validator for pair in plan.pairs}:
             files = (at + file for at, each in shares.items() for file in each.listings[name].files)
             raise UsageError(f"{name} does not check {flatten(min(files, default='.'))}")
@@ -77,7 +71,7 @@ def _plan_project(
     insisting = [
         each
         for each in validators.values()
-        if isinstance(each.adapter, Insistent) and each.adapter.insists(request, tree)
+        if isinstance(each.adapter, Audit) and each.adapter.insists(request, tree)
     ]
     wanted += [each for each in insisting if each not in wanted]
     by_file, surveys = _validators_by_file(found, project, validators, wanted, request)
@@ -99,16 +93,14 @@ def _plan_project(
                 answers[Pair(file, name)] = verdict
             elif not isinstance(verdict, Clean):
                 surveyed[Pair(file, name)] = verdict
-    gaps = {
-        Pair(directory, Gaps.name): NoVerdict(why.reason) if required else why
-        for listing in found.listings.values()
-        for directory, why in sorted(listing.gaps.items())
-    }
+    listing_audit = ListingAudit()
+    gaps = listing_audit.gaps(found.listings.values(), is_required=bool(required))
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
         defences = {each.family for each in validators.values() if each.role == "defence"}
         required |= defences - {validators[name].family for name in skipped}
     if gaps:
-        validators.setdefault(Gaps.name, Validator(tree, Settings(Gaps.name), Gaps()))
+        name = listing_audit.name
+        validators.setdefault(name, Validator(tree, Settings(name), listing_audit))
         pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
@@ -152,13 +144,17 @@ def _validators_by_file(
             for validator in (v for v in validators.values() if v.name == name) if name else wanted:
                 chosen, adapter = validator.select(files), validator.adapter
                 aliases = _aliases(chosen, listing, tree)
-                if aliases and not isinstance(adapter, Surveyor):
+                if aliases and not isinstance(adapter, Surveyor | Audit):
                     chosen = [file for file in chosen if file not in aliases]
                 if reach:
                     chosen = reach.among(chosen, listing.links, validator, config, disk)
-                if isinstance(adapter, Surveyor):
+                if isinstance(adapter, Surveyor | Audit):
                     scene = _scene(found, name, validator, aliases, request, config)
-                    surveys.append((validator.name, survey := adapter.survey(chosen, scene)))
+                    if isinstance(adapter, Audit):
+                        survey = Survey((), adapter.audit(chosen, scene))
+                    else:
+                        survey = adapter.survey(chosen, scene)
+                    surveys.append((validator.name, survey))
                     chosen = list({*survey.to_read, *survey.verdicts})
                 for file in chosen:
                     by_file[file].append(validator.name)

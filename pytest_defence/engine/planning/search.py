@@ -7,19 +7,19 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.pyproject import OUR_TABLES
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.plan import owner
+from pytest_defence.engine.planning.audits import ListingAudit
 from pytest_defence.engine.request import (
     Request,
     Target,
     look_up,
 )
-from pytest_defence.engine.validators import BuiltIn, Validator
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import NoVerdict, Verdict
+from pytest_defence.model import NoVerdict
 from pytest_defence.system.paths import joinpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
@@ -43,19 +43,6 @@ class Setup(Protocol):
     def baselines(self) -> Collection[str]: ...
 
     def settings(self) -> Iterable[Path]: ...
-
-
-class Gaps(BuiltIn):
-    """Stands for the files that could not be found, so that their absence is in every report."""
-
-    name = "listing"
-    summary = "Every directory must be readable, so that none of its files is missed."
-
-    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        return []
-
-    def check(self, batch: Batch) -> dict[str, Verdict]:
-        return {}  # The plan holds its verdicts.
 
 
 class Found(NamedTuple):
@@ -145,7 +132,7 @@ def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
 
 def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
     """The one validator that a node id names."""
-    if target.validator in (None, Gaps.name):
+    if target.validator in (None, ListingAudit.name):
         return target.validator
     place = flatten(str(target.path))
     names = look_up(str(target.validator), validators, place)

@@ -1,0 +1,47 @@
+"""Audits: verdicts on the project's set-up, which are reached as the run is planned.
+
+An audit has a name and a row in the reports, as a validator does, but no tool runs for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NoReturn, final
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.survey import Scene
+from pytest_defence.engine.request import Request
+from pytest_defence.engine.validators import BuiltIn
+from pytest_defence.model import NoVerdict, Pair, Verdict
+from pytest_defence.tree import Listing, Tree
+
+
+class Audit(BuiltIn):
+    def among(self, files: Sequence[str], tree: Tree) -> list[str]:
+        return []
+
+    def insists(self, request: Request, tree: Tree) -> bool:
+        """Whether it runs whatever this request selects or skips."""
+        return False
+
+    def audit(self, files: Collection[str], scene: Scene) -> Mapping[str, Verdict]:
+        """Return its verdicts, given those of its files that the run takes in."""
+        return {}
+
+    @final
+    def check(self, batch: Batch) -> NoReturn:
+        raise AssertionError("the plan already holds an audit's verdicts")
+
+
+class ListingAudit(Audit):
+    """Reports the directories that could not be listed, so that no file is missed in silence."""
+
+    name = "listing"
+    summary = "Every directory must be readable, so that none of its files is missed."
+
+    def gaps(self, listings: Iterable[Listing], *, is_required: bool) -> dict[Pair, Verdict]:
+        return {
+            Pair(directory, self.name): NoVerdict(gap.reason) if is_required else gap
+            for listing in listings
+            for directory, gap in sorted(listing.gaps.items())
+        }
