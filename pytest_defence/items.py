@@ -15,7 +15,7 @@ import pytest
 from pytest_defence.engine.run import Run
 from pytest_defence.model import Finding, NoVerdict, Pair, Result, Skipped
 from pytest_defence.pytest_internals import Failure, HooksAbove, Lean
-from pytest_defence.reports import text
+from pytest_defence.reports import summary, text
 from pytest_defence.system.paths import realpath, relpath, slashed
 from pytest_defence.text import flatten, plural
 
@@ -179,9 +179,8 @@ class Gate(DefenceItem):
         if unchecked := run.unexcused:
             validators = ", ".join(sorted({result.pair.validator for result in unchecked}))
             count = plural(len(unchecked), "pair")
-            self.fail_with(
-                [f"{count} NOT CHECKED: no verdict from {validators}", "", *text.not_checked(run)]
-            )
+            heading = f"{count} NOT CHECKED: no verdict from {validators}"
+            self.fail_with([heading, "", *summary.not_checked(run)])
 
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.path, None, GATE

@@ -23,7 +23,7 @@ from pytest_defence.engine.run import Run
 from pytest_defence.engine.settle import quote
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair, Result
-from pytest_defence.reports import text
+from pytest_defence.reports import summary, text
 from pytest_defence.system.files import Version
 from pytest_defence.system.process import Completed
 from pytest_defence.tree.disk import Disk
@@ -57,7 +57,12 @@ def test_a_reply_is_read_and_rendered_safely(reply, name, source):
     (result,) = run.results
     assert "adapter raised" not in getattr(result.verdict, "reason", "")
     assert result.verdict.status != "clean" or (reply["ok"] is True and "skipped" not in reply)
-    lines = [*text.describe(result, run.shown), *text.not_checked(run), *text.summary(run)]
+    lines = [
+        *text.describe(result, run.shown),
+        *summary.not_checked(run),
+        *text.warnings(run),
+        *summary.summary(run),
+    ]
     assert all(len(line.splitlines()) == 1 and "\x1b" not in line for line in lines)
     for format in reports.FORMATS:
         reports.render(format, run).encode()

@@ -21,7 +21,7 @@ from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.options import SWEEP_OPTIONS
-from pytest_defence.reports import text
+from pytest_defence.reports import summary, text
 from pytest_defence.tree.names import writable_name
 from pytest_defence.workspace import Workspace, tree_at
 
@@ -165,15 +165,18 @@ def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
     if format != "text":
         sys.stdout.write(reports.render(format, run))
         return
+    ending = [*summary.summary(run, paint), summary.closing_line(run, paint)]
     if is_terminal(sys.stdout):
         from pytest_defence.reports import terminal
 
-        blocks = terminal.blocks(run, paint, selected)
+        blocks = [list(map(text.inert, lines)) for lines in terminal.findings(run, paint)]
+        if step := terminal.next_step(run, selected):
+            ending.append(text.next_line(*step, paint))
     else:
         blocks = [
             text.describe(result, run.shown, paint, run.plan.validator(result.pair))
             for result in run.having("finding")
         ]
-        blocks.append(text.not_checked(run, paint))
-        blocks.append([*text.summary(run, paint), text.closing_line(run, paint)])
+        ending[:0] = text.warnings(run, paint)
+    blocks += [summary.not_checked(run, paint), ending]
     print("\n\n".join("\n".join(lines) for lines in blocks if lines))

@@ -20,7 +20,7 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Fixes, Run
 from pytest_defence.errors import UsageError
 from pytest_defence.redaction import secrets_in
-from pytest_defence.reports import text
+from pytest_defence.reports import summary, text
 from pytest_defence.system import git, signals
 from pytest_defence.text import decode, flatten, plural, split_lines
 from pytest_defence.tree.index import Index
@@ -124,7 +124,7 @@ def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:
         with watching() as board:
             rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, progress=board.stage)
         asked = workspace.run(plan.only(each.pair for each in raw), known=raw)
-        for line in (*text.fixes(refusals, Run(plan)), *text.not_checked(asked)):
+        for line in (*summary.fixes(refusals, Run(plan)), *summary.not_checked(asked)):
             print(line)
     revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
     sys.stdout.buffer.writelines(as_patches(revisions, workspace.root).values())

@@ -25,7 +25,7 @@ from pytest_defence.record import adoption
 from pytest_defence.record.acceptance import Acceptance
 from pytest_defence.record.decisions import Record
 from pytest_defence.record.justification import objection
-from pytest_defence.reports import text
+from pytest_defence.reports import summary
 from pytest_defence.reports.listing import record_listing
 from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace, tree_at
@@ -126,7 +126,7 @@ def _applied(raw: Run, acceptance: Acceptance) -> Run:
 
 
 def _unchecked(run: Run) -> int:
-    for line in text.not_checked(run, painter()):
+    for line in summary.not_checked(run, painter()):
         print(line)
     return int(bool(run.unexcused))
 

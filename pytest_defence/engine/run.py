@@ -159,15 +159,6 @@ class Run:
             counts[name][status] = count
         return {name: each for name, each in counts.items() if each}
 
-    def causes(self, status: Status, *, excused: bool = False) -> dict[tuple[str, str], list[str]]:
-        """The files with no verdict, or those skipped, by validator and reason."""
-        groups: dict[tuple[str, str], list[str]] = {}
-        for result in self.having(status):
-            pair, verdict = result.pair, result.verdict
-            if isinstance(verdict, Skipped | NoVerdict) and result.excused == excused:
-                groups.setdefault((pair.validator, verdict.reason), []).append(pair.path)
-        return groups
-
     def gaps(self) -> list[Gap]:
         """Each cause for which a selected pair was not checked, the gravest first."""
         groups: dict[tuple[GapKind, str, str], list[str]] = {}

@@ -14,7 +14,7 @@ from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.items import GATE
 from pytest_defence.plugin.collection import HELD, Pairs
-from pytest_defence.reports import Destination, text
+from pytest_defence.reports import Destination, summary, text
 from pytest_defence.system.paths import relpath
 
 _IDS_IN_A_RERUN = 10
@@ -61,15 +61,10 @@ class Summary:
             return
         paint = text.coloured if terminalreporter.hasmarkup else text.plain
         terminalreporter.section("defence")
-        lines = list(text.summary(self.run, paint))
+        lines = [*text.warnings(self.run, paint), *summary.summary(self.run, paint)]
         if self._config.option.tbstyle in ("no", "line") or not self._pairs.gate.raised:
-            lines[:0] = text.not_checked(self.run, paint)  # The gate's text was not shown.
-        if terminalreporter.isatty:
-            from pytest_defence.reports.terminal import closing_line
-
-            lines.append(closing_line(self.run, paint))
-        else:
-            lines.append(text.closing_line(self.run, paint))
+            lines[:0] = summary.not_checked(self.run, paint)  # The gate's text was not shown.
+        lines.append(summary.closing_line(self.run, paint))
         if self.run.failed:
             lines.append(text.inert(f"rerun: {self._rerun_command()}"))
         for line in lines:

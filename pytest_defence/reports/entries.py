@@ -11,7 +11,8 @@ from pytest_defence.engine.comparison.identity import identities
 from pytest_defence.engine.run import Gap, Run
 from pytest_defence.model import Diagnostic, Finding, Pair, diagnostics_of
 from pytest_defence.reports.json import MAX_LISTED
-from pytest_defence.reports.text import GAP_LABELS, a_few, cause
+from pytest_defence.reports.summary import GAP_LABELS, cause
+from pytest_defence.reports.text import a_few
 from pytest_defence.text import flatten
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from pytest_defence.engine.run import Gap, Run
 from pytest_defence.model import Diagnostic, Finding, Result, diagnostics_of
-from pytest_defence.reports.text import GAP_LABELS, MAX_SHOWN, cause
+from pytest_defence.reports.summary import GAP_LABELS, cause
+from pytest_defence.reports.text import MAX_SHOWN
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.text import flatten, plural
 

@@ -12,8 +12,7 @@ from itertools import groupby
 
 from pytest_defence.engine.run import Gap, Run
 from pytest_defence.model import Clean, Finding, Result, diagnostics_of
-from pytest_defence.reports import text
-from pytest_defence.reports.terminal import closing_line
+from pytest_defence.reports import summary, text
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.text import flatten, plural
 
@@ -30,16 +29,16 @@ def render(run: Run) -> str:
     prefix, gaps = repository_prefix(run.plan.tree.root), run.gaps()
     missed = [gap for gap in gaps if gap.kind != "left_out"]
     left_out = [gap for gap in gaps if gap.kind == "left_out"]
-    remarks = [*text.nothing_matched(run), *text.changes(run), *text.notes(run)]
-    head = [f"## {_title(run)}", f"{closing_line(run)}."]
+    remarks = [*summary.nothing_matched(run), *summary.changes(run), *summary.notes(run)]
+    head = [f"## {_title(run)}", f"{summary.page_counts(run)}."]
     if missed:
         head += ["### Not checked", _causes(missed, prefix)]
     if run.results:
         head.append(_validators(run, gaps))
     tail = [_fenced(_fitted([*map(_cut, remarks)], _SECTION_BYTES, "line"))] if remarks else []
     if left_out:
-        summary = f"Left out by a validator: {plural(len(left_out), 'cause')}"
-        tail.append(f"<details><summary>{summary}</summary>")
+        heading = f"Left out by a validator: {plural(len(left_out), 'cause')}"
+        tail.append(f"<details><summary>{heading}</summary>")
         tail += [_causes(left_out, prefix), "</details>"]
     room = _MAX_BYTES - _size([*head, *tail])
     return "\n\n".join([*head, *_findings(run, prefix, room), *tail]) + "\n"
@@ -57,7 +56,7 @@ def _title(run: Run) -> str:
 def _causes(gaps: Sequence[Gap], prefix: str) -> str:
     def lines(gap: Gap) -> str:
         names = text.a_few((flatten(prefix + file) for file in gap.files), len(gap.files))
-        words = text.cause(text.GAP_LABELS[gap.kind], gap.validator, gap.reason, gap.files)
+        words = summary.cause(summary.GAP_LABELS[gap.kind], gap.validator, gap.reason, gap.files)
         return f"{_cut(text.inert(words))}\n    {_cut(text.inert(names))}"
 
     return _fenced(_fitted(list(map(lines, gaps)), _SECTION_BYTES, "cause"))

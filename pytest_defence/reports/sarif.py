@@ -15,7 +15,8 @@ from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.model import Diagnostic
 from pytest_defence.reports.entries import Entry, entries
 from pytest_defence.reports.json import MAX_LISTED
-from pytest_defence.reports.text import GAP_LABELS, explain_command, link_to_docs
+from pytest_defence.reports.summary import GAP_LABELS
+from pytest_defence.reports.text import explain_command, link_to_docs
 from pytest_defence.system.git import repository_prefix, repository_root
 from pytest_defence.text import tidy
 

@@ -1,4 +1,4 @@
-"""A run for a person at a terminal: findings by file, each cause once, and what to run next."""
+"""The layout for a person at a terminal: findings by file, and what to run next."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from pytest_defence.engine.run import Gap, GapKind, Run
+from pytest_defence.engine.run import Run
 from pytest_defence.model import Clean, Diagnostic, Finding, Result
 from pytest_defence.reports import text
 from pytest_defence.reports.text import MAX_SHOWN, Paint
@@ -19,13 +19,6 @@ _FILES_WITH_ONE_IDENTIFIER = 50
 """Past these, it is one cause, and is said once."""
 _FILES_WITH_SOURCE = 20
 _LONGEST_SELECTION = 60
-_GAPS: dict[GapKind, tuple[str, str]] = {
-    "no_verdict": ("NOT CHECKED", "red"),
-    "unreached": ("NOT CHECKED", "red"),
-    "excused": (text.GAP_LABELS["excused"], "yellow"),
-    "unavailable": ("not checked", "yellow"),
-    "left_out": ("left out", "dim"),
-}
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
@@ -47,40 +40,7 @@ class _Said(NamedTuple):
         return *self.kind, self.diagnostic.msg
 
 
-def blocks(run: Run, paint: Paint, selection: Sequence[str] | None) -> list[list[str]]:
-    """The paragraphs. ``selection`` is the words that chose the pairs, if they can be fixed."""
-    gaps = run.gaps()
-    ending = [*text.nothing_matched(run), closing_line(run, paint)]
-    if step := _next_step(run, gaps, selection):
-        ending.append(text.next_line(*step, paint))
-    found = [
-        *_findings(run, paint),
-        [*text.notes(run, paint), *text.changes(run, paint), *_causes(gaps, run, paint)],
-        list(_validators(run, gaps, paint)),
-        ending,
-    ]
-    return [list(map(text.inert, lines)) for lines in found]
-
-
-def closing_line(run: Run, paint: Paint = text.plain) -> str:
-    """The counts, with what validators chose to leave out apart from what they could not check."""
-    counts = run.counts()
-    missed = counts.not_checked - counts.left_out
-    parts = [
-        paint(f"{plural(counts.checked, 'file')} checked", "bold" if run.failed else "green"),
-        paint(f"{counts.with_findings:,} with findings", "red" if counts.with_findings else "dim"),
-        paint(f"{missed:,} not checked", "red" if run.unexcused else "yellow" if missed else "dim"),
-    ]
-    others = (
-        (counts.left_out, f"{counts.left_out:,} left out"),
-        (counts.unmatched, f"{counts.unmatched:,} matched by no validator"),
-        (counts.deselected, f"{plural(counts.deselected, 'pair')} deselected"),
-        (run.unreached, f"{plural(run.unreached, 'pair')} not reached"),
-    )
-    return ", ".join([*parts, *(words for count, words in others if count)])
-
-
-def _findings(run: Run, paint: Paint) -> Iterator[list[str]]:
+def findings(run: Run, paint: Paint) -> Iterator[list[str]]:
     """A block for each file, and then one for each thing that was said of many."""
     results = [r for r in run.having("clean", "finding") if r.verdict.status == "finding" or _of(r)]
     everything = [said for result in results for said in _of(result)]
@@ -182,49 +142,19 @@ def _docs(said: _Said, run: Run, paint: Paint, documented: set[str]) -> Iterator
         yield paint(f"docs: {route}", "dim")
 
 
-def _causes(gaps: Sequence[Gap], run: Run, paint: Paint) -> Iterator[str]:
-    """The gravest are kept, and come last, where the eye is."""
-    if len(gaps) > MAX_SHOWN:
-        yield f"{plural(len(gaps) - MAX_SHOWN, 'more cause')}, besides these:"
-    for kind in reversed(_GAPS):
-        for _, validator, reason, files in (gap for gap in gaps[:MAX_SHOWN] if gap.kind == kind):
-            yield text.cause(paint(*_GAPS[kind]), validator, reason, files)
-            yield paint(f"    {text.a_few(map(run.shown, files), len(files))}", "dim")
+def next_step(run: Run, selection: Sequence[str] | None) -> tuple[str, str] | None:
+    """Choose the command that helps most, and say why.
 
-
-def _validators(run: Run, gaps: Sequence[Gap], paint: Paint) -> Iterator[str]:
-    counts, assumed = run.by_validator(), run.assumed
-    width = max(map(len, counts), default=0)
-    for name, count in counts.items():
-        missing: Counter[tuple[str, str]] = Counter()
-        for gap in (gap for gap in gaps if gap.validator == name):
-            missing[_GAPS[gap.kind]] += len(gap.files)
-        limits = [f"{assumed[name]:,} assumed from the exit status"] * bool(assumed[name])
-        limits += filter(None, [run.plan.validators[name].adapter.clean_means])
-        clean = paint(f"{count['clean']:,} clean", "green")
-        clean += paint(f" ({'; '.join(limits)})", "dim") if limits else ""
-        cells = [clean] * bool(count["clean"])
-        cells += [paint(f"{count['finding']:,} with findings", "red")] * bool(count["finding"])
-        cells += [paint(f"{total:,} {label}", style) for (label, style), total in missing.items()]
-        yield f"{name:<{width}}  {', '.join(cells)}"
-
-
-def _next_step(
-    run: Run, gaps: Sequence[Gap], selection: Sequence[str] | None
-) -> tuple[str, str] | None:
-    """The command that helps most, and why."""
+    ``selection`` is the words that chose the pairs, if ``defence fix`` could be given the same.
+    """
+    gaps = run.gaps()
     if any(gap.kind != "left_out" and gap.reason.endswith("defence sync") for gap in gaps):
         return "defence sync", "installs the tools that are missing"
-    sure, unsure = run.fixable if run.fixes is None and selection is not None else (0, 0)
-    if selection is not None and (sure or unsure):
-        why = (
-            f"mends {plural(sure, 'finding')}" if sure else f"may mend {plural(unsure, 'finding')}"
-        )
-        why += f", and perhaps {unsure:,} more" if sure and unsure else ""
+    if selection is not None and run.fixes is None and any(run.fixable):
         words = flatten(shlex.join(selection))
         if len(words) > _LONGEST_SELECTION:
-            return "defence fix ...", f"with the same arguments, it {why}"
-        return f"defence fix {words}".rstrip(), why
+            return "defence fix ...", "with the same arguments, it makes the safe fixes"
+        return f"defence fix {words}".rstrip(), "makes the safe fixes"
     if run.unexcused:
         return "defence doctor", "shows what each validator runs, and tests it"
     if faulty := run.having("finding"):

@@ -1,40 +1,22 @@
-"""Results as a compiler would print them. No line here can be forged by a tool or a file name."""
+"""Findings as a compiler would print them. No line here can be forged by a tool or a file name."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from pytest_defence.engine.run import GapKind, Run
+from pytest_defence.engine.run import Run
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Clean, Diagnostic, Finding, Fixed, Result, Status, diagnostics_of
+from pytest_defence.model import Clean, Diagnostic, Finding, Result, diagnostics_of
 from pytest_defence.text import flatten, plural, split_lines, tidy
 
 MAX_SHOWN = 50
 """Diagnostics for one pair, and causes, warnings or notes for one run."""
 _FILES_NAMED = 3
-_IDENTIFIERS_NAMED = 5
-_WORDS: dict[Status, str] = {
-    "clean": "clean",
-    "finding": "with findings",
-    "skipped": "skipped",
-    "no_verdict": "NOT CHECKED",
-}
-GAP_LABELS: dict[GapKind, str] = {
-    "no_verdict": "NOT CHECKED",
-    "unreached": "NOT CHECKED",
-    "excused": "NOT CHECKED (as the record expects)",
-    "unavailable": "skipped",
-    "left_out": "skipped",
-}
 _ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
-_PRUNE = (
-    "Fixing has mended findings that the record accepts. Run `defence record prune` to drop them "
-    "from its baselines; a full sweep names any exception that is now stale."
-)
 
 Paint = Callable[[str, str], str]
 
@@ -108,6 +90,15 @@ def describe(
     return list(map(inert, lines))
 
 
+def warnings(run: Run, paint: Paint = plain) -> Iterator[str]:
+    """Yield the diagnostics of the pairs that passed."""
+    warned = [result for result in run.having("clean") if diagnostics_of(result.verdict)]
+    for result in warned[:MAX_SHOWN]:
+        yield from describe(result, run.shown, paint)
+    if len(warned) > MAX_SHOWN:
+        yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
+
+
 def route_to_docs(said: Diagnostic, name: str, validator: Validator | None) -> str:
     """The command that documents its identifier, a link, both, or nothing."""
     command, link = explain_command(said.code, name, validator), link_to_docs(said, validator)
@@ -135,117 +126,10 @@ def _documents(validator: Validator, code: str) -> bool:
     return explains(validator, code)
 
 
-def not_checked(run: Run, paint: Paint = plain) -> list[str]:
-    """Each cause of a missing verdict, once, with the files that it struck."""
-    return list(_causes(run.causes("no_verdict"), paint("NOT CHECKED", "red"), run))
-
-
-def summary(run: Run, paint: Paint = plain) -> Iterator[str]:
-    """Warnings, notes, skips, and a row for each validator."""
-    warned = [result for result in run.having("clean") if diagnostics_of(result.verdict)]
-    for result in warned[:MAX_SHOWN]:
-        yield from describe(result, run.shown, paint)
-    if len(warned) > MAX_SHOWN:
-        yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
-    yield from notes(run, paint)
-    yield from _causes(run.causes("skipped"), paint("skipped", "yellow"), run)
-    excused = run.causes("no_verdict", excused=True)
-    yield from _causes(excused, paint(GAP_LABELS["excused"], "yellow"), run)
-    yield from changes(run, paint)
-    yield from _rows(run)
-    yield from _fixable(run)
-    yield from nothing_matched(run)
-
-
-def changes(run: Run, paint: Paint = plain) -> Iterator[str]:
-    """What the record accepted, and what fixing did."""
-    if accepted := run.accepted:
-        commonest = accepted.most_common(_IDENTIFIERS_NAMED)
-        named = ", ".join(f"{flatten(code)} ({count:,})" for code, count in commonest)
-        more = ", ..." if len(accepted) > len(commonest) else ""
-        yield inert(f"{plural(accepted.total(), 'finding')} accepted by the record: {named}{more}")
-    if run.fixes:
-        yield from fixes(run.fixes.files, run, paint)
-        yield from [_PRUNE] * run.outran_the_record
-
-
-def nothing_matched(run: Run) -> Iterator[str]:
-    if not (run.plan.pairs or run.plan.deselected):
-        yield f"No validator matches {run.plan.scope}, so nothing was checked."
-
-
-def fixes(files: Sequence[Fixed], run: Run, paint: Paint = plain) -> Iterator[str]:
-    """The files that were fixed, by fixer, and each cause of a fix that was not made."""
-    made: dict[tuple[str, str], list[str]] = {}
-    refused: dict[tuple[str, str], list[str]] = {}
-    for path, fixers, refusal in files:
-        cause = " and ".join(fixers), refusal or ""
-        (refused if refusal else made).setdefault(cause, []).append(path)
-    yield from _causes(made, paint("fixed", "green"), run)
-    yield from _causes(refused, paint("NOT FIXED", "yellow"), run)
-
-
-def _fixable(run: Run) -> Iterator[str]:
-    sure, unsure = (0, 0) if run.fixes is not None else run.fixable
-    if sure:
-        more = f", and perhaps {unsure:,} more" if unsure else ""
-        yield f"`defence fix` would mend {plural(sure, 'finding')}{more}."
-    elif unsure:
-        yield f"`defence fix` may mend {plural(unsure, 'finding')}."
-
-
-def notes(run: Run, paint: Paint = plain) -> Iterator[str]:
-    """What tools said of files outside the run, and our own warnings."""
-    said = [(r.pair.validator, note) for r in run.results if r.notes for note in r.notes]
-    said.sort(key=lambda each: (str(each[1].file), each[1].line or 0, each[1].msg))
-    for validator, note in said[:MAX_SHOWN]:
-        yield inert(f"note: {headline(note, run.shown(str(note.file)), validator, paint)}")
-    if len(said) > MAX_SHOWN:
-        yield f"and {plural(len(said) - MAX_SHOWN, 'more note')} about other files"
-    yield from (inert(f"warning: {warning}") for warning in run.plan.warnings)
-
-
-def _causes(causes: Mapping[tuple[str, str], Sequence[str]], label: str, run: Run) -> Iterator[str]:
-    for (validator, reason), files in list(causes.items())[:MAX_SHOWN]:
-        yield inert(cause(label, validator, reason, files))
-        yield inert(f"    {a_few(map(run.shown, files), len(files))}")
-    if len(causes) > MAX_SHOWN:
-        yield f"and {plural(len(causes) - MAX_SHOWN, 'more cause')}"
-
-
-def cause(label: str, validator: str, reason: str, files: Sequence[str]) -> str:
-    return f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}".rstrip()
-
-
 def a_few(names: Iterable[str], total: int) -> str:
     """``a, b, c and 12 more``."""
     more = f" and {total - _FILES_NAMED:,} more" if total > _FILES_NAMED else ""
     return ", ".join(islice(names, _FILES_NAMED)) + more
-
-
-def _rows(run: Run) -> Iterator[str]:
-    counts = run.by_validator()
-    width, assumed = max(map(len, counts), default=0), run.assumed
-    for name, count in counts.items():
-        cells = [f"{count[status]:,} {word}" for status, word in _WORDS.items() if count[status]]
-        limit = run.plan.validators[name].adapter.clean_means
-        if assumed[name]:
-            cells[0] += f" ({assumed[name]:,} assumed from the exit status)"
-        if limit and count["clean"]:
-            cells[0] += f" ({limit})"
-        yield f"{name:<{width}}  {', '.join(cells)}"
-
-
-def closing_line(run: Run, paint: Paint = plain) -> str:
-    """The counts in the form that scripts read, where every skip is "not checked"."""
-    counts = run.counts()
-    line = (
-        f"{plural(counts.checked, 'file')} checked, {counts.with_findings:,} with findings, "
-        f"{counts.not_checked:,} not checked, {counts.unmatched:,} matched by no validator; "
-        f"{plural(counts.deselected, 'pair')} deselected"
-    )
-    line += f", {run.unreached:,} not reached" if run.unreached else ""
-    return paint(line, "red" if run.failed else "green")
 
 
 def argument(shown: str, validator: str | None = None) -> str:

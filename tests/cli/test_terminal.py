@@ -137,12 +137,14 @@ def test_findings_that_are_not_listed_are_counted(box):
     assert "a.txt\n  t and 3 more, which are not shown" in check().text
 
 
-def test_what_mypy_leaves_out_is_kept_apart_from_what_was_not_checked(box):
+def test_a_terminal_and_a_pipe_end_alike_and_json_tells_what_mypy_leaves_out(box):
     need("mypy")
     box.config("[validators.mypy]").write({"mypy.ini": "[mypy]\nfiles = src", "src/a.py": ""})
     box.write({"docs/conf.py": "", "setup.py": "", "a.json": "{}"})
-    closing = "3 files checked, 0 with findings, 1 not checked, 2 left out"
-    assert check("--skip=jsonlint").text.split("\n")[-1] == closing
+    piped = box.defence("check", "--skip=jsonlint").stdout.strip()
+    closing = piped.split("\n")[-1]
+    assert closing.startswith("3 files checked, 0 with findings, 3 not checked")
+    assert check("--skip=jsonlint").text.split() == piped.split()
     run = on_terminal(sys.executable, "-m", "pytest", "--defence-only", "--defence-skip=jsonlint")
     assert f"\n{closing}\n" in run.text
     checked = box.check("--skip=jsonlint")

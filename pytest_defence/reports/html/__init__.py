@@ -19,9 +19,8 @@ from typing import Any
 from pytest_defence import __version__
 from pytest_defence.engine.run import Run
 from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Result, Skipped
-from pytest_defence.reports import text
+from pytest_defence.reports import summary, text
 from pytest_defence.reports.json import MAX_LISTED
-from pytest_defence.reports.terminal import closing_line
 from pytest_defence.text import flatten
 
 _HERE = Path(__file__).parent
@@ -33,7 +32,12 @@ def render(run: Run) -> str:
     page, style, script = (
         (_HERE / f"page.{kind}").read_text("ascii") for kind in ("html", "css", "js")
     )
-    plain = [*text.not_checked(run), *text.summary(run), closing_line(run)]
+    plain = [
+        *summary.not_checked(run),
+        *text.warnings(run),
+        *summary.summary(run),
+        summary.page_counts(run),
+    ]
     return Template(page).substitute(
         title=_escaped(flatten(run.plan.tree.root.name)),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
@@ -66,9 +70,9 @@ def _data(run: Run) -> _Json:
         "whole": run.plan.full,
         "deselected": run.plan.deselected,
         "remarks": [
-            *text.nothing_matched(run),
+            *summary.nothing_matched(run),
             *(f"warning: {each}" for each in run.plan.warnings),
-            *(text.fixes(run.fixes.files, run) if run.fixes else ()),
+            *(summary.fixes(run.fixes.files, run) if run.fixes else ()),
         ],
         "validators": list(_validators(run)),
         "outcomes": list(outcomes),
