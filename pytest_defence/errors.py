@@ -26,7 +26,7 @@ class Cancelled(Exception):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid spelling of ``word``, or all of them."""
+    """Return a sentence that offers the nearest valid spelling of ``word``, or all the choices."""
     import difflib
 
     valid = sorted(choices)

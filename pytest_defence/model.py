@@ -14,8 +14,8 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias, final
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Status: TypeAlias = Literal["clean", "finding", "skipped", "no_verdict"]
 Evidence: TypeAlias = Literal["read", "canary", "assumed"]
-"""How we know that a tool examined a file: it named it or was fed it; it objected to a bad example
-at the same path; or only its exit status says so."""
+"""How we know that a tool examined a file. ``read``: it named the file or was fed it. ``canary``:
+it objected to a bad example at the same path. ``assumed``: only its exit status says so."""
 
 NOT_CHECKED = "defence.not-checked"
 """The identifier by which the record accepts a missing verdict."""
@@ -32,7 +32,7 @@ class Edit(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """A change that would mend a diagnostic."""
+    """A change that would resolve a diagnostic."""
 
     description: str
     edits: tuple[Edit, ...] = ()
@@ -40,7 +40,7 @@ class Fix(NamedTuple):
 
 
 PERHAPS = Fix("defence fix may mend this")
-"""For a tool that does not say which of its findings it can fix."""
+"""The fix to offer for a tool that does not say which of its findings it can fix."""
 
 
 class Patch(NamedTuple):
@@ -61,7 +61,7 @@ class Patch(NamedTuple):
 @final
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
-    """One thing that a tool said."""
+    """One message from a tool."""
 
     msg: str
     line: int | None = None
@@ -74,7 +74,7 @@ class Diagnostic:
     end_col: int | None = None
     see_also: str | None = None
     fix: Fix | None = None
-    """Safe to apply unread. Anything less goes in ``suggestions``."""
+    """A fix that is safe to apply without review. Any other goes in ``suggestions``."""
     suggestions: tuple[Fix, ...] = ()
     source_context: tuple[str, ...] = ()
     context_unavailable: str | None = None
@@ -104,7 +104,7 @@ class Finding:
     metrics: Mapping[str, object] | None = None
     diff: str | None = None
     must_fix: bool | None = None
-    """Whether the tool itself says that the file may not be written so, if it has a view."""
+    """Whether the tool itself forbids writing the file as it is. ``None`` if it does not say."""
 
     @property
     def count(self) -> int:
@@ -119,7 +119,7 @@ class Skipped:
     status: ClassVar[Status] = "skipped"
     reason: str
     unavailable: bool = False
-    """It could not run, rather than chose not to. A required validator may not skip so."""
+    """The tool could not run, rather than chose not to. A required validator may not do this."""
     ignored: bool = False
     """The tool passes over this path or content, as a canary may show. It can be cached."""
 
@@ -133,13 +133,13 @@ class NoVerdict:
     reason: str
     timeout: bool = False
     elsewhere: tuple[Diagnostic, ...] = ()
-    """What it did say, about other files."""
+    """The diagnostics that the tool gave about other files."""
 
 
 Verdict: TypeAlias = Clean | Finding | Skipped | NoVerdict
 
 SILENT = Clean(evidence="assumed")
-"""The tool ended well, and said nothing of the file."""
+"""The verdict when the tool succeeded, and did not mention the file."""
 
 
 class Pair(NamedTuple):
@@ -176,12 +176,12 @@ class Fixed(NamedTuple):
 
 
 def says_nothing(verdict: Verdict) -> bool:
-    """Whether it is a pass with no word about its own file."""
-    return isinstance(verdict, Clean) and all(each.file for each in verdict.diagnostics)
+    """Tell whether a verdict is clean, and has no diagnostic about its own file."""
+    return isinstance(verdict, Clean) and all(diagnostic.file for diagnostic in verdict.diagnostics)
 
 
 def diagnostics_of(verdict: Verdict) -> tuple[Diagnostic, ...]:
-    """Whatever the tool said, whichever the verdict."""
+    """Return the diagnostics of any kind of verdict."""
     if isinstance(verdict, Clean | Finding):
         return verdict.diagnostics
     return verdict.elsewhere if isinstance(verdict, NoVerdict) else ()

@@ -1,4 +1,4 @@
-"""The adapter payload: a verdict as a JSON object, in both directions."""
+"""Converting a verdict to and from the JSON object that adapters reply with."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ Payload = dict[str, Any]
 FAULT_CODE = "adapter"
 ENGINE_KEYS = ("no_verdict", "timeout", "elapsed_s", "resolved_to")
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
-_BARE = {each: f'["clean",[[],null,"{each}"]]' for each in get_args(Evidence)}
+_BARE_CLEAN = {evidence: f'["clean",[[],null,"{evidence}"]]' for evidence in get_args(Evidence)}
 
 
 def read_reply(reply: Mapping[str, object]) -> Verdict:
-    """The verdict in an untrusted reply. Only ``"ok": true`` can make it clean."""
+    """Read the verdict in an untrusted reply. Only ``"ok": true`` can make it clean."""
     if reply.get("skipped") is not None:
         reason = _text(reply["skipped"])
         if not reason:
@@ -41,27 +41,28 @@ def read_reply(reply: Mapping[str, object]) -> Verdict:
         errors = []
     if not isinstance(errors, list) or not all(isinstance(error, dict) for error in errors):
         return NoVerdict("the reply's 'errors' is not a list of objects")
-    said = tuple(_diagnostic(error) for error in errors)
-    faults = [each for each in said if each.code == FAULT_CODE]
-    if said and len(faults) == len(said) and (not ok or any(f.severity == "error" for f in faults)):
+    diagnostics = tuple(_diagnostic(error) for error in errors)
+    faults = [diagnostic for diagnostic in diagnostics if diagnostic.code == FAULT_CODE]
+    has_only_faults = bool(faults) and len(faults) == len(diagnostics)
+    if has_only_faults and (not ok or any(fault.severity == "error" for fault in faults)):
         return NoVerdict("; ".join(fault.msg for fault in faults))
     metrics = _metrics(reply.get("metrics"))
     if ok:
-        return Clean(said, metrics)
-    unlisted = max(0, (_natural(reply.get("count")) or 0) - len(said))
-    if not said and not unlisted:
+        return Clean(diagnostics, metrics)
+    unlisted = max(0, (_positive_int(reply.get("count")) or 0) - len(diagnostics))
+    if not diagnostics and not unlisted:
         return NoVerdict("the reply is not ok, yet it lists and counts no error")
-    return Finding(said, unlisted, metrics, _text(reply.get("diff")))
+    return Finding(diagnostics, unlisted, metrics, _text(reply.get("diff")))
 
 
 def to_payload(verdict: Verdict) -> Payload:
-    """The keys of a payload that state ``verdict``."""
+    """Return the keys of a payload that state ``verdict``."""
     if isinstance(verdict, Skipped):
         return {"skipped": verdict.reason}
     if isinstance(verdict, NoVerdict):
         fault = Diagnostic(verdict.reason, code=FAULT_CODE)
         return {"ok": False, "count": 1, "errors": [to_error(fault)]}
-    errors = [to_error(each) for each in verdict.diagnostics]
+    errors = [to_error(diagnostic) for diagnostic in verdict.diagnostics]
     payload: Payload = {"ok": True, "count": len(errors), "errors": errors}
     if verdict.metrics:
         payload["metrics"] = dict(verdict.metrics)
@@ -73,7 +74,7 @@ def to_payload(verdict: Verdict) -> Payload:
 
 
 def to_error(diagnostic: Diagnostic) -> Payload:
-    """One entry of a payload's ``errors``."""
+    """Return a diagnostic as an entry of a payload's ``errors``."""
     required = ("line", "col", "severity", "code", "msg")
     optional = {
         "file": diagnostic.file,
@@ -90,25 +91,26 @@ def to_error(diagnostic: Diagnostic) -> Payload:
 
 
 def dumps(verdict: Verdict) -> str:
-    """A verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
+    """Serialise a verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
     if isinstance(verdict, Clean) and not verdict.diagnostics and verdict.metrics is None:
-        return _BARE[verdict.evidence]  # Most are, and this is far quicker.
+        return _BARE_CLEAN[verdict.evidence]  # The common case, which needs no encoder.
     return json.dumps([verdict.status, verdict], separators=(",", ":"), default=_fields)
 
 
 def loads(text: str) -> Verdict:
-    """The verdict that ``dumps`` wrote."""
+    """Read the verdict that ``dumps`` wrote."""
     status, fields = json.loads(text)
     if status == "skipped":
         return Skipped(*fields)
     if status == "no_verdict":
-        return NoVerdict(fields[0], fields[1], tuple(map(_from_fields, fields[2])))
+        reason, timeout, elsewhere = fields
+        return NoVerdict(reason, timeout, tuple(map(_from_fields, elsewhere)))
     kind = Clean if status == "clean" else Finding
     return kind(tuple(map(_from_fields, fields[0])), *fields[1:])
 
 
 def _fields(value: object) -> object:
-    """What JSON cannot hold: one of our own classes, or else something in a tool's metrics."""
+    """Convert what JSON cannot hold: one of our own classes, or a value in a tool's metrics."""
     if isinstance(value, Diagnostic | Verdict):
         return [getattr(value, name) for name in value.__match_args__]
     return dict(value) if isinstance(value, Mapping) else str(value)
@@ -132,23 +134,25 @@ def _diagnostic(error: Mapping[str, Any]) -> Diagnostic:
     code, severity = error.get("code"), error.get("severity")
     return Diagnostic(
         msg=_text(error.get("msg")) or "(no message)",
-        line=_natural(error.get("line")),
-        col=_natural(error.get("col")),
+        line=_positive_int(error.get("line")),
+        col=_positive_int(error.get("col")),
         code=str(code) if type(code) is int else _text(code),
         severity=severity if severity in SEVERITIES else "error",
         file=_text(error.get("file")),
-        end_line=_natural(error.get("end_line")),
-        end_col=_natural(error.get("end_col")),
+        end_line=_positive_int(error.get("end_line")),
+        end_col=_positive_int(error.get("end_col")),
         see_also=_text(error.get("see_also")),
         fix=_fix(error.get("fix")),
         suggestions=tuple(filter(None, map(_fix, _list(error.get("suggestions"))))),
-        source_context=tuple(s for s in _list(error.get("source_context")) if isinstance(s, str)),
+        source_context=tuple(
+            line for line in _list(error.get("source_context")) if isinstance(line, str)
+        ),
         context_unavailable=_text(error.get("context_unavailable")),
     )
 
 
 def _metrics(value: object) -> dict[str, object] | None:
-    """As JSON can hold them: ``NaN`` becomes null, since strict readers refuse a whole report."""
+    """Make metrics valid JSON. ``NaN`` becomes null, or strict readers would refuse the report."""
     if not isinstance(value, dict):
         return None
     try:
@@ -160,7 +164,10 @@ def _metrics(value: object) -> dict[str, object] | None:
 
 
 def _fix(value: object) -> Fix | None:
-    """A fix in words, or with edits. One bad edit drops them all, as half a fix does harm."""
+    """Read a fix, which is a description or has edits.
+
+    One bad edit drops them all, since half a fix does harm.
+    """
     if not isinstance(value, dict):
         return Fix(value) if isinstance(value, str) and value else None
     edits = [_edit(edit) for edit in _list(value.get("edits"))]
@@ -171,8 +178,10 @@ def _fix(value: object) -> Fix | None:
 def _edit(value: object) -> Edit | None:
     if not isinstance(value, dict) or not isinstance(value.get("new_text"), str):
         return None
-    placed = all(_natural(value.get(key)) for key in ("line", "col", "end_line", "end_col"))
-    return Edit(*(value[key] for key in Edit._fields)) if placed else None
+    has_position = all(
+        _positive_int(value.get(key)) for key in ("line", "col", "end_line", "end_col")
+    )
+    return Edit(*(value[key] for key in Edit._fields)) if has_position else None
 
 
 def _to_fix(fix: Fix) -> Payload:
@@ -183,7 +192,7 @@ def _text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-def _natural(value: object) -> int | None:
+def _positive_int(value: object) -> int | None:
     return value if type(value) is int and 0 < value < 2**31 else None
 
 

@@ -13,8 +13,8 @@ KEY_HEADER = (
     r"BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY|BEGIN OpenVPN Static key|PuTTY-User-Key-File-\d"
 )
 _MASK = "\ufdd0"  # A noncharacter, which Unicode keeps for a program's own use.
-_TELLING_LENGTH = 12
-"""So much of a secret gives it away, where a tool has cut or wrapped it."""
+_REVEALING_LENGTH = 12
+"""A part of a secret that is this long is hidden too, since a tool may cut or wrap the whole."""
 
 _PASSWORDS = r"pass(?:word|wd|phrase)|[_.-](?:pass(?:word|wd|phrase)?|pwd)"
 _OTHER_NAMES = (
@@ -22,17 +22,18 @@ _OTHER_NAMES = (
 )
 _PASSWORD, _OTHER_NAME = f"(?i:{_PASSWORDS})", f"(?i:{_OTHER_NAMES})"
 _NAME = f"(?:{_PASSWORD}|{_OTHER_NAME})"
-_IS = r"""\\?["']?\]?(?:: ?\w{1,20})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
+_ASSIGN = r"""\\?["']?\]?(?:: ?\w{1,20})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
 _NO_PLACEHOLDER = r"(?![\s{<]|\$[{(]|\$[A-Z_]+\b|%[(s]|(?i:null|none|true|false)\b)"
-_OPENS = rf"""(?:\(?\s{{0,80}})[bru]?(?P<quote>\\?["']){_NO_PLACEHOLDER}(?![)\],.;"'])"""
+_QUOTE = rf"""(?:\(?\s{{0,80}})[bru]?(?P<quote>\\?["']){_NO_PLACEHOLDER}(?![)\],.;"'])"""
 _BARE = rf"""{_NO_PLACEHOLDER}(?!["'|>\[#]|[!&*][\w!-]+(?:\s|$))"""
 _TO_LINE_END = r"(?P<secret>\S{4}(?:[ \t]{0,9}(?!(?<=\s)[#;])\S)*)"
 _IN_KEY = r"(?:(?!-{4} ?END )[\s\S])"
 
-# Each pattern has the group `secret`, and matches only where one of its signs is. Those are far
-# quicker to look for.
+# Each pattern has the group `secret`. It is tried only if the text holds one of its keywords, which
+# are far quicker to look for.
 _SHAPES = {
-    r"(?m)^(?P<secret>.*)(?=gitleaks:allow)": ("gitleaks:",),  # Its author says it looks like one.
+    # The line's author says that it looks like a secret.
+    r"(?m)^(?P<secret>.*)(?=gitleaks:allow)": ("gitleaks:",),
     r"://[^\s/:@]{0,200}:(?P<secret>[^\s/@]{1,500})(?=@)": ("://",),
     r"\b(?i:bearer|authorization: basic) (?=[\w.~+/-]{0,99}[0-9=])(?P<secret>[\w.~+/=-]{12,})": (
         "bearer",
@@ -51,12 +52,12 @@ _SHAPES = {
     rf"(?:{_IN_KEY}{{0,120}}?[A-Za-z0-9+/]{{32,}})*"
     rf"(?:{_IN_KEY}{{0,200}}(?=-{{4}} ?END )|(?:\\n|\s)*[A-Za-z0-9+/=]*))": ("begin ", "putty"),
 }
-# These start with a name, and are tried only where there is one.
+# These start with a name such as `password`, and are tried only where there is one.
 _NAMED = (
     # The closing quote may be the very thing that is missing.
-    rf"{_PASSWORD}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\r\n])){{4,}})",
-    rf"{_OTHER_NAME}{_IS}{_OPENS}(?P<secret>(?:(?!(?P=quote))\S){{6,}})(?=(?P=quote)|[\r\n]|$)",
-    rf"""{_NAME}{_IS}(?P<quote>"{{3}}|'{{3}})(?P<secret>[\s\S]{{4,4000}}?)(?P=quote)""",
+    rf"{_PASSWORD}{_ASSIGN}{_QUOTE}(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\r\n])){{4,}})",
+    rf"{_OTHER_NAME}{_ASSIGN}{_QUOTE}(?P<secret>(?:(?!(?P=quote))\S){{6,}})(?=(?P=quote)|[\r\n]|$)",
+    rf"""{_NAME}{_ASSIGN}(?P<quote>"{{3}}|'{{3}})(?P<secret>[\s\S]{{4,4000}}?)(?P=quote)""",
     rf"{_NAME}>{_NO_PLACEHOLDER}(?P<secret>[^<\r\n]{{4,500}})</",
     # Without quotes it may be a variable, so it takes a digit to make it a secret.
     rf"{_NAME}(?:=|: )(?=[\w+/-]{{0,99}}[0-9])(?P<secret>[\w+/=-]{{6,}})(?![\w(.\[])",
@@ -65,9 +66,9 @@ _NAMED = (
 )
 # A file of settings has no variables, so any value under such a name is a secret.
 _NAMED_IN_SETTINGS = (
-    rf"{_PASSWORD}{_IS}{_BARE}{_TO_LINE_END}",
-    rf"{_OTHER_NAME}{_IS}{_BARE}(?=\S{{6}}){_TO_LINE_END}",
-    rf"""{_NAME}["']?,?\s+["']?value{_IS}["']?{_NO_PLACEHOLDER}(?P<secret>[^\s"']{{4,}})""",
+    rf"{_PASSWORD}{_ASSIGN}{_BARE}{_TO_LINE_END}",
+    rf"{_OTHER_NAME}{_ASSIGN}{_BARE}(?=\S{{6}}){_TO_LINE_END}",
+    rf"""{_NAME}["']?,?\s+["']?value{_ASSIGN}["']?{_NO_PLACEHOLDER}(?P<secret>[^\s"']{{4,}})""",
 )
 # A value on the lines below its name, which are indented further and are no mapping or list.
 _BLOCK_IN_SETTINGS = (
@@ -83,11 +84,11 @@ _SETTINGS_FILE = (
 
 def redact(text: str) -> str:
     """Hide whatever has the shape of a credential."""
-    return _replaced(text, _spans(text), _redacted)
+    return _replace_spans(text, _spans(text), _redacted)
 
 
 class Secrets:
-    """The secrets of one file. A tool may quote one without the words that show it to be one."""
+    """The secrets of one file. A tool may quote one without the name that marks it as secret."""
 
     def __init__(self, source: str, file: str) -> None:
         self._source = source
@@ -97,40 +98,44 @@ class Secrets:
         self.values = {value for value in stripped if len(value) >= 4 and not _is_name(value)}
         """Each line of each secret."""
         self._parts = {
-            value[start : start + _TELLING_LENGTH]
+            value[start : start + _REVEALING_LENGTH]
             for value in self.values
-            for start in range(len(value) - _TELLING_LENGTH + 1)
-            if " " * 4 not in value[start : start + _TELLING_LENGTH]
+            for start in range(len(value) - _REVEALING_LENGTH + 1)
+            if " " * 4 not in value[start : start + _REVEALING_LENGTH]
         }
 
     def redact(self, text: str) -> str:
-        """Hide these secrets in a tool's words, and whatever else has the shape of one."""
+        """Hide these secrets in a tool's output, and whatever else has the shape of one."""
         found = [*_spans(text), *self._quoted_in(text)]
-        return _replaced(text, _merged(found), _redacted)
+        return _replace_spans(text, _merged(found), _redacted)
 
     def masked_source(self) -> str:
         """Mask the file's secrets and keep every position, for ``redact_excerpt``."""
         return self.replace(lambda secret: re.sub(r"[^\r\n]", _MASK, secret))
 
     def redact_excerpt(self, masked_line: str, start: int, end: int) -> str:
-        """Cut a line of ``masked_source``. A secret that the cut goes through stays hidden."""
-        offset = max(0, start - _TELLING_LENGTH)
-        around = masked_line[offset : end + _TELLING_LENGTH]
-        around = _replaced(around, _merged(self._quoted_in(around)), lambda s: _MASK * len(s))
+        """Return a slice of a line of ``masked_source``. A secret that is cut stays hidden."""
+        offset = max(0, start - _REVEALING_LENGTH)
+        around = masked_line[offset : end + _REVEALING_LENGTH]
+        quoted = _merged(self._quoted_in(around))
+        around = _replace_spans(around, quoted, lambda secret: _MASK * len(secret))
         return re.sub(f"{_MASK}+", REDACTED, around[start - offset : end - offset])
 
     def replace(self, substitute: Callable[[str], str]) -> str:
         """Return the file with a substitute for each secret."""
-        return _replaced(self._source, self._spans, substitute)
+        return _replace_spans(self._source, self._spans, substitute)
 
     def _quoted_in(self, text: str) -> Iterator[Span]:
+        """Yield the spans of ``text`` that repeat a short secret, or part of a long one."""
         for value in self.values:
-            if len(value) < _TELLING_LENGTH and value in text:
+            if len(value) < _REVEALING_LENGTH and value in text:
                 whole_word = rf"(?:(?<!\w)|(?<=\\[nt])){re.escape(value)}(?!\w)"
                 yield from (match.span() for match in re.finditer(whole_word, text))
-        for start in range(len(text) if self._parts else 0):
-            if text[start : start + _TELLING_LENGTH] in self._parts:
-                yield start, start + _TELLING_LENGTH
+        if not self._parts:
+            return
+        for start in range(len(text)):
+            if text[start : start + _REVEALING_LENGTH] in self._parts:
+                yield start, start + _REVEALING_LENGTH
 
 
 @lru_cache(8)  # One file's findings are made safe, quoted and identified in turn.
@@ -148,21 +153,27 @@ def holds_secret(data: bytes, file: str) -> bool:
 
 
 def _spans(text: str, *, is_settings: bool = False) -> list[Span]:
-    lowered = text.replace("\u0130", "I").lower()  # That letter alone would become two.
+    lowered = text.replace("\u0130", "I").lower()  # lower() would turn it into two letters.
     matches: list[re.Match[str]] = []
-    for pattern, signs in _SHAPES.items():
-        if any(map(lowered.__contains__, signs)):
+    for pattern, keywords in _SHAPES.items():
+        if any(map(lowered.__contains__, keywords)):
             matches += _compiled(pattern).finditer(text)
     names = [name.start() for name in _compiled(f"{_PASSWORDS}|{_OTHER_NAMES}").finditer(lowered)]
     if names:
-        for pattern in (*_NAMED, *_NAMED_IN_SETTINGS) if is_settings else _NAMED:
+        patterns = (*_NAMED, *_NAMED_IN_SETTINGS) if is_settings else _NAMED
+        for pattern in patterns:
             matches += _matches_at(names, _compiled(pattern), text)
         if is_settings:
             matches += _compiled(_BLOCK_IN_SETTINGS).finditer(text)
-    return _merged(m.span("secret") for m in matches if m["secret"] and not _is_name(m["secret"]))
+    return _merged(
+        match.span("secret")
+        for match in matches
+        if match["secret"] and not _is_name(match["secret"])
+    )
 
 
 def _matches_at(starts: list[int], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Yield the matches that begin at one of ``starts``, and do not overlap."""
     end = 0
     for start in starts:
         if start >= end and (match := pattern.match(text, start)):
@@ -190,7 +201,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
-def _replaced(text: str, spans: Iterable[Span], substitute: Callable[[str], str]) -> str:
+def _replace_spans(text: str, spans: Iterable[Span], substitute: Callable[[str], str]) -> str:
     pieces, done = [], 0
     for start, end in spans:
         pieces += [text[done:start], substitute(text[start:end])]

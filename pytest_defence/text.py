@@ -1,4 +1,4 @@
-"""Bytes as text, positions in text, and untrusted text made safe to print."""
+"""Decoding bytes, finding positions in text, and making untrusted text safe to print."""
 
 from __future__ import annotations
 
@@ -38,22 +38,26 @@ def flatten(text: str) -> str:
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
-@lru_cache(256)  # A tool says the same of many files.
+@lru_cache(256)  # A tool often gives the same message for many files.
 def tidy(text: str, limit: int = 1000) -> str:
-    """A tool's words as one safe line. Credentials go first, so a cut cannot expose half of one."""
+    """Turn a tool's output into one safe line of at most ``limit`` characters.
+
+    Credentials are hidden first, so that the cut cannot expose half of one.
+    """
     plain = re.sub(r"\x1b\[[0-9;?]*[ -/]*[@-~]", "", text[: limit * 20])
-    line = flatten(" ".join(part.strip() for part in split_lines(redact(plain)) if part.strip()))
+    parts = (part.strip() for part in split_lines(redact(plain)))
+    line = flatten(" ".join(filter(None, parts)))
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def position(text: str, offset: int) -> tuple[int, int]:
-    """The 1-based line and column of ``text[offset]``."""
+    """Return the 1-based line and column of ``text[offset]``."""
     lines = _LINE_END.split(text[:offset])
     return len(lines), len(lines[-1]) + 1
 
 
 def code_points(line: str, units: int, unit: Unit) -> int:
-    """How many code points the first ``units`` bytes or UTF-16 units of ``line`` hold."""
+    """Count the code points in the first ``units`` bytes or UTF-16 units of ``line``."""
     codec, width = ("utf-8", 1) if unit == "utf-8" else ("utf-16-le", 2)
     data = line.encode(codec, "replace")
     beyond = max(0, units - len(data) // width)
@@ -61,8 +65,11 @@ def code_points(line: str, units: int, unit: Unit) -> int:
 
 
 def byte_order_mark(data: bytes) -> tuple[bytes, str]:
-    """The mark that ``data`` starts with, and the encoding after it. With none, that is UTF-8."""
-    return next((each for each in _MARKS.items() if data.startswith(each[0])), (b"", "utf-8"))
+    """Return the mark that ``data`` starts with, and its encoding. With no mark, that is UTF-8."""
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return mark, encoding
+    return b"", "utf-8"
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -72,9 +79,13 @@ def decode(data: bytes, errors: str = "strict") -> str:
 
 
 def python_encoding(data: bytes) -> str:
-    """What a coding line declares, or UTF-8. Raises ``SyntaxError`` if Python would refuse it."""
+    """Return the encoding that a coding line declares, or UTF-8.
+
+    Raises ``SyntaxError`` if Python would refuse it.
+    """
     mark, _ = byte_order_mark(data)
-    if b"coding" not in b"".join(lines := data[:1000].split(b"\n", 2)[:2]):
+    lines = data[:1000].split(b"\n", 2)[:2]
+    if b"coding" not in b"".join(lines):
         return "utf-8-sig" if mark else "utf-8"
     import tokenize
 
@@ -84,19 +95,20 @@ def python_encoding(data: bytes) -> str:
 
 
 def xml_encoding(data: bytes) -> str:
-    """What an XML declaration in single bytes names, or UTF-8."""
+    """Return the encoding that an ASCII-compatible XML declaration names, or UTF-8."""
     from xml.parsers import expat
 
     declared = ["utf-8"]
     parser = expat.ParserCreate("ISO-8859-1")  # So that it reads past a name that it does not know.
     parser.XmlDeclHandler = lambda _, name, __: declared.append(name or "utf-8")
-    with contextlib.suppress(expat.ExpatError):
-        parser.Parse(data[: data.find(b"?>", 0, 1000) + 2] if data.startswith(b"<?xml") else b"")
+    if data.startswith(b"<?xml"):
+        with contextlib.suppress(expat.ExpatError):
+            parser.Parse(data[: data.find(b"?>", 0, 1000) + 2])
     return declared[-1].lower()
 
 
 def plural(count: int, noun: str) -> str:
-    """``1 file``, ``2,818 files``."""
+    """Format a count with its noun, as in ``1 file`` or ``2,818 files``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

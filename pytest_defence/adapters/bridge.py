@@ -40,38 +40,41 @@ _STATUS = re.compile(r"(?m)^hook\.+(?:\(.*\))?(Passed|Failed|Skipped)\n")
 _REMARK = re.compile(r"(?m)^- (?:hook id: .*|exit code: (-?\d+)|duration: .*|files were modi.*)\n")
 _MODIFIED = "\n- files were modified"
 _NO_PROGRAM = re.compile(r"Executable `.*` (?:not found|is not executable)")
-_NOT_TAKEN = Skipped("the hook's own files, exclude or types leave it out")
+_FILTERED_OUT = Skipped("the hook's own files, exclude or types leave it out")
 _LIKE_AN_OPTION = Skipped("the hook would take its name for an option", unavailable=True)
 
 
 class Bridge(CommandAdapter):
-    """Raises ``UsageError`` if the project's pre-commit config has no such hook."""
+    """Runs one pre-commit hook. Raises ``UsageError`` if the project's config has no such hook."""
 
     def __init__(self, name: str, hook: str, tree: Tree) -> None:
         source = next(filter(tree.exists, CONFIG_NAMES), CONFIG_NAMES[0])
         config = read_hooks(tree.root / source, tree.for_settings(source))
-        if not (hooks := called(hook, config.hooks)):
-            known = [each.label for each in config.hooks]
+        hooks = called(hook, config.hooks)
+        if not hooks:
+            known = [candidate.label for candidate in config.hooks]
             raise UsageError(f"{source} has no hook {hook!r}. {suggest(hook, known)}")
         self._id = hook
-        repos = [_alone(each, tree.home) for each in hooks]
-        alone = {"default_language_version": config.language_versions, "repos": repos}
-        self._config = json.dumps(alone, default=str, ensure_ascii=False).encode(errors="replace")
-        origins = sorted({(each["repo"], str(each.get("rev"))) for each in repos})
+        repos = [_standalone_repo(definition, tree.home) for definition in hooks]
+        standalone = {"default_language_version": config.language_versions, "repos": repos}
+        text = json.dumps(standalone, default=str, ensure_ascii=False)
+        self._config = text.encode(errors="replace")
+        origins = sorted({(repo["repo"], str(repo.get("rev"))) for repo in repos})
         self._store = cache_directory() / "hooks" / _digest(ascii(origins).encode())
         manifests = [*self._store.glob(f"*/*/{_MANIFEST}"), *self._store.glob(f"*/{_MANIFEST}")]
-        self._hooks = [as_defined(each, manifests) for each in hooks]
-        whole = all(each.pass_filenames is False for each in self._hooks)
-        super().__init__(name, Command((hook,) if whole else (hook, "{names}")), rewrites=True)
+        self._hooks = [as_defined(definition, manifests) for definition in hooks]
+        takes_no_files = all(definition.pass_filenames is False for definition in self._hooks)
+        words = (hook,) if takes_no_files else (hook, "{names}")
+        super().__init__(name, Command(words), rewrites=True)
         self.tool, self.parallel = None, True
         self.summary = f"Files must pass the pre-commit hook {hook}."
-        if whole:
+        if takes_no_files:
             self.scope = "program"
         if len(self._hooks) == 1:
             self.match, self.types = self._filters(self._hooks[0])
 
     def prepare(self, batch: Batch) -> str | None:
-        config = self._prepared(batch)
+        config = self._prepared_config(batch)
         make_private(self._store.parent)
         self._store.mkdir(exist_ok=True)
         mark_as_used(self._store)
@@ -82,7 +85,7 @@ class Bridge(CommandAdapter):
             draft = config.with_name("preparing.yaml")
             write_file(draft, self._config)
             git.ask(self._id, self._store, "init", "--quiet")
-            done = self._runner(
+            done = self._call_runner(
                 replace(batch, cwd=self._store), "install-hooks", f"--config={draft}"
             )
             if done.code:
@@ -91,66 +94,69 @@ class Bridge(CommandAdapter):
         return f"the hook {self._id}"
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        if not self._prepared(batch).exists():
+        if not self._prepared_config(batch).exists():
             raise NotInstalled(f"the hook {self._id} is not installed. Install it: defence sync")
         mark_as_used(self._store)
-        declined: dict[str, Verdict] = dict.fromkeys(batch.files, _NOT_TAKEN)
+        declined: dict[str, Verdict] = dict.fromkeys(batch.files, _FILTERED_OUT)
         for match, types in map(self._filters, self._hooks):
             for file in types.filter(Globs(match).filter(batch.files), batch.tree):
                 declined.pop(file, None)
         if self.command.takes_many:
-            declined |= {
-                f: _LIKE_AN_OPTION for f in batch.files if f[0] == "-" and f not in declined
-            }
+            for file in batch.files:
+                if file.startswith("-"):
+                    declined.setdefault(file, _LIKE_AN_OPTION)
         taken = batch.only(file for file in batch.files if file not in declined)
+        if not taken.files:
+            return declined
         try:
-            return declined | dict(super().check(taken) if taken.files else {})
+            return declined | dict(super().check(taken))
         except _RunnerSkipped:
             return declined | dict.fromkeys(taken.files, Skipped("its runner skipped the hook"))
 
     def run(self, batch: Batch) -> Completed:
-        """What the hook itself did, without its runner's remarks."""
+        """Run the hook, and return its own status and output, without its runner's remarks."""
         if not (batch.root / ".git").exists():  # The runner names files from a repository's top.
             git.ask(self._id, batch.root, "init", "--quiet")
             git.ask(self._id, batch.root, "add", "--all", index=batch.root / ".git/index")
         # A hook that takes no names needs only one, to tell its runner that it applies.
         files = batch.files if self.command.takes_many else batch.files[:1]
-        flags = (f"--config={self._prepared(batch)}", "--color=never", "--hook-stage=manual")
-        done = self._runner(
-            replace(batch, cwd=batch.root), "run", *flags, "--files", *map("./".__add__, files)
-        )
+        flags = (f"--config={self._prepared_config(batch)}", "--color=never", "--hook-stage=manual")
+        paths = [f"./{file}" for file in files]
+        done = self._call_runner(replace(batch, cwd=batch.root), "run", *flags, "--files", *paths)
         statuses = set(_STATUS.findall(done.stdout))
         if statuses == {"Skipped"}:
             raise _RunnerSkipped
-        codes = [int(each) for each in _REMARK.findall(done.stdout) if each]
-        said = "".join(_STATUS.split(done.stdout)[2::2])  # The runner's warnings come first.
-        words = textwrap.dedent(_REMARK.sub("", said)).strip()
+        codes = [int(code) for code in _REMARK.findall(done.stdout) if code]
+        # Only what follows a status line is the hook's. The runner's warnings come before.
+        sections = _STATUS.split(done.stdout)[2::2]
+        output = textwrap.dedent(_REMARK.sub("", "".join(sections))).strip()
         # The runner also fails a hook that ended well but changed files.
-        otherwise = 0 if _MODIFIED in done.stdout else done.code
-        own = Completed(max(codes, key=abs, default=otherwise), "", words)
+        default_code = 0 if _MODIFIED in done.stdout else done.code
+        result = Completed(max(codes, key=abs, default=default_code), "", output)
         if not statuses or done.code > 1:
             raise ToolFault(f"the runner of {self._id} {done.describe()}")
-        if own.code < 0 or 126 <= own.code < 160 or is_crash(own) or _NO_PROGRAM.match(words):
-            raise ToolFault(f"{self._id} {own.describe()}")
-        return own
+        is_killed_or_absent = result.code < 0 or 126 <= result.code < 160
+        if is_killed_or_absent or is_crash(result) or _NO_PROGRAM.match(output):
+            raise ToolFault(f"{self._id} {result.describe()}")
+        return result
 
     @staticmethod
     def _filters(hook: Hook) -> tuple[list[str], Types]:
-        """The files that the runner would give it or, if it takes none, that make it run."""
+        """Return the globs and types of the hook's files, or of those that trigger it."""
         if hook.always_run and hook.pass_filenames is False:
             return ["*"], Types()
         types = Types(*(frozenset(hook.types.get(key, ())) for key in TYPE_KEYS))
-        return [*(hook.files or ["*"]), *(f"!{each}" for each in hook.exclude)], types
+        return [*(hook.files or ["*"]), *(f"!{pattern}" for pattern in hook.exclude)], types
 
-    def _prepared(self, batch: Batch) -> Path:
-        """The config to run, which is there once this runner has installed its hook."""
+    def _prepared_config(self, batch: Batch) -> Path:
+        """Return the config to run, which exists once this runner has installed its hook."""
         runner = os.fsencode(os.path.basename(_which_runner(batch)))
         return self._store / f"{_digest(runner + self._config)}.yaml"
 
-    def _runner(self, batch: Batch, *args: str) -> Completed:
+    def _call_runner(self, batch: Batch, *args: str) -> Completed:
         stores = dict.fromkeys(("PREK_HOME", "PRE_COMMIT_HOME"), str(self._store))
         env = {**stores, "SKIP": None, "PREK_SKIP": None}
-        if args[0] == "install-hooks":  # That is in a sync, which may download.
+        if args[0] == "install-hooks":  # Only a sync does this, and a sync may download.
             env["UV_PYTHON_DOWNLOADS"] = batch.getenv("UV_PYTHON_DOWNLOADS")
         return batch.run(*args, tool=_which_runner(batch), ok=None, env=env)
 
@@ -160,18 +166,18 @@ class _RunnerSkipped(ToolFault):
         return "its runner skipped the hook"
 
 
-def _alone(hook: Hook, home: Path) -> dict[str, object]:
-    """Its entry in a config of its own, where it runs at one known stage under one known name."""
+def _standalone_repo(hook: Hook, home: Path) -> dict[str, object]:
+    """Return a ``repos`` entry with only this hook, under a known name and at a known stage."""
     entry = {**hook.written.data, "name": "hook", "stages": ["manual"], "fail_fast": False}
     repo = normpath(home / hook.repo) if hook.repo.startswith(".") else hook.repo
     return {**hook.origin.data, "repo": repo, "hooks": [entry]}
 
 
 def _which_runner(batch: Batch) -> str:
-    """One among the validator's ``packages`` comes before any other."""
+    """Find prek or pre-commit, preferring one that is among the validator's ``packages``."""
     environment = batch.toolbox.environment
     pinned = environment.contents()[programs.SCRIPTS] if environment else ()
-    for name in sorted(_RUNNERS, key=lambda each: each not in pinned):
+    for name in sorted(_RUNNERS, key=lambda runner: runner not in pinned):
         with contextlib.suppress(NotInstalled):
             return batch.which(name)
     raise NotInstalled('neither prek nor pre-commit is installed. Set packages = ["prek"]')

@@ -38,31 +38,32 @@ class Environment(NamedTuple):
 
     @property
     def search_path(self) -> str:
-        return os.pathsep.join(f"{self.path}/{each}" for each in _BINS)
+        return os.pathsep.join(f"{self.path}/{directory}" for directory in _BINS)
 
     def activated(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """A child's variables, changed so that it finds these programs and libraries first."""
+        """Return a child's variables, changed to find these programs and libraries first."""
         path = (self.search_path, variables.get("PATH", os.defpath))
         modules = (f"{self.path}/node_modules", variables.get("NODE_PATH"))
-        return {name: value for name, value in variables.items() if name != "PYTHONHOME"} | {
+        inherited = {name: value for name, value in variables.items() if name != "PYTHONHOME"}
+        return inherited | {
             "PATH": os.pathsep.join(filter(None, path)),
             "NODE_PATH": os.pathsep.join(filter(None, modules)),
             "VIRTUAL_ENV": str(self.path),
         }
 
     def contents(self) -> dict[str, list[str]]:
-        """The names of its programs and packages, by directory."""
+        """Return the names of the installed programs and packages, by directory."""
         return {
-            slashed(each.relative_to(self.path)): sorted(
-                name for name in os.listdir(each) if name[0] != "." and name != "__pycache__"
+            slashed(directory.relative_to(self.path)): sorted(
+                name for name in os.listdir(directory) if name[0] != "." and name != "__pycache__"
             )
             for pattern in _LISTED
-            for each in sorted(self.path.glob(pattern))
+            for directory in sorted(self.path.glob(pattern))
         }
 
 
 class PackageSet(NamedTuple):
-    """What is asked for. Equal sets share one environment."""
+    """The packages that a validator asks for. Equal sets share one environment."""
 
     packages: tuple[str, ...]
     python: str
@@ -83,23 +84,25 @@ class PackageSet(NamedTuple):
 
     @property
     def directory(self) -> Path:
-        parts = [self.packages, self.python, *filter(None, [self.indexes.key])]
+        parts = [self.packages, self.python]
+        if self.indexes.key:
+            parts.append(self.indexes.key)
         key = hashlib.sha256(without_credentials(json.dumps(parts)).encode()).hexdigest()
         return cache_directory() / "environments" / key[:20]
 
     def find(self) -> Environment | None:
-        """Its environment, if that was finished and has lost no package or interpreter since."""
+        """Return the set's environment, if it is complete and has lost no package or Python."""
         directory = self.directory
         try:
             record = json.loads((directory / RECORD).read_bytes())
             found = Environment(directory / record["attempt"])
-            whole = all(
-                set(names).issubset(os.listdir(f"{found.path}/{place}"))
-                for place, names in record["contents"].items()
+            is_intact = all(
+                set(names).issubset(os.listdir(f"{found.path}/{subdirectory}"))
+                for subdirectory, names in record["contents"].items()
             )
         except (OSError, ValueError, LookupError, TypeError):
             return None
-        if not (whole and os.path.exists(found.python)):
+        if not (is_intact and os.path.exists(found.python)):
             return None
         mark_as_used(directory)
         return found

@@ -26,23 +26,25 @@ UNSAFELY = (Fix("run defence fix --unsafe"),)
 
 
 def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
-    """Clean if the formatter changed nothing, else a finding at its first change, with the fix."""
+    """Return a finding at the formatter's first change, with the fix, or clean if it made none."""
     if original == formatted:
         return Clean()
     import difflib
 
-    differences = (i for i, (a, b) in enumerate(zip(original, formatted, strict=False)) if a != b)
+    pairs = enumerate(zip(original, formatted, strict=False))
+    differences = (offset for offset, (old, new) in pairs if old != new)
     start = next(differences, min(len(original), len(formatted)))
-    start -= original[:start].endswith("\r")  # No position lies inside a CRLF.
+    if original[:start].endswith("\r"):  # No position lies inside a CRLF.
+        start -= 1
     begin, end = position(original, start), position(original, len(original))
     fix = Fix(f"run {command}", (Edit(*begin, *end, formatted[start:]),))
     diff = difflib.unified_diff(split_lines(original), split_lines(formatted), n=1, lineterm="")
-    said = Diagnostic("the file is not formatted", *begin, code=UNFORMATTED, fix=fix)
-    return Finding((said,), diff="\n".join(list(diff)[2:]) or None)
+    diagnostic = Diagnostic("the file is not formatted", *begin, code=UNFORMATTED, fix=fix)
+    return Finding((diagnostic,), diff="\n".join(list(diff)[2:]) or None)
 
 
 def changed(adapter: Adapter) -> Diagnostic:
-    """What is said of a file that this tool would change."""
+    """Return the diagnostic for a file that this tool would change."""
     fix = Fix("run defence fix")
     if adapter.formatter:
         return Diagnostic("the file is not formatted", code=UNFORMATTED, fix=fix)
@@ -53,7 +55,7 @@ def changed(adapter: Adapter) -> Diagnostic:
 
 
 def change_verdict(batch: Batch, file: str, patch: Patch) -> Finding:
-    """The finding for a file that the tool rewrote a copy of."""
+    """Return the finding for a file whose copy the tool rewrote."""
     return _at_first_change(changed(batch.adapter), file, batch.read(file), patch.data)
 
 
@@ -78,29 +80,39 @@ def with_revisions(
 ) -> dict[str, Verdict]:
     """Add a finding for each file that a run changed, created or removed.
 
-    One that is not in the batch may have no item, so the batch's first file takes its finding.
+    A file outside the batch may have no item, so the batch's first file takes its finding.
     """
     merged = dict(verdicts)
     for file, revision in sorted(revisions.items(), key=lambda item: not batch.has(item[0])):
-        is_own = batch.has(file)
-        holder = file if is_own else batch.files[0]
-        if isinstance(earlier := merged[holder], NoVerdict):
+        is_in_batch = batch.has(file)
+        holder = file if is_in_batch else batch.files[0]
+        earlier = merged[holder]
+        if isinstance(earlier, NoVerdict):
             continue
-        diagnostic = _described(batch.adapter, "the file" if is_own else file, revision, exit_code)
-        shown = _at_first_change(diagnostic, file, revision.old.data, revision.new.data)
-        diff = shown.diff if is_own or not shown.diff else f"--- {file}\n{shown.diff}"
-        diffs = (earlier.diff if isinstance(earlier, Finding) else None, diff)
-        diagnostics = (*diagnostics_of(earlier), *(shown.diagnostics if is_own else [diagnostic]))
-        merged[holder] = Finding(diagnostics, diff="\n".join(filter(None, diffs)) or None)
+        name = "the file" if is_in_batch else file
+        diagnostic = _described(batch.adapter, name, revision, exit_code)
+        located = _at_first_change(diagnostic, file, revision.old.data, revision.new.data)
+        diff = located.diff
+        if is_in_batch:
+            (diagnostic,) = located.diagnostics
+        elif diff:
+            diff = f"--- {file}\n{diff}"
+        earlier_diff = earlier.diff if isinstance(earlier, Finding) else None
+        diff = "\n".join(filter(None, (earlier_diff, diff))) or None
+        merged[holder] = Finding((*diagnostics_of(earlier), diagnostic), diff=diff)
     return merged
 
 
 def _described(adapter: Adapter, name: str, revision: Revision, exit_code: int) -> Diagnostic:
     old, new = revision
-    if old.kind == "absent" or new.kind == "absent":
-        verb = "create" if old.kind == "absent" else "remove"
+    if old.kind == "absent":
+        verb = "create"
+    elif new.kind == "absent":
+        verb = "remove"
+    elif old.reads_as(new):
+        verb = "change the mode of"
     else:
-        verb = "change the mode of" if old.reads_as(new) else "change"
+        verb = "change"
     message = f"{adapter.name} would {verb} {name}"
     if not adapter.rewrites:
         advice = (
@@ -113,11 +125,12 @@ def _described(adapter: Adapter, name: str, revision: Revision, exit_code: int) 
 
 
 def _at_first_change(diagnostic: Diagnostic, file: str, old: bytes, new: bytes) -> Finding:
+    """Return a finding that places a diagnostic at the first change, and shows the diff."""
     before, after = decode(old, "replace"), decode(new, "replace")
-    shown = None if "\0" in before + after else formatting_verdict(before, after, "")
-    if not isinstance(shown, Finding):  # It is not text, or the change is to its encoding.
+    verdict = None if "\0" in before + after else formatting_verdict(before, after, "")
+    if not isinstance(verdict, Finding):  # It is not text, or the change is to its encoding.
         return Finding((diagnostic,))
-    first = shown.diagnostics[0]
+    first = verdict.diagnostics[0]
     # The diff may go into another file's verdict, where these secrets are not known.
-    diff = shown.diff and secrets_in(before, file).redact(shown.diff)
+    diff = verdict.diff and secrets_in(before, file).redact(verdict.diff)
     return Finding((replace(diagnostic, line=first.line, col=first.col),), diff=diff)

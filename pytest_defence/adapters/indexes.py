@@ -31,17 +31,20 @@ _NPM_ACCESS = r"//.+|_auth\w*|ca(?:\[\])?|cafile|cert|key|strict-ssl|(?:https-|n
 
 @dataclass(frozen=True)
 class Indexes:
-    """Two are equal if they give the same packages. Only ``key`` is free of credentials."""
+    """Where packages come from. Two are equal if they give the same packages.
+
+    Only ``key`` is free of credentials.
+    """
 
     key: str = ""
     python: Sequence[Index] = field(default=(), compare=False, repr=False)
-    """In the order in which they are asked."""
+    """The Python indexes, in the order in which they are asked."""
     no_index: bool = field(default=False, compare=False, repr=False)
     sources: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The entries of ``[tool.uv.sources]`` for the packages that are asked for."""
     npm: Sequence[tuple[str, str]] = field(default=(), compare=False, repr=False)
     problem: str = ""
-    """Why the settings cannot be read. To install without them would be to ask the public index."""
+    """Why the settings cannot be read. Installing without them would ask the public index."""
 
 
 def indexes_for(packages: Sequence[str], root: Path) -> Indexes:
@@ -54,7 +57,8 @@ def indexes_for(packages: Sequence[str], root: Path) -> Indexes:
     no_index, sources, npm = False, {}, []
     try:
         if names:
-            tables = [*(t for path in directories for t in _uv_tables(path)), _pip_table()]
+            tables = [table for path in directories for table in _uv_tables(path)]
+            tables.append(_pip_table())
             python = _ordered(tables)
             no_index = any(table.flag("no-index") for table in tables)
             sources = _sources(reversed(tables), names)
@@ -64,15 +68,15 @@ def indexes_for(packages: Sequence[str], root: Path) -> Indexes:
             variables += ["npm_config_registry", "NPM_CONFIG_REGISTRY"]
     except UsageError as error:
         return Indexes("unknown", problem=f"the package indexes are not known: {error}")
-    deciding = [
+    key_inputs = [
         python,
         no_index,
         sources,
         [row for row in npm if re.fullmatch(_NPM_SOURCE, row[0])],
         {name: os.environ[name] for name in variables if os.environ.get(name)},
     ]
-    text = without_credentials(json.dumps(deciding, sort_keys=True, default=str))
-    key = hashlib.sha256(text.encode()).hexdigest() if any(deciding) else ""
+    text = without_credentials(json.dumps(key_inputs, sort_keys=True, default=str))
+    key = hashlib.sha256(text.encode()).hexdigest() if any(key_inputs) else ""
     return Indexes(key, python, no_index, sources, npm)
 
 
@@ -132,44 +136,53 @@ def _ini_rows(path: Path) -> Iterator[tuple[str, str, str]]:
         parser.read_string(text)
     except configparser.Error:  # Its message quotes the line, which may hold a password.
         raise UsageError(f"{path}: not valid INI") from None
-    yield from ((name, *row) for name in parser.sections() for row in parser.items(name))
+    for section in parser.sections():
+        for key, value in parser.items(section):
+            yield section, key, value
 
 
 def _ordered(tables: Sequence[Table]) -> list[Index]:
     """List the additional indexes of all the tables, and then the first default that they name."""
     indexes: list[Index] = []
     for table in tables:
-        own = [{**row.data, "url": row.string("url") or ""} for row in table.rows("index")]
-        own += ({"url": url} for url in table.strings("extra-index-url"))
-        own += ({"url": url, "format": "flat"} for url in table.strings("find-links"))
-        own += ({"url": url, "default": True} for url in table.strings("index-url"))
-        indexes += ({**index, "url": _located(index["url"], table.source)} for index in own)
+        listed = [{**row.data, "url": row.string("url") or ""} for row in table.rows("index")]
+        listed += ({"url": url} for url in table.strings("extra-index-url"))
+        listed += ({"url": url, "format": "flat"} for url in table.strings("find-links"))
+        listed += ({"url": url, "default": True} for url in table.strings("index-url"))
+        indexes += ({**index, "url": _absolute(index["url"], table.source)} for index in listed)
     defaults = [index for index in indexes if index.get("default")]
     return [*(index for index in indexes if not index.get("default")), *defaults[:1]]
 
 
-def _located(url: str, source: Path) -> str:
+def _absolute(url: str, source: Path) -> str:
     """Make a path absolute, since the installer runs elsewhere."""
     return url if "://" in url else abspath(source.parent / os.path.expanduser(url))
 
 
 def _sources(tables: Iterable[Table], names: set[str]) -> dict[str, Any]:
-    entries = (entry for table in tables for entry in table.table("sources").data.items())
-    return {package_name(name): entry for name, entry in entries if package_name(name) in names}
+    """Collect the ``sources`` entries for these packages. A later table overrides an earlier."""
+    sources = {}
+    for table in tables:
+        for name, entry in table.table("sources").data.items():
+            if package_name(name) in names:
+                sources[package_name(name)] = entry
+    return sources
 
 
 def _npmrc(path: Path) -> Iterator[tuple[str, str]]:
-    """Yield the settings that say where packages come from, and how to get in there."""
+    """Yield the settings that say where packages come from, and how to authenticate there."""
     text = read_text(path) if path.is_file() else ""
     for line in split_lines(text):
         expanded = re.sub(r"\$\{([^${}?]+)(\??)\}", _variable, line)
         key, has_value, value = (part.strip() for part in expanded.partition("="))
         key = key.strip("\"'")
         if re.fullmatch(f"{_NPM_SOURCE}|{_NPM_ACCESS}", key):
-            quoted = re.match(r"""(["'])(.*)\1""", value)
-            value = quoted[2].replace("\\n", "\n") if quoted else re.split("[;#]", value)[0].strip()
+            if quoted := re.match(r"""(["'])(.*)\1""", value):
+                value = quoted[2].replace("\\n", "\n")
+            else:
+                value = re.split("[;#]", value)[0].strip()
             if key.endswith(("cafile", "certfile", "keyfile")):
-                value = _located(value, path)
+                value = _absolute(value, path)
             yield key, value if has_value else "true"
 
 

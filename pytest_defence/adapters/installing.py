@@ -28,16 +28,17 @@ from pytest_defence.system.writing import write_version
 
 _INSTALL_SECONDS = 1800
 _ELSEWHERE = "{} makes uv install elsewhere: remove its pip.target or pip.prefix"
-_SYSCONFIG = threading.Lock()  # uv asks it, and before 3.12 its first use is not thread-safe.
-# They would choose another project or Python, or other packages than the ones asked for.
-_UNSET = (
+# Finding uv uses sysconfig, whose first use is not thread-safe before Python 3.12.
+_SYSCONFIG_LOCK = threading.Lock()
+# These would choose another project or Python, or other packages than the ones asked for.
+_UNSET_VARIABLES = (
     *("PYTHONHOME", "PYTHONPATH", "UV_PROJECT", "UV_WORKING_DIR", "UV_WORKING_DIRECTORY"),
     *("UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_MANAGED_PYTHON", "UV_PYTHON_PREFERENCE"),
     *("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE"),
 )
 # Installers run in another directory, where these would mean something else if they are relative.
-_PATHS = ("UV_FIND_LINKS", "UV_CONFIG_FILE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
-_PATHS_OF_NPM = ("NPM_CONFIG_USERCONFIG", "NPM_CONFIG_GLOBALCONFIG", "NPM_CONFIG_CAFILE")
+_PATH_VARIABLES = ("UV_FIND_LINKS", "UV_CONFIG_FILE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_NPM_PATH_VARIABLES = ("NPM_CONFIG_USERCONFIG", "NPM_CONFIG_GLOBALCONFIG", "NPM_CONFIG_CAFILE")
 # No --prefix: it would also move the global npmrc, which may name the user's registry.
 _NPM_FLAGS = (
     *("--global=false", "--location=project", "--workspaces=false", "--install-links"),
@@ -48,9 +49,10 @@ _NPM_FLAGS = (
 
 
 def sync(wanted: PackageSet, public: Collection[str], cancelled: threading.Event) -> bool:
-    """Install it if need be, and say whether. Raises ``ToolFault``, ``NotInstalled``, ``OSError``.
+    """Install a set of packages unless it is there already. Return whether this call did so.
 
-    ``public`` are the names of packages that are known not to be private.
+    ``public`` are the names of packages that are known not to be private. Raises ``ToolFault``,
+    ``NotInstalled`` or ``OSError``.
     """
     if wanted.indexes.problem:
         raise ToolFault(wanted.indexes.problem)
@@ -60,8 +62,8 @@ def sync(wanted: PackageSet, public: Collection[str], cancelled: threading.Event
     make_private(directory.parent)
     remove_unused(directory.parent)
     directory.mkdir(exist_ok=True)
-    waiting = process.Deadline("waiting for another sync", 2 * _INSTALL_SECONDS, cancelled)
-    with locked(directory, waiting):
+    deadline = process.Deadline("waiting for another sync", 2 * _INSTALL_SECONDS, cancelled)
+    with locked(directory, deadline):
         if wanted.find():
             return False
         _empty(directory)
@@ -85,7 +87,8 @@ def _install(
     _run(venv, into.path, {}, cancelled)
     if wanted.python_packages:
         _install_with_uv(wanted, public, into, cancelled)
-    if npm := [each[len(NPM) :].strip() for each in wanted.packages if each.startswith(NPM)]:
+    npm = [entry.removeprefix(NPM).strip() for entry in wanted.packages if entry.startswith(NPM)]
+    if npm:
         _install_with_npm(npm, wanted.indexes.npm, into, cancelled)
 
 
@@ -104,9 +107,9 @@ def _install_with_uv(
         if wanted.indexes.sources:
             command += ["-r", uv_settings.SOURCES]
         variables = uv_settings.uv_variables(settings, _installer_variables())
-        _run(
-            [*command, f"--python={into.python}", "--", *packages], directory, variables, cancelled
-        )
+        command += [f"--python={into.python}", "--", *packages]
+        _run(command, directory, variables, cancelled)
+    # A package with an environment marker may rightly install nothing.
     unconditional = any(";" not in package for package in packages)
     if unconditional and not any(into.path.glob(f"{programs.LIBRARIES}/*-info")):
         raise ToolFault(_ELSEWHERE.format("your uv.toml"))
@@ -124,10 +127,10 @@ def _install_with_npm(
     for number, (key, value) in enumerate(settings):
         variables |= {f"DEFENCE_NPM_KEY_{number}": key, f"DEFENCE_NPM_{number}": value}
         # A key that is an address may hold a token too.
-        shown = f"${{DEFENCE_NPM_KEY_{number}}}" if key.startswith("//") else key
+        written_key = f"${{DEFENCE_NPM_KEY_{number}}}" if key.startswith("//") else key
         # npm reads a flag's value before it expands variables.
-        is_flag = value in ("true", "false")
-        lines.append(f"{shown}={value if is_flag else f'${{DEFENCE_NPM_{number}}}'}\n")
+        written_value = value if value in ("true", "false") else f"${{DEFENCE_NPM_{number}}}"
+        lines.append(f"{written_key}={written_value}\n")
     (into.path / ".npmrc").write_text("".join(lines), "utf-8")
     (into.path / "package.json").write_text('{"private": true}\n', "utf-8")
     _run([_npm(), "install", *_NPM_FLAGS, "--", *packages], into.path, variables, cancelled)
@@ -139,40 +142,43 @@ def _run(
     env = {**_installer_variables(), **variables}
     done = process.run(argv, cwd=cwd, env=env, timeout=_INSTALL_SECONDS, cancelled=cancelled)
     if done.code:
-        words = redact(without_credentials(f"{done.stdout}\n{done.stderr}".strip()))
-        raise ToolFault(f"{programs.name_of(argv[0])} exited {done.code}\n{words}")
+        output = redact(without_credentials(f"{done.stdout}\n{done.stderr}".strip()))
+        raise ToolFault(f"{programs.name_of(argv[0])} exited {done.code}\n{output}")
     return done.stdout
 
 
 def _installer_variables() -> dict[str, str]:
-    variables = process.environment({**dict.fromkeys(_UNSET), "NO_COLOR": "1"})
+    variables = process.environment({**dict.fromkeys(_UNSET_VARIABLES), "NO_COLOR": "1"})
     for name, value in variables.items():
-        if name.upper() in (*_PATHS, *_PATHS_OF_NPM):
-            paths = (abspath(p) if os.path.exists(p) else p for p in value.split(","))
+        if name.upper() in (*_PATH_VARIABLES, *_NPM_PATH_VARIABLES):
+            paths = (abspath(path) if os.path.exists(path) else path for path in value.split(","))
             variables[name] = ",".join(paths)
     return variables
 
 
 def _refuse_other_target() -> None:
-    """No flag undoes these settings, and the file that is named here may be the project's."""
-    if named := os.environ.get("UV_CONFIG_FILE"):
+    """Raise ``ToolFault`` if ``UV_CONFIG_FILE`` would have uv install somewhere else.
+
+    No flag undoes these settings, and the file that it names may be the project's.
+    """
+    if path := os.environ.get("UV_CONFIG_FILE"):
         with contextlib.suppress(UsageError):  # uv will say what is wrong with it.
-            settings = parse_toml(Path(named), read_text(Path(named))).table("pip").data
+            settings = parse_toml(Path(path), read_text(Path(path))).table("pip").data
             if "target" in settings or "prefix" in settings:
-                raise ToolFault(_ELSEWHERE.format(named))
+                raise ToolFault(_ELSEWHERE.format(path))
 
 
 def _empty(directory: Path) -> None:
-    """The record goes first, so that nothing half removed is ever used."""
+    """Empty a set's directory. The record goes first, so that nothing half removed is ever used."""
     (directory / RECORD).unlink(missing_ok=True)
-    for each in directory.iterdir():
-        shutil.rmtree(each, ignore_errors=True)
+    for path in directory.iterdir():
+        shutil.rmtree(path, ignore_errors=True)
         with contextlib.suppress(OSError):
-            each.unlink()
+            path.unlink()
 
 
 def _uv() -> str:
-    with _SYSCONFIG, contextlib.suppress(ImportError, FileNotFoundError):
+    with _SYSCONFIG_LOCK, contextlib.suppress(ImportError, FileNotFoundError):
         from uv import find_uv_bin
 
         return find_uv_bin()

@@ -22,10 +22,12 @@ _ENTRIES = {
 
 
 def locked_version(root: Path, registry: str, package: str) -> tuple[str, str] | None:
-    """The first lock file at the root that pins just one version of it, and that version."""
+    """Return the first lock file that pins exactly one version of a package, and that version."""
     name = re.escape(package.removeprefix("npm:").partition("[")[0])
-    for files, entry in _ENTRIES.get(registry, {}).items():
-        for file in sorted(each for each in os.listdir(root) if re.fullmatch(files, each)):
+    for file_pattern, entry in _ENTRIES.get(registry, {}).items():
+        for file in sorted(
+            child for child in os.listdir(root) if re.fullmatch(file_pattern, child)
+        ):
             with contextlib.suppress(OSError):
                 text = (root / file).read_text("utf-8", "replace")
                 versions = set(re.findall(entry.replace("NAME", name), text, re.M | re.I))
@@ -35,5 +37,6 @@ def locked_version(root: Path, registry: str, package: str) -> tuple[str, str] |
 
 
 def at_version(package: str, version: str) -> str:
-    """An entry of ``packages``."""
-    return f"{package}{'@' if package.startswith('npm:') else '=='}{version}"
+    """Return the entry of ``packages`` that pins a package to a version."""
+    separator = "@" if package.startswith("npm:") else "=="
+    return f"{package}{separator}{version}"

@@ -31,7 +31,7 @@ def pytest_defence_adapters() -> Iterable[object]:
 
 
 class _Manager(pluggy.PluginManager):
-    """Takes the hook by its name, as pytest does, so that a plugin needs no decorator."""
+    """A manager that finds the hook by its name, as pytest does, so a plugin needs no decorator."""
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         if name != _HOOK:
@@ -43,23 +43,24 @@ class _Manager(pluggy.PluginManager):
 def offered_adapters(
     tree: Tree, plugins: Sequence[str], taken: Collection[str]
 ) -> dict[str, Adapter]:
-    """Every adapter that a plugin offers, by name."""
+    """Load the plugins, and return every adapter that they offer, by name."""
     manager = _Manager("pytest_defence")
     manager.add_hookspecs(sys.modules[__name__])
     with _blaming("an installed pytest_defence plugin"):
         manager.load_setuptools_entrypoints("pytest_defence")
     for plugin in plugins:
         with _blaming(f"plugins: {plugin}"):
-            is_file = plugin.endswith(".py")
-            module = (
-                load_module(tree.for_settings(plugin), plugin) if is_file else import_module(plugin)
-            )
+            if plugin.endswith(".py"):
+                module = load_module(tree.for_settings(plugin), plugin)
+            else:
+                module = import_module(plugin)
             if not hasattr(module, _HOOK):
                 raise LookupError(f"it defines no {_HOOK}()")
             if not manager.is_registered(module):
                 manager.register(module)
     with _blaming(f"a plugin's {_HOOK}()"):
-        offers = [as_adapter(each) for some in getattr(manager.hook, _HOOK)() for each in some]
+        results = getattr(manager.hook, _HOOK)()
+        offers = [as_adapter(offer) for result in results for offer in result]
     adapters: dict[str, Adapter] = {}
     for adapter in offers:
         if adapter.name in adapters or adapter.name in taken:
@@ -71,29 +72,32 @@ def offered_adapters(
 
 
 def as_adapter(offer: object) -> Adapter:
-    """An adapter from its class, its recipe, or any object with the three required members."""
+    """Make an adapter from a class, a recipe, or any object with the three required members."""
     if isinstance(offer, Path):
         from pytest_defence.adapters.recipe import Recipe
 
         return Recipe.load(offer)
-    found = offer() if isinstance(offer, type) else offer
+    instance = offer() if isinstance(offer, type) else offer
     for member in ("name", "match", "check"):
-        if not hasattr(found, member):
-            raise TypeError(f"the adapter {type(found).__name__} has no {member!r}")
-    _check_declarations(found)
-    if isinstance(found, Adapter):
-        return found
-    declared = [*vars(Adapter), *Adapter.__annotations__]
-    members = {
-        key: getattr(found, key) for key in declared if key[0] != "_" and hasattr(found, key)
-    }
-    members = {key: staticmethod(v) if callable(v) else v for key, v in members.items()}
-    adapter: Adapter = type(type(found).__name__, (Adapter,), members)()
+        if not hasattr(instance, member):
+            raise TypeError(f"the adapter {type(instance).__name__} has no {member!r}")
+    _check_declarations(instance)
+    if isinstance(instance, Adapter):
+        return instance
+    members = {}
+    for key in (*vars(Adapter), *Adapter.__annotations__):
+        if not key.startswith("_") and hasattr(instance, key):
+            value = getattr(instance, key)
+            members[key] = staticmethod(value) if callable(value) else value
+    adapter: Adapter = type(type(instance).__name__, (Adapter,), members)()
     return adapter
 
 
 def _check_declarations(adapter: Any) -> None:
-    """A string in place of a list would be read letter by letter, and leave a cache key short."""
+    """Refuse a string in place of a list.
+
+    It would be read letter by letter, and the cache key would miss what it names.
+    """
     owner = type(adapter).__name__
     if not isinstance(adapter.match, str | Sequence):
         raise TypeError(f"{owner}.match must be a glob or a list of them, not {adapter.match!r}")
@@ -105,8 +109,8 @@ def _check_declarations(adapter: Any) -> None:
 def load_module(tree: Tree, name: str) -> ModuleType:
     """Run a Python file as a module, without leaving bytecode in the project."""
     path, source = tree.root / name, tree.read(name)
-    place = zlib.crc32(bytes(path))  # Two projects may each have a file of this name.
-    module = ModuleType(f"defence_plugin_{path.stem}_{place:x}")
+    path_hash = zlib.crc32(bytes(path))  # Two projects may each have a file of this name.
+    module = ModuleType(f"defence_plugin_{path.stem}_{path_hash:x}")
     vars(module).update(__file__=str(path), __source__=source)  # A cache key needs what was run.
     sys.modules[module.__name__] = module
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
@@ -115,6 +119,7 @@ def load_module(tree: Tree, name: str) -> ModuleType:
 
 @contextlib.contextmanager
 def _blaming(culprit: str) -> Iterator[None]:
+    """Turn any failure in the block into a ``UsageError`` that names the culprit."""
     try:
         yield
     except (Exception, SystemExit) as error:

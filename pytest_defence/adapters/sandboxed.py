@@ -1,4 +1,4 @@
-"""What a tool's run in a sandbox needs beyond one in the project."""
+"""Setting up the environment of a tool that runs in a sandbox, and not in the project."""
 
 from __future__ import annotations
 
@@ -44,22 +44,24 @@ def in_sandbox(
     base = slashed(tree.root).removesuffix(os.path.splitdrive(slashed(tree.home))[1])
     prefix = f"{base}-bytecode"
 
-    def compiled(path: str) -> list[Path]:
-        twin = Path(prefix + os.path.splitdrive(path)[1])
-        return list(twin.parent.glob(f"{glob.escape(twin.stem)}.*.pyc"))
+    def bytecode_of(path: str) -> list[Path]:
+        cached = Path(prefix + os.path.splitdrive(path)[1])
+        return list(cached.parent.glob(f"{glob.escape(cached.stem)}.*.pyc"))
 
     saved = {name: normpath(tree.home / name) for name in modules}
-    for stale in (found for path in saved.values() for found in compiled(path)):
-        stale.unlink(missing_ok=True)
+    for path in saved.values():
+        for stale in bytecode_of(path):
+            stale.unlink(missing_ok=True)
     try:
         yield changed | {"PYTHONPYCACHEPREFIX": prefix, "PYTHONDONTWRITEBYTECODE": ""}
     finally:  # Only the libraries' bytecode stays, since the copies change too quickly for it.
         shutil.rmtree(prefix + os.path.splitdrive(base)[1], ignore_errors=True)
-    if name := next((name for name, path in saved.items() if compiled(path)), None):
-        raise ToolFault(
-            f"{toolbox.settings.name} imported the saved {name}, which is not the version being "
-            "checked. Have it add to PYTHONPATH, and not replace that"
-        )
+    for name, path in saved.items():
+        if bytecode_of(path):
+            raise ToolFault(
+                f"{toolbox.settings.name} imported the saved {name}, which is not the version "
+                "being checked. Have it add to PYTHONPATH, and not replace that"
+            )
 
 
 def _sandbox_variables(
@@ -70,26 +72,30 @@ def _sandbox_variables(
     top = repository_root(tree.top)
 
     def copy_of(path: str) -> str:
-        is_the_projects = Path(path).is_relative_to(top) and not path.endswith("-packages")
-        return normpath(tree.root / relpath(path, tree.home)) if is_the_projects else path
+        is_in_project = Path(path).is_relative_to(top) and not path.endswith("-packages")
+        return normpath(tree.root / relpath(path, tree.home)) if is_in_project else path
 
     changed = {**_READ_ONLY, **variables}
     # Without a repository of its own, git must not find one above the sandbox.
     changed["GIT_CEILING_DIRECTORIES"] = os.path.dirname(copy_of(slashed(top)))
     for name in filter(variables.get, _SEARCH_PATHS):
         changed[name] = os.pathsep.join(map(copy_of, variables[name].split(os.pathsep)))
-    installed = (
-        path for place in _environments(toolbox, argv, variables) for path in _editable_paths(place)
-    )
-    if editable := [copy_of(path) for path in installed if Path(path).is_relative_to(top)]:
+    editable: list[str] = []
+    for environment in _environments(toolbox, argv, variables):
+        installed = _editable_paths(environment)
+        editable += (copy_of(path) for path in installed if Path(path).is_relative_to(top))
+    if editable:
         paths = filter(None, (changed.get("PYTHONPATH"), *dict.fromkeys(editable)))
         changed["PYTHONPATH"] = os.pathsep.join(paths)
     return changed
 
 
 def reports_full_disk(stderr: str) -> bool:
-    """Whether a tool says that it could not write. Some then exit 0, with half a file written."""
-    return any(words in stderr for words in _FULL_DISK)
+    """Tell whether a tool says that the disk is full.
+
+    Some then exit 0, with half a file written.
+    """
+    return any(message in stderr for message in _FULL_DISK)
 
 
 def _environments(
@@ -101,7 +107,8 @@ def _environments(
     yield from dict.fromkeys(Path(program).parent.parent for program in started)
     if toolbox.settings.is_own and not toolbox.environment:  # As `uv run` and scripts do.
         yield from (package / name for package in toolbox.packages for name in (".venv", "venv"))
-        yield from map(Path, filter(None, [variables.get("VIRTUAL_ENV")]))
+        if active := variables.get("VIRTUAL_ENV"):
+            yield Path(active)
         if python := programs.find(programs.PYTHON, variables.get("PATH", os.defpath)):
             yield Path(python).parent.parent
 

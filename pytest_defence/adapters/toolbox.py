@@ -1,4 +1,4 @@
-"""Finding a validator's programs, as someone who stood in the file's own package would."""
+"""Finding a validator's programs, as a shell in the file's own package would."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ TOOL_DIRECTORIES = (
 
 
 class Declared(Protocol):
-    """What an ``Adapter`` says of its tool."""
+    """The attributes in which an ``Adapter`` describes its tool."""
 
     name: str
     tool: str | None
@@ -49,28 +49,35 @@ class Toolbox:
         return self.settings.env.get(name, os.environ.get(name)) or None
 
     def which(self, tool: str | None) -> str:
+        """Return a program's path, preferring pinned packages.
+
+        ``None`` means the adapter's tool.
+        """
         if environment := self.environment:
             name = self.pinned_python(tool or self.adapter.tool or "")
             if name == environment.python:
                 return name
-            if not programs.is_path(name) and (
-                found := programs.find(name, environment.search_path)
-            ):
+            found = None if programs.is_path(name) else programs.find(name, environment.search_path)
+            if found:
                 return found
-        return self._unpinned(tool)
+        return self._find_unpinned(tool)
 
     @cached_property
     def package_set(self) -> PackageSet | None:
-        """What the validator's ``packages`` ask ``defence sync`` for."""
-        if not (packages := self.settings.packages or self._locked_packages()):
+        """The packages that ``defence sync`` must install for the validator, if any."""
+        packages = self.settings.packages or self._locked_packages()
+        if not packages:
             return None
         chosen = self.getenv(PYTHON_VARIABLE)
-        python = self._unpinned(chosen) if chosen else sys.executable
+        python = self._find_unpinned(chosen) if chosen else sys.executable
         return PackageSet.of(packages, python, self.tree.home)
 
     @cached_property
     def environment(self) -> Environment | None:
-        """Where the validator's ``packages`` are. Raises ``NotInstalled`` until they are synced."""
+        """The environment of the validator's ``packages``.
+
+        Raises ``NotInstalled`` before a sync.
+        """
         if not (wanted := self.package_set):
             return None
         if found := wanted.find():
@@ -79,61 +86,84 @@ class Toolbox:
         raise NotInstalled(f"{name} is not installed ({wanted}). Install it: defence sync")
 
     def pinned_python(self, word: str) -> str:
-        """A command's word, in which ``{python}`` became our interpreter, with the right one."""
+        """Replace our interpreter with the environment's, where it stood for ``{python}``."""
         settings = self.settings
         commands = filter(None, (settings.cmd, settings.fix, settings.resolve, settings.server))
-        asked = ("{python}" in each for command in commands for each in command.words)
-        if self.environment and sys.executable in word and any(asked):
+        uses_python = ("{python}" in template for command in commands for template in command.words)
+        if self.environment and sys.executable in word and any(uses_python):
             return word.replace(sys.executable, self.environment.python)
         return word
 
     def _locked_packages(self) -> list[str]:
-        """A tool that is installed nowhere may yet be pinned, by the project's own lock file."""
+        """Return the tool at the version in the project's lock file, if it is installed nowhere."""
         adapter = self.adapter
         if not adapter.self_contained or "PATH" in self.settings.env:
             return []
         with contextlib.suppress(NotInstalled):
-            self._unpinned(None)
+            self._find_unpinned(None)
             return []
         from pytest_defence.adapters.lockfiles import at_version, locked_version
 
-        locked = locked_version(self.tree.home, registry_of(adapter.packages), adapter.packages[0])
-        return [at_version(adapter.packages[0], locked[1])] if locked else []
+        package = adapter.packages[0]
+        locked = locked_version(self.tree.home, registry_of(adapter.packages), package)
+        if not locked:
+            return []
+        _, version = locked
+        return [at_version(package, version)]
 
-    def _unpinned(self, tool: str | None) -> str:
-        own = tool is None or tool == self.adapter.tool
-        if own:
+    def _find_unpinned(self, tool: str | None) -> str:
+        is_adapters_tool = tool is None or tool == self.adapter.tool
+        if is_adapters_tool:
             variable = self.adapter.tool_variable
-            tool = (variable and self.getenv(variable)) or self.adapter.tool
+            override = self.getenv(variable) if variable else None
+            tool = override or self.adapter.tool
         if not tool:
             raise ToolFault(f"the adapter {self.adapter.name} declares no tool")
         if programs.is_path(tool):
             tops = (self.tree.root, self.tree.home)  # A sandbox leaves out build directories.
-            paths = (top / self.settings.cwd / os.path.expanduser(tool) for top in tops)
-            found = next(filter(None, (programs.program_at(slashed(each)) for each in paths)), None)
+            paths = (slashed(top / self.settings.cwd / os.path.expanduser(tool)) for top in tops)
+            found = next(filter(None, map(programs.program_at, paths)), None)
         else:
             found = programs.find(tool, self._search_path)
         if found is None:
-            hint = own and (self.adapter.install or install_command(self.adapter.packages))
-            raise NotInstalled(
-                f"{tool} is not installed" + (f". Install it: {hint}" if hint else "")
-            )
+            message = f"{tool} is not installed"
+            if is_adapters_tool:
+                hint = self.adapter.install or install_command(self.adapter.packages)
+                if hint:
+                    message += f". Install it: {hint}"
+            raise NotInstalled(message)
         return abspath(found)
 
     @cached_property
     def packages(self) -> list[Path]:
+        """The real directories from ``cwd`` up to the top of the repository, nearest first."""
         here = Path(self.tree.at_home(slashed(self.cwd)))
         highest = repository_root(self.tree.top)
-        return [each for each in (here, *here.parents) if each.is_relative_to(highest)]
+        return [
+            directory for directory in (here, *here.parents) if directory.is_relative_to(highest)
+        ]
 
     @cached_property
     def _search_path(self) -> str:
-        """A package's own tools come first. At the top, those beside our interpreter do."""
+        """The ``PATH`` in which to look for tools.
+
+        A package's own tools come first. At the top, those beside our interpreter do.
+        """
         if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
             return chosen
-        top, own = self.tree.top, programs.own_directories()
-        below = [each for each in self.packages if top in each.parents]
-        places = [f"{each}/{bin}" for each in below for bin in TOOL_DIRECTORIES]
-        places += [*own, f"{top}/node_modules/.bin", f"{top}/vendor/bin"]
-        last = [f"{each}/{bin}" for each in self.packages[len(below) :] for bin in TOOL_DIRECTORIES]
-        return os.pathsep.join([*places, os.environ.get("PATH", os.defpath), *last])
+        top = self.tree.top
+        below_top = [package for package in self.packages if top in package.parents]
+        others = self.packages[len(below_top) :]
+        directories = [
+            *_tool_directories(below_top),
+            *programs.own_directories(),
+            f"{top}/node_modules/.bin",
+            f"{top}/vendor/bin",
+            os.environ.get("PATH", os.defpath),
+            *_tool_directories(others),
+        ]
+        return os.pathsep.join(directories)
+
+
+def _tool_directories(packages: Sequence[Path]) -> list[str]:
+    return [f"{package}/{directory}" for package in packages for directory in TOOL_DIRECTORIES]

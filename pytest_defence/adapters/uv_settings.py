@@ -55,8 +55,11 @@ def uv_variables(settings: Mapping[str, Any], variables: Mapping[str, str]) -> d
         if index.get("format") == "flat":
             links.append(index["url"])
             continue
-        named = f"{index['name']}={index['url']}" if "name" in index else index["url"]
-        (default if index.get("default") else others).append(named)
+        entry = f"{index['name']}={index['url']}" if "name" in index else index["url"]
+        if index.get("default"):
+            default.append(entry)
+        else:
+            others.append(entry)
     joined = {
         "UV_FIND_LINKS": ",".join(filter(None, [variables.get("UV_FIND_LINKS"), *links])),
         "UV_INDEX": " ".join(filter(None, [variables.get("UV_INDEX"), *others])),
@@ -72,18 +75,24 @@ def public_index(help_text: str) -> str:
 
 
 def _in_order(wanted: PackageSet, public_url: str) -> list[Index]:
-    """Put first an index that a source names, for its packages' own needs, and last the public."""
+    """List the indexes in the order in which uv should ask them.
+
+    An index that a source names comes first, since it may hold its packages' dependencies too. The
+    public index comes last.
+    """
     sources = wanted.indexes.sources.items()
     named = {entry["index"] for source in sources for entry in _source_entries(*source)}
-    used = [i for i in wanted.indexes.python if i.get("name") in named or not i.get("explicit")]
+    used = [
+        index
+        for index in wanted.indexes.python
+        if index.get("name") in named or not index.get("explicit")
+    ]
     used.sort(key=lambda index: bool(index.get("default")) or index.get("name") not in named)
-    private = [i for i in used if not (public_url and i["url"].startswith(public_url))]
-    if len(private) < len(used):
-        private = [{**index, "default": False} for index in private]
-        private.append(
-            {**next(i for i in used if i["url"].startswith(public_url)), "default": True}
-        )
-    return [{**index, "explicit": False} for index in private]
+    public = [index for index in used if public_url and index["url"].startswith(public_url)]
+    if public:
+        used = [{**index, "default": False} for index in used if index not in public]
+        used.append({**public[0], "default": True})
+    return [{**index, "explicit": False} for index in used]
 
 
 def _source_entries(name: str, source: Any) -> list[dict[str, Any]]:

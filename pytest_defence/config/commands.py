@@ -13,7 +13,7 @@ from pytest_defence.system.programs import name_of
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 _SHELLS = ("sh", "bash", "dash", "zsh")
-_MANY = ("{files}", "{names}")
+_LIST_PLACEHOLDERS = ("{files}", "{names}")
 FILE_VARIABLE = "DEFENCE_FILE"
 
 
@@ -26,13 +26,13 @@ class Command(NamedTuple):
 
     @property
     def takes_many(self) -> bool:
-        return any(word in _MANY for word in self.words)
+        return any(word in _LIST_PLACEHOLDERS for word in self.words)
 
     def argv(self, files: Sequence[str] = (), names: Sequence[str] = ()) -> list[str]:
-        """The words to run. Each file name is one argument, and is not itself expanded."""
+        """Return the words to run. Each file name is one argument, and is not itself expanded."""
         argv: list[str] = []
         for word in self.words:
-            if word in _MANY:
+            if word in _LIST_PLACEHOLDERS:
                 argv += files if word == "{files}" else names
             else:
                 word = word.replace("{python}", sys.executable)
@@ -40,12 +40,15 @@ class Command(NamedTuple):
         return argv
 
     def variables(self, files: Sequence[str] = ()) -> dict[str, str]:
-        """The variables that this command adds to its environment."""
-        return dict(self.env) | ({FILE_VARIABLE: files[0]} if self.per_file and files else {})
+        """Return the variables that this command adds to its environment."""
+        variables = dict(self.env)
+        if self.per_file and files:
+            variables[FILE_VARIABLE] = files[0]
+        return variables
 
 
 def parse_command(template: str | Sequence[str]) -> Command:
-    """Read a command line, or a list of its words. Raises ``ValueError`` with the mend."""
+    """Read a command line, or a list of its words. A ``ValueError`` says how to correct it."""
     words = _split(template) if isinstance(template, str) else list(template)
     env = []
     while words and _ASSIGNMENT.fullmatch(words[0]):
@@ -54,13 +57,13 @@ def parse_command(template: str | Sequence[str]) -> Command:
     if not words:
         raise ValueError("names no program to run")
     per_file = any("{file}" in word for word in words)
-    for many in _MANY:
-        if any(many in word and word != many for word in words):
-            example = f"sh -c 'tool \"$@\"' sh {many}"
-            raise ValueError(f"{many} must be a word of its own, as in: {example}")
-        if per_file and many in words:
-            raise ValueError(f"takes {{file}} or {many}, not both")
-    for index in _scripts(words):
+    for placeholder in _LIST_PLACEHOLDERS:
+        if any(placeholder in word and word != placeholder for word in words):
+            example = f"sh -c 'tool \"$@\"' sh {placeholder}"
+            raise ValueError(f"{placeholder} must be a word of its own, as in: {example}")
+        if per_file and placeholder in words:
+            raise ValueError(f"takes {{file}} or {placeholder}, not both")
+    if (index := _script_index(words)) is not None:
         words[index] = _file_by_variable(words[index])
     return Command(tuple(words), tuple(env), per_file)
 
@@ -72,7 +75,8 @@ def _split(template: str) -> list[str]:
         raise ValueError(f"cannot be split into words: {str(error).lower()}") from None
     if operator := re.search(r"[|&;<>`]+|\$\(", re.sub(_QUOTED, " ", template, flags=re.S)):
         script = re.sub(r"\{files\}|\{names\}", '"$@"', template).replace("{file}", '"$1"')
-        files = "".join(f" sh {each}" for each in ("{file}", *_MANY) if each in template)
+        used = [name for name in ("{file}", *_LIST_PLACEHOLDERS) if name in template]
+        files = "".join(f" sh {name}" for name in used)
         raise ValueError(
             f"{operator[0]!r} needs a shell, and commands get none. "
             f"Write: sh -c {shlex.quote(script)}{files}"
@@ -80,20 +84,24 @@ def _split(template: str) -> list[str]:
     return words
 
 
-def _scripts(words: Sequence[str]) -> list[int]:
-    """Which words a shell would read as code."""
-    shell = next((i for i, w in enumerate(words) if name_of(w) in _SHELLS), len(words))
-    flags = [i for i in range(shell + 1, len(words) - 1) if re.fullmatch(r"-[a-z]*c", words[i])]
-    return [index + 1 for index in flags[:1]]
+def _script_index(words: Sequence[str]) -> int | None:
+    """Return the index of the word that a shell would read as code: the one after its ``-c``."""
+    is_after_shell = False
+    for index, word in enumerate(words[:-1]):
+        if is_after_shell and re.fullmatch(r"-[a-z]*c", word):
+            return index + 1
+        if name_of(word) in _SHELLS:
+            is_after_shell = True
+    return None
 
 
 def _file_by_variable(script: str) -> str:
     """Have a shell script read ``{file}`` from a variable, so that a name is never code."""
     variable = "${" + FILE_VARIABLE + "}"
-    spellings = {"'": f"'\"{variable}\"'", '"': variable}
-    return re.sub(
-        _QUOTED + r"|\{file\}",
-        lambda part: part[0].replace("{file}", spellings.get(part[0][0], f'"{variable}"')),
-        script,
-        flags=re.S,
-    )
+    by_quote = {"'": f"'\"{variable}\"'", '"': variable}
+
+    def substitute(match: re.Match[str]) -> str:
+        part = match[0]
+        return part.replace("{file}", by_quote.get(part[0], f'"{variable}"'))
+
+    return re.sub(_QUOTED + r"|\{file\}", substitute, script, flags=re.S)

@@ -1,4 +1,4 @@
-"""The table of keys in ``settings``, described for the schema and the manual. No sweep loads it."""
+"""Describing the keys in ``settings`` for the schema and the manual. No sweep loads this."""
 
 from __future__ import annotations
 
@@ -25,17 +25,17 @@ class Shape(NamedTuple):
 
 class Key(NamedTuple):
     names: tuple[str, ...]
-    """Most fields are read from one key."""
+    """The keys that set the field. Most fields have only one."""
     shape: Shape
     meaning: str
-    """In Markdown, with links from ``docs/``."""
+    """The documentation, in Markdown, with links relative to ``docs/``."""
     required: bool
     default: object
-    """As a config would write it, or ``None`` if there is nothing to write."""
+    """The default as a config would write it, or ``None`` if there is nothing to write."""
 
 
 def keys_of(section: Any) -> list[Key]:
-    """The keys of ``Config``, ``Settings``, ``Formatter`` or ``Advice``."""
+    """Describe the keys of ``Config``, ``Settings``, ``Formatter`` or ``Advice``."""
     meanings, defaults = _meanings(section), _defaults(section)
     return [
         Key(
@@ -43,14 +43,14 @@ def keys_of(section: Any) -> list[Key]:
             shape=_shape(kind),
             meaning=meanings[name],
             required=name not in defaults,
-            default=_written(defaults.get(name)),
+            default=_as_config_value(defaults.get(name)),
         )
         for name, kind in settings.kinds_of(section).items()
     ]
 
 
 def _meanings(section: type) -> dict[str, str]:
-    """The string below each field, as one line."""
+    """Return the string below each field, as one line."""
     (definition,) = ast.parse(inspect.getsource(section)).body
     meanings = {}
     for pair in pairwise(ast.iter_child_nodes(definition)):
@@ -64,12 +64,12 @@ def _defaults(section: Any) -> dict[str, object]:
     if not is_dataclass(section):
         return dict(section._field_defaults)
     return {
-        each.name: each.default if each.default_factory is MISSING else each.default_factory()
-        for each in fields(section)
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(section)
     }
 
 
-def _written(default: object) -> object:
+def _as_config_value(default: object) -> object:
     match default:
         case Globs(patterns=[pattern]):
             return pattern
@@ -82,7 +82,7 @@ def _written(default: object) -> object:
 
 def _shape(kind: Any) -> Shape:
     if get_origin(kind) is Literal:
-        *others, last = (f'`"{each}"`' for each in get_args(kind))
+        *others, last = (f'`"{choice}"`' for choice in get_args(kind))
         return Shape(f"{', '.join(others)} or {last}", {"enum": [*get_args(kind)]})
     return _SHAPES[kind]
 

@@ -20,13 +20,14 @@ CONFIG_NAMES = ("defence.toml", "pyproject.toml", ".supertool.json")
 _OUR_TABLE = rb"(?m)^\W*tool\s*\.\W*defence\b"
 _MENTION = re.compile("defen[cs]e")
 _MISSPELLINGS = ("defense", "pytest-defence", "pytest_defence", "pytest-defense")
-_TELLING_KEYS = {"validators", "require", "suppressions"}  # Another tool may own such a name.
+# A misspelled table is ours only if it has one of these keys, since another tool may own its name.
+_DISTINCTIVE_KEYS = {"validators", "require", "suppressions"}
 
 
 def load_config(start: Path, tree: Tree) -> Config:
     """Find the first config walking up from ``start``, or else give the defaults.
 
-    One above the repository is an error: the defaults would pass with fewer checks.
+    A config above the repository is an error: the defaults would pass with fewer checks.
     """
     for directory in (start, *start.parents):
         if config := config_in(directory, tree):
@@ -36,15 +37,17 @@ def load_config(start: Path, tree: Tree) -> Config:
 
 
 def config_in(directory: Path, tree: Tree) -> Config | None:
-    for name, read in zip(CONFIG_NAMES, (_own, _pyproject, _supertool), strict=True):
-        source = tree.for_settings(path := directory / name)
+    readers = (_read_defence_toml, _read_pyproject, _read_supertool)
+    for name, read in zip(CONFIG_NAMES, readers, strict=True):
+        path = directory / name
+        source = tree.for_settings(path)
         if source.kind(path) == "file" and (config := read(path, source)):
             return config
     return None
 
 
 def is_config(name: str, tree: Tree) -> bool:
-    """Whether a file with one of the ``CONFIG_NAMES`` is meant for us, even if it is broken."""
+    """Tell whether a file with one of the ``CONFIG_NAMES`` configures us, even if it is broken."""
     with contextlib.suppress(OSError):
         if tree.kind(name) == "file":
             return not name.endswith("pyproject.toml") or has_our_table(tree.read(name))
@@ -55,18 +58,22 @@ def has_our_table(pyproject: bytes) -> bool:
     return bool(re.search(_OUR_TABLE, pyproject))
 
 
-def _own(path: Path, tree: Tree) -> Config:
+def _read_defence_toml(path: Path, tree: Tree) -> Config:
     return read_config(parse_toml(path, read_text(path, tree)))
 
 
-def _supertool(path: Path, tree: Tree) -> Config:
+def _read_supertool(path: Path, tree: Tree) -> Config:
     from pytest_defence.config.supertool import read_supertool
 
     return read_supertool(path, tree)
 
 
-def _pyproject(path: Path, tree: Tree) -> Config | None:
-    """A broken ``pyproject.toml`` is our error only if it configures us. Else it is a finding."""
+def _read_pyproject(path: Path, tree: Tree) -> Config | None:
+    """Read ``[tool.defence]``, if the file has it.
+
+    A broken ``pyproject.toml`` is a usage error only if it configures us. Otherwise it is a
+    finding.
+    """
     try:
         text = read_text(path, tree)
         tool = parse_toml(path, text).table("tool") if _MENTION.search(text) else None
@@ -78,7 +85,8 @@ def _pyproject(path: Path, tree: Tree) -> Config | None:
     if tool is None:
         return None
     for name in _MISSPELLINGS:
-        if isinstance(table := tool.data.get(name), dict) and table.keys() & _TELLING_KEYS:
+        table = tool.data.get(name)
+        if isinstance(table, dict) and table.keys() & _DISTINCTIVE_KEYS:
             tool.fail(name, "unknown table. Did you mean [tool.defence]?")
     return read_config(tool.table("defence")) if "defence" in tool.data else None
 
@@ -86,10 +94,13 @@ def _pyproject(path: Path, tree: Tree) -> Config | None:
 def listed_projects(
     config: Config, tree: Tree, files: Collection[str]
 ) -> Iterator[tuple[str, Config]]:
-    """The projects that a config lists, by directory. A directory with no config is not one."""
-    written = (each for pattern in config.projects for each in expand(pattern))
-    globs = Globs((re.sub(r"^(!?)(?:\./)?", r"\1/", each) for each in written), "gitignore")
-    for name in sorted(directories_of(files)) if globs else ():
-        listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
-        if member := listed and config_in(config.root / name, tree):
+    """Yield the directory and config of each listed project. One with no config is left out."""
+    patterns = [expanded for pattern in config.projects for expanded in expand(pattern)]
+    anchored = [re.sub(r"^(!?)(?:\./)?", r"\1/", pattern) for pattern in patterns]
+    globs = Globs(anchored, "gitignore")
+    if not globs:
+        return
+    for name in sorted(directories_of(files)):
+        is_listed = globs.decide(f"{name}/") and not config.exclude.matches(f"{name}/")
+        if is_listed and (member := config_in(config.root / name, tree)):
             yield name, member

@@ -29,25 +29,25 @@ class Hook(NamedTuple):
     name: str | None
     language: str | None
     language_versions: Mapping[str, str]
-    """The interpreter that it asks for, by the language that it may be in."""
+    """The version of the interpreter that the hook asks for, by language."""
     entry: str | None
     args: list[str]
     dependencies: list[str]
     files: list[str]
     exclude: list[str]
-    """These two are as our config takes them."""
+    """``files`` and ``exclude`` are patterns in the syntax of our own config."""
     types: dict[str, list[str]]
     stages: set[str]
     pass_filenames: bool | None
     always_run: bool
     written: Table
-    """Its own keys."""
+    """The hook's keys, as the config has them."""
     origin: Table
-    """Those of its repository."""
+    """The keys of the hook's repository."""
 
     @property
     def words(self) -> list[str]:
-        """What it runs, if the config says. Raises ``ValueError`` for an unclosed quote."""
+        """The hook's entry and arguments. Raises ``ValueError`` for an unclosed quote."""
         return [*shlex.split(self.entry or ""), *self.args]
 
     @property
@@ -56,7 +56,7 @@ class Hook(NamedTuple):
 
     @property
     def filters(self) -> dict[str, Any]:
-        """Its choice of files, as keys of a validator."""
+        """The hook's choice of files, as the keys of a validator."""
         return {
             "include": one_or_all(self.files),
             "exclude": one_or_all(self.exclude),
@@ -67,7 +67,7 @@ class Hook(NamedTuple):
 class Hooks(NamedTuple):
     hooks: list[Hook]
     exclude: list[str]
-    """What no hook is given."""
+    """Patterns for the files that no hook is given."""
     language_versions: Mapping[str, Any]
 
 
@@ -77,40 +77,45 @@ def one_or_all(values: list[str]) -> str | list[str]:
 
 def read_hooks(path: Path, tree: Tree | None = None) -> Hooks:
     text = read_text(path, tree)
-    if not isinstance(data := _parse(path, text), dict | None):
+    data = _parse(path, text)
+    if not isinstance(data, dict | None):
         raise UsageError(f"{path}: must be a mapping, with the key repos")
     table = Table(data or {}, path)
     tags = dict(_FROZEN.findall(text))
     repos = _rows(table, "repos")
-    hooks = [_hook(each, repo, tags, table) for repo in repos for each in _rows(repo, "hooks")]
-    wanted = _patterns(table, "files")
-    others = ["re:", *(f"!{each}" for each in wanted)] if wanted else []
+    hooks = [_hook(row, repo, tags, table) for repo in repos for row in _rows(repo, "hooks")]
+    included = _patterns(table, "files")
+    # An empty regular expression excludes every file, and each negation takes some back.
+    others = ["re:", *(f"!{pattern}" for pattern in included)] if included else []
     versions = table.table("default_language_version").data
     return Hooks(hooks, [*others, *_patterns(table, "exclude")], versions)
 
 
 def called(name: str, hooks: Sequence[Hook]) -> list[Hook]:
-    """The hooks with this alias or id. ``NAME#2`` is the second of them."""
-    found = [each for each in hooks if name == each.alias]
-    found = found or [each for each in hooks if name == each.id and not each.alias]
-    found = found or [each for each in hooks if name == each.id]
+    """Return the hooks with this alias or id. ``NAME#2`` selects the second of them."""
+    found = [hook for hook in hooks if name == hook.alias]
+    found = found or [hook for hook in hooks if name == hook.id and not hook.alias]
+    found = found or [hook for hook in hooks if name == hook.id]
     if not found and (numbered := re.fullmatch(r"(.+)#([1-9]\d{0,3})", name)):
-        return called(numbered[1], hooks)[int(numbered[2]) - 1 :][:1]
+        number = int(numbered[2])
+        return called(numbered[1], hooks)[number - 1 : number]
     return found
 
 
 def name_of(hook: Hook, hooks: Sequence[Hook]) -> str:
-    """What it alone is ``called``."""
-    places = [each is hook for each in called(hook.label, hooks)]
-    return (
-        f"{hook.label}#{places.index(True) + 1}" if any(places) and len(places) > 1 else hook.label
-    )
+    """Return the name for which ``called`` finds only this hook."""
+    namesakes = called(hook.label, hooks)
+    for number, namesake in enumerate(namesakes, 1):
+        if namesake is hook and len(namesakes) > 1:
+            return f"{hook.label}#{number}"
+    return hook.label
 
 
 def as_defined(hook: Hook, manifests: Iterable[Path]) -> Hook:
-    """The hook, with its repository's values for the keys that the config leaves out."""
+    """Return the hook, with its repository's values for the keys that the config leaves out."""
     for path in manifests:
-        for row in _rows(Table({"hooks": _parse(path, read_text(path))}, path), "hooks"):
+        manifest = Table({"hooks": _parse(path, read_text(path))}, path)
+        for row in _rows(manifest, "hooks"):
             if row.string("id") == hook.id:
                 merged = Table({**row.data, **hook.written.data}, path)
                 return _hook(merged, hook.origin, {}, Table({}, path))
@@ -126,7 +131,7 @@ def _parse(path: Path, text: str) -> object:
 
 def _rows(table: Table, key: str) -> Iterator[Table]:
     rows = table.data.get(key) or []
-    if not isinstance(rows, list) or not all(isinstance(each, dict) for each in rows):
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         table.fail(key, "must be a list of mappings")
     for number, row in enumerate(rows, 1):
         yield Table(row, table.source, f"{table.prefix}{key}[{number}].")
@@ -137,13 +142,13 @@ def _hook(table: Table, repo: Table, tags: dict[str, str], top: Table) -> Hook:
         values = table.data.get(key) or []
         if not isinstance(values, list):
             table.fail(key, f"must be a list, not {values!r}")
-        return [str(each) for each in values]
+        return [str(value) for value in values]
 
     rev = str(repo.data.get("rev", ""))
     types = {key: [tag for tag in words(key) if tag != "file"] for key in TYPE_KEYS}
     versions = dict(top.table("default_language_version").data)
-    if own := table.data.get("language_version"):
-        versions = dict.fromkeys(("python", "node"), own)
+    if requested := table.data.get("language_version"):
+        versions = dict.fromkeys(("python", "node"), requested)
     stages = words("stages") or top.strings("default_stages")
     return Hook(
         repo=repo.string("repo") or repo.fail("repo", "is required"),
@@ -152,14 +157,14 @@ def _hook(table: Table, repo: Table, tags: dict[str, str], top: Table) -> Hook:
         alias=table.string("alias"),
         name=table.string("name"),
         language=table.string("language"),
-        language_versions={language: str(each) for language, each in versions.items()},
+        language_versions={language: str(version) for language, version in versions.items()},
         entry=table.string("entry"),
         args=words("args"),
         dependencies=words("additional_dependencies"),
         files=_patterns(table, "files"),
         exclude=_patterns(table, "exclude"),
         types={key: tags for key, tags in types.items() if key in table.data},
-        stages={_OLD_STAGES.get(each, each) for each in stages},
+        stages={_OLD_STAGES.get(stage, stage) for stage in stages},
         pass_filenames=table.flag("pass_filenames"),
         always_run=bool(table.flag("always_run")),
         written=table,
@@ -168,10 +173,11 @@ def _hook(table: Table, repo: Table, tags: dict[str, str], top: Table) -> Hook:
 
 
 def _patterns(table: Table, key: str) -> list[str]:
-    """A regular expression or, as prek allows, globs from the top."""
+    """Read a regular expression or, as prek allows, globs that start at the root."""
     if isinstance(table.data.get(key), dict):
-        return [f"/{each}" for each in table.table(key).strings("glob")]
+        return [f"/{glob}" for glob in table.table(key).strings("glob")]
     pattern = table.regex(key)
     if pattern is None or pattern.pattern in ("", "^$"):
         return []
-    return [f"re:{pattern.pattern.rstrip() if pattern.flags & re.VERBOSE else pattern.pattern}"]
+    regex = pattern.pattern.rstrip() if pattern.flags & re.VERBOSE else pattern.pattern
+    return [f"re:{regex}"]

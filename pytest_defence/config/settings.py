@@ -42,9 +42,9 @@ Variables = Annotated[Texts, "numbers and booleans become their text"]
 Hours = Annotated[float, "unlike other numbers, it may be 0"]
 
 PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-check")
-"""On in every project that does not turn them off."""
+"""The validators that are on in every project that does not turn them off."""
 NPM = "npm:"
-"""Comes before a Node package in ``packages``."""
+"""The prefix of a Node package in ``packages``."""
 RECIPES_DIRECTORY = "defence-recipes"
 RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
@@ -61,8 +61,8 @@ SPELLINGS = {
 
 _NOT_KEYS = ("name", "root", "source")
 _EVERYTHING = Globs("*")
-_GROUPS = ("file", "line", "col", "severity", "code", "msg")
-_UNUSED_BY = {"forbid": ("hook", "args"), "hook": ("args",)}
+_PATTERN_GROUPS = ("file", "line", "col", "severity", "code", "msg")
+_CONFLICTING_KEYS = {"forbid": ("hook", "args"), "hook": ("args",)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,7 +265,7 @@ class Config:
 
 
 def kinds_of(section: type) -> dict[str, Any]:
-    """The type of each of its fields that a config can set, less ``| None``."""
+    """Return the type of each field that a config can set, without its ``| None``."""
     return {
         name: get_args(hint)[0] if NoneType in getattr(hint, "__args__", ()) else hint
         for name, hint in section.__annotations__.items()
@@ -277,7 +277,7 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
     """Check and convert the top-level table. ``dialect`` overrides the meaning of its globs."""
     values = _without_empty(_values(Config, table, dialect), "context_file")
     config = Config(table.source.parent, table.source, **values)
-    if any(each.startswith("/") or ".." in each.split("/") for each in config.projects):
+    if any(glob.startswith("/") or ".." in glob.split("/") for glob in config.projects):
         table.fail("projects", "each must be a directory below this file")
     return config
 
@@ -301,19 +301,15 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
     values = _values(Settings, table, dialect)
     values["cwd"] = _cwd(table)
     settings = Settings(name, **values)
-    table.parsed("warm_unsafe", lambda: [re.compile(each) for each in settings.warm_unsafe])
-    table.parsed("suppressions", lambda: [re.compile(each) for each in settings.suppressions or ()])
-    if (
-        settings.enabled
-        and settings.cwd != "."
-        and not (table.source.parent / settings.cwd).is_dir()
-    ):
+    table.parsed("warm_unsafe", lambda: list(map(re.compile, settings.warm_unsafe)))
+    table.parsed("suppressions", lambda: list(map(re.compile, settings.suppressions or ())))
+    directory = table.source.parent / settings.cwd
+    if settings.enabled and settings.cwd != "." and not directory.is_dir():
         table.fail("cwd", f"{settings.cwd!r} is not a directory")
     if settings.resolve and settings.resolve.takes_many:
         table.fail("resolve", "is run for one file at a time, so it takes {file}")
-    if (fix := settings.fix) and not (
-        fix.per_file or fix.takes_many or settings.scope == "program"
-    ):
+    fix = settings.fix
+    if fix and not (fix.per_file or fix.takes_many or settings.scope == "program"):
         table.fail("fix", 'needs {file} or {files}, or scope = "program" if it finds its own files')
     if not all(settings.bad):
         table.fail("bad", "must be text that the tool objects to, so it cannot be empty")
@@ -325,7 +321,7 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
 
 
 def _values(section: type, table: Table, dialect: Dialect | None) -> dict[str, Any]:
-    """The fields that ``table`` sets. JSON's ``null`` sets none."""
+    """Read the fields that ``table`` sets. JSON's ``null`` leaves a field unset."""
     keys = _keys(section)
     table.allow(keys)
     values: dict[str, Any] = {}
@@ -338,23 +334,24 @@ def _values(section: type, table: Table, dialect: Dialect | None) -> dict[str, A
 
 @cache
 def _keys(section: type) -> dict[str, tuple[str, Any]]:
-    """The field that each key sets, and its type."""
+    """Map each key to the field that it sets, and that field's type."""
     kinds = kinds_of(section).items()
     return {key: (name, kind) for name, kind in kinds for key in SPELLINGS.get(name, [name])}
 
 
 def _value(kind: Any, table: Table, key: str, dialect: Dialect | None) -> object:
     if kind is Globs:
-        return table.globs(key, dialect or ("exclude" if key == "exclude" else "match"))
+        default: Dialect = "exclude" if key == "exclude" else "match"
+        return table.globs(key, dialect or default)
     if get_origin(kind) is Literal:
         return table.choice(key, get_args(kind))
     if read := _SECTIONS.get(kind):
-        return tuple(read(name, each, dialect) for name, each in table.tables(key).items())
+        return tuple(read(name, section, dialect) for name, section in table.tables(key).items())
     return _READERS[kind](table, key)
 
 
 def _without_empty(values: dict[str, Any], *names: str) -> dict[str, Any]:
-    """For these fields, an empty value means the default."""
+    """Drop the named fields if they are empty, so that they take their defaults."""
     return {name: value for name, value in values.items() if value or name not in names}
 
 
@@ -394,7 +391,7 @@ _READERS: dict[object, Callable[[Table, str], object]] = {
 
 
 def _cwd(table: Table) -> str:
-    """Spelled as the project's files are, since the default ``match`` takes those below it."""
+    """Read ``cwd``, spelled as the project's file names are, for the default ``match`` to work."""
     written = normpath(table.string("cwd") or ".")
     if written == "." or not os.path.isdir(table.source.parent / written):
         return written
@@ -408,24 +405,25 @@ def _cwd(table: Table) -> str:
 
 
 def _check_packages(settings: Settings, table: Table) -> None:
-    for each in settings.packages:
-        name = each.strip().removeprefix(NPM).strip()
+    for entry in settings.packages:
+        name = entry.strip().removeprefix(NPM).strip()
         if not name:
-            table.fail("packages", f"{each!r} names no package")
+            table.fail("packages", f"{entry!r} names no package")
         if name.startswith("-"):
-            table.fail("packages", f"{each!r} is an option for the installer, not a package")
+            table.fail("packages", f"{entry!r} is an option for the installer, not a package")
         if name.startswith("."):
-            table.fail("packages", f"{each!r} is a relative path, but projects share environments")
+            table.fail("packages", f"{entry!r} is a relative path, but projects share environments")
 
 
 def _check_kind(settings: Settings, table: Table) -> None:
-    kind = next((key for key in _UNUSED_BY if key in table.data), None)
+    """Refuse the keys that make no sense together with ``forbid`` or ``hook``."""
+    kind = next((key for key in _CONFLICTING_KEYS if key in table.data), None)
     if kind is None:
         return
     if not table.data[kind]:
         table.fail(kind, "cannot be empty")
     table.regex("forbid")
-    for key in ("cmd", "adapter", "dialect", "checks", "options", *_UNUSED_BY[kind]):
+    for key in ("cmd", "adapter", "dialect", "checks", "options", *_CONFLICTING_KEYS[kind]):
         if key in table.data:
             table.fail(key, f"cannot be used together with {kind}")
 
@@ -434,11 +432,13 @@ def _check_command(settings: Settings, table: Table) -> None:
     if settings.cmd is None:
         if "output" in table.data:
             table.fail("output", "says how to read a cmd, and this validator has none")
-    elif key := next((k for k in ("dialect", "checks", "options") if k in table.data), None):
-        table.fail(key, "is for a bundled validator, not for a cmd")
-    elif settings.adapter:
+        return
+    for key in ("dialect", "checks", "options"):
+        if key in table.data:
+            table.fail(key, "is for a bundled validator, not for a cmd")
+    if settings.adapter:
         table.fail("cmd", "a validator has a cmd or an adapter, not both")
-    elif not (settings.cmd.per_file or settings.cmd.takes_many or settings.scope == "program"):
+    if not (settings.cmd.per_file or settings.cmd.takes_many or settings.scope == "program"):
         table.fail("cmd", 'needs {file} or {files}, or scope = "program" if it finds its own files')
 
 
@@ -451,8 +451,8 @@ def _check_pattern(settings: Settings, table: Table) -> None:
         table.fail("pattern", 'is used only when output = "regex"')
     groups = settings.pattern.groupindex
     for group in groups:
-        if group not in _GROUPS:
-            table.fail("pattern", f"unknown group {group!r}. {suggest(group, _GROUPS)}")
+        if group not in _PATTERN_GROUPS:
+            table.fail("pattern", f"unknown group {group!r}. {suggest(group, _PATTERN_GROUPS)}")
     if "msg" not in groups:
         table.fail("pattern", "needs a (?P<msg>...) group")
     if "file" not in groups and settings.cmd and not settings.cmd.per_file:

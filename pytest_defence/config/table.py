@@ -22,7 +22,7 @@ _Choice = TypeVar("_Choice", bound=str)
 
 
 def read_text(path: Path, tree: Tree | None = None) -> str:
-    """One of our own files, however an editor saved it: from ``tree``, or else from the disk."""
+    """Read one of our own files from ``tree`` or the disk, heeding any byte order mark."""
     try:
         return decode(tree.read(path) if tree else path.read_bytes())
     except OSError as error:
@@ -43,14 +43,14 @@ def parse_toml(path: Path, text: str) -> Table:
 
 @lru_cache(32)
 def toml_in(text: str) -> dict[str, Any]:
-    """For a tool's config, which several ask about. They share the answer, and may not alter it."""
+    """Parse a tool's config. Callers share the cached result, so they must not change it."""
     import tomli
 
     return tomli.loads(text)
 
 
 class Table:
-    """Each getter returns ``None``, or an empty value, when its key is absent."""
+    """A table of settings. Each getter returns ``None`` or an empty value if its key is absent."""
 
     def __init__(self, data: Mapping[str, Any], source: Path, prefix: str = "") -> None:
         self.data = data
@@ -62,7 +62,7 @@ class Table:
         raise UsageError(f"{self.source}: {where}: {problem}")
 
     def allow(self, keys: Collection[str]) -> None:
-        """Refuse every other key."""
+        """Refuse every key that is not one of ``keys``."""
         for key in self.data:
             if key not in keys:
                 self.fail(key, f"unknown key. {suggest(str(key), keys)}")
@@ -75,7 +75,8 @@ class Table:
 
     def number(self, key: str, default: float, *, zero: bool = False) -> float:
         value = self.data.get(key, default)
-        if type(value) not in (int, float) or not 0 <= value < 1e18 or not (value or zero):
+        is_number = type(value) in (int, float) and 0 <= value < 1e18
+        if not is_number or (value == 0 and not zero):
             self.fail(key, f"must be a number {'from' if zero else 'above'} 0, not {value!r}")
         return float(value)
 
@@ -87,16 +88,16 @@ class Table:
         return tuple(self._chosen(key, value, choices) for value in self.strings(key))
 
     def strings(self, key: str) -> tuple[str, ...]:
-        """One string, or a list of them."""
+        """Read one string, or a list of them."""
         value = self.data.get(key, [])
         values = [value] if isinstance(value, str) else value
-        if not isinstance(values, list) or not all(isinstance(each, str) for each in values):
+        if not isinstance(values, list) or not all(isinstance(item, str) for item in values):
             self.fail(key, f"must be a string or a list of strings, not {value!r}")
         return tuple(values)
 
     def globs(self, key: str, dialect: Dialect) -> Globs:
-        """Spelled as the file system's names are, which matters outside a UTF-8 locale."""
-        patterns = [os.fsdecode(each.encode(errors="replace")) for each in self.strings(key)]
+        """Read globs, encoded as file names are, which matters outside a UTF-8 locale."""
+        patterns = [os.fsdecode(glob.encode(errors="replace")) for glob in self.strings(key)]
         return self.parsed(key, lambda: Globs(patterns, dialect))
 
     def types(self) -> Types:
@@ -118,7 +119,7 @@ class Table:
         return self.parsed(key, lambda: parse_command(template))
 
     def variables(self, key: str) -> dict[str, str]:
-        """A table of environment variables. Numbers and booleans become their text."""
+        """Read a table of environment variables. Numbers and booleans become their text."""
         table = self.table(key)
         for name, value in table.data.items():
             if not isinstance(value, str | int | float):
@@ -133,21 +134,22 @@ class Table:
         return Table(data, self.source, f"{self.prefix}{key}.")
 
     def tables(self, key: str) -> dict[str, Table]:
-        """A table of named tables."""
+        """Read a table of named tables."""
         outer = self.table(key)
         return {name: outer.table(name) for name in outer.data}
 
     def rows(self, key: str) -> list[Table]:
-        """An array of tables."""
+        """Read an array of tables."""
         rows = self.data.get(key, [])
-        if not isinstance(rows, list) or not all(isinstance(each, dict) for each in rows):
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
             self.fail(key, f"must be tables, each headed [[{key}]]")
         return [
-            Table(row, self.source, f"{self.prefix}{key}[{n}].") for n, row in enumerate(rows, 1)
+            Table(row, self.source, f"{self.prefix}{key}[{number}].")
+            for number, row in enumerate(rows, 1)
         ]
 
     def parsed(self, key: str, parse: Callable[[], _T]) -> _T:
-        """The result of ``parse``, with its complaint, if it has one, laid at ``key``."""
+        """Call ``parse``, and report any error that it raises as a problem with ``key``."""
         try:
             return parse()
         except re.error as error:

@@ -1,4 +1,4 @@
-"""Whose settings may run. A config, a rule or a recipe can run any program."""
+"""Deciding whose settings may run, since a config, a rule or a recipe can run any program."""
 
 from __future__ import annotations
 
@@ -12,14 +12,16 @@ from pytest_defence.system.paths import slashed
 
 
 def rules_and_recipes(root: Path) -> list[Path]:
-    """List those of the two directories that exist. They are loaded even with no config."""
+    """List the rule and recipe directories that exist. They are loaded even with no config."""
     paths = (root / RULES_DIRECTORY, root / RECIPES_DIRECTORY)
     return [path for path in paths if path.exists()]
 
 
 def refuse_if_another_users(config: Config) -> None:
     """Raise ``UsageError`` for another user's settings, unless git is told that they are safe."""
-    settings = [*filter(None, [config.source]), *rules_and_recipes(config.root)]
+    settings = rules_and_recipes(config.root)
+    if config.source:
+        settings.insert(0, config.source)
     if not settings:
         return
     top = git.repository_root(config.root)

@@ -19,9 +19,9 @@ def mark_as_used(directory: Path) -> None:
 
 
 def remove_unused(parent: Path, days: float = UNUSED_DAYS) -> int:
-    """Remove the directories in ``parent`` that were last used that long ago, and count them.
+    """Remove the directories in ``parent`` that have been unused for ``days``, and count them.
 
-    One that another process has locked stays.
+    A directory that another process has locked stays.
     """
     removed = 0
     deadline = time.time() - days * 24 * 3600

@@ -17,19 +17,19 @@ from pytest_defence.system.links import is_directory, is_link
 from pytest_defence.system.paths import AnyPath, slashed
 
 Stamp = tuple[int, int, int, int]
-"""What the file system knows of a file that a write to it changes. The size comes first."""
+"""A file's size, modification time, change time and inode. A write changes its stamp."""
 
 TICK_NS = 20 * 10**6
-"""By how much the time in a stamp can lag behind the clock."""
+"""How far the time in a stamp can lag behind the clock."""
 HAS_CHANGE_TIME = sys.platform != "win32"
-"""Whether files have a time that every write moves on, and that no program can put back."""
+"""Whether files have a time that every write advances, and that no program can set back."""
 HAS_MODES = sys.platform != "win32"
 """Whether a file can be marked executable."""
 _IN_USE_SECONDS = 2
 if sys.platform == "win32":
-    _TO_READ = os.O_RDONLY | os.O_BINARY
+    _READ_FLAGS = os.O_RDONLY | os.O_BINARY
 else:
-    _TO_READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
+    _READ_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 
 
 class Version(NamedTuple):
@@ -42,7 +42,7 @@ class Version(NamedTuple):
     """A file's permissions. ``None`` leaves them to the umask."""
 
     def reads_as(self, other: Version) -> bool:
-        """Whether the two differ in mode at most."""
+        """Tell whether two versions have the same kind and content, whatever their modes."""
         return (self.kind, self.data) == (other.kind, other.data)
 
     @property
@@ -50,7 +50,7 @@ class Version(NamedTuple):
         return HAS_MODES and bool((self.mode or 0) & stat.S_IXUSR)
 
     def is_like(self, other: Version) -> bool:
-        """Whether git would take the two for the same."""
+        """Tell whether git would consider two versions the same."""
         return self.reads_as(other) and self.is_executable == other.is_executable
 
 
@@ -65,7 +65,7 @@ ABSENT = Version("absent")
 
 
 def read_version(path: Path) -> Version:
-    """A link is not followed."""
+    """Return what a path holds now, without following a link."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -78,7 +78,7 @@ def read_version(path: Path) -> Version:
 
 
 def is_on_disk(path: str, version: Version) -> bool:
-    """Whether a path holds this version. A file of another size is not read."""
+    """Tell whether a path holds this version. A file of another size is not read."""
     try:
         if version.kind == "absent":
             return not os.path.lexists(path)
@@ -91,15 +91,15 @@ def is_on_disk(path: str, version: Version) -> bool:
 
 
 def replace(source: AnyPath, path: AnyPath) -> None:
-    _when_free(lambda: os.replace(source, path))
+    _retry_while_in_use(lambda: os.replace(source, path))
 
 
 def remove(path: Path) -> None:
-    _when_free(lambda: path.unlink(missing_ok=True))
+    _retry_while_in_use(lambda: path.unlink(missing_ok=True))
 
 
 def remove_tree(path: AnyPath) -> None:
-    """Remove whatever is at a path, though it is read-only. No link is followed."""
+    """Remove whatever is at a path, even if it is read-only. No link is followed."""
     if not os.path.lexists(path):
         return
     if is_link(path):
@@ -115,9 +115,12 @@ def remove_tree(path: AnyPath) -> None:
         os.unlink(path)
 
 
-def _when_free(change: Callable[[], object]) -> None:
-    """Windows changes no name of an open file. A virus scanner or an indexer soon lets go."""
-    limit = time.monotonic() + _IN_USE_SECONDS
+def _retry_while_in_use(change: Callable[[], object]) -> None:
+    """Rename or remove a file, retrying for a moment on Windows.
+
+    Windows refuses while the file is open, but a virus scanner or an indexer soon closes it.
+    """
+    deadline = time.monotonic() + _IN_USE_SECONDS
     while True:
         try:
             change()
@@ -125,19 +128,19 @@ def _when_free(change: Callable[[], object]) -> None:
         except PermissionError as error:
             if sys.platform != "win32":
                 raise
-            if time.monotonic() > limit:
-                why = "another program has it open, or it is protected"
-                raise OSError(error.errno, why, error.filename2 or error.filename) from None
+            if time.monotonic() > deadline:
+                reason = "another program has it open, or it is protected"
+                raise OSError(error.errno, reason, error.filename2 or error.filename) from None
         time.sleep(0.02)
 
 
 def create(path: AnyPath, mode: int) -> BinaryIO:
-    """A new file to write, unbuffered. The umask applies to ``mode``."""
+    """Create a file and open it for unbuffered writing. The umask applies to ``mode``."""
     return open(path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, mode))
 
 
 def read_if_present(path: Path) -> bytes:
-    """One of the project's own files, or nothing. Failure is a ``UsageError``."""
+    """Read a file, or return no bytes if it is absent. Any other failure is a ``UsageError``."""
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -147,18 +150,18 @@ def read_if_present(path: Path) -> bytes:
 
 
 def open_to_read(path: str) -> int:
-    """A descriptor, at once even for a named pipe. A link is not followed: it is ``ELOOP``."""
+    """Return a descriptor, without blocking even on a named pipe. A link raises ``ELOOP``."""
     if sys.platform == "win32":
         if os.path.islink(path):
             raise OSError(errno.ELOOP, "it is a link")
-        return os.open(path, _TO_READ)
-    return os.open(path, _TO_READ | os.O_NOFOLLOW)
+        return os.open(path, _READ_FLAGS)
+    return os.open(path, _READ_FLAGS | os.O_NOFOLLOW)
 
 
 def read_head(path: str, size: int) -> bytes:
-    """How a regular file starts. Anything else is empty."""
+    """Return the first bytes of a regular file, or no bytes for anything else."""
     try:
-        descriptor = os.open(path, _TO_READ)
+        descriptor = os.open(path, _READ_FLAGS)
     except OSError:
         if os.path.isfile(path):
             raise
@@ -170,11 +173,11 @@ def read_head(path: str, size: int) -> bytes:
 
 
 def statuses(root: Path, names: Iterable[str]) -> Iterator[tuple[str, os.stat_result | None]]:
-    """The ``lstat`` of each that is there, or ``None`` if that is refused."""
+    """Yield each name that exists with its ``lstat``, or with ``None`` if that is refused."""
     with contextlib.ExitStack() as stack:
         descriptor, prefix = None, f"{root}/"
         if sys.platform != "win32":
-            with contextlib.suppress(OSError):  # To name files from it halves each call's time.
+            with contextlib.suppress(OSError):  # A lookup relative to a descriptor is quicker.
                 descriptor, prefix = os.open(root, os.O_RDONLY | os.O_DIRECTORY), ""
                 stack.callback(os.close, descriptor)
         for name in names:
@@ -188,7 +191,7 @@ def statuses(root: Path, names: Iterable[str]) -> Iterator[tuple[str, os.stat_re
 
 
 def is_there(path: str) -> bool:
-    """As ``lexists``, but quicker where it is not."""
+    """Tell whether a path exists, as ``lexists`` does, but more quickly when it does not."""
     if sys.platform == "win32":
         return os.path.lexists(path)
     return os.access(path, os.F_OK, follow_symlinks=False)
@@ -207,13 +210,14 @@ def stamp_at(path: str) -> Stamp | None:
 
 
 def is_settled(status: os.stat_result) -> bool:
-    """Whether any later write must change its stamp. One in the same tick of the clock may not.
+    """Tell whether any later write must change a file's stamp.
 
-    It takes a true change time, since a program can put the other one back. Windows has none, and
-    nor have the file systems that count in whole seconds or hundredths, such as FAT.
+    A write in the same tick of the clock may not. The answer needs a true change time, since a
+    program can set the modification time back. Windows has none, and nor have the file systems that
+    count in whole seconds or hundredths, such as FAT.
     """
-    has_change_time = HAS_CHANGE_TIME and status.st_ctime_ns % 10**7
-    return bool(has_change_time) and time.time_ns() - status.st_ctime_ns > TICK_NS
+    has_change_time = HAS_CHANGE_TIME and status.st_ctime_ns % 10**7 != 0
+    return has_change_time and time.time_ns() - status.st_ctime_ns > TICK_NS
 
 
 def walk(
@@ -221,11 +225,15 @@ def walk(
     enter: Callable[[os.DirEntry[str]], object] = bool,
     unreadable: Callable[[str], object] = bool,
 ) -> Iterator[os.DirEntry[str]]:
-    """Every entry below ``top``, except the directories that ``enter`` chooses to go into."""
+    """Yield every entry below ``top``, except the directories that ``enter`` chooses to go into.
+
+    ``unreadable`` is called with each directory that cannot be listed.
+    """
     pending = [slashed(top)]
     while pending:
+        directory = pending.pop()
         try:
-            entries = list(os.scandir(directory := pending.pop()))
+            entries = list(os.scandir(directory))
         except OSError:
             unreadable(directory)
             continue
@@ -243,5 +251,5 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 def missing_parents(path: Path) -> list[Path]:
-    """The directories that creating ``path`` would have to make, deepest first."""
-    return [each for each in path.parents if not os.path.lexists(each)]
+    """List the directories that creating ``path`` would have to make, deepest first."""
+    return [parent for parent in path.parents if not os.path.lexists(parent)]

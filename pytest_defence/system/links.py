@@ -1,7 +1,7 @@
-"""The links in a sandbox. On Windows only an administrator may make symbolic ones.
+"""Making and reading the links in a sandbox.
 
-There a directory gets a junction, and a file a copy. So does a directory that no junction can
-reach, such as one on a network share.
+On Windows only an administrator may make symbolic links, so a directory gets a junction and a file
+gets a copy. A directory that no junction can reach, such as one on a network share, is copied too.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ if sys.platform == "win32":
     _CHEAP_BYTES, _CHEAP_ENTRIES = 2**20, 50
 
     def link(target: AnyPath, path: AnyPath, *, if_cheap: bool = False) -> None:
-        """Have ``path`` show what is at ``target``."""
+        """Make ``path`` show what is at ``target``. With ``if_cheap``, copy nothing large."""
         target = os.path.join(os.path.dirname(path), target)
         if os.path.lexists(path):
             raise FileExistsError(path)
@@ -55,7 +55,7 @@ if sys.platform == "win32":
         return slashed(os.readlink(path)).replace("//?/UNC/", "//").removeprefix("//?/")
 
     def is_directory(entry: os.DirEntry[str]) -> bool:
-        """Whether it is one itself, and no link to one."""
+        """Tell whether an entry is a real directory, and not a link to one."""
         return entry.is_dir(follow_symlinks=False) and not is_link(entry)
 
     def is_link_entry(entry: os.DirEntry[str]) -> bool:

@@ -18,12 +18,12 @@ else:
 
 @contextlib.contextmanager
 def locked(path: Path, deadline: Deadline | None = None) -> Iterator[None]:
-    """Hold a directory, or a file that is made if need be. Waits, up to ``deadline``."""
+    """Lock a directory or a file, waiting up to ``deadline``. A missing file is created."""
     if not path.exists():
         path.touch(0o600)
     while True:
-        with holding(path, wait=deadline is None) as is_ours:
-            if is_ours:
+        with holding(path, wait=deadline is None) as is_locked:
+            if is_locked:
                 yield
                 return
         assert deadline

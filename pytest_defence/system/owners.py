@@ -9,18 +9,18 @@ from pathlib import Path
 if sys.platform == "win32":
 
     def is_another_users(path: Path) -> bool:
-        """Tell whether its owner is neither this user nor the system's administrators."""
+        """Tell whether a file's owner is neither this user nor the system's administrators."""
         import pywintypes
         import win32api
         import win32security as security
 
         try:
-            described = security.GetFileSecurity(str(path), security.OWNER_SECURITY_INFORMATION)
+            descriptor = security.GetFileSecurity(str(path), security.OWNER_SECURITY_INFORMATION)
         except pywintypes.error:  # It is absent, or its file system records no owners.
             return False
         token = security.OpenProcessToken(win32api.GetCurrentProcess(), security.TOKEN_QUERY)
         user, _ = security.GetTokenInformation(token, security.TokenUser)
-        owner = described.GetSecurityDescriptorOwner()
+        owner = descriptor.GetSecurityDescriptorOwner()
         if owner is None or owner == user:
             return False
         system, administrators, everyone = "S-1-5-18", "S-1-5-32-544", "S-1-1-0"
@@ -29,7 +29,7 @@ if sys.platform == "win32":
 else:
 
     def is_another_users(path: Path) -> bool:
-        """Tell whether its owner is neither this user, nor root, nor whoever ran ``sudo``."""
+        """Tell whether a file's owner is neither this user, nor root, nor whoever ran ``sudo``."""
         try:
             owner = path.lstat().st_uid
         except OSError:

@@ -1,7 +1,7 @@
 """Paths as text. Ours have ``/`` between their parts on every system, so they can be compared.
 
 These stand in for those functions of ``os.path`` that would write a backslash on Windows. A
-``Path`` becomes such text through ``slashed``. Merely to open a file, any mixture will do.
+``Path`` becomes such text through ``slashed``. For opening a file, any separator will do.
 """
 
 from __future__ import annotations
@@ -41,20 +41,20 @@ if sys.platform == "win32":
             return abspath(path)
 
     def comparable(path: str) -> str:
-        """The same for two spellings that the system takes for one."""
+        """Return a form that is equal for all the spellings of one path."""
         return slashed(path).lower()
 
     def nested(base: str, path: AnyPath) -> str:
-        """An absolute path repeated below ``base``. A drive or a share becomes a directory."""
+        """Repeat an absolute path below ``base``. A drive or a share becomes a directory."""
         drive, rest = os.path.splitdrive(slashed(path))
         return f"{base}/{drive.replace(':', '').replace('/', '+')}{rest}"
 
-    def _replaced(text: str, old: str, new: str) -> str:
-        """In JSON or a ``repr``, a backslash is doubled."""
+    def _replace_path(text: str, old: str, new: str) -> str:
+        """Replace a path in any case and with any separator. JSON doubles a backslash."""
         return re.sub(re.escape(old).replace("/", r"(?:/|\\{1,2})"), new, text, flags=re.I)
 
 else:
-    _replaced = str.replace
+    _replace_path = str.replace
     comparable = str
     slashed = os.fspath
     joinpath = os.path.join
@@ -69,21 +69,22 @@ else:
 
 
 def unnested(text: str, copy: AnyPath, path: AnyPath) -> str:
-    """``text`` with ``nested`` undone for each path in it. ``copy`` is what ``path`` became."""
+    """Undo ``nested`` for each path in ``text``. ``copy`` is what ``nested`` made of ``path``."""
     drive, rest = os.path.splitdrive(slashed(path))
     base = slashed(copy).removesuffix(rest)
-    text = _replaced(text, base, drive)
+    text = _replace_path(text, base, drive)
     return text if drive else text.replace(f"{os.path.basename(base)}/", "")
 
 
 def without_directory(text: str, directory: AnyPath) -> str:
-    """A tool's words, with each path below ``directory`` made relative to it."""
-    return _replaced(text, f"{slashed(directory)}/", "")
+    """Make each path below ``directory`` relative to it, in a tool's output."""
+    return _replace_path(text, f"{slashed(directory)}/", "")
 
 
 def from_uri(uri: str) -> str:
-    """The path in a ``file:`` address, or in a relative one."""
+    """Return the path in a ``file:`` URI, or in a relative one."""
     from urllib.parse import unquote
 
     path = unquote(uri.removeprefix("file:"), errors="surrogateescape")
-    return re.sub(r"^(?://)?/(?=[A-Za-z]:)" if sys.platform == "win32" else "^//", "", path)
+    prefix = r"^(?://)?/(?=[A-Za-z]:)" if sys.platform == "win32" else "^//"
+    return re.sub(prefix, "", path)

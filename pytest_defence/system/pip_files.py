@@ -8,9 +8,9 @@ from pathlib import Path
 
 
 def pip_config_files() -> list[Path]:
-    """List the machine's, the user's and the environment's. A later one overrides an earlier."""
-    named, home = os.environ.get("PIP_CONFIG_FILE"), os.path.expanduser("~")
-    if named == os.devnull:
+    """List the machine's, the user's and the environment's config files. Later ones win."""
+    explicit, home = os.environ.get("PIP_CONFIG_FILE"), os.path.expanduser("~")
+    if explicit == os.devnull:
         return []
     if sys.platform == "win32":
         name = "pip.ini"
@@ -24,7 +24,7 @@ def pip_config_files() -> list[Path]:
     if sys.platform == "darwin":
         machine.append("/Library/Application Support/pip")
         user.append(f"{home}/Library/Application Support/pip")
-    if named and os.path.exists(named):
+    if explicit and os.path.exists(explicit):
         user = []
     files = [Path(directory, name) for directory in (*machine, *user, sys.prefix)]
-    return [*files, Path(named)] if named else files
+    return [*files, Path(explicit)] if explicit else files

@@ -1,4 +1,4 @@
-"""Bytes to and from another process, within a deadline."""
+"""Sending bytes to another process and receiving its answers, within a deadline."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from pytest_defence.system.process import Completed, Deadline
 from pytest_defence.system.programs import name_of
 
 _GRACE_SECONDS = 1
-_LAST_WORDS_BYTES = 2000
+_LOG_TAIL_BYTES = 2000
 
 
 class Wire:
-    """Raises ``EOFError`` once the other end has gone."""
+    """A buffered connection to a process. It raises ``EOFError`` once the other end has gone."""
 
     def __init__(self, name: str, reads: int, writes: int) -> None:
         self.name = name
@@ -33,9 +33,9 @@ class Wire:
         return cls(name, child.stdout.fileno(), child.stdin.fileno())
 
     def send(self, data: bytes, deadline: Deadline, *, reading: bool = True) -> None:
-        """Something must read meanwhile, or two full pipes leave each side waiting for ever."""
+        """Send bytes. Unless something reads meanwhile, two full pipes would deadlock."""
         for chunk in self._channel.write(data, deadline.slice, reading=reading):
-            self._keep(chunk)
+            self._append(chunk)
 
     def send_json(self, message: object, deadline: Deadline) -> None:
         self.send(json.dumps(message).encode() + b"\n", deadline)
@@ -44,21 +44,23 @@ class Wire:
         return json.loads(self.take_through(b"\n", deadline))
 
     def take_through(self, end: bytes, deadline: Deadline) -> bytes:
+        """Read up to and including the next ``end``."""
         searched = 0
         while (found := self._buffer.find(end, searched)) < 0:
             searched = max(0, len(self._buffer) - len(end))
-            self._keep(self._channel.read(deadline.slice()))
+            self._append(self._channel.read(deadline.slice()))
         return self.take(found + len(end), deadline)
 
     def take(self, count: int, deadline: Deadline) -> bytes:
+        """Read exactly ``count`` bytes."""
         deadline.slice()
         while len(self._buffer) < count:
-            self._keep(self._channel.read(deadline.slice()))
+            self._append(self._channel.read(deadline.slice()))
         taken = bytes(self._buffer[:count])
         del self._buffer[:count]
         return taken
 
-    def _keep(self, chunk: bytes) -> None:
+    def _append(self, chunk: bytes) -> None:
         self._buffer += chunk
         if len(self._buffer) > spawning.MAX_OUTPUT_BYTES:
             raise ToolFault(f"{self.name} sent more than {spawning.MAX_OUTPUT_BYTES >> 20} MiB")
@@ -79,29 +81,29 @@ class Child:
         return self._child.poll() is None
 
     def forget_log(self) -> None:
-        """Keep a long life from filling the disk."""
+        """Empty the log, so that a long-lived server does not fill the disk."""
         self._log.truncate(self._log.seek(0))
 
     def close(self) -> None:
-        """Close its input, and give it a moment to tidy up."""
+        """Close the server's input, and give it a moment to exit."""
         self._stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(_GRACE_SECONDS)
 
     def fault(self) -> ToolFault:
-        """The fault to raise when it has stopped talking."""
+        """Return the fault to raise when the server has stopped answering."""
         self.close()
         if self._child.returncode is None:
             return ToolFault(f"{self.wire.name} closed its output without an answer")
-        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES))
-        words = self._log.read(_LAST_WORDS_BYTES).decode(errors="replace")
-        done = Completed(spawning.children.exit_status(self._child.returncode), "", words)
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES))
+        log_tail = self._log.read(_LOG_TAIL_BYTES).decode(errors="replace")
+        done = Completed(spawning.children.exit_status(self._child.returncode), "", log_tail)
         return ToolFault(f"{self.wire.name} gave no answer. It {done.describe()}")
 
 
 @contextlib.contextmanager
 def started(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Iterator[Child]:
-    """Leaving with an exception kills the server at once."""
+    """Start a server for the length of a block. An exception kills the server at once."""
     import tempfile
 
     with (

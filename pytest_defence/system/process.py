@@ -1,6 +1,6 @@
 """Running commands: no shell, bounded time and output, and nothing left behind.
 
-Many short runs start no command, so ``spawning``, which is slow to load, waits until one does.
+Many short runs start no command, so ``spawning``, which is slow to load, is imported on first use.
 """
 
 from __future__ import annotations
@@ -20,12 +20,12 @@ from pytest_defence.system.programs import name_of
 _POLL_SECONDS = 0.05
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
 _GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
-# There Python would write to a pipe in the system's code page.
-_VARIABLES = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
+# On Windows, Python would write to a pipe in the system's code page.
+_PLATFORM_VARIABLES = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 
 
 class Completed(NamedTuple):
-    """What a command did. A negative ``code`` is the signal that killed it, or a crash.
+    """A command's exit status and output. A negative ``code`` is a fatal signal, or a crash.
 
     Undecodable bytes survive as they do in file names, so that paths still compare equal.
     """
@@ -35,20 +35,22 @@ class Completed(NamedTuple):
     stderr: str
 
     def describe(self) -> str:
-        """How it ended and its last words, for the reason of a missing verdict."""
+        """Say how the command ended and what it printed, as the reason for a missing verdict."""
         ending = ending_of(self.code)
-        words = self.stderr.strip() or self.stdout.strip()
-        if "Traceback (most recent call last)" in words:
-            words = words.rpartition("\n")[2]
-        return f"{ending}: {words}" if words else f"{ending} and printed nothing"
+        output = self.stderr.strip() or self.stdout.strip()
+        if "Traceback (most recent call last)" in output:
+            output = output.rpartition("\n")[2]
+        return f"{ending}: {output}" if output else f"{ending} and printed nothing"
 
     def with_plain_lines(self) -> Completed:
-        """As if the system's own line end were a line feed."""
-        out, err = (each.replace(os.linesep, "\n") for each in (self.stdout, self.stderr))
-        return Completed(self.code, out, err)
+        """Return a copy in which the system's line endings are line feeds."""
+        stdout = self.stdout.replace(os.linesep, "\n")
+        stderr = self.stderr.replace(os.linesep, "\n")
+        return Completed(self.code, stdout, stderr)
 
 
 def ending_of(status: int) -> str:
+    """Describe an exit status, as in ``exited 1``."""
     if status >= 0:
         return f"exited {status}"
     if sys.platform == "win32":
@@ -57,25 +59,25 @@ def ending_of(status: int) -> str:
 
 
 def environment(extra: Mapping[str, str | None] | None = None) -> dict[str, str]:
-    """The environment for a child: ours, with ``extra`` on top. ``None`` removes a variable."""
-    ours = dict.fromkeys(_GIT_HOOK_VARIABLES) | _VARIABLES
-    merged = {**os.environ, **ours, **(extra or {})}
+    """Return our environment with ``extra`` on top, for a child. ``None`` removes a variable."""
+    overrides = dict.fromkeys(_GIT_HOOK_VARIABLES) | _PLATFORM_VARIABLES
+    merged = {**os.environ, **overrides, **(extra or {})}
     return {name: value for name, value in merged.items() if value is not None}
 
 
 def cpu_count() -> int:
-    """The cores that this process may use."""
+    """Count the cores that this process may use."""
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def python_call(module: str, call: str, project: str | os.PathLike[str]) -> list[str]:
-    """The command that makes ``call``, such as ``main(3)``, in one of our own modules.
+    """Return the command that makes ``call``, such as ``main(3)``, in one of our own modules.
 
     The project is kept off the path, or its own ``json.py`` would be imported as ours.
     """
-    path = [each for each in sys.path if each and Path(abspath(each)) != Path(project)]
+    path = [entry for entry in sys.path if entry and Path(abspath(entry)) != Path(project)]
     code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}; {module}.{call}"
     return [sys.executable, "-I", "-c", code, *path, str(Path(__file__).parents[2])]
 
@@ -102,7 +104,7 @@ class Deadline:
         self._end = time.monotonic() + seconds
 
     def slice(self) -> float:
-        """How long to wait before asking again. Raises when there is no time left."""
+        """Return how long to wait before asking again. Raises when there is no time left."""
         if self._cancelled and self._cancelled.is_set():
             raise ToolFault(f"{self._what} was cancelled")
         left = self._end - time.monotonic()
@@ -126,4 +128,4 @@ def run(
     deadline = Deadline(name_of(argv[0]), timeout, cancelled)
     variables = environment() if env is None else env
     code, output = outcome(argv, cwd, variables, stdin, deadline.slice)
-    return Completed(code, *(each.decode("utf-8", "surrogateescape") for each in output))
+    return Completed(code, *(stream.decode("utf-8", "surrogateescape") for stream in output))

@@ -1,4 +1,4 @@
-"""Where programs are and what they are called, and how long a command line they can take."""
+"""Finding, naming and writing programs, and telling how long a command line they can take."""
 
 from __future__ import annotations
 
@@ -16,47 +16,48 @@ from pytest_defence.system.paths import AnyPath, joinpath, slashed
 _WINDOWS = sys.platform == "win32"
 
 SUFFIXES = (".com", ".exe", ".bat", ".cmd") if _WINDOWS else ()
-"""How a program's name ends, where the system can start it by itself."""
+"""The extensions of the programs that the system can start by itself."""
 SCRIPTS = "Scripts" if _WINDOWS else "bin"
 """Where a Python environment keeps its programs."""
 PYTHON = "python" if _WINDOWS else "python3"
 LIBRARIES = "Lib/site-packages" if _WINDOWS else "lib/python*/site-packages"
-"""A glob for where it keeps its packages."""
+"""A glob for where a Python environment keeps its packages."""
 SHIMS_ARE_BINARY = _WINDOWS
-"""A launcher or a version manager's shim has no ``#!`` line by which to tell it from the tool."""
+"""Whether launchers and version managers' shims lack the ``#!`` line that would identify them."""
 
-_WORD_BYTES = 120_000  # Linux takes no longer argument.
-_OTHER_WORDS = 2000
+_MAX_ARGUMENT_BYTES = 120_000  # Linux takes no longer argument.
+_ROOM_FOR_OPTIONS = 2000
 
 
 def find(name: str, path: str | None = None) -> str | None:
-    """A program in the directories of ``path``, by default ``PATH``."""
+    """Find a program in the directories of ``path``, by default ``PATH``."""
     if not _WINDOWS:
         return shutil.which(name, path=path)
-    # There `which` also looks in the working directory, and takes any `.js` for a program.
+    # On Windows `which` also looks in the working directory, and takes any `.js` for a program.
     directories = os.get_exec_path() if path is None else path.split(os.pathsep)
-    places = (joinpath(each.strip('"'), name) for each in directories if each)
-    return next(
-        (file for place in places for file in _spellings(place) if os.path.isfile(file)), None
-    )
+    for directory in filter(None, directories):
+        for file in _with_extensions(joinpath(directory.strip('"'), name)):
+            if os.path.isfile(file):
+                return file
+    return None
 
 
 def program_at(path: str) -> str | None:
-    """The program that a path names. One config serves all systems: ``bin`` may be ``Scripts``."""
+    """Find the program at a path. One config serves all systems, so ``bin`` may be ``Scripts``."""
     if not _WINDOWS:
         return path if os.path.exists(path) else None
     places = dict.fromkeys((path, re.sub(r"/bin/(?=[^/]+$)", f"/{SCRIPTS}/", path)))
-    files = (*(file for place in places for file in _spellings(place)), *places)
-    return next(filter(os.path.isfile, files), None)
+    files = [file for place in places for file in _with_extensions(place)]
+    return next(filter(os.path.isfile, [*files, *places]), None)
 
 
 def is_path(name: str) -> bool:
-    """Whether it says where the program is, so that no search is made."""
+    """Tell whether a program is given by its path, so that no search is needed."""
     return "/" in slashed(name)
 
 
 def name_of(program: AnyPath) -> str:
-    """As on any system: ``ruff``, and not ``ruff.exe``."""
+    """Return a program's name as it is on every system: ``ruff``, and not ``ruff.exe``."""
     name = os.path.basename(program)
     return name[:-4] if name.lower().endswith(SUFFIXES) else name
 
@@ -66,7 +67,7 @@ def python_in(environment: AnyPath) -> str:
 
 
 def own_directories() -> list[str]:
-    """Where the programs are that were installed with our interpreter."""
+    """List the directories of the programs that were installed with our interpreter."""
     return [slashed(os.path.dirname(sys.executable)), joinpath(sys.prefix, SCRIPTS)]
 
 
@@ -75,20 +76,21 @@ def is_batch_file(program: str) -> bool:
 
 
 def longest_line(program: str) -> int:
-    """On Windows, in characters."""
+    """Return the length in characters of the longest command line that Windows allows."""
     return 8191 if is_batch_file(program) else 32766
 
 
 def room_for_files(program: Callable[[], str], *, as_one_word: bool) -> int:
-    """How many bytes of a command line may be file names. ``program`` is asked if it matters."""
+    """Return how many bytes of a command line may be file names. Only Windows calls ``program``."""
     if sys.platform == "win32":
-        return longest_line(program()) - _OTHER_WORDS
-    most = max(_WORD_BYTES, min(os.sysconf("SC_ARG_MAX") // 3, 700_000))
-    return _WORD_BYTES if as_one_word else most
+        return longest_line(program()) - _ROOM_FOR_OPTIONS
+    if as_one_word:
+        return _MAX_ARGUMENT_BYTES
+    return max(_MAX_ARGUMENT_BYTES, min(os.sysconf("SC_ARG_MAX") // 3, 700_000))
 
 
 def write_script(path: Path, text: str) -> None:
-    """Make a program that a search for ``path`` finds, of a text that starts with ``#!``."""
+    """Write a script that starts with ``#!``, so that a search for the program finds it."""
     path.write_bytes(os.fsencode(text))
     path.chmod(0o755)
     if _WINDOWS:
@@ -96,33 +98,34 @@ def write_script(path: Path, text: str) -> None:
 
 
 def write_launcher(path: Path, argv: Sequence[str]) -> None:
-    """Make such a program that runs ``argv``, and hands on its arguments."""
+    """Write a program that runs ``argv`` followed by its own arguments."""
     if _WINDOWS:
-        words = " ".join(f'"{each}"'.replace("%", "%%") for each in argv)
+        words = " ".join(f'"{word}"'.replace("%", "%%") for word in argv)
         Path(f"{path}.cmd").write_text(f"@{words} %*\n", "oem")
     else:
         write_script(path, f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
 
 
 def interpreted(argv: list[str], path: str | None) -> list[str]:
-    """Windows does not read a ``#!`` line, so a script is given to the interpreter it names."""
+    """Put a script's interpreter before its command, since Windows does not read ``#!`` lines."""
     if argv[0].lower().endswith(SUFFIXES):
         return argv
     from identify.identify import parse_shebang
 
     with open(argv[0], "rb") as script:
-        named = parse_shebang(script)
-    if not named:
+        shebang = parse_shebang(script)
+    if not shebang:
         return argv
-    name = os.path.basename(named[0])
+    name = os.path.basename(shebang[0])
     found = sys.executable if name.startswith("python") else find(name, path)
     if not found:
         raise FileNotFoundError(errno.ENOENT, f"its interpreter, {name}, is not installed")
-    return [found, *named[1:], *argv]
+    return [found, *shebang[1:], *argv]
 
 
-def _spellings(path: str) -> list[str]:
+def _with_extensions(path: str) -> list[str]:
     if path.lower().endswith(SUFFIXES):
         return [path]
-    chosen = os.environ.get("PATHEXT", "").lower().split(os.pathsep)
-    return [path + each for each in [each for each in chosen if each in SUFFIXES] or SUFFIXES]
+    configured = os.environ.get("PATHEXT", "").lower().split(os.pathsep)
+    suffixes = [suffix for suffix in configured if suffix in SUFFIXES]
+    return [path + suffix for suffix in suffixes or SUFFIXES]

@@ -27,7 +27,7 @@ else:
 
 
 class OutOfTime(BaseException):
-    """Not an ``Exception``, which the code that ran out of time might catch."""
+    """A time limit expired. It is no ``Exception``, which the interrupted code might catch."""
 
 
 def on_stop(handler: Callable[..., object] = signal.default_int_handler) -> None:
@@ -45,21 +45,24 @@ def deferred() -> Iterator[None]:
         if sys.platform != "win32":
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        stack.callback(_raise_each, arrived)
-        # Another thread can still take one, and Python would then run its handler in the main one.
-        for number in _ENDING if _is_main_thread() else ():
-            if signal.getsignal(number) is not None:
-                handler = signal.signal(number, lambda taken, _: arrived.setdefault(taken))
-                stack.callback(signal.signal, number, handler)
+        stack.callback(_raise_all, arrived)
+        # Another thread can still get a signal, whose handler would then run in the main thread.
+        if _is_main_thread():
+            for number in _ENDING:
+                if signal.getsignal(number) is not None:
+                    previous = signal.signal(number, lambda signum, _: arrived.setdefault(signum))
+                    stack.callback(signal.signal, number, previous)
         yield
 
 
 @contextlib.contextmanager
 def keyboard_ignored() -> Iterator[None]:
-    """Ctrl-C reaches an editor and us alike. As in a shell, the editor decides what it means."""
+    """Ignore Ctrl-C in the block. It also reaches the child, which decides what it means."""
     with contextlib.ExitStack() as stack:
-        for number in _KEYBOARD if _is_main_thread() else ():
-            stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN))
+        if _is_main_thread():
+            for number in _KEYBOARD:
+                previous = signal.signal(number, signal.SIG_IGN)
+                stack.callback(signal.signal, number, previous)
         yield
 
 
@@ -67,12 +70,13 @@ def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def _raise_each(numbers: Iterable[int]) -> None:
+def _raise_all(numbers: Iterable[int]) -> None:
     for number in numbers:
         signal.raise_signal(number)
 
 
 def die_of(number: int) -> None:
+    """End this process by a signal, as if it had no handler."""
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
 
@@ -85,9 +89,12 @@ def time_limit(seconds: float) -> Iterator[None]:
         raise OutOfTime
 
     with contextlib.ExitStack() as stack:
-        stack.callback(signal.signal, _ALARM, signal.signal(_ALARM, expire))
-        if sys.platform == "win32":  # A thread must do, though one long match keeps it waiting.
-            (timer := threading.Timer(min(seconds, 1e6), interrupt_main, [_ALARM])).start()
+        previous = signal.signal(_ALARM, expire)
+        stack.callback(signal.signal, _ALARM, previous)
+        if sys.platform == "win32":
+            # There is no interval timer. A thread serves, though a long regex match delays it.
+            timer = threading.Timer(min(seconds, 1e6), interrupt_main, [_ALARM])
+            timer.start()
             stack.callback(timer.join)
             stack.callback(timer.cancel)
         else:

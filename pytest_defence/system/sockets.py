@@ -32,6 +32,7 @@ class UnsafeDirectory(ToolFault):
 
 
 def directory() -> Path:
+    """Return the directory for sockets, which is in ``/tmp`` if the usual path is too long."""
     usual = state_directory() / "warm"
     if sys.platform == "win32":
         raise NoTransport(_UNSUPPORTED)
@@ -41,19 +42,22 @@ def directory() -> Path:
 
 
 def address(*names: str) -> Path:
-    """Each installation has its own daemons, so that an upgrade never talks to older code."""
+    """Return the path of a daemon's socket.
+
+    Each installation has its own daemons, so that an upgrade never talks to older code.
+    """
     installation = f"{__file__} {os.stat(__file__).st_mtime_ns}"
     return directory() / f"{_digest(installation, *names)}.sock"
 
 
 def addresses() -> list[Path]:
-    if not SUPPORTED:
+    if not SUPPORTED or not _exists_safely(directory()):
         return []
-    return sorted(directory().glob("*.sock")) if _exists_safely(directory()) else []
+    return sorted(directory().glob("*.sock"))
 
 
 def connect(path: Path) -> socket.socket | None:
-    """A connection to the daemon at ``path``, if one is listening."""
+    """Connect to the daemon at ``path``, or return ``None`` if none is listening."""
     if not _exists_safely(path.parent):
         return None
     connection = _unix_socket()
@@ -69,7 +73,7 @@ def connect(path: Path) -> socket.socket | None:
 
 
 def listen(path: Path) -> socket.socket:
-    """Call it inside ``exclusively``, when nothing is listening there."""
+    """Listen at ``path``. Call this inside ``exclusively``, when no daemon is listening there."""
     with contextlib.ExitStack() as stack:
         try:
             listener = stack.enter_context(_unix_socket())
@@ -97,7 +101,7 @@ def exclusively(place: Path) -> Iterator[None]:
 
 
 def is_open(connection: socket.socket) -> bool:
-    """Whether the other end is still there. Nothing is read."""
+    """Tell whether the other end is still connected, without reading anything."""
     if sys.platform == "win32":
         raise NoTransport(_UNSUPPORTED)
     poller = select.poll()
@@ -121,6 +125,7 @@ def _unix_socket() -> socket.socket:
 
 
 def _exists_safely(place: Path) -> bool:
+    """Tell whether a directory exists. Raises ``UnsafeDirectory`` unless it is private."""
     if sys.platform == "win32":
         return False
     try:

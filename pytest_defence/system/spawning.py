@@ -49,27 +49,30 @@ def outcome(
     cwd: str | os.PathLike[str],
     env: Mapping[str, str],
     stdin: bytes | None,
-    patience: Callable[[], float],
+    next_timeout: Callable[[], float],
 ) -> tuple[int, tuple[bytearray, bytearray]]:
-    """Its exit status and its two streams. ``patience`` says how long to wait, or raises."""
+    """Run a command, and return its exit status, its stdout and its stderr.
+
+    ``next_timeout`` returns how long to wait, and raises when time is up.
+    """
     name, buffers = name_of(argv[0]), (bytearray(), bytearray())
     with contextlib.ExitStack() as stack:
         if sys.platform == "win32":
             argv, env = stack.enter_context(devices.stood_in_for(argv, env, stdin, buffers[0]))
-        source = stack.enter_context(_input(stdin))
+        source = stack.enter_context(_stdin_from(stdin))
         child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
-        for stream, chunk in streams.output_of(child, patience):
+        for stream, chunk in streams.output_of(child, next_timeout):
             buffers[stream].extend(chunk)
             if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
                 raise ToolFault(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
         while child.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(patience())
+                child.wait(next_timeout())
     return children.exit_status(child.returncode), buffers
 
 
 @contextlib.contextmanager
-def _input(data: bytes | None) -> Iterator[int | IO[bytes]]:
+def _stdin_from(data: bytes | None) -> Iterator[int | IO[bytes]]:
     if data is None:
         yield DEVNULL
         return

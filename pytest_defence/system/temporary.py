@@ -21,30 +21,32 @@ def temporary_directory() -> Iterator[Path]:
     while True:  # Another run may clear it in the instant before it is locked.
         with (
             tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name,
-            _held(name, wait=True) as is_ours,
+            _try_lock(name, wait=True) as is_locked,
         ):
-            if is_ours:
+            if is_locked:
                 yield Path(realpath(name))
                 return
 
 
 def clear_abandoned() -> None:
+    """Remove the temporary directories that no running process has locked."""
     top = temporary_place()
     with contextlib.suppress(OSError):
-        for name in (f"{top}/{each}" for each in os.listdir(top) if each.startswith(_PREFIX)):
-            with _held(name, wait=False) as is_free:
+        paths = [f"{top}/{name}" for name in os.listdir(top) if name.startswith(_PREFIX)]
+        for path in paths:
+            with _try_lock(path, wait=False) as is_free:
                 if is_free:
                     import shutil
 
-                    shutil.rmtree(name, ignore_errors=True)
+                    shutil.rmtree(path, ignore_errors=True)
 
 
 @contextlib.contextmanager
-def _held(directory: str, *, wait: bool) -> Iterator[bool]:
-    """Whether it is still there, and is now locked by us."""
+def _try_lock(directory: str, *, wait: bool) -> Iterator[bool]:
+    """Lock a directory, and yield whether we hold the lock and the directory still exists."""
     with contextlib.ExitStack() as stack:
         try:
-            is_ours = stack.enter_context(holding(Path(directory), wait=wait))
+            is_locked = stack.enter_context(holding(Path(directory), wait=wait))
         except (FileNotFoundError, PermissionError):
-            is_ours = False
-        yield is_ours and os.path.isdir(directory)
+            is_locked = False
+        yield is_locked and os.path.isdir(directory)

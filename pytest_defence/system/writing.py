@@ -40,7 +40,7 @@ def write_version(path: Path, version: Version, token: str) -> None:
 
 
 def write_file(path: Path, data: bytes) -> None:
-    """As ``write_version``, through any link and keeping the mode. Failure is a ``UsageError``."""
+    """Write a file durably, through any link and keeping its mode. Failure is a ``UsageError``."""
     real = Path(realpath(path))
     try:
         write_version(real, Version("file", data, read_version(real).mode), os.urandom(4).hex())
@@ -72,24 +72,29 @@ def create_version(path: Path, version: Version, token: str) -> None:
     draft = draft_for(path, token)
     try:
         _write_draft(draft, version, path)
-        _move_if_free(draft, path)
+        _move_without_replacing(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def has_other_names(path: Path) -> bool:
+    """Tell whether a file has several hard links."""
     return path.is_file() and path.stat().st_nlink > 1
 
 
 def is_torn(found: bytes, old: bytes, new: bytes) -> bool:
-    """Whether ``found`` is what a write of ``new`` over ``old`` leaves if it is cut short."""
-    differing = (at for at, (a, b) in enumerate(zip(found, new, strict=False)) if a != b)
+    """Tell whether ``found`` is what a write of ``new`` over ``old`` leaves if it is cut short."""
+    pairs = enumerate(zip(found, new, strict=False))
+    differing = (offset for offset, (actual, intended) in pairs if actual != intended)
     written = next(differing, min(len(found), len(new)))
     return found[written:] == old[written:]
 
 
 def draft_for(path: Path, token: str) -> Path:
-    """Where new content waits to be renamed. Recovery finds one that a kill left by its name."""
+    """Return the path where new content waits to be renamed.
+
+    After a kill, recovery finds the draft by this name.
+    """
     return path.with_name(f".defence-{token}.tmp")
 
 
@@ -111,7 +116,7 @@ def _swap(draft: Path, path: Path, expected: Version, version: Version) -> bool:
     if expected.kind == "absent":
         try:
             if version.kind != "absent":
-                _move_if_free(draft, path)
+                _move_without_replacing(draft, path)
         except FileExistsError:
             return False
         return True
@@ -127,8 +132,8 @@ def _swap(draft: Path, path: Path, expected: Version, version: Version) -> bool:
     return False
 
 
-def _move_if_free(draft: Path, path: Path) -> None:
-    if sys.platform == "win32":  # There a rename replaces nothing.
+def _move_without_replacing(draft: Path, path: Path) -> None:
+    if sys.platform == "win32":  # On Windows a rename never replaces a file.
         os.rename(draft, path)
         return
     try:

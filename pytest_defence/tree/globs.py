@@ -34,16 +34,16 @@ class Globs:
         self.dialect = dialect
         expanded = list(self.patterns)
         if dialect != "gitignore":
-            expanded = [each for pattern in expanded for each in expand(pattern)]
+            expanded = [glob for pattern in expanded for glob in expand(pattern)]
         self.expanded = tuple(expanded)
         self._suffixes: tuple[str, ...] = ()
-        if dialect == "match" and not any(each.startswith("!") for each in expanded):
+        if dialect == "match" and not any(glob.startswith("!") for glob in expanded):
             # Most patterns are `*.ext`, and most of a sweep's planning is testing them.
-            self._suffixes = tuple(each[1:] for each in expanded if _SUFFIX.fullmatch(each))
-            expanded = [each for each in expanded if not _SUFFIX.fullmatch(each)]
-        self._others = expanded
+            self._suffixes = tuple(glob[1:] for glob in expanded if _SUFFIX.fullmatch(glob))
+            expanded = [glob for glob in expanded if not _SUFFIX.fullmatch(glob)]
+        self._other_patterns = expanded
         if any(map(_REGEX.match, expanded)):
-            _ = self._rules  # A mistake in one is raised now, as ``re.error``.
+            _ = self._rules  # Compile now, so that a bad regular expression raises ``re.error``.
 
     def __repr__(self) -> str:
         return f"Globs({self.patterns!r}, {self.dialect!r})"
@@ -55,23 +55,31 @@ class Globs:
         return path.endswith(self._suffixes) or bool(self.decide(path))
 
     def filter(self, paths: Iterable[str]) -> list[str]:
-        """The paths that match, in their order."""
+        """Return the paths that match, in their order."""
         suffixes = self._suffixes
-        if not self._others:
+        if not self._other_patterns:
             return [path for path in paths if path.endswith(suffixes)]
         if self.patterns == ("*",) and self.dialect == "match":
             return [path for path in paths if not path.endswith("/")]
-        if all(map(_LITERAL.fullmatch, self._others)) and self.dialect == "match":
+        if all(map(_LITERAL.fullmatch, self._other_patterns)) and self.dialect == "match":
             paths = list(paths)
-            everything = "/".join(paths)  # Most projects have none of these names.
-            if not (names := frozenset(each for each in self._others if each in everything)):
+            joined = "/".join(paths)  # One search shows that most projects have none of the names.
+            names = frozenset(name for name in self._other_patterns if name in joined)
+            if not names:
                 return [path for path in paths if path.endswith(suffixes)]
-            lacks = names.isdisjoint
-            return [path for path in paths if path.endswith(suffixes) or not lacks(path.split("/"))]
+            has_none_of = names.isdisjoint
+            return [
+                path
+                for path in paths
+                if path.endswith(suffixes) or not has_none_of(path.split("/"))
+            ]
         return [path for path in paths if self.matches(path)]
 
     def decide(self, path: str) -> bool | None:
-        """What the last matching pattern says, or ``None``. Write a directory as ``name/``."""
+        """Return whether the last matching pattern includes a path, or ``None`` if none matches.
+
+        Write a directory as ``name/``.
+        """
         for negated, matches in self._rules:
             if matches(path):
                 return not negated
@@ -80,27 +88,28 @@ class Globs:
     @cached_property
     def _rules(self) -> list[tuple[bool, Callable[[str], object]]]:
         rules: list[tuple[bool, Callable[[str], object]]] = []
-        for pattern in reversed(self._others):
+        for pattern in reversed(self._other_patterns):
             negated = pattern.startswith("!") and self.dialect != "fnmatch"
-            if self.dialect != "gitignore" and (written := _REGEX.match(pattern)):
-                rules.append((negated, re.compile(pattern[written.end() :]).search))
+            if self.dialect != "gitignore" and (prefix := _REGEX.match(pattern)):
+                rules.append((negated, re.compile(pattern[prefix.end() :]).search))
             else:
-                regex = _translate(pattern[negated:], self.dialect)
+                regex = _translate(pattern[1:] if negated else pattern, self.dialect)
                 rules.append((negated, re.compile(regex, re.S).fullmatch))
         return rules
 
 
 def literal(path: str) -> str:
-    """A glob for just this path."""
+    """Return a glob that matches just this path."""
     return re.sub(r"[*?\[{\\]", r"[\g<0>]", path)
 
 
 def expand(pattern: str) -> list[str]:
+    """Expand each ``{a,b}`` in a pattern. A regular expression is left alone."""
     braces = _BRACES.search(pattern)
     if not braces or _REGEX.match(pattern):
         return [pattern]
     head, tail = pattern[: braces.start()], pattern[braces.end() :]
-    return [each for option in braces[1].split(",") for each in expand(head + option + tail)]
+    return [glob for option in braces[1].split(",") for glob in expand(head + option + tail)]
 
 
 def _translate(pattern: str, dialect: Dialect) -> str:
@@ -112,7 +121,7 @@ def _translate(pattern: str, dialect: Dialect) -> str:
         pattern = pattern[1:]
     body = pattern.removesuffix("/")
     start = "" if "/" in body else "(?:.*/)?"
-    regex = start + re.sub(_TOKEN, _piece, body.removeprefix("/"), flags=re.S)
+    regex = start + re.sub(_TOKEN, _translate_token, body.removeprefix("/"), flags=re.S)
     if dialect == "gitignore":  # The walk asks about each directory itself.
         return regex + ("(?<!/)/" if pattern.endswith("/") else "(?<!/)/?")
     if pattern.endswith("/"):
@@ -121,11 +130,11 @@ def _translate(pattern: str, dialect: Dialect) -> str:
     return regex if files_only else regex + "(?:/.*)?"
 
 
-def _piece(token: re.Match[str]) -> str:
+def _translate_token(token: re.Match[str]) -> str:
     if token["literal"]:
         return re.escape(token["literal"])
     if not token["set"]:
         return _WILDCARDS[str(token.lastgroup)]
-    ranges = [(each[0], each[-1]) for each in re.findall(r".-.|.", token["set"], re.S)]
+    ranges = [(span[0], span[-1]) for span in re.findall(r".-.|.", token["set"], re.S)]
     members = "".join(f"{re.escape(low)}-{re.escape(max(low, high))}" for low, high in ranges)
     return f"(?!/)[{'^' if token['negated'] else ''}{members}]"

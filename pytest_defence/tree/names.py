@@ -1,4 +1,4 @@
-"""From a path that a user or an agent gave to the project-relative name of a file."""
+"""Turning a path that a user or an agent gave into the project-relative name of a file."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class OutsideProject(UsageError):
 
 
 def real_location(path: str) -> Path:
-    """``path`` with every link resolved, except the last part when that is a link to a file."""
+    """Resolve every link in a path, except the last part when that is a link to a file."""
     if os.path.isdir(path) or not is_link(path):  # Windows then spells it as the disk does.
         return Path(realpath(path))
     directory, name = os.path.split(path)
@@ -34,23 +34,26 @@ def project_name(root: Path, location: Path, shown: str | None = None) -> str:
 
 
 def writable_name(root: Path, cwd: Path, path: str) -> str:
-    """The name of a file, perhaps a new one or a link, that could be written at ``path``."""
+    """Return the name of the file to write at ``path``, which may be new or a link.
+
+    Raises ``UsageError`` unless a regular file of the project could be there.
+    """
     shown = flatten(path[:300] or ".")
     try:
-        named = real_location(joinpath(cwd, path))
-        real_name = project_name(root, Path(realpath(named)), shown)
-        if os.path.basename(path) in ("", ".", "..") or named.is_dir():
+        location = real_location(joinpath(cwd, path))
+        real_name = project_name(root, Path(realpath(location)), shown)
+        if os.path.basename(path) in ("", ".", "..") or location.is_dir():
             raise UsageError(f"{shown} names a directory, not a regular file")
-        if not stat.S_ISREG(os.stat(named).st_mode):
+        if not stat.S_ISREG(os.stat(location).st_mode):
             raise UsageError(f"{shown} is not a regular file")
     except (FileNotFoundError, NotADirectoryError):
-        if any(each.exists() and not each.is_dir() for each in named.parents):
-            why = "a part of it is not a directory"
-            raise UsageError(f"{shown} is not a possible file name: {why}") from None
+        if any(parent.exists() and not parent.is_dir() for parent in location.parents):
+            reason = "a part of it is not a directory"
+            raise UsageError(f"{shown} is not a possible file name: {reason}") from None
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise UsageError(f"{shown} is not a possible file name: {cause}") from None
-    return project_name(root, named) if named.is_relative_to(root) else real_name
+    return project_name(root, location) if location.is_relative_to(root) else real_name
 
 
 def refuse_nesting(files: Collection[str]) -> None:
@@ -59,18 +62,20 @@ def refuse_nesting(files: Collection[str]) -> None:
 
 
 def directories_of(files: Iterable[str]) -> set[str]:
-    """Every directory above one of ``files``, short of the one that their names start from."""
+    """Return every directory above one of ``files``, except the root."""
     found: set[str] = set()
     for file in files:
-        while (file := file.rpartition("/")[0]) and file not in found:
-            found.add(file)
+        directory = file.rpartition("/")[0]
+        while directory and directory not in found:
+            found.add(directory)
+            directory = directory.rpartition("/")[0]
     return found
 
 
 class DirectoryCache(dict[str, frozenset[str] | None]):
     """The names in each directory on disk, in lower case, or ``None`` if it cannot be listed.
 
-    One listing rules out many files, on a system that ignores case too. It is never renewed.
+    One listing rules out many files, on a system that ignores case too. It is never refreshed.
     """
 
     def __init__(self, root: Path) -> None:
@@ -96,19 +101,22 @@ def by_nearest(
         members = list(files)
         return {otherwise: members} if members else {}
     known: dict[str, str] = {}
-    firsts = {name.partition("/")[0].lower() for name in names}
+    first_parts = {name.partition("/")[0].lower() for name in names}
 
     def nearest(directory: str) -> str:
         if directory not in known:
-            there = None if listings is None else listings[directory]
-            possible = there is None or not firsts.isdisjoint(there)
-            if possible and any(tree.exists(f"{directory or '.'}/{name}") for name in names):
+            listing = None if listings is None else listings[directory]
+            may_hold_one = listing is None or not first_parts.isdisjoint(listing)
+            if may_hold_one and any(tree.exists(f"{directory or '.'}/{name}") for name in names):
                 known[directory] = directory or "."
+            elif directory:
+                known[directory] = nearest(directory.rpartition("/")[0])
             else:
-                known[directory] = nearest(directory.rpartition("/")[0]) if directory else otherwise
+                known[directory] = otherwise
         return known[directory]
 
     groups: dict[str, list[str]] = defaultdict(list)
     for file in files:
-        groups[known.get(directory := file.rpartition("/")[0]) or nearest(directory)].append(file)
+        directory = file.rpartition("/")[0]
+        groups[known.get(directory) or nearest(directory)].append(file)
     return dict(groups)

@@ -1,4 +1,4 @@
-"""A look at a file before any tool is given it, and whether it has changed since."""
+"""Recording a file's state before any tool is given it, and telling whether it has changed."""
 
 from __future__ import annotations
 
@@ -16,13 +16,16 @@ from pytest_defence.system.paths import joinpath, realpath, relpath
 class Snapshot(NamedTuple):
     stamp: Stamp
     digest: str
-    """Of the content and the executable bit, or empty if none was asked for."""
+    """The hash of the content and the executable bit, or empty if none was asked for."""
     settled: bool
-    """It was old enough that any later write must change its stamp."""
+    """Whether the file was old enough that any later write must change its stamp."""
 
 
 def take(root: str, file: str, limit: int, *, home: str = "") -> Snapshot | Skipped | NoVerdict:
-    """A snapshot, with a digest if given ``home``, or the verdict of a file that is for no tool."""
+    """Return a file's snapshot, or its verdict if no tool should be given it.
+
+    The snapshot has a digest only if ``home``, the project's real directory, is given.
+    """
     path = f"{root}/{file}"
     try:
         descriptor = open_to_read(path)
@@ -39,8 +42,8 @@ def take(root: str, file: str, limit: int, *, home: str = "") -> Snapshot | Skip
             reason = f"the file is over the size limit (max_file_bytes = {limit})"
             return Skipped(reason, unavailable=True)
         settled = is_settled(status)
-        content = digest_of(descriptor, status, home) if home else ""
-        return Snapshot(stamp(status), content, settled)
+        digest = digest_of(descriptor, status, home) if home else ""
+        return Snapshot(stamp(status), digest, settled)
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
     finally:
@@ -48,23 +51,31 @@ def take(root: str, file: str, limit: int, *, home: str = "") -> Snapshot | Skip
 
 
 def is_current(root: str, file: str, snapshot: Snapshot, home: str) -> bool:
+    """Tell whether a file is still as it was when the snapshot was taken."""
     if snapshot.settled:
         return stamp_at(f"{root}/{file}") == snapshot.stamp
     again = take(root, file, snapshot.stamp[0], home=home)
-    return again[:2] == snapshot[:2] if isinstance(again, Snapshot) else False
+    if not isinstance(again, Snapshot):
+        return False
+    return again.stamp == snapshot.stamp and again.digest == snapshot.digest
 
 
 def digest_of(descriptor: int, status: os.stat_result, home: str) -> str:
-    """A file that names the project's place, ``home``, means something else in another clone."""
+    """Hash a file's content and its executable bit.
+
+    A file that mentions ``home``, the project's directory, means something else in another clone,
+    so its digest covers ``home`` too.
+    """
     hasher = hashlib.sha256(b"x" if status.st_mode & 0o111 else b"-")
-    place, tail, is_named = os.fsencode(home), b"", False
+    home_bytes, tail, mentions_home = os.fsencode(home), b"", False
     left = status.st_size  # If it grows meanwhile, its stamp will say so.
     while left > 0 and (chunk := os.read(descriptor, min(left, 2**20))):
         hasher.update(chunk)
-        is_named = is_named or place in chunk or place in tail + chunk[: len(place)]
-        tail = chunk[-len(place) :]
+        if not mentions_home:
+            mentions_home = home_bytes in chunk or home_bytes in tail + chunk[: len(home_bytes)]
+        tail = chunk[-len(home_bytes) :]
         left -= len(chunk)
-    hasher.update(b"%b\0%d" % (place, len(place)) if is_named else b"\0")
+    hasher.update(b"%b\0%d" % (home_bytes, len(home_bytes)) if mentions_home else b"\0")
     return hasher.hexdigest()[:40]
 
 

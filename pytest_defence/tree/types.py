@@ -1,4 +1,4 @@
-"""File types, as the tags of the ``identify`` library: from a name if that settles it."""
+"""Telling a file's types, as tags of the ``identify`` library. Its name is used if possible."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Types(NamedTuple):
     none_of: frozenset[str] = frozenset()
 
     def __repr__(self) -> str:
-        return repr([sorted(each) for each in self])  # It is part of cache keys.
+        return repr([sorted(tags) for tags in self])  # It is part of cache keys.
 
     def filter(self, files: list[str], tree: Tree) -> list[str]:
         if not any(self):
@@ -37,15 +37,15 @@ class Types(NamedTuple):
 
 
 def interpreter_in(head: bytes) -> str | None:
-    """The program that a shebang names, without its version: ``python`` for ``python3.12``."""
+    """Return the program that a shebang names, without its version: ``python`` for ``python3``."""
     if not head.startswith(b"#!"):
         return None
-    named = re.match(_SHEBANG, head.partition(b"\n")[0].decode("ascii", "replace"))
-    return named[1] if named else None
+    match = re.match(_SHEBANG, head.partition(b"\n")[0].decode("ascii", "replace"))
+    return match[1] if match else None
 
 
 def looks_like_text(head: bytes) -> bool:
-    if b"\0" in head[:HEAD_BYTES]:  # Most binary files give themselves away so.
+    if b"\0" in head[:HEAD_BYTES]:  # This rules out most binary files, without the import.
         return False
     from identify import identify
 
@@ -53,20 +53,19 @@ def looks_like_text(head: bytes) -> bool:
 
 
 def is_text(file: str, data: bytes) -> bool:
-    """Whether a file is text by its name and by how it starts. A PDF can start as text does."""
-    is_pdf = data.startswith(b"%PDF-")
-    return (
-        "binary" not in _by_name(file.rpartition("/")[2]) and looks_like_text(data) and not is_pdf
-    )
+    """Tell whether a file is text, by its name and its first bytes. A PDF can start as text."""
+    if data.startswith(b"%PDF-") or "binary" in _by_name(file.rpartition("/")[2]):
+        return False
+    return looks_like_text(data)
 
 
 def _tags(tree: Tree, file: str, asked: frozenset[str]) -> frozenset[str]:
-    """Enough of a file's tags to answer for those that are ``asked`` about."""
+    """Return enough of a file's tags to decide those in ``asked``."""
     tags = _by_name(file.rpartition("/")[2])
     if "text" not in tags and "binary" not in tags:
         try:
             head = tree.head(file, HEAD_BYTES)
-        except OSError:  # It may be of any type, so let it have its item, which will say so.
+        except OSError:  # Count it as text, so that it gets an item that reports the error.
             head, tags = b"", tags | {"text"}
         if not tags and (interpreter := interpreter_in(head)):
             from identify import identify

@@ -1,1 +1,1 @@
-"""What Linux and macOS do in their own way. ``windows`` is its counterpart."""
+"""The code that is specific to Linux and macOS. ``windows`` is its counterpart."""

@@ -1,4 +1,4 @@
-"""What a durable replacement of a file takes on Linux and macOS, beyond the standard library."""
+"""Flushing files, swapping them and copying their attributes, on Linux and macOS."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 
 assert sys.platform != "win32"
 
-_CURRENT_DIRECTORY = -100  # AT_FDCWD
+_AT_FDCWD = -100  # A path is relative to the working directory.
 _EXCHANGE = 2  # RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS
 _ACL_AND_ATTRIBUTES = 1 | 4  # COPYFILE_ACL | COPYFILE_XATTR
 
@@ -28,11 +28,11 @@ def flush(descriptor: int) -> None:
 
 def exchange(first: Path, second: Path) -> bool:
     """Swap two files' names in one step, and return whether the system could."""
-    one, other = os.fsencode(first), os.fsencode(second)
+    first_name, second_name = os.fsencode(first), os.fsencode(second)
     if swap := getattr(_c_library(), "renameat2", None):
-        return not swap(_CURRENT_DIRECTORY, one, _CURRENT_DIRECTORY, other, _EXCHANGE)
+        return not swap(_AT_FDCWD, first_name, _AT_FDCWD, second_name, _EXCHANGE)
     if swap := getattr(_c_library(), "renamex_np", None):
-        return not swap(one, other, _EXCHANGE)
+        return not swap(first_name, second_name, _EXCHANGE)
     return False
 
 
@@ -53,7 +53,7 @@ def inherit(draft: Path, original: Path) -> None:
 if sys.platform == "linux":
 
     def _copy_extended_attributes(original: Path, draft: Path) -> None:
-        """An ACL is one of them. The draft may have got one from its directory."""
+        """Copy the attributes, including the ACL. Drop an ACL that the draft only inherited."""
         names: list[str] = []
         with contextlib.suppress(OSError):
             names = os.listxattr(original)

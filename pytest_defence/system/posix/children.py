@@ -16,7 +16,7 @@ from typing import Any
 assert sys.platform != "win32"
 
 _GRACE_SECONDS = 2
-# Its input ends before the second line only if we were killed.
+# The watchdog's input ends before the second line only if we were killed.
 _WATCHDOG = 'read -r target; read -r _ || { kill -9 $target; : > "$0"; }'
 
 
@@ -40,10 +40,15 @@ class _Reaper:
                 atexit.register(self._shell.communicate)
 
     def mark(self, group: int, *, alive: bool) -> None:
+        """Add a process group to the shell's list, or remove it."""
         with self._lock, contextlib.suppress(OSError, ValueError):
-            (self._groups.add if alive else self._groups.discard)(group)
+            if alive:
+                self._groups.add(group)
+            else:
+                self._groups.discard(group)
             if self._shell and self._shell.stdin:
-                self._shell.stdin.write(b" ".join(b"-%d" % g for g in self._groups) + b"\n")
+                targets = b" ".join(b"-%d" % leader for leader in self._groups)
+                self._shell.stdin.write(targets + b"\n")
 
 
 _reaper = _Reaper()
@@ -82,7 +87,7 @@ def attended(
             yield child
         finally:
             if child.returncode != 0:
-                _end(child, target)
+                _terminate(child, target)
     finally:
         watchdog.communicate(b"\n\n")
 
@@ -101,12 +106,12 @@ def detach(argv: Sequence[str], descriptor: int) -> None:
 
 
 def exit_status(code: int) -> int:
-    """Negative if the process did not choose to end."""
+    """Return a process's exit status, which is negative if a signal killed it."""
     return code
 
 
 def limit_memory(most_bytes: int) -> None:
-    """End this process, leaving no core file, if it ever needs more."""
+    """Limit this process's memory, and have it leave no core file."""
     import resource
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -126,8 +131,8 @@ def _shell(script: str, *arguments: Path) -> subprocess.Popen[bytes]:
     )
 
 
-def _end(child: subprocess.Popen[bytes], target: int) -> None:
-    """Nothing of the command may write after its files are put back."""
+def _terminate(child: subprocess.Popen[bytes], target: int) -> None:
+    """End a command and wait, so that it cannot write after its files have been restored."""
     for number in (signal.SIGTERM, signal.SIGKILL):
         if target < 0 or child.poll() is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -1,4 +1,4 @@
-"""A lock on a file or a directory is the system's own."""
+"""Locking a file or a directory with ``flock``."""
 
 from __future__ import annotations
 
@@ -14,15 +14,18 @@ assert sys.platform != "win32"
 
 @contextlib.contextmanager
 def holding(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
-    """Lock what is at ``path``. False if another holds it and we do not ``wait``."""
+    """Lock a path, and yield ``True``. Without ``wait``, yield ``False`` if another holds it."""
     access = os.O_RDONLY if shared or path.is_dir() else os.O_RDWR
     descriptor = os.open(path, access | os.O_NONBLOCK)
     try:
-        kind, is_ours = fcntl.LOCK_SH if shared else fcntl.LOCK_EX, True
+        operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        if not wait:
+            operation |= fcntl.LOCK_NB
+        is_locked = True
         try:
-            fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, operation)
         except BlockingIOError:
-            is_ours = False
-        yield is_ours
+            is_locked = False
+        yield is_locked
     finally:
         os.close(descriptor)

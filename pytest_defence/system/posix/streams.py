@@ -18,32 +18,39 @@ _PIPE_BYTES = 2**16
 
 
 def output_of(
-    child: subprocess.Popen[bytes], patience: Callable[[], float]
+    child: subprocess.Popen[bytes], next_timeout: Callable[[], float]
 ) -> Iterator[tuple[int, bytes]]:
-    """What comes on each stream, 0 and 1, until they close or only a grandchild keeps them open."""
-    taken = [0, 0]
+    """Yield a child's output in chunks, each numbered 0 for stdout or 1 for stderr.
+
+    This ends when both streams close, or when only a grandchild keeps them open.
+    """
+    bytes_read = [0, 0]
     with selectors.DefaultSelector() as selector:
         for number, stream in enumerate((child.stdout, child.stderr)):
             assert stream is not None
             selector.register(stream, selectors.EVENT_READ, number)
         while selector.get_map():
             exited = child.poll() is not None
-            ready = selector.select(patience())
+            ready = selector.select(next_timeout())
             if exited and not ready:
                 break
             for key, _ in ready:
                 if chunk := os.read(key.fd, _PIPE_BYTES):
                     yield key.data, chunk
-                    taken[key.data] += len(chunk)
-                    # To wake for each line of a long log takes a core away from the tool.
-                    if taken[key.data] > _PIPE_BYTES // 8 > len(chunk) * 4:
+                    bytes_read[key.data] += len(chunk)
+                    # Waking for each line of a long log would take a core away from the tool.
+                    is_long = bytes_read[key.data] > _PIPE_BYTES // 8
+                    if is_long and len(chunk) < _PIPE_BYTES // 32:
                         time.sleep(_GATHER_SECONDS)
                 else:
                     selector.unregister(key.fileobj)
 
 
 class Channel:
-    """Two descriptors, which may be one. Raises ``EOFError`` once the other end has gone."""
+    """A descriptor to read and one to write, which may be the same.
+
+    Its methods raise ``EOFError`` once the other end has gone.
+    """
 
     def __init__(self, reads: int, writes: int) -> None:
         self._reads = reads
@@ -51,9 +58,9 @@ class Channel:
         os.set_blocking(writes, False)
 
     def write(
-        self, data: bytes, patience: Callable[[], float], *, reading: bool
+        self, data: bytes, next_timeout: Callable[[], float], *, reading: bool
     ) -> Iterator[bytes]:
-        """Write all of it. If ``reading``, this yields what comes in meanwhile."""
+        """Write all of ``data``. If ``reading``, yield what arrives meanwhile."""
         rest = memoryview(data)
         while rest:
             try:
@@ -61,19 +68,20 @@ class Channel:
             except BlockingIOError:
                 wanted = {self._reads: select.POLLIN} if reading else {}
                 wanted[self._writes] = wanted.get(self._writes, 0) | select.POLLOUT
-                yield self._read_when(wanted, patience())
+                yield self._poll_and_read(wanted, next_timeout())
             except OSError:
                 raise EOFError from None
 
     def read(self, seconds: float) -> bytes:
-        """What has come, or nothing if the time runs out first."""
-        return self._read_when({self._reads: select.POLLIN}, seconds)
+        """Return the bytes that have arrived, or none if the time runs out first."""
+        return self._poll_and_read({self._reads: select.POLLIN}, seconds)
 
-    def _read_when(self, wanted: dict[int, int], seconds: float) -> bytes:
+    def _poll_and_read(self, wanted: dict[int, int], seconds: float) -> bytes:
         poller = select.poll()
         for descriptor, events in wanted.items():
             poller.register(descriptor, events)
-        if not dict(poller.poll(seconds * 1000)).get(self._reads, 0) & ~select.POLLOUT:
+        ready = dict(poller.poll(seconds * 1000))
+        if not ready.get(self._reads, 0) & ~select.POLLOUT:
             return b""
         with contextlib.suppress(OSError):
             if chunk := os.read(self._reads, 2**20):

@@ -1,1 +1,1 @@
-"""What Windows does in its own way. ``posix`` is its counterpart."""
+"""The code that is specific to Windows. ``posix`` is its counterpart."""

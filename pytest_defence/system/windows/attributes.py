@@ -1,4 +1,4 @@
-"""What a durable replacement of a file takes on Windows."""
+"""Flushing files and copying their attributes, on Windows."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ flush = os.fsync
 
 
 def exchange(first: Path, second: Path) -> bool:
-    """Windows cannot swap two files' names in one step."""
+    """Return ``False``, since Windows cannot swap two files' names in one step."""
     return False
 
 

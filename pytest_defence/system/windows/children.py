@@ -22,19 +22,19 @@ assert sys.platform == "win32"
 _GRACE_SECONDS = 2
 _FIRST_CRASH_STATUS = 0x80000000
 _LIMITS = win32job.JobObjectExtendedLimitInformation
-# Its input is empty only if we were killed.
+# The watchdog's input is empty only if we were killed.
 _WATCHDOG = "import sys; sys.stdin.read() or open(sys.argv[1], 'w').close()"
 
 
 @contextlib.contextmanager
 def contained(argv: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Start a tool. On leaving, it and all that it started are ended."""
-    job = _job(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+    job = _create_job(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
     with _start(argv, job, subprocess.CREATE_NEW_PROCESS_GROUP, options) as child:
         try:
             yield child
         finally:
-            _end(job)
+            _terminate(job)
 
 
 @contextlib.contextmanager
@@ -50,40 +50,40 @@ def attended(
         creationflags=subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
     )
     try:
-        job = _job(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+        job = _create_job(win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
         child = _start(argv, job, 0, options)
         try:
             yield child
         finally:
             if child.returncode == 0:
-                _limit(job, 0)
+                _set_limits(job, 0)
             else:
-                _end(job)
+                _terminate(job)
                 child.wait()
     finally:
         watchdog.communicate(b"\n")
 
 
 def exit_status(code: int) -> int:
-    """Negative if the process did not choose to end."""
+    """Return a process's exit status, which is negative if it crashed."""
     return code - 2**32 if code >= _FIRST_CRASH_STATUS else code
 
 
 def limit_memory(most_bytes: int) -> None:
-    """End this process if it ever needs more."""
-    job = _job(win32job.JOB_OBJECT_LIMIT_PROCESS_MEMORY, ProcessMemoryLimit=most_bytes)
+    """Limit this process's memory."""
+    job = _create_job(win32job.JOB_OBJECT_LIMIT_PROCESS_MEMORY, ProcessMemoryLimit=most_bytes)
     win32job.AssignProcessToJobObject(job, win32api.GetCurrentProcess())
 
 
-def _job(flags: int, **limits: int) -> Any:
-    """Its handle is closed when nothing refers to it."""
+def _create_job(flags: int, **limits: int) -> Any:
+    """Create a job object. Its handle is closed when nothing refers to it."""
     create: Any = win32job.CreateJobObject  # Its stub says that it returns nothing.
     job = create(None, "")
-    _limit(job, flags, **limits)
+    _set_limits(job, flags, **limits)
     return job
 
 
-def _limit(job: Any, flags: int, **limits: int) -> None:
+def _set_limits(job: Any, flags: int, **limits: int) -> None:
     settings = win32job.QueryInformationJobObject(job, _LIMITS) | limits
     settings["BasicLimitInformation"]["LimitFlags"] = flags
     win32job.SetInformationJobObject(job, _LIMITS, settings)
@@ -92,7 +92,7 @@ def _limit(job: Any, flags: int, **limits: int) -> None:
 def _start(
     argv: Sequence[str], job: Any, flags: int, options: dict[str, Any]
 ) -> subprocess.Popen[bytes]:
-    """It is held still until it is in the job, or its first child could get away."""
+    """Start a command inside a job. It is suspended until then, or its first child could escape."""
     line = command_line(argv, options["env"], options["cwd"])
     child = subprocess.Popen(line, creationflags=flags | win32con.CREATE_SUSPENDED, **options)
     try:
@@ -107,14 +107,12 @@ def _start(
     return child
 
 
-def _end(job: Any) -> None:
-    """Until its processes have really gone, their files and directories cannot be removed."""
+def _terminate(job: Any) -> None:
+    """End a job and wait, since the files that its processes use cannot be removed before."""
     win32job.TerminateJobObject(job, 1)
-    accounts, limit = (
-        win32job.JobObjectBasicAccountingInformation,
-        time.monotonic() + _GRACE_SECONDS,
-    )
-    while win32job.QueryInformationJobObject(job, accounts)["ActiveProcesses"]:
-        if time.monotonic() > limit:
+    accounting = win32job.JobObjectBasicAccountingInformation
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while win32job.QueryInformationJobObject(job, accounting)["ActiveProcesses"]:
+        if time.monotonic() > deadline:
             return
         time.sleep(0.002)

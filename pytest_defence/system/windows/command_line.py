@@ -1,4 +1,4 @@
-"""From a list of words to the one line that Windows hands a program, with each word kept whole."""
+"""Joining words into the one line that Windows hands a program, with each word kept whole."""
 
 from __future__ import annotations
 
@@ -19,39 +19,46 @@ _PLAIN = re.compile(r"[\w.:/\\@+-]+", re.ASCII)
 
 
 def command_line(argv: Sequence[str], env: Mapping[str, str], cwd: AnyPath) -> str:
-    """Raises ``OSError`` if it cannot be run."""
+    """Return the command line for ``argv``. Raises ``OSError`` if it cannot be run."""
     path = env.get("PATH", os.defpath)
-    program, *words = programs.interpreted(
-        [_unshimmed(_found(argv[0], path, cwd)), *argv[1:]], path
-    )
+    program = _bypass_npm_shim(_find_program(argv[0], path, cwd))
+    program, *words = programs.interpreted([program, *argv[1:]], path)
     program = os.path.normpath(program)
     if programs.is_batch_file(program):
         shell = os.path.join(os.environ["SYSTEMROOT"], "System32", "cmd.exe")
-        script = " ".join(map(_for_cmd, (program, *words)))
+        script = " ".join(map(_quote_for_cmd, (program, *words)))
         line = f'"{shell}" /d /e:on /v:off /s /c "{script}"'
     else:
         line = subprocess.list2cmdline([program, *words])
-    if len(line) > (most := programs.longest_line(program)):
-        raise OSError(errno.E2BIG, f"its command line is over Windows' {most:,} characters")
+    limit = programs.longest_line(program)
+    if len(line) > limit:
+        raise OSError(errno.E2BIG, f"its command line is over Windows' {limit:,} characters")
     return line
 
 
-def _found(name: str, path: str, cwd: AnyPath) -> str:
-    """Windows itself would look in our working directory first, and only for an ``.exe``."""
-    is_path = programs.is_path(name)
-    if found := programs.program_at(joinpath(cwd, name)) if is_path else programs.find(name, path):
+def _find_program(name: str, path: str, cwd: AnyPath) -> str:
+    """Find a program. Windows would try our working directory first, and only for an ``.exe``."""
+    if programs.is_path(name):
+        found = programs.program_at(joinpath(cwd, name))
+    else:
+        found = programs.find(name, path)
+    if found:
         return found
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
 
-def _unshimmed(program: str) -> str:
-    """What a shim of npm's would run. To start that ourselves keeps cmd.exe out of the way."""
-    shim = programs.is_batch_file(program) and _NPM_SHIM.search(Path(program).read_bytes())
-    return joinpath(os.path.dirname(program), shim[1].decode(errors="replace")) if shim else program
+def _bypass_npm_shim(program: str) -> str:
+    """Return the program that an npm shim would run. Starting it directly avoids cmd.exe."""
+    if programs.is_batch_file(program) and (shim := _NPM_SHIM.search(Path(program).read_bytes())):
+        return joinpath(os.path.dirname(program), shim[1].decode(errors="replace"))
+    return program
 
 
-def _for_cmd(word: str) -> str:
-    """Within quotes cmd.exe reads only ``%``. A quote is doubled, so that it never ends them."""
+def _quote_for_cmd(word: str) -> str:
+    """Quote a word for cmd.exe.
+
+    Within quotes only ``%`` is special. A quote is doubled, so that it never ends them.
+    """
     if "\n" in word or "\r" in word:
         raise OSError(errno.EINVAL, "cmd.exe cannot pass on an argument that has a line break")
     if _PLAIN.fullmatch(word):

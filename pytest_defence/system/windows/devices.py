@@ -16,18 +16,21 @@ _DEVICE = re.compile(r"(?:^|(?<==))/dev/(null|stdin|stdout)$")
 def stood_in_for(
     argv: Sequence[str], env: Mapping[str, str], stdin: bytes | None, stdout: bytearray
 ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
-    """The command to run instead. What it writes to ``/dev/stdout`` is added to ``stdout``."""
+    """Yield the command and its variables, with files in place of the devices that they name.
+
+    What the command writes to ``/dev/stdout`` is then added to ``stdout``.
+    """
     if not any(map(_DEVICE.search, (*argv, *env.values()))):
         yield argv, env
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
-        read, written = Path(directory, "stdin"), Path(directory, "stdout")
-        read.write_bytes(stdin or b"")
-        written.touch()
-        places = {"null": os.devnull, "stdin": str(read), "stdout": str(written)}
+        stdin_file, stdout_file = Path(directory, "stdin"), Path(directory, "stdout")
+        stdin_file.write_bytes(stdin or b"")
+        stdout_file.touch()
+        replacements = {"null": os.devnull, "stdin": str(stdin_file), "stdout": str(stdout_file)}
 
-        def placed(word: str) -> str:
-            return _DEVICE.sub(lambda device: places[device[1]], word)
+        def substitute(word: str) -> str:
+            return _DEVICE.sub(lambda device: replacements[device[1]], word)
 
-        yield [*map(placed, argv)], {name: placed(value) for name, value in env.items()}
-        stdout += written.read_bytes()
+        yield [*map(substitute, argv)], {name: substitute(value) for name, value in env.items()}
+        stdout += stdout_file.read_bytes()

@@ -18,48 +18,54 @@ _LAST_OUTPUT_SECONDS = 2  # On a busy machine, a thread may be slow to pass on w
 
 
 def output_of(
-    child: subprocess.Popen[bytes], patience: Callable[[], float]
+    child: subprocess.Popen[bytes], next_timeout: Callable[[], float]
 ) -> Iterator[tuple[int, bytes]]:
-    """What comes on each stream, 0 and 1, until they close or only a grandchild keeps them open."""
+    """Yield a child's output in chunks, each numbered 0 for stdout or 1 for stderr.
+
+    This ends when both streams close, or when only a grandchild keeps them open.
+    """
     chunks: _Chunks = queue.SimpleQueue()
     for number, stream in enumerate((child.stdout, child.stderr)):
         assert stream is not None
-        _start(_pump, stream.fileno(), chunks, number)
+        _start_thread(_read_to_queue, stream.fileno(), chunks, number)
     still_open, quiet_since_exit = 2, 0.0
     while still_open and quiet_since_exit < _LAST_OUTPUT_SECONDS:
-        exited, seconds = child.poll() is not None, patience()
+        exited, seconds = child.poll() is not None, next_timeout()
         try:
             number, chunk = chunks.get(timeout=seconds)
         except queue.Empty:
-            quiet_since_exit += seconds * exited
+            if exited:
+                quiet_since_exit += seconds
             continue
-        still_open, quiet_since_exit = still_open - (not chunk), 0
+        quiet_since_exit = 0
+        if not chunk:
+            still_open -= 1
         yield number, chunk
 
 
 class Channel:
-    """Two descriptors. Raises ``EOFError`` once the other end has gone."""
+    """A descriptor to read and one to write. Raises ``EOFError`` once the other end has gone."""
 
     def __init__(self, reads: int, writes: int) -> None:
         self._writes = writes
         self._chunks: _Chunks = queue.SimpleQueue()
-        _start(_pump, reads, self._chunks, 0)
+        _start_thread(_read_to_queue, reads, self._chunks, 0)
 
     def write(
-        self, data: bytes, patience: Callable[[], float], *, reading: bool
+        self, data: bytes, next_timeout: Callable[[], float], *, reading: bool
     ) -> Iterator[bytes]:
-        """Write all of it. If ``reading``, this yields what comes in meanwhile."""
+        """Write all of ``data``. If ``reading``, yield what arrives meanwhile."""
         written = threading.Event()
-        writer = _start(_pour, self._writes, data, written)
+        writer = _start_thread(_write_all, self._writes, data, written)
         while writer.is_alive():
-            writer.join(patience())
+            writer.join(next_timeout())
             while reading and writer.is_alive() and not self._chunks.empty():
                 yield self.read(0)
         if not written.is_set():
             raise EOFError
 
     def read(self, seconds: float) -> bytes:
-        """What has come, or nothing if the time runs out first."""
+        """Return the bytes that have arrived, or none if the time runs out first."""
         try:
             _, chunk = self._chunks.get(timeout=seconds)
         except queue.Empty:
@@ -70,21 +76,23 @@ class Channel:
         return chunk
 
 
-def _start(work: Callable[..., None], descriptor: int, *arguments: object) -> threading.Thread:
+def _start_thread(
+    work: Callable[..., None], descriptor: int, *arguments: object
+) -> threading.Thread:
     thread = threading.Thread(target=work, args=(os.dup(descriptor), *arguments), daemon=True)
     thread.start()
     return thread
 
 
-def _pump(descriptor: int, chunks: _Chunks, number: int) -> None:
-    """The last chunk is empty."""
+def _read_to_queue(descriptor: int, chunks: _Chunks, number: int) -> None:
+    """Put all that a pipe gives into the queue. An empty chunk marks the end."""
     with contextlib.suppress(OSError), open(descriptor, "rb", buffering=0) as pipe:
         while chunk := pipe.read(2**16):
             chunks.put((number, chunk))
     chunks.put((number, b""))
 
 
-def _pour(descriptor: int, data: bytes, written: threading.Event) -> None:
+def _write_all(descriptor: int, data: bytes, written: threading.Event) -> None:
     with contextlib.suppress(OSError):
         with open(descriptor, "wb") as pipe:
             pipe.write(data)

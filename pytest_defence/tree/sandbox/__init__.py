@@ -37,8 +37,8 @@ class Needs(NamedTuple):
     writes: bool = True
     """Whether a tool may write. If none does, what is too large to copy is linked."""
     opened: Collection[str] | None = None
-    """Unless this is ``None``, a stand-in takes the place of whatever is too large to copy. These
-    are the stand-ins that the tool has opened, in order, for which it now gets the real thing."""
+    """The stand-ins that the tool has opened, in order, which are now replaced by real copies.
+    Anything else that is too large to copy gets a stand-in, unless this is ``None``."""
 
     @classmethod
     def of_readers(cls, needs: Iterable[Needs]) -> Needs:
@@ -68,31 +68,31 @@ class Sandboxes(contextlib.ExitStack):
 
         Raises ``UsageError`` if the copies cannot be made, or ``Cancelled``.
         """
-        kind = _work_tree_of(tree), needs.whole
+        key = _work_tree_of(tree), needs.whole
         with self._writers if needs.writes else contextlib.nullcontext():
             try:
-                sandbox = self._take(kind)
+                sandbox = self._take(key)
                 sandbox.show(tree, needs)
             except OSError as error:
                 raise UsageError(f"cannot copy the project into a sandbox: {error}") from None
             try:
                 yield sandbox
             finally:
-                with contextlib.suppress(OSError):  # Then it is not lent again.
+                with contextlib.suppress(OSError):  # After a failure, it is not lent again.
                     if needs.writes:
                         sandbox.discard_changes()
-                    self._idle[kind].append(sandbox)
+                    self._idle[key].append(sandbox)
 
-    def _take(self, kind: tuple[str, bool]) -> Sandbox:
+    def _take(self, key: tuple[str, bool]) -> Sandbox:
         from pytest_defence.tree.sandbox.box import Sandbox
         from pytest_defence.tree.sandbox.contents import Contents
 
         with self._lock:
-            if idle := self._idle.setdefault(kind, []):
+            if idle := self._idle.setdefault(key, []):
                 return idle.pop()
-            if kind not in self._contents:
-                self._contents[kind] = Contents(*kind)
-            return self.enter_context(Sandbox(self._contents[kind], self._cancelled))
+            if key not in self._contents:
+                self._contents[key] = Contents(*key)
+            return self.enter_context(Sandbox(self._contents[key], self._cancelled))
 
 
 def _work_tree_of(tree: Tree) -> str:

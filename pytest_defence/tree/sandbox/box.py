@@ -25,18 +25,18 @@ from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.sandbox import Needs, storage
 from pytest_defence.tree.sandbox.contents import Blank, Contents, is_cache
 from pytest_defence.tree.sandbox.copies import Copies, Written
-from pytest_defence.tree.sandbox.installs import lead_home
+from pytest_defence.tree.sandbox.installs import repair_installs
 from pytest_defence.tree.sandbox.repository import Repository
 
 
 class Sandbox(contextlib.ExitStack):
-    """Closing it removes the copies that may be secret, and lets another run have it."""
+    """A locked copy of a work tree. Closing it removes any secret copies, and unlocks it."""
 
     def __init__(self, contents: Contents, cancelled: Callable[[], bool]) -> None:
         super().__init__()
         self.contents = contents
         self._top = Path(contents.top)
-        self._inside = joinpath(contents.top, "")
+        self._top_prefix = joinpath(contents.top, "")
         place = self.enter_context(storage.reserve(contents.top, whole=contents.whole))
         self._copies = Copies(place, contents.repositories, cancelled)
         self.base = self._copies.base
@@ -67,8 +67,9 @@ class Sandbox(contextlib.ExitStack):
         if contents.whole:
             hidden = [relpath(path, self._top) for path in (*contents.left_out, *contents.filtered)]
             self._repository.show(tree.index_file, refreshed=needs.writes, hidden=hidden)
-            for submodule in self._submodules if needs.writes else ():
-                submodule.show(None, refreshed=False, hidden=())
+            if needs.writes:
+                for submodule in self._submodules:
+                    submodule.show(None, refreshed=False, hidden=())
 
     def view(self, tree: Tree) -> Tree:
         """Return the sandbox as a tree on disk, named from the same directory as ``tree``."""
@@ -79,7 +80,7 @@ class Sandbox(contextlib.ExitStack):
 
     @property
     def left_out(self) -> list[str]:
-        """The absolute paths in the work tree that the current run lacks, for their size."""
+        """The absolute paths in the work tree that were too large to copy for the current run."""
         if not self._needs.writes:
             return []
         missing = (
@@ -88,7 +89,11 @@ class Sandbox(contextlib.ExitStack):
             if isinstance(self._copies.sources.get(path), Blank)
             or not os.path.lexists(self.path_of(path))
         )
-        return sorted(p for p in missing if p.startswith(self._inside) and self._tree.exists(p))
+        return sorted(
+            path
+            for path in missing
+            if path.startswith(self._top_prefix) and self._tree.exists(path)
+        )
 
     def opened(self) -> set[str]:
         """Return the stand-ins that a tool has opened since this sandbox was lent."""
@@ -116,10 +121,13 @@ class Sandbox(contextlib.ExitStack):
         self._opened.clear()
         active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
         for environment in {*self.contents.environments, *active}:
-            lead_home(Path(environment), self._at_home, self.contents.surveyed_ns)
+            repair_installs(Path(environment), self._to_real_paths, self.contents.surveyed_ns)
 
     def _find_written(self) -> Written:
-        """A stand-in that was opened counts too, since it must be made anew to tell again."""
+        """Find what was written.
+
+        An opened stand-in counts, since only a new one can show a read.
+        """
         opened = self._copies.find_opened()
         self._opened.update(opened)
         changed, created = self._copies.find_written()
@@ -136,10 +144,10 @@ class Sandbox(contextlib.ExitStack):
 
     def _version_at(self, path: str) -> Version:
         version = self._copies.version_at(path)
-        return version._replace(data=self._at_home(version.data))
+        return version._replace(data=self._to_real_paths(version.data))
 
-    def _at_home(self, data: bytes) -> bytes:
-        """Spell the sandbox's paths as the real ones, in a text that a tool has written."""
+    def _to_real_paths(self, data: bytes) -> bytes:
+        """Replace the sandbox's paths with the real ones, in a text that a tool has written."""
         if os.fsencode(os.path.basename(self.base)) not in data or b"\0" in data:
             return data
         text = unnested(data.decode(errors="surrogateescape"), self._copy_of_top, self._top)
@@ -150,33 +158,45 @@ class Sandbox(contextlib.ExitStack):
             self._copies.close(self.contents.is_kept)
 
     def _changed(self, written: Written) -> Iterator[tuple[str, Revision]]:
+        """Yield the revision of each of the project's files that a tool changed or removed."""
         for path in written.changed:
             source = self._copies.sources[path]
-            is_the_projects = path in self.contents.listed or path in self._tree.changes
-            if isinstance(source, str | Blank) or not (
-                is_the_projects or path in self._needs.paths
-            ):
+            is_reported = (
+                path in self.contents.listed
+                or path in self._tree.changes
+                or path in self._needs.paths
+            )
+            if isinstance(source, str | Blank) or not is_reported:
                 continue
-            old = source if isinstance(source, Version) else read_version(Path(path))
-            if not isinstance(source, Version) and stamp_at(path) != source:
-                raise ToolFault(f"someone else saved the file {relpath(path, self._top)} meanwhile")
+            if isinstance(source, Version):
+                old = source
+            else:
+                old = read_version(Path(path))
+                if stamp_at(path) != source:
+                    name = relpath(path, self._top)
+                    raise ToolFault(f"someone else saved the file {name} meanwhile")
             if old.kind == "file" and old.mode is None:
                 old = old._replace(mode=0o755 if self._tree.is_executable(path) else 0o644)
             new = self._version_at(path)
-            if path.startswith(self._inside) and not new.is_like(old):
+            if path.startswith(self._top_prefix) and not new.is_like(old):
                 yield path, Revision(old, new)
 
     def _created(self, written: Written) -> Iterator[tuple[str, Revision]]:
+        """Yield the revision of each file that a tool created, unless git ignores it."""
         # A directory may have taken the place of a file.
         tops = [*written.created, *filter(self._is_directory, written.changed)]
         paths = [path for top in tops for path in self._files_at(top)]
-        names = [path.removeprefix(self._inside) for path in paths if path.startswith(self._inside)]
+        names = [
+            path.removeprefix(self._top_prefix)
+            for path in paths
+            if path.startswith(self._top_prefix)
+        ]
         # The run may have written a .gitignore of its own, as tools do in their caches.
         is_ignored = Disk(self._copy_of_top).gitignore()
         ignored = tuple(f"{name}/" for name in directories_of(names) if is_ignored(f"{name}/"))
         names = [name for name in names if not (name.startswith(ignored) or is_ignored(name))]
         for name in set(names).difference(git.ignored_among(self._top, names)):
-            path = self._inside + name
+            path = self._top_prefix + name
             if path not in self._copies.sources and (new := self._version_at(path)) != ABSENT:
                 yield path, Revision(ABSENT, new)
 

@@ -37,8 +37,8 @@ class Blank:
 
 
 Source: TypeAlias = Stamp | Version | Blank | str
-"""What a path is to hold: a copy of the file on disk that has this stamp, this version, a blank, or
-a link out of the sandbox to this path."""
+"""What a path in a sandbox is made from. A stamp means a copy of the file on disk, and a string
+means a link out of the sandbox to that path."""
 
 _MOST_IN_AN_IGNORED_DIRECTORY = 100
 _MOST_IGNORED_FILES = 1000
@@ -58,10 +58,10 @@ class Contents:
         self.listed: set[str] = set()
         """The files that git does not ignore."""
         self.filtered: set[str] = set()
-        """Those of them that git stores through a filter, which may encrypt them."""
+        """The listed files that git stores through a filter, which may encrypt them."""
         self.left_out: list[str] = []
         self.repositories = [top]
-        """The work tree, and those inside it."""
+        """The work tree, followed by the repositories inside it."""
         self.environments: list[str] = []
         self._sources: dict[str, Source] = {}
         self._directories: set[str] = set()
@@ -70,11 +70,14 @@ class Contents:
 
     @property
     def copied(self) -> Collection[str]:
-        """The paths that a sandbox holds though no run names them."""
+        """The paths that a sandbox holds even if no run names them."""
         return self._sources.keys()
 
     def is_kept(self, path: str, source: Source) -> bool:
-        """Whether a copy may stay after the run. An ignored or filtered file may be a secret."""
+        """Tell whether a copy may stay after the run.
+
+        An ignored or filtered file may be a secret.
+        """
         if isinstance(source, Blank):
             return False
         return isinstance(source, str) or (path in self.listed and path not in self.filtered)
@@ -85,7 +88,9 @@ class Contents:
         if self.whole and not needs.writes:
             sources |= {path: path for path in (*self.left_out, *self._neighbours())}
         elif needs.opened is not None:
-            sources |= {path: blank for path in self.left_out if (blank := _stand_in(path))}
+            for path in self.left_out:
+                if stand_in := _stand_in(path):
+                    sources[path] = stand_in
             self._add_opened(needs.opened, sources)
         named: dict[str, Source] = {}
         for path in needs.paths:
@@ -94,15 +99,15 @@ class Contents:
         named |= {path: version for path, version in changes.items() if version.kind != "absent"}
         for directory in sorted(directories_of(named)):
             if directory in sources:
-                _open_directory(directory, sources)
+                _expand_directory(directory, sources)
         sources |= named
         _hide_changed(sources, tree.changes)
         return sources
 
     def _survey(self) -> None:
-        self._list(self.top)
+        self._list_files(self.top)
         ignored = []
-        for entry in walk(self.top, self._is_entered):
+        for entry in walk(self.top, self._should_enter):
             path = slashed(entry)
             if path not in self.listed:
                 ignored.append(path)
@@ -120,18 +125,19 @@ class Contents:
             {path for path in ignored if self._is_unlisted(path) and _folded(path) not in aliases}
         )
 
-    def _list(self, directory: str) -> None:
+    def _list_files(self, directory: str) -> None:
         paths = [joinpath(directory, name).rstrip("/") for name in Disk(Path(directory)).names()]
         self.listed.update(paths)
         self._directories |= directories_of(paths)
         self.filtered.update(joinpath(directory, name) for name in git.filtered_files(directory))
 
-    def _is_entered(self, directory: os.DirEntry[str]) -> bool:
+    def _should_enter(self, directory: os.DirEntry[str]) -> bool:
+        """Tell whether a directory holds listed files. A nested repository's are listed here."""
         path = slashed(directory)
         if path in self.listed:  # A submodule, or another repository.
             self.listed.remove(path)
             self.repositories.append(path)
-            self._list(path)
+            self._list_files(path)
         return path in self._directories
 
     def _is_unlisted(self, path: str) -> bool:
@@ -140,7 +146,10 @@ class Contents:
         return not Path(self.top).is_relative_to(path)
 
     def _add_respelled(self) -> set[str]:
-        """Add the files whose names differ on disk by case or accents, and return those folded."""
+        """Add the files whose names differ on disk by case or accents.
+
+        Return their folded paths.
+        """
         respelled = []
         for path in self.listed.difference(self._sources):
             directory = os.path.dirname(path)
@@ -150,31 +159,36 @@ class Contents:
         return {_folded(path) for path in (*respelled, *directories_of(respelled))}
 
     def _add_ignored(self, paths: set[str]) -> None:
-        """Add the smallest first, for as long as there is room."""
+        """Add ignored files and directories, the smallest first, for as long as there is room."""
         groups: dict[str, dict[str, Source]] = {}
         for path in paths:
-            found = dict(itertools.islice(self._below(path), _MOST_IN_AN_IGNORED_DIRECTORY + 1))
+            found = dict(
+                itertools.islice(self._sources_below(path), _MOST_IN_AN_IGNORED_DIRECTORY + 1)
+            )
             if os.path.isdir(path) and is_environment(path):
                 self.environments.append(path)
-                self._sources |= self._environment(path)
-            elif len(found) > _MOST_IN_AN_IGNORED_DIRECTORY or _size(found) > LARGEST_COPY:
+                self._sources |= self._environment_links(path)
+            elif len(found) > _MOST_IN_AN_IGNORED_DIRECTORY or _total_size(found) > LARGEST_COPY:
                 self.left_out.append(path)
             else:
                 groups[path] = found
         count = size = 0
-        for path in sorted(groups, key=lambda path: (_size(groups[path]), path)):
+        for path in sorted(groups, key=lambda path: (_total_size(groups[path]), path)):
             count += len(groups[path])
-            size += _size(groups[path])
+            size += _total_size(groups[path])
             if count > _MOST_IGNORED_FILES or size > _MOST_IGNORED_BYTES:
                 self.left_out.append(path)
             else:
                 self._sources |= groups[path]
 
     def _add_opened(self, opened: Collection[str], sources: dict[str, Source]) -> None:
-        """Replace stand-ins while there is room. A directory's large files get their own."""
+        """Replace opened stand-ins with copies while there is room.
+
+        In an opened directory, each large file gets a stand-in of its own.
+        """
         room = _MOST_OPENED_BYTES
         for path in opened:
-            found = dict(itertools.islice(self._below(path), _MOST_OPENED_FILES + 1))
+            found = dict(itertools.islice(self._sources_below(path), _MOST_OPENED_FILES + 1))
             if len(found) > _MOST_OPENED_FILES:
                 continue
             sources.pop(path, None)
@@ -186,7 +200,7 @@ class Contents:
                 elif blank := _stand_in(file):
                     sources[file] = blank
 
-    def _below(self, path: str) -> Iterator[tuple[str, Source]]:
+    def _sources_below(self, path: str) -> Iterator[tuple[str, Source]]:
         """Yield the file at a path or the files below it, without caches and repositories."""
         if os.path.basename(path) in NEVER_WALKED:
             return
@@ -199,9 +213,9 @@ class Contents:
             if not children and (blank := _stand_in(path)) and blank.size is None:
                 yield path, Blank(None, blank.modified_ns, is_stand_in=False)
             for child in children:
-                yield from self._below(child)
+                yield from self._sources_below(child)
 
-    def _environment(self, directory: str) -> dict[str, Source]:
+    def _environment_links(self, directory: str) -> dict[str, Source]:
         """Link each entry, so that removing the directory or leaving it by ``..`` does no harm.
 
         A link in ``node_modules`` to one of the workspace's packages leads into the sandbox.
@@ -211,7 +225,7 @@ class Contents:
             name = os.path.basename(path)
             real = realpath(path) if links.is_link(path) else path
             if name.startswith("@") and os.path.isdir(path):
-                sources |= self._environment(path)
+                sources |= self._environment_links(path)
             elif real in self._directories and Path(real).is_relative_to(self.top):
                 sources[path] = Version("link", os.fsencode(real))
             elif not _CACHE_NAME.fullmatch(name):
@@ -220,26 +234,30 @@ class Contents:
 
     def _neighbours(self) -> list[str]:
         """List what lies beside the work tree, such as a path dependency."""
-        beside = itertools.islice(_children(os.path.dirname(self.top)), _MOST_NEIGHBOURS)
-        return [path for path in beside if path != self.top and not path.endswith("/.git")]
+        siblings = itertools.islice(_children(os.path.dirname(self.top)), _MOST_NEIGHBOURS)
+        return [path for path in siblings if path != self.top and not path.endswith("/.git")]
 
     def _add_named(self, path: str, tree: Tree, sources: dict[str, Source]) -> None:
         """Add a path as it is now. If it is a link, add what that leads to as well."""
         if path not in tree.changes and not os.path.lexists(path):
             return
         if path in tree.changes or realpath(os.path.dirname(path)) == os.path.dirname(path):
-            version = tree.changes.get(path)
-            sources.update({path: version} if version else self._below(path))
-            if not (isinstance(source := sources.get(path), Version) and source.kind == "link"):
+            if path in tree.changes:
+                sources[path] = tree.changes[path]
+            else:
+                sources.update(self._sources_below(path))
+            source = sources.get(path)
+            if not (isinstance(source, Version) and source.kind == "link"):
                 return
-        if (real := tree.resolve(path)) != path and real not in sources:
+        real = tree.resolve(path)
+        if real != path and real not in sources:
             if not self.whole:
                 sources.setdefault(path, Version("link", os.fsencode(real)))
             self._add_named(real, tree, sources)
 
 
 def is_cache(directory: str) -> bool:
-    """Whether tools keep their own caches there. Some environments bear the tag too."""
+    """Tell whether a directory is a tool's cache. Some environments have the cache tag too."""
     if _CACHE_NAME.fullmatch(os.path.basename(directory)):
         return True
     return os.path.exists(f"{directory}/CACHEDIR.TAG") and not is_environment(directory)
@@ -248,7 +266,8 @@ def is_cache(directory: str) -> bool:
 def _source_of(path: str, entry: os.DirEntry[str] | None = None) -> Stamp | Version | None:
     """Return the source for a file or a link, and ``None`` for anything else."""
     with contextlib.suppress(OSError):
-        if links.is_link_entry(entry) if entry else links.is_link(path):
+        is_link = links.is_link_entry(entry) if entry else links.is_link(path)
+        if is_link:
             return Version("link", os.fsencode(links.target_of(path)))
         status = os.lstat(path)
         if stat.S_ISREG(status.st_mode):
@@ -272,7 +291,7 @@ def _size_of(source: Source) -> int:
     return 0 if isinstance(source, Version | Blank | str) else source[0]
 
 
-def _size(sources: Mapping[str, Source]) -> int:
+def _total_size(sources: Mapping[str, Source]) -> int:
     return sum(map(_size_of, sources.values()))
 
 
@@ -280,12 +299,15 @@ def _folded(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
-def _open_directory(directory: str, sources: dict[str, Source]) -> None:
-    """Make room below a path. A link out, or a stand-in, becomes a directory of the same."""
+def _expand_directory(directory: str, sources: dict[str, Source]) -> None:
+    """Replace a directory's link or stand-in with one for each child, to make room for files."""
     source = sources.pop(directory)
-    for child in _children(directory) if isinstance(source, str | Blank) else ():
-        if replacement := child if isinstance(source, str) else _stand_in(child):
-            sources[child] = replacement
+    if isinstance(source, str):
+        sources.update({child: child for child in _children(directory)})
+    elif isinstance(source, Blank):
+        for child in _children(directory):
+            if stand_in := _stand_in(child):
+                sources[child] = stand_in
 
 
 def _hide_changed(sources: dict[str, Source], changes: Mapping[str, Version]) -> None:

@@ -49,13 +49,15 @@ class Copies:
     def __init__(
         self, place: Path, repositories: Sequence[str], cancelled: Callable[[], bool]
     ) -> None:
-        """The first of the ``repositories`` is the work tree that holds the others."""
+        """Keep copies in ``place``. The first of ``repositories`` holds the others."""
         self.base = slashed(place / place.name)
-        """Its name occurs in no other text, so it can be taken out of what a tool says."""
-        self._manifest, self._top, self._cancelled = place / "manifest", repositories[0], cancelled
+        """The directory of copies. Its name is unique, so it can be cut out of a tool's output."""
+        self._manifest = place / "manifest"
+        self._top = repositories[0]
+        self._cancelled = cancelled
         self._git_directories = {joinpath(top, ".git") for top in repositories}
         self.sources: dict[str, Source | None] = {}
-        """What each entry was made from. It is ``None`` if that has to be compared."""
+        """What each entry was made from. ``None`` means that its content must be compared."""
         self._stamps: dict[str, Stamp] = {}
         self._directories: dict[str, Stamp | None] = {}
         self._unsettled: set[str] = set()
@@ -66,9 +68,8 @@ class Copies:
     def open(self) -> None:
         """Take over what an earlier run left, as far as that is intact."""
         try:
-            self.sources, self._stamps, self._directories = marshal.loads(
-                self._manifest.read_bytes()
-            )
+            manifest = self._manifest.read_bytes()
+            self.sources, self._stamps, self._directories = marshal.loads(manifest)
         except (OSError, ValueError, EOFError, TypeError):
             remove_tree(self.base)
         self.discard(self.find_written())
@@ -77,12 +78,17 @@ class Copies:
         """Remove the copies that may not stay, and save the manifest."""
         sources = self.sources
         self._remove(self._secret)
-        self._remove([path for path, it in sources.items() if it and not is_kept(path, it)])
-        self._seal_directories()
+        self._remove(
+            [path for path, source in sources.items() if source and not is_kept(path, source)]
+        )
+        self._stamp_directories()
         if not self._is_saved:
-            plain = {path: None if isinstance(it, Version) else it for path, it in sources.items()}
-            plain |= dict.fromkeys(self._unsettled.intersection(sources))
-            self._manifest.write_bytes(marshal.dumps((plain, self._stamps, self._directories)))
+            saved = {
+                path: None if isinstance(source, Version) else source
+                for path, source in sources.items()
+            }
+            saved |= dict.fromkeys(self._unsettled.intersection(sources))
+            self._manifest.write_bytes(marshal.dumps((saved, self._stamps, self._directories)))
 
     def path_of(self, path: str) -> str:
         return nested(self.base, path)
@@ -98,7 +104,7 @@ class Copies:
             self._place(path, wanted[path])
         for directory in directories:
             self._make_directory(directory)
-        self._seal_directories()
+        self._stamp_directories()
 
     def find_written(self) -> Written:
         """Find what differs, listing only the directories whose stamps have changed."""
@@ -113,7 +119,7 @@ class Copies:
                 displaced += (joinpath(directory, ""),)
                 created.append(directory)
             elif stamp(status) != self._directories[directory]:
-                created += self._strangers_in(directory)
+                created += self._unknown_entries(directory)
         changed = []
         for path, known in self._stamps.items():
             status = None if path.startswith(displaced) else self._status(path)
@@ -135,8 +141,10 @@ class Copies:
         for path, source in self.sources.items():
             if isinstance(source, Blank) and source.is_stand_in:
                 status = self._status(path)
+                was_read = status is not None and status.st_atime_ns != 0
                 is_same = status is not None and stamp(status) == self._stamps[path]
-                if (status and status.st_atime_ns) or not (is_same or source.size is None):
+                is_file = source.size is not None
+                if was_read or (is_file and not is_same):
                     opened.append(path)
         return opened
 
@@ -165,20 +173,27 @@ class Copies:
         except OSError:
             return None
 
-    def _strangers_in(self, directory: str) -> list[str]:
-        """List its entries that we did not make. Tagged caches and git directories stay."""
-        os.chmod(copy := self.path_of(directory), 0o755)
-        self._touched(directory)
+    def _unknown_entries(self, directory: str) -> list[str]:
+        """List a directory's entries that we did not make, except tagged caches and ``.git``."""
+        copy = self.path_of(directory)
+        os.chmod(copy, 0o755)
+        self._mark_changed(directory)
         paths = (joinpath(directory, name) for name in os.listdir(copy))
-        unknown = [p for p in paths if p not in self._stamps and p not in self._directories]
-        return [path for path in unknown if not self._may_stay(path)]
+        return [
+            path
+            for path in paths
+            if path not in self._stamps
+            and path not in self._directories
+            and not self._may_stay(path)
+        ]
 
     def _may_stay(self, path: str) -> bool:
         if path in self._git_directories:
             return True
         status = self._status(path)
         if status and stat.S_ISDIR(status.st_mode):
-            copy = self.path_of(path)  # An untagged one may hold a stamp that make relies on.
+            # A cache with no tag is removed, since it may hold a stamp file that make relies on.
+            copy = self.path_of(path)
             return os.path.exists(f"{copy}/CACHEDIR.TAG") and not is_environment(copy)
         # A file system may list one of our own files with other accents.
         return bool(status and not path.isascii() and stamp(status) in self._stamps.values())
@@ -191,7 +206,7 @@ class Copies:
         else:
             try:
                 version = self._read(path, source)
-            except (FileNotFoundError, PermissionError):  # The tool will say so itself.
+            except (FileNotFoundError, PermissionError):  # The tool will report it as missing.
                 self._remove([path])
                 return
             self._write(path, version, source)
@@ -202,7 +217,7 @@ class Copies:
         if path in self._stamps or path in self._directories:
             self._remove_tree(path)
         self._make_directory(os.path.dirname(path))
-        self._touched(os.path.dirname(path))
+        self._mark_changed(os.path.dirname(path))
 
     def _read(self, path: str, source: Stamp | Version | str) -> Version:
         if isinstance(source, str):
@@ -220,7 +235,11 @@ class Copies:
         return source
 
     def _target(self, link: str, target: str) -> str:
-        """Keep a link's text, unless that would lead out of the sandbox or through other links."""
+        """Return the target for a link's copy.
+
+        The link's own text is kept, unless that would lead out of the sandbox or through other
+        links.
+        """
         place = normpath(joinpath(os.path.dirname(link), target))
         if not Path(place).is_relative_to(self._top):
             place = realpath(place)
@@ -253,23 +272,24 @@ class Copies:
         _set_time(copy, _time_for(written, original, old))
 
     def _make_directory(self, directory: str) -> None:
-        """Make it and its parents, so that no link lies on the way to it."""
+        """Make a directory and its parents, so that no link lies on the way to it."""
         if directory in self._directories:
             return
         parent, copy = os.path.dirname(directory), self.path_of(directory)
         if parent != directory:
             self._make_directory(parent)
-            self._touched(parent)
+            self._mark_changed(parent)
         if os.path.lexists(copy):
             self._remove_tree(directory)
         os.makedirs(copy)
-        self._touched(directory)
+        self._mark_changed(directory)
 
-    def _touched(self, directory: str) -> None:
+    def _mark_changed(self, directory: str) -> None:
         self._directories[directory] = None
         self._is_saved = False
 
-    def _seal_directories(self) -> None:
+    def _stamp_directories(self) -> None:
+        """Record the stamp of each changed directory, backdated so that any later change shows."""
         for directory in [path for path, known in self._directories.items() if known is None]:
             copy = self.path_of(directory)
             _set_time(copy, os.stat(copy).st_mtime_ns - 1)
@@ -290,14 +310,16 @@ class Copies:
         gone = [path]
         if path in self._directories:
             below = joinpath(path, "")
-            gone += (p for p in (*self._directories, *self._stamps) if p.startswith(below))
+            gone += (
+                entry for entry in (*self._directories, *self._stamps) if entry.startswith(below)
+            )
         for name in gone:
             self.sources.pop(name, None)
             self._stamps.pop(name, None)
             self._directories.pop(name, None)
         self._is_saved = False
         if os.path.dirname(path) in self._directories:
-            self._touched(os.path.dirname(path))
+            self._mark_changed(os.path.dirname(path))
 
 
 def _is_link(source: Source) -> bool:
@@ -305,12 +327,12 @@ def _is_link(source: Source) -> bool:
 
 
 def _mode_of(version: Version) -> int:
-    """A copy is always writable, and keeps only whether it is executable."""
+    """Return the mode for a copy, which is always writable and keeps only the executable bit."""
     return 0o777 if version.is_executable else 0o666
 
 
 def _time_for(written: Stamp, original: Stamp | None, old: Stamp | None) -> int:
-    """Return the time of a new copy. It is its original's, since make goes by those.
+    """Return the modification time for a new copy. It follows the original's, which make compares.
 
     It is a moment older, so that a tool's write in the same tick of the clock shows. Tools' caches
     go by the size and the whole second, so one of those must differ from the ``old`` copy's.

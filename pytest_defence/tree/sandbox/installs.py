@@ -17,8 +17,10 @@ _POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "*-info/direct_url.json"
 _LARGEST_SCRIPT = 2**16
 
 
-def lead_home(environment: Path, at_home: Callable[[bytes], bytes], since_ns: int) -> None:
-    """Have what was installed since then name the real project, as the bare command would."""
+def repair_installs(
+    environment: Path, to_real_paths: Callable[[bytes], bytes], since_ns: int
+) -> None:
+    """Point whatever was installed after ``since_ns`` at the real project, and not at its copy."""
     for libraries in environment.glob(programs.LIBRARIES):
         if libraries.stat().st_mtime_ns < since_ns - TICK_NS:
             continue
@@ -27,5 +29,5 @@ def lead_home(environment: Path, at_home: Callable[[bytes], bytes], since_ns: in
             with contextlib.suppress(OSError):  # It is a directory, or is not ours to write.
                 if path.stat().st_size <= _LARGEST_SCRIPT:
                     data = path.read_bytes()
-                    if (repaired := at_home(data)) != data:
+                    if (repaired := to_real_paths(data)) != data:
                         path.write_bytes(repaired)

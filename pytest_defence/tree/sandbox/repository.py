@@ -42,24 +42,24 @@ _NO_FILTER = '[filter "{}"]\nclean =\nsmudge =\nprocess =\nrequired = false\n'
 
 class Repository:
     def __init__(self, top: Path, copy: Path, place: Path) -> None:
-        """``copy`` is the sandbox's copy of ``top``, and ``place`` is for files beside it."""
+        """Prepare a git directory in ``copy``, the copy of ``top``. Other files go in ``place``."""
         self._top, self._copy = top, copy
         self._git_directory = copy / ".git"
         self._fresh_index = place / "index"
         self._ask = partial(git.ask, "the sandbox", top)
-        self._made_for: tuple[str | None, bool] | None = None
+        self._shown: tuple[str | None, bool] | None = None
         self._stamps: dict[str, Stamp] = {}
 
     def show(self, index_file: str | None, *, refreshed: bool, hidden: Collection[str]) -> None:
         """Make the git directory, unless it is there already.
 
         A ``refreshed`` index knows the copies' stamps, so ``git diff`` need not read them all. It
-        takes the ``hidden`` files, which were left out or are filtered, for unchanged.
+        treats the ``hidden`` files, which were left out or are filtered, as unchanged.
         """
-        if self._made_for in ((index_file, refreshed), (index_file, True)):
+        if self._shown in ((index_file, refreshed), (index_file, True)):
             return
         self.remove()
-        self._made_for = index_file, refreshed
+        self._shown = index_file, refreshed
         if not self._files:
             if (self._top / ".git").exists():  # Tools find the top of the project by it.
                 self._git_directory.mkdir(parents=True)
@@ -68,13 +68,13 @@ class Repository:
             (self._git_directory / name).parent.mkdir(parents=True, exist_ok=True)
             (self._git_directory / name).write_bytes(data)
         (self._git_directory / "refs").mkdir()
-        index = Path(index_file or self._places["index"])
+        index = Path(index_file or self._git_paths["index"])
         if index.exists():
-            for shared in self._places["index"].parent.glob("sharedindex.*"):
+            for shared in self._git_paths["index"].parent.glob("sharedindex.*"):
                 shutil.copy2(shared, self._git_directory)
             shutil.copy2(index, self._git_directory / "index")
             if refreshed:
-                with contextlib.suppress(UsageError):  # It holds a conflict, so the copy must do.
+                with contextlib.suppress(UsageError):  # With a conflict, the plain copy serves.
                     self._refresh(hidden)
         self._stamps = self._current_stamps()
 
@@ -84,13 +84,13 @@ class Repository:
 
     def remove(self) -> None:
         remove_tree(self._git_directory)
-        self._made_for, self._stamps = None, {}
+        self._shown, self._stamps = None, {}
 
     def _refresh(self, hidden: Collection[str]) -> None:
-        """Bring the index of the last run up to date, which keeps the stamps that it has."""
-        own = self._git_directory / "index"
+        """Update the index that the last run left, which keeps the stamps that are still right."""
+        copied_index = self._git_directory / "index"
         ask = partial(git.ask, "the sandbox", self._copy, index=self._fresh_index)
-        tree = ask("write-tree", index=own).strip()
+        tree = ask("write-tree", index=copied_index).strip()
         try:
             ask("read-tree", "--reset", "--no-sparse-checkout", tree)
         except UsageError:  # A kill has damaged it, or left its lock.
@@ -102,14 +102,14 @@ class Repository:
             names = "".join(f"{name}\0" for name in tracked)
             ask("update-index", "--assume-unchanged", "-z", "--stdin", stdin=names)
         ask("update-index", "-q", "--refresh")
-        shutil.copy2(self._fresh_index, own)
+        shutil.copy2(self._fresh_index, copied_index)
 
     def _current_stamps(self) -> dict[str, Stamp]:
         entries = walk(self._git_directory)
         return {entry.path: stamp(os.lstat(entry)) for entry in entries}
 
     @cached_property
-    def _places(self) -> dict[str, Path]:
+    def _git_paths(self) -> dict[str, Path]:
         names = ("index", "objects", "config", *_COPIED)
         options = (word for name in names for word in ("--git-path", name))
         paths = git.records(self._ask("rev-parse", *options), "\n")
@@ -117,21 +117,23 @@ class Repository:
 
     @cached_property
     def _files(self) -> dict[str, bytes]:
-        """The git directory's files, but for the index. There are none outside a repository."""
+        """The git directory's files, except the index. There are none outside a repository."""
         if not (self._top / ".git").exists():
             return {}
         try:
-            places = self._places
+            paths = self._git_paths
             texts = {
                 "HEAD": self._head(),
                 "config": self._config(),
-                "objects/info/alternates": f"{slashed(places['objects'])}\n",
+                "objects/info/alternates": f"{slashed(paths['objects'])}\n",
                 "packed-refs": self._ask("for-each-ref", "--format=%(objectname) %(refname)"),
             }
         except UsageError:  # There is no git, or it refuses the repository.
             return {}
-        files = {name: places[name].read_bytes() for name in _COPIED if places[name].is_file()}
-        return files | {n: text.encode(errors="surrogateescape") for n, text in texts.items()}
+        files = {name: paths[name].read_bytes() for name in _COPIED if paths[name].is_file()}
+        for name, text in texts.items():
+            files[name] = text.encode(errors="surrogateescape")
+        return files
 
     def _head(self) -> str:
         with contextlib.suppress(UsageError):
@@ -140,7 +142,7 @@ class Repository:
 
     def _config(self) -> str:
         object_format = self._ask("rev-parse", "--show-object-format").strip()
-        config = _escaped(slashed(self._places["config"]))
+        config = _escaped(slashed(self._git_paths["config"]))
         filters = (_NO_FILTER.format(_escaped(name)) for name in git.filter_drivers(self._top))
         return _CONFIG.format(config=config, object_format=object_format) + "".join(filters)
 
