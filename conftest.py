@@ -49,6 +49,9 @@ def _isolated_environment(monkeypatch, tmp_path_factory):
     for name in set(os.environ) - {"DEFENCE_REQUIRE_TOOLS"}:
         if name.startswith(("DEFENCE_", "SUPERTOOL_", "GIT_", "PYTEST_XDIST", "FORCE_COLOR")):
             monkeypatch.delenv(name)
+    for name in ("CI", "PRE_COMMIT"):  # With these, every test would be at a gate.
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("DEFENCE_OFFLINE", "1")
     for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
         monkeypatch.delenv(name, raising=False)
     private = tmp_path_factory.mktemp("user")

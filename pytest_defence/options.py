@@ -13,7 +13,7 @@ SWEEP_OPTIONS: dict[str, dict[str, Any]] = {
     "require": {
         "action": "append",
         "metavar": "A,B",
-        "help": "fail, rather than skip, if one of these is not installed; '*' means all",
+        "help": "fail if one of these cannot run, as a commit or CI does by default; '*' means all",
     },
     "since": {
         "metavar": "REF",
@@ -34,6 +34,10 @@ SWEEP_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "shard": {"metavar": "I/N", "help": "only the I-th of N stable slices, counting from 1"},
     "no-cache": {"action": "store_true", "help": "neither read nor write the verdict cache"},
+    "offline": {
+        "action": "store_true",
+        "help": "install no pinned tool that is missing, as with DEFENCE_OFFLINE=1",
+    },
     "report": {
         "action": "append",
         "metavar": "FORMAT:PATH",

@@ -147,7 +147,8 @@ class Toolbox:
     def _search_path(self) -> str:
         """The ``PATH`` in which to look for tools.
 
-        A package's own tools come first. At the top, those beside our interpreter do.
+        A package's own tools come first. At the top, those beside our interpreter do, and then
+        the project's.
         """
         if chosen := self.settings.env.get("PATH"):  # The config's own choice of places.
             return chosen
@@ -157,10 +158,8 @@ class Toolbox:
         directories = [
             *_tool_directories(below_top),
             *programs.own_directories(),
-            f"{top}/node_modules/.bin",
-            f"{top}/vendor/bin",
-            os.environ.get("PATH", os.defpath),
             *_tool_directories(others),
+            os.environ.get("PATH", os.defpath),
         ]
         return os.pathsep.join(directories)
 

@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING
 
 from pytest_defence import reports
 from pytest_defence.cli import read_input
-from pytest_defence.cli.terminal import is_terminal, painter, watching
+from pytest_defence.cli.terminal import is_terminal, painter, run_with_progress, say
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
+from pytest_defence.first_use import plan_with_tools
 from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.reports import summary, text
 from pytest_defence.tree.names import writable_name
@@ -35,7 +36,6 @@ examples:
   defence check src/app.py::ruff     one pair
   defence check --since origin/main  what this branch changed
   defence check --staged             what the next commit would hold
-  defence check --require '*'        in CI, where a missing tool must not be a skip
   defence check --stdin-path app.py  standard input, as if it were saved as app.py
   defence check --report html:defence.html
                                      also write a page that maps what is checked
@@ -81,8 +81,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--impact needs --stdin-path, and the text or json format")
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
         if args.stdin_path is None:
-            with watching() as board:
-                checked, impact = board.run(*planned(args)), None
+            checked, impact = run_with_progress(*planned(args)), None
         else:
             checked, impact = _unsaved(args, cwd)
     with writing(checked, destinations):
@@ -118,7 +117,8 @@ def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
     here = tree_at(cwd, staged=args.staged)
     targets = [Target.parse(each, here) for each in args.paths]
     workspace = Workspace.load(here, targets)
-    return workspace, workspace.plan(workspace.tree, Request.from_options(vars(args), cwd, targets))
+    request = Request.from_options(vars(args), cwd, targets)
+    return workspace, plan_with_tools(workspace, request, say, offline=args.offline)
 
 
 def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:

@@ -14,10 +14,11 @@ from pathlib import Path
 
 from pytest_defence.cli import read_input
 from pytest_defence.cli.check import show
-from pytest_defence.cli.terminal import run_with_progress
+from pytest_defence.cli.terminal import run_with_progress, say
 from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.request import Request, hooks_skipped
 from pytest_defence.errors import UsageError
+from pytest_defence.first_use import plan_with_tools
 from pytest_defence.system.paths import realpath
 from pytest_defence.text import flatten, split_lines
 from pytest_defence.tree.commit import commit_tree
@@ -42,7 +43,8 @@ def run(args: argparse.Namespace) -> int:
             tree, paths = pushed
             with contextlib.redirect_stdout(sys.stderr):
                 workspace = Workspace.load(tree)
-                plan = workspace.plan(workspace.tree, request._replace(changes=Changes(paths)))
+                with_changes = request._replace(changes=Changes(paths))
+                plan = plan_with_tools(workspace, with_changes, say, offline=False)
                 checked = run_with_progress(workspace, plan)
             print(f"{flatten(ref)} at {flatten(tip[:10])}")
             show(checked, "text")

@@ -86,3 +86,8 @@ def watching() -> Iterator[Board]:
 def run_with_progress(workspace: Workspace, plan: Plan) -> Run:
     with watching() as board:
         return board.run(workspace, plan)
+
+
+def say(line: str) -> None:
+    """Tell the user what is going on, apart from the report."""
+    print(line, file=sys.stderr, flush=True)

@@ -90,6 +90,9 @@ class Settings:
     fix: Command | None = None
     """A command that [mends](fixing.md#fixers) the files that it is given, in place of the
     adapter's fix."""
+    optional: bool = False
+    """`true` lets a missing tool skip even at [a gate](outcomes.md#missing-tools), unless `require`
+    names it."""
     autofix: bool = True
     """`false` has `defence fix --staged`, and so the commit hook, report its findings and not fix
     them."""

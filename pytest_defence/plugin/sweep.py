@@ -11,6 +11,7 @@ import gc
 import itertools
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -24,6 +25,7 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
+from pytest_defence.first_use import plan_with_tools
 from pytest_defence.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
 from pytest_defence.plugin.arguments import TestArguments, for_tests, targets_of
@@ -58,7 +60,8 @@ def start(
         workspace = Workspace.load(here, list(paths.values()))
         tests, targets = for_tests(options, paths, workspace, config)
         request = Request.from_options(vars(config.option), cwd, targets, "defence_")
-        plan = workspace.plan(workspace.tree, request)
+        offline = config.option.defence_offline or config.option.collectonly
+        plan = plan_with_tools(workspace, request, partial(_say, config), offline=offline)
         fixes = None
         if config.option.defence_fix and not config.option.collectonly:
             from pytest_defence.edits.fix import write_fixes
@@ -81,6 +84,11 @@ def start(
         )
         sweep.executor, sweep.origin = controller.execute, controller.origin
     return sweep.pairs.restore
+
+
+def _say(config: pytest.Config, line: str) -> None:
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+        terminal.write_line(line)
 
 
 def _register(config: pytest.Config, *plugins: object) -> None:

@@ -101,7 +101,7 @@ class Disk(Tree):
             name = None
             if os.path.exists(git.repository_root(self.root / prefix) / ".git"):
                 why = f"git failed, so tracked files that .gitignore matches are missed: {fault}"
-                gaps[directory] = Skipped(why, unavailable=True)
+                gaps[directory] = NoVerdict(why)
         if name is None:  # There is no git, or it ignores the directory that we were pointed at.
             yield from self._walked(prefix, unreadable)
 

@@ -40,7 +40,7 @@ def take(root: str, file: str, limit: int, *, home: str = "") -> Snapshot | Skip
             return NoVerdict(f"it is {kind}, not a regular file")
         if status.st_size > limit:
             reason = f"the file is over the size limit (max_file_bytes = {limit})"
-            return Skipped(reason, unavailable=True)
+            return NoVerdict(reason)
         settled = is_settled(status)
         digest = digest_of(descriptor, status, home) if home else ""
         return Snapshot(stamp(status), digest, settled)
