@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomli
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, text_of
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.python import _pyright_inputs
 from pytest_defence.catalogue.python._arguments import overflows
@@ -28,7 +28,6 @@ from pytest_defence.text import decode, without_json_comments
 _CONFIGS = ("pyrightconfig.json", "pyproject.toml")
 _QUOTED = r"""["']([^"']+)["']"""
 _PATHS = re.compile(r"""\b(?:extends|extraPaths|stubPath)"?\s*[=:]\s*(\[[^]]*|["'][^"']*.)""")
-_RULES = "https://microsoft.github.io/pyright/#/configuration?id="
 _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
 _EXCLUDED = Skipped("pyright excludes it, by its configuration or as a hidden or vendored file")
 _OFF = Skipped('typeCheckingMode is "off", and no rule is turned on for it', ignored=True)
@@ -44,18 +43,18 @@ class Pyright(Adapter):
             yield from _pyright_inputs.declared(batch)
             if project := option(batch.settings.args, "-p", "--project"):
                 yield from (batch.cwd / project / name for name in _CONFIGS)
-        elif config.suffix == ".json" or "tool.pyright" in config.read_text("utf-8", "replace"):
+        elif config.suffix == ".json" or re.search(r"tool\.\w*pyright", text_of(config)):
             yield config.parent / "typings"
             for value in _PATHS.findall(config.read_text("utf-8", "replace")):
                 yield from (config.parent / each for each in re.findall(_QUOTED, value))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        config = _config(batch)
+        config = self.config(batch)
         skipped = {file: why for file in batch.files if (why := _declined(batch, file, config))}
         batch = batch.only(file for file in batch.files if file not in skipped)
         if not batch.files:
             return skipped
-        done = _run(batch)
+        done = self.run(batch)
         report = batch.json(done)
         entries = report["generalDiagnostics"]
         if done.code == 1 and not entries:
@@ -68,7 +67,7 @@ class Pyright(Adapter):
             said,
             examined=(str(each.file) for each in said),
             otherwise=Clean() if lone else SILENT if count else _EXCLUDED,
-            failing=("error", "warning") if "--warnings" in batch.settings.args else ("error",),
+            failing=self.failing(batch, config),
         )
         for entry in entries:
             if "could not be read" in entry["message"] and "rule" not in entry:
@@ -77,6 +76,18 @@ class Pyright(Adapter):
             passed = [file for file, each in verdicts.items() if isinstance(each, Clean)]
             verdicts |= {file: _OFF for file in passed if not _asks(batch, file, config)}
         return verdicts | skipped
+
+    def config(self, batch: Batch) -> dict[str, Any]:
+        """Read the config that the tool will use."""
+        return _config(batch)
+
+    def run(self, batch: Batch) -> Completed:
+        """Run the tool, so that its standard output is a report in JSON."""
+        return _run(batch)
+
+    def failing(self, batch: Batch, config: Mapping[str, Any]) -> Sequence[Severity]:
+        """Return the severities that fail a file."""
+        return ("error", "warning") if "--warnings" in batch.settings.args else ("error",)
 
 
 def _run(batch: Batch) -> Completed:
@@ -114,7 +125,7 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
         file=file,
         end_line=end_line,
         end_col=end_col,
-        see_also=rule and _RULES + rule,
+        see_also=rule and str(batch.adapter.rule_url).format(code=rule),
     )
 
 
@@ -152,22 +163,25 @@ def _asks(batch: Batch, file: str, config: Mapping[str, Any]) -> bool:
 
 
 def _config(batch: Batch) -> dict[str, Any]:
+    tool = batch.adapter.name
     directories = [batch.cwd, *batch.cwd.parents]
     if named := option(batch.settings.args, "-p", "--project"):
         project = Path(normpath(batch.cwd / named))
         if project.is_file():
-            return _load(project) or {}
+            return _load(project, tool) or {}
         directories = [project]
     paths = (directory / name for name in _CONFIGS for directory in directories)
-    return next((c for c in map(_load, filter(os.path.isfile, paths)) if c is not None), {})
+    configs = (_load(path, tool) for path in paths if os.path.isfile(path))
+    return next((config for config in configs if config is not None), {})
 
 
-def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
+def _load(path: Path, tool: str, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
     """A config on top of what it extends, with its lists of paths as regular expressions."""
     try:
         text = decode(path.read_bytes())
         if path.suffix == ".toml":
-            config = tomli.loads(text).get("tool", {}).get("pyright")
+            tables = tomli.loads(text).get("tool", {})
+            config = tables.get(tool, tables.get("pyright"))
         else:
             config = json.loads(without_json_comments(text).strip() or "{}")
         if config is None:
@@ -179,7 +193,7 @@ def _load(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
         base = Path(normpath(path.parent / config.get("extends", path)))
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise ToolFault(f"pyright cannot use {path}: {error}") from None
-    inherited = None if base in (path, *seen) else _load(base, (path, *seen))
+    inherited = None if base in (path, *seen) else _load(base, tool, (path, *seen))
     return {**(inherited or {}), **config}
 
 
