@@ -117,7 +117,7 @@ def _pip_table() -> Table:
         for key in _PIP_KEYS
     }
     no_index = "".join(values.pop("no-index")).lower() in ("1", "true", "yes", "on")
-    links = map(os.path.expanduser, values["find-links"])
+    links = [_absolute(link, Path("pip.conf")) for link in values["find-links"]]
     # pip passes over a directory that is missing, and uv stops at it.
     values["find-links"] = [link for link in links if "://" in link or os.path.exists(link)]
     return Table({**values, "no-index": no_index}, Path("pip.conf"))
