@@ -1,4 +1,4 @@
-"""Excludes that a tool applies when it walks a project, but not to a file that it is handed."""
+"""Applies the excludes that a tool obeys when it walks a project, but not for a named file."""
 
 from __future__ import annotations
 
@@ -34,20 +34,24 @@ def exclusion_from(table: Table) -> Exclusion:
 
 
 def excluded(exclusion: Exclusion, batch: Batch) -> Iterator[tuple[str, Skipped]]:
+    """Yield each file that the settings leave out, with its verdict."""
+    covers = _regex_covers if exclusion.is_regex else _globs_cover
     for config in exclusion.configs:
-        is_inherited = config in batch.adapter.config_files
-        here = {relpath(batch.cwd, batch.root): list(batch.files)}
-        for directory, files in (batch.by_nearest([config]) if is_inherited else here).items():
+        if config in batch.adapter.config_files:
+            by_directory = batch.by_nearest([config])
+        else:
+            by_directory = {relpath(batch.cwd, batch.root): list(batch.files)}
+        for directory, files in by_directory.items():
             for setting, value in _values(batch.root / directory / config, exclusion.settings):
-                why = Skipped(f"{setting} in {config} leaves it out", ignored=True)
+                skipped = Skipped(f"{setting} in {config} leaves it out", ignored=True)
                 with contextlib.suppress(re.error):  # The tool will say so.
                     for file in files:
-                        if _covers(value, relpath(file, directory), exclusion.is_regex):
-                            yield file, why
+                        if covers(value, relpath(file, directory)):
+                            yield file, skipped
 
 
 def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each of these dotted keys that the file sets. The tool itself reports one that is broken."""
+    """Yield each of these dotted keys that a config sets, with its value as text."""
     data = read_data(path) if path.suffix == ".toml" else read_ini(path)
     for setting in settings:
         value: Any = data
@@ -58,16 +62,24 @@ def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield setting, ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _covers(value: str, file: str, is_regex: bool) -> bool:
-    """Whether it matches the file, or a directory on the way to it."""
-    steps = [*map(str, PurePosixPath(file).parents[:-1]), file]
-    if is_regex:
-        pattern = re.compile(value, re.VERBOSE if "\n" in value else 0)
-        found = (pattern.search(f"/{step}{'/' * (step != file)}") for step in steps)
-        return any(each and each[0] for each in found)
-    return any(
-        ("/" in glob and fnmatchcase(f"./{step}", glob))
-        or fnmatchcase(step if "/" in glob else os.path.basename(step), normpath(glob))
-        for glob in re.findall(r"[^,\s]+", value)
-        for step in steps
-    )
+def _regex_covers(regex: str, file: str) -> bool:
+    """Tell whether a regular expression matches a file, or a directory on the way to it."""
+    pattern = re.compile(regex, re.VERBOSE if "\n" in regex else 0)
+    paths = [*(f"/{directory}/" for directory in _parents(file)), f"/{file}"]
+    return any(match and match[0] for match in map(pattern.search, paths))
+
+
+def _globs_cover(globs: str, file: str) -> bool:
+    """Tell whether one of a list of globs matches a file, or a directory on the way to it."""
+    paths = [*_parents(file), file]
+    return any(_matches(glob, path) for glob in re.findall(r"[^,\s]+", globs) for path in paths)
+
+
+def _matches(glob: str, path: str) -> bool:
+    if "/" in glob:
+        return fnmatchcase(f"./{path}", glob) or fnmatchcase(path, normpath(glob))
+    return fnmatchcase(os.path.basename(path), glob)
+
+
+def _parents(file: str) -> list[str]:
+    return [str(parent) for parent in PurePosixPath(file).parents[:-1]]

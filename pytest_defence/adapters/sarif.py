@@ -1,4 +1,4 @@
-"""Reading a tool's SARIF 2.1.0 log."""
+"""Reads a tool's SARIF 2.1.0 log."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LEVELS: dict[str, Severity] = {"warning": "warning", "note": "info", "none": "i
 
 
 def read_sarif(batch: Batch, done: Completed, unit: Unit | None = None) -> list[Diagnostic]:
-    """The results on standard output. A log that records no finished run is a ``ToolFault``.
+    """Return the results in the log on standard output. One of no finished run is a ``ToolFault``.
 
     ``unit`` is what its columns count, if the log does not say so truly.
     """
@@ -25,36 +25,37 @@ def read_sarif(batch: Batch, done: Completed, unit: Unit | None = None) -> list[
         runs = log["runs"]
         if not runs or not all(map(_finished, runs)):
             raise ToolFault(f"{batch.settings.name}'s SARIF log records no successful run")
-        if fault := next((text for run in runs for text in _faults(run)), None):
-            raise ToolFault(f"{batch.settings.name} could not finish: {fault}")
-        return [each for run in runs for each in _results(batch, run, unit)]
+        faults = [text for run in runs for text in _faults(run)]
+        if faults:
+            raise ToolFault(f"{batch.settings.name} could not finish: {faults[0]}")
+        return [result for run in runs for result in _results(batch, run, unit)]
     except (LookupError, TypeError, AttributeError) as error:
         raise ToolFault(f"{batch.settings.name} did not print SARIF 2.1.0: {error!r}") from None
 
 
 def _finished(run: Mapping[str, Any]) -> bool:
     invocations = run.get("invocations") or ()
-    failed = any(each.get("executionSuccessful") is False for each in invocations)
+    failed = any(invocation.get("executionSuccessful") is False for invocation in invocations)
     return isinstance(run.get("results"), list) and not failed
 
 
 def _faults(run: Mapping[str, Any]) -> Iterator[str]:
-    """Notifications that results are missing. Tools report a file they cannot parse like this."""
+    """Yield the notifications that results are missing, as for a file that did not parse."""
     for invocation in run.get("invocations") or ():
         for kind in ("toolExecutionNotifications", "toolConfigurationNotifications"):
-            for each in invocation.get(kind) or ():
-                if each.get("level") == "error":
-                    yield each.get("message", {}).get("text") or "its log has an error notification"
+            for notification in invocation.get(kind) or ():
+                if notification.get("level") == "error":
+                    text = notification.get("message", {}).get("text")
+                    yield text or "its log has an error notification"
 
 
 def _results(batch: Batch, run: Mapping[str, Any], unit: Unit | None) -> Iterator[Diagnostic]:
-    unit = unit or ("utf-16" if run.get("columnKind") == "utf16CodeUnits" else None)
+    if unit is None and run.get("columnKind") == "utf16CodeUnits":
+        unit = "utf-16"
     rules = run.get("tool", {}).get("driver", {}).get("rules") or []
     by_id = {rule["id"]: rule for rule in rules}
     for result in run["results"]:
-        suppressions = result.get("suppressions") or ()
-        suppressed = any(each.get("status", "accepted") == "accepted" for each in suppressions)
-        if suppressed or result.get("kind", "fail") in ("pass", "notApplicable"):
+        if _is_suppressed(result) or result.get("kind", "fail") in ("pass", "notApplicable"):
             continue
         index = result.get("ruleIndex", -1)
         rule = by_id.get(result.get("ruleId")) or (rules[index] if 0 <= index < len(rules) else {})
@@ -74,6 +75,11 @@ def _results(batch: Batch, run: Mapping[str, Any], unit: Unit | None) -> Iterato
             end_col=_column(batch, file, end_line, region.get("endColumn"), unit),
             see_also=rule.get("helpUri"),
         )
+
+
+def _is_suppressed(result: Mapping[str, Any]) -> bool:
+    suppressions = result.get("suppressions") or ()
+    return any(suppression.get("status", "accepted") == "accepted" for suppression in suppressions)
 
 
 def _column(

@@ -100,21 +100,19 @@ class TestGoVet(AdapterContract):
         assert batch.adapter.explain("bogus", batch) is None
 
 
-class TestGofmtCheck(AdapterContract):
-    adapter, filename = "gofmt-check", "a.go"
-    good, bad = "package p\n\nvar x = 1\n", "package p\n\nvar x  = 1\n"
-    line, code, comment = 3, "defence.unformatted", "// {}"
-    fixed, broken = good, "package\n"
+TIDY, UNTIDY = "package p\n\nvar x = 1\n", "package p\n\nvar x  = 1\n"
 
-    def test_a_syntax_error_stops_no_other_file(self, run_adapter):
-        broken = 'package p\n\nvar x = "😀" + )\n'
-        said = self.check(run_adapter, {"a.go": broken, "_b.go": self.bad, "c.go": self.good})
-        assert list(statuses(said).values()) == ["finding", "finding", "clean"]
-        assert (places(said["a.go"])[0], said["a.go"]["errors"][0]["code"]) == (
-            (3, 15),
-            "defence.syntax",
-        )
-        assert mended(self.bad, said["_b.go"]["errors"][0]["fix"]) == self.good
+
+def test_gofmt_s_syntax_error_stops_no_other_file(run_adapter):
+    need("gofmt")
+    broken = 'package p\n\nvar x = "😀" + )\n'
+    said = run_adapter("gofmt-check", {"a.go": broken, "_b.go": UNTIDY, "c.go": TIDY})
+    assert list(statuses(said).values()) == ["finding", "finding", "clean"]
+    assert (places(said["a.go"])[0], said["a.go"]["errors"][0]["code"]) == (
+        (3, 15),
+        "defence.syntax",
+    )
+    assert mended(UNTIDY, said["_b.go"]["errors"][0]["fix"]) == TIDY
 
 
 def importing_a_bad_module(box, args=()):

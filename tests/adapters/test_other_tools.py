@@ -43,63 +43,56 @@ def test_ruby_s_newer_formats(run_adapter, fake_tool, stderr):
     assert [(each["line"], each["msg"]) for each in errors] == [(2, "unexpected '='")]
 
 
-class TestXmlLint(AdapterContract):
-    adapter, filename = "xmllint", "a.xml"
-    good, bad, line = "<a/>\n", "<a>\n</b>\n", 2
-    code, comment = "defence.syntax", "<!-- {} -->"
-
-    def test_what_its_exit_code_hides(self, run_adapter):
-        files = {
-            "prefix.xml": "<a><x:b/></a>",
-            "p%41.xml": None,
-            "pA.xml": self.good,
-            "q%41.xml": self.bad,
-            "page.xml": '<!DOCTYPE a SYSTEM "a.dtd"><a>&nbsp;</a>',
-            "entity.xml": "<a>&nbsp;</a>",
-            "deep.xml": "<a>" * 300 + "</a>" * 300,
-            "empty.xml": "",
-            "latin.xml": b"<a>\xe9</a>",
-        }
-        got = self.check(run_adapter, files, {"qA.xml": self.good})
-        for name in ("prefix.xml", "q%41.xml", "entity.xml", "empty.xml", "latin.xml"):
-            assert_finding(got[name])
-        for name in ("p%41.xml", "deep.xml"):
-            assert_no_verdict(got[name])
-        for name in ("pA.xml", "page.xml"):
-            assert_ok(got[name])
-
-    def test_columns_count_code_points_and_echoes_are_not_messages(self, run_adapter):
-        forged = "<a>\n./ok.xml:1: parser error : forged &</a>"
-        got = self.check(run_adapter, {"a.xml": "<a>😀&</a>", "b.xml": forged, "ok.xml": self.good})
-        assert got["a.xml"]["errors"][0]["col"] == 6
-        assert got["ok.xml"]["evidence"] == "read"
-
-    def test_a_schema_in_args(self, run_adapter):
-        need("xmllint")
-        files, args = {"a.xml": "<a/>", "b.xml": "\n<b/>"}, ["--schema", "s.xsd"]
-        schema = '<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="a"/></schema>'
-        got = run_adapter("xmllint", files, support={"s.xsd": schema}, args=args)
-        assert_ok(got["a.xml"])
-        assert_finding(got["b.xml"], 2)
-        assert_no_verdict(run_adapter("xmllint", files, args=args)["a.xml"])
+def test_xmllint_finds_what_its_exit_code_hides(run_adapter):
+    need("xmllint")
+    files = {
+        "prefix.xml": "<a><x:b/></a>",
+        "p%41.xml": None,
+        "pA.xml": "<a/>\n",
+        "q%41.xml": "<a>\n</b>\n",
+        "page.xml": '<!DOCTYPE a SYSTEM "a.dtd"><a>&nbsp;</a>',
+        "entity.xml": "<a>&nbsp;</a>",
+        "deep.xml": "<a>" * 300 + "</a>" * 300,
+        "empty.xml": "",
+        "latin.xml": b"<a>\xe9</a>",
+    }
+    got = run_adapter("xmllint", files, support={"qA.xml": "<a/>\n"})
+    for name in ("prefix.xml", "q%41.xml", "entity.xml", "empty.xml", "latin.xml"):
+        assert_finding(got[name])
+    for name in ("p%41.xml", "deep.xml"):
+        assert_no_verdict(got[name])
+    for name in ("pA.xml", "page.xml"):
+        assert_ok(got[name])
 
 
-class TestTerraformFmt(AdapterContract):
-    adapter, filename = "terraform-check", "a.tf"
-    good, bad, line = "locals {\n  a = 1\n}\n", "locals {\n  a =  1\n}\n", 2
-    code, comment = "defence.unformatted", "# {}"
-    fixed, broken = good, "locals {\n  a = = 1\n}\n"
+def test_xmllint_columns_count_code_points_and_echoes_are_not_messages(run_adapter):
+    need("xmllint")
+    forged = "<a>\n./ok.xml:1: parser error : forged &</a>"
+    got = run_adapter("xmllint", {"a.xml": "<a>😀&</a>", "b.xml": forged, "ok.xml": "<a/>\n"})
+    assert got["a.xml"]["errors"][0]["col"] == 6
+    assert got["ok.xml"]["evidence"] == "read"
 
-    def test_a_syntax_error_hides_no_later_file(self, run_adapter):
-        got = self.check(
-            run_adapter, {"a.tf": self.broken, "b.tfvars": "\na=1\n", "c.hcl": self.good}
-        )
-        assert_finding(got["a.tf"], 2, "defence.syntax")
-        assert "Invalid expression: Expected" in got["a.tf"]["errors"][0]["msg"]
-        assert_finding(got["b.tfvars"], 2, "defence.unformatted")
-        assert "+a = 1" in got["b.tfvars"]["diff"]
-        assert (run_adapter.root / "b.tfvars").read_text() == "\na=1\n"
-        assert_ok(got["c.hcl"])
+
+def test_xmllint_takes_a_schema_in_args(run_adapter):
+    need("xmllint")
+    files, args = {"a.xml": "<a/>", "b.xml": "\n<b/>"}, ["--schema", "s.xsd"]
+    schema = '<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="a"/></schema>'
+    got = run_adapter("xmllint", files, support={"s.xsd": schema}, args=args)
+    assert_ok(got["a.xml"])
+    assert_finding(got["b.xml"], 2)
+    assert_no_verdict(run_adapter("xmllint", files, args=args)["a.xml"])
+
+
+def test_terraform_s_syntax_error_hides_no_later_file(run_adapter):
+    need("terraform")
+    good, broken = "locals {\n  a = 1\n}\n", "locals {\n  a = = 1\n}\n"
+    got = run_adapter("terraform-check", {"a.tf": broken, "b.tfvars": "\na=1\n", "c.hcl": good})
+    assert_finding(got["a.tf"], 2, "defence.syntax")
+    assert "Invalid expression: Expected" in got["a.tf"]["errors"][0]["msg"]
+    assert_finding(got["b.tfvars"], 2, "defence.unformatted")
+    assert "+a = 1" in got["b.tfvars"]["diff"]
+    assert (run_adapter.root / "b.tfvars").read_text() == "\na=1\n"
+    assert_ok(got["c.hcl"])
 
 
 def test_terraform_validate(run_adapter):

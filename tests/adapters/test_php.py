@@ -55,34 +55,33 @@ def phpcs_xml(body):
     return {"phpcs.xml": f'<ruleset name="r">{body}</ruleset>'}
 
 
-class TestPsr(AdapterContract):
-    adapter, filename = "psr", "a.php"
-    good, bad, line = "<?php\n\n$a = true;\n", "<?php\n\n$a = TRUE;\n", 3
-    code, comment = "Generic.PHP.LowerCaseConstant.Found", "// {}"
-    fixed, col = good, 6
-    ignored = phpcs_xml('<rule ref="PSR12"/><exclude-pattern>a.php</exclude-pattern>')
-    broken_config = phpcs_xml('<rule ref="No.Such.Sniff"/>')
+LOWER, UPPER = "<?php\n\n$a = true;\n", "<?php\n\n$a = TRUE;\n"
 
-    def test_files_that_phpcs_drops_are_skipped(self, run_adapter):
-        dropped = dict.fromkeys((".a.php", "script", "a.txt"), self.bad)
-        dropped["off.php"] = "<?php\n// phpcs:ignoreFile\n$a = TRUE;\n"
-        got = self.check(run_adapter, {**dropped, "a.php": "<?php\n\n$a = ['😀', TRUE];\n"})
-        assert [(e["line"], e["col"]) for e in got.pop("a.php")["errors"]] == [(3, 12)]
-        for payload in got.values():
-            assert_skipped(payload)
 
-    def test_the_nearest_ruleset_replaces_psr12(self, run_adapter):
-        ruleset = phpcs_xml('<rule ref="Generic.PHP.UpperCaseConstant"/>')["phpcs.xml"]
-        files = {"a.php": self.good, "old/a.php": self.good}
-        got = self.check(run_adapter, files, {"old/phpcs.xml": ruleset})
-        assert_ok(got["a.php"])
-        assert_finding(got["old/a.php"], 3, "Generic.PHP.UpperCaseConstant.Found")
+def test_psr_skips_files_that_phpcs_drops(run_adapter):
+    need("phpcs")
+    dropped = dict.fromkeys((".a.php", "script", "a.txt"), UPPER)
+    dropped["off.php"] = "<?php\n// phpcs:ignoreFile\n$a = TRUE;\n"
+    got = run_adapter("psr", {**dropped, "a.php": "<?php\n\n$a = ['😀', TRUE];\n"})
+    assert [(e["line"], e["col"]) for e in got.pop("a.php")["errors"]] == [(3, 12)]
+    for payload in got.values():
+        assert_skipped(payload)
 
-    def test_explain(self, tmp_path):
-        need("phpcs")
-        batch = validator_for("psr", tmp_path, {}).batch()
-        assert "lowercase" in batch.adapter.explain(self.code, batch)
-        assert batch.adapter.explain("F401", batch) is None
+
+def test_psr_prefers_the_nearest_ruleset_to_psr12(run_adapter):
+    need("phpcs")
+    ruleset = phpcs_xml('<rule ref="Generic.PHP.UpperCaseConstant"/>')["phpcs.xml"]
+    files = {"a.php": LOWER, "old/a.php": LOWER}
+    got = run_adapter("psr", files, support={"old/phpcs.xml": ruleset})
+    assert_ok(got["a.php"])
+    assert_finding(got["old/a.php"], 3, "Generic.PHP.UpperCaseConstant.Found")
+
+
+def test_psr_explains_a_sniff(tmp_path):
+    need("phpcs")
+    batch = validator_for("psr", tmp_path, {}).batch()
+    assert "lowercase" in batch.adapter.explain("Generic.PHP.LowerCaseConstant.Found", batch)
+    assert batch.adapter.explain("F401", batch) is None
 
 
 def ruleset(more=""):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.table import parse_toml
+from pytest_defence.contracts import assert_finding, assert_no_verdict
 from tests.support import DEFENCE
 
 ROOT = Path(__file__).parents[2]
@@ -77,6 +78,9 @@ def test_a_plugin_keeps_a_name_that_has_since_been_bundled(box, monkeypatch, ins
         ('match = "*.txt"', 'match = "*"\npackages = "gem:x"', "packages: unknown registry"),
         (', "{files}"]', "]", "check.run: needs {file} or {files}"),
         ('"{files}"', '"{files}", "{root}"', "check.run: {root} is not one of"),
+        ('"{files}"', '"--in={dir}"', "check.run: {dir} must be a word of its own"),
+        ('"{files}"', '"{copies}"', "check.run: {copies} and the key copies go together"),
+        ("ok = [0]", "failing = ['fatal']", "check.failing: unknown value"),
         ("ok = [0]", "ok = 0", "check.ok: must be a list"),
         ("(?P<msg>", "((?P<msg>", "read[1].pattern: not a valid regular expression"),
         ("(?P<msg>", "(?P<mesg>", "read[1].msg: is required"),
@@ -108,9 +112,9 @@ def test_the_catalogue_page_is_current():
     assert done.returncode == 0, "Run scripts/catalogue.py document"
 
 
-def reading(rows):
+def reading(rows, run="lint {files}"):
     examples = "[examples]\nfilename = 'e.txt'\ngood = 'g'\nbad = 'b'\n"
-    text = f"match = '*'\n[check]\nrun = 'lint {{files}}'\n{rows}\n{examples}"
+    text = f"match = '*'\n[check]\nrun = {json.dumps(run)}\n{rows}\n{examples}"
     return Recipe(parse_toml(Path("lint.toml"), text))
 
 
@@ -155,6 +159,48 @@ def test_the_files_after_one_that_halts_the_tool_are_run_again(run_adapter, fake
     env = fake_tool.script("lint", 'for f; do grep -H b "$f" && exit 1; done; exit 0')
     found = run_adapter(reading(rows), {"1": "b", "2": "g", "3": "b"}, env=env)
     assert [each["ok"] for each in found.values()] == [False, True, False]
+
+
+AMID_A_LOG = r"""
+    report = '^\['
+    unopened = "left out"
+    failing = ["warning"]
+    [[read]]
+    format = "json"
+    each = "*"
+    file = "{.}"
+    severity = "warning"
+    msg = "no"
+    [[read]]
+    pattern = '^read (?P<file>.+)'
+    means = "opened"
+"""
+
+
+def test_a_report_is_read_amid_a_log_that_names_what_was_opened(run_adapter, fake_tool):
+    files = dict.fromkeys("abc", "")
+    env = fake_tool.replying("lint", '[log]\n["a"]\nread b\n')
+    found = run_adapter(reading(AMID_A_LOG), files, env=env)
+    assert not found["a"]["ok"]
+    assert (found["b"]["evidence"], found["c"]["skipped"]) == ("read", "left out")
+    found = run_adapter(reading(AMID_A_LOG), files, env=fake_tool.replying("lint", "read b\n"))
+    assert_no_verdict(found["b"])
+
+
+@pytest.mark.parametrize(
+    "script",
+    ['echo g > "$1/0.txt"', 'echo g > "$1/z.txt"; echo other:no'],
+    ids=["stops-early", "blames-another-file"],
+)
+def test_an_unchanged_copy_is_not_always_clean(run_adapter, fake_tool, script):
+    rows = "copies = '.txt'\n[[read]]\npattern = '^(?P<file>.+):(?P<msg>.+)'"
+    recipe, env = reading(rows, "lint {copies}"), fake_tool.script("lint", script)
+    assert_no_verdict(run_adapter(recipe, {"a": "g\n"}, support={"other": ""}, env=env)["a"])
+
+
+def test_a_shell_script_is_given_its_file(run_adapter):
+    recipe = reading("[[read]]\npattern = '^(?P<msg>b)$'", "sh -c 'cat {file}'")
+    assert_finding(run_adapter(recipe, {"a b": "b"})["a b"])
 
 
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "-- ./x\n", "++ ./x\n", "@@ -1 +1 @@\n", "\n"]))

@@ -34,9 +34,13 @@ def left_out(path, config):
 
 
 class Scripted(AdapterContract):
-    good, bad, line = "fine\n", "fine\nBAD\n", 2
     script = ""
     test_canaries_are_objected_to = None  # They are for the real tools.
+
+    def __init_subclass__(cls):
+        # These take the place of a recipe's examples, which are for the real tool.
+        cls.good, cls.bad, cls.line = "fine\n", "fine\nBAD\n", 2
+        super().__init_subclass__()
 
     @pytest.fixture(autouse=True)
     def _scripted(self, fake_tool, monkeypatch):

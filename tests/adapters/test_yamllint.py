@@ -62,8 +62,9 @@ def test_silence_is_not_taken_for_an_ignored_file(run_adapter, fake_tool):
         ("extends: base", "rules: {}", "extends: default"),
         ("rules:\n  colons:\n    ignore-from-file: [base]", "a.yaml", ""),
         ("rules:\n  colons:\n    ignore-from-file:\n    # Why.\n    - base\n", "a.yaml", ""),
+        ("x: &name base\nextends: *name", "rules: {}", "extends: default"),
     ],
-    ids=["extends", "ignore-from-file", "list"],
+    ids=["extends", "ignore-from-file", "list", "alias"],
 )
 def test_a_file_that_the_config_names_reaches_a_cached_verdict(box, config, before, after):
     if "ignore-from-file" in config and b" 1.33." in check_output(["yamllint", "-v"], env=FIRST):

@@ -28,9 +28,11 @@ def kind_of_runner(recipe):
 ENGINE_CLAUSES = [
     f"test_{fault}_tool_is_never_clean" for fault in ("absent", "crashing", "hanging")
 ]
+# The first three are played by scripts, and uv-lock needs a project beside each of its files.
+TESTED_ELSEWHERE = ("hadolint", "phpstan", "rector", "uv-lock")
 kinds_tested = set()
 for name in BUNDLED:
-    if isinstance(recipe := bundled(name), Recipe):
+    if name not in TESTED_ELSEWHERE and isinstance(recipe := bundled(name), Recipe):
         members = {"adapter": name}
         if (kind := (type(recipe), kind_of_runner(recipe))) in kinds_tested:
             members |= dict.fromkeys(ENGINE_CLAUSES)

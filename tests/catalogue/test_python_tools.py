@@ -22,54 +22,6 @@ forbidden_modules = json
 """
 
 
-class TestBandit(AdapterContract):
-    adapter = "bandit"
-    filename = "example.py"
-    good = "x = 1\n"
-    bad = "x = 1\ny = 'é', exec(x)\n"
-    line, col, code = 2, 10, "B102"
-    broken = "def f(:\n"
-    comment = "# {}"
-    ignored = {".bandit": "[bandit]\nexclude = example.py\n"}
-    broken_config = {"pyproject.toml": "[tool.bandit]\ntests = ['B102']\nskips = ['B102']\n"}
-    relaxed = {"pyproject.toml": "[tool.bandit]\nskips = ['B102']\n"}
-
-
-class TestDocformatter(AdapterContract):
-    adapter = "docformatter"
-    filename = "example.py"
-    good = 'def f():\n    """Do it."""\n'
-    bad = 'def f():\n    """   Do it.   """\n'
-    fixed = good
-    line = 2
-    broken = "def f(:\n"
-    comment = "# {}"
-    ignored = {"pyproject.toml": "[tool.docformatter]\nexclude = ['example']\n"}
-    broken_config = {"pyproject.toml": "[tool.docformatter]\nwrap-summaries = 'wide'\n"}
-
-
-class TestYesqa(AdapterContract):
-    adapter = "yesqa"
-    filename = "example.py"
-    good = "import os  # noqa: F401\n"
-    bad = "x = 1\ny = z  # noqa: E501\n"
-    fixed = "x = 1\ny = z\n"
-    line = 2
-    comment = "# {}"
-    broken_config = {".flake8": "[flake8]\nmax-line-length = wide\n"}
-
-
-class TestCythonLint(AdapterContract):
-    adapter = "cython-lint"
-    filename = "example.pyx"
-    good = "cdef int x\n"
-    bad = "cdef int x\ncdef int y \n"
-    line, col, code = 2, 11, "W291"
-    broken = "cdef int (:\n"
-    comment = " # {}"
-    broken_config = {"pyproject.toml": "[tool.cython-lint]\nmax-line-length = 'wide'\n"}
-
-
 class TestPylint(AdapterContract):
     adapter = "pylint"
     filename = "example.py"

@@ -44,32 +44,9 @@ class TestCheckJsonschema(AdapterContract):
 
 class TestUvLock(AdapterContract):
     adapter = "uv-lock"
-    filename = "uv.lock"
-    good = LOCK
-    bad = LOCK.replace('version = "1"', 'version = "0"')
-    line = None
-    broken = "version = [\n"
-    comment = "# {}"
-
-    def name_for(self, stem):
-        return f"{stem}/uv.lock"
 
     def support_for(self, names):
         return {name.replace("uv.lock", "pyproject.toml"): PROJECT for name in names}
-
-
-class TestSpRepoReview(AdapterContract):
-    adapter = "sp-repo-review"
-    filename = "pyproject.toml"
-    good = "[build-system]\nrequires = ['hatchling']\nbuild-backend = 'hatchling.build'\n"
-    bad = "[build-system]\n"
-    line = None
-    code = "PP002"
-    comment = "# {}"
-    settings = {"args": ["--select=PP002"], "match": "pyproject.toml"}
-
-    def name_for(self, stem):
-        return f"{stem}/pyproject.toml"
 
 
 def test_codespell_skips_what_its_config_names_however_it_is_spelled(box):

@@ -1,74 +1,49 @@
-"""Dockerfiles, by hadolint."""
+"""Applies hadolint's failure threshold to each finding. Its exit code is about the whole batch."""
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option
-from pytest_defence.errors import ToolFault
-from pytest_defence.model import SILENT, Diagnostic, Verdict
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import option, read_data
+from pytest_defence.adapters.readers import Remark
+from pytest_defence.adapters.recipe import Recipe
+from pytest_defence.model import (
+    Diagnostic,
+)
 
 _LEVELS = ("error", "warning", "info", "style")
-_USER_CONFIGS = ("~/.config/hadolint", "~/.hadolint/hadolint", "~/hadolint/config", "~/.hadolint")
 _WIKIS = {
     "DL": "https://github.com/hadolint/hadolint/wiki/",
     "SC": "https://www.shellcheck.net/wiki/",
 }
 
 
-class Hadolint(Adapter):
+class Hadolint(Recipe):
     name = "hadolint"
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
-        if config is None:
-            stems = (f"{batch.getenv('XDG_CONFIG_HOME') or '~/.config'}/hadolint", *_USER_CONFIGS)
-            paths = (os.path.expanduser(f"{s}.{e}") for s in stems for e in ("yaml", "yml"))
-            yield from (batch.cwd / each for each in (*self.markers, *paths))
-
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        command = (*batch.settings.args, "--format=json", *batch.args)
-        done = batch.run(*command, env={"HADOLINT_FORMAT": None})
-        if "Error parsing" in done.stderr:  # It then goes on with its defaults.
-            raise ToolFault(f"hadolint cannot use its config: {done.stderr}")
-        # From 2.15 it first reports in each format that the config names, with no line end after.
-        starts = [each.start() for each in re.finditer(r'\[\{"\w+":|\[\]\s*\Z', done.stdout)]
-        entries = batch.json(done, done.stdout[max(starts, default=0) :])
-        if done.code and not entries:
-            raise ToolFault(f"hadolint reported nothing, but {done.describe()}")
-        failing = _LEVELS[: _LEVELS.index(_threshold(batch)) + 1]
-        said = [_diagnostic(batch, each, each["level"] in failing) for each in entries]
-        return batch.judge(said, examined=(str(each.file) for each in said), otherwise=SILENT)
+    def refine(self, batch: Batch, remark: Remark) -> Diagnostic:
+        found = super().refine(batch, remark)
+        threshold = batch.once(_threshold, "failure-threshold")
+        if remark.look_up("level") in _LEVELS[: _LEVELS.index(threshold) + 1]:
+            found = replace(found, severity="error")
+        return replace(found, see_also=_link(str(found.code)))
 
 
-def _threshold(batch: Batch) -> str:
-    """The least level that fails. The exit code cannot say: it is about the whole batch."""
-    import yaml
-
-    chosen = option(batch.settings.args, "-t", "--failure-threshold")
-    named = option(batch.settings.args, "-c", "--config")
-    for name in filter(None, (named, *batch.adapter.markers)):
-        if not chosen and (batch.cwd / name).is_file():
-            chosen = (yaml.safe_load((batch.cwd / name).read_bytes()) or {}).get(
-                "failure-threshold"
-            )
-            break
-    chosen = chosen or batch.getenv("HADOLINT_FAILURE_THRESHOLD")
-    return chosen if chosen and chosen in _LEVELS else "info"
+def _threshold(batch: Batch, key: str) -> str:
+    """Return the least level that fails: from ``args``, the config or the environment."""
+    args = batch.settings.args
+    names = filter(None, (option(args, "-c", "--config"), *batch.adapter.markers))
+    config = next(filter(Path.is_file, (batch.cwd / name for name in names)), None)
+    settings = read_data(config) if config else None
+    configured = settings.get(key) if isinstance(settings, dict) else None
+    given = option(args, "-t", f"--{key}")
+    level = given or configured or batch.getenv("HADOLINT_FAILURE_THRESHOLD")
+    return str(level) if level in _LEVELS else "info"
 
 
-def _diagnostic(batch: Batch, entry: Mapping[str, Any], fails: bool) -> Diagnostic:
-    code = entry["code"]
-    wiki = None if code == "DL1000" else _WIKIS.get(code[:2])
-    return Diagnostic(
-        msg=entry["message"],
-        line=entry["line"] or None,
-        code=code,
-        severity="error" if fails else "warning" if entry["level"] == "warning" else "info",
-        file=batch.locate(entry["file"]),
-        see_also=wiki and wiki + code,
-    )
+def _link(code: str) -> str | None:
+    if code == "DL1000" or code[:2] not in _WIKIS:  # A parse error has no page.
+        return None
+    return _WIKIS[code[:2]] + code

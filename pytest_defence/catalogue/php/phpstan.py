@@ -1,78 +1,76 @@
-"""PHPStan. Its report names no clean file, so ``--debug`` has it list those that it analyses."""
+"""Gives PHPStan the settings in its variables, and reads what its report leaves implicit."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.readers import Remark
+from pytest_defence.adapters.recipe import Recipe, files_with
 from pytest_defence.catalogue.php._common import configured, refusal
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Finding, Fix, NoVerdict, Skipped, Verdict
-from pytest_defence.text import split_lines
+from pytest_defence.model import (
+    Diagnostic,
+    Fix,
+    Skipped,
+    Verdict,
+)
+from pytest_defence.system.process import Completed
 
-_RULES = "https://phpstan.org/error-identifiers/"
 _NO_CONFIG = Skipped("phpstan has no config. Add phpstan.neon, or set PHPSTAN_LEVEL")
-_EXCLUDED = Skipped("phpstan's config excludes it")
-_STOPPED = NoVerdict("a syntax error in another file stopped phpstan")
+# A trait is analysed once for each class that uses it, and its file's name then says which.
+_CONTEXT = re.compile(r" \(in context of .*\)$")
 
 
-class PhpStan(Adapter):
+class PhpStan(Recipe):
     name = "phpstan"
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
-        chosen = list(_from_environment(batch))
-        given = option(batch.settings.args, "-c", "--configuration", "-l", "--level")
-        if not (chosen or given or configured(batch)):
+        given = option(self.arguments(batch), "-c", "--configuration", "-l", "--level")
+        if not (given or configured(batch)):
             return dict.fromkeys(batch.files, _NO_CONFIG)
-        flags = ("--error-format=json", "--no-progress", "--no-interaction", "--no-ansi", "--debug")
-        done = batch.run("analyse", *chosen, *batch.settings.args, *flags, *batch.args)
+        return super().check(batch)
+
+    def arguments(self, batch: Batch) -> list[str]:
+        options = []
+        if config := batch.getenv("PHPSTAN_CONFIG"):
+            options.append(f"--configuration={batch.root / batch.settings.cwd / config}")
+        if level := batch.getenv("PHPSTAN_LEVEL"):
+            options.append(f"--level={level}")
+        return [*options, *super().arguments(batch)]
+
+    def read(self, batch: Batch, done: Completed) -> Iterator[Remark]:
         if skip := refusal(batch, "PHPSTAN_SKIP_PATTERNS", done.stderr, done.stdout):
-            return dict.fromkeys(batch.files, skip)
-        listing, start, rest = done.stdout.partition('{"totals"')
-        report = batch.json(done, start + rest)
-        if report["errors"]:
-            raise ToolFault(f"phpstan failed: {report['errors'][0]}")
-        said = [
-            diagnostic(batch.locate, name, each)
-            for name, entry in (report["files"] or {}).items()
-            for each in entry["messages"]
-        ]
-        analysed = set(filter(None, map(batch.find, split_lines(listing))))
-        if not analysed or (done.code and not said):
+            yield Remark("skipped", Diagnostic(skip.reason))
+            return
+        remarks = list(super().read(batch, done))
+        yield from (remark._replace(halts=_is_syntax_error(remark)) for remark in remarks)
+        if not any(map(batch.has, files_with(remarks, "opened"))):
             raise ToolFault(f"phpstan showed no sign of analysing a file. It {done.describe()}")
-        if not any(map(_is_syntax_error, said)):
-            return batch.judge(said, examined=analysed, otherwise=_EXCLUDED)
-        verdicts = batch.judge(said, examined=(), otherwise=_STOPPED)
-        return {
-            file: each if file in analysed or isinstance(each, Finding) else _EXCLUDED
-            for file, each in verdicts.items()
-        }
+
+    def path_of(self, batch: Batch, printed: str) -> str:
+        return without_context(printed)
+
+    def refine(self, batch: Batch, remark: Remark) -> Diagnostic:
+        found = super().refine(batch, remark)
+        return with_details(found, remark.look_up("@"), remark.look_up("tip"))
 
 
-def _from_environment(batch: Batch) -> Iterator[str]:
-    if config := batch.getenv("PHPSTAN_CONFIG"):
-        yield f"--configuration={batch.root / batch.settings.cwd / config}"
-    if level := batch.getenv("PHPSTAN_LEVEL"):
-        yield f"--level={level}"
+def without_context(printed: str) -> str:
+    """Return the path in a name that PHPStan printed."""
+    return _CONTEXT.sub("", printed)
 
 
-def diagnostic(locate: Callable[[str], str], name: str, entry: Mapping[str, Any]) -> Diagnostic:
-    """A trait is analysed once for each class that uses it, and its name then says which."""
-    context = re.search(r" \(in context of .*\)$", name)
-    code = entry.get("identifier")
-    return Diagnostic(
-        msg=entry["message"] + (context[0] if context else ""),
-        line=entry["line"] if (entry.get("line") or 0) > 0 else None,
-        code=code,
-        file=locate(name[: context.start()] if context else name),
-        see_also=code and _RULES + code,
-        suggestions=(Fix(entry["tip"]),) if entry.get("tip") else (),
-    )
+def with_details(found: Diagnostic, printed: str, tip: str | None) -> Diagnostic:
+    """Add PHPStan's tip to a finding, and the class that follows the name of a trait's file."""
+    context = printed.removeprefix(without_context(printed))
+    return replace(found, msg=found.msg + context, suggestions=(Fix(tip),) if tip else ())
 
 
-def _is_syntax_error(said: Diagnostic) -> bool:
-    return said.code == "phpstan.parse" or said.msg.startswith("Syntax error")
+def _is_syntax_error(remark: Remark) -> bool:
+    found = remark.diagnostic
+    return found.code == "phpstan.parse" or found.msg.startswith("Syntax error")

@@ -1,4 +1,4 @@
-"""Rector, through ``mcp-rector-warm``: a change that a dry run would make is a finding."""
+"""Runs Rector through ``mcp-rector-warm``. A change that a dry run would make is a finding."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue.php._servers import PhpServer
-from pytest_defence.catalogue.php.rector import change
+from pytest_defence.catalogue.php.rector import changes
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, Finding, Verdict
 
@@ -27,18 +27,16 @@ class RectorMcp(PhpServer):
     def read(self, batch: Batch, file: str, reply: Any) -> Verdict:
         output, locate = reply["output"], partial(self.locate, batch)
         report, _ = json.JSONDecoder().raw_decode(output, max(0, output.find("{")))
-        changes = report.get("file_diffs", ())
-        said = [
-            replace(each, file=locate(entry["file"]))
-            for entry in changes
-            for each in change(entry).diagnostics
-        ]
-        said += [
-            Diagnostic(e["message"], e.get("line"), file=e.get("file") and locate(e["file"]))
-            for e in report.get("errors", ())
-        ]
-        if said:
-            return Finding(tuple(said), diff="".join(entry.get("diff", "") for entry in changes))
+        found, diffs = [], []
+        for entry in report.get("file_diffs", ()):
+            diffs.append(entry.get("diff") or "")
+            for change in changes(diffs[-1], entry.get("applied_rectors", ())):
+                found.append(replace(change, file=locate(entry["file"])))
+        for error in report.get("errors", ()):
+            blamed = locate(error["file"]) if error.get("file") else None
+            found.append(Diagnostic(error["message"], error.get("line"), file=blamed))
+        if found:
+            return Finding(tuple(found), diff="".join(diffs))
         if reply["exit_code"] or report["totals"]["changed_files"] or report["totals"]["errors"]:
             raise ToolFault(f"rector gave exit code {reply['exit_code']} and listed no change")
         return SILENT
