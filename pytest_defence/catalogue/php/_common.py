@@ -1,4 +1,4 @@
-"""What the adapters of PHP tools share."""
+"""Recognises a PHP tool's config, and its refusal to look at files."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ _REFUSALS = ("--paths allowlist", "no files found to analyse")
 
 
 def refusal(batch: Batch, variable: str, words: str, report: str = "") -> Skipped | None:
-    """A skip, if the tool said in ``words`` or ``report`` that it will not look at the files.
+    """Return a skip if the tool said in ``words`` or ``report`` that it declines the files.
 
     ``variable`` names a comma-separated list of more phrases that mean so. ``report`` is the
     stream that findings come on: if it holds anything else, the tool did look.
     """
-    extra = (each.strip().lower() for each in (batch.getenv(variable) or "").split(","))
+    extra = (phrase.strip().lower() for phrase in (batch.getenv(variable) or "").split(","))
     phrases = (*_REFUSALS, *filter(None, extra))
 
     def refuses(line: str) -> bool:
@@ -28,5 +28,5 @@ def refusal(batch: Batch, variable: str, words: str, report: str = "") -> Skippe
 
 
 def configured(batch: Batch) -> bool:
-    """Whether the tool runs beside one of its config files, which are its adapter's markers."""
+    """Tell whether the tool runs beside one of its configs, which are its adapter's markers."""
     return any((batch.cwd / name).is_file() for name in batch.adapter.markers)

@@ -1,4 +1,4 @@
-"""What the warm PHP analysers share: one file for each call, named by its path."""
+"""Starts the warm PHP analysers, and names one file to them in each call."""
 
 from __future__ import annotations
 
@@ -22,10 +22,8 @@ class PhpServer(McpAdapter):
             "--config": batch.getenv(f"MCP_{self.analyser.upper()}_CONFIG"),
         }
         taken = {word.partition("=")[0] for word in given}
-        return [
-            *given,
-            *(f"{k}={value}" for k, value in options.items() if value and k not in taken),
-        ]
+        more = [f"{name}={value}" for name, value in options.items() if value and name not in taken]
+        return [*given, *more]
 
     def inputs_for(self, batch: Batch, file: str) -> Mapping[str, object]:
         return {"path": self.path(batch, file)}

@@ -1,4 +1,4 @@
-"""PHP syntax, by ``php -l``."""
+"""Checks PHP syntax with ``php -l``."""
 
 from __future__ import annotations
 
@@ -22,14 +22,15 @@ class PhpLint(Adapter):
         short = {file: bool(_SHORT_TAG.search(batch.read(file))) for file in batch.files}
         verdicts: dict[str, Verdict] = {}
         for wanted in (False, True):
-            # Before 8.3 php reads only its first file.
-            while left := [f for f in batch.files if short[f] == wanted and f not in verdicts]:
+            left = [file for file in batch.files if short[file] == wanted]
+            while left:  # Before 8.3 php reads only its first file.
                 verdicts |= _lint(batch, left, short_tags=wanted)
+                left = [file for file in left if file not in verdicts]
         return verdicts
 
 
 def _lint(batch: Batch, files: Sequence[str], *, short_tags: bool) -> dict[str, Verdict]:
-    """Verdicts for as many of ``files`` as php read, which is at least one."""
+    """Return verdicts for as many of ``files`` as php read, which is at least one."""
     flags = (*_NO_INI, f"-dshort_open_tag={short_tags:d}", *batch.settings.args)
     done = batch.run(*flags, "-l", *map(batch.arg, files), ok=(0, 255))
     verdicts: dict[str, Verdict] = {}
@@ -39,10 +40,11 @@ def _lint(batch: Batch, files: Sequence[str], *, short_tags: bool) -> dict[str, 
         end = re.search(rf"(?m)^(?:No syntax errors detected in|(Errors parsing)) {name}\n", rest)
         if not end:
             break
-        said, rest = tuple(_diagnostics(rest[: end.start()], name)), rest[end.end() :]
+        found, rest = tuple(_diagnostics(rest[: end.start()], name)), rest[end.end() :]
         unexplained = (Diagnostic("php cannot parse the file", code=SYNTAX),)
-        verdicts[file] = Finding(said or unexplained) if end[1] else Clean(said)
-    if not verdicts or (done.code and all(isinstance(v, Clean) for v in verdicts.values())):
+        verdicts[file] = Finding(found or unexplained) if end[1] else Clean(found)
+    all_clean = all(isinstance(verdict, Clean) for verdict in verdicts.values())
+    if not verdicts or (done.code and all_clean):
         raise ToolFault(f"php {done.describe()}")
     return verdicts
 

@@ -1,4 +1,4 @@
-"""PHP Mess Detector.
+"""Runs PHP Mess Detector.
 
 Its exclusions match anywhere in an absolute path, so a copy of a file may be dropped when the file
 is not, or the other way round. This module therefore works out which paths it would drop.
@@ -40,16 +40,14 @@ class PhpMd(Adapter):
     name = "phpmd"
 
     def explain(self, code: str, batch: Batch) -> str | None:
-        """Each rule's description and example are in the ruleset that defines it."""
+        """Return a rule's description and example, from the ruleset that defines it."""
         prefix = Path(batch.which()).resolve().parent.parent
-        shipped = (each for place in _SHIPPED for each in sorted(prefix.glob(f"{place}/*.xml")))
+        shipped = (path for place in _SHIPPED for path in sorted(prefix.glob(f"{place}/*.xml")))
         for path in (*(batch.cwd / name for name in _rulesets(batch)[1]), *shipped):
             with contextlib.suppress(OSError, ElementTree.ParseError):
                 for rule in ElementTree.parse(path).iterfind("{*}rule"):
-                    if rule.get("name") == code and (why := rule.findtext("{*}description")):
-                        example = (rule.findtext("{*}example") or "").strip()
-                        shown = f"\n\n```php\n{example}\n```" * bool(example)
-                        return f"# {code} (phpmd)\n\n{why.strip()}{shown}"
+                    if rule.get("name") == code and rule.findtext("{*}description"):
+                        return _page(code, rule)
         return None
 
     def explains(self, code: str, batch: Batch) -> bool:
@@ -66,8 +64,8 @@ class PhpMd(Adapter):
         with tempfile.TemporaryDirectory(dir=_place_for_copies(batch, dropped)) as scratch:
             for number, file in enumerate(batch.files):
                 path = realpath(batch.path(file))
-                if why := dropped(batch.tree.at_home(path)):
-                    verdicts[file] = Skipped(why)
+                if reason := dropped(batch.tree.at_home(path)):
+                    verdicts[file] = Skipped(reason)
                     continue
                 if dropped(path) or _MISREAD.search(path) or path in files:
                     copy = f"{realpath(scratch)}/{number}{os.path.splitext(path)[1]}"
@@ -77,31 +75,36 @@ class PhpMd(Adapter):
                 else:
                     files[path] = file
             if files:
-                options = batch.settings.args[source == "args" :]
+                options = batch.settings.args[1:] if source == "args" else batch.settings.args
                 verdicts |= _analyse(batch, files, (",".join(rulesets), *options))
-        metrics = {"ruleset_source": source}
-        return {
-            file: replace(each, metrics=metrics) if isinstance(each, Clean | Finding) else each
-            for file, each in verdicts.items()
-        }
+        for file, verdict in verdicts.items():
+            if isinstance(verdict, Clean | Finding):
+                verdicts[file] = replace(verdict, metrics={"ruleset_source": source})
+        return verdicts
+
+
+def _page(code: str, rule: ElementTree.Element) -> str:
+    parts = [f"# {code} (phpmd)", rule.findtext("{*}description", "").strip()]
+    if example := rule.findtext("{*}example", "").strip():
+        parts.append(f"```php\n{example}\n```")
+    return "\n\n".join(parts)
 
 
 def _rulesets(batch: Batch) -> tuple[str, list[str]]:
-    """Where the rulesets come from, and their names."""
+    """Return where the rulesets come from, and their names."""
     if (args := batch.settings.args) and not args[0].startswith("-"):
         return "args", args[0].split(",")
     *names, directory = batch.adapter.markers
-    detected = sorted(f"{directory}/{each.name}" for each in (batch.cwd / directory).glob("*.xml"))
+    detected = sorted(f"{directory}/{path.name}" for path in (batch.cwd / directory).glob("*.xml"))
     if detected and batch.getenv("PHPMD_NO_AUTODETECT") in (None, "0"):
         return directory, detected
     return next(((name, [name]) for name in names if (batch.cwd / name).is_file()), ("", []))
 
 
 def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None]:
-    """A function that says why phpmd would drop an absolute path, if it would."""
-    suffixes = tuple(
-        f".{s}" for s in (option(batch.settings.args, "--suffixes") or _SUFFIXES).split(",")
-    )
+    """Return a function that says why phpmd would drop an absolute path, if it would."""
+    extensions = option(batch.settings.args, "--suffixes") or _SUFFIXES
+    suffixes = tuple(f".{extension}" for extension in extensions.split(","))
     given = (option(batch.settings.args, "--exclude", "--ignore") or "").split(",")
     patterns = [*_ALWAYS_EXCLUDED, *filter(None, (*given, *_exclusions(batch, rulesets)))]
 
@@ -115,10 +118,11 @@ def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None
 
 
 def _place_for_copies(batch: Batch, dropped: Callable[[str], str | None]) -> str:
-    """A ruleset that excludes the project's own ``tmp`` excludes the system's too."""
+    """Choose a directory. A ruleset that excludes the project's ``tmp`` excludes the system's."""
     place = realpath(tempfile.gettempdir())
     if dropped(f"{place}/0.php"):
-        os.makedirs(place := str(batch.cache_dir), exist_ok=True)
+        place = str(batch.cache_dir)
+        os.makedirs(place, exist_ok=True)
     return place
 
 
@@ -129,21 +133,21 @@ def _exclusions(batch: Batch, rulesets: Sequence[str]) -> Iterator[str]:
                 ruleset = ElementTree.parse(batch.cwd / name)
             except ElementTree.ParseError as error:
                 raise ToolFault(f"the phpmd ruleset {name} is not XML: {error}") from None
-            yield from (each.text or "" for each in ruleset.iterfind("{*}exclude-pattern"))
+            yield from (pattern.text or "" for pattern in ruleset.iterfind("{*}exclude-pattern"))
 
 
 def _analyse(batch: Batch, files: Mapping[str, str], args: Sequence[str]) -> dict[str, Verdict]:
     done = batch.run(",".join(files), "json", *args, ok=(0, 2, 3))
     report = batch.json(done)
-    said = [
-        diagnostic(files.get(entry["file"]) or batch.locate(entry["file"]), each)
+    found = [
+        diagnostic(files.get(entry["file"]) or batch.locate(entry["file"]), violation)
         for entry in report["files"]
-        for each in entry["violations"]
+        for violation in entry["violations"]
     ]
-    said += [_unparsed(files, each["message"]) for each in report.get("errors", ())]
-    if done.code and not said:
+    found += [_unparsed(files, error["message"]) for error in report.get("errors", ())]
+    if done.code and not found:
         raise ToolFault(f"phpmd reported nothing, but {done.describe()}")
-    return batch.only(files.values()).judge(said, examined=(), otherwise=SILENT)
+    return batch.only(files.values()).judge(found, examined=(), otherwise=SILENT)
 
 
 def diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:
@@ -159,8 +163,8 @@ def diagnostic(file: str, entry: Mapping[str, Any]) -> Diagnostic:
 
 
 def _unparsed(files: Mapping[str, str], message: str) -> Diagnostic:
-    """Only the message names the file."""
-    path = max((each for each in files if each in message), key=len, default=None)
+    """Make a finding of a parse error, whose message alone names the file."""
+    path = max((path for path in files if path in message), key=len, default=None)
     if path is None:
         raise ToolFault(f"phpmd failed: {message}")
     line = re.search(r", line: (\d+)", message)

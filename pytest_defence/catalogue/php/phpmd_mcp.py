@@ -1,4 +1,4 @@
-"""PHP Mess Detector, through ``mcp-phpmd-warm``."""
+"""Runs PHP Mess Detector through ``mcp-phpmd-warm``."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ class PhpMdMcp(PhpServer):
         report = json.loads(reply["output"])
         if report.get("errors"):
             raise ToolFault(f"phpmd could not read the file: {report['errors'][0]['message']}")
-        said = tuple(
-            diagnostic(self.locate(batch, entry["file"]), each)
+        found = tuple(
+            diagnostic(self.locate(batch, entry["file"]), violation)
             for entry in report["files"]
-            for each in entry["violations"]
+            for violation in entry["violations"]
         )
-        if reply["exit_code"] != (2 if said else 0):
+        if reply["exit_code"] != (2 if found else 0):
             raise ToolFault(f"phpmd's exit code {reply['exit_code']} disagrees with its report")
-        return Finding(said) if said else SILENT
+        return Finding(found) if found else SILENT

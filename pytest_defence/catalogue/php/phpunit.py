@@ -1,4 +1,4 @@
-"""PHPUnit: a test file is clean when its tests ran and passed."""
+"""Runs PHPUnit. A test file is clean when its tests ran and passed."""
 
 from __future__ import annotations
 
@@ -34,25 +34,25 @@ def _run(batch: Batch, file: str) -> Verdict:
             cases = list(ElementTree.parse(log).iter("testcase"))
         except (OSError, ElementTree.ParseError):
             return _without_report(batch, file, done)
-    ran = [c for c in cases if c.find("skipped") is None and not _is_placeholder(c)]
+    ran = [case for case in cases if case.find("skipped") is None and not _is_placeholder(case)]
     if not ran and (done.code == 0 or "No tests executed" in done.stdout):
         return _NO_TESTS
     # The config decides whether a risky test or a warning fails, and the exit code follows it.
     severity: Severity = "error" if done.code else "warning"
-    said = tuple(
+    found = tuple(
         diagnostic(lambda path: batch.find(path) == file, case, outcome, severity)
         for case in ran
         for outcome in case
         if outcome.tag in ("failure", "error", "warning")
     )
-    if done.code and not said:
+    if done.code and not found:
         raise ToolFault(f"phpunit failed, but blamed no test. It {done.describe()}")
     metrics = {"tests": len(ran), "skipped": len(cases) - len(ran)}
-    return Finding(said, metrics=metrics) if done.code else Clean(said, metrics)
+    return Finding(found, metrics=metrics) if done.code else Clean(found, metrics)
 
 
 def _is_placeholder(case: ElementTree.Element) -> bool:
-    """PHPUnit 9 reports a class without tests as a test."""
+    """Tell whether a case stands for a class without tests, as one does in PHPUnit 9."""
     return "No tests found in class" in case.findtext("warning", "")
 
 
@@ -73,7 +73,7 @@ def diagnostic(
     outcome: ElementTree.Element,
     severity: Severity,
 ) -> Diagnostic:
-    """The text is the test's name, the message, and a stack trace from the inside out."""
+    """Read an outcome's text: the test's name, the message, and a trace from the inside out."""
     text, frame = outcome.text or "", r"(?m)^(/.*):(\d+)$"
     lines = [line for path, line in re.findall(frame, text) if is_test_file(path)]
     if is_test_file(case.get("file", "")):

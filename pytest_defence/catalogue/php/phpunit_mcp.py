@@ -1,4 +1,4 @@
-"""PHPUnit, through ``mcp-phpunit-warm``: a test file is clean when its tests ran and passed."""
+"""Runs PHPUnit through ``mcp-phpunit-warm``. A test file is clean if its tests ran and passed."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class PhpUnitMcp(PhpServer):
             cases = list(ElementTree.fromstring(reply["output"]).iter("testcase"))
         except ElementTree.ParseError:
             raise ToolFault(f"phpunit gave no JUnit report: {reply['output'][:500]!r}") from None
-        said = tuple(
+        found = tuple(
             diagnostic(lambda path: path == self.path(batch, file), case, outcome, "error")
             for case in cases
             for outcome in case
@@ -34,8 +34,8 @@ class PhpUnitMcp(PhpServer):
         )
         ran = sum(case.find("skipped") is None for case in cases)
         metrics = {"tests": ran, "skipped": len(cases) - ran}
-        if said:
-            return Finding(said, metrics=metrics)
+        if found:
+            return Finding(found, metrics=metrics)
         if reply["exit_code"] != 0:
             raise ToolFault(f"phpunit gave exit code {reply['exit_code']}, but blamed no test")
         return Clean(metrics=metrics) if ran else Skipped("phpunit ran no test in it")
