@@ -11,9 +11,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import (
-    Diagnostic,
-)
+from pytest_defence.model import Diagnostic
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 

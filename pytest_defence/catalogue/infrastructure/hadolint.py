@@ -9,9 +9,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option, read_data
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.model import (
-    Diagnostic,
-)
+from pytest_defence.model import Diagnostic
 
 _LEVELS = ("error", "warning", "info", "style")
 _WIKIS = {

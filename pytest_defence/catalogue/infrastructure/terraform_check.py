@@ -11,14 +11,7 @@ from typing import Any
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.model import (
-    SILENT,
-    Diagnostic,
-    NoVerdict,
-    Patch,
-    Skipped,
-    Verdict,
-)
+from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Patch, Skipped, Verdict
 from pytest_defence.system.paths import joinpath
 
 _NOT_LOADED = Skipped("terraform validate loads only *.tf files that are not hidden")

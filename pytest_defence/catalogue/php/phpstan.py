@@ -12,12 +12,7 @@ from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe, files_with
 from pytest_defence.catalogue.php._common import configured, refusal
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import (
-    Diagnostic,
-    Fix,
-    Skipped,
-    Verdict,
-)
+from pytest_defence.model import Diagnostic, Fix, Skipped, Verdict
 from pytest_defence.system.process import Completed
 
 _NO_CONFIG = Skipped("phpstan has no config. Add phpstan.neon, or set PHPSTAN_LEVEL")

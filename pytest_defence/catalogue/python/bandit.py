@@ -9,9 +9,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import config_in, option, text_of
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.model import (
-    Diagnostic,
-)
+from pytest_defence.model import Diagnostic
 
 _INI = {".bandit": r"^\[bandit\]"}
 # A .bandit that is not INI is YAML, as --configfile takes.

@@ -9,9 +9,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe, files_with
 from pytest_defence.adapters.steps import Step
-from pytest_defence.model import (
-    Diagnostic,
-)
+from pytest_defence.model import Diagnostic
 from pytest_defence.system.paths import realpath
 from pytest_defence.system.process import Completed
 

@@ -10,10 +10,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.model import (
-    Skipped,
-    Verdict,
-)
+from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.tree.globs import literal
 

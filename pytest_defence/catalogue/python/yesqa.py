@@ -7,10 +7,7 @@ from collections.abc import Mapping
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.model import (
-    Clean,
-    Verdict,
-)
+from pytest_defence.model import Clean, Verdict
 
 _COMMENT = re.compile(r"(?i)#.*noqa")
 
