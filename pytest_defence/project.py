@@ -43,14 +43,14 @@ class Project:
 
     @classmethod
     def load(cls, config: Config, tree: Tree, top: Path) -> Project:
-        """``top`` is the root of its project."""
+        """Load the project that a config describes. ``top`` is the root of the workspace."""
         refuse_if_another_users(config)
         tree = tree.at(config.root, top)
         project = _with_built_ins(tree, config, build_validators(config, tree))
         runners = {
-            name: replace(each, is_stopped_by=project.has_findings)
-            for name, each in project.validators.items()
-            if each.role == "runner"
+            name: replace(validator, is_stopped_by=project.has_findings)
+            for name, validator in project.validators.items()
+            if validator.role == "runner"
         }
         return replace(project, validators={**project.validators, **runners})
 
@@ -60,8 +60,8 @@ class Project:
 
     @property
     def baselines(self) -> list[str]:
-        """No tool is given these: a speller or a scanner objects to digests, or "mends" them."""
-        return [each.file for each in self.record.baselines] if self.record else []
+        """The baseline files. No tool gets them: a speller or a scanner objects to digests."""
+        return [baseline.file for baseline in self.record.baselines] if self.record else []
 
     @property
     def formatters(self) -> list[Validator]:
@@ -69,9 +69,9 @@ class Project:
         return build_formatters(self.config, self.tree)
 
     def settings(self) -> list[Path]:
-        """Where its plugins, recipes, rules and record are. They can change any verdict."""
-        modules = (getattr(sys.modules.get(each), "__file__", None) for each in self.config.plugins)
-        plugins = (each for each in self.config.plugins if each.endswith(".py"))
+        """Return the paths of the plugins, recipes, rules and record, which sway any verdict."""
+        modules = (getattr(sys.modules.get(name), "__file__", None) for name in self.config.plugins)
+        plugins = (name for name in self.config.plugins if name.endswith(".py"))
         names = (
             RECIPES_DIRECTORY,
             RULES_DIRECTORY,
@@ -83,27 +83,27 @@ class Project:
         return [self.root / name for name in (*names, *(rule.file for rule in self.rules))]
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
-        """A function that takes each raw result, and yields whichever results are final by then.
+        """Return a function that takes a raw result, and yields the results that are now final.
 
         They come in the plan's order, except that the record's own is last, since it depends on
         the rest. With ``eager`` a finding comes at once, unless a record might yet accept it.
         """
         add, tree = Settler(plan, eager=eager and not self.record).add, plan.tree
         if self.record is None:
-            return lambda raw: (quote(each, tree) for each in add(raw))
+            return lambda raw: (quote(result, tree) for result in add(raw))
         from pytest_defence.record.acceptance import Acceptance
 
         accept = Acceptance(self.record, plan).settle
-        return lambda raw: (quote(final, tree) for each in add(raw) for final in accept(each))
+        return lambda raw: (quote(final, tree) for result in add(raw) for final in accept(result))
 
     def has_findings(self, plan: Plan, raw: Sequence[Result]) -> bool:
-        """Whether one is left once some of a plan's results are settled."""
-        settle = self.settler(plan.only(each.pair for each in raw))
-        return any(isinstance(final.verdict, Finding) for each in raw for final in settle(each))
+        """Return whether a finding is left once these raw results are settled."""
+        settle = self.settler(plan.only(result.pair for result in raw))
+        return any(isinstance(final.verdict, Finding) for result in raw for final in settle(result))
 
     def with_validator(self, adapter: Adapter) -> Project:
-        """With one more, set up as its table in the config says, if it has one."""
-        named = (each for each in self.config.validators if each.name == adapter.name)
+        """Return the project with one more validator, set up by its table in the config."""
+        named = (settings for settings in self.config.validators if settings.name == adapter.name)
         validator = Validator(self.tree, next(named, Settings(adapter.name)), adapter)
         return replace(self, validators={**self.validators, adapter.name: validator})
 
@@ -119,7 +119,7 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
         extended = project.with_validator(adapter)
         return extended if extended.validators[adapter.name].settings.enabled else project
 
-    if source := _holding(tree, RULES_DIRECTORY):
+    if source := _settings_tree(tree, RULES_DIRECTORY):
         from pytest_defence.rules.proof import Proof
         from pytest_defence.rules.rule import load_rules
         from pytest_defence.rules.ruleset import RuleSet, one_by_one
@@ -143,7 +143,7 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
 
         expected = region(project.validators, project.rules)
         project = add(ContextCheck(config.context_file, expected))
-    if source := _holding(tree, RECORD_FILE):
+    if source := _settings_tree(tree, RECORD_FILE):
         from pytest_defence.record.decisions import RecordCheck, load_record
 
         project = replace(project, record=load_record(source, project.validators))
@@ -151,8 +151,8 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
     return project
 
 
-def _holding(tree: Tree, name: str) -> Tree | None:
-    """The tree to read these settings from, if there are any. A dangling link is not "none"."""
+def _settings_tree(tree: Tree, name: str) -> Tree | None:
+    """Return the tree that has these settings, if any does. A dangling link counts as present."""
     source = tree.for_settings(name)
     return source if source.exists(name) or source.real_name(name) != name else None
 

@@ -1,4 +1,4 @@
-"""What every entry point calls: find the projects, plan a request over a tree, and run the plan."""
+"""Finds the projects, plans a request over a tree and runs the plan, for every entry point."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 def tree_at(cwd: str | os.PathLike[str] = ".", *, staged: bool = False) -> Tree:
-    """The disk or git's index, with names that start from ``cwd``."""
+    """Return the disk or git's index, with file names relative to ``cwd``."""
     here = Path(realpath(cwd))
     if not staged:
         return Disk(here)
@@ -48,29 +48,33 @@ class Workspace:
     """A project, and those that it lists. Files are named from the first one's root."""
 
     projects: Mapping[str, Project]
-    """By the prefix of their files, in order: ``""``, and then such as ``services/api/``."""
+    """The projects by the prefix of their files, in order: ``""``, then ``services/api/``, say."""
     sandboxes: Sandboxes | None = None
-    """Those that its runs share. By default each run has its own."""
+    """The sandboxes that its runs share. By default each run has its own."""
 
     @classmethod
     def load(cls, here: Tree | Path, targets: Sequence[Target] = ()) -> Workspace:
-        """The one around ``here`` or, if that has no target or config, around the targets."""
+        """Load the workspace around ``here``, or the targets' if it has no target or config."""
         here = here if isinstance(here, Tree) else tree_at(here)
         configs = [load_config(here.root, here)]
         paths = [target.path for target in targets]
         elsewhere = not any(path.is_relative_to(configs[0].root) for path in paths)
         if paths and (elsewhere or configs[0].source is None):
-            theirs = _around(paths, here)
-            configs = theirs if elsewhere or any(each.source for each in theirs) else configs
+            target_configs = _around(paths, here)
+            if elsewhere or any(config.source for config in target_configs):
+                configs = target_configs
         return cls.of(configs, here)
 
     @classmethod
     def of(cls, configs: Sequence[Config], tree: Tree) -> Workspace:
-        """With the projects that these list. The first is the root's."""
+        """Load these configs' projects, and the projects that they list. The root's is first."""
         top = configs[0].root
-        found = {c.root: c for each in configs for c in (each, *members(each, tree))}
-        prefixes = {"".join(f"{p}/" for p in at.relative_to(top).parts): at for at in found}
-        return cls({p: Project.load(found[at], tree, top) for p, at in sorted(prefixes.items())})
+        by_prefix = {}
+        for config in configs:
+            for member in (config, *members(config, tree)):
+                prefix = "".join(f"{part}/" for part in member.root.relative_to(top).parts)
+                by_prefix[prefix] = member
+        return cls({key: Project.load(by_prefix[key], tree, top) for key in sorted(by_prefix)})
 
     def reloaded(self, tree: Tree) -> Workspace:
         """Return the same projects, with their settings as another tree has them."""
@@ -78,7 +82,7 @@ class Workspace:
         return self.of([config_in(root, tree) or Config(root) for root in roots], tree)
 
     def covering(self, files: Iterable[str]) -> Workspace:
-        """With no config at the root, each of these files goes to its nearest one.
+        """Add the project of each file's nearest config, if the root has no config.
 
         The names may be an agent's, so a config in another repository is an error.
         """
@@ -107,24 +111,28 @@ class Workspace:
 
     @property
     def validators(self) -> list[Validator]:
-        """Those of every project, so a name may come more than once."""
-        return [each for project in self.projects.values() for each in project.validators.values()]
+        """The validators of every project, so a name may come more than once."""
+        return [
+            validator
+            for project in self.projects.values()
+            for validator in project.validators.values()
+        ]
 
     @property
     def has_record(self) -> bool:
-        return any(each.record for each in self.projects.values())
+        return any(project.record for project in self.projects.values())
 
     def locate(self, file: str) -> tuple[Project, str]:
-        """The project that governs a file, and its own name for it."""
+        """Return the project that governs a file, and that project's name for the file."""
         prefix = owner(file, self.projects)
         return self.projects[prefix], file.removeprefix(prefix)
 
     def plan(self, tree: Tree, request: Request) -> Plan:
-        """The only maker of pairs."""
+        """Plan a request over a tree. Nothing else makes pairs."""
         return make_plan(self.projects, tree, request)
 
     def plan_edit(self, tree: Tree, files: Iterable[str], **request: Any) -> Plan:
-        """The plan for the files of an edit, by their names."""
+        """Plan the check of the files that an edit names."""
         targets = tuple(Target(tree.root / file) for file in files)
         return self.plan(tree, Request(self.root, targets, edit=True)._replace(**request))
 
@@ -137,7 +145,7 @@ class Workspace:
     ) -> Run:
         """Check every pair whose raw result is not ``known``, giving each to ``progress``."""
         raw = list(known)
-        done = {each.pair for each in known}
+        done = {result.pair for result in known}
         rest = plan.only(pair for pair in plan.pairs if pair not in done) if done else plan
         with contextlib.closing(self.execute(rest, cancelled)) as results:
             for result in results:
@@ -146,32 +154,35 @@ class Workspace:
                     progress(result)
         if raw and (plan.parts or self.has_record):
             settle = self.settler(plan)
-            return Run(plan, [final for each in raw for final in settle(each)], self.has_record)
+            return Run(plan, [final for result in raw for final in settle(result)], self.has_record)
         return Run(plan, Settler(plan).add_all(raw), self.has_record)
 
     def execute(
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
     ) -> Generator[Result, None, None]:
-        """What the tools say of each pair, in any order. Close the generator to stop them."""
-        if plan.pairs:  # Loading all that runs them is a tenth of a short run.
+        """Yield each pair's raw result, in any order. Close the generator to stop the tools."""
+        if plan.pairs:  # Importing the executor would slow a run that has nothing to do.
             from pytest_defence.engine.execution.execute import execute
 
-            configs = {prefix: each.config for prefix, each in self.projects.items()}
+            configs = {prefix: project.config for prefix, project in self.projects.items()}
             yield from execute(configs, plan, cancelled, cores, self.sandboxes)
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
-        """As ``Project.settler``, one project after another."""
+        """Chain each project's ``Project.settler``, so that results come project by project."""
         if not plan.parts:
             return self.main.settler(plan, eager=eager)
         parts = plan.split()
-        settlers = {p: self.projects[p].settler(part, eager=eager) for p, part in parts.items()}
+        settlers = {
+            prefix: self.projects[prefix].settler(part, eager=eager)
+            for prefix, part in parts.items()
+        }
         turns = deque(prefix for prefix, part in parts.items() for _ in part.pairs)
         ready: dict[str, deque[Result]] = {prefix: deque() for prefix in parts}
 
         def settle(raw: Result) -> Iterator[Result]:
             prefix = owner(raw.pair.path, self.projects)
-            own = raw._replace(pair=Pair(raw.pair.path.removeprefix(prefix), raw.pair.validator))
-            ready[prefix] += (renamed(prefix, each) for each in settlers[prefix](own))
+            local = raw._replace(pair=Pair(raw.pair.path.removeprefix(prefix), raw.pair.validator))
+            ready[prefix] += (renamed(prefix, final) for final in settlers[prefix](local))
             while turns and ready[turns[0]]:
                 yield ready[turns.popleft()].popleft()
 
@@ -179,25 +190,27 @@ class Workspace:
 
 
 def renamed(prefix: str, result: Result) -> Result:
-    """A project's result, with the workspace's name for each file."""
+    """Return a project's result with the workspace's name for each file."""
 
-    def moved(said: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
-        return tuple(replace(d, file=normpath(prefix + d.file)) if d.file else d for d in said)
+    def with_prefix(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+        return tuple(
+            replace(d, file=normpath(prefix + d.file)) if d.file else d for d in diagnostics
+        )
 
     verdict = result.verdict
     if isinstance(verdict, Clean | Finding) and verdict.diagnostics:
-        verdict = replace(verdict, diagnostics=moved(verdict.diagnostics))
+        verdict = replace(verdict, diagnostics=with_prefix(verdict.diagnostics))
     return result._replace(
         pair=within(prefix, result.pair),
         verdict=verdict,
         resolved_to=result.resolved_to and normpath(prefix + result.resolved_to),
-        notes=moved(result.notes),
-        accepted=moved(result.accepted),
+        notes=with_prefix(result.notes),
+        accepted=with_prefix(result.accepted),
     )
 
 
 def _around(paths: Sequence[Path], tree: Tree) -> list[Config]:
-    """The config above all of ``paths``. If there is none: the defaults, and each one's nearest."""
+    """Return the config above all the paths, or else the defaults and each path's nearest."""
     directories = {path if tree.kind(path) == "directory" else path.parent for path in paths}
     shared = Path(commonpath(directories))
     if (above := load_config(shared, tree)).source:
@@ -206,7 +219,7 @@ def _around(paths: Sequence[Path], tree: Tree) -> list[Config]:
 
 
 def _nearest(directories: Iterable[Path], top: Path, tree: Tree) -> list[Config]:
-    """The config of each that has one below ``top``."""
+    """Return the nearest config of each directory that has one below ``top``."""
 
     @cache
     def nearest(directory: Path) -> Config | None:
@@ -219,7 +232,7 @@ def _nearest(directories: Iterable[Path], top: Path, tree: Tree) -> list[Config]
 
 
 def members(config: Config, tree: Tree) -> Iterator[Config]:
-    """The projects that a config lists, and theirs."""
+    """Yield the configs of the projects that a config lists, recursively."""
     if not config.projects:
         return
     for _, member in listed_projects(config, tree, tree.at(config.root).files().files):

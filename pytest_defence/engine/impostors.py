@@ -68,15 +68,15 @@ _RENDERED = (
 
 
 def declined(batch: Batch) -> dict[str, Skipped]:
-    """The files that the tool need not be given."""
+    """Return a skip for each file that the tool need not be given."""
     if not _reads_a_format(batch.adapter, batch.settings):
         return {}
-    reasons = ((f, _by_its_head(batch, f) or in_a_chart(batch.tree, f)) for f in batch.files)
-    return {file: Skipped(why) for file, why in reasons if why}
+    reasons = ((f, _reason_from_head(batch, f) or in_a_chart(batch.tree, f)) for f in batch.files)
+    return {file: Skipped(reason) for file, reason in reasons if reason}
 
 
 def unless_template(result: Result, validator: Validator) -> Result:
-    """A skip in place of a verdict that says only that a template is not rendered yet.
+    """Replace a verdict with a skip if it says only that a template is not rendered yet.
 
     Content alone never makes a template, or an edit could hide any error behind a tag.
     """
@@ -90,76 +90,88 @@ def unless_template(result: Result, validator: Validator) -> Result:
         return result
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
-    if why := in_a_chart(validator.tree, file):
-        return result._replace(verdict=Skipped(why))
-    said = verdict.diagnostics if isinstance(verdict, Finding) else ()
+    if reason := in_a_chart(validator.tree, file):
+        return result._replace(verdict=Skipped(reason))
+    diagnostics = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
-        said = tuple(
-            each for each in said if validator.syntax or is_parse_failure(each, validator.adapter)
+        diagnostics = tuple(
+            diagnostic
+            for diagnostic in diagnostics
+            if validator.syntax or is_parse_failure(diagnostic, validator.adapter)
         )
-    if not (said or (isinstance(verdict, NoVerdict | Skipped) and re.search(_TAG_IN_NAME, file))):
+    if not (
+        diagnostics or (isinstance(verdict, NoVerdict | Skipped) and re.search(_TAG_IN_NAME, file))
+    ):
         return result
     for place, tags, kind in _RENDERED:
-        if re.search(place, f"/{file}") and _is_to_blame(tags, file, said, validator):
+        if re.search(place, f"/{file}") and _is_to_blame(tags, file, diagnostics, validator):
             return result._replace(verdict=Skipped(_TEMPLATE.format(kind)))
     return result
 
 
 def _reads_a_format(adapter: Adapter, settings: Settings) -> bool:
-    """A secret scanner, a rule or a command takes any file, whatever is in it."""
+    """Return whether the tool expects a format. A scanner, rule or command takes any file."""
     return bool(settings.syntax or adapter.match not in ("*", ())) and not adapter.finds_secrets
 
 
-def _by_its_head(batch: Batch, file: str) -> str | None:
+def _reason_from_head(batch: Batch, file: str) -> str | None:
+    """Return a reason to skip a file, if its first bytes show that it is something else."""
     try:
         head = batch.tree.head(file, _HEAD_BYTES)
     except OSError:
         return None  # The adapter will say so.
     if head.startswith(_FIRST_BYTES):
-        return next((why for start, why in _STAND_INS.items() if re.match(start, head)), None)
+        return next((reason for start, reason in _STAND_INS.items() if re.match(start, head)), None)
     if head.startswith(b"{") and not file.endswith((".json", ".yaml", ".yml")):
         return "encrypted by sops" if re.match(_SOPS, head) else None
     if not head.startswith(b"#!"):
         return None
-    interpreter, named = interpreter_in(head), os.path.splitext(file)[1]
-    real = _SCRIPTS.get(interpreter or "", named)
-    if real == named or named not in _SCRIPTS.values():
+    interpreter, extension = interpreter_in(head), os.path.splitext(file)[1]
+    real_extension = _SCRIPTS.get(interpreter or "", extension)
+    if real_extension == extension or extension not in _SCRIPTS.values():
         return None
-    if real == ".sh" and re.search(rb"\bexec\b.*\$0", head):  # It starts itself in its language.
+    if real_extension == ".sh" and re.search(
+        rb"\bexec\b.*\$0", head
+    ):  # It starts itself in its language.
         return None
-    is_its_own = Globs(batch.adapter.match).matches(file.removesuffix(named) + real)
-    return None if is_its_own else f"its shebang makes it a {interpreter} script"
+    is_matched = Globs(batch.adapter.match).matches(file.removesuffix(extension) + real_extension)
+    return None if is_matched else f"its shebang makes it a {interpreter} script"
 
 
 def in_a_chart(tree: Tree, file: str) -> str | None:
-    if "templates/" not in file:
+    """Return a reason to skip a file, if it is a template in a Helm chart."""
+    if TEMPLATES not in file:
         return None
-    charts = (file[: each.start()] for each in re.finditer(r"(?<![^/])templates/", file))
-    if not any(tree.exists(each + CHART) for each in charts):
+    charts = (file[: found.start()] for found in re.finditer(r"(?<![^/])templates/", file))
+    if not any(tree.exists(chart + CHART) for chart in charts):
         return None
     return _TEMPLATE.format("a Helm") if re.search(_BRACES, tree.text_if_any(file), re.S) else None
 
 
-def _is_to_blame(tags: str, file: str, said: Sequence[Diagnostic], validator: Validator) -> bool:
-    """Whether a tag could have caused what was said. One in a string or a comment does not."""
+def _is_to_blame(
+    tags: str, file: str, diagnostics: Sequence[Diagnostic], validator: Validator
+) -> bool:
+    """Return whether a tag could have caused the diagnostics. One in a string or comment cannot."""
     text = re.sub(r"\r\n?", "\n", validator.tree.text_if_any(file))
     parser = validator.adapter if isinstance(validator.adapter, Parser) else None
     # A statement, or a tag that starts a line, can upset any line. A value only upsets its own.
-    reaches = parser or re.search(_TAG_IN_NAME, file)
-    lines, line, start = {each.line for each in said}, 1, 0
+    may_reach_far = parser or re.search(_TAG_IN_NAME, file)
+    lines, line, start = {diagnostic.line for diagnostic in diagnostics}, 1, 0
     for tag in re.finditer(tags, text, re.DOTALL):
         line, start = line + text.count("\n", start, tag.start()), tag.start()
         before = text[text.rfind("\n", 0, start) + 1 : start]
-        far = reaches and (re.match(_LOGIC, tag[0]) or not before.strip())
-        if far or not any(lines) or lines & {*range(line, line + tag[0].count("\n") + 1)}:
-            return not parser or _parsed(parser, text, file) != _parsed(
+        reaches_far = may_reach_far and (re.match(_LOGIC, tag[0]) or not before.strip())
+        if reaches_far or not any(lines) or lines & {*range(line, line + tag[0].count("\n") + 1)}:
+            if not parser:
+                return True
+            return _parse_errors(parser, text, file) != _parse_errors(
                 parser, _blanked(tags, text), file
             )
     return False
 
 
 def _blanked(tags: str, text: str) -> str:
-    """With a word in place of each value, and spaces in place of each statement."""
+    """Return the text with a word in place of each value tag, and spaces for each statement."""
     return re.sub(
         tags,
         lambda tag: re.sub(".", " " if re.match(_LOGIC, tag[0]) else "x", tag[0]),
@@ -168,7 +180,7 @@ def _blanked(tags: str, text: str) -> str:
     )
 
 
-def _parsed(parser: Parser, text: str, file: str) -> list[object]:
+def _parse_errors(parser: Parser, text: str, file: str) -> list[object]:
     with warnings.catch_warnings(), contextlib.suppress(UnicodeError, RecursionError, MemoryError):
         warnings.simplefilter("ignore")
         return [(d.line, d.col, d.msg) for d in diagnostics_of(parser.parse(text.encode(), file))]

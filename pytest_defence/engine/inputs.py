@@ -16,7 +16,7 @@ from pytest_defence.system.paths import normpath, realpath, slashed
 
 
 def shared(batch: Batch) -> Iterator[Input]:
-    """The inputs of every file that the tool is given in ``batch.cwd``."""
+    """Yield the inputs that are common to every file that the tool is given in ``batch.cwd``."""
     yield from _followed(batch, named_in_command(batch), set())
     yield from _followed(batch, batch.adapter.inputs(batch, None), set())
 
@@ -24,7 +24,7 @@ def shared(batch: Batch) -> Iterator[Input]:
 def in_directory(
     batch: Batch, directory: str, possible: Callable[[str], bool] = bool
 ) -> Iterator[Input]:
-    """The inputs of every file below ``directory``, an absolute path with no slash at its end."""
+    """Yield the inputs of all files below ``directory``, which is absolute with no end slash."""
     adapter, prefix = batch.adapter, f"{directory}/"
     names = dict.fromkeys(filter(possible, (*adapter.config_files, *adapter.markers)))
     present = [name for name in names if is_there(prefix + name)]
@@ -35,7 +35,7 @@ def in_directory(
 
 
 def named_in_command(batch: Batch) -> Iterator[Path]:
-    """Each word of the command that could be a file, also as ``--option=FILE`` or ``-oFILE``."""
+    """Yield each word of the command that may be a file, also in ``--opt=FILE`` or ``-oFILE``."""
     settings = batch.settings
     for word in (*(settings.cmd.argv() if settings.cmd else ()), *settings.args):
         attached = word[2:] if word.startswith("-") else word
@@ -45,19 +45,21 @@ def named_in_command(batch: Batch) -> Iterator[Path]:
 
 
 def _followed(batch: Batch, inputs: Iterable[Input], seen: set[Path]) -> Iterator[Input]:
-    """Each input, and whatever the adapter says that each config file among them brings in."""
-    for each in inputs:
-        if not isinstance(each, Path):
-            yield each
+    """Yield each input, and whatever the adapter says that a config among them includes."""
+    for declared in inputs:
+        if not isinstance(declared, Path):
+            yield declared
             continue
-        if (path := Path(normpath(each)) if ".." in each.parts else each) in seen:
+        if (path := Path(normpath(declared)) if ".." in declared.parts else declared) in seen:
             continue
         seen.add(path)
         yield path
-        if os.access(each, os.F_OK):  # Most do not exist, and this is quicker than a failing stat.
+        if os.access(
+            declared, os.F_OK
+        ):  # Most do not exist, and this is quicker than a failing stat.
             if os.path.isfile(path):
                 yield from _followed(batch, batch.adapter.inputs(batch, path), seen)
             # Some tools read a linked config's references from where it really is.
-            real = realpath(each)
+            real = realpath(declared)
             if batch.tree.at_home(real) != batch.tree.at_home(slashed(path)):
                 yield from _followed(batch, [Path(real)], seen)

@@ -54,7 +54,9 @@ def needs_of(validator: Validator, files: Sequence[str], *, writes: bool) -> Nee
     paths = {normpath(joinpath(root, file)) for file in files}
     if not (validator.adapter.reads_neighbours or validator.program_scoped):
         directories = directories_of([*paths, joinpath(root, "")])
-        paths.update(joinpath(at, name) for at in directories for name in validator.setup_files)
+        paths.update(
+            joinpath(directory, name) for directory in directories for name in validator.setup_files
+        )
         return Needs(paths, whole=False, writes=writes)
     in_project = validator.on(as_saved(validator.tree))
     for directory in validator.programs(files) or [validator.settings.cwd]:
@@ -114,7 +116,7 @@ class Differences:
         return bool(self._paths)
 
     def are_seen_by(self, validator: Validator, files: Sequence[str]) -> bool:
-        """Whether its tool would read one of them in the project. In doubt it would."""
+        """Return whether the tool would read a differing path. In doubt, assume that it would."""
         adapter, root = validator.adapter, validator.tree.root
         if any(self.include(root / file) for file in files):
             return True
@@ -135,7 +137,7 @@ class Differences:
             return True
 
     def include(self, read: Input) -> bool:
-        """Whether an input is not on disk as it is in the tree."""
+        """Return whether an input differs between the disk and the tree."""
         if isinstance(read, Path):
             return self._touch(normpath(read)) or self._touch(realpath(read))
         if isinstance(read, Landmark):
@@ -146,7 +148,7 @@ class Differences:
         return read is UNKNOWN
 
     def _touch(self, path: str) -> bool:
-        """Whether one lies at a path, below it, or on the way to it."""
+        """Return whether a difference lies at a path, below it, or on the way to it."""
         if path in self._paths or path in self._above:
             return True
         return not self._paths.isdisjoint(directories_of([path]))

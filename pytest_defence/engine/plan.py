@@ -43,14 +43,14 @@ class Plan(NamedTuple):
         return self.parts or {"": self}
 
     def only(self, pairs: Iterable[Pair]) -> Plan:
-        """The same plan with some of its pairs, in any order."""
+        """Return the same plan with only these pairs, which may be in any order."""
         kept = list(pairs)
         dropped = len(self.pairs) - len(kept)
         full = self.full and not dropped
         return self._replace(pairs=kept, deselected=self.deselected + dropped, full=full)
 
     def split(self) -> dict[str, Plan]:
-        """Each project's share of the pairs, under that project's own names for its files."""
+        """Return each project's share of the pairs, under that project's names for its files."""
         if not self.parts:
             return {"": self}
         shares: dict[str, list[Pair]] = {}
@@ -72,7 +72,7 @@ class Plan(NamedTuple):
         return (Result(pair, self.answers[pair]) for pair in pairs if pair in self.answers)
 
     def by_validator(self) -> list[tuple[Validator, list[str]]]:
-        """One project's work. Tools come before parsers: their long batches should start first."""
+        """Group one project's files by validator. Tools come first, as their batches are long."""
         files: dict[str, list[str]] = defaultdict(list)
         for path, name in itertools.filterfalse(self.answers.__contains__, self.pairs):
             files[name].append(path)
@@ -84,7 +84,7 @@ class Plan(NamedTuple):
 
 
 def owner(file: str, prefixes: Container[str]) -> str:
-    """The prefix, such as ``services/api/``, of the innermost project that holds a file."""
+    """Return the prefix, such as ``services/api/``, of the innermost project that holds a file."""
     end = len(file)
     while (end := file.rfind("/", 0, end)) >= 0:
         if file[: end + 1] in prefixes:
@@ -93,5 +93,5 @@ def owner(file: str, prefixes: Container[str]) -> str:
 
 
 def within(prefix: str, pair: Pair) -> Pair:
-    """A project's pair, by the workspace's name for its file."""
+    """Return a project's pair with the workspace's name for its file."""
     return Pair(prefix + pair.path, pair.validator) if prefix else pair

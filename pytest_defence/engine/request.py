@@ -1,4 +1,4 @@
-"""What a user asks for, whichever door they came through."""
+"""Describes what a user asks for, from any entry point."""
 
 from __future__ import annotations
 
@@ -29,11 +29,12 @@ class Target(NamedTuple):
 
     @classmethod
     def parse(cls, argument: str, here: Tree) -> Target:
-        """``here`` has the working directory as its root."""
+        """Parse a path argument. The root of ``here`` is the working directory."""
         cwd = here.root
         readings = [(argument, "")]
         readings += [
-            (argument[: m.start()], argument[m.end() :]) for m in re.finditer("::", argument)
+            (argument[: match.start()], argument[match.end() :])
+            for match in re.finditer("::", argument)
         ]
         for name, validator in readings:
             for path in (joinpath(cwd, name), joinpath(cwd, _unescape(name))):
@@ -67,7 +68,7 @@ class Request(NamedTuple):
     def from_options(
         cls, options: Mapping[str, Any], cwd: Path, targets: Iterable[Target], prefix: str = ""
     ) -> Request:
-        """From parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
+        """Build a request from parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
         return cls(
             cwd=Path(realpath(cwd)),
             targets=tuple(targets) or None,
@@ -99,12 +100,12 @@ class Request(NamedTuple):
 
 
 def hooks_skipped() -> tuple[str, ...]:
-    """Our git hook passes its ``SKIP`` on in this variable."""
+    """Return the names in ``SKIP``, which our git hook passes on in its own variable."""
     return tuple(names_in([os.environ.get("DEFENCE_HOOK_SKIP", "")]))
 
 
 def names_in(values: Iterable[str]) -> list[str]:
-    """The names in lists such as ``ruff,mypy``."""
+    """Split lists such as ``ruff,mypy`` into names."""
     return [name for value in values for name in re.findall(rf"[^,\s{os.pathsep}]+", value)]
 
 
@@ -114,26 +115,25 @@ def names_of(
     source: str,
     elsewhere: Collection[str] = (),
 ) -> frozenset[str]:
-    """All that ``look_up`` finds for some lists of names."""
-    found = (look_up(each, validators, source, elsewhere) for each in names_in(values))
+    """Return the names of all the validators that some lists of names stand for."""
+    found = (look_up(wanted, validators, source, elsewhere) for wanted in names_in(values))
     return frozenset(name for names in found for name in names)
 
 
 def required_names(
     validators: Mapping[str, Validator], given: Iterable[str], elsewhere: Collection[str]
 ) -> frozenset[str]:
-    """The validators that may not be absent, from the command line and the environment."""
-    sources = {
-        "require": given,
-        **{name: [os.environ.get(name, "")] for name in _REQUIRE_VARIABLES},
-    }
-    return frozenset().union(*(names_of(v, validators, k, elsewhere) for k, v in sources.items()))
+    """Return the validators that the command line and the environment require."""
+    required = names_of(given, validators, "require", elsewhere)
+    for variable in _REQUIRE_VARIABLES:
+        required |= names_of([os.environ.get(variable, "")], validators, variable, elsewhere)
+    return required
 
 
 def look_up(
     wanted: str, validators: Mapping[str, Validator], source: str, elsewhere: Collection[str] = ()
 ) -> list[str]:
-    """The validators that a name, ``*`` or ``@syntax`` stands for.
+    """Return the names of the validators that a name, ``*`` or ``@syntax`` stands for.
 
     It is no mistake to name one that is only ``elsewhere`` in the workspace.
     """

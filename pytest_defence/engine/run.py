@@ -24,13 +24,13 @@ from pytest_defence.system.paths import relpath
 from pytest_defence.text import flatten
 
 Progress: TypeAlias = Callable[[str, Sequence[Pair]], Callable[[Result], object] | None]
-"""Told of each stage of some work, and of its pairs. What it returns is told of each result."""
+"""A callback for each stage of some work and its pairs. It may return one for each result."""
 GapKind: TypeAlias = Literal["no_verdict", "unreached", "excused", "unavailable", "left_out"]
 """Why a pair was not checked, the gravest first. The last two are skips."""
 
 
 class Counts(NamedTuple):
-    """Of files, except ``deselected``. A file can both have findings and be not checked."""
+    """The totals of a run, in files. A file can both have findings and be not checked."""
 
     checked: int
     """Every validator that was asked about it gave a verdict."""
@@ -39,9 +39,9 @@ class Counts(NamedTuple):
     """At least one validator skipped it or gave no verdict."""
     unmatched: int
     deselected: int
-    """Pairs."""
+    """This one counts pairs, not files."""
     left_out: int
-    """Those of ``not_checked`` that validators only chose to pass over, as a config may ask."""
+    """The unchecked files that validators only chose to pass over, as a config may ask."""
 
 
 class Gap(NamedTuple):
@@ -68,7 +68,7 @@ class Fixes(NamedTuple):
 
     @property
     def written(self) -> set[str]:
-        return {each.path for each in self.files if not each.refusal}
+        return {fixed.path for fixed in self.files if not fixed.refusal}
 
 
 @dataclass(eq=False, repr=False)
@@ -80,7 +80,7 @@ class Run:
     """What fixing did before the run, if it was asked for."""
 
     def shown(self, file: str) -> str:
-        """A project-relative name as the user would type it, so that a terminal can open it."""
+        """Return a file's name as the user would type it, so that a terminal can open it."""
         root, cwd = self.plan.tree.root, self.plan.request.cwd
         name = flatten(file if cwd == root else relpath(root / file, cwd))
         return f"./{name}" if name.lstrip().startswith("::") else name  # CI would obey the line.
@@ -108,11 +108,11 @@ class Run:
 
     @property
     def fixable(self) -> tuple[int, int]:
-        """How many findings ``defence fix`` would mend, and how many more it might."""
+        """How many findings ``defence fix`` would fix, and how many more it might."""
         fixes = [
-            self.plan.validator(result.pair).fix_for(said)
+            self.plan.validator(result.pair).fix_for(diagnostic)
             for result in self.having("finding")
-            for said in diagnostics_of(result.verdict)
+            for diagnostic in diagnostics_of(result.verdict)
         ]
         return sum(fix not in (None, PERHAPS) for fix in fixes), fixes.count(PERHAPS)
 
@@ -120,7 +120,7 @@ class Run:
     def outran_the_record(self) -> bool:
         """Whether fixing has taken away findings that the record accepts."""
         written = self.fixes.written if self.fixes else ()
-        left = sum(len(each.accepted) for each in self.results if each.pair.path in written)
+        left = sum(len(result.accepted) for result in self.results if result.pair.path in written)
         return bool(self.fixes and left < self.fixes.accepted)
 
     @property
@@ -157,10 +157,10 @@ class Run:
         seen = Counter((result.pair.validator, result.verdict.status) for result in self.results)
         for (name, status), count in seen.items():
             counts[name][status] = count
-        return {name: each for name, each in counts.items() if each}
+        return {name: statuses for name, statuses in counts.items() if statuses}
 
     def gaps(self) -> list[Gap]:
-        """Each cause for which a selected pair was not checked, the gravest first."""
+        """Return each cause for which a selected pair was not checked, the gravest first."""
         groups: dict[tuple[GapKind, str, str], list[str]] = {}
         for result in self.results:
             if isinstance(verdict := result.verdict, Skipped | NoVerdict):
@@ -175,11 +175,11 @@ class Run:
 
 
 def gap_in(result: Result) -> GapKind:
-    """For a result that was skipped or has no verdict."""
+    """Classify a result that was skipped or has no verdict."""
     if isinstance(result.verdict, Skipped):
         return "unavailable" if result.verdict.unavailable else "left_out"
     return "excused" if result.excused else "no_verdict"
 
 
 def unwatched(stage: str, pairs: Sequence[Pair]) -> None:
-    """The ``Progress`` of work that nobody watches."""
+    """Ignore progress. This is the ``Progress`` of work that nobody watches."""

@@ -1,4 +1,4 @@
-"""Making raw results final: in order, each diagnostic on its own file, with the source quoted."""
+"""Makes raw results final: in order, each diagnostic on its own file, with the source quoted."""
 
 from __future__ import annotations
 
@@ -40,15 +40,24 @@ class Settler:
     """
 
     def __init__(self, plan: Plan, *, eager: bool = False) -> None:
-        self._pairs, self._validators = plan.pairs, (validators := plan.validators)
+        validators = plan.validators
+        self._pairs, self._validators = plan.pairs, validators
         self._order = deque(plan.pairs)
         self._open = set(plan.pairs)
-        self._required = {n for n, v in validators.items() if {n, v.family} & plan.required}
+        self._required = {
+            name
+            for name, validator in validators.items()
+            if {name, validator.family} & plan.required
+        }
         self._eager, self._tree = eager, plan.tree
-        self._tools = {name for name, each in validators.items() if not each.adapter.in_process}
-        self._scanners = {n for n in self._tools if validators[n].adapter.finds_secrets}
-        self._screens = {n for n, each in validators.items() if each.adapter.secret_codes}
-        self._with_secrets: set[str] = set()
+        self._tools = {
+            name for name, validator in validators.items() if not validator.adapter.in_process
+        }
+        self._scanners = {name for name in self._tools if validators[name].adapter.finds_secrets}
+        self._screens = {
+            name for name, validator in validators.items() if validator.adapter.secret_codes
+        }
+        self._secret_files: set[str] = set()
         self._surveyed = plan.surveyed
         self._held: dict[Pair, Result] = {}
         self._deliveries: dict[Pair, list[Diagnostic]] = {}
@@ -79,15 +88,15 @@ class Settler:
                 yield self._close(first)
 
     def add_all(self, results: Sequence[Result]) -> list[Result]:
-        """As ``add`` and ``quote``, with a result for every pair. A bare pass needs no work."""
-        self._held = {each.pair: each for each in results}
+        """Settle and quote a result for every pair at once. A bare pass needs no work."""
+        self._held = {result.pair: result for result in results}
         eventful = [
-            self._hold(each).pair
-            for each in results
-            if type(verdict := each.verdict) is not Clean
+            self._hold(result).pair
+            for result in results
+            if type(verdict := result.verdict) is not Clean
             or verdict.diagnostics
-            or TEMPLATES in each.pair.path
-            or (self._surveyed and each.pair in self._surveyed)
+            or TEMPLATES in result.pair.path
+            or (self._surveyed and result.pair in self._surveyed)
         ]
         for pair in self._open.intersection([*eventful, *self._deliveries]):
             self._held[pair] = quote(self._close(pair), self._tree)
@@ -107,31 +116,35 @@ class Settler:
             result = self._dispatch(result)
         if pair in self._surveyed:
             result = result._replace(verdict=joined(self._surveyed[pair], result.verdict))
-        is_asked = pair.validator in self._scanners or pair.validator in self._screens
-        if is_asked and holds_secret(result.verdict, self._validators[pair.validator].adapter):
-            self._with_secrets.add(pair.path)
+        seeks_secrets = pair.validator in self._scanners or pair.validator in self._screens
+        if seeks_secrets and holds_secret(result.verdict, self._validators[pair.validator].adapter):
+            self._secret_files.add(pair.path)
         self._held[pair] = result
         return result
 
     def _dispatch(self, result: Result) -> Result:
-        """Take out the diagnostics about other files: for their items, or else as notes."""
+        """Take out the diagnostics about other files, to go to their pairs or become notes."""
         verdict, name = result.verdict, result.pair.validator
-        own = (None, result.resolved_to)
-        foreign = [each for each in diagnostics_of(verdict) if each.file not in own]
+        own_names = (None, result.resolved_to)
+        foreign = [
+            diagnostic for diagnostic in diagnostics_of(verdict) if diagnostic.file not in own_names
+        ]
         if not foreign or isinstance(verdict, Skipped):
             return result
         notes = []
-        for each in foreign:
-            if (name, each) not in self._noted:
-                self._noted.add((name, each))
-                if (addressee := Pair(str(each.file), name)) in self._open:
-                    self._deliveries.setdefault(addressee, []).append(each)
+        for diagnostic in foreign:
+            if (name, diagnostic) not in self._noted:
+                self._noted.add((name, diagnostic))
+                if (addressee := Pair(str(diagnostic.file), name)) in self._open:
+                    self._deliveries.setdefault(addressee, []).append(diagnostic)
                 else:
-                    notes.append(each)
+                    notes.append(diagnostic)
         if isinstance(verdict, NoVerdict):
             verdict = replace(verdict, elsewhere=())
         else:
-            kept = tuple(each for each in verdict.diagnostics if each.file in own)
+            kept = tuple(
+                diagnostic for diagnostic in verdict.diagnostics if diagnostic.file in own_names
+            )
             verdict = replace(verdict, diagnostics=kept)
         return result._replace(verdict=verdict, notes=tuple(notes))
 
@@ -141,7 +154,7 @@ class Settler:
         if pair in self._deliveries:
             result = _deliver(result, self._deliveries.pop(pair))
         result = unless_template(result, self._validators[pair.validator])
-        if self._with_secrets and self._with_secrets & {pair.path, result.resolved_to}:
+        if self._secret_files and self._secret_files & {pair.path, result.resolved_to}:
             result = unquoted(result)
         verdict = result.verdict
         if (
@@ -149,16 +162,16 @@ class Settler:
             and verdict.unavailable
             and pair.validator in self._required
         ):
-            why = f"{pair.validator} is required, but {verdict.reason}"
-            return result._replace(verdict=NoVerdict(why))
+            reason = f"{pair.validator} is required, but {verdict.reason}"
+            return result._replace(verdict=NoVerdict(reason))
         return result
 
 
 def holds_secret(verdict: Verdict, adapter: Adapter) -> bool:
-    """Whether it says that its file does, so that no verdict may quote that file."""
+    """Return whether a verdict reports a secret in its file, which may then not be quoted."""
     if adapter.finds_secrets and isinstance(verdict, Finding):
         return True
-    return any(each.code in adapter.secret_codes for each in diagnostics_of(verdict))
+    return any(diagnostic.code in adapter.secret_codes for diagnostic in diagnostics_of(verdict))
 
 
 def unquoted(result: Result) -> Result:
@@ -181,16 +194,19 @@ def unquoted(result: Result) -> Result:
 
 
 def _deliver(result: Result, arrived: list[Diagnostic]) -> Result:
+    """Add to a result the diagnostics that other batches reported about its file."""
     verdict = result.verdict
-    arrived.sort(key=lambda each: (each.line or 0, each.col or 0, each.msg))
+    arrived.sort(key=lambda diagnostic: (diagnostic.line or 0, diagnostic.col or 0, diagnostic.msg))
     if not isinstance(verdict, Clean | Finding):
         return result._replace(notes=(*result.notes, *arrived))
-    known = {(each.line, each.code, each.msg) for each in verdict.diagnostics}
+    known = {
+        (diagnostic.line, diagnostic.code, diagnostic.msg) for diagnostic in verdict.diagnostics
+    }
     new = [replace(d, file=None) for d in arrived if (d.line, d.code, d.msg) not in known]
-    said = (*verdict.diagnostics, *new)
-    if isinstance(verdict, Clean) and any(each.severity == "error" for each in new):
-        return result._replace(verdict=Finding(said, metrics=verdict.metrics))
-    return result._replace(verdict=replace(verdict, diagnostics=said))
+    diagnostics = (*verdict.diagnostics, *new)
+    if isinstance(verdict, Clean) and any(diagnostic.severity == "error" for diagnostic in new):
+        return result._replace(verdict=Finding(diagnostics, metrics=verdict.metrics))
+    return result._replace(verdict=replace(verdict, diagnostics=diagnostics))
 
 
 def quote(result: Result, tree: Tree) -> Result:
@@ -202,41 +218,49 @@ def quote(result: Result, tree: Tree) -> Result:
         return result
     sources: dict[str, tuple[Secrets, list[str]]] = {}
 
-    def quoted(said: Diagnostic) -> Diagnostic:
-        if not (said.line and _wants_quoting(said)):
-            return said
-        file = said.file or result.pair.path
+    def quoted(diagnostic: Diagnostic) -> Diagnostic:
+        if not (diagnostic.line and _wants_quoting(diagnostic)):
+            return diagnostic
+        file = diagnostic.file or result.pair.path
         try:
             if file not in sources:
                 secrets = secrets_in(tree.text(file), file)
                 sources[file] = secrets, split_lines(secrets.masked_source())
         except OSError as error:
-            return replace(said, context_unavailable=error.strerror)
-        return replace(said, source_context=_excerpt(*sources[file], said.line, said))
+            return replace(diagnostic, context_unavailable=error.strerror)
+        return replace(
+            diagnostic, source_context=_excerpt(*sources[file], diagnostic.line, diagnostic)
+        )
 
     first, rest = verdict.diagnostics[:MAX_QUOTED], verdict.diagnostics[MAX_QUOTED:]
     return result._replace(verdict=replace(verdict, diagnostics=(*map(quoted, first), *rest)))
 
 
-def _wants_quoting(said: Diagnostic) -> bool:
-    return bool(said.line) and not (said.source_context or said.context_unavailable)
+def _wants_quoting(diagnostic: Diagnostic) -> bool:
+    return bool(diagnostic.line) and not (
+        diagnostic.source_context or diagnostic.context_unavailable
+    )
 
 
 def _excerpt(
-    secrets: Secrets, lines: Sequence[str], number: int, said: Diagnostic
+    secrets: Secrets, lines: Sequence[str], number: int, diagnostic: Diagnostic
 ) -> tuple[str, ...]:
-    """The line and the one before it, then a caret, as a compiler shows them."""
-    start = (said.col or 0) - _WIDTH // 2 if (said.col or 0) > _WIDTH else 0
+    """Return the line, the one before it and a caret, as a compiler shows them."""
+    start = (diagnostic.col or 0) - _WIDTH // 2 if (diagnostic.col or 0) > _WIDTH else 0
     gutter = len(str(number))
     numbers = [n for n in (number - 1, number) if 1 <= n <= len(lines)]
     shown = {n: secrets.redact_excerpt(lines[n - 1], start, start + _WIDTH) for n in numbers}
     excerpt = [f"{n:>{gutter}} | {_visible(text)}".rstrip() for n, text in shown.items()]
-    if said.col and number in numbers:
+    if diagnostic.col and number in numbers:
         line = lines[number - 1]
         if shown[number] == line[start : start + _WIDTH]:
-            end = said.end_col if said.end_line == number and said.end_col else said.col
-            indent = _cells(line[start : said.col - 1])
-            length = _cells(line[said.col - 1 : min(end - 1, start + _WIDTH)])
+            end = (
+                diagnostic.end_col
+                if diagnostic.end_line == number and diagnostic.end_col
+                else diagnostic.col
+            )
+            indent = _display_width(line[start : diagnostic.col - 1])
+            length = _display_width(line[diagnostic.col - 1 : min(end - 1, start + _WIDTH)])
             excerpt.append(f"{'':>{gutter}} | {' ' * indent}{'^' * max(1, length)}")
     return tuple(excerpt)
 
@@ -245,9 +269,7 @@ def _visible(text: str) -> str:
     return flatten(text.replace("\t", "    "))
 
 
-def _cells(text: str) -> int:
-    """How wide a terminal draws ``text``."""
-    return sum(
-        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in _visible(text)
-    )
+def _display_width(text: str) -> int:
+    """Return how many columns a terminal uses to draw ``text``."""
+    spacing = (char for char in _visible(text) if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)

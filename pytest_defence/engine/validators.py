@@ -42,7 +42,7 @@ class BuiltIn(Adapter):
 
     @abstractmethod
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        """Those of ``files`` that it checks, in their order. The config can only narrow them."""
+        """Return the files that this adapter checks, in order. The config can only narrow them."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +55,7 @@ class Validator:
     is_stopped_by: Callable[[Any, Sequence[Result]], bool] | None = None
     """For a runner: whether a plan's raw results hold a finding that is not accepted."""
     fingerprint_paths: Sequence[str] = ()
-    """Those of its own table, and those of the whole project."""
+    """The ``fingerprint_paths`` of its own table and of the whole project."""
 
     def on(self, tree: Tree) -> Validator:
         return self if tree is self.tree else replace(self, tree=tree)
@@ -97,8 +97,9 @@ class Validator:
 
     @property
     def rolls_back(self) -> bool:
-        chosen = self.settings.rollback_on_fail
-        return self.syntax or self.adapter.rolls_back if chosen is None else chosen
+        if self.settings.rollback_on_fail is not None:
+            return self.settings.rollback_on_fail
+        return self.syntax or self.adapter.rolls_back
 
     @property
     def writes_files(self) -> bool:
@@ -124,16 +125,18 @@ class Validator:
     def fixes(self) -> bool:
         return bool(self.settings.fix or self.adapter.fixes) and not self.settings.resolve
 
-    def fix_for(self, said: Diagnostic, *, unsafe: bool = False) -> Fix | None:
-        """Whether ``defence fix`` would hand a file to it for this, and how sure it is to mend."""
-        if said.file or not self.fixes:
+    def fix_for(self, diagnostic: Diagnostic, *, unsafe: bool = False) -> Fix | None:
+        """Return the fix that ``defence fix`` would try for a diagnostic, if it would try one."""
+        if diagnostic.file or not self.fixes:
             return None
         if self.settings.fix:
             from pytest_defence.adapters.command import names_a_speller
 
             is_withheld = names_a_speller(self.settings.fix) and not unsafe
-            return None if is_withheld else said.fix or PERHAPS
-        return said.fix or (PERHAPS if unsafe and said.suggestions else None)
+            return None if is_withheld else diagnostic.fix or PERHAPS
+        if diagnostic.fix:
+            return diagnostic.fix
+        return PERHAPS if unsafe and diagnostic.suggestions else None
 
     @property
     def setup_files(self) -> set[str]:
@@ -152,28 +155,29 @@ class Validator:
         return is_declared if settings.cache is None else settings.cache
 
     def select(self, files: Sequence[str]) -> list[str]:
-        """Those of ``files`` that this validator checks."""
+        """Return the files that this validator checks."""
         if isinstance(self.adapter, BuiltIn):
             files = self.adapter.among(files, self.tree)
             files = list(files) if self.settings.match is None else self.match.filter(files)
         elif self.settings.match is not None:
             files = self.match.filter(files)
         else:
-            bare = (f for f in files if "." not in f.rpartition("/")[2])
-            scripts = list(filter(self._has_shebang, bare)) if self.adapter.shebangs else []
-            files = (
-                sorted({*self.match.filter(files), *scripts})
-                if scripts
-                else self.match.filter(files)
+            extensionless = (f for f in files if "." not in f.rpartition("/")[2])
+            scripts = (
+                list(filter(self._has_shebang, extensionless)) if self.adapter.shebangs else []
             )
+            files = self.match.filter(files)
+            if scripts:
+                files = sorted({*files, *scripts})
             if self.settings.cwd != ".":
                 files = [file for file in files if file.startswith(f"{self.settings.cwd}/")]
         settings = self.settings
-        files = settings.include.filter(files) if settings.include else files
-        files = [f for f in files if not settings.exclude.matches(f)] if settings.exclude else files
-        return (settings.types if any(settings.types) else self.adapter.types).filter(
-            files, self.tree
-        )
+        if settings.include:
+            files = settings.include.filter(files)
+        if settings.exclude:
+            files = [file for file in files if not settings.exclude.matches(file)]
+        types = settings.types if any(settings.types) else self.adapter.types
+        return types.filter(files, self.tree)
 
     def programs(
         self, files: Iterable[str], listings: DirectoryCache | None = None
@@ -204,17 +208,17 @@ class Validator:
 
 
 def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
-    """The validators that are turned on, by name: the parsers first, then the config's."""
+    """Build the validators that are turned on, by name: the parsers, then the config's."""
     named = {name: Settings(name) for name in PARSERS} | {s.name: s for s in config.validators}
     named = {n: s for n, s in named.items() if n not in BUILT_IN or s.is_own or s.adapter}
     wanted = {settings.adapter or name for name, settings in named.items() if not settings.is_own}
     adapters = find_adapters(wanted, tree, config.plugins)
     validators = (
-        _validator(tree, each, _adapter(each, adapters, config, tree), config)
-        for each in named.values()
-        if each.enabled or not each.hook
+        _validator(tree, settings, _adapter(settings, adapters, config, tree), config)
+        for settings in named.values()
+        if settings.enabled or not settings.hook
     )
-    return _with_compilers({each.name: each for each in validators if each.settings.enabled})
+    return _with_compilers({v.name: v for v in validators if v.settings.enabled})
 
 
 def build_formatters(config: Config, tree: Tree) -> list[Validator]:
@@ -235,9 +239,11 @@ def _validator(tree: Tree, settings: Settings, adapter: Adapter, config: Config)
 def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:
     """Tell ``py-syntax`` of each ``py-compile``, to which it gives way on a newer Python."""
     compilers = [
-        each.on(Disk(each.tree.root))  # They go with it to a helper process.
-        for each in validators.values()
-        if each.adapter.name == "py-compile" and each.syntax and not each.settings.opt_in
+        validator.on(Disk(validator.tree.root))  # They go with it to a helper process.
+        for validator in validators.values()
+        if validator.adapter.name == "py-compile"
+        and validator.syntax
+        and not validator.settings.opt_in
     ]
     parser = validators.get("py-syntax")
     if parser and isinstance(parser.adapter, PySyntax):
@@ -248,14 +254,16 @@ def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:
 def find_adapters(
     names: Collection[str], tree: Tree, plugins: Sequence[str] = ()
 ) -> dict[str, Adapter]:
-    """Loads only those named. The project's recipes come first, then plugins, then our own."""
+    """Load only the named adapters: from the project's recipes, else plugins, else our own."""
     adapters: dict[str, Adapter] = {}
-    for name in names if tree.for_settings(RECIPES_DIRECTORY).exists(RECIPES_DIRECTORY) else ():
-        path = tree.root / RECIPES_DIRECTORY / f"{name}.toml"
-        if (source := tree.for_settings(path)).exists(path):
-            from pytest_defence.adapters.recipe import Recipe
+    if tree.for_settings(RECIPES_DIRECTORY).exists(RECIPES_DIRECTORY):
+        for name in names:
+            path = tree.root / RECIPES_DIRECTORY / f"{name}.toml"
+            source = tree.for_settings(path)
+            if source.exists(path):
+                from pytest_defence.adapters.recipe import Recipe
 
-            adapters[name] = Recipe.load(path, source)
+                adapters[name] = Recipe.load(path, source)
     others = set(names) - adapters.keys() - set(PARSERS)
     if plugins or others - set(BUNDLED) or (others and _any_plugin_is_installed()):
         from pytest_defence.adapters.plugins import offered_adapters
@@ -265,9 +273,9 @@ def find_adapters(
 
 
 def _any_plugin_is_installed() -> bool:
-    """A quick look, to spare most runs the loading of every package's metadata."""
-    declared = (each for place in sys.path for each in Path(place).glob("*-info/entry_points.txt"))
-    return any(b"[pytest_defence]" in each.read_bytes() for each in declared)
+    """Look for our entry point directly, to spare most runs loading every package's metadata."""
+    declared = (file for place in sys.path for file in Path(place).glob("*-info/entry_points.txt"))
+    return any(b"[pytest_defence]" in file.read_bytes() for file in declared)
 
 
 def _adapter(
@@ -303,5 +311,6 @@ def _adapter(
 
 def configured(adapter: Adapter, settings: Settings, source: Path) -> Adapter:
     keys: dict[str, object] = {"options": settings.options} if settings.options else {}
-    keys |= {} if settings.checks is None else {"checks": list(settings.checks)}
+    if settings.checks is not None:
+        keys["checks"] = list(settings.checks)
     return adapter.configured(Table(keys, source, f"validators.{settings.name}."))

@@ -70,19 +70,22 @@ class Cache:
     ) -> None:
         self._config, self._tree = config, tree
         self._root, self._home = slashed(tree.root), slashed(tree.home)
-        self._in_json = json.dumps(self._home)[1:-1]
+        self._home_in_json = json.dumps(self._home)[1:-1]
         turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
         self._is_on = enabled and not turned_off
         self._store = Store()
         self._digests = Digests(tree, self._store)
         self.listings = DirectoryCache(tree.root)
         self._adapters = {validator.name: validator.adapter for validator, _ in work}
-        keyed = {f for each, files in work if self._is_on and each.cacheable for f in files}
+        keyed: set[str] = set()
+        for validator, files in work:
+            if self._is_on and validator.cacheable:
+                keyed.update(files)
         others = set[str]().union(*(files for _, files in work)) - keyed
         self._seen = self._digests.snapshots(keyed, config.max_file_bytes)
         self._seen |= {f: snapshot.take(self._root, f, config.max_file_bytes) for f in others}
         self._keys: dict[tuple[str, Path], Keys] = {}
-        """By validator, and by where its tool runs."""
+        """The keys for each validator's name and each directory in which its tool runs."""
         self._awaited: dict[Pair, tuple[Keys, str]] = {}
         self._programs: dict[Keys, str] = {}
         self._fresh: dict[Keys, dict[str, str]] = defaultdict(dict)
@@ -91,9 +94,9 @@ class Cache:
         self._times: dict[str, float] = {}
 
     def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
-        """The results that need no tool, and the files that do."""
+        """Return the results that need no tool, and the files that do need one."""
         name, seen = validator.name, self._seen
-        digests = {f: it.digest for f in files if isinstance(it := seen[f], Snapshot)}
+        digests = {f: taken.digest for f in files if isinstance(taken := seen[f], Snapshot)}
         stored: dict[str, Verdict] = {}
         # What a program read is known only afterwards, and then only change times can date it.
         if (
@@ -102,25 +105,29 @@ class Cache:
             and (HAS_CHANGE_TIME or not validator.program_scoped)
         ):
             for directory, members in validator.programs(digests, self.listings).items():
-                own = digests if len(members) == len(digests) else {f: digests[f] for f in members}
+                member_digests = (
+                    digests if len(members) == len(digests) else {f: digests[f] for f in members}
+                )
                 # If the tool is absent or its inputs are unreadable, the check will say so.
                 with contextlib.suppress(Exception):
-                    stored |= self._stored(validator.batch((), directory), own)
+                    stored |= self._stored(validator.batch((), directory), member_digests)
         known = [Result(Pair(file, name), verdict, 0.0, True) for file, verdict in stored.items()]
         if len(known) == len(files):
             missing = []
         else:
             missing = [file for file in digests if file not in stored]
-            refused = ((f, it) for f in files if not isinstance(it := seen[f], Snapshot))
-            known += (Result(Pair(file, name), why) for file, why in refused)
-        self._screen(known, validator.adapter)
+            refused = ((f, taken) for f in files if not isinstance(taken := seen[f], Snapshot))
+            known += (Result(Pair(file, name), verdict) for file, verdict in refused)
+        self._note_secrets(known, validator.adapter)
         return known, missing
 
     def size(self, files: Iterable[str]) -> int:
-        return sum(it.stamp[0] for file in files if isinstance(it := self._seen[file], Snapshot))
+        return sum(
+            taken.stamp[0] for file in files if isinstance(taken := self._seen[file], Snapshot)
+        )
 
     def time(self, validator: str, otherwise: float) -> float:
-        """The seconds that its longest job took in this project, when it last had one."""
+        """Return the seconds that a validator's longest job took when it last ran here."""
         return float(self._earlier_times.get(self._home + validator, otherwise))
 
     @cached_property
@@ -135,17 +142,19 @@ class Cache:
         pair, verdict = result.pair, result.verdict
         if not _is_lasting(verdict):
             return result
-        said, quoted = diagnostics_of(verdict), result
-        if said:
-            self._screen([result], self._adapters[pair.validator])
+        diagnostics, quoted = diagnostics_of(verdict), result
+        if diagnostics:
+            self._note_secrets([result], self._adapters[pair.validator])
         awaited = self._awaited.pop(pair, None)
-        if keeps := awaited and not any(each.file for each in said):
+        is_storable = awaited and not any(diagnostic.file for diagnostic in diagnostics)
+        if is_storable:
             quoted = self._quoted(result)
         if awaited and self.is_current(pair.path):
-            if keeps and said:
-                self._noted.append(_Noted(*awaited, [quoted]))
-            elif keeps:
-                self._fresh[awaited[0]][awaited[1]] = self._placed(payload.dumps(verdict))
+            keys, name = awaited
+            if is_storable and diagnostics:
+                self._noted.append(_Noted(keys, name, [quoted]))
+            elif is_storable:
+                self._fresh[keys][name] = self._tag_with_home(payload.dumps(verdict))
         elif not os.path.exists(f"{self._root}/{pair.path}"):
             return result._replace(verdict=_VANISHED)
         return quoted
@@ -162,27 +171,32 @@ class Cache:
             return
         name, state = self._programs[keys], keys.new_state(watches=True)
         with contextlib.suppress(Unkeyable, OSError):
-            started_ns = min([started_ns, *(it.moment_ns for it in read if isinstance(it, Since))])
-            listing = state.listing(each for each in read if not isinstance(each, Since))
+            started_ns = min(
+                [started_ns, *(entry.moment_ns for entry in read if isinstance(entry, Since))]
+            )
+            listing = state.listing(entry for entry in read if not isinstance(entry, Since))
             found = digest(listing, state.of_listing(listing))
-            raw = [Result(Pair(file, batch.settings.name), it) for file, it in verdicts.items()]
+            raw = [
+                Result(Pair(file, batch.settings.name), verdict)
+                for file, verdict in verdicts.items()
+            ]
             quoted = list(map(self._quoted, raw))
             if state.is_older_than(started_ns) and all(map(self.is_current, batch.files)):
                 self._fresh[keys][_INPUTS + name] = listing
                 self._noted.append(_Noted(keys, found + name, quoted))
 
     def canaries(self, batch: Batch) -> dict[str, Verdict]:
-        """What canaries have shown of these paths, under this tool and config."""
+        """Return what canaries have shown of these paths, under this tool and config."""
         keys, names = self._canary_names(batch)
-        return (
-            self._verdicts(self._store.get(keys.namespace, names.values()), names) if keys else {}
-        )
+        if not keys:
+            return {}
+        return self._verdicts(self._store.get(keys.namespace, names.values()), names)
 
     def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
         keys, names = self._canary_names(batch.only(verdicts))
         for file, name in names.items():
             if keys and _is_lasting(verdicts[file]):
-                self._fresh[keys][name] = self._placed(payload.dumps(verdicts[file]))
+                self._fresh[keys][name] = self._tag_with_home(payload.dumps(verdicts[file]))
 
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
@@ -191,18 +205,16 @@ class Cache:
                 unquoted(result) if result.pair.path in self._with_secrets else result
                 for result in quoted
             )
-            texts = {each.pair.path: payload.dumps(each.verdict) for each in safe}
+            texts = {result.pair.path: payload.dumps(result.verdict) for result in safe}
             text = json.dumps(texts) if keys in self._programs else "".join(texts.values())
-            self._fresh[keys][name] = self._placed(text)
-        fresh, listings = (
-            {self._digests.namespace: self._digests.fresh},
-            DirectoryCache(self._tree.root),
-        )
+            self._fresh[keys][name] = self._tag_with_home(text)
+        fresh = {self._digests.namespace: self._digests.fresh}
+        listings = DirectoryCache(self._tree.root)
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(listings):
                 fresh.setdefault(keys.namespace, entries).update(entries)
         if len(fresh) > 1 and (len(self._seen) > 1 or self._programs):  # One file says little.
-            fresh[_TIMES] = {self._home + name: str(each) for name, each in self._times.items()}
+            fresh[_TIMES] = {self._home + name: str(time) for name, time in self._times.items()}
         self._store.save(fresh if self._is_on else {})
 
     def _stored(self, batch: Batch, digests: Mapping[str, str]) -> dict[str, Verdict]:
@@ -227,25 +239,25 @@ class Cache:
     def _stored_with_dependencies(
         self, keys: Keys, names: Mapping[str, str], bundle: str
     ) -> tuple[dict[str, Verdict], dict[str, str]]:
-        """The verdicts, and the names that they have once what each file depends on is in them."""
+        """Return the stored verdicts, and the names to store the rest under, with dependencies."""
         get, labels = self._store.get, {file: _INPUTS + name for file, name in names.items()}
         remembers = keys.batch.adapter.depends_by_content
         listings = get(keys.namespace, labels.values(), _INPUTS + bundle) if remembers else {}
         whole = {
-            file: _with(keys, listings[label], names[file])
+            file: _name_with_inputs(keys, listings[label], names[file])
             for file, label in labels.items()
             if label in listings
         }
         verdicts = self._verdicts(get(keys.namespace, whole.values(), bundle), whole)
         # What a file depends on may have brought in more since, so that is listed anew.
-        again = {}
+        relisted = {}
         for file in names.keys() - verdicts:
             with contextlib.suppress(Unkeyable):
                 listing = keys.state.listing(keys.batch.adapter.depends_on(keys.batch, file))
-                again[file] = _with(keys, listing, names[file])
+                relisted[file] = _name_with_inputs(keys, listing, names[file])
                 if remembers and listing != listings.get(labels[file]) and self.is_current(file):
                     self._fresh[keys][labels[file]] = listing
-        return verdicts | self._verdicts(get(keys.namespace, again.values()), again), again
+        return verdicts | self._verdicts(get(keys.namespace, relisted.values()), relisted), relisted
 
     def _stored_program(self, keys: Keys, names: Mapping[str, str]) -> dict[str, Verdict]:
         charted = sorted(file for file in names if in_a_chart(self._tree, file))
@@ -253,34 +265,36 @@ class Cache:
         for listing in self._store.get(keys.namespace, [_INPUTS + name]).values():
             found = digest(listing, keys.new_state(watches=False).of_listing(listing))
             for text in self._store.get(keys.namespace, [found + name]).values():
-                if texts := self._here(text):
-                    return {file: _loads(each) for file, each in json.loads(texts).items()}
+                if texts := self._untag(text):
+                    return {file: _loads(stored) for file, stored in json.loads(texts).items()}
         return {}
 
     def _canary_names(self, batch: Batch) -> tuple[Keys | None, dict[str, str]]:
         keys = self._keys.get((batch.settings.name, batch.cwd))
-        with contextlib.suppress(Unkeyable):
-            return keys, keys.names(dict.fromkeys(batch.files, _CANARY)) if keys else {}
+        if keys:
+            with contextlib.suppress(Unkeyable):
+                return keys, keys.names(dict.fromkeys(batch.files, _CANARY))
         return None, {}
 
     def _verdicts(self, stored: Mapping[str, str], names: Mapping[str, str]) -> dict[str, Verdict]:
         texts = {file: stored[name] for file, name in names.items() if name in stored}
-        known = {text: self._here(text) for text in set(texts.values())}
+        known = {text: self._untag(text) for text in set(texts.values())}
         loaded = {text: _loads(here) for text, here in known.items() if here}
         return {file: loaded[text] for file, text in texts.items() if text in loaded}
 
     def _quoted(self, result: Result) -> Result:
-        """So that a hit need not open the file. Another file's lines are never kept."""
-        is_own = not any(each.file for each in diagnostics_of(result.verdict))
+        """Quote the source now, so that a hit need not open it. Other files' lines are not kept."""
+        is_own = not any(diagnostic.file for diagnostic in diagnostics_of(result.verdict))
         return quote(result, self._tree) if is_own else result
 
-    def _placed(self, text: str) -> str:
-        """A verdict that names the project's own place says so, since it holds only there."""
-        return f"{self._in_json}\n{text}" if self._in_json in text else text
+    def _tag_with_home(self, text: str) -> str:
+        """Prefix the project's path to a text that names it, since the text holds only there."""
+        return f"{self._home_in_json}\n{text}" if self._home_in_json in text else text
 
-    def _here(self, stored: str) -> str | None:
+    def _untag(self, stored: str) -> str | None:
+        """Undo ``_tag_with_home``. Return ``None`` for a text that was stored for another place."""
         home, _, text = stored.rpartition("\n")
-        return None if home and home != self._in_json else text
+        return None if home and home != self._home_in_json else text
 
     def is_current(self, file: str) -> bool:
         seen = self._seen[file]
@@ -288,18 +302,18 @@ class Cache:
             self._root, file, seen, self._home
         )
 
-    def _screen(self, results: Iterable[Result], adapter: Adapter) -> None:
+    def _note_secrets(self, results: Iterable[Result], adapter: Adapter) -> None:
         if adapter.finds_secrets or adapter.secret_codes:
-            found = (each for each in results if isinstance(each.verdict, Finding))
+            found = (result for result in results if isinstance(result.verdict, Finding))
             self._with_secrets |= {r.pair.path for r in found if holds_secret(r.verdict, adapter)}
 
 
-def _with(keys: Keys, listing: str, name: str) -> str:
+def _name_with_inputs(keys: Keys, listing: str, name: str) -> str:
     return digest(listing, keys.state.of_listing(listing)) + name if listing else name
 
 
 def _is_lasting(verdict: Verdict) -> bool:
-    """Other skips have causes that no key covers, such as a tool that is missing."""
+    """Return whether a verdict may be stored. No key covers a skip for, say, a missing tool."""
     if isinstance(verdict, Finding) and verdict.must_fix is not None:  # No payload holds that.
         return False
     return isinstance(verdict, Clean | Finding) or (
@@ -308,10 +322,14 @@ def _is_lasting(verdict: Verdict) -> bool:
 
 
 def _holds_for_a_program(verdict: Verdict) -> bool:
-    """Its key covers why it skips a file, but not where the things outside the project are."""
+    """Return whether a program's key covers a verdict: a skip, but no path outside the project."""
     if isinstance(verdict, Skipped):
         return not verdict.unavailable
-    outside = (each for each in diagnostics_of(verdict) if str(each.file).startswith("../"))
+    outside = (
+        diagnostic
+        for diagnostic in diagnostics_of(verdict)
+        if str(diagnostic.file).startswith("../")
+    )
     return not (isinstance(verdict, NoVerdict) or any(outside))
 
 

@@ -32,7 +32,7 @@ class Digests:
     def snapshots(
         self, files: Collection[str], limit: int
     ) -> dict[str, Snapshot | Skipped | NoVerdict]:
-        """For each file to be checked, what ``snapshot.take`` gives."""
+        """Return what ``snapshot.take`` gives for each file, reading only those not remembered."""
         stamps = _stamps(self._tree.root, files, limit) if self._root == self._home else {}
         labels = {file: _label(file, seen) for file, seen in stamps.items()}
         known = self._store.get(self.namespace, labels.values(), bundle="a sweep")
@@ -41,19 +41,19 @@ class Digests:
             for file, label in labels.items()
             if label in known
         }
-        for file in [each for each in files if each not in taken]:
+        for file in [file for file in files if file not in taken]:
             seen = taken[file] = snapshot.take(self._root, file, limit, home=self._home)
             if isinstance(seen, Snapshot) and seen.settled and seen.stamp == stamps.get(file):
                 self.fresh[labels[file]] = seen.digest
         return taken
 
     def expect(self, stamps: Iterable[tuple[str, Stamp]]) -> None:
-        """Ask at once about many files, of which ``of`` is about to be asked."""
+        """Fetch in one query the digests that ``of`` is about to be asked for."""
         labels = [_label(self._tree.at_home(path), seen) for path, seen in stamps]
         self._known |= self._store.get(self.namespace, labels)
 
     def of(self, path: str, seen: Stamp) -> str:
-        """The digest of any regular file. One that cannot be hashed goes by its stamp."""
+        """Return the digest of a regular file. One that cannot be hashed goes by its stamp."""
         at_home = self._tree.at_home(path)
         label = _label(at_home, seen)
         if label not in self._known and seen[0] > _READ_EACH_TIME_BYTES:
@@ -77,7 +77,7 @@ def _label(name: str, seen: Stamp) -> str:
 
 
 def _stamps(root: Path, files: Iterable[str], limit: int) -> dict[str, Stamp]:
-    """Of those that are plain files of a size to be checked."""
+    """Return the stamps of the regular files that are small enough to be checked."""
     return {
         file: stamp(status)
         for file, status in statuses(root, files)

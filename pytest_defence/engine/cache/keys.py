@@ -39,15 +39,15 @@ class Keys:
         self.state = state = State(batch, digests)
         self._root = slashed(batch.root).removesuffix("/")
         settings, adapter = batch.settings, batch.adapter
-        self._configs = frozenset(map(_first, (*adapter.config_files, *adapter.markers)))
-        self._sought = self._configs.union(map(_first, adapter.landmarks))
-        self._glimpsed: dict[str, frozenset[str]] = {}
+        self._configs = frozenset(map(_first_part, (*adapter.config_files, *adapter.markers)))
+        self._sought = self._configs.union(map(_first_part, adapter.landmarks))
+        self._sought_seen: dict[str, frozenset[str]] = {}
         self._directories: dict[str, str] = {}
         tool = tool_of(batch, state.content, state.stamp)
         self._prefix = tool.prefix
         state.anchor_tool(tool.prefix)
         prefixes = (*adapter.env_prefixes, *filter(None, [adapter.tool_variable]))
-        variables = sorted(each for each in os.environ.items() if each[0].startswith(prefixes))
+        variables = sorted(item for item in os.environ.items() if item[0].startswith(prefixes))
         patterns = (*config.fingerprint_paths, *settings.fingerprint_paths)
         is_declared = adapter.cacheable and settings.scope in (None, adapter.scope)
         key = digest(
@@ -59,11 +59,11 @@ class Keys:
             list(self._code()),
             adapter.definition.data,
             tool.identity,
-            [self._matching(each) for each in patterns],
+            [self._matching(pattern) for pattern in patterns],
             state.configs(self._declared(inputs.shared(batch))),
             self._above(),
             # Where the user vouches for the inputs, another project's verdicts must not serve.
-            None if is_declared or not config.source else _read(batch, config.source),
+            None if is_declared or not config.source else _read_config(batch, config.source),
         )
         hours = config.cache_ttl_hours
         if hours is None:
@@ -71,17 +71,18 @@ class Keys:
         self.namespace = Namespace(key.encode(), hours or math.inf)
 
     def names(self, digests: Mapping[str, str]) -> dict[str, str]:
-        """Each file's name on the namespace, given the digest of its content."""
+        """Return each file's name in the namespace, given the digest of its content."""
         if not self._sought:
             return {file: content + file for file, content in digests.items()}
-        known, look = self._directories, self._directory
-        return {
-            file: f"{known.get(at := file.rpartition('/')[0]) or look(at)}{content}{file}"
-            for file, content in digests.items()
-        }
+        names, known = {}, self._directories
+        for file, content in digests.items():
+            parent = file.rpartition("/")[0]
+            configs = known.get(parent) or self._directory(parent)  # Spares a call for each file.
+            names[file] = f"{configs}{content}{file}"
+        return names
 
     def new_state(self, *, watches: bool) -> State:
-        """One that has looked at nothing yet."""
+        """Return a state that has looked at nothing yet."""
         state = State(self.batch, self._digests, watches=watches)
         state.anchor_tool(self._prefix)
         return state
@@ -90,11 +91,11 @@ class Keys:
         """Whether every file that went into the keys is still as it was, or still absent."""
         return self.state.is_current() and all(
             self._sought_in(directory, listings) == seen
-            for directory, seen in self._glimpsed.items()
+            for directory, seen in self._sought_seen.items()
         )
 
     def _place(self) -> Iterator[str]:
-        """As much of where things are as a tool's answer can depend on."""
+        """Yield the locations that a tool's answer can depend on."""
         batch, name = self.batch, self.state.name
         yield name(slashed(batch.cwd))
         yield relpath(batch.home, batch.packages[-1] if batch.packages else batch.home)
@@ -104,26 +105,29 @@ class Keys:
             yield name(batch.which())
 
     def _declared(self, declared: Iterable[Input]) -> Iterable[Input]:
-        """A program says itself which files it took from a directory."""
+        """Leave out directories for a program, which reports the files that it took from them."""
         if not self.batch.is_program:
             return declared
-        return (each for each in declared if not (isinstance(each, Path) and each.is_dir()))
+        return (entry for entry in declared if not (isinstance(entry, Path) and entry.is_dir()))
 
     def _above(self) -> list[object]:
-        """The config files and landmarks above the project."""
-        parents = (slashed(each).removesuffix("/") for each in self.batch.root.parents)
-        found = (inputs.in_directory(self.batch, each) for each in parents if self._sought)
-        return self.state.configs(self._declared(each for some in found for each in some))
+        """Describe the config files and landmarks above the project."""
+        parents = (slashed(parent).removesuffix("/") for parent in self.batch.root.parents)
+        declared: list[Input] = []
+        if self._sought:
+            for parent in parents:
+                declared += inputs.in_directory(self.batch, parent)
+        return self.state.configs(self._declared(declared))
 
     def _directory(self, directory: str) -> str:
-        """A digest of the config files and landmarks in one of the project's, and above it."""
+        """Digest the config files and landmarks in a directory of the project, and above it."""
         if known := self._directories.get(directory):
             return known
         known = self._directory(directory.rpartition("/")[0]) if directory else "-"
-        present = self._glimpsed[directory] = self._sought_in(directory, self._listings)
+        present = self._sought_seen[directory] = self._sought_in(directory, self._listings)
         path = f"{self._root}/{directory}".removesuffix("/")
         if not present.isdisjoint(self._configs):
-            declared = inputs.in_directory(self.batch, path, lambda n: _first(n) in present)
+            declared = inputs.in_directory(self.batch, path, lambda n: _first_part(n) in present)
             found = self.state.configs(self._declared(declared))
         else:  # At most there are landmarks, as in each of a project's many Python packages.
             landmarks = self.batch.adapter.landmarks if present else ()
@@ -135,7 +139,7 @@ class Keys:
         return self._sought if names is None else self._sought & names
 
     def _matching(self, pattern: str) -> list[object]:
-        """A ``fingerprint_paths`` entry: a file, a directory or a glob."""
+        """Describe a ``fingerprint_paths`` entry: a file, a directory or a glob."""
         import glob
 
         names = [pattern, *sorted(glob.glob(pattern, root_dir=self._root, recursive=True))]
@@ -144,9 +148,9 @@ class Keys:
         return [(name, state.content(path), state.below(path)) for name, path in paths.items()]
 
     def _code(self) -> Iterator[object]:
-        """The modules that reach a verdict, and those that say what a stored one means."""
+        """Yield the content of each module that reaches a verdict or reads a stored one."""
         adapter, content = self.batch.adapter, self.state.content
-        modules = [sys.modules.get(each.__module__) for each in type(adapter).__mro__[:-2]]
+        modules = [sys.modules.get(base.__module__) for base in type(adapter).__mro__[:-2]]
         for module in (*modules, model, payload):
             file = getattr(module, "__file__", None)
             yield getattr(module, "__source__", None) or (file and content(file))
@@ -158,12 +162,12 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:40]
 
 
-def _first(name: str) -> str:
-    """What a ``DirectoryCache`` would show of it."""
+def _first_part(name: str) -> str:
+    """Return the first part of a path, in lower case, as a ``DirectoryCache`` lists it."""
     return name.partition("/")[0].lower()
 
 
-def _read(batch: Batch, source: Path) -> bytes:
-    """Our own config. A sandbox that needs nothing else of the project has no copy of it."""
+def _read_config(batch: Batch, source: Path) -> bytes:
+    """Read our own config. A sandbox that needs nothing else of the project has no copy of it."""
     copy = batch.root / relpath(source, batch.home)
     return (copy if copy.exists() else source).read_bytes()

@@ -27,7 +27,7 @@ class Unkeyable(Exception):
 
 
 class State:
-    """Describes inputs, and watches each file that it has looked at, unless it is only asked."""
+    """Describes inputs, and remembers the stamp of each file that it has looked at."""
 
     def __init__(self, batch: Batch, digests: Digests, *, watches: bool = True) -> None:
         self._tree, self._digests, self._watches = batch.tree, digests, watches
@@ -45,7 +45,7 @@ class State:
             self._anchors["<tool>"] = self._tree.at_home(prefix)
 
     def name(self, path: str) -> str:
-        """It stays absolute only outside the repository and the tool's installation."""
+        """Name a path from its anchor. It stays absolute outside the repository and the tool."""
         path = self._tree.at_home(path)
         for anchor, place in self._anchors.items():
             if path.startswith(place) and path[len(place) : len(place) + 1] in "/":
@@ -53,7 +53,7 @@ class State:
         return path
 
     def portable(self, text: str) -> str:
-        """``text``, with each path in it as ``name`` has it."""
+        """Return ``text`` with each path in it written as ``name`` writes it."""
         text = self._tree.at_home(text)
         for anchor, place in self._anchors.items():
             if place in text:
@@ -70,7 +70,7 @@ class State:
         return self._digests.of(path, seen) if seen[0] and os.path.isfile(path) else "empty"
 
     def below(self, directory: str) -> list[tuple[str, str]]:
-        """A directory's files. A sandbox lacks some parts, so the real one is listed too."""
+        """List a directory's files and digests. A sandbox lacks some, so list the real one too."""
         tops = {directory, self._tree.at_home(directory)}
         found = {relpath(entry, top) for top in tops for entry in walk(top)}
         paths = {n: f"{directory}/{n}" for n in sorted(found) if "__pycache__" not in n}
@@ -79,43 +79,47 @@ class State:
         return [(name, content) for name, content in contents.items() if content]
 
     def described(self, declared: Iterable[Input]) -> list[object]:
-        """Each input that exists, with its name and its content."""
+        """Describe each input that exists, by its name and its content."""
         found: list[object] = []
-        for each in declared:
-            if each is UNKNOWN:
+        for entry in declared:
+            if entry is UNKNOWN:
                 raise Unkeyable
-            if isinstance(each, Landmark):
-                paths = (each.path + ending for ending in each.endings)
+            if isinstance(entry, Landmark):
+                paths = (entry.path + ending for ending in entry.endings)
                 found += [self._landmark(path) for path in paths if self.stamp(path)]
-            elif isinstance(each, Variable):
-                found.append(self.portable(repr(self._env.get(each.name, os.getenv(each.name)))))
-            elif isinstance(each, Inventory):
-                found.append((self.name(each.path), sorted(self._listed(each))))
-            elif not isinstance(each, Path):
-                found.append(self.portable(str(each)))
-            elif content := self.content(path := slashed(each)):
+            elif isinstance(entry, Variable):
+                found.append(self.portable(repr(self._env.get(entry.name, os.getenv(entry.name)))))
+            elif isinstance(entry, Inventory):
+                found.append((self.name(entry.path), sorted(self._listed(entry))))
+            elif not isinstance(entry, Path):
+                found.append(self.portable(str(entry)))
+            elif content := self.content(path := slashed(entry)):
                 if self._tables is not None and is_pyproject(path) and content != "empty":
-                    content = part_of(each.read_bytes(), self._tables)
-                found.append((self.name(path), content, each.is_dir() and self.below(path)))
+                    content = part_of(entry.read_bytes(), self._tables)
+                found.append((self.name(path), content, entry.is_dir() and self.below(path)))
         return found
 
     def configs(self, declared: Iterable[Input]) -> list[object]:
-        """As ``described``. What a config outside the repository means depends on where that is."""
+        """Describe configs. The meaning of one outside the repository depends on where that is."""
         declared = list(declared)
-        paths = (slashed(each) for each in declared if isinstance(each, Path))
+        paths = (slashed(entry) for entry in declared if isinstance(entry, Path))
         is_outside = any(self.stamp(path) and self.name(path)[0] != "<" for path in paths)
-        return self.described(declared) + [self._top] * is_outside
+        described = self.described(declared)
+        if is_outside:
+            described.append(self._top)
+        return described
 
     def listing(self, inputs: Iterable[Input]) -> str:
-        """The inputs as text that can be stored, a line for each."""
+        """Return the inputs as text that can be stored, with a line for each."""
         return "\n".join(dict.fromkeys(map(self._line, inputs)))
 
     def of_listing(self, listing: str) -> str:
-        """What ``described`` says now of the inputs in a listing."""
-        lines, known = listing.split("\n") if listing else (), self._lines
+        """Describe the inputs in a stored listing, as they are now."""
+        lines = listing.split("\n") if listing else ()
+        known = self._lines
         if new := {line: self._input(line) for line in lines if line not in known}:
-            self._expect(slashed(each) for each in new.values() if isinstance(each, Path))
-            known |= {line: ascii(self.described([each])) for line, each in new.items()}
+            self._expect(slashed(entry) for entry in new.values() if isinstance(entry, Path))
+            known |= {line: ascii(self.described([entry])) for line, entry in new.items()}
         return "".join(map(known.__getitem__, lines))
 
     def is_current(self) -> bool:
@@ -127,12 +131,12 @@ class State:
         absent = (path for path, seen in self._watched.items() if not seen)
         # Directories such as /tmp are never still, so only the repository's and the tool's count.
         parents = {_nearest(path) for path in absent if self.name(path)[0] == "<"}
-        stamps = self._watched | {each: stamp_at(each) for each in parents}
+        stamps = self._watched | {parent: stamp_at(parent) for parent in parents}
         late = (path for path, seen in stamps.items() if seen and seen[2] > moment_ns - TICK_NS)
         return all(self._sandbox and realpath(p).startswith(self._sandbox) for p in late)
 
     def _landmark(self, path: str) -> str:
-        """A sandbox's own links lead to the same place in the project, and do not count."""
+        """Name a landmark and its link's target. A sandbox's own links do not count."""
         name, at_home = self.name(path), self._tree.at_home(path).rstrip("/")
         return f"{name} {self.name(realpath(path))}" if os.path.islink(at_home) else name
 
@@ -148,22 +152,25 @@ class State:
             path = f"{inventory.path}/{directory}"
             if not self._watches or self.stamp(path):
                 for entry in walk(path, lambda _: False):
-                    if fits(name := directory + entry.name + "/" * entry.is_dir()):
-                        directories += [name] * name.endswith("/")
+                    is_directory = entry.is_dir()
+                    name = f"{directory}{entry.name}/" if is_directory else directory + entry.name
+                    if fits(name):
+                        if is_directory:
+                            directories.append(name)
                         yield name
 
-    def _line(self, each: Input) -> str:
-        if line := self._spelled.get(each):
+    def _line(self, entry: Input) -> str:
+        if line := self._spelled.get(entry):
             return line
-        if each is UNKNOWN:
+        if entry is UNKNOWN:
             raise Unkeyable
-        if isinstance(each, Landmark | Inventory):
-            fields: list[object] = [self.name(each.path), each[1]]
-        elif isinstance(each, Variable):
-            fields = [None, None, each.name]
+        if isinstance(entry, Landmark | Inventory):
+            fields: list[object] = [self.name(entry.path), entry[1]]
+        elif isinstance(entry, Variable):
+            fields = [None, None, entry.name]
         else:
-            fields = [self.name(slashed(each))] if isinstance(each, Path) else [None, each]
-        return self._spelled.setdefault(each, json.dumps(fields))
+            fields = [self.name(slashed(entry))] if isinstance(entry, Path) else [None, entry]
+        return self._spelled.setdefault(entry, json.dumps(fields))
 
     def _input(self, line: str) -> Input:
         name, *more = json.loads(line)
@@ -179,7 +186,8 @@ class State:
 
 
 def _nearest(path: str) -> str:
-    """The directory whose stamp would have changed, had a file been removed from this path."""
-    while not os.path.isdir(path := os.path.dirname(path)):
-        pass
+    """Return the directory whose stamp would change if a file were removed from this path."""
+    path = os.path.dirname(path)
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
     return path

@@ -47,7 +47,7 @@ class _Bundle(NamedTuple):
     names: Collection[str]
     found: dict[str, str]
     held: int
-    """How many of those that were found came out of the bundle."""
+    """How many of the found entries came out of the bundle."""
 
 
 class Store:
@@ -63,7 +63,7 @@ class Store:
     def get(
         self, namespace: Namespace, names: Collection[str], bundle: str = ""
     ) -> Mapping[str, str]:
-        """The fresh, undamaged entries of these names, and perhaps of others.
+        """Return the fresh, undamaged entries of these names, and perhaps of others.
 
         One row is far quicker to read than thousands. So for a caller that asks for much the same
         each time, the answer is also kept whole, under the name ``bundle``.
@@ -124,19 +124,17 @@ class Store:
         found: dict[bytes, str] = {}
         now = time.time()
         # A cache from another machine may seem to come from the future, unless its age counts.
-        span = (
-            (-math.inf, math.inf)
-            if namespace.hours == math.inf
-            else (now - namespace.hours * 3600, now)
-        )
+        span = (-math.inf, math.inf)
+        if namespace.hours != math.inf:
+            span = (now - namespace.hours * 3600, now)
         with self._guard():
             if not (self._usable and os.path.isfile(self._path)):
                 return found
             for start in range(0, len(rows), _KEYS_PER_QUERY):
-                some = rows[start : start + _KEYS_PER_QUERY]
+                chunk = rows[start : start + _KEYS_PER_QUERY]
                 query = f"""SELECT key, checksum, CAST(verdict AS BLOB) FROM verdicts
-                    WHERE stored BETWEEN ? AND ? AND key IN ({",".join("?" * len(some))})"""
-                for row, checksum, data in self._connect().execute(query, (*span, *some)):
+                    WHERE stored BETWEEN ? AND ? AND key IN ({",".join("?" * len(chunk))})"""
+                for row, checksum, data in self._connect().execute(query, (*span, *chunk)):
                     if checksum == zlib.crc32(data or b"", zlib.crc32(namespace.key + row)):
                         found[row] = (data or b"").decode()
         return found

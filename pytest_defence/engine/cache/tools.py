@@ -33,12 +33,14 @@ class Tool(NamedTuple):
 def tool_of(
     batch: Batch, content: Callable[[str], object], stamp: Callable[[str], Stamp | None]
 ) -> Tool:
-    """``content`` and ``stamp`` describe a file, and watch it. Raises ``NotInstalled``."""
+    """Identify the tool, or raise ``NotInstalled``. ``content`` and ``stamp`` watch a file."""
     tool = _program(batch, content, stamp) if batch.adapter.tool else Tool()
-    if not ((wanted := batch.toolbox.package_set) and (found := wanted.find())):
+    wanted = batch.toolbox.package_set
+    found = wanted.find() if wanted else None
+    if not (wanted and found):
         return tool
     lock = f"{found.path}/node_modules/.package-lock.json"
-    unpublished = any(re.search(_UNPUBLISHED, each) for each in wanted.packages)
+    unpublished = any(re.search(_UNPUBLISHED, package) for package in wanted.packages)
     built = (slashed(found.path), stamp(found.python), stamp(lock)) if unpublished else None
     identity = tool.identity, found.contents(), content(found.python), built, wanted.indexes.key
     return Tool(identity, slashed(found.path), tool.is_whole and not unpublished)
@@ -54,14 +56,16 @@ def _program(
         head = file.read(_HEAD_BYTES)
     shebang = _PYTHON_SHEBANG.match(head)
     if (shebang or programs.SHIMS_ARE_BINARY) and (installed := _installed(prefix)):
-        names = sorted(f"{each.parent.parent.name}/{each.name}" for each in installed.values())
-        own = _normalised(next(iter(batch.adapter.packages), ""))
-        if (shebang and len(head) == _HEAD_BYTES) or not (files := _record(installed.get(own))):
+        names = sorted(f"{path.parent.parent.name}/{path.name}" for path in installed.values())
+        distribution = _normalised(next(iter(batch.adapter.packages), ""))
+        if (shebang and len(head) == _HEAD_BYTES) or not (
+            files := _record(installed.get(distribution))
+        ):
             at_home = batch.tree.at_home(real)  # A sandbox has copies of the project's scripts.
             return Tool((content(real), at_home, stamp(at_home), names), prefix, False)
         if batch.adapter.self_contained:
-            needed = {installed[each].name for each in _required(own, installed)}
-            names = [each for each in names if each.partition("/")[2] in needed]
+            needed = {installed[name].name for name in _required(distribution, installed)}
+            names = [name for name in names if name.partition("/")[2] in needed]
         # Otherwise it may load a plugin that is installed from a directory, which has no version.
         is_whole = batch.adapter.self_contained or batch.is_program
         return Tool(
@@ -78,35 +82,40 @@ def _program(
     if not may_be_shim and os.path.basename(real) == os.path.basename(path):
         return Tool(content(real), prefix)
     # A wrapper outlives upgrades, so it is asked for its version.
-    asking = batch.adapter.version_args
-    version = asking and batch.run(*asking, ok=None, env=_NO_DOWNLOADS).stdout
+    version_args = batch.adapter.version_args
+    version = version_args and batch.run(*version_args, ok=None, env=_NO_DOWNLOADS).stdout
     return Tool((content(real), version), prefix, False)
 
 
 def _installed(prefix: str) -> dict[str, Path]:
-    """Where each of a Python environment's packages has its metadata."""
+    """Return the metadata directory of each package in a Python environment."""
     libraries = sorted(Path(prefix).glob(programs.LIBRARIES))
-    found = (at / name for at in libraries for name in os.listdir(at) if name.endswith("-info"))
-    return {_normalised(each.stem.partition("-")[0]): each for each in sorted(found)}
+    found = (
+        library / name
+        for library in libraries
+        for name in os.listdir(library)
+        if name.endswith("-info")
+    )
+    return {_normalised(path.stem.partition("-")[0]): path for path in sorted(found)}
 
 
 def _record(metadata: Path | None) -> list[str]:
-    """The installer's digests of a package's files. An editable one has none that count."""
+    """Return the installer's digests of a package's files. An editable one has none that count."""
     if not (metadata and (metadata / "RECORD").is_file()):
         return []
     origin = metadata / "direct_url.json"
     if origin.is_file() and b'"editable"' in origin.read_bytes():
         return []
     lines = (metadata / "RECORD").read_text("utf-8").split("\n")
-    own = (each for each in lines if "=" in each and not each.startswith(("../", metadata.name)))
-    return sorted(each.rstrip("\r") for each in own)
+    hashed = (line for line in lines if "=" in line and not line.startswith(("../", metadata.name)))
+    return sorted(line.rstrip("\r") for line in hashed)
 
 
 def _required(name: str, installed: dict[str, Path]) -> list[str]:
-    """A package, and those that are installed of all that it could ask for."""
+    """Return a package and every installed package that it could depend on."""
     found = [name]
-    for each in found:
-        metadata = installed[each] / "METADATA"
+    for package in found:
+        metadata = installed[package] / "METADATA"
         text = metadata.read_text("utf-8").partition("\n\n")[0] if metadata.exists() else ""
         named = set(map(_normalised, re.findall(r"\nRequires-Dist: ([\w.-]+)", text)))
         found += named.intersection(installed).difference(found)

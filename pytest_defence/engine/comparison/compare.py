@@ -35,7 +35,7 @@ class Change:
     """``None`` if it was not measured: a new file, the slow tier, a skip or no verdict."""
     after: Result
     new: tuple[Diagnostic, ...] = ()
-    """What it did not say before. Without a baseline, all that it says."""
+    """The diagnostics that are new. Without a baseline, all of them are."""
     regressed: bool = False
     rolls_back: bool = False
     """It regressed, by more than the validator tolerates, and that undoes an edit."""
@@ -56,7 +56,7 @@ class Change:
 
 
 def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[Change]:
-    """A change for each result of ``after``. A link and the file behind it count as one file.
+    """Return a change for each result of ``after``. A link and its target count as one file.
 
     A moved file is compared with its old self. Unless the ``moves`` are given, they are found
     among the files of the two runs.
@@ -69,15 +69,15 @@ def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[
     vacated = set(moves.values()) - set(moves)
     real = cache(then.resolve)
     baselines = {
-        (real(each.pair.path), each.pair.validator): each
-        for each in map(_about_the_file, before.results if before else ())
-        if _count(each) is not None
+        (real(result.pair.path), result.pair.validator): result
+        for result in map(_about_the_file, before.results if before else ())
+        if _count(result) is not None
     }
-    broken = {
-        file
-        for (file, _), each in baselines.items()
-        if before and fails_to_parse(before.plan.validator(each.pair), each)
-    }
+    broken = set()
+    if before:
+        for (file, _), result in baselines.items():
+            if fails_to_parse(before.plan.validator(result.pair), result):
+                broken.add(file)
     changes = []
     for result in map(_about_the_file, after.results):
         path, validator = result.pair.path, after.plan.validator(result.pair)
@@ -100,17 +100,21 @@ def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[
 
 
 def baseline_of(after: Run, moves: Moves) -> Callable[[Pair, Validator], bool] | None:
-    """Tells the earlier pairs that ``compare`` needs for this run, or is ``None`` if none is.
+    """Return a test for the earlier pairs that ``compare`` needs, or ``None`` if it needs none.
 
     Those are the pairs that say something, the rest of their programs, and their files' parsers.
     """
     earlier = {p: Pair(moves.get(p.path, p.path), p.validator) for p, *_ in after.results}
-    spoken = [
+    with_output = [
         earlier[r.pair]
         for r in after.results
         if isinstance(r.verdict, Finding) or diagnostics_of(r.verdict) or r.notes
     ]
-    pairs, files, names = set(spoken), {p.path for p in spoken}, {p.validator for p in spoken}
+    pairs, files, names = (
+        set(with_output),
+        {p.path for p in with_output},
+        {p.validator for p in with_output},
+    )
     asked = set(earlier.values())
 
     def is_needed(pair: Pair, validator: Validator) -> bool:
@@ -118,7 +122,7 @@ def baseline_of(after: Run, moves: Moves) -> Callable[[Pair, Validator], bool] |
         is_parser = validator.syntax and pair.path in files
         return pair in pairs or (pair in asked and (in_program or is_parser))
 
-    return is_needed if spoken else None
+    return is_needed if with_output else None
 
 
 def blocks(
@@ -141,50 +145,58 @@ def blocks(
     counted = _failing(verdict)
     if old and not fails_to_parse(validator, result):
         counted = list(set(counted).intersection(fresh))
-    return any(not tolerates(validator, each) for each in counted)
+    return any(not tolerates(validator, diagnostic) for diagnostic in counted)
 
 
-def tolerates(validator: Validator, said: Diagnostic) -> bool:
-    return (said.code or validator.name) in validator.settings.tolerate
+def tolerates(validator: Validator, diagnostic: Diagnostic) -> bool:
+    return (diagnostic.code or validator.name) in validator.settings.tolerate
 
 
 def _failing(verdict: Finding) -> Sequence[Diagnostic]:
-    """Its errors. If it has none, its warnings are what failed it."""
-    return [each for each in verdict.diagnostics if each.severity == "error"] or verdict.diagnostics
+    """Return a finding's errors, or else the warnings that failed it."""
+    return [
+        diagnostic for diagnostic in verdict.diagnostics if diagnostic.severity == "error"
+    ] or verdict.diagnostics
 
 
 def _carried_over(before: Result, after: Result) -> Result:
-    """What was said of a file, as it would be said at the file's new place.
+    """Reword a file's earlier result for the file's new name.
 
     What the record accepted under the old name is no news, even if it is no longer accepted.
     """
     lapsed = before.accepted if len(after.accepted) < len(before.accepted) else ()
-    messages = {each.msg for each in diagnostics_of(after.verdict)}
+    messages = {diagnostic.msg for diagnostic in diagnostics_of(after.verdict)}
 
-    def renamed(said: Diagnostic) -> Diagnostic:
-        spellings = chain([said.msg], reworded(said.msg, before.pair.path, after.pair.path))
-        return replace(said, msg=next((each for each in spellings if each in messages), said.msg))
+    def renamed(diagnostic: Diagnostic) -> Diagnostic:
+        spellings = chain(
+            [diagnostic.msg], reworded(diagnostic.msg, before.pair.path, after.pair.path)
+        )
+        return replace(
+            diagnostic, msg=next((text for text in spellings if text in messages), diagnostic.msg)
+        )
 
-    said = tuple(map(renamed, (*diagnostics_of(before.verdict), *lapsed)))
+    diagnostics = tuple(map(renamed, (*diagnostics_of(before.verdict), *lapsed)))
     if isinstance(before.verdict, Finding) or (isinstance(before.verdict, Clean) and not lapsed):
-        return before._replace(verdict=replace(before.verdict, diagnostics=said))
-    return before._replace(verdict=Finding(said))
+        return before._replace(verdict=replace(before.verdict, diagnostics=diagnostics))
+    return before._replace(verdict=Finding(diagnostics))
 
 
 def _about_the_file(result: Result) -> Result:
-    """Without the record's complaint that it expected no verdict, which is no fault of an edit."""
+    """Drop the record's complaint that it expected no verdict, which is no fault of an edit."""
     verdict = result.verdict
     if not (isinstance(verdict, Finding) and verdict.diagnostics):
         return result
-    rest = tuple(each for each in verdict.diagnostics if each.code != NOT_CHECKED)
+    rest = tuple(diagnostic for diagnostic in verdict.diagnostics if diagnostic.code != NOT_CHECKED)
     faulty = rest or verdict.unlisted
     return result._replace(verdict=replace(verdict, diagnostics=rest) if faulty else Clean())
 
 
 def _count(result: Result | None) -> int | None:
-    if result and isinstance(result.verdict, Finding):
+    if result is None:
+        return None
+    if isinstance(result.verdict, Finding):
         return result.verdict.count
-    return 0 if result and (isinstance(result.verdict, Clean) or result.accepted) else None
+    return 0 if isinstance(result.verdict, Clean) or result.accepted else None
 
 
 def fails_to_parse(validator: Validator, result: Result) -> bool:
@@ -193,21 +205,21 @@ def fails_to_parse(validator: Validator, result: Result) -> bool:
     if result.resolved_to:
         return False
     if validator.syntax and (found or isinstance(verdict, Finding)):
-        return not found or any(each.code != DUPLICATE_KEY for each in found)
-    return any(is_parse_failure(each, validator.adapter) for each in found)
+        return not found or any(diagnostic.code != DUPLICATE_KEY for diagnostic in found)
+    return any(is_parse_failure(diagnostic, validator.adapter) for diagnostic in found)
 
 
 def _fresh(before: Result | None, old: Tree, after: Result, new: Tree) -> tuple[Diagnostic, ...]:
-    said = diagnostics_of(after.verdict)
-    if before is None or not (said or after.notes):
-        return said
+    diagnostics = diagnostics_of(after.verdict)
+    if before is None or not (diagnostics or after.notes):
+        return diagnostics
     from pytest_defence.engine.comparison.identity import new_findings
 
     then = now = ""
     if not after.resolved_to:  # Else the lines are another file's.
         then, now = old.text_if_any(before.pair.path), new.text_if_any(after.pair.path)
-    fresh = new_findings(diagnostics_of(before.verdict), then, said, now)
-    noted = {(each.file, each.code, each.msg) for each in before.notes}
+    fresh = new_findings(diagnostics_of(before.verdict), then, diagnostics, now)
+    noted = {(note.file, note.code, note.msg) for note in before.notes}
     return (*fresh, *(d for d in after.notes if (d.file, d.code, d.msg) not in noted))
 
 

@@ -100,14 +100,14 @@ def numbered_digests(
 def new_findings(
     before: Sequence[Diagnostic], old_text: str, after: Sequence[Diagnostic], new_text: str
 ) -> list[Diagnostic]:
-    """The diagnostics in ``after`` that match none in ``before``.
+    """Return the diagnostics in ``after`` that match none in ``before``.
 
     With both texts at hand, a finding can also be followed through an edit of its own line.
     """
     old = dict(zip(identities(before, old_text), before, strict=True))
     new = dict(zip(identities(after, new_text), after, strict=True))
-    gone = [said for identity, said in old.items() if identity not in new]
-    fresh = [said for identity, said in new.items() if identity not in old]
+    gone = [diagnostic for identity, diagnostic in old.items() if identity not in new]
+    fresh = [diagnostic for identity, diagnostic in new.items() if identity not in old]
     if set(map(_gist, gone)).isdisjoint(map(_gist, fresh)):
         return fresh
     return list(_unmatched(gone, split_lines(old_text), fresh, split_lines(new_text)))
@@ -116,36 +116,36 @@ def new_findings(
 def _unmatched(
     gone: Sequence[Diagnostic], old: Sequence[str], fresh: Sequence[Diagnostic], new: Sequence[str]
 ) -> Iterator[Diagnostic]:
-    """Each that is gone may answer for one like it, on a similar line in the same changed run."""
+    """Yield the fresh diagnostics that match no gone one on a similar line of the same hunk."""
     from difflib import SequenceMatcher
 
     runs = SequenceMatcher(None, old, new).get_opcodes()
     old_starts, new_starts = [run[1] for run in runs], [run[3] for run in runs]
     candidates: dict[object, list[list[str]]] = defaultdict(list)
-    for said in gone:
-        run = bisect_left(old_starts, said.line or 0)
+    for diagnostic in gone:
+        run = bisect_left(old_starts, diagnostic.line or 0)
         if runs and runs[run - 1][0] == "replace":
-            candidates[run, _gist(said)].append(_words(said, old))
-    for said in fresh:
-        earlier = candidates[bisect_left(new_starts, said.line or 0), _gist(said)]
-        likeness = SequenceMatcher(None, b=_words(said, new))
+            candidates[run, _gist(diagnostic)].append(_words(diagnostic, old))
+    for diagnostic in fresh:
+        earlier = candidates[bisect_left(new_starts, diagnostic.line or 0), _gist(diagnostic)]
+        likeness = SequenceMatcher(None, b=_words(diagnostic, new))
         for words in earlier[:_MOST_TRIED]:
             likeness.set_seq1(words)
             if likeness.quick_ratio() >= _LEAST_ALIKE:
                 earlier.remove(words)
                 break
         else:
-            yield said
+            yield diagnostic
 
 
-def _gist(said: Diagnostic) -> tuple[str | None, str]:
-    return said.code, _POSITION.sub(r"\1\2", said.msg)
+def _gist(diagnostic: Diagnostic) -> tuple[str | None, str]:
+    return diagnostic.code, _POSITION.sub(r"\1\2", diagnostic.msg)
 
 
-def _words(said: Diagnostic, lines: Sequence[str]) -> list[str]:
-    """Its line, whatever the spacing and the kind of quotes, less a comment that follows it."""
-    line = line_of(said, lines)
-    return words_in(line[: end_of_code(said, line)])
+def _words(diagnostic: Diagnostic, lines: Sequence[str]) -> list[str]:
+    """Return the words of a diagnostic's line, ignoring the kind of quotes and an end comment."""
+    line = line_of(diagnostic, lines)
+    return words_in(line[: end_of_code(diagnostic, line)])
 
 
 def line_of(diagnostic: Diagnostic, lines: Sequence[str]) -> str:
@@ -168,5 +168,5 @@ def words_in(line: str) -> list[str]:
     return re.findall(r"\w+|\S", line.replace("'", '"'))
 
 
-def _place(said: Diagnostic) -> tuple[int, int]:
-    return said.line or 0, said.col or 0
+def _place(diagnostic: Diagnostic) -> tuple[int, int]:
+    return diagnostic.line or 0, diagnostic.col or 0

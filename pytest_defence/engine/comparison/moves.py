@@ -21,7 +21,7 @@ _COMMONPLACE = 100
 
 
 def find_moves(before: Tree, after: Tree, changed: Iterable[str]) -> dict[str, str]:
-    """The moves among the ``changed`` names. A file moves once, so a copy of it is new."""
+    """Find the moves among the ``changed`` names. A file moves once, so a copy of it is new."""
     names = sorted(set(changed))
     gone = [name for name in names if before.kind(name) == "file" and not after.exists(name)]
     come = [name for name in names if after.kind(name) == "file" and not before.exists(name)]
@@ -37,16 +37,16 @@ def find_moves(before: Tree, after: Tree, changed: Iterable[str]) -> dict[str, s
 
 
 def reworded(message: str, old: str, new: str) -> Iterator[str]:
-    """What a message that names a file, or its module, may say once the file has moved."""
+    """Yield what a message that names a file, or its module, may say once the file has moved."""
     for spell in (str, posixpath.basename):
         yield message.replace(spell(old), spell(new))
-    then, now = (posixpath.splitext(each)[0].split("/") for each in (old, new))
+    then, now = (posixpath.splitext(name)[0].split("/") for name in (old, new))
     for start in range(len(then)):
-        for glue in "./":
-            module = re.compile(rf"(?<!\w){re.escape(glue.join(then[start:]))}(?!\w)")
+        for separator in "./":
+            module = re.compile(rf"(?<!\w){re.escape(separator.join(then[start:]))}(?!\w)")
             parts = module.split(message)
             if len(parts) > 1:
-                yield from (glue.join(now[at:]).join(parts) for at in range(len(now)))
+                yield from (separator.join(now[index:]).join(parts) for index in range(len(now)))
 
 
 def _contents(tree: Tree, names: Iterable[str]) -> dict[str, bytes]:
@@ -60,7 +60,7 @@ def _contents(tree: Tree, names: Iterable[str]) -> dict[str, bytes]:
 def _candidates(
     gone: Mapping[str, bytes], come: Mapping[str, bytes]
 ) -> Iterator[tuple[float, int, str, str]]:
-    """Pairs of a new name and an old one, each after a rank by which the likeliest sort first."""
+    """Yield possible moves as a rank, a new name and an old name. The likeliest sort first."""
     lines = {name: _lines(data) for name, data in gone.items()}
     by_content: dict[bytes, list[str]] = defaultdict(list)
     by_line: dict[bytes, list[str]] = defaultdict(list)
@@ -69,13 +69,15 @@ def _candidates(
         for line in lines[name]:
             by_line[line].append(name)
     for new, data in come.items():
-        own = _lines(data)
-        telling = (by_line[line] for line in own if len(by_line[line]) <= _COMMONPLACE)
+        new_lines = _lines(data)
+        telling = (by_line[line] for line in new_lines if len(by_line[line]) <= _COMMONPLACE)
         shared = Counter(old for holders in telling for old in holders)
-        likeness = {old: count / max(len(own), len(lines[old])) for old, count in shared.items()}
+        likeness = {
+            old: count / max(len(new_lines), len(lines[old])) for old, count in shared.items()
+        }
         for old, share in (likeness | dict.fromkeys(by_content[data], 2.0)).items():
             ending = posixpath.commonprefix([old.split("/")[::-1], new.split("/")[::-1]])
-            if share >= _LEAST_SHARED and (own or ending):  # All empty files are alike.
+            if share >= _LEAST_SHARED and (new_lines or ending):  # All empty files are alike.
                 yield -share, -len(ending), new, old
 
 

@@ -29,29 +29,30 @@ _MAX_FILES_OF_A_FAULT = 50
 
 
 def attempt(batch: Batch) -> dict[str, Verdict]:
-    """A well-formed, printable verdict for each file. Raises only ``ToolFault``."""
+    """Return a well-formed, printable verdict for each file. Raise only ``ToolFault``."""
     return contained(_check, batch)
 
 
 def unread(batch: Batch) -> dict[str, Verdict]:
-    """As ``attempt``, but no one is to read the findings, so they are left as they come."""
-    return contained(partial(_check, as_they_come=Finding), batch)
+    """Check a batch as ``attempt`` does, but leave findings unsanitised: no one will read them."""
+    return contained(partial(_check, unsanitised=Finding), batch)
 
 
-def _check(batch: Batch, as_they_come: type | None = None) -> dict[str, Verdict]:
+def _check(batch: Batch, unsanitised: type | None = None) -> dict[str, Verdict]:
     declined = _warm_unsafe(batch) | impostors.declined(batch)
     asked = batch.only(f for f in batch.files if f not in declined) if declined else batch
     answers = batch.adapter.check(asked) if asked.files else {}
-    return {
-        file: answers[file]
-        if type(answers.get(file)) is as_they_come
-        else sanitised(answers.get(file), batch, file)
-        for file in asked.files
-    } | declined
+    verdicts = {}
+    for file in asked.files:
+        if type(answers.get(file)) is unsanitised:
+            verdicts[file] = answers[file]
+        else:
+            verdicts[file] = sanitised(answers.get(file), batch, file)
+    return verdicts | declined
 
 
 def contained(work: Attempt, batch: Batch) -> dict[str, Verdict]:
-    """``work(batch)``, with a missing tool as a skip and any other error as a ``ToolFault``."""
+    """Call ``work``, turning a missing tool into a skip and other errors into ``ToolFault``."""
     name = batch.settings.name
     try:
         return work(batch)
@@ -64,7 +65,7 @@ def contained(work: Attempt, batch: Batch) -> dict[str, Verdict]:
 
 
 def reason(text: str, batch: Batch, file: str) -> str:
-    """A reason without the file's own name, so that files which share a cause share its text."""
+    """Word a reason without the file's name, so that files with one cause share its text."""
     text = text.replace(batch.path(file), "<file>").replace(batch.arg(file), "<file>")
     return tidy(without_directory(text, batch.root))
 
@@ -79,6 +80,7 @@ def _warm_unsafe(batch: Batch) -> dict[str, Verdict]:
 
 
 def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
+    """Turn whatever an adapter answered into a verdict that is safe to print and to store."""
     if isinstance(answer, Clean) and not (answer.diagnostics or answer.metrics):
         return answer
     if isinstance(answer, Clean | Finding):
@@ -91,24 +93,26 @@ def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
     if isinstance(answer, Skipped):
         return replace(answer, reason=reason(answer.reason, batch, file))
     if isinstance(answer, NoVerdict):
-        elsewhere = tuple(_printable(each, batch, file) for each in answer.elsewhere)
+        elsewhere = tuple(_printable(diagnostic, batch, file) for diagnostic in answer.elsewhere)
         return NoVerdict(_failure(answer.reason, batch, [file]), answer.timeout, elsewhere)
     if not isinstance(answer, Clean | Finding):
         return NoVerdict(f"{batch.settings.name} gave no verdict for this file")
     secrets = _secrets_of(batch, file)
-    said = tuple(_printable(each, batch, file, secrets) for each in answer.diagnostics)
+    diagnostics = tuple(
+        _printable(diagnostic, batch, file, secrets) for diagnostic in answer.diagnostics
+    )
     answer = replace(answer, metrics=_redacted_json(answer.metrics, secrets))
     if isinstance(answer, Clean):
-        return replace(answer, diagnostics=said)
-    if said and all(each.file for each in said):
-        why = f"{batch.settings.name} refused the file, but only for errors in other files"
-        return NoVerdict(why, elsewhere=said)
+        return replace(answer, diagnostics=diagnostics)
+    if diagnostics and all(diagnostic.file for diagnostic in diagnostics):
+        message = f"{batch.settings.name} refused the file, but only for errors in other files"
+        return NoVerdict(message, elsewhere=diagnostics)
     diff = answer.diff and "\n".join(_lines(split_lines(answer.diff)[:_MAX_DIFF_LINES], secrets))
-    return replace(answer, diagnostics=said, diff=diff)
+    return replace(answer, diagnostics=diagnostics, diff=diff)
 
 
 def _secrets_of(batch: Batch, file: str) -> Secrets:
-    """A tool may name any path, so of other files only the project's own are read."""
+    """Find a file's secrets. A tool may name any path, so only the project's own are read."""
     try:
         return secrets_in(batch.text(file) if batch.has(file) else batch.tree.text(file), file)
     except (OSError, ValueError):
@@ -124,20 +128,20 @@ def _failure(text: str, batch: Batch, files: Sequence[str]) -> str:
 
 
 def _printable(
-    said: Diagnostic, batch: Batch, file: str, secrets: Secrets | None = None
+    diagnostic: Diagnostic, batch: Batch, file: str, secrets: Secrets | None = None
 ) -> Diagnostic:
-    if secrets is None or said.file not in (None, file):
-        secrets = _secrets_of(batch, said.file or file)
+    if secrets is None or diagnostic.file not in (None, file):
+        secrets = _secrets_of(batch, diagnostic.file or file)
     return replace(
-        said,
-        msg=tidy(secrets.redact(said.msg[:40_000]), 2000),
-        code=said.code and flatten(said.code[:200]),
-        file=None if said.file == file else said.file,
-        see_also=said.see_also and flatten(secrets.redact(said.see_also)[:500]),
-        fix=said.fix and _printable_fix(said.fix, secrets),
-        suggestions=tuple(_printable_fix(fix, secrets) for fix in said.suggestions),
-        source_context=_lines(said.source_context[:_MAX_CONTEXT_LINES], secrets),
-        context_unavailable=said.context_unavailable and tidy(said.context_unavailable),
+        diagnostic,
+        msg=tidy(secrets.redact(diagnostic.msg[:40_000]), 2000),
+        code=diagnostic.code and flatten(diagnostic.code[:200]),
+        file=None if diagnostic.file == file else diagnostic.file,
+        see_also=diagnostic.see_also and flatten(secrets.redact(diagnostic.see_also)[:500]),
+        fix=diagnostic.fix and _printable_fix(diagnostic.fix, secrets),
+        suggestions=tuple(_printable_fix(fix, secrets) for fix in diagnostic.suggestions),
+        source_context=_lines(diagnostic.source_context[:_MAX_CONTEXT_LINES], secrets),
+        context_unavailable=diagnostic.context_unavailable and tidy(diagnostic.context_unavailable),
     )
 
 
@@ -148,7 +152,7 @@ def _printable_fix(fix: Fix, secrets: Secrets) -> Fix:
 
 
 def _lines(lines: Sequence[str], secrets: Secrets) -> tuple[str, ...]:
-    """Redact them as one text, since a private key is known by its first line."""
+    """Redact lines as one text, since a private key is known by its first line."""
     if not lines:
         return ()
     text = secrets.redact("\n".join(line[:4000].replace("\n", "\\n") for line in lines))
@@ -180,7 +184,7 @@ def check_batch(attempt: Attempt, validator: Validator, batch: Batch) -> dict[st
 
 
 def _outdated(batch: Batch, verdicts: Collection[Verdict]) -> NoVerdict | None:
-    """The tool's version is asked only when it has judged no file, and has not hung."""
+    """Report a tool that is too old. Ask its version only if it judged nothing and did not hang."""
     if any(isinstance(v, Clean | Finding) or getattr(v, "timeout", False) for v in verdicts):
         return None
     tool, oldest = batch.adapter.tool, str(batch.adapter.oldest)
@@ -205,8 +209,8 @@ class _Search:
         try:
             self.verdicts.update(self._attempt(batch.only(files)))
         except ToolFault as fault:
-            why = NoVerdict(_failure(str(fault), batch, files), isinstance(fault, ToolTimeout))
-            self.verdicts.update(dict.fromkeys(files, why))
+            failure = NoVerdict(_failure(str(fault), batch, files), isinstance(fault, ToolTimeout))
+            self.verdicts.update(dict.fromkeys(files, failure))
             return False
         return True
 

@@ -26,7 +26,7 @@ def batches(
     remote: bool = False,
     listings: DirectoryCache | None = None,
 ) -> list[Batch]:
-    """As few batches as keep ``jobs`` cores busy. A program stays whole.
+    """Make as few batches as keep ``jobs`` cores busy. A program stays whole.
 
     In-process work is cut finer, unless it is for a ``remote`` engine, which will do that itself.
     """
@@ -42,13 +42,10 @@ def batches(
 
 
 def within_argv(validator: Validator, batch: Batch) -> list[Batch]:
-    """The batch, in as few parts as a command line can take."""
-    whole = batch.is_program and not batch.adapter.batch_size
-    return (
-        [batch]
-        if whole
-        else list(map(batch.only, _chunks(batch.files, 0, validator.on(batch.tree))))
-    )
+    """Split a batch into as few parts as fit on a command line."""
+    if batch.is_program and not batch.adapter.batch_size:
+        return [batch]
+    return [batch.only(chunk) for chunk in _chunks(batch.files, 0, validator.on(batch.tree))]
 
 
 def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
@@ -63,11 +60,11 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
 
 
 def _shares(files: list[str], size: int, jobs: int, validator: Validator) -> Iterator[list[str]]:
-    """Where each core gets one batch, files are dealt in turn: large ones lie side by side."""
+    """Split files. If each core gets one batch, deal them in turn, since large ones cluster."""
     count = -(-len(files) // size)
-    hands = 1 if count > jobs or validator.adapter.in_process else count
-    for first in range(hands):
-        yield from _chunks(files[first::hands], size, validator)
+    stride = 1 if count > jobs or validator.adapter.in_process else count
+    for first in range(stride):
+        yield from _chunks(files[first::stride], size, validator)
 
 
 def _chunks(files: Sequence[str], size: int, validator: Validator) -> Iterator[list[str]]:

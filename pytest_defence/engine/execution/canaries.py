@@ -47,7 +47,7 @@ class Canaries:
         """By the directory in which the tool runs. Empty once none has been found."""
 
     def judge(self, batch: Batch) -> dict[str, Verdict]:
-        """What the tool's silence about each of these files means."""
+        """Return what the tool's silence about each of these files means."""
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
         try:
             with self.in_a_sandbox(batch):
@@ -55,8 +55,8 @@ class Canaries:
                     self._check_sandbox(batch.only(group))
                     verdicts |= self._probe(batch.only(group))
         except (ToolFault, OSError) as fault:
-            why = NoVerdict(reason(str(fault), batch, batch.files[0]))
-            return {file: why if v is SILENT else v for file, v in verdicts.items()}
+            failure = NoVerdict(reason(str(fault), batch, batch.files[0]))
+            return {file: failure if v is SILENT else v for file, v in verdicts.items()}
         return verdicts
 
     @contextlib.contextmanager
@@ -71,35 +71,35 @@ class Canaries:
                 raise ToolFault(self._sandbox.view(validator.tree).at_home(str(fault))) from None
 
     def answers(self, batch: Batch) -> Iterator[tuple[Planted, Verdict]]:
-        """What the tool says of each bad example at each of these paths, as far as is asked for."""
-        for some in self._runs(batch):
+        """Lazily yield the tool's verdict on each bad example at each of these paths."""
+        for run in self._runs(batch):
             for text in self._validator.bad:
-                planted = self._filled(some, text)
-                verdicts = attempt(self._with(planted, some))
-                yield from (({file: planted[file]}, verdicts[file]) for file in some.files)
+                planted = self._bad_examples(run, text)
+                verdicts = attempt(self._plant(planted, run))
+                yield from (({file: planted[file]}, verdicts[file]) for file in run.files)
 
     def sample(self, batch: Batch) -> Batch:
-        """Some of the files that can be replaced together, from all over the batch."""
+        """Pick files from all over the batch that can be replaced together."""
         files = next(iter(self._groups(batch)), [])
         most = _MOST_TRIED_ONE_BY_ONE if self._size() == 1 else _MOST_TRIED_AS_WITNESS
         return batch.only(files[:: -(-len(files) // most) or 1])
 
     def controls(self, batch: Batch) -> list[Batch]:
-        """Paths that nothing should ignore, for a file like the first of the batch."""
+        """Return paths that nothing should ignore, for a file like the first of the batch."""
         suffix = PurePosixPath(batch.files[0]).suffix if batch.files else ""
         example = PurePosixPath(self._validator.adapter.example or f"canary{suffix}")
         names = dict.fromkeys([example, example.with_stem("canary"), "canary" / example])
         directory = relpath(batch.cwd, batch.root)
-        return [batch.only([normpath(joinpath(directory, each))]) for each in names]
+        return [batch.only([normpath(joinpath(directory, name))]) for name in names]
 
     def _groups(self, batch: Batch) -> list[list[str]]:
-        """The files that can be replaced together. What the tool needs to run never is.
+        """Group the files that can be replaced together, leaving out what the tool needs to run.
 
         A command declares no configs, so whatever may be one has a turn of its own.
         """
         setup, command = self._validator.setup_files, self._validator.settings.cmd
-        needed = {slashed(each) for each in inputs.shared(batch) if isinstance(each, Path)}
-        named = {normpath(each) for each in inputs.named_in_command(batch)}
+        needed = {slashed(entry) for entry in inputs.shared(batch) if isinstance(entry, Path)}
+        named = {normpath(entry) for entry in inputs.named_in_command(batch)}
         configs = setup - {*self._validator.adapter.landmarks}
         groups: dict[str, list[str]] = {"": []}
         for file in batch.files:
@@ -110,7 +110,7 @@ class Canaries:
                 groups[""].append(file)
         return [group for group in groups.values() if group]
 
-    def _with(self, planted: Planted, batch: Batch) -> Batch:
+    def _plant(self, planted: Planted, batch: Batch) -> Batch:
         """Return the batch in the sandbox, which now has these contents in place of the tree's."""
         versions = {file: Version("file", data) for file, data in planted.items()}
         tree = Overlay(self._validator.tree, versions)
@@ -129,7 +129,7 @@ class Canaries:
         if batch.cwd in self._faithful:
             return
         for file in batch.files[:: -(-len(batch.files) // _MOST_TRIED_ONE_BY_ONE)]:
-            verdict = attempt(self._with({}, batch.only([file])))[file]
+            verdict = attempt(self._plant({}, batch.only([file])))[file]
             if says_nothing(verdict):
                 self._faithful.add(batch.cwd)
                 return
@@ -145,8 +145,8 @@ class Canaries:
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
         for text in self._validator.bad:
             left = batch.only(file for file in batch.files if verdicts[file] is not CAUGHT)
-            for some in self._runs(left):
-                answers = check_batch(partial(self._attempt, text), self._validator, some)
+            for run in self._runs(left):
+                answers = check_batch(partial(self._attempt, text), self._validator, run)
                 for file, answer in answers.items():
                     if isinstance(answer, NoVerdict) and answer.timeout:
                         raise ToolFault(answer.reason)
@@ -160,18 +160,18 @@ class Canaries:
         return verdicts
 
     def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
-        """One run. It is a ``ToolFault`` if replacing these files has blinded the tool."""
-        planted = self._filled(batch, text)
+        """Run one bad example. Raise ``ToolFault`` if replacing these files blinds the tool."""
+        planted = self._bad_examples(batch, text)
         # To put back thousands for the sake of a few would cost more than the run.
         kept = self._together if self._together.keys() >= planted.keys() else {}
         self._together = {}
-        parts = within_argv(self._validator, self._with({**kept, **planted}, batch))
-        answers = {file: said for part in parts for file, said in unread(part).items()}
+        parts = within_argv(self._validator, self._plant({**kept, **planted}, batch))
+        answers = {file: verdict for part in parts for file, verdict in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
         if caught and not self._witnesses.get(batch.cwd):
             self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
-            beside = self._with({**kept, **planted, **witness}, batch.only(witness))
+            beside = self._plant({**kept, **planted, **witness}, batch.only(witness))
             if not any(map(_objects, attempt(beside).values())):
                 raise ToolFault("the tool needs the real content of one of these files")
         self._together = {**kept, **planted}
@@ -179,8 +179,14 @@ class Canaries:
 
     def _witness(self, batch: Batch) -> Planted:
         if batch.cwd not in self._witnesses:
-            answers = (each for some in self._candidates(batch) for each in self.answers(some))
-            self._witnesses[batch.cwd] = next((at for at, said in answers if _objects(said)), {})
+            answers = (
+                answer
+                for candidate in self._candidates(batch)
+                for answer in self.answers(candidate)
+            )
+            self._witnesses[batch.cwd] = next(
+                (planted for planted, verdict in answers if _objects(verdict)), {}
+            )
         return self._witnesses[batch.cwd]
 
     def _candidates(self, batch: Batch) -> Iterator[Batch]:
@@ -192,17 +198,17 @@ class Canaries:
         yield self.sample(batch.only(near))
 
     def _size(self) -> int | None:
-        """An exit code does not say which path it is about."""
+        """Return the most files for one run. An exit code does not say which path it is about."""
         validator = self._validator
         by_status = validator.settings.output == "exit-code"
         return 1 if by_status else validator.adapter.batch_size
 
     def _runs(self, batch: Batch) -> list[Batch]:
         files, size = batch.files, self._size() or len(batch.files) or 1
-        return [batch.only(files[at : at + size]) for at in range(0, len(files), size)]
+        return [batch.only(files[start : start + size]) for start in range(0, len(files), size)]
 
-    def _filled(self, batch: Batch, text: str) -> dict[str, bytes]:
-        """A script with no extension keeps its shebang, by which a tool knows its language."""
+    def _bad_examples(self, batch: Batch, text: str) -> dict[str, bytes]:
+        """Make each file's bad example. A script with no extension keeps its telling shebang."""
         planted = {}
         for number, file in enumerate(batch.files):
             data = text.replace("__N__", str(number)).encode()

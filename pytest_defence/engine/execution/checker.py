@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Checker:
-    """``validator`` is on the tree that is being checked, which need not be on disk."""
+    """Checks one validator's batches. The validator's tree need not be on disk."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Checker:
         self._silent: dict[Path, dict[str, Verdict]] = {}
 
     def check(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
-        """The verdicts that are final by now.
+        """Check a batch, and return the verdicts that are final by now.
 
         Canaries cost least all at once, so a directory's last batch brings all that need them.
         """
@@ -64,7 +64,8 @@ class Checker:
             silent |= {f: verdicts.pop(f) for f in batch.files if self._is_unproven(verdicts[f])}
             self._unfinished[batch.cwd] -= 1
             silent = {} if self._unfinished[batch.cwd] > 0 else self._silent.pop(batch.cwd)
-        for file, proven in self._proven(batch.only(sorted(silent))).items() if silent else ():
+        by_canaries = self._proven(batch.only(sorted(silent))) if silent else {}
+        for file, proven in by_canaries.items():
             # A pass keeps its metrics, and what the tool said of other files.
             if isinstance(proven, Clean) and isinstance(passed := silent[file], Clean):
                 proven = replace(passed, evidence=proven.evidence)
@@ -86,7 +87,7 @@ class Checker:
         return isolation.at_home(batch.tree, check_batch(call, self._validator, batch))
 
     def _misread(self, batch: Batch, read: Iterable[Input]) -> NoVerdict | None:
-        """Say so if the tool left its sandbox, and read a file that differs in the work tree."""
+        """Return no verdict if the tool left its sandbox and read a file that differs on disk."""
         if not batch.tree.unsaved:
             return None
         differences = Differences(self._validator.tree)
@@ -105,7 +106,8 @@ class Checker:
 
     def _proven(self, silent: Batch) -> dict[str, Verdict]:
         known = self._cache.canaries(silent) if self._cache else {}
-        if not (unknown := silent.only(file for file in silent.files if file not in known)).files:
+        unknown = silent.only(file for file in silent.files if file not in known)
+        if not unknown.files:
             return known
         from pytest_defence.engine.execution.canaries import Canaries
 

@@ -37,7 +37,7 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(validator: Validator, files: Sequence[str]) -> Iterator[Diagnosis]:
-    """One for each copy of its tool that would run. ``files`` are all that it takes."""
+    """Diagnose each copy of the tool that would run. ``files`` are all that the validator takes."""
     server = validator.settings.server
     tool = server.argv()[0] if server else validator.adapter.tool
     copies: dict[str | None, list[Batch]] = {}
@@ -57,10 +57,10 @@ def diagnose(validator: Validator, files: Sequence[str]) -> Iterator[Diagnosis]:
         yield Diagnosis(
             validator.name,
             *health,
-            files=sum(len(each.files) for each in batches),
+            files=sum(len(batch.files) for batch in batches),
             program=program,
             version=".".join(map(str, version)) if version else None,
-            configs=sorted({config for each in batches for config in _configs(each)}),
+            configs=sorted({config for batch in batches for config in _configs(batch)}),
         )
 
 
@@ -72,20 +72,20 @@ def _version(batch: Batch) -> tuple[int, ...] | None:
 
 def _configs(batch: Batch) -> Iterator[str]:
     directories = directories_of([joinpath(batch.cwd, ""), *map(batch.path, batch.files)])
-    found = [each for at in directories for each in inputs.in_directory(batch, at)]
-    for each in (*inputs.shared(batch), *found):
-        if isinstance(each, Path) and os.path.isfile(each):
-            yield slashed(each).removeprefix(joinpath(batch.root, ""))
+    found = [entry for directory in directories for entry in inputs.in_directory(batch, directory)]
+    for entry in (*inputs.shared(batch), *found):
+        if isinstance(entry, Path) and os.path.isfile(entry):
+            yield slashed(entry).removeprefix(joinpath(batch.root, ""))
 
 
 def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
-    """Whether it objects to a bad example in place of one of the project's own files."""
+    """Test whether the tool objects to a bad example in place of one of the project's files."""
     if validator.adapter.in_process and not validator.bad:
         return "ok", "it runs in process, and reads each file itself"
     if not validator.bad:
         return "untested", f"it has no bad example. Set validators.{validator.name}.bad"
     by_status = validator.settings.output == "exit-code"
-    why = "it passes a bad example in place of each of its files"
+    reason = "it passes a bad example in place of each of its files"
     try:
         with Sandboxes() as sandboxes:
             canaries = Canaries(validator, sandboxes)
@@ -100,7 +100,8 @@ def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
                         return "ok", f"it catches a bad example at {tidy(next(iter(planted)))}"
                     if isinstance(verdict, Skipped) and verdict.unavailable:
                         return "missing", verdict.reason
-                    why = verdict.reason if isinstance(verdict, Skipped | NoVerdict) else why
+                    if isinstance(verdict, Skipped | NoVerdict):
+                        reason = verdict.reason
     except (ToolFault, OSError) as fault:
-        why = tidy(str(fault))
-    return "blind", why
+        reason = tidy(str(fault))
+    return "blind", reason

@@ -45,7 +45,7 @@ class _Share(NamedTuple):
 
     validator: Validator
     placed: Validator
-    """The same, on a tree that is on disk."""
+    """The same validator, on a tree that is on disk."""
     files: list[str]
     cache: Cache
     prefix: str
@@ -61,7 +61,7 @@ def execute(
     cores: int | None = None,
     sandboxes: Sandboxes | None = None,
 ) -> Generator[Result, None, None]:
-    """A raw result for each pair, as they become ready. Closing the generator ends every tool.
+    """Yield a raw result for each pair when it is ready. Closing the generator ends every tool.
 
     ``configs`` are by project. The files that a verdict names are still its project's own.
     ``sandboxes`` are for a caller that shares them among several runs.
@@ -74,7 +74,7 @@ def execute(
             yield from (yield from _execute(configs, part, stop, cores or cpu_count(), sandboxes))
 
     parts = plan.projects.values()
-    if any(each.is_stopped_by for part in parts for each in part.validators.values()):
+    if any(validator.is_stopped_by for part in parts for validator in part.validators.values()):
         from pytest_defence.engine.execution.runners import detectors_of, then_runners
 
         yield from then_runners(plan, run(detectors_of(plan)), run)
@@ -89,7 +89,7 @@ def _execute(
     cores: int,
     shared: Sandboxes | None,
 ) -> Generator[Result, None, list[Result]]:
-    """Once no tool is running it returns the rest, so that the cache is saved and freed early."""
+    """Yield results while tools run. Return the rest, so that the cache is saved early."""
     stopped = NoVerdict(stop.reason, timeout=True)
     known: list[Result] = []
     shares: list[_Share] = []
@@ -119,7 +119,10 @@ def _execute(
                 checker = Checker(share.validator, work, sandboxes, share.cache)
                 for batch in work:
                     job = partial(_check, share, checker, sandboxes, replace(batch, cancelled=stop))
-                    (inline.append if is_brief else workers.add)(job)
+                    if is_brief:
+                        inline.append(job)
+                    else:
+                        workers.add(job)
         finished = workers.results()
         if inline:
             workers.wait_for_tools_to_start()
@@ -151,7 +154,7 @@ def _is_overtaken(share: _Share, file: str) -> bool:
 
 
 def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
-    """As when the validator last ran. Until it has, a program is the slowest and a parser last."""
+    """Rank a validator by its last run. With none, a program is slowest and a parser quickest."""
     validator, adapter = share.validator, share.validator.adapter
     guess = 0 if adapter.in_process else 1 / (1 + adapter.parallel)
     seconds = share.cache.time(validator.name, 60 if validator.program_scoped else guess)
@@ -167,7 +170,7 @@ def _is_brief(share: _Share, files: Sequence[str]) -> bool:
 
 
 def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:
-    """The largest first. A parser's many small ones stay in the order of the report."""
+    """Make batches, the largest first. A parser's many small ones stay in the report's order."""
     validator = share.validator
     if validator.writes_files or validator.adapter.rewrites:
         cores = min(cores, MOST_WRITERS)
@@ -180,7 +183,7 @@ def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:
 
 
 def _joined(work: Sequence[Batch], count: int) -> list[Batch]:
-    """Join so many small batches into one, since a sandbox is searched for writes after each."""
+    """Join every ``count`` small batches, since a sandbox is searched for writes after each."""
     joined = []
     for _, group in itertools.groupby(work, key=lambda batch: batch.cwd):
         alike = list(group)
@@ -205,15 +208,15 @@ def _check(
     seconds = time.perf_counter() - started
     share.cache.note_time(name, seconds)
     return share, [
-        Result(Pair(file, name), each, seconds / len(verdicts), resolved_to=target or None)
-        for file, each in verdicts.items()
+        Result(Pair(file, name), verdict, seconds / len(verdicts), resolved_to=target or None)
+        for file, verdict in verdicts.items()
     ]
 
 
 def _resolve(
     command: Command, validator: Validator, batch: Batch, sandboxes: Sandboxes
 ) -> str | Skipped | NoVerdict:
-    """The file, such as a module's test, to check for a batch of one. The exit code is ignored."""
+    """Find the file, such as a module's test, to check for a batch of one. Ignore the exit code."""
     from pytest_defence.engine.execution.isolation import output_of
 
     (file,) = batch.files
@@ -233,8 +236,10 @@ def _resolve(
 
 
 def _about(target: str, verdict: Verdict) -> Verdict:
-    """The verdict, with its diagnostics naming the file that their lines belong to."""
+    """Return the verdict with its diagnostics naming the file that their lines belong to."""
     if not isinstance(verdict, Clean | Finding):
         return verdict
-    said = tuple(replace(each, file=each.file or target) for each in verdict.diagnostics)
-    return replace(verdict, diagnostics=said)
+    diagnostics = tuple(
+        replace(diagnostic, file=diagnostic.file or target) for diagnostic in verdict.diagnostics
+    )
+    return replace(verdict, diagnostics=diagnostics)

@@ -77,16 +77,16 @@ def _fix(fixer: Validator, batch: Batch, sandboxes: Sandboxes, unsafe: bool) -> 
 def _outcomes(fixer: Validator, batch: Batch, unsafe: bool) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = dict.fromkeys(batch.files)
 
-    def fix(some: Batch) -> dict[str, Verdict]:
-        if isinstance(some.adapter, CommandAdapter):
-            outcomes.update(some.adapter.revisions(some, unsafe=unsafe))
+    def fix(part: Batch) -> dict[str, Verdict]:
+        if isinstance(part.adapter, CommandAdapter):
+            outcomes.update(part.adapter.revisions(part, unsafe=unsafe))
         else:
-            made = some.adapter.fix(some, unsafe=unsafe)
-            outcomes.update({file: Patch(*made[file]) for file in made if some.has(file)})
-        return dict.fromkeys(some.files, Clean())
+            patches = part.adapter.fix(part, unsafe=unsafe)
+            outcomes.update({file: Patch(*patches[file]) for file in patches if part.has(file)})
+        return dict.fromkeys(part.files, Clean())
 
     # As for a check, a batch that fails is halved to find the file that is to blame.
-    verdicts = check_batch(lambda some: contained(fix, some), fixer, batch)
+    verdicts = check_batch(lambda part: contained(fix, part), fixer, batch)
     return outcomes | {
         file: batch.tree.at_home(verdict.reason)
         for file, verdict in verdicts.items()

@@ -28,7 +28,7 @@ class Helper(contextlib.ExitStack):
     _project: Path | None = None
 
     def attempt(self, batch: Batch) -> dict[str, Verdict]:
-        """As ``attempt``, in the other process."""
+        """Run ``attempt`` on a batch in the helper process."""
         name = batch.settings.name
         if batch.root != self._project:  # Its rules may import modules of the same names.
             self.close()

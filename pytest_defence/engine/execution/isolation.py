@@ -74,7 +74,10 @@ def check(
         read: list[Input] = []
         inside = replace(inside, _consulted=read if batch.is_kept else None)
         size = validator.adapter.batch_size or len(batch.files)
-        runs = [inside.only(batch.files[at : at + size]) for at in range(0, len(batch.files), size)]
+        runs = [
+            inside.only(batch.files[start : start + size])
+            for start in range(0, len(batch.files), size)
+        ]
         verdicts = _check_runs(call, validator, runs, sandbox)
         verdicts = _with_left_out(verdicts, validator, sandbox.left_out)
         if read:
@@ -154,7 +157,7 @@ def _check_runs(
         return {file: NoVerdict(reason(str(fault), runs[0], file)) for file in verdicts}
     if revisions and len(runs) > 1:
         singly = (_check_runs(call, validator, [run], sandbox) for run in runs)
-        return {file: verdict for some in singly for file, verdict in some.items()}
+        return {file: verdict for by_file in singly for file, verdict in by_file.items()}
     if not revisions:
         return verdicts
     changed = with_revisions(runs[0], verdicts, revisions)
@@ -165,6 +168,8 @@ def _with_left_out(
     verdicts: dict[str, Verdict], validator: Validator, left_out: Sequence[str]
 ) -> dict[str, Verdict]:
     """Say what the sandbox lacked, wherever that may be why a run failed."""
+    if not left_out:
+        return verdicts
     names = [flatten(relpath(path, validator.tree.root)) for path in left_out]
 
     def note_for(words: str) -> str:
@@ -174,7 +179,7 @@ def _with_left_out(
         return f"its sandbox left out {shown}, for their size. fingerprint_paths brings them in"
 
     noted = dict(verdicts)
-    for file, verdict in verdicts.items() if names else ():
+    for file, verdict in verdicts.items():
         if isinstance(verdict, NoVerdict):
             noted[file] = replace(verdict, reason=f"{verdict.reason} ({note_for(verdict.reason)})")
         elif isinstance(verdict, Finding) and verdict.diagnostics:

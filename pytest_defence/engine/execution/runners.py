@@ -12,7 +12,7 @@ _HELD = Skipped("it is a runner, and waits until the other findings are fixed", 
 
 
 def detectors_of(plan: Plan) -> Plan:
-    """The plan without its runners. It is the plan itself, unless that has pairs of both kinds.
+    """Return the plan without its runners, if it has pairs of both kinds.
 
     An edit is judged by what it changes, so there a finding that it did not bring holds up nothing.
     """
@@ -29,7 +29,7 @@ def then_runners(
     *,
     keep_going: bool = False,
 ) -> Generator[Result, None, None]:
-    """The raw results of ``detectors_of(plan)``, and then those of the plan's runners."""
+    """Yield the raw results of ``detectors_of(plan)``, and then those of the plan's runners."""
     raw = []
     with contextlib.closing(detected):
         for result in detected:
@@ -37,15 +37,22 @@ def then_runners(
             yield result
     held = [] if keep_going else list(_held(plan, raw))
     yield from (Result(pair, _HELD) for pair in held)
-    done = {*held, *(each.pair for each in raw)}
+    done = {*held, *(result.pair for result in raw)}
     yield from execute(plan.only(pair for pair in plan.pairs if pair not in done))
 
 
 def _held(plan: Plan, raw: Sequence[Result]) -> Iterator[Pair]:
-    """The runners' pairs in each project that has a finding."""
-    results = {each.pair: each for each in raw}
+    """Yield the runners' pairs in each project that has a finding."""
+    results = {result.pair: result for result in raw}
     for prefix, part in plan.split().items():
         waiting = [pair for pair in part.pairs if within(prefix, pair) not in results]
-        own = [r._replace(pair=p) for p in part.pairs if (r := results.get(within(prefix, p)))]
-        if waiting and (stops := part.validator(waiting[0]).is_stopped_by) and stops(part, own):
+        if not waiting:
+            continue
+        detected = [
+            results[within(prefix, pair)]._replace(pair=pair)
+            for pair in part.pairs
+            if within(prefix, pair) in results
+        ]
+        is_stopped_by = part.validator(waiting[0]).is_stopped_by
+        if is_stopped_by and is_stopped_by(part, detected):
             yield from (within(prefix, pair) for pair in waiting)

@@ -35,7 +35,7 @@ class Workers(Generic[_T]):
         self._jobs: list[Future[_T]] = []
         self._running: set[Future[_T]] = set()
         self._helpers: dict[int, Helper] = {}
-        """By thread."""
+        """Each thread's helper, by the thread's identifier."""
         self._cleanup = contextlib.ExitStack()
         self._usual_switch = sys.getswitchinterval()
         self._last_start = -math.inf
@@ -56,7 +56,9 @@ class Workers(Generic[_T]):
     def add(self, job: Callable[[Attempt], _T]) -> None:
         """Start a job, which is given its thread's way to call an adapter."""
         if self.added < self._cores:
-            import_module("pytest_defence.system.spawning")  # Or that would use up the head start.
+            import_module(
+                "pytest_defence.system.spawning"
+            )  # A later import would eat the head start.
             sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
             self._last_start = time.perf_counter()
         future = self._pool.submit(job, self._call)
@@ -80,6 +82,7 @@ class Workers(Generic[_T]):
             return attempt(batch)
         from pytest_defence.engine.execution.helpers import Helper
 
-        if (thread := threading.get_ident()) not in self._helpers:
+        thread = threading.get_ident()
+        if thread not in self._helpers:
             self._helpers[thread] = self._cleanup.enter_context(Helper())
         return self._helpers[thread].attempt(batch)

@@ -36,12 +36,12 @@ class Reach:
         self._changes = changes = given.paths
         self._content_before = cache(lambda path: given.content_before(path, tree.root))
         self._directories = directories_of(changes)
-        self._flipped = {path for path, came_or_went in changes.items() if came_or_went}
-        self._flipped |= directories_of(self._flipped)
-        self._is_flipped = cache(self._has_flipped)
+        self._added_or_removed = {path for path, came_or_went in changes.items() if came_or_went}
+        self._added_or_removed |= directories_of(self._added_or_removed)
+        self._landmark_changed = cache(self._any_come_or_gone)
         # Each may be, or have been, a link to a directory or a submodule.
         others = [path for path in changes if tree.kind(path) != "file"]
-        self._subtrees = tuple({f"{each}/" for each in (*others, *map(tree.resolve, others))})
+        self._subtrees = tuple({f"{path}/" for path in (*others, *map(tree.resolve, others))})
         self._targets = {tree.resolve(path) for path in changes}
         self.regoverned = tuple(self._regoverned())
         """The directories, each with its slash, that have lost a config of ours or a chart."""
@@ -49,17 +49,18 @@ class Reach:
     def touches(self, path: str | Path) -> bool:
         """Whether there is a change at an absolute path, below it, or on the way to it."""
         names = [normpath(path)]
-        names += [self._tree.resolve(path)] if os.path.lexists(path) else ()
+        if os.path.lexists(path):
+            names.append(self._tree.resolve(path))
         return any(
-            each in self._changes
-            or each in self._targets
-            or each in self._directories
-            or each.startswith(self._subtrees)
-            for each in names
+            name in self._changes
+            or name in self._targets
+            or name in self._directories
+            or name.startswith(self._subtrees)
+            for name in names
         )
 
     def alters(self, path: str | Path, tables: Sequence[str] | None) -> bool:
-        """As ``touches``. In a ``pyproject.toml``, only what concerns these ``tables`` counts."""
+        """Return whether a path changed. In a ``pyproject.toml``, only these ``tables`` count."""
         path = normpath(path)
         is_edited = self._changes.get(path) is False and self._tree.resolve(path) == path
         if tables is None or not (is_pyproject(path) and is_edited and self._given.base):
@@ -79,7 +80,7 @@ class Reach:
         config: Config,
         disk: OnDisk,
     ) -> list[str]:
-        """Those of a validator's files whose verdict may have changed."""
+        """Return the files whose verdict from this validator may have changed."""
         root = validator.tree.root
         if not (files and self._changes):
             return []
@@ -113,7 +114,7 @@ class Reach:
         links: Collection[str],
         disk: OnDisk,
     ) -> list[str]:
-        """Adapters find their inputs by reading files, so they need a copy if those differ."""
+        """Return the files with a changed input. Use a copy of the tree if the disk differs."""
         try:
             in_project = validator.on(disk.saved).batch((), directory)
             return self._by_inputs(in_project, files, links, disk.differences)
@@ -132,7 +133,7 @@ class Reach:
                 raise _DiffersOnDisk
             if isinstance(read, Landmark):
                 path = batch.tree.at_home(read.path)
-                return bool(self._flipped) and self._is_flipped(path, read.endings)
+                return bool(self._added_or_removed) and self._landmark_changed(path, read.endings)
             if not isinstance(read, Path):
                 return False
             return self.alters(batch.tree.at_home(slashed(read)), batch.adapter.pyproject_tables)
@@ -149,7 +150,7 @@ class Reach:
             return files
         # What a file imports matters only if some file has come or gone.
         paths = (batch.root / file for file in files)
-        if differences and self._flipped and any(map(differences.include, paths)):
+        if differences and self._added_or_removed and any(map(differences.include, paths)):
             raise _DiffersOnDisk
         readable = (f for f in files if f not in links or batch.tree.kind(f) == "file")
         return [
@@ -159,19 +160,24 @@ class Reach:
             or any_changed(batch.adapter.depends_on(batch, file))
         ]
 
-    def _has_flipped(self, path: str, endings: tuple[str, ...]) -> bool:
-        return any(map(self._has_come_or_gone, {path + each for each in endings} & self._flipped))
+    def _any_come_or_gone(self, path: str, endings: tuple[str, ...]) -> bool:
+        return any(
+            map(
+                self._has_come_or_gone,
+                {path + ending for ending in endings} & self._added_or_removed,
+            )
+        )
 
     def _has_come_or_gone(self, path: str) -> bool:
-        """A directory has not, if it holds a file that was there before."""
+        """Return whether a path is new or gone. A directory that holds an old file is neither."""
         if self._tree.kind(path) != "directory":
             return True
         files = self._tree.at(Path(path)).files().files
-        return all(f"{path}/{file}" in self._flipped for file in files)
+        return all(f"{path}/{file}" in self._added_or_removed for file in files)
 
     def _matches(self, root: Path, patterns: Iterable[str]) -> bool:
-        anchored = [normpath(root / each) for each in patterns]
-        globs = Globs([*anchored, *(f"{each}/" for each in anchored)])
+        anchored = [normpath(root / pattern) for pattern in patterns]
+        globs = Globs([*anchored, *(f"{pattern}/" for pattern in anchored)])
         return any(map(self.touches, anchored)) or any(
             globs.matches(path.lstrip("/")) for path in (self._changes if anchored else ())
         )

@@ -21,7 +21,7 @@ class Audit(BuiltIn):
         return []
 
     def insists(self, request: Request, tree: Tree) -> bool:
-        """Whether it runs whatever this request selects or skips."""
+        """Return whether the audit runs whatever this request selects or skips."""
         return False
 
     def audit(self, files: Collection[str], scene: Scene) -> Mapping[str, Verdict]:

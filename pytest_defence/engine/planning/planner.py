@@ -33,17 +33,25 @@ _LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=Tru
 
 
 def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
-    """``projects`` are by the prefix of their files. The first is the root's, which is empty."""
-    everyone = {n: v for each in reversed([*projects.values()]) for n, v in each.validators.items()}
-    shares = find(projects, tree, request, everyone)
+    """Plan a request. ``projects`` are by the prefix of their files, with the root's first."""
+    all_validators: dict[str, Validator] = {}
+    for project in reversed([*projects.values()]):
+        all_validators.update(project.validators)
+    shares = find(projects, tree, request, all_validators)
     parts = {
-        at: _plan_project(projects[at], each, request, everyone) for at, each in shares.items()
+        prefix: _plan_project(projects[prefix], share, request, all_validators)
+        for prefix, share in shares.items()
     }
     plan = _merged(parts) if len(parts) > 1 else parts[""]
-    if request.shard is None and not any(each.reach for each in shares.values()):
+    if request.shard is None and not any(share.reach for share in shares.values()):
         named = set(filter(None, shares[""].listings)) - {ListingAudit.name}
-        for name in named and named - {pair.validator for pair in plan.pairs}:
-            files = (at + file for at, each in shares.items() for file in each.listings[name].files)
+        unused = named - {pair.validator for pair in plan.pairs} if named else set()
+        for name in unused:
+            files = (
+                prefix + file
+                for prefix, share in shares.items()
+                for file in share.listings[name].files
+            )
             raise UsageError(f"{name} does not check {flatten(min(files, default='.'))}")
     return plan
 
@@ -52,11 +60,15 @@ def selected(
     validators: Mapping[str, Validator], select: Sequence[str], elsewhere: Collection[str] = ()
 ) -> list[Validator]:
     if not select:
-        return [each for each in validators.values() if not each.settings.opt_in]
+        return [validator for validator in validators.values() if not validator.settings.opt_in]
     wanted = names_in(select) or [""]
-    names = {name for each in wanted for name in look_up(each, validators, "select", elsewhere)}
+    names: set[str] = set()
+    for word in wanted:
+        names.update(look_up(word, validators, "select", elsewhere))
     return [
-        each for each in validators.values() if each.name in names and each.part_of not in names
+        validator
+        for validator in validators.values()
+        if validator.name in names and validator.part_of not in names
     ]
 
 
@@ -64,16 +76,16 @@ def _plan_project(
     project: Setup, found: Found, request: Request, elsewhere: Collection[str]
 ) -> Plan:
     config, tree = project.config, found.tree
-    validators = {name: each.on(tree) for name, each in project.validators.items()}
+    validators = {name: validator.on(tree) for name, validator in project.validators.items()}
     required = required_names(validators, request.require, elsewhere)
     required |= names_of(config.require, validators, f"{config.source}: require")
     wanted = selected(validators, request.select, elsewhere)
     insisting = [
-        each
-        for each in validators.values()
-        if isinstance(each.adapter, Audit) and each.adapter.insists(request, tree)
+        validator
+        for validator in validators.values()
+        if isinstance(validator.adapter, Audit) and validator.adapter.insists(request, tree)
     ]
-    wanted += [each for each in insisting if each not in wanted]
+    wanted += [validator for validator in insisting if validator not in wanted]
     by_file, surveys = _validators_by_file(found, project, validators, wanted, request)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
@@ -81,14 +93,20 @@ def _plan_project(
 
     left_out = names_of(request.skip, validators, "skip", elsewhere)
     hooks = set(request.hooks_skipped)
-    left_out |= {v.name for v in wanted if hooks and hooks & {v.name, *v.adapter.hooks}}
-    skipped = _skipped(validators, left_out, wanted) - {each.name for each in insisting}
-    answers: dict[Pair, Verdict] = {
-        p: _LEFT_OUT for p in (pairs if skipped else ()) if p.validator in skipped
+    left_out |= {
+        validator.name
+        for validator in wanted
+        if hooks and hooks & {validator.name, *validator.adapter.hooks}
     }
+    skipped = _skipped(validators, left_out, wanted) - {validator.name for validator in insisting}
+    answers: dict[Pair, Verdict] = {}
+    if skipped:
+        answers = {pair: _LEFT_OUT for pair in pairs if pair.validator in skipped}
     surveyed: dict[Pair, Verdict] = {}
     for name, (to_read, verdicts) in surveys:
-        for file, verdict in verdicts.items() if name not in skipped else ():
+        if name in skipped:
+            continue
+        for file, verdict in verdicts.items():
             if file not in to_read:
                 answers[Pair(file, name)] = verdict
             elif not isinstance(verdict, Clean):
@@ -96,7 +114,9 @@ def _plan_project(
     listing_audit = ListingAudit()
     gaps = listing_audit.gaps(found.listings.values(), is_required=bool(required))
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
-        defences = {each.family for each in validators.values() if each.role == "defence"}
+        defences = {
+            validator.family for validator in validators.values() if validator.role == "defence"
+        }
         required |= defences - {validators[name].family for name in skipped}
     if gaps:
         name = listing_audit.name
@@ -104,10 +124,12 @@ def _plan_project(
         pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
-    by_default = {each.name for each in selected(project.validators, ())}
+    by_default = {validator.name for validator in selected(project.validators, ())}
     narrowed = found.reach or request.shard is not None or gaps
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
-        full=found.whole and not narrowed and {each.name for each in wanted} >= by_default,
+        full=found.whole
+        and not narrowed
+        and {validator.name for validator in wanted} >= by_default,
         warnings=() if request.edit else tuple(_warnings(found, config, validators)),
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
@@ -118,10 +140,10 @@ def _plan_project(
 def _skipped(
     validators: Mapping[str, Validator], named: frozenset[str], wanted: Collection[Validator]
 ) -> set[str]:
-    running = {each.name for each in wanted} - named
+    running = {validator.name for validator in wanted} - named
     if rules := sorted(name for name in named if validators[name].part_of in running):
         raise UsageError(f"skip: the rules run as one, so name 'rules' and not {rules[0]!r}")
-    return {name for name, each in validators.items() if {name, each.family} & named}
+    return {name for name, validator in validators.items() if {name, validator.family} & named}
 
 
 def _validators_by_file(
@@ -141,7 +163,8 @@ def _validators_by_file(
                 by_file.setdefault(file, [])
             for baseline in listing.files.intersection(project.baselines):
                 files.remove(baseline)
-            for validator in (v for v in validators.values() if v.name == name) if name else wanted:
+            applicable = [v for v in validators.values() if v.name == name] if name else wanted
+            for validator in applicable:
                 chosen, adapter = validator.select(files), validator.adapter
                 aliases = _aliases(chosen, listing, tree)
                 if aliases and not isinstance(adapter, Surveyor | Audit):
@@ -182,7 +205,7 @@ def _scene(
 
 def _merged(parts: Mapping[str, Plan]) -> Plan:
     def joined(names: Mapping[str, Collection[str]]) -> list[str]:
-        return [prefix + name for prefix, some in names.items() for name in some]
+        return [prefix + name for prefix, files in names.items() for name in files]
 
     validators: dict[str, Validator] = {}
     for part in parts.values():
@@ -201,15 +224,19 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
 
 
 def _warnings(found: Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
-    """Settings that their author would expect to do something, and that do nothing."""
-    for name, each in validators.items():
-        if each.settings.args and each.adapter.name in PARSERS and not each.settings.cmd:
+    """Warn of settings that their author would expect to do something, but that do nothing."""
+    for name, validator in validators.items():
+        if (
+            validator.settings.args
+            and validator.adapter.name in PARSERS
+            and not validator.settings.cmd
+        ):
             yield f"{config.source}: validators.{name}.args does nothing, since it runs no program"
     files = [file for listing in found.listings.values() for file in listing.files]
     if not found.whole:
-        files = [f"{each}/{name}" for each in directories_of(files) for name in CONFIG_NAMES]
+        files = [f"{parent}/{name}" for parent in directories_of(files) for name in CONFIG_NAMES]
     endings = tuple(f"/{name}" for name in CONFIG_NAMES)
-    for file in sorted(each for each in files if each.endswith(endings)):
+    for file in sorted(file for file in files if file.endswith(endings)):
         if is_config(file, found.tree) and not config.exclude.matches(file):
             yield (
                 f"{flatten(found.prefix + file)} is not used. "
@@ -218,7 +245,7 @@ def _warnings(found: Found, config: Config, validators: Mapping[str, Validator])
 
 
 def _aliases(files: list[str], listing: Listing, tree: Tree) -> set[str]:
-    """The links to directories, and to files that are checked under their own names."""
+    """Return the links to directories, and to files that are checked under their own names."""
     if not listing.links:
         return set()
     present = set(files) - listing.links
@@ -242,14 +269,11 @@ def _shard(
         digest = hashlib.sha256(os.fsencode(name)).digest()
         return int.from_bytes(digest[:8], "big") % count == index - 1
 
-    programs = {
-        Pair(file, name): f"{name}:{directory}"
-        for name, validator in validators.items()
-        if validator.program_scoped
-        for directory, files in validator.programs(
-            p.path for p in pairs if p.validator == name
-        ).items()
-        for file in files
-    }
+    programs: dict[Pair, str] = {}
+    for name, validator in validators.items():
+        if validator.program_scoped:
+            paths = (pair.path for pair in pairs if pair.validator == name)
+            for directory, files in validator.programs(paths).items():
+                programs |= {Pair(file, name): f"{name}:{directory}" for file in files}
     ours = [pair for pair in pairs if is_ours(programs.get(pair, pair.path))]
     return ours, list(filter(is_ours, unmatched))

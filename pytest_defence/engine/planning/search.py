@@ -57,7 +57,7 @@ class Found(NamedTuple):
     whole: bool
     """A path that was named covers all of the project."""
     everything: Callable[[], Collection[str]]
-    """All of its files, whatever was named or is excluded."""
+    """Returns all of the project's files, whatever was named or is excluded."""
     covers: Callable[[str | None, str], bool]
     """Whether a path would be in one of ``listings``, if it were a file."""
 
@@ -65,16 +65,18 @@ class Found(NamedTuple):
 def find(
     projects: Mapping[str, Setup], tree: Tree, request: Request, validators: Mapping[str, Validator]
 ) -> dict[str, Found]:
-    """The tree is listed once, however many projects share it. ``validators`` are all of theirs."""
+    """List the tree once, and return each project's share. ``validators`` are every project's."""
     targets, reach = _scope(tree, request)
     listings: dict[str | None, Listing] = {}
     for target in targets:
-        listing = listings.setdefault(_named(target, validators), Listing(set(), set(), {}))
+        listing = listings.setdefault(
+            _named_validator(target, validators), Listing(set(), set(), {})
+        )
         files, links, gaps = _list(tree, target, request)
         listing.files.update(files)
         listing.links.update(links)
         listing.gaps.update(gaps)
-    shares = {name: _shared_out(listing, projects) for name, listing in listings.items()}
+    shares = {name: _split_by_project(listing, projects) for name, listing in listings.items()}
 
     @cache
     def everything() -> Collection[str]:
@@ -87,22 +89,31 @@ def find(
             return [f[len(prefix) :] for f in files if f.startswith(prefix)] if prefix else files
 
         def covers(validator: str | None, name: str) -> bool:
-            named = (t.path for t in targets if _named(t, validators) == validator)
+            named = (t.path for t in targets if _named_validator(t, validators) == validator)
             alone = Listing({prefix + name}, set(), {})
-            return any(map((own.root / name).is_relative_to, named)) and bool(
-                _shared_out(alone, projects)[prefix].files
+            return any(map((project_tree.root / name).is_relative_to, named)) and bool(
+                _split_by_project(alone, projects)[prefix].files
             )
 
-        own = tree.at(tree.root / prefix, tree.top) if prefix else tree
-        whole = any(own.root.is_relative_to(each.path) and not each.validator for each in targets)
-        theirs = {name: each[prefix] for name, each in shares.items()}
-        upset = reach and _is_upset(prefix, projects, reach)
-        return Found(prefix, own, theirs, None if upset else reach, whole, own_files, covers)
+        project_tree = tree.at(tree.root / prefix, tree.top) if prefix else tree
+        whole = any(project_tree.root.is_relative_to(t.path) and not t.validator for t in targets)
+        project_listings = {name: by_prefix[prefix] for name, by_prefix in shares.items()}
+        is_reconfigured = reach and _is_reconfigured(prefix, projects, reach)
+        return Found(
+            prefix,
+            project_tree,
+            project_listings,
+            None if is_reconfigured else reach,
+            whole,
+            own_files,
+            covers,
+        )
 
     return {prefix: share(prefix) for prefix in projects}
 
 
 def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None]:
+    """Return the targets to list, and the reach of the changes if the run is partial."""
     targets = (Target(request.cwd),) if request.targets is None else request.targets
     changes = request.changes_in(tree)
     if request.affected and request.targets:
@@ -111,9 +122,13 @@ def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None
             changes = Changes({joinpath(tree.root, file): True for file in named})
         else:
             below = tuple(joinpath(target.path, "") for target in targets)
-            paths = {p: how for p, how in changes.paths.items() if f"{p}/".startswith(below)}
+            paths = {
+                path: came_or_went
+                for path, came_or_went in changes.paths.items()
+                if f"{path}/".startswith(below)
+            }
             changes = changes._replace(paths=paths)
-        targets = (*{Target(tree.root, each.validator) for each in targets}, *targets)
+        targets = (*{Target(tree.root, target.validator) for target in targets}, *targets)
     if changes is None:
         return targets, None
     from pytest_defence.engine.planning.affected import Reach
@@ -121,17 +136,19 @@ def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None
     return targets, Reach(changes, tree)
 
 
-def _is_upset(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
-    """Whether a project's own settings have changed, or a config that decides what it holds."""
-    around = (each.config.source for at, each in projects.items() if prefix.startswith(at))
+def _is_reconfigured(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
+    """Return whether a project's settings have changed, or a config that decides what it holds."""
+    configs = (
+        project.config.source for outer, project in projects.items() if prefix.startswith(outer)
+    )
     lost = joinpath(projects[prefix].config.root, "").startswith(reach.regoverned)
-    if lost or any(reach.alters(source, OUR_TABLES) for source in around if source):
+    if lost or any(reach.alters(source, OUR_TABLES) for source in configs if source):
         return True
     return any(map(reach.touches, projects[prefix].settings()))
 
 
-def _named(target: Target, validators: Mapping[str, Validator]) -> str | None:
-    """The one validator that a node id names."""
+def _named_validator(target: Target, validators: Mapping[str, Validator]) -> str | None:
+    """Return the one validator that a node id names."""
     if target.validator in (None, ListingAudit.name):
         return target.validator
     place = flatten(str(target.path))
@@ -148,24 +165,27 @@ def _list(tree: Tree, target: Target, request: Request) -> Listing:
     return tree.files(name)
 
 
-def _shared_out(listing: Listing, projects: Mapping[str, Setup]) -> dict[str, Listing]:
-    """Each project's files by its own names, less what it or a project around it excludes."""
+def _split_by_project(listing: Listing, projects: Mapping[str, Setup]) -> dict[str, Listing]:
+    """Split a listing by project, less what each project or one around it excludes."""
     files, gaps = listing.files, listing.gaps
     for prefix, project in projects.items():
         if exclude := project.config.exclude:
             files = {f for f in files if not _is_excluded(f, prefix, exclude)}
-            gaps = {d: why for d, why in gaps.items() if not _is_excluded(f"{d}/", prefix, exclude)}
+            gaps = {d: gap for d, gap in gaps.items() if not _is_excluded(f"{d}/", prefix, exclude)}
     if len(projects) == 1:
         return {"": Listing(files, listing.links, gaps)}
     shares = {prefix: Listing(set(), set(), {}) for prefix in projects}
     for file in files:
-        share = shares[prefix := owner(file, projects)]
-        share.files.add(name := file.removeprefix(prefix))
-        share.links.update([name] * (file in listing.links))
-    insists = any(each.config.require for each in projects.values())
+        prefix = owner(file, projects)
+        name = file.removeprefix(prefix)
+        shares[prefix].files.add(name)
+        if file in listing.links:
+            shares[prefix].links.add(name)
+    is_required = any(project.config.require for project in projects.values())
     for directory, gap in gaps.items():
-        why = NoVerdict(gap.reason) if insists else gap
-        shares[prefix := owner(directory, projects)].gaps[directory.removeprefix(prefix)] = why
+        prefix = owner(directory, projects)
+        verdict = NoVerdict(gap.reason) if is_required else gap
+        shares[prefix].gaps[directory.removeprefix(prefix)] = verdict
     return shares
 
 
