@@ -94,6 +94,11 @@ class Toolbox:
             return word.replace(sys.executable, self.environment.python)
         return word
 
+    @property
+    def is_locked(self) -> bool:
+        """Whether the tool is installed nowhere, and the project's lock file pins it."""
+        return bool(self._locked_packages())
+
     def _locked_packages(self) -> list[str]:
         """Return the tool at the version in the project's lock file, if it is installed nowhere."""
         adapter = self.adapter

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
             tree, paths = pushed
             with contextlib.redirect_stdout(sys.stderr):
                 workspace = Workspace.load(tree)
-                with_changes = request._replace(changes=Changes(paths))
+                with_changes = request._replace(changes=Changes(paths, is_thorough=True))
                 plan = plan_with_tools(workspace, with_changes, say, offline=False)
                 checked = run_with_progress(workspace, plan)
             print(f"{flatten(ref)} at {flatten(tip[:10])}")

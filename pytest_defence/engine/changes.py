@@ -14,12 +14,14 @@ class Changes(NamedTuple):
     """Absolute paths, from the whole repository, each with whether the file has come or gone."""
     base: str | None = None
     """The commit that they are measured from, if they all are from one."""
+    is_thorough: bool = False
+    """They reach every pair whose inputs are unknown. A commit cannot wait for that."""
 
     @classmethod
     def since(cls, ref: str, directory: Path, *, staged: bool) -> Changes:
         """Ask git what differs from the merge base with a ref."""
         base = git.merge_base(git.top_level(f"since {ref!r}", directory), ref)
-        return cls(git.changed_files(directory, base, staged=staged), base)
+        return cls(git.changed_files(directory, base, staged=staged), base, is_thorough=True)
 
     def content_before(self, path: str, directory: Path) -> bytes:
         """Return a file as the base has it, or else HEAD. It is empty if there was none."""

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Pair, Result, Verdict
+from pytest_defence.model import Pair, Result, Skipped, Verdict
 from pytest_defence.tree import Tree
+
+LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
+HELD = Skipped("it is a runner, and waits until the other findings are fixed", unavailable=True)
 
 
 class Plan(NamedTuple):
@@ -63,9 +66,17 @@ class Plan(NamedTuple):
         return self.part_for(pair.path).validators[pair.validator]
 
     def requires(self, pair: Pair) -> bool:
-        return bool(
-            {pair.validator, self.validator(pair).family} & self.part_for(pair.path).required
-        )
+        """Return whether the pair must be checked, so that a missing tool is no verdict."""
+        validator = self.validator(pair)
+        is_default = not (self.request.edit or validator.settings.optional)
+        if is_default and (self.request.is_at_gate or validator.is_pinned):
+            return True
+        return self.names_as_required(pair)
+
+    def names_as_required(self, pair: Pair) -> bool:
+        """Return whether ``require`` names its validator. Then not even a choice excuses it."""
+        names = {pair.validator, self.validator(pair).family}
+        return not names.isdisjoint(self.part_for(pair.path).required)
 
     def answered(self) -> Iterator[Result]:
         pairs = self.pairs if self.answers else ()

@@ -18,6 +18,8 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.names import real_location
 
 _REQUIRE_VARIABLES = ("DEFENCE_REQUIRE", "SUPERTOOL_REQUIRE_VALIDATORS")
+# Our own hooks set the first, pre-commit and prek the second, and git the third for a commit.
+_HOOK_VARIABLES = ("DEFENCE_HOOK_SKIP", "PRE_COMMIT", "GIT_INDEX_FILE")
 
 
 class Target(NamedTuple):
@@ -82,6 +84,12 @@ class Request(NamedTuple):
             skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
             hooks_skipped=hooks_skipped(),
         )
+
+    @property
+    def is_at_gate(self) -> bool:
+        """Whether the result lets a change through: in a commit, a git hook or CI."""
+        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+        return self.staged or in_ci or any(name in os.environ for name in _HOOK_VARIABLES)
 
     def changes_in(self, tree: Tree) -> Changes | None:
         """Return the changes whose reach is to be checked, or ``None`` for no such limit."""

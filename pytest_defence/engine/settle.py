@@ -11,7 +11,7 @@ from functools import cached_property
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.survey import joined
 from pytest_defence.engine.impostors import TEMPLATES, unless_template
-from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.plan import HELD, LEFT_OUT, Plan
 from pytest_defence.model import (
     Clean,
     Diagnostic,
@@ -44,11 +44,7 @@ class Settler:
         self._pairs, self._validators = plan.pairs, validators
         self._order = deque(plan.pairs)
         self._open = set(plan.pairs)
-        self._required = {
-            name
-            for name, validator in validators.items()
-            if {name, validator.family} & plan.required
-        }
+        self._plan = plan
         self._eager, self._tree = eager, plan.tree
         self._tools = {
             name for name, validator in validators.items() if not validator.adapter.in_process
@@ -157,13 +153,11 @@ class Settler:
         if self._secret_files and self._secret_files & {pair.path, result.resolved_to}:
             result = unquoted(result)
         verdict = result.verdict
-        if (
-            isinstance(verdict, Skipped)
-            and verdict.unavailable
-            and pair.validator in self._required
-        ):
-            reason = f"{pair.validator} is required, but {verdict.reason}"
-            return result._replace(verdict=NoVerdict(reason))
+        if isinstance(verdict, Skipped) and verdict.unavailable:
+            is_choice = verdict in (LEFT_OUT, HELD)
+            if self._plan.names_as_required(pair) if is_choice else self._plan.requires(pair):
+                reason = f"{pair.validator} is required, but {verdict.reason}"
+                return result._replace(verdict=NoVerdict(reason))
         return result
 
 

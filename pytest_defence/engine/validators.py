@@ -144,8 +144,20 @@ class Validator:
         return {*self.adapter.config_files, *self.adapter.markers, *self.adapter.landmarks}
 
     @property
+    def has_known_inputs(self) -> bool:
+        """Whether its adapter, or the user, says what its verdicts depend on."""
+        return (
+            self.cacheable or replace(self, settings=replace(self.settings, cache=None)).cacheable
+        )
+
+    @cached_property
+    def is_pinned(self) -> bool:
+        """Whether its ``packages``, or the project's lock file, say which tool to install."""
+        return bool(self.settings.packages) or self.batch().toolbox.is_locked
+
+    @property
     def cacheable(self) -> bool:
-        """Whether all that its verdicts depend on can be known."""
+        """Whether its verdicts may be kept, since all that they depend on can be known."""
         adapter, settings = self.adapter, self.settings
         if settings.resolve:
             return False

@@ -16,7 +16,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
-from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.model import NoVerdict
 from pytest_defence.system.files import Version, is_on_disk, walk
 from pytest_defence.system.paths import joinpath, relpath, unnested
 from pytest_defence.text import decode
@@ -33,7 +33,7 @@ class Listing(NamedTuple):
     files: set[str]
     links: set[str]
     """Those of the files that are symbolic links."""
-    gaps: dict[str, NoVerdict | Skipped]
+    gaps: dict[str, NoVerdict]
     """The directories in which files may have been missed, and why."""
 
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.model import NoVerdict
 from pytest_defence.system import git
 from pytest_defence.system.files import read_head, statuses, walk
 from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
@@ -85,7 +85,7 @@ class Disk(Tree):
 
         return is_ignored
 
-    def _listed(self, directory: str, gaps: dict[str, NoVerdict | Skipped]) -> Iterator[str]:
+    def _listed(self, directory: str, gaps: dict[str, NoVerdict]) -> Iterator[str]:
         prefix = "" if directory == "." else f"{directory}/"
 
         def unreadable(path: str) -> None:

@@ -385,3 +385,60 @@ def test_a_real_type_checker_resolves_imports_among_its_packages(box):
     box.config(f"[validators.ty]\npackages = ['ty==1.5.0', '{words}']")
     sync(box)
     assert box.check().statuses("::ty") == {"a.py::ty": "clean", "b.py::ty": "finding"}
+
+
+@pytest.fixture
+def online(index, monkeypatch):
+    """We may install, from the test's own index."""
+    monkeypatch.delenv("DEFENCE_OFFLINE")
+
+
+@pytest.mark.usefixtures("online")
+@pytest.mark.parametrize("command", ["check", "fix"])
+def test_a_pinned_tool_is_installed_on_first_use_and_only_then(box, command):
+    box.config(table("lint==1"))
+    first, second = box.defence(command), box.defence(command)
+    assert (first.returncode, "found bad" in first.stdout) == (1, True)
+    assert "installed lint==1, for t" in first.stderr
+    assert (second.stdout, second.stderr) == (first.stdout, "")
+
+
+@pytest.mark.usefixtures("online")
+def test_pytest_installs_once_before_its_workers_start(box):
+    box.config(table("lint==1"))
+    box.pytest("--defence-only", "--collect-only")
+    assert environments() == []
+    run = box.pytest("--defence-only", "-n", "2")
+    assert (run.ids["bad.txt::t"], run.ids["good.txt::t"]) == ("failed", "passed")
+    assert (run.output.count("installed lint==1"), len(environments())) == (1, 1)
+
+
+@pytest.mark.usefixtures("online")
+def test_a_teammate_who_never_ran_sync_cannot_commit_a_finding(box):
+    box.config(table("lint==1")).commit().defence("install")
+    box.write({"new.txt": "bad\n"}).git("add", "-A")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        box.git("commit", "-qm", "unchecked")
+    assert b"found bad" in refusal.value.stderr
+
+
+@pytest.mark.usefixtures("online")
+@pytest.mark.parametrize(
+    ("package", "args"),
+    [("lint==1", ["--offline"]), ("lint==99", [])],
+    ids=["offline", "a failure"],
+)
+def test_a_pinned_tool_that_is_not_installed_gives_no_verdict(box, package, args):
+    checked = box.config(table(package)).check(*args)
+    assert (checked.code, set(checked.statuses("::t").values())) == (1, {"no_verdict"})
+    assert environments() == []
+
+
+@pytest.mark.usefixtures("online")
+def test_nothing_is_installed_for_an_edit_or_for_a_validator_with_no_pair(box):
+    box.config(table("lint==1")).write({"a.json": "{}"})
+    box.check("a.json")
+    box.check("--stdin-path", "a.txt")
+    box.defence("apply", "edit", "good.txt", "good", "fine")
+    box.defence("doctor")
+    assert environments() == []

@@ -5,10 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 
-from pytest_defence.engine.plan import Plan, within
-from pytest_defence.model import Pair, Result, Skipped
-
-_HELD = Skipped("it is a runner, and waits until the other findings are fixed", unavailable=True)
+from pytest_defence.engine.plan import HELD, Plan, within
+from pytest_defence.model import Pair, Result
 
 
 def detectors_of(plan: Plan) -> Plan:
@@ -36,7 +34,7 @@ def then_runners(
             raw.append(result)
             yield result
     held = [] if keep_going else list(_held(plan, raw))
-    yield from (Result(pair, _HELD) for pair in held)
+    yield from (Result(pair, HELD) for pair in held)
     done = {*held, *(result.pair for result in raw)}
     yield from execute(plan.only(pair for pair in plan.pairs if pair not in done))
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import settings_in, text_of
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.adapters.pyproject import OUR_TABLES, is_pyproject, part_of
 from pytest_defence.config.load import CONFIG_NAMES, has_our_table
@@ -17,11 +19,12 @@ from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.impostors import CHART
 from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import NotInstalled
-from pytest_defence.system.paths import joinpath, normpath, slashed
+from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
+
+_PATH_IN_A_CONFIG = r"[\w@.][\w@./-]*"
 
 
 class _DiffersOnDisk(Exception):
@@ -86,6 +89,8 @@ class Reach:
             return []
         if self._matches(root, (*config.fingerprint_paths, *validator.settings.fingerprint_paths)):
             return files
+        if self._given.is_thorough and not validator.has_known_inputs:
+            return files
         changed, inside = self.changed_in(root), joinpath(root, "")
         touched = {f for f in files if f in changed or (inside + f).startswith(self.regoverned)}
         touched |= {file for file in files if file in links and self.touches(root / file)}
@@ -99,8 +104,6 @@ class Reach:
                 continue
             try:
                 reached = self._reached(validator, directory, rest, links, disk)
-            except NotInstalled:
-                reached = []
             except Exception:  # Its inputs are not known, so any of them may have changed.
                 reached = members
             touched.update(members if validator.program_scoped and reached else reached)
@@ -116,26 +119,35 @@ class Reach:
     ) -> list[str]:
         """Return the files with a changed input. Use a copy of the tree if the disk differs."""
         try:
-            in_project = validator.on(disk.saved).batch((), directory)
-            return self._by_inputs(in_project, files, links, disk.differences)
+            in_project = validator.on(disk.saved)
+            return self._by_inputs(in_project, directory, files, links, disk.differences)
         except _DiffersOnDisk:
-            return self._by_inputs(validator.on(disk.copy).batch((), directory), files, links, None)
+            return self._by_inputs(validator.on(disk.copy), directory, files, links, None)
 
     def _by_inputs(
         self,
-        batch: Batch,
+        validator: Validator,
+        directory: str,
         files: list[str],
         links: Collection[str],
         differences: Differences | None,
     ) -> list[str]:
+        is_known, paths_read = validator.has_known_inputs, set[Path]()
+        batch = validator.batch((), directory)
+
         def has_changed(read: Input) -> bool:
-            if differences and read is not UNKNOWN and differences.include(read):
+            nonlocal is_known
+            if read is UNKNOWN:
+                is_known = False
+                return self._given.is_thorough
+            if differences and differences.include(read):
                 raise _DiffersOnDisk
             if isinstance(read, Landmark):
                 path = batch.tree.at_home(read.path)
                 return bool(self._added_or_removed) and self._landmark_changed(path, read.endings)
             if not isinstance(read, Path):
                 return False
+            paths_read.add(read)
             return self.alters(batch.tree.at_home(slashed(read)), batch.adapter.pyproject_tables)
 
         def any_changed(declared: Iterable[Input]) -> bool:
@@ -153,20 +165,39 @@ class Reach:
         if differences and self._added_or_removed and any(map(differences.include, paths)):
             raise _DiffersOnDisk
         readable = (f for f in files if f not in links or batch.tree.kind(f) == "file")
-        return [
+        reached = [
             file
             for file in readable
             if is_reconfigured(batch.path(file).rpartition("/")[0])
             or any_changed(batch.adapter.depends_on(batch, file))
         ]
+        if not is_known and self._is_named(validator, batch, paths_read):
+            return files
+        return reached
+
+    def _is_named(self, validator: Validator, batch: Batch, configs: Iterable[Path]) -> bool:
+        """Return whether a tool's configs or arguments name a changed file, or its directory.
+
+        The validator's own files do not count, since configs name those to exempt them.
+        """
+        changed = sorted(self.changed_in(batch.home))
+        others = set(changed).difference(validator.select(changed))
+        texts = [(batch.cwd, " ".join(validator.settings.args))]
+        for config in configs if others else ():
+            if config.name == "pyproject.toml":
+                texts.append((config.parent, repr(settings_in(config, batch.adapter.name))))
+            elif config.name in batch.adapter.config_files:
+                texts.append((config.parent, text_of(config)))
+        named = {
+            relpath(directory / word, batch.root)
+            for directory, text in texts
+            for word in re.findall(_PATH_IN_A_CONFIG, text)
+        }
+        return not named.isdisjoint(others | directories_of(others) - {"", "."})
 
     def _any_come_or_gone(self, path: str, endings: tuple[str, ...]) -> bool:
-        return any(
-            map(
-                self._has_come_or_gone,
-                {path + ending for ending in endings} & self._added_or_removed,
-            )
-        )
+        candidates = {path + ending for ending in endings} & self._added_or_removed
+        return any(map(self._has_come_or_gone, candidates))
 
     def _has_come_or_gone(self, path: str) -> bool:
         """Return whether a path is new or gone. A directory that holds an old file is neither."""

@@ -12,7 +12,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.survey import Scene
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BuiltIn
-from pytest_defence.model import NoVerdict, Pair, Verdict
+from pytest_defence.model import Pair, Verdict
 from pytest_defence.tree import Listing, Tree
 
 
@@ -39,9 +39,9 @@ class ListingAudit(Audit):
     name = "listing"
     summary = "Every directory must be readable, so that none of its files is missed."
 
-    def gaps(self, listings: Iterable[Listing], *, is_required: bool) -> dict[Pair, Verdict]:
+    def gaps(self, listings: Iterable[Listing]) -> dict[Pair, Verdict]:
         return {
-            Pair(directory, self.name): NoVerdict(gap.reason) if is_required else gap
+            Pair(directory, self.name): gap
             for listing in listings
             for directory, gap in sorted(listing.gaps.items())
         }

@@ -12,7 +12,7 @@ from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings
 from pytest_defence.engine.placement import OnDisk
-from pytest_defence.engine.plan import Plan, within
+from pytest_defence.engine.plan import LEFT_OUT, Plan, within
 from pytest_defence.engine.planning.audits import Audit, ListingAudit
 from pytest_defence.engine.planning.search import Found, Setup, find
 from pytest_defence.engine.request import (
@@ -24,12 +24,10 @@ from pytest_defence.engine.request import (
 )
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Clean, Pair, Skipped, Verdict
+from pytest_defence.model import Clean, Pair, Verdict
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
 from pytest_defence.tree.names import directories_of
-
-_LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
 
 
 def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
@@ -101,7 +99,7 @@ def _plan_project(
     skipped = _skipped(validators, left_out, wanted) - {validator.name for validator in insisting}
     answers: dict[Pair, Verdict] = {}
     if skipped:
-        answers = {pair: _LEFT_OUT for pair in pairs if pair.validator in skipped}
+        answers = {pair: LEFT_OUT for pair in pairs if pair.validator in skipped}
     surveyed: dict[Pair, Verdict] = {}
     for name, (to_read, verdicts) in surveys:
         if name in skipped:
@@ -112,7 +110,7 @@ def _plan_project(
             elif not isinstance(verdict, Clean):
                 surveyed[Pair(file, name)] = verdict
     listing_audit = ListingAudit()
-    gaps = listing_audit.gaps(found.listings.values(), is_required=bool(required))
+    gaps = listing_audit.gaps(found.listings.values())
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
         defences = {
             validator.family for validator in validators.values() if validator.role == "defence"

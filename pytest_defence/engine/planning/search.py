@@ -19,7 +19,6 @@ from pytest_defence.engine.request import (
 )
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
-from pytest_defence.model import NoVerdict
 from pytest_defence.system.paths import joinpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
@@ -181,10 +180,9 @@ def _split_by_project(listing: Listing, projects: Mapping[str, Setup]) -> dict[s
         shares[prefix].files.add(name)
         if file in listing.links:
             shares[prefix].links.add(name)
-    is_required = any(project.config.require for project in projects.values())
     for directory, gap in gaps.items():
         prefix = owner(directory, projects)
-        verdict = NoVerdict(gap.reason) if is_required else gap
+        verdict = gap
         shares[prefix].gaps[directory.removeprefix(prefix)] = verdict
     return shares
 
