@@ -1,4 +1,4 @@
-"""The paths that a tool read or looked for, as inputs that hold in another clone too."""
+"""Turns the paths that a tool read or looked for into inputs that hold in another clone too."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pytest_defence.system.paths import joinpath, normpath, realpath, slashed
 
 
 def repository(batch: Batch) -> str:
-    """Its top, in the tree that the tool sees."""
+    """Return the repository's top directory, in the tree that the tool sees."""
     return slashed((batch.cwd, *batch.cwd.parents)[max(len(batch.packages) - 1, 0)])
 
 
@@ -23,7 +23,7 @@ def is_within(path: str, *tops: str) -> bool:
 def looked_at(
     batch: Batch, read: Iterable[str], sought: Iterable[str], fixed: Iterable[str] = ()
 ) -> Iterator[Input]:
-    """The content of what was ``read``, and the presence of what was ``sought``.
+    """Yield as inputs the content of what was ``read``, and the presence of what was ``sought``.
 
     Outside the repository, another clone would look elsewhere. So only these may be there: what a
     link leads to, what the adapter declares above, and the ``fixed`` places, which are keyed.
@@ -31,16 +31,17 @@ def looked_at(
     top, read = repository(batch), sorted(set(read))
     tops = (top, batch.tree.at_home(top))
     declared = (*batch.adapter.config_files, *batch.adapter.landmarks)
-    above = {joinpath(at, n) for it in tops for at in Path(it).parents for n in declared}
+    parents = [parent for place in tops for parent in Path(place).parents]
+    above = {joinpath(parent, name) for parent in parents for name in declared}
     known = [*tops, *fixed, *filter(os.path.exists, above)]
     kinds: dict[str, str | None] = {"/": "/"}
     for path in (*read, *sought):
         if "\0" not in path:
-            _note(normpath(path), kinds)
+            _record_kind(normpath(path), kinds)
     links = (path for path, kind in kinds.items() if kind is not None and os.path.islink(path))
-    known += [realpath(each) for each in links if not is_within(top, each)]
-    inside = tuple({joinpath(each, "") for each in known})
-    around = {slashed(each) for place in inside for each in Path(place).parents}
+    known += [realpath(link) for link in links if not is_within(top, link)]
+    inside = tuple({joinpath(place, "") for place in known})
+    around = {slashed(parent) for place in inside for parent in Path(place).parents}
     names: dict[str, list[str]] = {}
     for path, kind in sorted(kinds.items()):
         directory, _, name = path.rpartition("/")
@@ -50,14 +51,20 @@ def looked_at(
         if not (is_inside or ((directory or "/") in around and name in declared)):
             yield UNKNOWN
         names.setdefault(directory, []).append(name + (kind or ""))
-    yield from (Landmark(f"{directory}/", tuple(own)) for directory, own in names.items())
+    yield from (Landmark(f"{directory}/", tuple(entries)) for directory, entries in names.items())
     yield from (Path(path) for path in read if path not in above and os.path.isfile(path))
 
 
-def _note(path: str, kinds: dict[str, str | None]) -> str | None:
-    """A slash for a directory and ``None`` for nothing, down to the first step that is missing."""
+def _record_kind(path: str, kinds: dict[str, str | None]) -> str | None:
+    """Record what a path and its parents are, down to the first one that is missing.
+
+    The kind is "/" for a directory, "" for a file and ``None`` for nothing.
+    """
     if path not in kinds:
-        if _note(os.path.dirname(path), kinds) != "/":
+        if _record_kind(os.path.dirname(path), kinds) != "/":
             return None
-        kinds[path] = "/" if os.path.isdir(path) else "" if os.path.exists(path) else None
+        if os.path.isdir(path):
+            kinds[path] = "/"
+        else:
+            kinds[path] = "" if os.path.exists(path) else None
     return kinds[path]

@@ -1,4 +1,4 @@
-"""Positions as JavaScript and Go tools count them."""
+"""Converts positions from the way that JavaScript and Go tools count them."""
 
 from __future__ import annotations
 
@@ -20,6 +20,6 @@ def ecmascript_place(text: str, line: int, col: int) -> Place:
 
 
 def edit_at(text: str, start: int, end: int, new: str, unit: Unit) -> Edit:
-    """The edit that replaces what lies between two offsets into ``text``."""
-    begin, finish = (position(text, code_points(text, each, unit)) for each in (start, end))
+    """Return the edit that replaces the text between two offsets."""
+    begin, finish = (position(text, code_points(text, offset, unit)) for offset in (start, end))
     return Edit(*begin, *finish, new)

@@ -1,4 +1,4 @@
-"""The table of checks: what each is called, which files it takes, its options and its page."""
+"""Lists the checks, with the name, files, options and page of each."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _NEED_TABS = ("{Makefile,makefile,GNUmakefile}{,.*}", "*.{mk,go,tsv}", "go.mod",
 
 
 class Check(NamedTuple):
-    """It has either ``in_text`` or ``of_path``, which takes its options as keywords."""
+    """A check has either ``in_text`` or ``of_path``, which takes its options as keywords."""
 
     code: str
     hook: str
@@ -36,7 +36,7 @@ class Check(NamedTuple):
     in_text: Callable[..., Iterable[Flaw]] | None = None
     of_path: Callable[..., paths.Complaints] | None = None
     match: tuple[str, ...] = ("*",)
-    """If it is empty, the config must say."""
+    """The files that it takes. If this is empty, the config must name them."""
     options: Mapping[str, Reader] = {}
     fix: str | None = None
     unsafe: bool = False
@@ -50,11 +50,12 @@ class Check(NamedTuple):
     def page(self) -> str:
         facts = [f"It is the check `{self.name}` of the validator `hygiene`."]
         if self.fix:
-            facts.append(f"`defence fix{' --unsafe' * self.unsafe}` will {self.fix}.")
+            command = "defence fix --unsafe" if self.unsafe else "defence fix"
+            facts.append(f"`{command}` will {self.fix}.")
         keys = ", ".join(f"`{key}`" for key in ("match", "exclude", *self.options))
         facts.append(f"`[validators.hygiene.options.{self.name}]` takes {keys}.")
-        why, about = self.why.replace(". ", ".\n"), "\n".join(facts)
-        return f"# {self.code}\n\n{why}\n\n## Right\n\n```{self.right}\n```\n\n{about}\n"
+        reason, about = self.why.replace(". ", ".\n"), "\n".join(facts)
+        return f"# {self.code}\n\n{reason}\n\n## Right\n\n```{self.right}\n```\n\n{about}\n"
 
 
 def _one_of(choices: Collection[str]) -> Reader:
@@ -89,7 +90,7 @@ def _chars(table: Table, key: str) -> str:
 
 
 def _patterns(table: Table, key: str) -> object:
-    return table.parsed(key, lambda: [re.compile(each).pattern for each in table.strings(key)])
+    return table.parsed(key, lambda: [re.compile(regex).pattern for regex in table.strings(key)])
 
 
 _TABLE = (
@@ -170,7 +171,7 @@ _TABLE = (
         "A tab is as wide as each reader's editor makes it, so this project uses spaces.",
         "ini\n# .editorconfig\n[*]\nindent_style = space",
         in_text=whitespace.tabs,
-        match=("*", *(f"!{each}" for each in (*_NEED_TABS, "**/debian/rules"))),
+        match=("*", *(f"!{glob}" for glob in (*_NEED_TABS, "**/debian/rules"))),
         options={"width": _width},
         fix="put spaces up to the next tab stop",
     ),

@@ -1,4 +1,4 @@
-"""What a project's ``.editorconfig`` and ``.gitattributes`` say of a file's whitespace."""
+"""Reads what ``.editorconfig`` and ``.gitattributes`` say about a file's whitespace."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ATTRIBUTES = ("text", "whitespace", "eol", "working-tree-encoding")
 
 
 def conventions_of(batch: Batch, file: str) -> Conventions:
-    """Raises ``Unable`` if they cannot be read."""
+    """Return a file's whitespace conventions, or raise ``Unable`` if they cannot be read."""
     import editorconfig
 
     try:
@@ -25,6 +25,7 @@ def conventions_of(batch: Batch, file: str) -> Conventions:
     except (UsageError, editorconfig.EditorConfigError, UnicodeError) as error:
         raise Unable(f"its .editorconfig or .gitattributes cannot be read: {error}") from None
     whitespace = attributes.get("whitespace", "").split(",")
+    is_text = attributes.get("text", "set" if "eol" in attributes else "") == "set"
     is_verbatim = "unset" in (attributes.get("text"), *whitespace)
     return Conventions(
         is_verbatim,
@@ -33,8 +34,7 @@ def conventions_of(batch: Batch, file: str) -> Conventions:
         keeps_its_end=properties.get("insert_final_newline") == "false"
         or not {"-trailing-space", "-blank-at-eof"}.isdisjoint(whitespace),
         newline=ENDINGS.get(attributes.get("eol") or properties.get("end_of_line", "")),
-        is_converted_as_bytes="working-tree-encoding" not in attributes
-        and attributes.get("text", "set" if "eol" in attributes else "") == "set",
+        is_converted_as_bytes=is_text and "working-tree-encoding" not in attributes,
     )
 
 

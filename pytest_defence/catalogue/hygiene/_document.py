@@ -1,4 +1,4 @@
-"""A file as text that turns back into the same bytes, and what a check says of it."""
+"""Holds a file as text that encodes back to the same bytes, and the flaws found in it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Flaw(NamedTuple):
     end: int
     msg: str
     new: str | None = None
-    """The text that mends it."""
+    """The text that fixes it."""
     drops_mark: bool = False
     """The fix also removes the byte order mark."""
     is_unsafe: bool = False
@@ -55,7 +55,7 @@ class Unable(Declined):
 
 @dataclass(frozen=True)
 class Document:
-    """In ``text``, each byte that is not UTF-8 is a lone surrogate."""
+    """A file's content. In ``text``, each byte that is not UTF-8 is a lone surrogate."""
 
     name: str
     text: str
@@ -80,14 +80,14 @@ class Document:
     def conventions(self) -> Conventions:
         return self.read_conventions()
 
-    def mended(self, flaws: list[Flaw]) -> bytes:
+    def fixed(self, flaws: list[Flaw]) -> bytes:
         mark = b"" if any(flaw.drops_mark for flaw in flaws) else self.mark
-        return mark + self.mended_text(flaws).encode(self.encoding, _errors(self.encoding))
+        return mark + self.fixed_text(flaws).encode(self.encoding, _errors(self.encoding))
 
-    def mended_text(self, flaws: list[Flaw]) -> str:
-        """One that overlaps an earlier one is left for another turn."""
+    def fixed_text(self, flaws: list[Flaw]) -> str:
+        """Return the text with its flaws fixed, but for any that overlaps an earlier one."""
         parts, done = [], 0
-        for flaw in sorted(flaws, key=lambda each: each.start):
+        for flaw in sorted(flaws, key=lambda flaw: flaw.start):
             if flaw.new is not None and flaw.start >= done:
                 parts += [self.text[done : flaw.start], flaw.new]
                 done = flaw.end
@@ -95,12 +95,12 @@ class Document:
 
     @cached_property
     def starts(self) -> list[int]:
-        """Where each line starts."""
+        """Return the offset at which each line starts."""
         return [0, *(end.end() for end in re.finditer(r"\r\n?|\n", self.text))]
 
     @cached_property
     def endings(self) -> dict[str, int]:
-        """How many lines end in each way."""
+        """Count the lines that have each kind of ending."""
         crlf = self.text.count("\r\n")
         return {
             "\n": self.text.count("\n") - crlf,
@@ -110,13 +110,14 @@ class Document:
 
     @property
     def newline(self) -> str:
-        """Its commonest line ending."""
+        """Return the commonest line ending."""
         return max(self.endings, key=self.endings.__getitem__)
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line's offset, and its text without the ending."""
+        """Yield each line's offset, and its text without the ending."""
         return (
-            (m.start(), m[1]) for m in re.finditer(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)", self.text)
+            (line.start(), line[1])
+            for line in re.finditer(r"(?!\Z)([^\r\n]*)(?:\r\n?|\n|\Z)", self.text)
         )
 
     def position(self, offset: int) -> tuple[int, int]:
@@ -124,11 +125,11 @@ class Document:
         return line, offset - self.starts[line - 1] + 1
 
     def rewritten(self, new: str, msg: str) -> Iterator[Flaw]:
-        """A flaw on the first line that differs from ``new``, if one does."""
+        """Yield a flaw from the first line that differs from ``new``, if one does."""
         if new != self.text:
             pairs = enumerate(zip(self.text, new, strict=False))
             last = min(len(new), len(self.text) - 1)
-            first = next((at for at, (a, b) in pairs if a != b), last)
+            first = next((offset for offset, (before, after) in pairs if before != after), last)
             start = self.starts[self.position(first)[0] - 1]
             yield Flaw(start, len(self.text), msg, new[start:])
 
@@ -136,11 +137,13 @@ class Document:
 def kind_by_name(file: str) -> Literal["text", "binary"] | None:
     stem, _, extension = file.rpartition("/")[2].rpartition(".")
     tags = EXTENSIONS.get(extension.lower(), ()) if stem else ()
-    return "text" if "text" in tags else "binary" if "binary" in tags else None
+    if "text" in tags:
+        return "text"
+    return "binary" if "binary" in tags else None
 
 
 def is_text(file: str, head: bytes) -> bool:
-    """By its extension if that settles it, and otherwise by how it starts."""
+    """Tell whether a file is text, by its extension or else by its first bytes."""
     if kind := kind_by_name(file):
         return kind == "text"
     mark, encoding = byte_order_mark(head)

@@ -1,4 +1,4 @@
-"""Where whitespace is data, in each format that has such places, and what a parser reads there."""
+"""Finds the lines of each format in which whitespace is data, and parses the format."""
 
 from __future__ import annotations
 
@@ -41,9 +41,9 @@ class TooLong(Exception):
 
 class Format(NamedTuple):
     data_lines: Callable[[str, str], Iterable[int]] = lambda name, text: ()
-    """From a file's name and text to the lines, counted from 0, whose ends are data."""
+    """Takes a file's name and text, and returns the lines, from 0, whose ends are data."""
     parse: Callable[[str], object] | None = None
-    """What the text means. It raises if it cannot be read."""
+    """Returns what a text means, or raises if it does not parse."""
 
 
 def format_of(doc: Document) -> Format:
@@ -55,12 +55,16 @@ def format_of(doc: Document) -> Format:
         kind = "mk"
     if kind not in _FORMATS and _is_table(doc.text):
         kind = "tsv"
-    lexed = Format(lambda _, text: _strings(name if "." in name else f"{name}.{kind}", text))
-    return _FORMATS.get(kind, Format() if kind in _PROSE else lexed)
+    if kind in _FORMATS:
+        return _FORMATS[kind]
+    if kind in _PROSE:
+        return Format()
+    lexer_filename = name if "." in name else f"{name}.{kind}"
+    return Format(lambda _, text: _strings(lexer_filename, text))
 
 
 def _is_table(text: str) -> bool:
-    """Whether most of its lines hold columns that are separated by tabs."""
+    """Tell whether most lines of a text hold columns that are separated by tabs."""
     lines = [line for line in split_lines(text[:_SAMPLE_OF_TABLE]) if line]
     rows = [line for line in lines if "\t" in line.lstrip("\t")]
     has_columns = any("\t" in row.strip() for row in rows)
@@ -91,7 +95,7 @@ def _strings(name: str, text: str) -> Iterable[int]:
     if len(text) > _MOST_LEXED:
         raise TooLong
     tokens = lexer().get_tokens_unprocessed(text)
-    spans = ((at, at + len(value)) for at, kind, value in tokens if kind in String)
+    spans = ((start, start + len(value)) for start, kind, value in tokens if kind in String)
     return _lines_of(text, sorted(spans))
 
 
@@ -100,7 +104,7 @@ def _python_strings(name: str, text: str) -> Iterable[int]:
 
 
 def _assignments(name: str, text: str) -> Iterator[int]:
-    """In a makefile or a properties file, a value takes in the spaces after it."""
+    """Find the assignments of a makefile or properties file, whose values keep trailing spaces."""
     for number, line in enumerate(split_lines(text)):
         is_comment = line.lstrip().startswith(("#", "!"))
         if line.strip() and not is_comment and ("=" in line or name.endswith(".properties")):
@@ -108,14 +112,14 @@ def _assignments(name: str, text: str) -> Iterator[int]:
 
 
 def _batch_commands(name: str, text: str) -> Iterator[int]:
-    """In a batch file, ``set`` and ``echo`` take in the spaces after them, and ``^`` escapes."""
+    """Find the lines of a batch file whose trailing spaces are kept by a command or a ``^``."""
     for number, line in enumerate(split_lines(text)):
         if re.search(r"(?i)\b(?:set|echo|prompt)\b|\^\s*$", line):
             yield number
 
 
 def _block_scalars(name: str, text: str) -> Iterator[int]:
-    """Go by indentation, since a template is no YAML until it is rendered."""
+    """Find YAML's block scalars by indentation, since a template does not parse as YAML."""
     parent = None
     for number, line in enumerate(split_lines(text)):
         indent = len(line) - len(line.lstrip(" "))
@@ -124,7 +128,8 @@ def _block_scalars(name: str, text: str) -> Iterator[int]:
         elif ("|" in line or ">" in line) and (header := _BLOCK_SCALAR.fullmatch(line)):
             has_key = ":" in (header[3] or "")
             parent = len(header[1]) + (len(header[2]) if has_key else 0)
-            parent -= line.startswith(("---", "|", ">"))
+            if line.startswith(("---", "|", ">")):
+                parent -= 1
         else:
             parent = None
 
@@ -147,7 +152,9 @@ def _markdown_data(name: str, text: str) -> Iterator[int]:
     from markdown_it import MarkdownIt
 
     lines = split_lines(text)
-    yield from _block_scalars(name, text.partition("\n---")[0]) if text.startswith("---") else ()
+    if text.startswith("---"):
+        front_matter = text.partition("\n---")[0]
+        yield from _block_scalars(name, front_matter)
     # Python-Markdown reads more than CommonMark does as a break, or as an item of a list.
     for number, (line, after) in enumerate(itertools.pairwise(lines)):
         is_break = line.endswith("  ") and after.strip() and line.strip()[:1] not in ("", "#", "|")
@@ -155,8 +162,10 @@ def _markdown_data(name: str, text: str) -> Iterator[int]:
             yield number
     for token in MarkdownIt().parse(text):
         first, end = token.map or (0, 0)
-        if token.type in ("fence", "code_block", "html_block"):
-            yield from range(first + (token.type == "fence"), end)
+        if token.type == "fence":
+            yield from range(first + 1, end)
+        elif token.type in ("code_block", "html_block"):
+            yield from range(first, end)
         elif token.type == "inline":
             spans_lines = "`" in token.content or "<" in token.content or "[" in token.content
             for number in range(first, end - 1):
@@ -168,7 +177,7 @@ def _markdown_data(name: str, text: str) -> Iterator[int]:
 
 
 def _is_open(lines: list[str]) -> bool:
-    """Whether a code span, a tag or a link's title is still open at the end of these lines."""
+    """Tell whether a code span, a tag or a link's title is still open after these lines."""
     text = "".join(lines)
     return (
         bool(text.count("`") % 2)

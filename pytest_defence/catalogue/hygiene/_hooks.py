@@ -1,4 +1,4 @@
-"""The hooks that ``hygiene`` replaces, and their arguments as its options."""
+"""Maps the hooks that ``hygiene`` replaces to its checks, and their arguments to its options."""
 
 from __future__ import annotations
 
@@ -31,19 +31,23 @@ _SWITCHES: dict[str, dict[str, object]] = {
 _VALUES: dict[str, tuple[str, Callable[[str], object]]] = {
     "--markdown-linebreak-ext": (
         "markdown",
-        lambda v: [f"*.{e.strip('.')}" if e != "*" else e for e in v.split(",")],
+        lambda value: [
+            f"*.{suffix.strip('.')}" if suffix != "*" else suffix for suffix in value.split(",")
+        ],
     ),
     "--chars": ("chars", str),
     "--maxkb": ("max_kb", int),
     "--whitespaces-count": ("width", int),
-    "--indent": ("indent", lambda v: int(v) if v.isdecimal() else v),
-    "--top-keys": ("top_keys", lambda v: v.split(",")),
-    "--ignore": ("ignore", lambda v: v.split(",")),
-    "--credentials-file": ("credentials_files", lambda v: [v]),
-    "--additional-github-domain": ("domains", lambda v: [v]),
-    **dict.fromkeys(("--fix", "-f"), ("ending", lambda v: v if v in ("lf", "crlf") else None)),
-    **dict.fromkeys(("--branch", "-b"), ("branches", lambda v: [v])),
-    **dict.fromkeys(("--pattern", "-p"), ("patterns", lambda v: [v])),
+    "--indent": ("indent", lambda value: int(value) if value.isdecimal() else value),
+    "--top-keys": ("top_keys", lambda value: value.split(",")),
+    "--ignore": ("ignore", lambda value: value.split(",")),
+    "--credentials-file": ("credentials_files", lambda value: [value]),
+    "--additional-github-domain": ("domains", lambda value: [value]),
+    **dict.fromkeys(
+        ("--fix", "-f"), ("ending", lambda value: value if value in ("lf", "crlf") else None)
+    ),
+    **dict.fromkeys(("--branch", "-b"), ("branches", lambda value: [value])),
+    **dict.fromkeys(("--pattern", "-p"), ("patterns", lambda value: [value])),
 }
 
 
@@ -59,7 +63,7 @@ def keys_for(hook: Hook, hook_id: str, args: Sequence[str]) -> dict[str, Any]:
         options[key] = [*options.get(key, ()), *value] if isinstance(value, list) else value
     keys = hook.filters
     options["exclude"] = keys.pop("exclude")
-    if CHECKS[name].match in (("*",), ()):  # Else `files` narrows the check's own.
+    if CHECKS[name].match in (("*",), ()):  # Otherwise `files` only narrows the check's match.
         options["match"] = keys.pop("include") or (None if CHECKS[name].match else "!*")
     if keys.get("types") == ["text"] and CHECKS[name].in_text:
         del keys["types"]

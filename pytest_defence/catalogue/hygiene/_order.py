@@ -1,4 +1,4 @@
-"""The checks that keep a whole file in order. Each works out the text that it should have."""
+"""Checks that a whole file is in order, by working out the text that it should have."""
 
 from __future__ import annotations
 
@@ -21,23 +21,27 @@ def sorted_lines(doc: Document, ignore_case: bool = False, unique: bool = False)
     has_overrides = not doc.name.endswith("ignore") or any(line[0] == "!" for line in lines)
     if ORDERED.matches(doc.name) and has_overrides:
         raise Declined("its later lines override its earlier ones, so their order is data")
-    lines = list(dict.fromkeys(lines)) if unique else lines
+    msg = "the lines are not sorted, or one is blank"
+    if unique:
+        lines = list(dict.fromkeys(lines))
+        msg += " or repeated"
     lines.sort(key=lambda line: _bytes(line).lower() if ignore_case else _bytes(line))
-    return _becomes(
-        doc, lines, "the lines are not sorted, or one is blank" + unique * " or repeated"
-    )
+    return _flaws_against(doc, lines, msg)
 
 
 def sorted_requirements(doc: Document) -> Iterator[Flaw]:
-    """Comments move with the requirement below them, or if indented with the one above."""
+    """Sort requirements. A comment moves with the one below, or if indented with the one above."""
     lines = _lines(doc)
-    top = len(list(itertools.takewhile(lambda line: line.startswith("#"), lines)))
-    top = top + 1 if 0 < top < len(lines) and not lines[top].strip() else 0
+    leading_comments = len(list(itertools.takewhile(lambda line: line.startswith("#"), lines)))
+    has_header = 0 < leading_comments < len(lines) and not lines[leading_comments].strip()
+    top = leading_comments + 1 if has_header else 0
     entries: list[tuple[list[str], list[str]]] = []
     comments: list[str] = []
     for line in lines[top:]:
-        is_comment, follows = line.lstrip().startswith("#"), bool(entries) and not comments
-        if follows and (entries[-1][1][-1].endswith("\\") or (is_comment and line[0] != "#")):
+        is_comment = line.lstrip().startswith("#")
+        follows = bool(entries) and not comments
+        is_continued = follows and entries[-1][1][-1].endswith("\\")
+        if is_continued or (follows and is_comment and line[0] != "#"):
             entries[-1][1].append(line)
         elif is_comment or not line.strip():
             comments.append(line)
@@ -48,40 +52,47 @@ def sorted_requirements(doc: Document) -> Iterator[Flaw]:
             raise Declined("the file is not a list of requirements")
     if entries and entries[-1][1][-1].endswith("\\"):
         raise Declined("its last requirement ends in a backslash")
-    entries.sort(key=lambda entry: (_project(entry[1][0]), not entry[0]))
+    entries.sort(key=lambda entry: (_project_name(entry[1][0]), not entry[0]))
     new, last = lines[:top], None
-    for above, own in entries:
-        if own not in _PHANTOMS and (above or own != last):
-            new += [*above, *own]
-            last = own
-    return _becomes(doc, new + comments, "the requirements are not sorted, or one is needless")
+    for above, requirement in entries:
+        if requirement not in _PHANTOMS and (above or requirement != last):
+            new += [*above, *requirement]
+            last = requirement
+    return _flaws_against(
+        doc, new + comments, "the requirements are not sorted, or one is needless"
+    )
 
 
 def sorted_yaml(doc: Document) -> Iterator[Flaw]:
-    """Blank lines part the blocks, and each block goes by its first key."""
-    if not any(lines := _lines(doc)):
+    """Sort the blocks between blank lines by their first keys."""
+    lines = _lines(doc)
+    if not any(lines):
         return iter(())
     header = list(itertools.takewhile(lambda line: line.startswith("#"), lines))
     blocks: list[list[str]] = []
     for is_text, group in itertools.groupby(lines[len(header) :], bool):
-        if is_text and (block := list(group)):
-            if blocks and block[0][0] in " \t":
-                blocks[-1] += ["", *block]
-            else:
-                blocks.append(block)
-    blocks.sort(key=lambda block: next((k.lstrip("'\"") for k in block if k[:1] != "#"), ""))
+        if not is_text:
+            continue
+        block = list(group)
+        if blocks and block[0][0] in " \t":
+            blocks[-1] += ["", *block]
+        else:
+            blocks.append(block)
+    blocks.sort(
+        key=lambda block: next((line.lstrip("'\"") for line in block if line[:1] != "#"), "")
+    )
     new = [line for block in filter(None, [header, *blocks]) for line in ("", *block)][1:]
     if new != lines and _meaning(new) != _meaning(lines):
         raise Declined("sorting its blocks would change what it means")
-    return _becomes(doc, new, "the blocks are not sorted, with one blank line between them")
+    return _flaws_against(doc, new, "the blocks are not sorted, with one blank line between them")
 
 
 class _Number(str):
-    """As it was written, since a float would lose digits."""
+    """A JSON number as it was written, since a float would lose digits."""
 
 
 class _Members(list[tuple[str, object]]):
-    """An object, with any key that it repeats."""
+    """The members of a JSON object, including any with a repeated key."""
 
 
 def json_format(
@@ -95,34 +106,38 @@ def json_format(
 
     def rank(member: tuple[str, object]) -> tuple[int, str]:
         key = member[0]
-        return top_keys.index(key) if key in top_keys else len(top_keys), key * sort_keys
+        place = top_keys.index(key) if key in top_keys else len(top_keys)
+        return place, key if sort_keys else ""
 
-    def written(value: object, margin: str) -> str:
+    def dump(value: object, margin: str) -> str:
         inner = margin + indent
         if isinstance(value, _Number):
             return value
         if isinstance(value, _Members):
             members = sorted(value, key=rank)
-            items, ends = [f"{written(k, '')}: {written(v, inner)}" for k, v in members], "{}"
+            items = [f"{dump(key, '')}: {dump(member, inner)}" for key, member in members]
+            ends = "{}"
         elif isinstance(value, list):
-            items, ends = [written(each, inner) for each in value], "[]"
+            items, ends = [dump(item, inner) for item in value], "[]"
         else:
             text = json.dumps(value, ensure_ascii=ensure_ascii)
             return text.encode(errors="backslashreplace").decode()
+        if not items:
+            return ends
         body = ",".join(newline + inner + item for item in items)
-        return ends[0] + (body and body + newline + margin) + ends[1]
+        return ends[0] + body + newline + margin + ends[1]
 
     try:
         doc.text.encode()
         value = json.loads(
             doc.text, object_pairs_hook=_Members, parse_float=_Number, parse_int=_Number
         )
-        new = written(value, "")
+        new = dump(value, "")
     except UnicodeError:
         raise Declined("the file is not UTF-8") from None
     except (ValueError, RecursionError):
         raise Declined("the file is not plain JSON") from None
-    return _becomes(doc, split_lines(new), "the JSON is not laid out as it should be")
+    return _flaws_against(doc, split_lines(new), "the JSON is not laid out as it should be")
 
 
 def _lines(doc: Document) -> list[str]:
@@ -131,14 +146,14 @@ def _lines(doc: Document) -> list[str]:
     return split_lines(doc.text)
 
 
-def _becomes(doc: Document, lines: Iterable[str], msg: str) -> Iterator[Flaw]:
-    """Mixed line endings alone are no flaw here."""
+def _flaws_against(doc: Document, lines: Iterable[str], msg: str) -> Iterator[Flaw]:
+    """Yield a flaw unless the document has these lines. Mixed line endings alone are none."""
     new, newline = list(lines), doc.newline
     if new != split_lines(doc.text) or doc.text[-1:] not in "\r\n":
         yield from doc.rewritten("".join(line + newline for line in new), msg)
 
 
-def _project(requirement: str) -> bytes:
+def _project_name(requirement: str) -> bytes:
     name = requirement.rpartition("#egg=")[2].strip()
     return _bytes(re.split(r"[\s;<>]|[=!~]=", name)[0] if name[:1] != "-" else name).lower()
 

@@ -1,6 +1,6 @@
-"""The checks of where a file stands: its name, kind, mode and history.
+"""Checks a file's name, kind, mode and history.
 
-Each yields the paths to which it applies, with a complaint or ``None``. They read the tree that
+Each check yields the paths that it covers, with a complaint or ``None``. They read the tree that
 is being checked, and ask git about the project itself.
 """
 
@@ -28,7 +28,7 @@ _LONGEST_LINK = 4096
 
 
 def case_conflict(files: Sequence[str], scene: Scene) -> Complaints:
-    """Every file below a directory that conflicts is reported, so a run of any one shows it."""
+    """Report every file below a conflicting directory, so that a run of any one shows it."""
     everything = scene.everything()
     first: dict[str, str] = {}
     rivals: dict[str, str] = {}
@@ -38,11 +38,12 @@ def case_conflict(files: Sequence[str], scene: Scene) -> Complaints:
             rivals[name] = other
             rivals.setdefault(other, name)
     for file in files:
-        name = min(rivals.keys() & {file, *directories_of([file])}, default="") if rivals else ""
-        yield (
-            file,
-            f"{name} and {rivals[name]} are one name where case is ignored" if name else None,
-        )
+        conflicts = rivals.keys() & {file, *directories_of([file])} if rivals else ()
+        if conflicts:
+            name = min(conflicts)
+            yield file, f"{name} and {rivals[name]} are one name where case is ignored"
+        else:
+            yield file, None
 
 
 def large_file(
@@ -52,11 +53,15 @@ def large_file(
     large = {file for file in regular if scene.tree.size(file) > max_kb * 1024}
     if large and _in_git(scene):
         names = "".join(f"{file}\0" for file in large)
-        said = git.records(_ask(scene, "check-attr", "-z", "--stdin", "filter", stdin=names))
-        large -= {file for file, value in zip(said[::3], said[2::3], strict=True) if value == "lfs"}
+        fields = git.records(_git(scene, "check-attr", "-z", "--stdin", "filter", stdin=names))
+        large -= {
+            file for file, value in zip(fields[::3], fields[2::3], strict=True) if value == "lfs"
+        }
         before = _base(scene) if added_only else {}
         blobs = {blob for _, blob in before.values()}
-        large = {f for f in large if f not in before and not (blobs and _is_among(blobs, f, scene))}
+        large -= before.keys()
+        if blobs:
+            large = {file for file in large if not _is_among(blobs, file, scene)}
     complaint = f"the file is larger than {max_kb} KiB"
     return ((file, complaint if file in large else None) for file in regular)
 
@@ -74,18 +79,19 @@ def destroyed_symlink(files: Sequence[str], scene: Scene) -> Complaints:
         links = {name: links[name] for name in links.keys() - _indexed(scene, _LINK)}
     for file in _regular(files, scene):
         text = scene.tree.read(file, _LONGEST_LINK).rstrip() if file in links else None
-        was_link = text is not None and links[file] in _blob_names(text)
+        was_link = text is not None and links[file] in _blob_ids(text)
         yield file, "a symbolic link became a file that holds its target" if was_link else None
 
 
 def submodule(files: Sequence[str], scene: Scene, added_only: bool = False) -> Complaints:
-    """With none, the one item is the project's own directory."""
+    """Report each submodule. If there is none, the project's directory is the one clean item."""
     if not _in_git(scene):
         return
     found = set(filter(scene.covers, _indexed(scene, _SUBMODULE)))
     before = _base(scene) if found and added_only else {}
     for path in found:
-        yield path, None if before.get(path, " ")[0] == _SUBMODULE else "this is a git submodule"
+        is_old = path in before and before[path][0] == _SUBMODULE
+        yield path, None if is_old else "this is a git submodule"
     if not found and scene.covers("."):
         yield ".", None
 
@@ -96,10 +102,12 @@ def protected_branch(
     branches: Sequence[str] = ("main", "master"),
     patterns: Sequence[str] = (),
 ) -> Complaints:
-    """Only a commit can be to the wrong branch, so it applies only to git's index."""
+    """Report a commit to a protected branch. Only a run on git's index is such a commit."""
     if scene.staged:
-        branch = _ask(scene, "branch", "--show-current").strip()
-        protected = branch and (branch in branches or any(re.match(p, branch) for p in patterns))
+        branch = _git(scene, "branch", "--show-current").strip()
+        protected = branch and (
+            branch in branches or any(re.match(regex, branch) for regex in patterns)
+        )
         yield ".", f"the branch {branch} takes no direct commits" if protected else None
 
 
@@ -126,11 +134,11 @@ def name_of_test(files: Sequence[str], scene: Scene, style: str = "pytest") -> C
 
 
 def _regular(files: Iterable[str], scene: Scene) -> list[str]:
-    return [f for f in files if f not in scene.links and scene.tree.kind(f) == "file"]
+    return [file for file in files if file not in scene.links and scene.tree.kind(file) == "file"]
 
 
 def _heads(files: Iterable[str], scene: Scene) -> Iterator[tuple[str, bytes]]:
-    """How each text file starts."""
+    """Yield each text file with its first bytes."""
     for file in files:
         if kind_by_name(file) != "binary":
             head = scene.tree.read(file, HEAD_BYTES)
@@ -139,7 +147,7 @@ def _heads(files: Iterable[str], scene: Scene) -> Iterator[tuple[str, bytes]]:
 
 
 def _executables(files: Sequence[str], scene: Scene) -> set[str]:
-    """Where git does not trust the file system's modes, its index has them."""
+    """Return the executable files, from git's index if git does not trust the disk's modes."""
     regular = _regular(files, scene)
     if _in_git(scene) and (not HAS_MODES or _is_off(scene, "core.fileMode")):
         return _indexed(scene, _EXECUTABLE).intersection(regular)
@@ -150,38 +158,38 @@ def _in_git(scene: Scene) -> bool:
     return os.path.exists(git.repository_root(scene.tree.root) / ".git")
 
 
-def _ask(scene: Scene, *args: str, stdin: str = "") -> str:
+def _git(scene: Scene, *args: str, stdin: str = "") -> str:
     return git.ask(f"git {args[0]}", scene.tree.root, *args, stdin=stdin)
 
 
 def _is_off(scene: Scene, setting: str) -> bool:
-    return _ask(scene, "config", "--type=bool", "--default=true", setting).strip() == "false"
+    return _git(scene, "config", "--type=bool", "--default=true", setting).strip() == "false"
 
 
 def _indexed(scene: Scene, mode: str) -> set[str]:
-    entries = git.records(_ask(scene, "ls-files", "-z", "--stage"))
-    return {each.partition("\t")[2] for each in entries if each.startswith(mode)}
+    entries = git.records(_git(scene, "ls-files", "-z", "--stage"))
+    return {entry.partition("\t")[2] for entry in entries if entry.startswith(mode)}
 
 
 def _base(scene: Scene) -> dict[str, tuple[str, str]]:
-    """Each path's mode and object in the commit that changes are measured from."""
+    """Return each path's mode and object in the commit that changes are measured from."""
     if scene.since is not None:
         commit = git.merge_base(scene.tree.root, scene.since)
     else:
-        commit = _ask(scene, "rev-list", "--ignore-missing", "-1", "HEAD", "--").strip()
-    entries = git.records(_ask(scene, "ls-tree", "-r", "-z", commit)) if commit else []
-    rows = (each.partition("\t") for each in entries)
+        commit = _git(scene, "rev-list", "--ignore-missing", "-1", "HEAD", "--").strip()
+    entries = git.records(_git(scene, "ls-tree", "-r", "-z", commit)) if commit else []
+    rows = (entry.partition("\t") for entry in entries)
     return {name: (about[:6], about.rpartition(" ")[2]) for about, _, name in rows}
 
 
 def _is_among(blobs: set[str], file: str, scene: Scene) -> bool:
-    """Whether git holds its content already, as when it was only renamed."""
+    """Tell whether a file's content is one of these blobs, as when it was only renamed."""
     if scene.tree.size(file) > LARGEST_COPY:
         return False
-    return not blobs.isdisjoint(_blob_names(scene.tree.read(file)))
+    return not blobs.isdisjoint(_blob_ids(scene.tree.read(file)))
 
 
-def _blob_names(data: bytes) -> list[str]:
+def _blob_ids(data: bytes) -> list[str]:
     blob = b"blob %d\0%b" % (len(data), data)
     return [
         hashlib.new(kind, blob, usedforsecurity=False).hexdigest() for kind in ("sha1", "sha256")

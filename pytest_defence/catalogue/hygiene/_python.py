@@ -1,4 +1,4 @@
-"""The checks of Python. They read its syntax, so a string or a comment is never taken for code."""
+"""Checks Python by its syntax, so that a string or a comment is never taken for code."""
 
 from __future__ import annotations
 
@@ -31,22 +31,25 @@ _UNPARSED = "Python {}.{} cannot parse the file".format(*sys.version_info)
 
 def debug_statement(doc: Document) -> Iterator[Flaw]:
     for node in _nodes(doc, rf"\b(?:breakpoint|{'|'.join(_DEBUGGERS)})\b"):
-        if _calls(node) == "breakpoint":
+        if _called_name(node) == "breakpoint":
             yield Flaw(*_span(doc, node), "a call of breakpoint()")
-        modules = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-        modules += [str(node.module)] if isinstance(node, ast.ImportFrom) and not node.level else []
+        modules = []
+        if isinstance(node, ast.Import):
+            modules = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            modules = [str(node.module)]
         for module in filter(_DEBUGGERS.__contains__, modules):
             yield Flaw(*_span(doc, node), f"an import of the debugger {module}")
 
 
 def docstring_first(doc: Document) -> Iterator[Flaw]:
     body = _parsed(doc.text).body
-    has_one = bool(body) and _is_string(body[0])
+    has_docstring = bool(body) and _is_string(body[0])
     for before, node in pairwise(body):
         if not _is_string(node):
             continue
-        if not has_one:
-            has_one = True
+        if not has_docstring:
+            has_docstring = True
             yield Flaw(*_span(doc, node), "this comes after code, so it is not the docstring")
         elif not isinstance(before, ast.Assign | ast.AnnAssign):  # Else it documents that name.
             yield Flaw(*_span(doc, node), "the module already has a docstring")
@@ -57,7 +60,7 @@ def builtin_literal(
 ) -> Iterator[Flaw]:
     names = [name for name in LITERALS if name not in ignore]
     for node in _nodes(doc, rf"\b(?:{'|'.join(names)})\b[\s\\]*\("):
-        if isinstance(node, ast.Call) and not node.args and (name := _calls(node)) in names:
+        if isinstance(node, ast.Call) and not node.args and (name := _called_name(node)) in names:
             if not node.keywords:
                 yield Flaw(*_span(doc, node), f"{name}() can be {LITERALS[name]}", LITERALS[name])
             elif name == "dict" and not dict_keywords:
@@ -66,7 +69,7 @@ def builtin_literal(
 
 def no_eval(doc: Document) -> Iterator[Flaw]:
     for node in _nodes(doc, r"\beval\b"):
-        if _calls(node) == "eval":
+        if _called_name(node) == "eval":
             yield Flaw(*_span(doc, node), "a call of eval()")
 
 
@@ -86,7 +89,9 @@ def type_comment(doc: Document) -> Iterator[Flaw]:
     if not re.search(_TYPE_COMMENT, doc.text):
         return
     try:
-        tokens = list(tokenize.generate_tokens(io.StringIO(_plain(doc.text), None).readline))
+        tokens = list(
+            tokenize.generate_tokens(io.StringIO(_without_surrogates(doc.text), None).readline)
+        )
     except (SyntaxError, tokenize.TokenError):
         raise Declined(_UNPARSED) from None
     for token in tokens:
@@ -96,9 +101,9 @@ def type_comment(doc: Document) -> Iterator[Flaw]:
 
 
 def _nodes(doc: Document, needed: str) -> Iterator[ast.stmt | ast.expr]:
-    """A file in which the pattern ``needed`` is nowhere is not parsed."""
+    """Return the calls and imports. A file without the pattern ``needed`` is not parsed."""
     nodes = ast.walk(_parsed(doc.text)) if re.search(needed, doc.text) else ()
-    return (each for each in nodes if isinstance(each, ast.Call | ast.Import | ast.ImportFrom))
+    return (node for node in nodes if isinstance(node, ast.Call | ast.Import | ast.ImportFrom))
 
 
 @lru_cache(maxsize=1)
@@ -106,13 +111,13 @@ def _parsed(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(_plain(text))
+            return ast.parse(_without_surrogates(text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise Declined(_UNPARSED) from None
 
 
-def _plain(text: str) -> str:
-    """With a letter for each byte of another encoding, so that no position moves."""
+def _without_surrogates(text: str) -> str:
+    """Replace each undecodable byte with a letter, so that no position moves."""
     return text if text.isascii() else re.sub("[\udc80-\udcff]", "x", text)
 
 
@@ -127,7 +132,7 @@ def _span(doc: Document, node: ast.stmt | ast.expr) -> tuple[int, int]:
     return start, offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
 
 
-def _calls(node: ast.AST) -> str:
+def _called_name(node: ast.AST) -> str:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else ""
 
 

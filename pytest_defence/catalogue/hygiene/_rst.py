@@ -1,4 +1,4 @@
-"""The checks of reStructuredText. They pass over literal blocks, code and comments."""
+"""Checks reStructuredText, outside its literal blocks, code and comments."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ def backticks(doc: Document) -> Iterator[Flaw]:
     text = doc.text
     for start, end, width in _spans(doc):
         has_role = re.search(r":[\w.+-]+:\Z", text[max(0, start - 100) : start])
-        is_more = re.match(r"_|:[\w.+-]+:", text[end : end + 100])
-        if width == 1 and not (has_role or is_more):
+        has_suffix = re.match(r"_|:[\w.+-]+:", text[end : end + 100])
+        if width == 1 and not (has_role or has_suffix):
             yield Flaw(start, end, "single backticks do not make code", f"`{text[start:end]}`")
 
 
@@ -45,9 +45,11 @@ def directive_colons(doc: Document) -> Iterator[Flaw]:
 
 @lru_cache(maxsize=1)
 def _spans(doc: Document) -> list[tuple[int, int, int]]:
-    """Where each piece of backquoted text starts and ends, and how many backticks open it."""
+    """Return the start and end of each backquoted span, and how many backticks open it."""
+    if "`" not in doc.text:
+        return []
     spans, opened, width = [], 0, 0
-    for start, line in _prose(doc) if "`" in doc.text else ():
+    for start, line in _prose(doc):
         if not line.strip("` \t") or _is_comment(line.strip()):  # The end of a paragraph.
             width = 0
             continue
@@ -66,7 +68,7 @@ def _spans(doc: Document) -> list[tuple[int, int, int]]:
 
 
 def _prose(doc: Document) -> Iterator[tuple[int, str]]:
-    """Each line, less the blocks that are indented below one that makes them verbatim."""
+    """Yield each line with its offset, except those of verbatim blocks and doctests."""
     verbatim_below = None
     for start, line in doc.lines():
         words = line.strip()

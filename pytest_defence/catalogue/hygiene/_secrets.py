@@ -1,4 +1,4 @@
-"""Private keys, and this user's AWS secrets. No message holds any part of one."""
+"""Finds private keys and this user's AWS secrets. No message holds any part of one."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MATERIAL_WITHIN = 600
 
 
 def private_key(doc: Document) -> Iterator[Flaw]:
-    """A header counts only with key material after it, since code that reads keys names it too."""
+    """Find headers that key material follows, since code that reads keys has the header too."""
     if "BEGIN " not in doc.text and "PuTTY" not in doc.text:
         return
     for header in re.finditer(KEY_HEADER, doc.text):
@@ -47,7 +47,7 @@ def aws_credentials(
 
 def aws_files(batch: Batch, more: Sequence[str]) -> list[Path]:
     named = filter(None, map(batch.getenv, AWS_FILE_VARIABLES))
-    return [batch.home / Path(each).expanduser() for each in (*_AWS_FILES, *named, *more)]
+    return [batch.home / Path(path).expanduser() for path in (*_AWS_FILES, *named, *more)]
 
 
 def aws_secrets(batch: Batch, more: Sequence[str]) -> list[str]:
@@ -57,4 +57,4 @@ def aws_secrets(batch: Batch, more: Sequence[str]) -> list[str]:
             line.partition("=") for line in split_lines(decode(path.read_bytes(), "replace"))
         )
         values += (value for key, _, value in settings if key.strip().upper() in AWS_VARIABLES)
-    return sorted({each.strip() for each in values if len(each.strip()) >= _SHORTEST_SECRET})
+    return sorted({value.strip() for value in values if len(value.strip()) >= _SHORTEST_SECRET})

@@ -1,4 +1,4 @@
-"""The checks of what should not be left in any text."""
+"""Checks for what should not be left in any text."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _COMMIT_OR_RELEASE = r"[0-9a-fA-F]{4,64}\Z|.*\d\.\d"
 
 
 def merge_conflict(doc: Document) -> Iterator[Flaw]:
-    """``=======`` also underlines headings, so only the markers around it count."""
+    """Find a conflict by its outer markers, since ``=======`` also underlines headings."""
     if "<" * 7 not in doc.text and ">" * 7 not in doc.text:
         return
     is_open = False
@@ -37,9 +37,11 @@ def replacement_character(doc: Document) -> Iterator[Flaw]:
 
 
 def permalink(doc: Document, domains: Sequence[str] = ()) -> Iterator[Flaw]:
+    if "#L" not in doc.text:
+        return
     hosts = "|".join(map(re.escape, ("github.com", *domains)))
     part = r"[^\s/#]{1,255}"
     link = rf"https://(?:{hosts})/{part}/{part}/blob/({part})/[^\s#)\]>\"']{{1,1000}}#L\d+"
-    for found in re.finditer(link, doc.text) if "#L" in doc.text else ():
+    for found in re.finditer(link, doc.text):
         if not re.match(_COMMIT_OR_RELEASE, found[1]):
             yield Flaw(*found.span(1), "a link to a line names a branch, in which lines move")

@@ -1,4 +1,4 @@
-"""The checks of whitespace. Whitespace that is data, or that the project asks for, is no finding.
+"""Checks whitespace, except where it is data or the project asks for it.
 
 Each check first looks for anything to report, since to ask what is data takes far longer.
 """
@@ -22,7 +22,7 @@ def trailing_whitespace(
     text = doc.text
     ends = [end for end in "\r\n" if end in text]
     present = (char for char in chars if char in text)
-    if not any(text.endswith(c) or any(c + end in text for end in ends) for c in present):
+    if not any(text.endswith(char) or any(char + end in text for end in ends) for char in present):
         return
     if _is_verbatim(doc) or doc.conventions.keeps_trailing_space:
         return
@@ -49,7 +49,7 @@ def end_of_file(doc: Document) -> Iterator[Flaw]:
     text = doc.text
     end = len(text.rstrip("\r\n"))
     if end:
-        end += 1 + text.startswith("\r\n", end)
+        end += 2 if text.startswith("\r\n", end) else 1
     if end == len(text) or _is_verbatim(doc) or doc.conventions.keeps_its_end:
         return
     if end < len(text):
@@ -74,24 +74,27 @@ def line_endings(doc: Document, ending: str = "auto") -> Iterator[Flaw]:
     def converted(end: re.Match[str]) -> str:
         return end[0] if _is_data_cr(doc, end.start()) else wanted
 
-    if odd := next((m for m in re.finditer(_LINE_END, doc.text) if converted(m) != m[0]), None):
-        names = {end: name.upper() for name, end in ENDINGS.items()}
-        msg = f"this line ends in {names[odd[0]]}, and all must end in {names[wanted]}"
-        rest = re.sub(_LINE_END, converted, doc.text)[odd.start() :]
-        if not _changes_meaning(doc, [flaw := Flaw(odd.start(), len(doc.text), msg, rest)]):
-            yield flaw
+    endings = re.finditer(_LINE_END, doc.text)
+    odd = next((end for end in endings if converted(end) != end[0]), None)
+    if odd is None:
+        return
+    names = {end: name.upper() for name, end in ENDINGS.items()}
+    msg = f"this line ends in {names[odd[0]]}, and all must end in {names[wanted]}"
+    rest = re.sub(_LINE_END, converted, doc.text)[odd.start() :]
+    flaw = Flaw(odd.start(), len(doc.text), msg, rest)
+    if not _changes_meaning(doc, [flaw]):
+        yield flaw
 
 
 def tabs(doc: Document, width: int = 4) -> Iterator[Flaw]:
     if "\t" not in doc.text or _is_verbatim(doc):
         return
-    flaws = [
-        Flaw(
-            start + first, start + len(line), "the line holds a tab", line.expandtabs(width)[first:]
-        )
-        for start, line in doc.lines()
-        if (first := line.find("\t")) >= 0
-    ]
+    flaws = []
+    for start, line in doc.lines():
+        first = line.find("\t")
+        if first >= 0:
+            spaced = line.expandtabs(width)[first:]
+            flaws.append(Flaw(start + first, start + len(line), "the line holds a tab", spaced))
     yield from _unsafe_if_meaning_changes(doc, flaws)
 
 
@@ -102,7 +105,7 @@ def _is_verbatim(doc: Document) -> bool:
 
 
 def _is_data_cr(doc: Document, offset: int) -> bool:
-    """Whether a lone CR stands there, in a file with other line endings and no parser."""
+    """Tell whether a lone CR is at an offset, in a file with other endings and no parser."""
     is_lone = doc.text.startswith("\r", offset) and not doc.text.startswith("\r\n", offset)
     return is_lone and doc.endings["\n"] + doc.endings["\r\n"] > 0 and not format_of(doc).parse
 
@@ -114,7 +117,7 @@ def _unsafe_if_meaning_changes(doc: Document, flaws: list[Flaw]) -> Iterable[Fla
 
 
 def _changes_meaning(doc: Document, flaws: list[Flaw]) -> bool:
-    """Whether the format's parser reads something else once the flaws are mended."""
+    """Tell whether the format's parser reads something else once the flaws are fixed."""
     if (parse := format_of(doc).parse) is None:
         return False
     try:
@@ -122,6 +125,6 @@ def _changes_meaning(doc: Document, flaws: list[Flaw]) -> bool:
     except Exception:  # A parser's own validator reports that.
         return False
     try:
-        return parse(doc.mended_text(flaws)) != before
+        return parse(doc.fixed_text(flaws)) != before
     except Exception:
         return True

@@ -1,4 +1,4 @@
-"""Small checks of any file, from one reading of it. ``_hygiene_checks`` is their table."""
+"""Runs the small checks that ``_checks`` lists, from one reading of each file."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ _MODULES = (
 
 
 class _Chosen(NamedTuple):
-    """A check, as the config has it."""
+    """A check with the project's settings for it."""
 
     name: str
     match: Globs | None
@@ -77,7 +77,7 @@ class _Chosen(NamedTuple):
 
     def among(self, files: Sequence[str]) -> Sequence[str]:
         files = self.match.filter(files) if self.match else files
-        return [f for f in files if not self.exclude.matches(f)] if self.exclude else files
+        return [file for file in files if not self.exclude.matches(file)] if self.exclude else files
 
     def takes(self, file: str, head: bytes) -> bool:
         is_script = self.match and self.match.patterns == PYTHON and _is_python(file, head)
@@ -88,17 +88,20 @@ class Hygiene(Surveyor):
     name = "hygiene"
     in_process = True
     reads_neighbours = False
-    libraries = tuple(f"{__package__}._{each}" for each in _MODULES)
+    libraries = tuple(f"{__package__}._{module}" for module in _MODULES)
 
     def __init__(self) -> None:
         self._adopt([_Chosen(name, None, Globs(), {}) for name in DEFAULT])
 
-    def _adopt(self, chosen: Sequence[_Chosen]) -> None:
-        self.summary = f"Files must pass these checks: {', '.join(each.name for each in chosen)}."
-        self._of_text = [each for each in chosen if each.check.in_text]
-        self._of_paths = [each for each in chosen if each.check.of_path]
-        self._aws = next((each for each in chosen if each.name == _AWS), None)
-        self.secret_codes = [each.check.code for each in chosen if each.check.code in _SECRET_CODES]
+    def _adopt(self, checks: Sequence[_Chosen]) -> None:
+        names = ", ".join(chosen.name for chosen in checks)
+        self.summary = f"Files must pass these checks: {names}."
+        self._of_text = [chosen for chosen in checks if chosen.check.in_text]
+        self._of_paths = [chosen for chosen in checks if chosen.check.of_path]
+        self._aws = next((chosen for chosen in checks if chosen.name == _AWS), None)
+        self.secret_codes = [
+            chosen.check.code for chosen in checks if chosen.check.code in _SECRET_CODES
+        ]
         if self._aws:
             self.env_prefixes = (*secrets.AWS_VARIABLES, *secrets.AWS_FILE_VARIABLES)
 
@@ -117,33 +120,35 @@ class Hygiene(Surveyor):
     def inputs(self, batch: Batch, config: Path | None) -> Sequence[Input]:
         if config:
             return ()
-        named = self._aws.options.get("credentials_files", ()) if self._aws else ()
-        return [*outside_attributes(batch), *(secrets.aws_files(batch, named) if self._aws else ())]
+        paths = outside_attributes(batch)
+        if self._aws:
+            paths += secrets.aws_files(batch, self._aws.options.get("credentials_files", ()))
+        return paths
 
     def survey(self, files: Sequence[str], scene: Scene) -> Survey:
         verdicts: dict[str, Verdict] = {}
-        for each in self._of_paths:
-            for file, verdict in _surveyed(each, each.among(files), scene):
+        for chosen in self._of_paths:
+            for file, verdict in _surveyed(chosen, chosen.among(files), scene):
                 verdicts[file] = joined(verdicts[file], verdict) if file in verdicts else verdict
         return Survey(self._to_read(files, scene, verdicts), verdicts)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        checks = self._ready(batch)
-        surveyed = set[str]().union(*(each.among(batch.files) for each in self._of_paths))
+        checks = self._text_checks(batch)
+        surveyed = set[str]().union(*(chosen.among(batch.files) for chosen in self._of_paths))
         return {file: _check(batch, file, checks, file in surveyed) for file in batch.files}
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
-        checks, patches = self._ready(batch), {}
+        checks, patches = self._text_checks(batch), {}
         for file in batch.files:
             old = batch.read(file)
-            if (new := _mended(batch, file, old, checks, unsafe)) != old:
+            if (new := _fixed(batch, file, old, checks, unsafe)) != old:
                 patches[file] = Patch.between(old, new)
         return patches
 
     def _to_read(self, files: Sequence[str], scene: Scene, surveyed: Container[str]) -> set[str]:
-        """The files to which a check of text may apply. Only some of unknown types are opened."""
-        named = set[str]().union(*(each.among(files) for each in self._of_text))
-        scripts = any(each.match and each.match.patterns == PYTHON for each in self._of_text)
+        """Return the files that a check of text may apply to, opening only some of unknown type."""
+        named = set[str]().union(*(chosen.among(files) for chosen in self._of_text))
+        scripts = any(chosen.match and chosen.match.patterns == PYTHON for chosen in self._of_text)
         tree, wanted = scene.tree, set()
         for file in files if scripts else named:
             if file in scene.links and (file in scene.aliases or tree.kind(file) != "file"):
@@ -156,19 +161,23 @@ class Hygiene(Surveyor):
                     head = tree.head(file, HEAD_BYTES)
                 except OSError:
                     head = b""  # Its item will say why it cannot be read.
-                if is_text(file, head) and any(c.takes(file, head) for c in self._of_text):
+                if is_text(file, head) and any(
+                    chosen.takes(file, head) for chosen in self._of_text
+                ):
                     wanted.add(file)
             elif kind == "text" and file in named:
                 wanted.add(file)
         return wanted
 
-    def _ready(self, batch: Batch) -> list[_Chosen]:
-        """The checks of text, with the secrets that one of them looks for."""
+    def _text_checks(self, batch: Batch) -> list[_Chosen]:
+        """Return the checks of text, giving the AWS check the secrets that it looks for."""
         if not (aws := self._aws):
             return self._of_text
         options = dict(aws.options)
         options["secrets"] = secrets.aws_secrets(batch, options.pop("credentials_files", ()))
-        return [aws._replace(options=options) if each is aws else each for each in self._of_text]
+        return [
+            aws._replace(options=options) if chosen is aws else chosen for chosen in self._of_text
+        ]
 
 
 def _choose(name: str, table: Table) -> _Chosen:
@@ -187,7 +196,7 @@ def _is_python(file: str, head: bytes) -> bool:
 
 
 def _is_small(file: str, scene: Scene) -> bool:
-    """Whether it is a plain file that the engine will take, and can hash at little cost."""
+    """Tell whether a file is a plain one that the engine will take, and can hash cheaply."""
     with contextlib.suppress(OSError):
         return file not in scene.links and 0 < scene.tree.size(file) <= min(scene.most_bytes, 2**20)
     return False
@@ -196,15 +205,15 @@ def _is_small(file: str, scene: Scene) -> bool:
 def _surveyed(chosen: _Chosen, files: Sequence[str], scene: Scene) -> list[tuple[str, Verdict]]:
     code, run = chosen.check.code, chosen.check.of_path
     assert run
-    own = scene._replace(covers=lambda path: scene.covers(path) and bool(chosen.among([path])))
+    narrowed = scene._replace(covers=lambda path: scene.covers(path) and bool(chosen.among([path])))
     try:
         return [
             (path, Finding((Diagnostic(tidy(complaint), code=code),)) if complaint else CLEAN)
-            for path, complaint in run(files, own, **chosen.options)
+            for path, complaint in run(files, narrowed, **chosen.options)
         ]
     except (UsageError, OSError) as error:
-        why = NoVerdict(tidy(f"{chosen.name} could not run: {error}"))
-        return [(file, why) for file in files or filter(scene.covers, ["."])]
+        failure = NoVerdict(tidy(f"{chosen.name} could not run: {error}"))
+        return [(file, failure) for file in files or filter(scene.covers, ["."])]
 
 
 def _flaws(chosen: _Chosen, doc: Document) -> Iterator[Flaw]:
@@ -220,34 +229,34 @@ def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool
         doc = Document.of(file, data, functools.partial(conventions_of, batch, file))
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
-    except Declined as why:
-        return Skipped(str(why))
-    own = [each for each in checks if each.takes(file, data[:HEAD_BYTES])]
+    except Declined as reason:
+        return Skipped(str(reason))
+    applicable = [chosen for chosen in checks if chosen.takes(file, data[:HEAD_BYTES])]
     found: list[tuple[Flaw, Check]] = []
-    gaps: list[Verdict] = [] if own else [Skipped("none of the checks applies to it")]
+    gaps: list[Verdict] = [] if applicable else [Skipped("none of the checks applies to it")]
     unlisted = 0
-    for each in own:
+    for chosen in applicable:
         try:
-            flaws = _flaws(each, doc)
-            found += ((flaw, each.check) for flaw in itertools.islice(flaws, _MOST_LISTED))
+            flaws = _flaws(chosen, doc)
+            found += ((flaw, chosen.check) for flaw in itertools.islice(flaws, _MOST_LISTED))
             unlisted += sum(1 for _ in flaws)
-        except Unable as why:
-            gaps.append(NoVerdict(f"{each.name}: {why}"))
-        except Declined as why:
-            gaps.append(Skipped(f"{each.name}: {why}"))
+        except Unable as reason:
+            gaps.append(NoVerdict(f"{chosen.name}: {reason}"))
+        except Declined as reason:
+            gaps.append(Skipped(f"{chosen.name}: {reason}"))
     if not found:
         return functools.reduce(joined, gaps) if gaps else CLEAN
-    found.sort(key=lambda each: each[0].start)
+    found.sort(key=lambda pair: pair[0].start)
     secret = _holds_secret(doc, checks)
-    said = tuple(_diagnostic(doc, flaw, check, secret) for flaw, check in found)
-    finding: Verdict = Finding(said, unlisted)
+    diagnostics = tuple(_diagnostic(doc, flaw, check, secret) for flaw, check in found)
+    finding: Verdict = Finding(diagnostics, unlisted)
     return functools.reduce(joined, gaps, finding)
 
 
 def _holds_secret(doc: Document, checks: Sequence[_Chosen]) -> bool:
-    """Even one that is excluded, or that no check looks for. A fix would show it in a diff."""
-    known = (each for chosen in checks for each in chosen.options.get("secrets", ()))
-    return any(secrets.private_key(doc)) or any(each in doc.text for each in known)
+    """Tell whether a fix's diff could show a secret, even one that no check reports."""
+    known = (secret for chosen in checks for secret in chosen.options.get("secrets", ()))
+    return any(secrets.private_key(doc)) or any(secret in doc.text for secret in known)
 
 
 def _diagnostic(doc: Document, flaw: Flaw, check: Check, secret: bool) -> Diagnostic:
@@ -268,29 +277,31 @@ def _diagnostic(doc: Document, flaw: Flaw, check: Check, secret: bool) -> Diagno
     )
 
 
-def _mended(batch: Batch, file: str, old: bytes, checks: Sequence[_Chosen], unsafe: bool) -> bytes:
-    """The checks take turns until none has more to do. If they never agree, nothing changes."""
+def _fixed(batch: Batch, file: str, old: bytes, checks: Sequence[_Chosen], unsafe: bool) -> bytes:
+    """Apply the fixes in turn until none changes the file. If they never agree, return ``old``."""
     try:
         doc = Document.of(
-            file, data := old, functools.cache(functools.partial(conventions_of, batch, file))
+            file, old, functools.cache(functools.partial(conventions_of, batch, file))
         )
     except Declined:
         return old
     if _holds_secret(doc, checks):
         return old
     fixers = [
-        each
-        for each in checks
-        if each.check.fix and (unsafe or not each.check.unsafe)
-        if each.takes(file, old[:HEAD_BYTES])
+        chosen for chosen in checks if chosen.check.fix and chosen.takes(file, old[:HEAD_BYTES])
     ]
+    if not unsafe:
+        fixers = [chosen for chosen in fixers if not chosen.check.unsafe]
+    data = old
     for _ in range(_MOST_TURNS):
         settled = True
-        for each in fixers:
+        for chosen in fixers:
             with contextlib.suppress(Declined):
-                flaws = [flaw for flaw in _flaws(each, doc) if unsafe or not flaw.is_unsafe]
-                if (new := doc.mended(flaws)) != data:
-                    doc, data, settled = Document.of(file, new, doc.read_conventions), new, False
+                flaws = [flaw for flaw in _flaws(chosen, doc) if unsafe or not flaw.is_unsafe]
+                new = doc.fixed(flaws)
+                if new != data:
+                    doc = Document.of(file, new, doc.read_conventions)
+                    data, settled = new, False
         if settled:
             return data
     return old

@@ -1,4 +1,4 @@
-"""What docutils reads for a tool that parses reStructuredText with it."""
+"""Lists what docutils reads for a tool that parses reStructuredText with it."""
 
 from __future__ import annotations
 
@@ -24,19 +24,21 @@ READS_MORE = r"\binclude\s?::|:(?:file|url):(?!\S)"
 class DocutilsTool(Recipe):
     depends_by_content = True
     unlisted = re.compile(READS_MORE, re.IGNORECASE)
-    """Text for which the tool reads something else than a plain ``include`` names."""
+    """Text that makes the tool read more than the files that a plain ``include`` names."""
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        """A config of docutils' own can rename directives, and move where they look."""
+        """Add docutils' own configs, which can rename directives and move where they look."""
         yield from super().inputs(batch, config)
         if config is None:
-            yield from (paths := [batch.cwd / os.path.expanduser(each) for each in _CONFIGS])
+            paths = [batch.cwd / os.path.expanduser(name) for name in _CONFIGS]
+            yield from paths
             if batch.getenv("DOCUTILSCONFIG") or any(map(os.path.isfile, paths)):
                 yield UNKNOWN
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Input]:
-        """The files that it includes, and those that they do."""
-        documents = [first := Path(batch.path(file))]
+        """Yield the files that a document includes, directly or through others."""
+        first = Path(batch.path(file))
+        documents = [first]
         if first.is_symlink():  # It may be read from where it really is.
             yield UNKNOWN
         for document in documents:

@@ -1,4 +1,4 @@
-"""codespell: the recipe in ``_codespell.toml``, less the files that it passes over in silence."""
+"""Runs codespell's recipe, and skips the files that the tool would pass over in silence."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ class Codespell(Recipe):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         # The last config to set it wins.
-        configured = [each["skip"] for each in _configs(batch) if "skip" in each][-1:]
-        skips = [*_given(batch, "-S", "--skip"), *configured]
-        globs = [glob.strip() for each in skips for glob in each.split(",") if glob.strip()]
+        configured = [config["skip"] for config in _configs(batch) if "skip" in config][-1:]
+        skips = ",".join([*_option_values(batch, "-S", "--skip"), *configured])
+        globs = [glob.strip() for glob in skips.split(",") if glob.strip()]
         verdicts: dict[str, Verdict] = {}
         for file in batch.files:
             names = _spellings(batch.arg(file)) if globs else ()
@@ -39,37 +39,42 @@ class Codespell(Recipe):
         return {**verdicts, **(super().check(rest) if rest.files else {})}
 
     def would_write(self, batch: Batch) -> bool:
-        """A config is read as options, which may be cut short, joined, or kept in a file."""
-        pairs = (pair for each in _configs(batch) for pair in each.items())
-        words = (*batch.settings.args, *(word for k, value in pairs for word in (f"--{k}", value)))
+        """Look for an option that writes, even in a config or a file, abbreviated or joined."""
+        words = list(batch.settings.args)
+        for config in _configs(batch):
+            for key, value in config.items():
+                words += [f"--{key}", value]
         return any(map(_MAY_WRITE.match, words))
 
 
 def _spellings(argument: str) -> Iterator[str]:
-    """What ``skip`` is compared with, when a hook names the file or codespell walks to it.
+    """Yield the names that ``skip`` is compared with, whether a file is named or walked to.
 
     It takes a named file only as it is spelled, so no one spelling honours every config.
     """
     path = PurePosixPath(argument)
     yield str(path)
-    for each in (path, *path.parents[:-1]):
-        yield from (f"./{each}", each.name)
+    for step in (path, *path.parents[:-1]):
+        yield from (f"./{step}", step.name)
 
 
-def _given(batch: Batch, *flags: str) -> list[str]:
-    """The values of an option in ``args``."""
-    attached = "|".join(each + "=" if each.startswith("--") else each for each in flags)
+def _option_values(batch: Batch, *flags: str) -> list[str]:
+    """Return every value that ``args`` give an option."""
+    attached = "|".join(flag + "=" if flag.startswith("--") else flag for flag in flags)
     option = rf"(?:^|\0)(?:(?:{'|'.join(flags)})\0|{attached})([^\0]*)"
     return re.findall(option, "\0".join(batch.settings.args))
 
 
 def _configs(batch: Batch) -> Iterator[dict[str, str]]:
-    """Its section of each, in the order of reading. codespell itself reports one that is broken."""
-    for name in ("pyproject.toml", *_given(batch, "--toml")[-1:]):
+    """Yield codespell's section of each config, in its order. It reports a broken one itself."""
+    for name in ("pyproject.toml", *_option_values(batch, "--toml")[-1:]):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             table = toml_in((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]
-            yield {k: ",".join(v) if isinstance(v, list) else str(v) for k, v in table.items()}
-    for name in ("setup.cfg", ".codespellrc", *_given(batch, "--config")[-1:]):
+            yield {
+                key: ",".join(value) if isinstance(value, list) else str(value)
+                for key, value in table.items()
+            }
+    for name in ("setup.cfg", ".codespellrc", *_option_values(batch, "--config")[-1:]):
         with contextlib.suppress(ValueError, LookupError, configparser.Error):
             config = configparser.ConfigParser(interpolation=None)
             config.read(batch.cwd / name, "utf-8")

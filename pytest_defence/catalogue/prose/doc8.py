@@ -1,4 +1,4 @@
-"""doc8: the recipe in ``_doc8.toml``, and the files that a document includes."""
+"""Runs doc8's recipe, and tracks the files that a document includes."""
 
 from __future__ import annotations
 

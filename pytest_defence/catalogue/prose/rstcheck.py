@@ -1,4 +1,4 @@
-"""rstcheck: the recipe in ``_rstcheck.toml``, and what it reads and starts for a document."""
+"""Runs rstcheck's recipe, and tracks what the tool reads and starts for a document."""
 
 from __future__ import annotations
 

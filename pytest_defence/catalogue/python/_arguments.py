@@ -1,4 +1,4 @@
-"""A whole program's files, for a tool that must have them at once and can read them from a file."""
+"""Passes a whole program's files to a tool, through a file if the command line is too short."""
 
 from __future__ import annotations
 
@@ -12,15 +12,16 @@ from pytest_defence.system.temporary import temporary_directory
 
 
 def overflows(batch: Batch, words: list[str]) -> bool:
-    """Whether no command line could hold them, though each could be a line of a file."""
+    """Tell whether the words are too long for a command line, and can be the lines of a file."""
     room = room_for_files(batch.which, as_one_word=False)
-    return sum(len(each) + 3 for each in words) > room and not any("\n" in each for each in words)
+    return sum(len(word) + 3 for word in words) > room and not any("\n" in word for word in words)
 
 
 @contextlib.contextmanager
 def or_from_file(batch: Batch, given: Iterable[str]) -> Iterator[list[str]]:
-    """The words themselves or, if they overflow, ``@FILE``."""
-    if not overflows(batch, words := list(given)):
+    """Yield the words themselves or, if they overflow, ``@FILE``."""
+    words = list(given)
+    if not overflows(batch, words):
         yield words
         return
     with temporary_directory() as directory:

@@ -1,4 +1,4 @@
-"""What Python's imports depend on: the modules that a file names, and where they are sought."""
+"""Finds the modules that a Python file imports, and the places where they are sought."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ _INSIDE = r"(?:\.pyi?|/(?:(?!__pycache__)\w+/)*(?:[^/]+\.pyi?|py\.typed)?)"
 _ASK = """import sys
 sys.path[:] = filter(None, sys.path)
 import json, site, sysconfig
-sites = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
-own = (sysconfig.get_path("stdlib"), sys.base_prefix + "/lib/python%d%d.zip" % sys.version_info[:2])
-others = [each for each in sys.path if not each.startswith(own)]
-print(json.dumps([others, sites, [each for each in sys.path if each not in others]]))"""
+sites = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
+archive = sys.base_prefix + "/lib/python%d%d.zip" % sys.version_info[:2]
+others = [path for path in sys.path if not path.startswith((sysconfig.get_path("stdlib"), archive))]
+print(json.dumps([others, sites, [path for path in sys.path if path not in others]]))"""
 
 
 class SearchPath(NamedTuple):
@@ -35,25 +35,25 @@ class SearchPath(NamedTuple):
 
 
 def imported_by(source: bytes) -> set[bytes]:
-    """The modules that it imports by their full names, and perhaps a few more."""
+    """Return the modules that a source imports by their full names, and perhaps a few more."""
     names: list[bytes] = []
     # A backslash joins two lines, unless it ends a comment.
     joined = [source.replace(b"\\\r\n", b" ").replace(b"\\\n", b" ")] if b"\\" in source else []
     for text in set(map(_through_last_import, (source, *joined))):
         lists = re.findall(_IMPORT, re.sub(_FROM, b"", text))
-        words = (each.split() for listed in lists for each in listed.split(b","))
-        names += (each[0] for each in words if each)
-        names += (b"".join(each.split()) for each in re.findall(_FROM, text))
+        clauses = (clause.split() for listed in lists for clause in listed.split(b","))
+        names += (words[0] for words in clauses if words)
+        names += (b"".join(module.split()) for module in re.findall(_FROM, text))
     return set(names)
 
 
 def _through_last_import(source: bytes) -> bytes:
-    """Most of a file comes after that line, and need not be searched."""
+    """Cut a source after the line of its last import, since the rest need not be searched."""
     return source[: source.find(b"\n", source.rfind(b"import")) + 1 or None]
 
 
 def described(python: str) -> Iterator[str]:
-    """Which interpreter it is, and whether it sees the system's packages, without starting it."""
+    """Yield an interpreter's path, version and use of system packages, without starting it."""
     yield python
     settings = Path(python).parent.parent / "pyvenv.cfg"
     if settings.is_file():
@@ -61,9 +61,9 @@ def described(python: str) -> Iterator[str]:
 
 
 def named_places(batch: Batch, *variables: str) -> Iterator[str]:
-    """Where lists of directories lead, since a relative one may lead out of the repository."""
-    named = (each for name in variables for each in (batch.getenv(name) or "").split(os.pathsep))
-    return (normpath(batch.cwd / each) for each in named if each)
+    """Yield the directories that variables list, resolved, as one may leave the repository."""
+    named = (entry for name in variables for entry in (batch.getenv(name) or "").split(os.pathsep))
+    return (normpath(batch.cwd / entry) for entry in named if entry)
 
 
 def search_path(batch: Batch, python: str) -> SearchPath:
@@ -71,39 +71,41 @@ def search_path(batch: Batch, python: str) -> SearchPath:
 
 
 def deciding(python: str, search: SearchPath) -> Iterator[Input]:
-    """What makes the search path what it is."""
+    """Yield the inputs that decide an interpreter's search path."""
     with open(python, "rb") as file:  # A script, such as pyenv's, may start another one next time.
         yield UNKNOWN if file.read(2) == b"#!" else Path(python)
     for site in search.sites:
         yield Inventory(site, r"[^/]+\.pth")
-        for extension in sorted(Path(site).glob("*.pth")):
-            yield extension
-            lines = (each.strip() for each in extension.read_text("utf-8").split("\n"))
-            named = (each for each in lines if each and not each.startswith(("#", "import ")))
-            yield from (Landmark(normpath(joinpath(site, each))) for each in named)
+        for pth_file in sorted(Path(site).glob("*.pth")):
+            yield pth_file
+            lines = (line.strip() for line in pth_file.read_text("utf-8").split("\n"))
+            named = (line for line in lines if line and not line.startswith(("#", "import ")))
+            yield from (Landmark(normpath(joinpath(site, line))) for line in named)
 
 
 def top_names(path: str) -> set[str]:
-    """The first part of each name that a file imports."""
-    return {os.fsdecode(each.partition(b".")[0]) for each in imported_by(Path(path).read_bytes())}
+    """Return the first part of each name that a file imports."""
+    return {
+        os.fsdecode(module.partition(b".")[0]) for module in imported_by(Path(path).read_bytes())
+    }
 
 
 def resolution(
     batch: Batch, python: str, files: Iterable[str], roots: Iterable[str]
 ) -> Iterator[Input]:
-    """The ``files`` that a type checker took in, and all that could change what they import.
+    """Yield the ``files`` that a type checker read, and all that could change what they import.
 
     It searches ``roots``, and then wherever ``python`` would.
     """
     search = search_path(batch, python)
-    places = {normpath(batch.cwd / each) for each in (*roots, *search.paths, *search.sites)}
+    places = {normpath(batch.cwd / place) for place in (*roots, *search.paths, *search.sites)}
     yield from deciding(python, search)
     names: set[str] = set()
     for path in sorted({normpath(batch.cwd / file) for file in files}):
         if not os.path.isdir(path):  # Else it is a namespace package.
             yield Path(path)
             names |= top_names(path)
-        inside = (path[len(each) + 1 :] for each in places if path.startswith(f"{each}/"))
-        names.update(re.split(r"[/.]|-stubs", each)[0] for each in inside)
+        inside = (path[len(place) + 1 :] for place in places if path.startswith(f"{place}/"))
+        names.update(re.split(r"[/.]|-stubs", relative)[0] for relative in inside)
     tops = "|".join(sorted(re.escape(name) for name in names if name))
-    yield from (Inventory(each, rf"(?:{tops})(?:-stubs)?{_INSIDE}") for each in sorted(places))
+    yield from (Inventory(place, rf"(?:{tops})(?:-stubs)?{_INSIDE}") for place in sorted(places))

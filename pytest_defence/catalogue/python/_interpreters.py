@@ -1,4 +1,4 @@
-"""What the adapters of Python's tools share."""
+"""Finds a project's Python, and the version that a file is written for."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ LEADING_TYPE_IGNORE = r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*?[ \t]*#\s*type:\s*ignore\
 
 
 def interpreter(batch: Batch) -> str:
-    """The project's Python, which need not be the one that runs us."""
+    """Return the project's Python, which need not be the one that runs us."""
     return environment(batch) or batch.which(programs.PYTHON)
 
 
 def environment(batch: Batch, packages: Iterable[Path] | None = None) -> str | None:
-    """The Python of the validator's own packages, the one chosen, or the nearest package's."""
+    """Return the Python of the validator's environment, the chosen one, or the nearest venv's."""
     if batch.toolbox.environment:
         return batch.toolbox.environment.python
     if chosen := batch.getenv(PYTHON_VARIABLE):
@@ -36,13 +36,13 @@ def environment(batch: Batch, packages: Iterable[Path] | None = None) -> str | N
     if "PATH" in batch.settings.env:
         return None
     homes = batch.packages if packages is None else packages
-    places = [each / name for each in homes for name in (".venv", "venv")]
-    pythons = (programs.python_in(each) for each in (*places, batch.getenv("VIRTUAL_ENV")) if each)
+    places = [home / name for home in homes for name in (".venv", "venv")]
+    pythons = (programs.python_in(venv) for venv in (*places, batch.getenv("VIRTUAL_ENV")) if venv)
     return next(filter(os.path.exists, pythons), None)
 
 
 def version_of(batch: Batch, python: str) -> Version:
-    """Its major and minor version, or ``()`` if it does not run."""
+    """Return a Python's major and minor version, or ``()`` if it does not run."""
     try:
         return (parse_version(batch.run("-V", tool=python, ok=(0,)).stdout) or ())[:2]
     except (NotInstalled, ToolFault):
@@ -54,16 +54,16 @@ def spelled(version: Version) -> str:
 
 
 def packages_of(batch: Batch, path: Path) -> list[Path]:
-    """The real directories above a file, from the nearest package to the repository's top."""
-    above = [each for each in path.parents if batch.root in each.parents]
+    """Return the real directories above a file, from its package to the repository's top."""
+    above = [parent for parent in path.parents if batch.root in parent.parents]
     while above and not any((above[0] / name).exists() for name in DECLARATIONS):
         del above[0]
-    inside = [batch.home / each.relative_to(batch.root) for each in above]
-    return [*inside, *(each for each in batch.packages if batch.home.is_relative_to(each))]
+    inside = [batch.home / parent.relative_to(batch.root) for parent in above]
+    return [*inside, *(parent for parent in batch.packages if batch.home.is_relative_to(parent))]
 
 
 def declared(batch: Batch, file: str) -> Version:
-    """The Python that a file is written for: as it says itself, or its nearest package does."""
+    """Return the Python version that a file declares, or else that its nearest package does."""
     if version := declared_by_script(batch.text(file)):
         return version
     for package in packages_of(batch, Path(batch.path(file))):

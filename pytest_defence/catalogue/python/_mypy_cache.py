@@ -1,4 +1,4 @@
-"""Keeping mypy's incremental cache honest.
+"""Drops mypy's incremental cache when it would hide a change.
 
 mypy takes a file for unchanged if its size and the whole second of its mtime are. So the digest
 of each source is kept beside the cache, which is dropped when mypy would be deceived.

@@ -1,4 +1,4 @@
-"""Reading mypy's config, since mypy checks any file that it is handed and may then say nothing."""
+"""Reads mypy's config, since mypy checks any file that it is handed and may then say nothing."""
 
 from __future__ import annotations
 
@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, upwards
 from pytest_defence.config.table import toml_in
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.paths import normpath, relpath
-
-NAMES = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
 
 
 class MypyConfig(NamedTuple):
@@ -26,7 +24,7 @@ class MypyConfig(NamedTuple):
     """Options by module pattern, in the file's order."""
 
     def out_of_scope(self, batch: Batch) -> dict[str, str]:
-        """The files that a plain ``mypy`` would leave out, each with the reason."""
+        """Return the files that a plain ``mypy`` would leave out, each with the reason."""
         exclude = self.options.get("exclude") or []
         patterns = [exclude.strip()] if isinstance(exclude, str) else exclude
         # A config from above was written for runs in its own directory.
@@ -38,41 +36,45 @@ class MypyConfig(NamedTuple):
             steps = [name, *(name[: slash.end()] for slash in re.finditer("/", name))]
             if roots and not f"{path}/".startswith(roots):
                 reasons[file] = "not among the `files` of mypy's configuration"
-            elif f"{path}/" not in roots and any(re.search(p, s) for p in patterns for s in steps):
+            elif f"{path}/" not in roots and any(
+                re.search(pattern, step) for pattern in patterns for step in steps
+            ):
                 reasons[file] = "excluded by mypy's configuration"
             elif path.endswith(".py") and os.path.exists(f"{path}i"):
                 reasons[file] = "mypy reads the stub beside it instead"
         return reasons
 
     def ignores_errors(self, module: str) -> bool:
-        """By mypy's precedence: ``a.b``, then ``*.b`` in the file's order, then ``a.*``."""
+        """Look up ``ignore_errors``, where ``a.b`` wins, then the last ``*.b``, then ``a.*``."""
 
         def rank(pattern: str) -> tuple[int, int]:
             if "*" in pattern[:-1]:
                 return 1, 0
             return (0, len(pattern)) if pattern.endswith("*") else (2, 0)
 
-        patterns = sorted((each for each in self.overrides if _matches(each, module)), key=rank)
-        sections = [self.options, *(self.overrides[each] for each in patterns)]
-        values = [each["ignore_errors"] for each in sections if "ignore_errors" in each]
+        patterns = sorted(
+            (pattern for pattern in self.overrides if _matches(pattern, module)), key=rank
+        )
+        sections = [self.options, *(self.overrides[pattern] for pattern in patterns)]
+        values = [table["ignore_errors"] for table in sections if "ignore_errors" in table]
         return bool(values) and str(values[-1]).lower() in ("1", "yes", "true", "on")
 
     @property
     def plugins(self) -> list[str]:
-        return [each.partition(":")[0] for each in _listed(self.options.get("plugins", []))]
+        return [plugin.partition(":")[0] for plugin in _listed(self.options.get("plugins", []))]
 
     def named_paths(self, cwd: Path) -> Iterator[Path]:
-        """The plugins and the directories of modules that it brings in."""
-        yield from (self.directory / each for each in self.plugins if each.endswith(".py"))
+        """Yield the plugin files and the directories of modules that the config names."""
+        yield from (self.directory / name for name in self.plugins if name.endswith(".py"))
         for entry in _listed(self.options.get("mypy_path", [])):
             entry = entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory))
-            yield from (cwd / each for each in os.path.expandvars(entry).split(os.pathsep) if each)
+            yield from (cwd / name for name in os.path.expandvars(entry).split(os.pathsep) if name)
 
     def roots(self, cwd: Path) -> tuple[str, ...]:
-        """The paths that ``files`` names, each with a slash at its end."""
+        """Return the paths that ``files`` names, each with a slash at its end."""
         patterns = [
-            os.path.expandvars(each.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory)))
-            for each in _listed(self.options.get("files", []))
+            os.path.expandvars(entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory)))
+            for entry in _listed(self.options.get("files", []))
         ]
         return tuple(
             f"{normpath(cwd / name)}/"
@@ -96,8 +98,8 @@ def _candidates(batch: Batch) -> Iterator[Path]:
     if (named := option(batch.settings.args, "--config-file")) is not None:
         yield batch.cwd / named
         return
-    for directory in (batch.cwd, *batch.cwd.parents):
-        yield from (directory / name for name in NAMES)
+    for directory in upwards(batch.cwd):
+        yield from (directory / name for name in batch.adapter.config_files)
         if (directory / ".git").exists() or (directory / ".hg").exists():
             break
     if xdg := batch.getenv("XDG_CONFIG_HOME"):
@@ -111,8 +113,9 @@ def _toml(path: Path) -> MypyConfig | None:
         return None
     overrides: dict[str, dict[str, Any]] = {}
     for section in options.get("overrides", []):
-        # mypy says what is wrong with any other shape.
-        for pattern in _listed(section.get("module", [])) if isinstance(section, dict) else ():
+        if not isinstance(section, dict):  # mypy says what is wrong with any other shape.
+            continue
+        for pattern in _listed(section.get("module", [])):
             overrides.setdefault(pattern, {}).update(section)
     return MypyConfig(path, path.parent, options, overrides)
 
@@ -142,7 +145,7 @@ def _listed(value: str | list[str]) -> list[str]:
 
 
 def _matches(pattern: str, module: str) -> bool:
-    """A star stands for any number of components, or none. mypy gives a lone star no meaning."""
+    """Match a module. A star is any number of components, but a lone star matches nothing."""
     first, *rest = pattern.split(".")
     parts = [r"(\..*)?" if part == "*" else re.escape(f".{part}") for part in rest]
     start = ".*" if first == "*" and rest else re.escape(first)

@@ -1,4 +1,4 @@
-"""All that mypy's verdicts come from: what is known before it runs, and what its log adds."""
+"""Lists the inputs of mypy's verdicts: those known before it runs, and those in its log."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pytest_defence.catalogue.python._mypy_config import MypyConfig
 from pytest_defence.system.paths import realpath
 
 _HARMLESS_PLUGINS = {"pydantic.mypy", "pydantic.v1.mypy", "numpy.typing.mypy_plugin"}
-"""They read nothing but mypy's config. Any other may read anything, as django-stubs' does."""
+"""Plugins that read only mypy's config. Any other may read anything, as django-stubs' does."""
 # A file of options, other stubs or sources, another interpreter, or a report that must be written.
 _UNFOLLOWED = re.compile(r"@|(?:--)?(?:custom.typeshed|shadow.file|python.exec|[\w-]+[-_]report)")
 _COUNT = re.compile(r"(?m)^LOG: +Loaded graph with (\d+) nodes")
@@ -40,15 +40,16 @@ def declared(batch: Batch, config: MypyConfig) -> Iterator[Input]:
 def consulted(
     batch: Batch, config: MypyConfig, log: str, loaded: Collection[str], bases: Collection[str]
 ) -> Iterator[Input]:
-    """``bases`` are the directories from which the names of the batch's own modules start."""
+    """Yield the inputs that mypy's log shows. Module names start from the ``bases``."""
     pythons = dict(_EXECUTABLE.findall(log))
-    own = pythons.get("Current", "")
+    current = pythons.get("Current", "")
     # Behind a wrapper, another installation can take this one's place unseen.
-    is_direct = own and os.fsencode(own) in Path(batch.which()).read_bytes()[:1000]
-    if not (is_direct and (counted := _COUNT.search(log)) and len(loaded) >= int(counted[1])):
+    is_direct = current and os.fsencode(current) in Path(batch.which()).read_bytes()[:1000]
+    counted = _COUNT.search(log)
+    if not (is_direct and counted and len(loaded) >= int(counted[1])):
         yield UNKNOWN
         return
-    python = own if pythons.get("Configured", "None") == "None" else pythons["Configured"]
+    python = current if pythons.get("Configured", "None") == "None" else pythons["Configured"]
     named = (
         *map(str, config.named_paths(batch.cwd)),
         *(batch.getenv("MYPYPATH") or "").split(os.pathsep),

@@ -1,4 +1,4 @@
-"""Learning what a Node program reads, when it cannot be asked."""
+"""Records what a Node program reads, for a tool that does not report it."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from pytest_defence.system.paths import realpath
 
 class Watch(NamedTuple):
     variables: dict[str, str]
-    """For the program's environment."""
+    """The variables to add to the program's environment."""
     scratch: str
 
     def paths(self) -> dict[str, set[str]]:
-        """By what was done with them. Under ``main`` are the scripts that were started."""
+        """Return the paths by kind of access. Those under ``main`` are the scripts that ran."""
         found: dict[str, set[str]] = {kind: set() for kind in ("main", "read", "list", "seek")}
         for line in Path(self.scratch, "log").read_bytes().split(b"\n")[:-1]:
             kind, path = json.loads(line)
@@ -34,5 +34,9 @@ def watching(batch: Batch) -> Iterator[Watch]:
         scratch = realpath(directory)
         script = json.dumps(str(Path(__file__).with_suffix(".cjs")), ensure_ascii=False)
         options = f"{batch.getenv('NODE_OPTIONS') or ''} --require {script}".lstrip()
-        ours = {"NODE_OPTIONS": options, "DEFENCE_WATCH_LOG": f"{scratch}/log", "TMPDIR": scratch}
-        yield Watch(ours, scratch)
+        variables = {
+            "NODE_OPTIONS": options,
+            "DEFENCE_WATCH_LOG": f"{scratch}/log",
+            "TMPDIR": scratch,
+        }
+        yield Watch(variables, scratch)

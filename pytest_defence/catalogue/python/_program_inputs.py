@@ -1,4 +1,4 @@
-"""The inputs of a whole Python program, for a tool that does not say which files it read.
+"""Lists the inputs of a whole Python program, for a tool that does not say what it read.
 
 They are every module in the repository, ignored ones too, and the installed packages.
 """

@@ -1,4 +1,4 @@
-"""What a Python package declares: the Python that it is written for, and what it depends on."""
+"""Reads what a Python package declares: its Python version and its dependencies."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import upwards
 from pytest_defence.config.table import toml_in
 from pytest_defence.system.paths import normpath
 
@@ -21,7 +22,7 @@ _SCRIPT_METADATA = r"""(?m)^# /// script\s(?:\s*#.*\n)*?# requires-python *=(.*)
 
 
 def declared_in(config: Path) -> Version:
-    """The oldest Python that one of the ``DECLARATIONS`` allows, or ``()``."""
+    """Return the oldest Python that one of the ``DECLARATIONS`` allows, or ``()``."""
     if config.name == "pyproject.toml":
         data = _load(config)
         poetry = _table(data, "tool", "poetry", "dependencies").get("python")
@@ -44,33 +45,37 @@ def declared_by_script(source: str) -> Version:
 
 def _oldest(specifier: str) -> Version:
     minors = _LOWER_BOUND.findall(re.sub(r"""[\s"']""", "", specifier))
-    return min(((3, int(each)) for each in minors), default=())
+    return min(((3, int(minor)) for minor in minors), default=())
 
 
 def dependencies(batch: Batch) -> Iterator[Path]:
-    """The files that say what is installed for a package, and the local packages that it uses."""
-    above = [batch.cwd, *batch.cwd.parents][: len(batch.packages)]
+    """Yield the files that say what a package installs, and the local packages that it uses."""
+    above = upwards(batch.cwd)[: len(batch.packages)]
     for directory in above:
         yield from (directory / name for name in (*DECLARATIONS, *_LOCKS))
         yield from (path for pattern in _LOCK_GLOBS for path in sorted(directory.glob(pattern)))
     members = next(filter(None, map(_members, above)), {})
-    used = [next((each for each in above if (each / "pyproject.toml").exists()), batch.cwd)]
+    used = [next((place for place in above if (place / "pyproject.toml").exists()), batch.cwd)]
     for package in used:
-        used += set(_local(package, members)).difference(used)
+        used += set(_local_dependencies(package, members)).difference(used)
     yield from used[1:]
 
 
 def _members(root: Path) -> dict[str, Path]:
-    """The packages, by name, of the uv workspace that starts here."""
+    """Return, by name, the packages of the uv workspace at a directory."""
     globs = _table(_load(root / "pyproject.toml"), "tool", "uv", "workspace").get("members", ())
-    found = [path.parent for each in globs for path in root.glob(f"{each}/pyproject.toml")]
+    found = [path.parent for glob in globs for path in root.glob(f"{glob}/pyproject.toml")]
+    if not found:
+        return {}
     return {
-        _name(str(_table(_load(each / "pyproject.toml"), "project").get("name"))): each
-        for each in (found and [root, *found])
+        _normalised_name(
+            str(_table(_load(package / "pyproject.toml"), "project").get("name"))
+        ): package
+        for package in (root, *found)
     }
 
 
-def _local(package: Path, members: dict[str, Path]) -> Iterator[Path]:
+def _local_dependencies(package: Path, members: dict[str, Path]) -> Iterator[Path]:
     data = _load(package / "pyproject.toml")
     uv = _table(data, "tool", "uv")
     groups = (
@@ -79,20 +84,22 @@ def _local(package: Path, members: dict[str, Path]) -> Iterator[Path]:
         *_table(data, "project", "optional-dependencies").values(),
         *_table(data, "dependency-groups").values(),
     )
-    names = {_name(each) for group in groups for each in group if isinstance(each, str)}
+    names = {
+        _normalised_name(entry) for group in groups for entry in group if isinstance(entry, str)
+    }
     yield from (members[name] for name in names.intersection(members))
     sources = (_table(uv, "sources"), _table(data, "tool", "poetry", "dependencies"))
-    for source in (each for table in sources for each in table.values()):
+    for source in (entry for table in sources for entry in table.values()):
         if isinstance(source, dict) and "path" in source:
             yield Path(normpath(package / source["path"]))
 
 
-def _name(requirement: str) -> str:
+def _normalised_name(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
 
 
 def _load(path: Path) -> dict[str, Any]:
-    """A broken file declares nothing. Other validators report it."""
+    """Read a TOML file. A broken one is empty here, since other validators report it."""
     try:
         return toml_in(path.read_text("utf-8"))
     except (OSError, ValueError, RecursionError):

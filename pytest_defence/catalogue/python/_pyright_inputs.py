@@ -1,4 +1,4 @@
-"""All that pyright's verdicts come from: what is known before it runs, and what it then reads."""
+"""Lists the inputs of pyright's verdicts: those known before it runs, and those it reads."""
 
 from __future__ import annotations
 
@@ -30,17 +30,21 @@ def declared(batch: Batch) -> Iterator[Input]:
 
 def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
     seen, python, top = watch.paths(), _python(batch), repository(batch)
-    # Its own code and stubs go by its identity.
-    own = (*seen["main"], *(os.path.dirname(realpath(each)) for each in seen["main"]))
+    # pyright's own code and stubs are covered by the tool's identity.
+    installation = (*seen["main"], *(os.path.dirname(realpath(path)) for path in seen["main"]))
     read, listed, sought = (
-        {path for path in seen[kind] if not (is_within(path, *own) or "/__pycache__" in path)}
+        {
+            path
+            for path in seen[kind]
+            if not (is_within(path, *installation) or "/__pycache__" in path)
+        }
         for kind in ("read", "list", "seek")
     )
-    if not read or is_within(str(batch.cwd), *own):
+    if not read or is_within(str(batch.cwd), *installation):
         yield UNKNOWN
     search = _imports.search_path(batch, python)
     yield from _imports.deciding(python, search)
-    places = {normpath(each) for group in search for each in group}
+    places = {normpath(path) for group in search for path in group}
     places |= set(map(realpath, places))
     yield from looked_at(batch, read, (listed | sought) - {python}, places)
     sources = (path for path in read if path.endswith((".py", ".pyi")) and os.path.isfile(path))
@@ -48,11 +52,11 @@ def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
     imported = f"(?:{'|'.join(map(re.escape, names))}){_MODULE}"
     tops = (top, batch.tree.at_home(top))
     for directory in sorted(listed):
-        is_ours = is_within(directory, *tops)
-        if directory in search.sites or (directory in places and not is_ours):
+        in_repository = is_within(directory, *tops)
+        if directory in search.sites or (directory in places and not in_repository):
             yield Inventory(directory, imported)
         # It lists the parent of a search path only to see that that is there.
-        elif is_ours or not any(is_within(each, directory) for each in (*tops, *places)):
+        elif in_repository or not any(is_within(path, directory) for path in (*tops, *places)):
             yield Inventory(directory, _ANY_MODULE)
 
 

@@ -1,4 +1,4 @@
-"""What ruff reads besides a file: its configs, and whether each import's path exists.
+"""Lists what ruff reads besides a file: its configs, and whether each import's path exists.
 
 It takes an import for the project's own if that path is below one of the ``src`` roots.
 """
@@ -19,22 +19,21 @@ from pytest_defence.catalogue.python._imports import imported_by
 from pytest_defence.config.table import toml_in
 from pytest_defence.system.paths import normpath, slashed
 
-CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
-"""In the order of ruff's preference."""
 _ENDINGS = ("", ".py", ".pyi")
 # The rules that ask whose an import is are isort's and flake8-type-checking's.
 _INDIFFERENT = re.compile(r"(?!(?:ALL|I|TCH?|TYP)\d*$)[A-Z]+\d*")
 
 
 def sought(batch: Batch, file: str) -> Iterator[Landmark]:
-    """The paths whose presence decides where a file's imports belong, and perhaps a few more."""
-    if places := batch.once(roots, batch.once(_nearest, batch.path(file).rpartition("/")[0])):
+    """Yield the paths whose presence decides where a file's imports belong, and a few more."""
+    config = batch.once(_nearest, batch.path(file).rpartition("/")[0])
+    if places := batch.once(roots, config):
         for module in sorted(imported_by(batch.read(file))):
             yield from _landmarks(places, module)
 
 
 def settings_in(config: Path) -> dict[str, Any] | None:
-    """``None`` if the file is absent, broken, or not ruff's."""
+    """Read ruff's settings, or return ``None`` if the file is absent, broken or not ruff's."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         text = config.read_text("utf-8-sig")
         if config.name != "pyproject.toml":
@@ -44,7 +43,7 @@ def settings_in(config: Path) -> dict[str, Any] | None:
 
 
 def may_be_idle(batch: Batch, files: Iterable[str]) -> Iterator[list[str]]:
-    """These files by their config, but for those where a listings shows that some rule is on."""
+    """Group files by config, and yield the groups whose config may leave no rule on."""
     groups: dict[str, list[str]] = {}
     for file in files:
         config = batch.once(_nearest, batch.path(file).rpartition("/")[0])
@@ -52,20 +51,20 @@ def may_be_idle(batch: Batch, files: Iterable[str]) -> Iterator[list[str]]:
     in_args = re.search("select|ignore|config", " ".join(batch.settings.args))
     for config, members in groups.items():
         paths = [Path(config)] if config else user_configs(batch)
-        if in_args or not all(_keeps_a_rule(settings_in(each) or {}) for each in paths):
+        if in_args or not all(_keeps_a_rule(settings_in(path) or {}) for path in paths):
             yield members
 
 
 def _keeps_a_rule(settings: dict[str, Any]) -> bool:
-    """Whether something is selected that no ignore overlaps. ruff has accepted these settings."""
+    """Tell whether settings that ruff has accepted select a rule that no ignore overlaps."""
     lint = settings | settings.get("lint", {})
-    tables = (lint.get(f"{each}per-file-ignores", {}) for each in ("", "extend-"))
+    tables = (lint.get(f"{prefix}per-file-ignores", {}) for prefix in ("", "extend-"))
     ignored = [*lint.get("ignore", ()), *lint.get("extend-ignore", ())]
     ignored += (code for table in tables for codes in table.values() for code in codes)
     if "extend" in settings or "ALL" in ignored:
         return False
     return any(
-        not any(chosen.startswith(each) or each.startswith(chosen) for each in ignored)
+        not any(chosen.startswith(code) or code.startswith(chosen) for code in ignored)
         for chosen in lint.get("select", ["F"])
     )
 
@@ -77,43 +76,45 @@ def extended(config: Path) -> list[Path]:
 
 def user_configs(batch: Batch) -> list[Path]:
     home = Path(batch.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    return [home / "ruff" / name for name in CONFIGS]
+    return [home / "ruff" / name for name in batch.adapter.config_files]
 
 
 def _nearest(batch: Batch, directory: str) -> str:
-    """The config that governs a directory, or nothing."""
-    for path in (f"{directory}/{name}" for name in CONFIGS):
+    """Return the config that governs a directory, or "" if there is none."""
+    for path in (f"{directory}/{name}" for name in batch.adapter.config_files):
         if os.access(path, os.F_OK) and settings_in(Path(path)) is not None:
             return path
-    return directory and batch.once(_nearest, directory.rpartition("/")[0])
+    return batch.once(_nearest, directory.rpartition("/")[0]) if directory else ""
 
 
 def roots(batch: Batch, nearest: str) -> tuple[str, ...]:
-    """Where ruff may look under this config. Nowhere, if the rules that it selects do not ask."""
+    """Return the source roots under a config, or none if its rules do not depend on them."""
     args = batch.settings.args
     configs = [Path(nearest)] if nearest else user_configs(batch)
     configs += (batch.cwd / word.removeprefix("--config=") for word in args)
     for config in configs:
         bases = (*extended(config), *extended(config.resolve()))
-        configs += {Path(normpath(each)) for each in bases}.difference(configs)
+        configs += {Path(normpath(path)) for path in bases}.difference(configs)
     tables = list(filter(None, map(settings_in, configs)))
     if nearest and not args and _selects_only_indifferent(tables):
         return ()
     inline = re.findall(r"""["']([^"']+)["']""", " ".join(word for word in args if "src" in word))
-    names = {".", "src", *inline, *(name for each in tables for name in each.get("src", ()))}
+    names = {".", "src", *inline, *(name for table in tables for name in table.get("src", ()))}
     # A config that is named, or the user's own, is read as if it stood where ruff runs.
-    bases = (batch.cwd, *(each.parent for each in configs if each.is_file()))
+    bases = (batch.cwd, *(path.parent for path in configs if path.is_file()))
     places = {_place(base, name) for base in bases for name in names}
-    found = (p for each in places for p in (_matching(each) if "*" in slashed(each) else [each]))
+    found: list[Path] = []
+    for place in places:
+        found += _matching(place) if "*" in slashed(place) else [place]
     return tuple(sorted(set(map(normpath, found))))
 
 
 def _selects_only_indifferent(tables: Iterable[dict[str, Any]]) -> bool:
-    """Its default rules are not all so."""
-    sections = [section for each in tables for section in (each, each.get("lint", {}))]
+    """Tell whether ``select`` replaces the defaults with rules that ignore source roots."""
+    sections = [section for table in tables for section in (table, table.get("lint", {}))]
     keys = ("select", "extend-select")
-    selectors = (name for each in sections for key in keys for name in each.get(key, ()))
-    return any("select" in each for each in sections) and all(
+    selectors = (name for table in sections for key in keys for name in table.get(key, ()))
+    return any("select" in table for table in sections) and all(
         map(_INDIFFERENT.fullmatch, selectors)
     )
 
@@ -128,6 +129,11 @@ def _matching(pattern: Path) -> Iterator[Path]:
 
 @lru_cache(maxsize=2**14)
 def _landmarks(roots: tuple[str, ...], module: bytes) -> list[Landmark]:
-    """Older releases look only for the first component."""
+    """Return the paths where ruff seeks a module. Older releases seek only its first component."""
     names = dict.fromkeys((module.replace(b".", b"/"), module.partition(b".")[0]))
-    return [Landmark(f"{root}/{os.fsdecode(n)}", _ENDINGS) for root in roots for n in names if n]
+    return [
+        Landmark(f"{root}/{os.fsdecode(name)}", _ENDINGS)
+        for root in roots
+        for name in names
+        if name
+    ]

@@ -1,4 +1,4 @@
-"""Import Linter, beside each of the project's configs. A broken contract is its importer's."""
+"""Runs Import Linter beside each config, and blames a broken contract on the importing file."""
 
 from __future__ import annotations
 
@@ -44,32 +44,32 @@ class ImportLinter(Adapter):
             if config_in(part.cwd, _SECTIONS):
                 verdicts |= _check(part)
             else:
-                why = Skipped("no configuration of Import Linter lies above it")
-                verdicts |= dict.fromkeys(part.files, why)
+                skipped = Skipped("no configuration of Import Linter lies above it")
+                verdicts |= dict.fromkeys(part.files, skipped)
         return verdicts
 
 
 def _check(batch: Batch) -> dict[str, Verdict]:
     given = (batch.getenv("PYTHONPATH") or "").split(os.pathsep)
-    local = [each for each in import_path(batch) if not each.endswith("-packages")]
-    roots = [str(batch.cwd / each) for each in (".", *filter(None, given), *local, "src")]
+    local = [path for path in import_path(batch) if not path.endswith("-packages")]
+    roots = [str(batch.cwd / path) for path in (".", *filter(None, given), *local, "src")]
     env = {"PYTHONPATH": os.pathsep.join(roots), "PYTHONDONTWRITEBYTECODE": "1", "COLUMNS": "9999"}
     args = [word for word in batch.settings.args if word != "--no-cache"]
     # A new cache cannot be stale, and lists the modules that this run read.
     with tempfile.TemporaryDirectory() as cache:
         done = batch.run(*args, f"--cache-dir={cache}", tool=own_copy(batch), env=env)
-        lists = [json.loads(each.read_bytes()) for each in Path(cache).glob("*.meta.json")]
+        lists = [json.loads(path.read_bytes()) for path in Path(cache).glob("*.meta.json")]
     files = {
         _MARKUP.sub("", module): file
-        for each in lists
-        for module, modified in each.items()
+        for times in lists
+        for module, modified in times.items()
         if (file := _file_of(batch, roots, module, modified))
     }
     if unparsed := _UNPARSED.search(done.stdout):
         file = batch.locate(unparsed[1])
-        said = Diagnostic("the file does not parse", int(unparsed[2]), code=SYNTAX, file=file)
+        diagnostic = Diagnostic("the file does not parse", int(unparsed[2]), code=SYNTAX, file=file)
         stopped = NoVerdict(f"import-linter stopped at {file}, which does not parse")
-        return batch.judge([said], examined=(), otherwise=stopped)
+        return batch.judge([diagnostic], examined=(), otherwise=stopped)
     total = _TOTAL.search(done.stdout)
     if not total or not files or bool(done.code) != bool(int(total[2])):
         words = done.stdout.rpartition("┘\n")[2].strip()  # What follows its logo.
@@ -94,7 +94,10 @@ def _file_of(batch: Batch, roots: Sequence[str], module: str, modified: float) -
 
 
 def _broken(report: str, files: Mapping[str, str]) -> Iterator[Diagnostic]:
-    """A contract of the project's own kind may name no import, and then is the top module's."""
+    """Yield the broken contracts. One that names no import is put on a module that it names.
+
+    If it names no module either, it is put on the top one.
+    """
     _, *parts = _CONTRACT.split(report)
     for name, text in zip(parts[::2], parts[1::2], strict=True):
         named = (files[word] for word in re.findall(r"\w+(?:\.\w+)*", text) if word in files)
@@ -106,14 +109,15 @@ def _broken(report: str, files: Mapping[str, str]) -> Iterator[Diagnostic]:
 
 
 def _imports(name: str, text: str, files: Mapping[str, str]) -> Iterator[Diagnostic]:
-    """Each chain is blamed on the imports that start it, which end at its first arrow."""
+    """Yield a diagnostic for each import that starts a chain, up to the chain's first arrow."""
     heading = package = ""
     for item in _ITEM.finditer(text):
         if item[1]:
             heading = item[1].rstrip(":")
-            package = ["", *_CYCLES.findall(text, 0, item.end())][-1]
+            cycles = _CYCLES.findall(text, 0, item.end())
+            package = cycles[-1] if cycles else ""
             continue
-        links = [each.strip() for each in item[2].split("\n")]
+        links = [link.strip() for link in item[2].split("\n")]
         for link in filter(None, map(_LINK.match, links)):
             module = package + link[1] if link[1].startswith(".") else link[1]
             if module in files:

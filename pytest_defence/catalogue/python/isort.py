@@ -1,4 +1,4 @@
-"""isort: the recipe in ``_isort.toml``, and the paths that make an import the project's own."""
+"""Runs isort's recipe, and tracks the paths that make an import the project's own."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 import tomli
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, upwards
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.catalogue.python._imports import imported_by
@@ -38,7 +38,7 @@ class Isort(Recipe):
             yield UNKNOWN
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Input]:
-        """Each source root is searched for each module that the file imports."""
+        """Yield the places in each source root where isort seeks the file's imports."""
         modules = sorted(imported_by(batch.read(file).replace(b"cimport", b"import")))
         for root in batch.once(_roots, batch.path(file).rpartition("/")[0]):
             yield Inventory(root, r"[^/]+\.(?:so|pyd)")
@@ -66,7 +66,7 @@ def _is_listable(settings: list[tuple[str, list[str]]] | None) -> bool:
 
 
 def _settings(config: Path) -> list[tuple[str, list[str]]] | None:
-    """Each key that may be isort's, with its values. ``None`` if the file does not parse."""
+    """Return each key that may be isort's with its values, or ``None`` for a broken file."""
     try:
         text = config.read_text("utf-8")
         if config.suffix == ".toml":
@@ -85,13 +85,14 @@ def _settings(config: Path) -> list[tuple[str, list[str]]] | None:
 
 def _words(value: object) -> list[str]:
     items = value if isinstance(value, list) else re.split("[,\n]", str(value))
-    return [word for each in items if (word := str(each).strip())]
+    words = (str(item).strip() for item in items)
+    return [word for word in words if word]
 
 
 def _roots(batch: Batch, directory: str) -> list[str]:
-    """Where it may search: from where it runs, and from each config that may be the one."""
-    above = (Path(directory), *Path(directory).parents)
-    configs = [at / name for at in above for name in batch.adapter.config_files]
+    """Return the source roots of the working directory, and of each config that may apply."""
+    above = upwards(Path(directory))
+    configs = [parent / name for parent in above for name in batch.adapter.config_files]
     configs.append(batch.cwd / (option(batch.settings.args, *_CONFIG_OPTIONS) or ""))
     places = {batch.cwd, batch.cwd / "src"}
     for config in filter(os.path.isfile, configs):
@@ -103,7 +104,7 @@ def _roots(batch: Batch, directory: str) -> list[str]:
 
 
 def _sought(batch: Batch, module: str) -> list[Input]:
-    """What decides whether a root has a module. They are given as ``ROOT/DOTTED.NAME``."""
+    """Return the inputs that decide whether a root has a module, given ``ROOT/DOTTED.NAME``."""
     root, _, name = module.rpartition("/")
     top, *rest = name.split(".")
     found = list(_below(f"{root}/{top}", rest)) if top else []
@@ -121,10 +122,11 @@ def _below(path: str, rest: list[str]) -> Iterator[Input]:
 
 
 def _inside(path: str, rest: list[str]) -> Iterator[Input]:
-    """It goes on into a namespace package, which it tells by ``__init__.py`` or by its files."""
+    """Follow isort into a namespace package, which it tells by ``__init__.py`` or its files."""
     if not (rest and os.path.isdir(path)):
         return
-    yield (start := Path(path, "__init__.py"))
+    start = Path(path, "__init__.py")
+    yield start
     if not start.is_file() or re.search(rb"declare_namespace|extend_path", start.read_bytes()):
         yield Inventory(path, r"[^/]+\.[^/]+/?")
         yield from _below(f"{path}/{rest[0]}", rest[1:])

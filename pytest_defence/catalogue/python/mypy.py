@@ -1,4 +1,4 @@
-"""mypy, once per program, with the project's own settings."""
+"""Runs mypy once for each program, with the project's own settings."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class _Module(NamedTuple):
 
 class _Report(NamedTuple):
     sources: dict[str, _Module]
-    said: list[Diagnostic]
+    diagnostics: list[Diagnostic]
     stopped: bool
 
 
@@ -98,41 +98,48 @@ class Mypy(Adapter):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = read_config(batch)
-        skipped = {file: Skipped(why) for file, why in config.out_of_scope(batch).items()}
+        skipped = {file: Skipped(reason) for file, reason in config.out_of_scope(batch).items()}
         wanted = batch.only(file for file in batch.files if file not in skipped)
         verdicts = _check(_in_its_package(wanted, config), config) if wanted.files else {}
         if wanted.files:  # A stub beside a skipped file is not among those that mypy took in.
             batch.consulted(Landmark(f"{batch.path(file)}i") for file in skipped)
         # mypy follows imports into the files that it was not given, and fails on their errors.
-        said = [d for each in verdicts.values() for d in diagnostics_of(each) if d.file in skipped]
-        return skipped | batch.only(skipped).judge(said, examined=()) | verdicts
+        in_skipped = [
+            diagnostic
+            for verdict in verdicts.values()
+            for diagnostic in diagnostics_of(verdict)
+            if diagnostic.file in skipped
+        ]
+        return skipped | batch.only(skipped).judge(in_skipped, examined=()) | verdicts
 
 
 @lru_cache
 def _descriptions(source: str) -> dict[object, object]:
-    """It ships one line for each code, as the second argument of an ``ErrorCode``."""
-    calls = (each.args for each in nodes(source) if isinstance(each, ast.Call))
-    texts = ([each.value for each in args if isinstance(each, ast.Constant)] for args in calls)
-    return {each[0]: each[1] for each in texts if len(each) > 1}
+    """Read each code's description, the second argument of an ``ErrorCode``, from mypy's source."""
+    calls = (node for node in nodes(source) if isinstance(node, ast.Call))
+    constants = (
+        [arg.value for arg in call.args if isinstance(arg, ast.Constant)] for call in calls
+    )
+    return {values[0]: values[1] for values in constants if len(values) > 1}
 
 
 def _in_its_package(batch: Batch, config: MypyConfig) -> Batch:
-    """The batch with the ``args`` that give mypy the package's config and its environment."""
+    """Add the ``args`` that give mypy the package's config and its environment."""
     args = batch.settings.args
 
     def is_set(name: str) -> bool:
         flag = f"--{name.replace('_', '-')}"
         return flag in args or option(args, flag) is not None or name in config.options
 
-    ours = []
+    added = []
     if config.directory in batch.cwd.parents and not is_set("config_file"):
-        ours.append(f"--config-file={config.path}")  # Before 1.15, mypy does not look above.
+        added.append(f"--config-file={config.path}")  # Before 1.15, mypy does not look above.
     python = None if any(map(is_set, _ENVIRONMENT_OPTIONS)) else environment(batch)
     if python and os.path.dirname(python) != os.path.dirname(batch.which()):
-        ours.append(f"--python-executable={python}")
+        added.append(f"--python-executable={python}")
         if not is_set("python_version") and (found := version_of(batch, python)) >= _OLDEST_TARGET:
-            ours.append(f"--python-version={spelled(found)}")
-    return replace(batch, settings=replace(batch.settings, args=(*args, *ours)))
+            added.append(f"--python-version={spelled(found)}")
+    return replace(batch, settings=replace(batch.settings, args=(*args, *added)))
 
 
 def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
@@ -146,7 +153,11 @@ def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:
         fresh = batch.only(file for file in files if file not in verdicts)
         if not report.stopped:  # Each file is judged once, among its own neighbours.
             others = set(batch.files).difference(fresh.files)
-            report = report._replace(said=[d for d in report.said if d.file not in others])
+            report = report._replace(
+                diagnostics=[
+                    diagnostic for diagnostic in report.diagnostics if diagnostic.file not in others
+                ]
+            )
         verdicts |= _judge(fresh, report, config)
     return verdicts
 
@@ -158,9 +169,11 @@ def _run(batch: Batch, config: MypyConfig, part: int = 0) -> _Report:
         done = _invoke(batch, part, afresh=True)
     if complaint := _CONFIG_COMPLAINT.search(done.stderr):
         raise ToolFault(f"mypy's configuration is wrong: {complaint[0]}")
-    logged = [[ast.literal_eval(each) for each in found] for found in _SOURCE.findall(done.stderr)]
+    logged = [
+        [ast.literal_eval(field) for field in found] for found in _SOURCE.findall(done.stderr)
+    ]
     sources = {batch.locate(path): _Module(module, base) for path, module, base in logged}
-    bases = {each.base for each in sources.values()}
+    bases = {source.base for source in sources.values()}
     batch.consulted(_mypy_inputs.consulted(batch, config, done.stderr, _logged(done), bases))
     done = done._replace(stderr=re.sub(r"(?m)^(?:LOG|TRACE):.*\n", "", done.stderr))
     crashed = "INTERNAL ERROR" in done.stderr or done.code not in (0, 1, 2)
@@ -183,7 +196,7 @@ def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
 
 
 def _loaded(batch: Batch, done: Completed) -> set[str]:
-    """The files that the run took in: the batch, and all that it imports."""
+    """Return the files that mypy read: the batch, and all that it imports."""
     return {*batch.files, *filter(None, map(batch.find, _logged(done)))}
 
 
@@ -197,7 +210,7 @@ def _misplaces(batch: Batch, done: Completed) -> bool:
 
 
 def _entries(batch: Batch, done: Completed) -> list[Any]:
-    """The report as JSON has it, where a note at the place of an error is that error's hint."""
+    """Parse the report into JSON entries. A note at an error's place becomes its hint."""
     entries: list[Any] = []
     errors: dict[object, dict[str, Any]] = {}
     for text in filter(None, split_lines(done.stdout)):
@@ -210,7 +223,8 @@ def _entries(batch: Batch, done: Completed) -> list[Any]:
             continue
         entry = {"file": file, "severity": severity, "message": message, "code": code, "hint": None}
         entry |= {"line": int(line or -1), "column": int(column or 0) - 1}
-        entry |= {"end_line": int(end_line), "end_column": int(end_column)} if end_line else {}
+        if end_line:
+            entry |= {"end_line": int(end_line), "end_column": int(end_column)}
         entries.append(entry)
         if severity == "error":
             errors[file, line, column] = entry
@@ -245,18 +259,22 @@ def _diagnostics(batch: Batch, entries: Sequence[Mapping[str, Any]]) -> Iterator
 def _judge(batch: Batch, report: _Report, config: MypyConfig) -> dict[str, Verdict]:
     if report.stopped:
         # What has no line is about the program's layout. Nor is syntax that mypy lacks a defect.
-        first = min(report.said, key=lambda each: each.severity != "error")
+        first = min(report.diagnostics, key=lambda diagnostic: diagnostic.severity != "error")
         stop = NoVerdict(f"mypy stopped before checking types, at {first.file}: {first.msg}")
-        defects = [each for each in report.said if each.line and _TOO_NEW not in each.msg]
+        defects = [
+            diagnostic
+            for diagnostic in report.diagnostics
+            if diagnostic.line and _TOO_NEW not in diagnostic.msg
+        ]
         return batch.judge(defects, examined=(), otherwise=stop)
-    spoken_of = {each.file for each in report.said}
-    silenced = {
-        file: why
-        for file in batch.files
-        if file in report.sources and file not in spoken_of
-        if (why := _silenced(batch.text(file), report.sources[file].module, config))
-    }
-    return batch.judge(report.said, examined=report.sources.keys() - silenced) | silenced
+    reported = {diagnostic.file for diagnostic in report.diagnostics}
+    silenced = {}
+    for file in batch.files:
+        if file in report.sources and file not in reported:
+            skipped = _silenced(batch.text(file), report.sources[file].module, config)
+            if skipped:
+                silenced[file] = skipped
+    return batch.judge(report.diagnostics, examined=report.sources.keys() - silenced) | silenced
 
 
 def _silenced(text: str, module: str, config: MypyConfig) -> Skipped | None:
@@ -279,7 +297,9 @@ def _parts(sources: Mapping[str, _Module]) -> list[list[str]]:
             clashing.setdefault(base, set()).add(module)
     groups: list[list[str]] = []
     for base, modules in clashing.items():
-        free = (group for group in groups if all(modules.isdisjoint(clashing[b]) for b in group))
+        free = (
+            group for group in groups if all(modules.isdisjoint(clashing[other]) for other in group)
+        )
         if group := next(free, None):
             group.append(base)
         else:

@@ -1,4 +1,4 @@
-"""Python: compiled by the project's own interpreter, and never imported."""
+"""Compiles Python files with the project's own interpreter, and never imports them."""
 
 from __future__ import annotations
 
@@ -51,17 +51,20 @@ class PyCompile(Adapter):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
         if config is None:
-            yield realpath(python := interpreter(batch))
+            python = interpreter(batch)
+            yield realpath(python)
             yield batch.run("-VV", tool=python, ok=None).stdout
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         python = interpreter(batch)
         verdicts = compiled(batch, python, *batch.settings.args)
-        refused = [file for file, each in verdicts.items() if isinstance(each, Finding)]
+        refused = [file for file, verdict in verdicts.items() if isinstance(verdict, Finding)]
         if refused and not _interpreters.environment(batch) and "PATH" not in batch.settings.env:
             used = _interpreters.version_of(batch, python)  # Nobody chose it, so it may be too old.
-            wanted = {file: _interpreters.declared(batch, file) for file in refused}
-            verdicts |= {f: _interpreters.too_old(v, used) for f, v in wanted.items() if v > used}
+            for file in refused:
+                wanted = _interpreters.declared(batch, file)
+                if wanted > used:
+                    verdicts[file] = _interpreters.too_old(wanted, used)
         return verdicts
 
 

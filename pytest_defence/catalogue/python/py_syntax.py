@@ -1,6 +1,6 @@
-"""Python: compiled by the running interpreter, and never imported.
+"""Compiles Python files with the running interpreter, and never imports them.
 
-What that refuses may be newer syntax, so the project's own Python then has the last word.
+A file that fails may use newer syntax, so the project's own Python then decides.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from pytest_defence.system.paths import realpath
 from pytest_defence.text import code_points, python_encoding, split_lines
 from pytest_defence.tree import Tree
 
-_OURS: Version = sys.version_info[:2]
+_RUNNING: Version = sys.version_info[:2]
 _PYTHON_2 = r"#!.*\bpython2\b"
 
 
@@ -55,13 +55,13 @@ class PySyntax(Parser):
         return adapter
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        """The other interpreters that could be asked. The common case has none."""
+        """Yield the other interpreters that could be asked. Usually there are none."""
         if config is None:
-            yield from (each / name for each in batch.packages[1:] for name in DECLARATIONS)
-            for each in self._compilers:
-                yield repr(each.settings)
+            yield from (package / name for package in batch.packages[1:] for name in DECLARATIONS)
+            for compiler in self._compilers:
+                yield repr(compiler.settings)
                 with contextlib.suppress(NotInstalled):
-                    yield realpath(_interpreters.interpreter(each.on(batch.tree).batch()))
+                    yield realpath(_interpreters.interpreter(compiler.on(batch.tree).batch()))
         wanted = declared_in(config) if config and config.name in DECLARATIONS else ()
         pythons = _candidates(batch, config or batch.root / "-", wanted)
         yield from map(realpath, pythons)
@@ -78,30 +78,32 @@ class PySyntax(Parser):
         return verdicts | self._reconsidered(batch.only(refused)) if refused else verdicts
 
     def _reconsidered(self, batch: Batch) -> dict[str, Verdict]:
-        """Other verdicts for those of the refused files that are not ours to judge."""
+        """Return new verdicts for the refused files that are meant for another Python."""
         version_of = cache(partial(_interpreters.version_of, batch))
         verdicts: dict[str, Verdict] = {
             file: Skipped(f"{name} checks it, with Python {_interpreters.spelled(version)}")
             for file, name, python in self._compiled_by_others(batch)
-            if (version := version_of(python)) > _OURS
+            if (version := version_of(python)) > _RUNNING
         }
         asked: dict[str, list[str]] = {}
-        for file in (each for each in batch.files if each not in verdicts):
+        for file in batch.files:
+            if file in verdicts:
+                continue
             wanted = _interpreters.declared(batch, file)
             pythons = _candidates(batch, Path(batch.path(file)), wanted)
-            able = (each for each in pythons if _OURS < version_of(each) >= wanted)
+            able = (python for python in pythons if _RUNNING < version_of(python) >= wanted)
             if re.match(_PYTHON_2, batch.text(file)):
                 verdicts[file] = Skipped("its shebang names Python 2")
             elif python := next(able, ""):
                 asked.setdefault(python, []).append(file)
-            elif wanted > _OURS:
-                verdicts[file] = _interpreters.too_old(wanted, _OURS)
+            elif wanted > _RUNNING:
+                verdicts[file] = _interpreters.too_old(wanted, _RUNNING)
         for python, files in asked.items():
             verdicts |= compiled(batch.only(files), python)
         return verdicts
 
     def _compiled_by_others(self, batch: Batch) -> Iterator[tuple[str, str, str]]:
-        for compiler in (each.on(batch.tree) for each in self._compilers):
+        for compiler in (validator.on(batch.tree) for validator in self._compilers):
             for directory, files in compiler.programs(compiler.select(batch.files)).items():
                 with contextlib.suppress(NotInstalled):
                     python = _interpreters.interpreter(compiler.batch((), directory))
@@ -126,18 +128,18 @@ class PySyntax(Parser):
 
 
 def _candidates(batch: Batch, path: Path, wanted: Version) -> Iterator[str]:
-    """The Pythons that may be newer than ours, for a file: its package's, then one on PATH."""
+    """Yield the Pythons that may be newer than ours: a file's package's, then one on PATH."""
     with contextlib.suppress(NotInstalled):
         python = _interpreters.environment(batch, _interpreters.packages_of(batch, path))
         if python and realpath(python) != realpath(sys.executable):
             yield python
     with contextlib.suppress(NotInstalled):
-        if wanted > _OURS:
+        if wanted > _RUNNING:
             yield batch.which(f"python{_interpreters.spelled(wanted)}")
 
 
 def _column(error: SyntaxError, source: str) -> int | None:
-    """The parser counts code points. The later passes, which quote no text, count bytes."""
+    """Return an error's column in code points. Passes that quote no text count bytes."""
     if not error.offset or error.offset < 1:
         return None
     lines = split_lines(source)

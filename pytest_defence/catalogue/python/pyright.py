@@ -1,4 +1,4 @@
-"""pyright, once per program, with the project's own settings."""
+"""Runs pyright once for each program, with the project's own settings."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 import tomli
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option, text_of
+from pytest_defence.adapters.configs import option, text_of, upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.python import _pyright_inputs
 from pytest_defence.catalogue.python._arguments import overflows
@@ -25,7 +25,6 @@ from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import decode, without_json_comments
 
-_CONFIGS = ("pyrightconfig.json", "pyproject.toml")
 _QUOTED = r"""["']([^"']+)["']"""
 _PATHS = re.compile(r"""\b(?:extends|extraPaths|stubPath)"?\s*[=:]\s*(\[[^]]*|["'][^"']*.)""")
 _SEVERITIES: Mapping[str, Severity] = {"error": "error", "warning": "warning"}
@@ -42,15 +41,17 @@ class Pyright(Adapter):
             yield from dependencies(batch)
             yield from _pyright_inputs.declared(batch)
             if project := option(batch.settings.args, "-p", "--project"):
-                yield from (batch.cwd / project / name for name in _CONFIGS)
+                yield from (batch.cwd / project / name for name in batch.adapter.config_files)
         elif config.suffix == ".json" or re.search(r"tool\.\w*pyright", text_of(config)):
             yield config.parent / "typings"
-            for value in _PATHS.findall(config.read_text("utf-8", "replace")):
-                yield from (config.parent / each for each in re.findall(_QUOTED, value))
+            for value in _PATHS.findall(text_of(config)):
+                yield from (config.parent / path for path in re.findall(_QUOTED, value))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         config = self.config(batch)
-        skipped = {file: why for file in batch.files if (why := _declined(batch, file, config))}
+        skipped = {
+            file: reason for file in batch.files if (reason := _declined(batch, file, config))
+        }
         batch = batch.only(file for file in batch.files if file not in skipped)
         if not batch.files:
             return skipped
@@ -59,22 +60,23 @@ class Pyright(Adapter):
         entries = report["generalDiagnostics"]
         if done.code == 1 and not entries:
             raise ToolFault("pyright exited 1 and reported nothing")
-        # It names no good file. Its count speaks for a lone one, unless the name is a wildcard.
+        # It names no clean file. Its count proves a lone one, unless the name is a wildcard.
         count = report["summary"]["filesAnalyzed"]
         lone = count == len(batch.files) == 1 and not re.search(r"[?*]", batch.files[0])
-        said = [_diagnostic(batch, entry) for entry in entries]
+        diagnostics = [_diagnostic(batch, entry) for entry in entries]
+        unreported = SILENT if count else _EXCLUDED
         verdicts = batch.judge(
-            said,
-            examined=(str(each.file) for each in said),
-            otherwise=Clean() if lone else SILENT if count else _EXCLUDED,
+            diagnostics,
+            examined=(str(diagnostic.file) for diagnostic in diagnostics),
+            otherwise=Clean() if lone else unreported,
             failing=self.failing(batch, config),
         )
         for entry in entries:
             if "could not be read" in entry["message"] and "rule" not in entry:
                 verdicts[batch.locate(entry["file"])] = NoVerdict(entry["message"])
         if _is_off(config):
-            passed = [file for file, each in verdicts.items() if isinstance(each, Clean)]
-            verdicts |= {file: _OFF for file in passed if not _asks(batch, file, config)}
+            passed = [file for file, verdict in verdicts.items() if isinstance(verdict, Clean)]
+            verdicts |= {file: _OFF for file in passed if not _opts_in(batch, file, config)}
         return verdicts | skipped
 
     def config(self, batch: Batch) -> dict[str, Any]:
@@ -130,7 +132,7 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
 
 
 def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | None:
-    """Under ``ignore`` a file is counted and listed like any other, so only the config tells."""
+    """Return why pyright would not check a file. Its report counts an ignored file as checked."""
 
     def under(key: str) -> bool:
         return any(pattern.match(batch.path(file)) for pattern in config.get(key, ()))
@@ -150,33 +152,33 @@ def _declined(batch: Batch, file: str, config: Mapping[str, Any]) -> Skipped | N
 
 def _is_off(config: Mapping[str, Any]) -> bool:
     tables = (config, *config.get("executionEnvironments", ()))
-    levels = (level for each in tables for key, level in each.items() if key.startswith("report"))
+    levels = (level for table in tables for key, level in table.items() if key.startswith("report"))
     return config.get("typeCheckingMode") == "off" and all(
         level in (False, "none") for level in levels
     )
 
 
-def _asks(batch: Batch, file: str, config: Mapping[str, Any]) -> bool:
-    """Whether a file is to be checked whatever the mode."""
+def _opts_in(batch: Batch, file: str, config: Mapping[str, Any]) -> bool:
+    """Tell whether a file is to be checked whatever the mode."""
     is_strict = any(pattern.match(batch.path(file)) for pattern in config.get("strict", ()))
     return is_strict or bool(_TURNS_ON.search(batch.text(file)))
 
 
 def _config(batch: Batch) -> dict[str, Any]:
     tool = batch.adapter.name
-    directories = [batch.cwd, *batch.cwd.parents]
+    directories = upwards(batch.cwd)
     if named := option(batch.settings.args, "-p", "--project"):
         project = Path(normpath(batch.cwd / named))
         if project.is_file():
             return _load(project, tool) or {}
-        directories = [project]
-    paths = (directory / name for name in _CONFIGS for directory in directories)
+        directories = (project,)
+    paths = (directory / name for name in batch.adapter.config_files for directory in directories)
     configs = (_load(path, tool) for path in paths if os.path.isfile(path))
     return next((config for config in configs if config is not None), {})
 
 
 def _load(path: Path, tool: str, seen: tuple[Path, ...] = ()) -> dict[str, Any] | None:
-    """A config on top of what it extends, with its lists of paths as regular expressions."""
+    """Read a config on top of what it extends, with its lists of paths as regular expressions."""
     try:
         text = decode(path.read_bytes())
         if path.suffix == ".toml":
@@ -189,7 +191,7 @@ def _load(path: Path, tool: str, seen: tuple[Path, ...] = ()) -> dict[str, Any] 
         if not isinstance(config.get("strict"), list):  # pyright itself reports a wrong type.
             config.pop("strict", None)
         for key in {"include", "exclude", "ignore", "strict"}.intersection(config):
-            config[key] = [_pattern(path.parent, each) for each in config[key]]
+            config[key] = [_pattern(path.parent, spec) for spec in config[key]]
         base = Path(normpath(path.parent / config.get("extends", path)))
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise ToolFault(f"pyright cannot use {path}: {error}") from None
@@ -198,7 +200,7 @@ def _load(path: Path, tool: str, seen: tuple[Path, ...] = ()) -> dict[str, Any] 
 
 
 def _pattern(directory: Path, spec: str) -> re.Pattern[str]:
-    """It matches a path, and everything below it."""
+    """Compile a glob into a pattern that matches a path and everything below it."""
     wildcards = {r"/\*\*": "(?:/[^/]+)*", r"\*": "[^/]*", r"\?": "[^/]"}
     escaped = re.escape(normpath(directory / spec))
     body = re.sub(r"/\\\*\\\*(?=/|$)|\\[*?]", lambda found: wildcards[found[0]], escaped)

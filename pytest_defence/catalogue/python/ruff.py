@@ -1,4 +1,4 @@
-"""``ruff check``, with the project's own rules."""
+"""Runs ``ruff check`` with the project's own rules."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ _UNSET = dict.fromkeys(("RUFF_OUTPUT_FILE", "RUFF_OUTPUT_FORMAT", "FORCE_COLOR",
 
 
 class RuffTool(Adapter):
-    """What ruff's subcommands share."""
+    """The base of the adapters for ruff's subcommands."""
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from _ruff_inputs.extended(config) if config else _ruff_inputs.user_configs(batch)
@@ -65,7 +65,7 @@ class RuffTool(Adapter):
 
     @abstractmethod
     def verdicts(self, batch: Batch) -> dict[str, Verdict]:
-        """What the subcommand says of the files."""
+        """Run the subcommand, and return its verdict on each file."""
 
 
 class Ruff(RuffTool):
@@ -92,21 +92,25 @@ class Ruff(RuffTool):
         if done.code == 1 and not entries:
             raise ToolFault("ruff exited 1 and reported nothing")
         # Before 0.5 a syntax error is a rule, and is only logged unless that is selected.
-        known = {batch.find(each["filename"]) for each in entries if each.get("code") == "E999"}
-        entries += (each for each in unparsed(done) if batch.find(each["filename"]) not in known)
-        said = diagnostics(batch, entries)
+        known = {batch.find(entry["filename"]) for entry in entries if entry.get("code") == "E999"}
+        entries += (entry for entry in unparsed(done) if batch.find(entry["filename"]) not in known)
+        reported = diagnostics(batch, entries)
         if any(map(_is_unsafe, entries)) and _applies_unsafe_fixes(batch):
-            said = [
-                replace(each, fix=each.suggestions[0], suggestions=())
+            reported = [
+                replace(diagnostic, fix=diagnostic.suggestions[0], suggestions=())
                 if _is_unsafe(entry)
-                else each
-                for each, entry in zip(said, entries, strict=True)
+                else diagnostic
+                for diagnostic, entry in zip(reported, entries, strict=True)
             ]
-        verdicts = batch.judge(said, examined=opened, otherwise=EXCLUDED)
-        unread = [(each.file, each.msg) for each in said if each.code in ("E902", "panic")]
+        verdicts = batch.judge(reported, examined=opened, otherwise=EXCLUDED)
+        unread = [
+            (diagnostic.file, diagnostic.msg)
+            for diagnostic in reported
+            if diagnostic.code in ("E902", "panic")
+        ]
         for path, cause in re.findall(r"(?m)Failed to lint (.+?): (.*)", done.stderr):
             unread.append((batch.find(path), cause))
-        silent = (file for file, each in verdicts.items() if says_nothing(each))
+        silent = (file for file, verdict in verdicts.items() if says_nothing(verdict))
         for files in _ruff_inputs.may_be_idle(batch, list(silent)):
             verdicts |= dict.fromkeys(_without_rules(batch.only(files)), idle(self))
         return verdicts | {
@@ -146,7 +150,7 @@ def fault(done: Completed) -> ToolFault:
 
 
 def logged(batch: Batch, done: Completed, prefix: str) -> set[str]:
-    """The files that ruff's log names after ``prefix``. A name may hold a line break."""
+    """Return the files that ruff's log names after ``prefix``. A name may hold a line break."""
     files = set()
     for record in re.split(_LOG_START, done.stderr):
         if record.startswith(prefix):
@@ -156,7 +160,7 @@ def logged(batch: Batch, done: Completed, prefix: str) -> set[str]:
 
 
 def unparsed(done: Completed) -> Iterator[dict[str, Any]]:
-    """The syntax errors that older releases print as text, in the form of the JSON report."""
+    """Yield the syntax errors that older releases print as text, as entries of the JSON report."""
     for path, cell, row, column, message in re.findall(_UNPARSED, done.stderr):
         place = {"row": int(row), "column": int(column)}
         yield {"filename": path, "cell": cell and int(cell), "location": place, "message": message}
@@ -165,7 +169,10 @@ def unparsed(done: Completed) -> Iterator[dict[str, Any]]:
 def diagnostics(batch: Batch, entries: Iterable[Mapping[str, Any]]) -> list[Diagnostic]:
     notebook = cache(lambda file: Notebook(batch.text(file)))
     found = ((_diagnostic(batch, entry), entry.get("cell")) for entry in entries)
-    return [notebook(said.file).placed(said, cell) if cell else said for said, cell in found]
+    return [
+        notebook(diagnostic.file).placed(diagnostic, cell) if cell else diagnostic
+        for diagnostic, cell in found
+    ]
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
@@ -192,13 +199,13 @@ def _is_unsafe(entry: Mapping[str, Any]) -> bool:
 
 
 def _applies_unsafe_fixes(batch: Batch) -> bool:
-    """The report calls a fix unsafe even if the project has told a plain ``--fix`` to apply it."""
+    """Tell whether a plain ``--fix`` applies unsafe fixes, which the report does not show."""
     done = run(batch, "check", *batch.settings.args, "--show-settings", *batch.args)
     return "\nunsafe_fixes = enabled\n" in done.stdout
 
 
 def _without_rules(batch: Batch) -> Iterator[str]:
-    """Those of the files, which share a config, for which it leaves no rule on."""
+    """Yield the files, which must share a config, for which that config leaves no rule on."""
     done = run(batch, "check", *batch.settings.args, "--show-settings", batch.args[0])
     if not (enabled := re.search(_ENABLED, done.stdout)):
         return
@@ -210,8 +217,8 @@ def _without_rules(batch: Batch) -> Iterator[str]:
     for file in batch.files:
         names = (batch.path(file), os.path.basename(file))
         off = (
-            some
-            for globs, negated, some in ignores
+            codes
+            for globs, negated, codes in ignores
             if negated != any(fnmatchcase(name, glob) for name in names for glob in globs)
         )
         if not rules.difference(*off):
@@ -219,25 +226,28 @@ def _without_rules(batch: Batch) -> Iterator[str]:
 
 
 def _globs(*matchers: str) -> list[str]:
-    """For ``fnmatch``, in which ``**/`` cannot stand for no directory."""
-    return [each for glob in matchers for each in expand(glob.replace("**/", "{,*/}"))]
+    """Rewrite ruff's globs for ``fnmatch``, in which ``**/`` cannot stand for no directory."""
+    return [variant for glob in matchers for variant in expand(glob.replace("**/", "{,*/}"))]
 
 
 def _fix(fix: Mapping[str, Any]) -> Fix:
     spans = [(edit["location"], edit["end_location"], edit["content"]) for edit in fix["edits"]]
-    edits = [Edit(a["row"], a["column"], b["row"], b["column"], text) for a, b, text in spans]
+    edits = [
+        Edit(start["row"], start["column"], end["row"], end["column"], text)
+        for start, end, text in spans
+    ]
     return Fix(fix.get("message") or "", tuple(edits))
 
 
 def _left_out(notebooks: Batch) -> dict[str, Skipped]:
-    """ruff checks any file that it is handed, so it is asked which it would find by itself."""
+    """Skip the notebooks that ruff would not find by itself, since it checks any it is given."""
     args = notebooks.settings.args
     configs = [
         word
         for before, word in zip(("", *args), args, strict=False)
         if before == "--config" or word.startswith(("--config", "--isolated"))
     ]
-    directories = sorted({os.path.dirname(each) for each in notebooks.args})
+    directories = sorted({os.path.dirname(path) for path in notebooks.args})
     flags = ("--show-files", "--no-respect-gitignore")
     done = run(notebooks, "check", *configs, *flags, *directories)
     if done.code:

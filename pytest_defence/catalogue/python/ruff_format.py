@@ -1,4 +1,4 @@
-"""``ruff format --check``, with the project's own style."""
+"""Runs ``ruff format --check`` with the project's own style."""
 
 from __future__ import annotations
 
@@ -35,17 +35,17 @@ class RuffFormat(ruff.RuffTool):
         if not finished:
             raise ToolFault("ruff did not log which files it checked")
         if done.stdout.startswith("["):
-            said = list(map(_reworded, ruff.diagnostics(batch, batch.json(done))))
+            diagnostics = list(map(_reworded, ruff.diagnostics(batch, batch.json(done))))
         else:  # Some releases take the flag, and ignore it outside preview mode.
-            said = _from_text(batch, done)
-        if done.code and not said:
+            diagnostics = _from_text(batch, done)
+        if done.code and not diagnostics:
             raise ToolFault(f"ruff exited {done.code} and reported nothing")
         opened = ruff.logged(batch, done, "format_path; path=")
-        verdicts = batch.judge(said, examined=opened, otherwise=ruff.EXCLUDED)
+        verdicts = batch.judge(diagnostics, examined=opened, otherwise=ruff.EXCLUDED)
         return verdicts | {
-            str(each.file): NoVerdict(f"ruff could not format the file: {each.msg}")
-            for each in said
-            if each.code not in (UNFORMATTED, "invalid-syntax")
+            str(diagnostic.file): NoVerdict(f"ruff could not format the file: {diagnostic.msg}")
+            for diagnostic in diagnostics
+            if diagnostic.code not in (UNFORMATTED, "invalid-syntax")
         }
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
@@ -57,32 +57,34 @@ class RuffFormat(ruff.RuffTool):
         return patches
 
 
-def _reworded(said: Diagnostic) -> Diagnostic:
-    """In the terms that every formatter's findings share."""
-    if said.code != "unformatted":
-        return said
-    fix = Fix("run ruff format", said.fix.edits if said.fix else ())
-    msg = said.msg.replace("File would be reformatted", _NOT_FORMATTED.msg)
-    return replace(said, msg=msg, code=UNFORMATTED, fix=fix)
+def _reworded(diagnostic: Diagnostic) -> Diagnostic:
+    """Give a diagnostic the code and message that every formatter's findings share."""
+    if diagnostic.code != "unformatted":
+        return diagnostic
+    fix = Fix("run ruff format", diagnostic.fix.edits if diagnostic.fix else ())
+    msg = diagnostic.msg.replace("File would be reformatted", _NOT_FORMATTED.msg)
+    return replace(diagnostic, msg=msg, code=UNFORMATTED, fix=fix)
 
 
 def _from_text(batch: Batch, done: Completed) -> list[Diagnostic]:
-    """The report of a release that has no JSON one. Every error in it must be accounted for."""
-    said = ruff.diagnostics(batch, ruff.unparsed(done))
+    """Parse the text report of a release without JSON, accounting for every error in it."""
+    diagnostics = ruff.diagnostics(batch, ruff.unparsed(done))
     for path, cause in re.findall(
         r"(?m)^error: Failed to (?:read|format) (.+?): (.*)", done.stderr
     ):
-        said.append(Diagnostic(cause, code="io", file=batch.locate(path)))
-    if len(said) != len(re.findall(r"(?m)^error: ", done.stderr)):
+        diagnostics.append(Diagnostic(cause, code="io", file=batch.locate(path)))
+    if len(diagnostics) != len(re.findall(r"(?m)^error: ", done.stderr)):
         raise ruff.fault(done)
     names = re.findall(
         r"(?ms)^Would reformat: (.+?)\n(?=Would reformat: |\d+ files? )", done.stdout
     )
-    return said + [replace(_first_change(batch, f), file=f) for f in map(batch.locate, names)]
+    return diagnostics + [
+        replace(_first_change(batch, file), file=file) for file in map(batch.locate, names)
+    ]
 
 
 def _first_change(batch: Batch, file: str) -> Diagnostic:
-    """That report gives only names, so the file is formatted again, on standard output."""
+    """Find a file's first change by formatting it again, as the text report has only names."""
     named = f"--stdin-filename={batch.arg(file)}"
     done = ruff.run(batch, "format", *batch.settings.args, named, stdin=batch.read(file))
     if done.code:

@@ -1,4 +1,4 @@
-"""Vulture, always on a whole program, since a name is dead only if no file uses it."""
+"""Runs Vulture on a whole program, since a name is dead only if no file uses it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import is_crash
-from pytest_defence.adapters.configs import by_config, option, read_data, settings_in
+from pytest_defence.adapters.configs import by_config, option, read_data, settings_in, text_of
 from pytest_defence.adapters.inputs import Input, Inventory
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._lookups import looked_at
@@ -28,10 +28,12 @@ class Vulture(Adapter):
     name = "vulture"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        if config is None:  # A name is alive if any of them uses it.
+        if config is None:  # A name is alive if any selected file uses it.
             yield repr(list(_selected(batch)))
-        text = config.read_text("utf-8", "replace") if config and config.suffix == ".toml" else ""
-        if _EXCLUDES.search(text if config else " ".join(batch.settings.args)):
+            text = " ".join(batch.settings.args)
+        else:
+            text = text_of(config) if config.suffix == ".toml" else ""
+        if _EXCLUDES.search(text):
             yield repr(batch.home.parts)  # It matches its patterns against absolute paths.
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -42,7 +44,7 @@ class Vulture(Adapter):
 def _check(batch: Batch) -> dict[str, Verdict]:
     done = batch.run(*batch.settings.args, *_program(batch), ok=(0, 1, 3))
     batch.consulted(_consulted(batch))
-    said = [
+    diagnostics = [
         Diagnostic(
             msg,
             int(line),
@@ -51,16 +53,16 @@ def _check(batch: Batch) -> dict[str, Verdict]:
         )
         for path, line, msg, kind in _DEAD.findall(done.stdout)
     ]
-    said += [
+    diagnostics += [
         Diagnostic(msg, int(line) if line.isdecimal() else None, code=SYNTAX, file=file)
         for path, line, msg in _UNPARSED.findall(done.stderr)
         if (file := batch.find(path))
     ]
     unread = [batch.locate(path) for path in _UNREAD.findall(done.stderr)]
-    if is_crash(done) or (done.code and not (said or unread)):
+    if is_crash(done) or (done.code and not (diagnostics or unread)):
         raise ToolFault(f"vulture gave no report. It {done.describe()}")
-    ours = (each for each in said if batch.has(str(each.file)))
-    return batch.judge(ours, examined=(), otherwise=SILENT) | {
+    in_batch = (diagnostic for diagnostic in diagnostics if batch.has(str(diagnostic.file)))
+    return batch.judge(in_batch, examined=(), otherwise=SILENT) | {
         file: NoVerdict("vulture could not decode the file") for file in unread if batch.has(file)
     }
 
@@ -72,34 +74,36 @@ def _config(batch: Batch) -> Any:
 
 
 def _consulted(batch: Batch) -> Iterator[Input]:
-    """The validator's files, and those that its config or its ``args`` name."""
+    """Yield the validator's files, and those that its config or its ``args`` name."""
     config, args = _config(batch), batch.settings.args
     words = (*config.get("paths", ()), *(word for word in args if not word.startswith("-")))
-    named = [Path(normpath(batch.cwd / each)) for each in words]
-    directories = [each for each in named if each.is_dir()]
+    named = [Path(normpath(batch.cwd / place)) for place in words]
+    directories = [place for place in named if place.is_dir()]
     yield from (
-        Inventory(str(each), r"(?!.*(?:__pycache__|\.git)/).*(?:/|\.py)") for each in directories
+        Inventory(str(place), r"(?!.*(?:__pycache__|\.git)/).*(?:/|\.py)") for place in directories
     )
-    below = (path for each in directories for path in each.rglob("*.py"))
+    below = (path for place in directories for path in place.rglob("*.py"))
     yield batch.cwd / "pyproject.toml"
     yield from looked_at(batch, map(str, (*named, *below, *map(batch.path, _selected(batch)))), ())
 
 
 def _program(batch: Batch) -> list[str]:
-    """Nothing if its config lists the paths. Else all the validator's files, checked now or not."""
+    """Return all the validator's files as arguments, or none if Vulture's config lists paths."""
     if _config(batch).get("paths"):
         return []
     return batch.only(dict.fromkeys((*_selected(batch), *batch.files))).args
 
 
 def _selected(batch: Batch) -> Iterator[str]:
+    """Yield the Python files of this program that the validator's settings select."""
     settings, files = batch.settings, sorted(batch.tree.files().files)
-    files = settings.match.filter(files) if settings.match else files
-    files = settings.include.filter(files) if settings.include else files
-    return (
-        file
-        for file in files
-        if file.endswith(".py") and batch.path(file).startswith(joinpath(batch.cwd, ""))
-        if not (settings.exclude and settings.exclude.matches(file))
-        if batch.tree.kind(file) == "file"
-    )
+    if settings.match:
+        files = settings.match.filter(files)
+    if settings.include:
+        files = settings.include.filter(files)
+    for file in files:
+        if not (file.endswith(".py") and batch.path(file).startswith(joinpath(batch.cwd, ""))):
+            continue
+        is_excluded = settings.exclude and settings.exclude.matches(file)
+        if not is_excluded and batch.tree.kind(file) == "file":
+            yield file
