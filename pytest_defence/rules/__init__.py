@@ -1,5 +1,6 @@
-"""House rules: each ``rule`` is a Markdown file, run by the ``ruleset`` and held to its ``proof``.
+"""House rules: each ``rule`` is a Markdown file, which ``ruleset`` runs and ``proof`` tests.
 
-Three come built in: no ``suppressions``, a ``strict`` account of each ``narrowing``, and an
-up-to-date ``context`` for coding agents. A project imports only what it uses.
+Three checks are built in: ``suppressions`` forbids ignore comments, ``strict`` wants a reason for
+each ``narrowing``, and ``context`` keeps the instructions for coding agents current. A project
+imports only what it uses.
 """

@@ -1,4 +1,4 @@
-"""The options in pytest's own config that keep pairs out of every sweep that pytest starts."""
+"""Finds the options in pytest's own config that keep pairs out of every sweep under pytest."""
 
 from __future__ import annotations
 
@@ -16,10 +16,13 @@ FILES = (
 )
 _KEYS = ("pytest.addopts", "tool?pytest.addopts", "tool.pytest.ini-options.addopts")
 _WITH_VALUE = (
-    *(f"--defence-{each}" for each in ("select", "skip", "since", "shard")),
+    "--defence-select",
+    "--defence-skip",
+    "--defence-since",
+    "--defence-shard",
     "--deselect",
 )
-_ALONE = ("--defence-staged", "--defence-affected")
+_WITHOUT_VALUE = ("--defence-staged", "--defence-affected")
 
 
 class Option(NamedTuple):
@@ -35,11 +38,16 @@ def narrowing_options(tree: Tree) -> Iterator[Option]:
             flag, equals, value = word.partition("=")
             if flag in _WITH_VALUE:
                 yield Option(file, flag, value if equals else next(words, ""))
-            elif flag in _ALONE:
+            elif flag in _WITHOUT_VALUE:
                 yield Option(file, flag)
 
 
 def _addopts(file: str, text: str) -> Iterator[str]:
-    for value in values_of(_KEYS, file, text) if "--de" in text else ():
-        with contextlib.suppress(ValueError):  # pytest will not start.
-            yield from map(str, value) if isinstance(value, list) else shlex.split(str(value))
+    if "--de" not in text:
+        return
+    for value in values_of(_KEYS, file, text):
+        if isinstance(value, list):
+            yield from map(str, value)
+        else:
+            with contextlib.suppress(ValueError):  # Then pytest will not start.
+                yield from shlex.split(str(value))

@@ -1,4 +1,4 @@
-"""Structural rules, through the real ast-grep: one run, and one parse a file, for them all.
+"""Runs all the structural rules through the real ast-grep, in one run that parses each file once.
 
 It is given copies. So it cannot pass a file over for its name, the project's own ast-grep config
 has no say, and an ignore comment cannot silence a rule behind the record's back.
@@ -46,14 +46,16 @@ def program(batch: Batch) -> str:
 def scan(
     batch: Batch, texts: Mapping[str, str], rules: Mapping[str, Sequence[Rule]]
 ) -> Iterator[tuple[str, Diagnostic]]:
-    """The findings of each file's ``rules``."""
+    """Yield each finding of the ``rules`` that apply to a file, with that file's name."""
     tool = program(batch)
     documents: dict[str, tuple[Rule, dict[str, object]]] = {}
     copies: dict[str, str] = {}
     globs: dict[str, list[str]] = {}
     wanted: set[tuple[str, str]] = set()
     for number, (file, applying) in enumerate(rules.items()):
-        for rule in applying if texts[file].strip() else ():
+        if not texts[file].strip():
+            continue
+        for rule in applying:
             assert isinstance(rule.detector, Structure)
             language = _language(rule.detector, file)
             pattern = globs.setdefault(language, [f"*.source{len(globs)}"])[0]
@@ -77,20 +79,20 @@ def scan(
         flags = ("--config=sgconfig.yml", "--json=compact", "--inspect=entity")
         done = replace(batch, cwd=Path(directory)).run("scan", *flags, *copies, tool=tool, ok=None)
     if done.code:
-        words = re.sub(r"(?m)^(?:sg|Help|See also): .*\n", "", done.stderr).replace(directory, "")
-        if refusal := _REFUSAL.search(words):
+        stderr = re.sub(r"(?m)^(?:sg|Help|See also): .*\n", "", done.stderr).replace(directory, "")
+        if refusal := _REFUSAL.search(stderr):
             rule, _ = documents[f"{refusal[1].replace('+', '/')} ({refusal[2]})"]
             raise BadPattern(rule, refusal[2], tidy(refusal[3].rpartition("╰▻")[2]))
-        raise ToolFault(f"ast-grep {done._replace(stderr=words).describe()}")
-    proved = re.findall(r"entity\|file\|(\S+): .*appliedRuleCount=[1-9]", done.stderr)
-    if missed := sorted(copies.keys() - proved):
+        raise ToolFault(f"ast-grep {done._replace(stderr=stderr).describe()}")
+    examined = re.findall(r"entity\|file\|(\S+): .*appliedRuleCount=[1-9]", done.stderr)
+    if missed := sorted(copies.keys() - examined):
         raise ToolFault(f"ast-grep did not examine {copies[missed[0]]}")
     for match in batch.json(done):
         file, (rule, _) = copies[match["file"]], documents[match["ruleId"]]
         if (match["file"], match["ruleId"]) in wanted:
             start, end = match["range"]["start"], match["range"]["end"]
-            said = Diagnostic(rule.summary, start["line"] + 1, start["column"] + 1, rule.id)
-            yield file, replace(said, end_line=end["line"] + 1, end_col=end["column"] + 1)
+            diagnostic = Diagnostic(rule.summary, start["line"] + 1, start["column"] + 1, rule.id)
+            yield file, replace(diagnostic, end_line=end["line"] + 1, end_col=end["column"] + 1)
 
 
 def _language(structure: Structure, file: str) -> str:

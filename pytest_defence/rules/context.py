@@ -1,4 +1,4 @@
-"""Standing instructions for coding agents, in a marked region of the file that they load."""
+"""Keeps instructions for coding agents in a marked region of the file that they load."""
 
 from __future__ import annotations
 
@@ -36,11 +36,16 @@ _REFRESH = Fix("run defence context")
 
 
 def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
-    """A line for each defence. None is for the record, or adopting would make the region stale."""
-    running = {name: each for name, each in validators.items() if not each.settings.opt_in}
+    """Return the generated text, which has a line for each validator and rule.
+
+    It has none for the record, or adopting findings would make the region stale.
+    """
+    running = {
+        name: validator for name, validator in validators.items() if not validator.settings.opt_in
+    }
     lines = {
-        name: each.summary
-        for name, each in running.items()
+        name: validator.summary
+        for name, validator in running.items()
         if name not in BUILT_IN or name == "suppressions"
     }
     lines |= {rule.id: rule.summary for rule in rules if "rules" in running}
@@ -71,7 +76,9 @@ def _with_region(data: bytes, fresh: bytes) -> bytes:
     if span := _span(data):
         return data[: span[0]] + fresh + data[span[1] :]
     head = data or _TITLE
-    return head + newline * (1 if head.endswith(b"\n") else 2) + fresh + newline
+    if not head.endswith(b"\n"):
+        head += newline
+    return head + newline + fresh + newline
 
 
 class ContextCheck(BuiltIn):
@@ -101,22 +108,23 @@ class ContextCheck(BuiltIn):
             start, end = _span(data) or (0, 0)
         except ValueError as error:
             return problem(str(error), None, code=STALE)
-        if _words(data[start:end]) == _words(self._expected):
+        if _without_formatting(data[start:end]) == _without_formatting(self._expected):
             return CLEAN
-        why = "the generated instructions are out of date. Run: defence context"
-        said = Diagnostic(why, data.count(b"\n", 0, start) + 1, code=STALE, fix=_REFRESH)
-        return Finding((said,))
+        message = "the generated instructions are out of date. Run: defence context"
+        diagnostic = Diagnostic(message, data.count(b"\n", 0, start) + 1, code=STALE, fix=_REFRESH)
+        return Finding((diagnostic,))
 
 
 def _span(data: bytes) -> tuple[int, int] | None:
+    """Return the offsets of the region with its markers, or ``None`` if there is no region."""
     markers = list(_MARKER.finditer(data))
     if not markers:
         return None
-    if [each[1].decode() for each in markers] != [REGION_START, REGION_END]:
+    if [marker[1].decode() for marker in markers] != [REGION_START, REGION_END]:
         raise ValueError(f"it must have one {REGION_START} line, and then one {REGION_END} line")
     return markers[0].start(), markers[1].end()
 
 
-def _words(data: bytes) -> bytes:
-    """What is left of Markdown whichever way a formatter wraps it, escapes it or marks it up."""
+def _without_formatting(data: bytes) -> bytes:
+    """Strip from Markdown all that a formatter may change: wrapping, escapes and emphasis."""
     return re.sub(rb"[\s\\*_-]+", b"", data)

@@ -1,4 +1,4 @@
-"""Python rules: a function of the project's that is given a file and yields its findings."""
+"""Runs Python rules: a project's functions that take a file and yield its findings."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from pytest_defence.tree.disk import Disk
 
 
 class Source:
-    """What a Python rule is given. Every rule gets the same one, so none may change the tree."""
+    """The file that a Python rule is given. All rules share it, so none may change the tree."""
 
     def __init__(self, path: str, text: str) -> None:
         self.path = path
-        """From the project root."""
+        """The file's path from the project root."""
         self.text = text
 
     @cached_property
@@ -35,21 +35,27 @@ class Source:
 
 
 def call(rule: Rule, script: Path, function: str, source: Source) -> Iterator[Diagnostic]:
-    """Only in a helper process: it runs the project's code, and lets that import its siblings."""
+    """Yield a Python rule's findings in one file.
+
+    Call this only in a helper process: it runs the project's code, which may import its siblings.
+    """
     sys.dont_write_bytecode = True
-    if (directory := str(script.parent)) not in sys.path:
+    directory = str(script.parent)
+    if directory not in sys.path:
         sys.path.append(directory)
-    for found in getattr(_module(script), function)(source) or ():
+    for found in getattr(_load_script(script), function)(source) or ():
         place, msg = found if isinstance(found, tuple) else (found, rule.summary)
-        yield replace(_at(place, str(msg), source), code=rule.id, severity="error", file=None)
+        yield replace(
+            _to_diagnostic(place, str(msg), source), code=rule.id, severity="error", file=None
+        )
 
 
 @cache
-def _module(script: Path) -> ModuleType:
+def _load_script(script: Path) -> ModuleType:
     return load_module(Disk(script.parent), script.name)
 
 
-def _at(place: object, msg: str, source: Source) -> Diagnostic:
+def _to_diagnostic(place: object, msg: str, source: Source) -> Diagnostic:
     if isinstance(place, Diagnostic):
         return place
     if isinstance(place, str):

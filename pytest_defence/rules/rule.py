@@ -1,4 +1,4 @@
-"""Reading ``defence-rules/``: each Markdown file is a rule, its documentation and its proof."""
+"""Reads ``defence-rules/``, where a Markdown file is a rule, its documentation and its proof."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Structure(NamedTuple):
     """An ast-grep rule."""
 
     rule: str
-    """As JSON."""
+    """The rule as JSON."""
     language: str | None
 
 
@@ -38,7 +38,7 @@ class Function(NamedTuple):
     """A Python rule."""
 
     file: str
-    """Project-relative."""
+    """The script's path from the project root."""
     name: str
 
 
@@ -46,7 +46,7 @@ class Example(NamedTuple):
     section: str
     """``wrong`` or ``right``."""
     line: int
-    """Of the opening fence."""
+    """The line number of the opening fence."""
     language: str
     code: str
 
@@ -63,7 +63,7 @@ class Rule(NamedTuple):
     text: str
     """The whole file."""
     body: str
-    """What follows the front matter."""
+    """The text after the front matter."""
     prose: str
     """The body without its headings, its code, and what it says of the Right examples."""
 
@@ -73,9 +73,10 @@ class Rule(NamedTuple):
         return kinds.get(type(self.detector), "regex")
 
     def select(self, files: Sequence[str], tree: Tree) -> list[str]:
-        """Rule files are left out, since each quotes what it forbids."""
+        """Return the files that the rule applies to. Rule files never are: they quote bad code."""
         chosen = [file for file in self.match.filter(files) if not is_rule_file(file)]
-        chosen = [f for f in chosen if not self.exclude.matches(f)] if self.exclude else chosen
+        if self.exclude:
+            chosen = [file for file in chosen if not self.exclude.matches(file)]
         return self.types.filter(chosen, tree)
 
 
@@ -89,7 +90,7 @@ def is_rule_file(file: str) -> bool:
 
 
 def load_rules(tree: Tree, taken: Collection[str] = ()) -> tuple[Rule, ...]:
-    """Every rule, in the order of its file's name. ``taken`` are the names of the validators."""
+    """Load every rule, in order of file name. ``taken`` are the names of the validators."""
     root, directory = tree.root, tree.root / RULES_DIRECTORY
     if os.path.lexists(directory) and not os.access(f"{directory}/", os.R_OK | os.X_OK):
         raise UsageError(f"{directory}: not a readable directory")
@@ -115,8 +116,11 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
     table = _front_matter(root / file, "\n".join(lines[: start - 1]))
     table.allow(_KEYS)
     types = table.types()
-    for key in ("id", "summary", *["match"] * (not any(types))):
-        if not "".join(table.strings(key) if table.data.get(key) else ()).strip():
+    required = ["id", "summary"]
+    if not any(types):
+        required.append("match")
+    for key in required:
+        if not table.data.get(key) or not "".join(table.strings(key)).strip():
             table.fail(key, "a rule needs this key")
     identifier = table.string("id") or ""
     if not _ID.fullmatch(identifier):
@@ -124,8 +128,8 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
     if identifier.startswith("defence."):
         table.fail("id", "identifiers that start with 'defence.' are reserved")
     parts = list(_parts(lines, start))
-    examples = tuple(each for each in parts if isinstance(each, Example))
-    if not any(each.section == "right" for each in examples):
+    examples = tuple(part for part in parts if isinstance(part, Example))
+    if not any(example.section == "right" for example in examples):
         raise UsageError(
             f"{root / file}: no '## Right' section with a code block. "
             "A rule must show what to write instead."
@@ -144,7 +148,7 @@ def parse_rule(tree: Tree, file: str, text: str) -> Rule:
         examples=examples,
         text=text,
         body="\n".join(lines[start:]).strip("\n"),
-        prose="\n".join(each for each in parts if isinstance(each, str)),
+        prose="\n".join(part for part in parts if isinstance(part, str)),
     )
 
 
@@ -190,7 +194,7 @@ def _function(table: Table, tree: Tree) -> Function:
 
 
 def _parts(lines: Sequence[str], start: int) -> Iterator[Example | str]:
-    """The fenced blocks under each Wrong or Right heading and its subheadings, and the prose."""
+    """Yield each line of prose, and each code block in a Wrong or Right section or below it."""
     section, depth = "", 0
     numbered = enumerate(lines[start:], start + 1)
     for number, line in numbered:

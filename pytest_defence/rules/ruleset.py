@@ -1,4 +1,4 @@
-"""The ``rules`` validator: every rule that matches a file, on one read and one parse of it."""
+"""The ``rules`` validator runs every rule that matches a file, on one read and one parse."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from pytest_defence.tree import Tree
 
 
 class RunsRules(BuiltIn):
-    """What the sweep and the proofs share."""
+    """The base class of the ``rules`` and ``proof`` validators."""
 
     may_hang = True
     cacheable = True
@@ -36,13 +36,16 @@ class RunsRules(BuiltIn):
             return
         yield from (rule.text for rule in self.rules)
         detectors = [rule.detector for rule in self.rules]
-        if any(isinstance(each, Structure) for each in detectors):
+        if any(isinstance(detector, Structure) for detector in detectors):
             yield Path(batch.which("ast-grep"))
-        if scripts := [
-            _located(batch, each.file) for each in detectors if isinstance(each, Function)
-        ]:
-            yield _located(batch, RULES_DIRECTORY)
-            yield from sorted({each for script in scripts for each in script.parent.glob("*.py")})
+        scripts = [
+            _locate(batch, detector.file)
+            for detector in detectors
+            if isinstance(detector, Function)
+        ]
+        if scripts:
+            yield _locate(batch, RULES_DIRECTORY)
+            yield from sorted({path for script in scripts for path in script.parent.glob("*.py")})
 
 
 class RuleSet(RunsRules):
@@ -50,8 +53,11 @@ class RuleSet(RunsRules):
     summary = f"Files must keep the project's own rules, in {RULES_DIRECTORY}/."
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        alike = {(r.match.patterns, r.exclude.patterns, r.types): r for r in self.rules}
-        chosen = {file for rule in alike.values() for file in rule.select(files, tree)}
+        # Rules with the same globs and types select the same files, so one of them will do.
+        distinct = {
+            (rule.match.patterns, rule.exclude.patterns, rule.types): rule for rule in self.rules
+        }
+        chosen = {file for rule in distinct.values() for file in rule.select(files, tree)}
         return [file for file in files if file in chosen]
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -63,7 +69,7 @@ class RuleSet(RunsRules):
 
 
 class Anywhere(RuleSet):
-    """Its rules on whatever it is given, whether or not their globs match."""
+    """Runs its rules on every file that it is given, whether or not their globs match."""
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
         return list(files)
@@ -74,22 +80,25 @@ class Anywhere(RuleSet):
 
 
 def one_by_one(whole: Validator | None, rules: Sequence[Rule]) -> dict[str, Validator]:
-    """Each rule as an opt-in validator, so that its id selects it wherever a name can."""
+    """Make each rule an opt-in validator, so that its id selects it wherever a name can."""
     if whole is None or not isinstance(whole.adapter, RuleSet):
         return {}
-    settings = {rule.id: replace(whole.settings, name=rule.id, opt_in=True) for rule in rules}
-    return {r.id: Validator(whole.tree, settings[r.id], RuleSet([r]), whole.name) for r in rules}
+    validators = {}
+    for rule in rules:
+        settings = replace(whole.settings, name=rule.id, opt_in=True)
+        validators[rule.id] = Validator(whole.tree, settings, RuleSet([rule]), whole.name)
+    return validators
 
 
-def _located(batch: Batch, name: str) -> Path:
-    """A rule's own code: as the checked tree has it, or from the project if it has none."""
+def _locate(batch: Batch, name: str) -> Path:
+    """Return the path of a rule's code in the checked tree, or else in the project."""
     return batch.root / name if batch.tree.exists(name) else batch.home / name
 
 
 def apply(
     batch: Batch, texts: Mapping[str, Text], rules: Mapping[str, Sequence[Rule]]
 ) -> dict[str, Verdict]:
-    """A verdict for each text. It is clean only if every one of its rules ran to the end."""
+    """Return a verdict for each text, which is clean only if all its rules ran to the end."""
     found: dict[str, list[Diagnostic]] = {file: [] for file in texts}
     verdicts: dict[str, Verdict] = {}
     for file, text in texts.items():
@@ -98,28 +107,27 @@ def apply(
             verdicts[file] = outcome
         else:
             found[file] = outcome
-    structural = {
-        file: some
-        for file in sorted(texts.keys() - verdicts)
-        if (some := [rule for rule in rules[file] if isinstance(rule.detector, Structure)])
-    }
+    structural: dict[str, list[Rule]] = {}
+    for file in sorted(texts.keys() - verdicts):
+        if selected := [rule for rule in rules[file] if isinstance(rule.detector, Structure)]:
+            structural[file] = selected
     if structural:
         from pytest_defence.rules.astgrep import BadPattern, scan
 
         try:
-            for file, said in scan(batch, {f: texts[f].text for f in structural}, structural):
-                found[file].append(said)
+            for file, diagnostic in scan(batch, {f: texts[f].text for f in structural}, structural):
+                found[file].append(diagnostic)
         except NotInstalled as absence:
-            verdicts |= {file: _partly(found[file], str(absence)) for file in structural}
+            verdicts |= {file: _partial_verdict(found[file], str(absence)) for file in structural}
         except BadPattern as error:
             verdicts |= dict.fromkeys(structural, NoVerdict(f"{error.rule.file}: {error}"))
-    for said_of_file in found.values():
-        said_of_file.sort(key=lambda said: (said.line or 0, said.col or 0, said.code))
+    for diagnostics in found.values():
+        diagnostics.sort(key=lambda d: (d.line or 0, d.col or 0, d.code))
     return {file: verdicts.get(file) or verdict_of(found[file]) for file in texts}
 
 
-def _partly(found: Sequence[Diagnostic], reason: str) -> Verdict:
-    """Without ast-grep, the other rules can still fail a file, but they cannot pass it."""
+def _partial_verdict(found: Sequence[Diagnostic], reason: str) -> Verdict:
+    """Judge a file without ast-grep: the other rules can still fail it, but cannot pass it."""
     if not found:
         return Skipped(reason, unavailable=True)
     return Finding((*found, Diagnostic(f"some rules did not run: {reason}", code=NOT_CHECKED)))
@@ -128,6 +136,7 @@ def _partly(found: Sequence[Diagnostic], reason: str) -> Verdict:
 def _in_python(
     batch: Batch, file: str, text: Text, rules: Sequence[Rule]
 ) -> list[Diagnostic] | NoVerdict:
+    """Run the regex rules and the Python rules on one text."""
     found: list[Diagnostic] = []
     source, seconds = None, batch.settings.timeout / 2
     running = ""
@@ -143,7 +152,7 @@ def _in_python(
 
                     source = source or functions.Source(file, text.text)
                     found += functions.call(
-                        rule, _located(batch, detector.file), detector.name, source
+                        rule, _locate(batch, detector.file), detector.name, source
                     )
     except OutOfTime:
         return NoVerdict(f"the rule {running} timed out after {seconds:g} s", timeout=True)

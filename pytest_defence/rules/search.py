@@ -1,4 +1,4 @@
-"""Many regular expressions over one text, each ruled out by a plain substring where it can be.
+"""Searches one text for many regular expressions, ruling each out by a substring if it can.
 
 ``re`` walks a pattern such as ``\\bprint\\(`` through every character. Looking for ``print(``
 first is many times quicker, and settles nearly every file.
@@ -24,7 +24,7 @@ class Text:
         self.text = re.sub(r"\r\n?", "\n", text) if "\r" in text else text
 
     def may_match(self, pattern: re.Pattern[str]) -> bool:
-        """False only if ``pattern`` certainly matches nowhere."""
+        """Return false only if ``pattern`` certainly matches nowhere."""
         needles, _, any_case = literals(pattern)
         haystack = self._folded if any_case else self.text
         for needle in needles:
@@ -33,7 +33,7 @@ class Text:
         return not needles
 
     def matches(self, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
-        """As ``pattern.finditer``."""
+        """Find the same matches as ``pattern.finditer``, but more quickly."""
         if not self.may_match(pattern):
             return iter(())
         opening = literals(pattern).opening
@@ -45,7 +45,7 @@ class Text:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(each.end() for each in re.finditer("\n", self.text))]
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
 
     def _matches_at(self, opening: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
         offset = self.text.find(opening)
@@ -60,12 +60,12 @@ class Text:
 
     @cached_property
     def _folded(self) -> str:
-        """Lower case, with the dotted I, dotless i and long s that ``re`` takes for ASCII."""
+        """The text in lower case, as ``re`` sees it: dotted I, dotless i and long s are ASCII."""
         return self.text.replace("\u0130", "i").replace("\u0131", "i").casefold()
 
 
 def read_source(batch: Batch, file: str) -> Text:
-    """A file that is not Unicode is read as Latin-1, in which no two bytes look alike."""
+    """Read a file. One that is not Unicode is read as Latin-1, which keeps all bytes distinct."""
     data = batch.read(file)
     try:
         return Text(decode(data))

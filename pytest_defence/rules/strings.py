@@ -1,4 +1,4 @@
-"""Where a file's string literals are, so that text inside one is not taken for a comment."""
+"""Finds a file's string literals, so that text inside one is not taken for a comment."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _WITH_MARKUP = ("JavaScript", "JSX", "TypeScript", "TSX")
 
 
 def string_spans(file: str, text: Text, interpreters: Sequence[str] = ()) -> list[Span]:
-    """Their offsets, in order. ``interpreters`` tells the language of a file with no extension."""
+    """Return the offsets of a file's string literals, in order.
+
+    ``interpreters`` gives the language of a file that has no extension.
+    """
     name = file.rpartition("/")[2]
     language = interpreters[0] if interpreters and "." not in name else None
     if name.endswith((".py", ".pyi")) or language == "python":
@@ -54,7 +57,7 @@ def _by_lexer(name: str, text: str, language: str | None) -> Iterator[Span]:
 
 
 def _spans_from(offset: int, text: str, lexer: Any) -> Generator[Span, None, int | None]:
-    """Returns where to begin again, if the lexer loses its place."""
+    """Yield the literals after ``offset``. Return where to restart, if the lexer gets lost."""
     from pygments.token import Literal, Name, String
 
     key = ""

@@ -26,7 +26,7 @@ _ADVICE = (Fix(f"remove it, then fix what it hides or accept that in {RECORD_FIL
 
 
 class _Declared(Adapter):
-    """What an adapter declares, without the adapter, which may not go to a helper process."""
+    """A copy of an adapter's declarations, since the adapter may not go to a helper process."""
 
     def __init__(self, validator: Validator) -> None:
         adapter = validator.adapter
@@ -47,62 +47,71 @@ class Suppressions(BuiltIn):
     bookkeeping = True
     reads_neighbours = False
     cacheable = True
-    libraries = (*(f"{__package__}.{each}" for each in ("search", "strings", "cells")), "pygments")
+    libraries = (*(f"{__package__}.{name}" for name in ("search", "strings", "cells")), "pygments")
 
     def __init__(self, validators: Iterable[Validator]) -> None:
         self._tools = [
-            Validator(Disk(each.tree.root), each.settings, _Declared(each))
-            for each in validators
-            if each.suppressions or each.adapter.baselines
+            Validator(Disk(validator.tree.root), validator.settings, _Declared(validator))
+            for validator in validators
+            if validator.suppressions or validator.adapter.baselines
         ]
-        self.may_hang = any(each.settings.suppressions for each in self._tools)
+        self.may_hang = any(tool.settings.suppressions for tool in self._tools)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[str]:
-        return [repr((each.settings, each.adapter)) for each in self._tools]
+        return [repr((tool.settings, tool.adapter)) for tool in self._tools]
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        chosen = {*self._routes(files, tree), *self._baselines(files)}
+        chosen = {*self._tools_by_file(files, tree), *self._baselines(files)}
         return [file for file in files if file in chosen]
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         found: dict[str, list[Diagnostic]] = {file: [] for file in batch.files}
-        for file, tools in self._routes(batch.files, batch.tree).items():
+        for file, tools in self._tools_by_file(batch.files, batch.tree).items():
             found[file] += _inline(file, read_source(batch, file), tools)
         for file in self._baselines(batch.files):
             found[file] += _tool_baseline(read_source(batch, file).text)
-        return {file: verdict_of(said) for file, said in found.items()}
+        return {file: verdict_of(diagnostics) for file, diagnostics in found.items()}
 
-    def _routes(self, files: Sequence[str], tree: Tree) -> dict[str, list[Adapter]]:
-        """The tools that read each file, of those that a comment can silence."""
+    def _tools_by_file(self, files: Sequence[str], tree: Tree) -> dict[str, list[Adapter]]:
+        """Map each file to the tools that read it and that a comment can silence."""
         tools: dict[str, list[Adapter]] = {}
         for tool in self._tools:
-            for file in tool.on(tree).select(files) if tool.adapter.suppressions else ():
-                tools.setdefault(file, []).append(tool.adapter)
+            if tool.adapter.suppressions:
+                for file in tool.on(tree).select(files):
+                    tools.setdefault(file, []).append(tool.adapter)
         return tools
 
     def _baselines(self, files: Sequence[str]) -> list[str]:
-        return Globs(each for tool in self._tools for each in tool.adapter.baselines).filter(files)
+        return Globs(glob for tool in self._tools for glob in tool.adapter.baselines).filter(files)
 
 
 def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnostic]:
-    patterns = [re.compile(each) for tool in tools for each in tool.suppressions]
-    patterns = [each for each in patterns if text.may_match(each)]
+    patterns = [re.compile(pattern) for tool in tools for pattern in tool.suppressions]
+    patterns = [pattern for pattern in patterns if text.may_match(pattern)]
     # A secret scanner parses no language, so it obeys its marker inside a string too.
-    secret_routes = {each for tool in tools if tool.finds_secrets for each in tool.suppressions}
-    anywhere = [p for p in patterns if p.pattern in secret_routes or "anywhere" in p.groupindex]
-    hits = [hit for each in anywhere for hit in _outside((), each, text.text)]
-    if in_comments := [each for each in patterns if each not in anywhere]:
+    secret_markers = {
+        marker for tool in tools if tool.finds_secrets for marker in tool.suppressions
+    }
+    anywhere = [
+        pattern
+        for pattern in patterns
+        if pattern.pattern in secret_markers or "anywhere" in pattern.groupindex
+    ]
+    hits = [hit for pattern in anywhere for hit in _outside_strings((), pattern, text.text)]
+    if in_comments := [pattern for pattern in patterns if pattern not in anywhere]:
         interpreters = [name for tool in tools for name in tool.shebangs]
         hits += _in_comments(file, text, in_comments, interpreters)
-    # What it is told to pass over may be a secret, and an excerpt spans lines.
-    is_secret = any(p.pattern in secret_routes and p.search(text.text) for p in anywhere)
-    unquoted = "the file may hold a secret" if is_secret else None
+    # What a scanner is told to pass over may be a secret, and an excerpt spans lines.
+    is_secret = any(p.pattern in secret_markers and p.search(text.text) for p in anywhere)
+    reason_not_to_quote = "the file may hold a secret" if is_secret else None
     reported_to = 0
     for start, end in sorted(hits):
         if start >= reported_to:  # Several tools may obey one comment.
             reported_to = end
-            said = text.diagnostic(start, _end_of_comment(text.text, start, end), INLINE, _BYPASSES)
-            yield replace(said, suggestions=_ADVICE, context_unavailable=unquoted)
+            diagnostic = text.diagnostic(
+                start, _end_of_comment(text.text, start, end), INLINE, _BYPASSES
+            )
+            yield replace(diagnostic, suggestions=_ADVICE, context_unavailable=reason_not_to_quote)
 
 
 def _in_comments(
@@ -114,15 +123,17 @@ def _in_comments(
         for source, language, offsets in code_cells(text.text):
             hits = _in_comments("cell", Text(source), patterns, [language])
             yield from ((offsets[start], offsets[end]) for start, end in hits)
-    elif present := [each for each in patterns if next(text.matches(each), None)]:
+    elif present := [pattern for pattern in patterns if next(text.matches(pattern), None)]:
         from pytest_defence.rules.strings import string_spans
 
         strings = string_spans(file, text, interpreters)
-        yield from (hit for each in present for hit in _outside(strings, each, text.text))
+        yield from (
+            hit for pattern in present for hit in _outside_strings(strings, pattern, text.text)
+        )
 
 
 def _end_of_comment(text: str, start: int, end: int) -> int:
-    """A comment that goes on to other lines may list there what it silences."""
+    """Extend ``end`` over a comment of several lines, which may list what it silences."""
     for opening, closing in (("/*", "*/"), ("<!--", "-->")):
         closed = text.find(closing, start) if text.startswith(opening, start) else -1
         if closed >= end and "\n" in text[start:closed]:
@@ -130,10 +141,10 @@ def _end_of_comment(text: str, start: int, end: int) -> int:
     return end
 
 
-def _outside(
+def _outside_strings(
     strings: Sequence[tuple[int, int]], pattern: re.Pattern[str], text: str
 ) -> Iterator[tuple[int, int]]:
-    """The matches that neither start nor end inside a string."""
+    """Yield the spans of the matches that neither start nor end inside a string."""
 
     def is_quoted(offset: int) -> bool:
         before = bisect_right(strings, offset, key=lambda span: span[0])
@@ -145,12 +156,16 @@ def _outside(
         if is_quoted(start) or is_quoted(end - 1):
             offset = start + 1
         else:
-            yield from [(start, end)] * (start < end)
+            if start < end:
+                yield start, end
             offset = max(end, offset + 1)
 
 
 def _tool_baseline(text: str) -> Iterator[Diagnostic]:
-    """The digest is in the message, so that an adopted file which then grows is a new finding."""
+    """Report a tool's own baseline, unless it is empty.
+
+    The digest is in the message, so that an adopted file which then grows is a new finding.
+    """
     if text.strip() not in ("", "{}", "[]"):
         digest = hashlib.sha256(text.encode()).hexdigest()[:8]
         msg = f"a tool's own baseline bypasses the record (content {digest})"

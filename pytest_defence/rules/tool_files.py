@@ -1,4 +1,4 @@
-"""The files in which a validator's tool may be told to ignore something."""
+"""Finds the files in which a validator's tool may be told to ignore something."""
 
 from __future__ import annotations
 
@@ -19,25 +19,28 @@ _INHERITS = ("extend", "extends", "tool.ruff.extend")
 
 
 def tool_of(validator: Validator) -> Adapter:
-    """Its adapter. A command that runs a bundled tool reads the same configs."""
-    own = validator.adapter
-    return bundled(own.tool) if validator.settings.cmd and own.tool in BUNDLED else own
+    """Return a validator's adapter, or for a command the bundled one whose configs it shares."""
+    adapter = validator.adapter
+    return bundled(adapter.tool) if validator.settings.cmd and adapter.tool in BUNDLED else adapter
 
 
 def with_ignored(tree: Tree, files: Collection[str]) -> set[str]:
-    """With the names beside and above them that git ignores, since a tool obeys those too."""
+    """Add to ``files`` the git-ignored ones beside and above them, which a tool obeys too."""
     found = set(files)
-    for prefix in ("", ".config/", *(f"{each}/" for each in directories_of(files))):
+    for prefix in ("", ".config/", *(f"{directory}/" for directory in directories_of(files))):
         with contextlib.suppress(OSError), os.scandir(tree.root / prefix) as entries:
-            names = (prefix + each.name for each in entries if not each.is_dir())
-            found.update([each for each in names if each not in found and tree.exists(each)])
+            names = (prefix + entry.name for entry in entries if not entry.is_dir())
+            found.update([name for name in names if name not in found and tree.exists(name)])
     return found
 
 
 def tool_files(
     validator: Validator, tree: Tree, files: Collection[str], in_use: Container[str] | None = None
 ) -> dict[str, list[Route]]:
-    """With the routes in each. A config must be named, or in a directory that is ``in_use``."""
+    """Map each of a tool's config files to the routes by which it can ignore something.
+
+    A config counts if it is named by an argument or another config, or its directory is ``in_use``.
+    """
     found: dict[str, list[Route]] = {}
     routes = list(map(Route.parse, tool_of(validator).ignores))
     for route in routes:
@@ -46,27 +49,42 @@ def tool_files(
             if in_use is None or directory in in_use:
                 found.setdefault(file, []).append(route)
     settings = validator.settings
-    words = (*(settings.cmd.argv()[1:] if settings.cmd else ()), *settings.args)
+    words = list(settings.args)
+    if settings.cmd:
+        words = [*settings.cmd.argv()[1:], *words]
     named = [normpath(joinpath(settings.cwd, word.rpartition("=")[2])) for word in words]
     named += _inherited(tree, found)
     while named:
         file = named.pop()
-        if file not in found and (alike := _alike(routes, file)) and tree.kind(file) == "file":
-            found[file] = alike
+        if file in found:
+            continue
+        similar = _routes_by_extension(routes, file)
+        if similar and tree.kind(file) == "file":
+            found[file] = similar
             named += _inherited(tree, [file])
     return dict(sorted(found.items()))
 
 
-def _alike(routes: Sequence[Route], file: str) -> list[Route]:
-    """The routes of the configs that have its extension."""
-    ending = os.path.splitext(file)[1]
-    alike = (r for r in routes if ending and any(g.endswith(ending) for g in r.files.expanded))
-    return [route for route in alike if route.keys or route.pattern]
+def _routes_by_extension(routes: Sequence[Route], file: str) -> list[Route]:
+    """Return the routes of the configs that have the same extension as ``file``."""
+    extension = os.path.splitext(file)[1]
+    if not extension:
+        return []
+    readable = [route for route in routes if route.keys or route.pattern]
+    return [
+        route
+        for route in readable
+        if any(glob.endswith(extension) for glob in route.files.expanded)
+    ]
 
 
 def _inherited(tree: Tree, configs: Iterable[str]) -> Iterator[str]:
+    """Yield the files that these configs extend."""
     for config in configs:
         text = tree.text_if_any(config)
-        for value in values_of(_INHERITS, config, text) if "extend" in text else ():
-            for each in value if isinstance(value, list) else [value]:
-                yield normpath(joinpath(os.path.dirname(config), str(each)))
+        if "extend" not in text:
+            continue
+        for value in values_of(_INHERITS, config, text):
+            parents = value if isinstance(value, list) else [value]
+            for parent in parents:
+                yield normpath(joinpath(os.path.dirname(config), str(parent)))
