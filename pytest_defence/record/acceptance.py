@@ -1,4 +1,4 @@
-"""Applying the record to one run's results, and learning from them which entries are stale.
+"""Applies the record to one run's results, and learns from them which entries are stale.
 
 It comes after the cache, which holds only what the tools said, so an edit to the record takes
 effect at once.
@@ -37,7 +37,7 @@ EXPIRED = "defence.expired-exception"
 RECORD_PAIR = Pair(RECORD_FILE, RecordCheck.name)
 
 _PARTIAL = Skipped("only a full sweep shows whether every entry of the record still matches")
-_UNREAD = Skipped("it is not checked past the syntax error that the record accepts")
+_PAST_SYNTAX_ERROR = Skipped("it is not checked past the syntax error that the record accepts")
 _PRUNE = (Fix("run defence record prune"),)
 
 
@@ -46,36 +46,38 @@ class Acceptance:
         self.record = record
         self._plan = plan
         self._validators = plan.validators
-        self._awaited = len(plan.pairs)
-        self._held: Result | None = None
+        self._results_to_come = len(plan.pairs)
+        self._record_result: Result | None = None
         self._exceptions: dict[str, list[ExceptionEntry]] = {}
-        for each in self.record.exceptions:
-            self._exceptions.setdefault(each.id, []).append(each)
+        for exception in self.record.exceptions:
+            self._exceptions.setdefault(exception.id, []).append(exception)
         baselines = self.record.baselines
-        self._baselines = {each.file for each in baselines}
-        """No tool is given these, so no run shows what an entry for one would match."""
-        self._adopted = {entry for each in baselines if not each.expired for entry in each.entries}
-        self.matching = Matching(plan.tree, [e for each in baselines for e in each.entries])
+        self._baselines = {baseline.file for baseline in baselines}
+        """The baseline files. No tool is given them, so no run can judge an entry for one."""
+        self._adopted = {
+            entry for baseline in baselines if not baseline.expired for entry in baseline.entries
+        }
+        self.matching = Matching(plan.tree, [e for baseline in baselines for e in baseline.entries])
         self._matched: set[Entry | ExceptionEntry] = set()
         self._answered: set[Pair] = set()
         """The pairs of which all the findings are known."""
         self._unanswered: set[Pair] = set()
-        """Those that may hide some. A file that its tool declines is in neither."""
+        """The pairs that may hide findings. A file that its tool declines is in neither."""
         self._unparsed: set[str] = set()
         """The files that some validator could not parse, which may have stopped the others too."""
         self._suspect: dict[Pair, set[str]] = {}
         """The identifiers of new errors that may be a tool's own way to say that it gave up."""
 
     def settle(self, result: Result) -> Iterator[Result]:
-        """Take each of the run's results. The record's own comes out last, judged by the rest."""
-        self._awaited -= 1
+        """Apply the record to a result. The record's own result is held until the rest judge it."""
+        self._results_to_come -= 1
         audits = result.pair == RECORD_PAIR and not self._plan.request.edit
         if audits and isinstance(result.verdict, Clean):
-            self._held = result
+            self._record_result = result
         else:
             yield self.apply(result)
-        if self._held and not self._awaited:
-            yield self._held._replace(verdict=self._audit())
+        if self._record_result and not self._results_to_come:
+            yield self._record_result._replace(verdict=self._audit())
 
     def apply(self, result: Result) -> Result:
         verdict = result.verdict
@@ -83,7 +85,7 @@ class Acceptance:
             result = self._accept(result, verdict)
         if isinstance(verdict, Finding):
             result = self._unless_cut_short(result)
-        if _is_whole(verdict):
+        if _is_complete(verdict):
             self._answered.add(result.pair)
         elif not isinstance(verdict, Skipped) or verdict.unavailable:
             self._unanswered.add(result.pair)
@@ -94,70 +96,88 @@ class Acceptance:
         return _unexpectedly_checked(result)
 
     def unaccepted(self, result: Result) -> list[Entry]:
-        """The entries that would accept what is left of a finding."""
-        pair, said = result.pair, diagnostics_of(result.verdict)
-        entries = self.matching.entries(pair, self._family(pair), said)
+        """Return the entries that would accept the findings which the record does not."""
+        pair, diagnostics = result.pair, diagnostics_of(result.verdict)
+        entries = self.matching.entries(pair, self._family(pair), diagnostics)
         return [
             entry
-            for each, entry, known in zip(said, entries, self._known(pair, said), strict=True)
-            if entry.id != NOT_CHECKED and not self._accepts(pair, each, known)
+            for diagnostic, entry, known in zip(
+                diagnostics, entries, self._known(pair, diagnostics), strict=True
+            )
+            if entry.id != NOT_CHECKED and not self._accepts(pair, diagnostic, known)
         ]
 
     def stale_entries(self, baseline: Baseline) -> list[Entry]:
-        """Those that this run has shown to match nothing."""
-        return sorted(e for e in baseline.entries if e not in self._matched and self._looked_for(e))
+        """Return the entries of a baseline that this run has shown to match nothing."""
+        return sorted(
+            entry
+            for entry in baseline.entries
+            if entry not in self._matched and self._looked_for(entry)
+        )
 
     def _accept(self, result: Result, verdict: Clean | Finding) -> Result:
-        pair, said = result.pair, verdict.diagnostics
-        if not said:
+        pair, diagnostics = result.pair, verdict.diagnostics
+        if not diagnostics:
             return result
-        known = self._known(pair, said)
+        known = self._known(pair, diagnostics)
         self._matched.update(filter(None, known))
         kept: list[Diagnostic] = []
         accepted: list[Diagnostic] = []
-        for each, entry in zip(said, known, strict=True):
-            (accepted if self._accepts(pair, each, entry) else kept).append(each)
+        for diagnostic, entry in zip(diagnostics, known, strict=True):
+            if self._accepts(pair, diagnostic, entry):
+                accepted.append(diagnostic)
+            else:
+                kept.append(diagnostic)
         if isinstance(verdict, Finding) and not kept and not verdict.unlisted:
             verdict = Clean(metrics=verdict.metrics)
         rest = replace(verdict, diagnostics=tuple(kept))
         return result._replace(verdict=rest, accepted=tuple(accepted))
 
     def _unless_cut_short(self, result: Result) -> Result:
-        """A tool that met a syntax error stopped there, whether or not the record accepts it."""
+        """Note where a tool may have stopped, and skip a file whose syntax error is accepted."""
         validator = self._plan.validator(result.pair)
-        adapter, left = validator.adapter, diagnostics_of(result.verdict)
-        if any(is_parse_failure(each, adapter) for each in (*left, *result.accepted)):
+        adapter, remaining = validator.adapter, diagnostics_of(result.verdict)
+        if any(
+            is_parse_failure(diagnostic, adapter) for diagnostic in (*remaining, *result.accepted)
+        ):
             self._unparsed.add(result.pair.path)
-        is_known = adapter.in_process or adapter.parse_errors
-        errors = (each for each in left if each.severity == "error")
-        if codes := {d.code or result.pair.validator for d in errors if not (d.code and is_known)}:
+        has_known_codes = adapter.in_process or adapter.parse_errors
+        codes = {
+            diagnostic.code or result.pair.validator
+            for diagnostic in remaining
+            if diagnostic.severity == "error" and not (diagnostic.code and has_known_codes)
+        }
+        if codes:
             self._suspect[result.pair] = codes
         if isinstance(result.verdict, Clean) and fails_to_parse(validator, result):
-            return result._replace(verdict=_UNREAD)
+            return result._replace(verdict=_PAST_SYNTAX_ERROR)
         return result
 
-    def _known(self, pair: Pair, said: Sequence[Diagnostic]) -> list[Entry | None]:
-        return self.matching.known(pair, self._family(pair), said)
+    def _known(self, pair: Pair, diagnostics: Sequence[Diagnostic]) -> list[Entry | None]:
+        return self.matching.known(pair, self._family(pair), diagnostics)
 
-    def _accepts(self, pair: Pair, said: Diagnostic, entry: Entry | None) -> bool:
-        identifier = said.code or pair.validator
+    def _accepts(self, pair: Pair, diagnostic: Diagnostic, entry: Entry | None) -> bool:
+        identifier = diagnostic.code or pair.validator
         return identifier != NOT_CHECKED and (
-            self._excepted(identifier, pair, said.msg) or entry in self._adopted
+            self._excepted(identifier, pair, diagnostic.msg) or entry in self._adopted
         )
 
     def _excepted(self, identifier: str, pair: Pair, message: str | None = None) -> bool:
+        """Tell whether an exception in force covers a finding, and mark all that match as used."""
         covering = [
-            each
-            for each in self._exceptions.get(identifier, ())
-            if each.message in (None, message) and each.covers(pair.path, self._family(pair))
+            exception
+            for exception in self._exceptions.get(identifier, ())
+            if exception.message in (None, message)
+            and exception.covers(pair.path, self._family(pair))
         ]
         self._matched.update(covering)
-        return any(not each.expired for each in covering)
+        return any(not exception.expired for exception in covering)
 
     def _family(self, pair: Pair) -> str:
         return self._validators[pair.validator].family
 
     def _looked_for(self, entry: Entry) -> bool:
+        """Tell whether this run would have reported an entry's finding if it were still there."""
         path = self.matching.name_now(entry) if self._plan.full else self.matching.name_met(entry)
         pair = Pair(path, entry.validator)
         if path in self._baselines or self._may_hide(pair, entry.id):
@@ -174,11 +194,11 @@ class Acceptance:
     @cached_property
     def _unsure(self) -> set[Pair]:
         """Once all results are in, the pairs that may have findings which were not reported."""
-        return self._unanswered | {p for p in self._answered if self._may_hide(p, "")}
+        return self._unanswered | {pair for pair in self._answered if self._may_hide(pair, "")}
 
     def _may_hide(self, pair: Pair, identifier: str) -> bool:
-        """Whether the tool may have stopped before it came to findings of this kind."""
-        others = (each != identifier for each in self._suspect.get(pair, ()))
+        """Tell whether the tool may have stopped before it came to findings of this kind."""
+        others = (code != identifier for code in self._suspect.get(pair, ()))
         return pair.path in self._unparsed or any(others)
 
     def _is_stale(self, exception: ExceptionEntry) -> bool:
@@ -193,18 +213,21 @@ class Acceptance:
         if any(exception.covers(p.path, self._family(p)) for p in unsure | self._unanswered):
             return False
         return not any(
-            each.select(named)
-            for each in self._validators.values()
-            if each.settings.opt_in
-            and not each.part_of
-            and exception.validator in (None, each.name)
+            validator.select(named)
+            for validator in self._validators.values()
+            if validator.settings.opt_in
+            and not validator.part_of
+            and exception.validator in (None, validator.name)
         )
 
     def _audit(self) -> Clean | Finding | Skipped:
         stale = [
-            _about(each, f"the exception for {each.id} in {_paths(each)} matches nothing")
-            for each in self.record.exceptions
-            if self._is_stale(each)
+            _stale_exception(
+                exception,
+                f"the exception for {exception.id} in {_paths(exception)} matches nothing",
+            )
+            for exception in self.record.exceptions
+            if self._is_stale(exception)
         ]
         stale += [
             Diagnostic(
@@ -217,9 +240,11 @@ class Acceptance:
         ]
         decisions: list[Decision] = [*self.record.exceptions, *self.record.baselines]
         expired = tuple(
-            Diagnostic(f"this expired on {each.expires}", each.line, None, EXPIRED, "warning")
-            for each in decisions
-            if each.expired
+            Diagnostic(
+                f"this expired on {decision.expires}", decision.line, None, EXPIRED, "warning"
+            )
+            for decision in decisions
+            if decision.expired
         )
         moved = tuple(
             Diagnostic(
@@ -235,7 +260,7 @@ class Acceptance:
         return Clean((*expired, *moved)) if self._plan.full or not decisions else _PARTIAL
 
 
-def _about(exception: ExceptionEntry, msg: str) -> Diagnostic:
+def _stale_exception(exception: ExceptionEntry, msg: str) -> Diagnostic:
     return Diagnostic(msg, exception.line, code=STALE, suggestions=(Fix("delete it"),))
 
 
@@ -243,8 +268,8 @@ def _paths(exception: ExceptionEntry) -> str:
     return ", ".join(exception.paths.patterns)
 
 
-def _is_whole(verdict: Verdict) -> bool:
-    """Whether a finding's absence from this verdict means that the file does not have it."""
+def _is_complete(verdict: Verdict) -> bool:
+    """Tell whether a verdict lists every finding that the file has."""
     if isinstance(verdict, Finding):
         return not (verdict.unlisted or any(d.code == NOT_CHECKED for d in verdict.diagnostics))
     return isinstance(verdict, Clean)
@@ -252,8 +277,15 @@ def _is_whole(verdict: Verdict) -> bool:
 
 def _unexpectedly_checked(result: Result) -> Result:
     verdict = result.verdict
-    why = f"[XPASS(strict)] {result.pair.validator} gave a verdict, but the record expects none"
+    message = f"[XPASS(strict)] {result.pair.validator} gave a verdict, but the record expects none"
     advice = Fix(f"take this file out of the exception in {RECORD_FILE}")
-    said = (Diagnostic(why, code=NOT_CHECKED, suggestions=(advice,)), *diagnostics_of(verdict))
-    failed = replace(verdict, diagnostics=said) if isinstance(verdict, Finding) else Finding(said)
+    diagnostics = (
+        Diagnostic(message, code=NOT_CHECKED, suggestions=(advice,)),
+        *diagnostics_of(verdict),
+    )
+    failed = (
+        replace(verdict, diagnostics=diagnostics)
+        if isinstance(verdict, Finding)
+        else Finding(diagnostics)
+    )
     return result._replace(verdict=failed)

@@ -1,4 +1,4 @@
-"""Writing baselines: ``adopt`` adds one, and ``prune`` can only shrink them."""
+"""Writes baselines: ``adopt`` adds one, and ``prune`` can only shrink them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import datetime
 import json
 import os
 from collections.abc import Collection, Iterable
-from itertools import count
 from pathlib import Path
 
 from pytest_defence.config.settings import RECORD_FILE
@@ -25,7 +24,7 @@ _NEVER_ADOPTED = ("proof", "record", "context")
 
 
 def adoptable(acceptance: Acceptance, results: Iterable[Result]) -> set[Entry]:
-    """The findings, among results that the record has not been applied to, that it leaves."""
+    """Return an entry for each finding in these raw results that the record does not accept."""
     return {
         entry
         for result in results
@@ -45,11 +44,11 @@ def adopt(
 def _adopt(
     root: Path, entries: Collection[Entry], hazard: str, scope: str, expires: datetime.date | None
 ) -> str:
-    names = (f"defence-baseline{f'-{n}' if n > 1 else ''}.jsonl" for n in count(1))
-    file = next(name for name in names if not os.path.lexists(root / name))
+    file = _unused_baseline_name(root)
     fields = {"file": file, "hazard": hazard, "scope": scope}
     lines = ["[[baseline]]", *(f"{key} = {_quoted(value)}" for key, value in fields.items())]
-    lines += [f"expires = {expires}"] if expires else []
+    if expires:
+        lines.append(f"expires = {expires}")
     before = decode(read_if_present(root / RECORD_FILE))
     newline = "\r\n" if "\r\n" in before else "\n"
     kept = [before.rstrip("\r\n"), ""] if before.strip() else []
@@ -58,6 +57,14 @@ def _adopt(
     write_file(root / file, render(entries))  # First: the record must never name no file.
     write_file(root / RECORD_FILE, text.encode())
     return file
+
+
+def _unused_baseline_name(root: Path) -> str:
+    name, number = "defence-baseline.jsonl", 1
+    while os.path.lexists(root / name):
+        number += 1
+        name = f"defence-baseline-{number}.jsonl"
+    return name
 
 
 def prune(root: Path, acceptance: Acceptance) -> int:
@@ -71,12 +78,13 @@ def prune(root: Path, acceptance: Acceptance) -> int:
             saved = read_entries(root / baseline.file, Disk(root))  # Another may have pruned it.
             kept = saved.difference(acceptance.stale_entries(baseline))
             dropped += len(saved) - len(kept)
-            if (current := set(map(acceptance.matching.current, kept))) != saved:
+            current = set(map(acceptance.matching.current, kept))
+            if current != saved:
                 write_file(root / baseline.file, render(current))
     return dropped
 
 
 def _quoted(text: str) -> str:
-    """JSON's string syntax is TOML's, except for the delete character and lone surrogates."""
+    """Quote a TOML string. Its syntax is JSON's, except for DEL and for lone surrogates."""
     whole = text.encode(errors="replace").decode()
     return json.dumps(whole, ensure_ascii=False).replace("\x7f", "\\u007f")

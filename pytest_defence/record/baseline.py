@@ -1,4 +1,4 @@
-"""A baseline file: a version line, then one sorted line of JSON for each adopted finding.
+"""Reads and writes baselines: a version line, then a sorted line of JSON for each finding.
 
 It holds neither source nor messages, only a digest of them, from which no secret can be guessed.
 """
@@ -27,15 +27,15 @@ class Entry(NamedTuple):
 
 def read_entries(path: Path, tree: Tree) -> frozenset[Entry]:
     lines = split_lines(read_text(path, tree))
-    if not lines or _parsed(lines[0]) != _HEADER:
+    if not lines or _parse_object(lines[0]) != _HEADER:
         raise UsageError(
             f"{path}: line 1 is not {json.dumps(_HEADER)}. "
             "If a newer pytest-defence wrote this baseline, upgrade."
         )
     entries = set()
     for number, line in enumerate(lines[1:], 2):
-        fields = list(map(_parsed(line).get, Entry._fields))
-        if all(isinstance(each, str) for each in fields):
+        fields = list(map(_parse_object(line).get, Entry._fields))
+        if all(isinstance(field, str) for field in fields):
             entries.add(Entry._make(fields))
         elif line.strip():
             raise UsageError(
@@ -49,7 +49,7 @@ def render(entries: Iterable[Entry]) -> bytes:
     return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
 
 
-def _parsed(line: str) -> dict[str, object]:
+def _parse_object(line: str) -> dict[str, object]:
     try:
         value = json.loads(line)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Reading ``defence-record.toml``, the only place where a finding can be accepted."""
+"""Reads ``defence-record.toml``, the only place where a finding can be accepted."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ NOTES: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "undetectable": (("defect", "tried"), ("where",)),
 }
 """The tables that accept no finding, each with its required keys and its optional ones."""
-_EVERY_DECISION = ("hazard", "scope", "expires", "default_owner")
+_COMMON_KEYS = ("hazard", "scope", "expires", "default_owner")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +59,7 @@ class ExceptionEntry(Decision):
     paths: Globs
     validator: str | None
     message: str | None
-    """It accepts only the findings that say just this."""
+    """If given, the exact message that a finding must have to be accepted."""
 
     def covers(self, path: str, validator: str) -> bool:
         return self.validator in (None, validator) and self.paths.matches(path)
@@ -77,27 +77,29 @@ class Record:
     baselines: Sequence[Baseline] = ()
     owner: str | None = None
     notes: Mapping[str, Sequence[Mapping[str, object]]] = field(default_factory=dict)
-    """By their kind, which is one of ``NOTES``."""
+    """The notes by their kind, which is one of ``NOTES``."""
 
-    def accepting(self, pair: Pair, said: Diagnostic) -> Decision | None:
-        """The decision in force, if any, on a finding that is about a whole file."""
-        entry = Entry(*pair, str(said.code), *identities([said], ""))
+    def accepting(self, pair: Pair, diagnostic: Diagnostic) -> Decision | None:
+        """Return the decision in force, if any, on a finding that is about a whole file."""
+        entry = Entry(*pair, str(diagnostic.code), *identities([diagnostic], ""))
         decisions: list[Decision] = [
-            each
-            for each in self.exceptions
-            if each.id == said.code and each.message in (None, said.msg) and each.covers(*pair)
+            exception
+            for exception in self.exceptions
+            if exception.id == diagnostic.code
+            and exception.message in (None, diagnostic.msg)
+            and exception.covers(*pair)
         ]
-        decisions += (each for each in self.baselines if entry in each.entries)
-        return next((each for each in decisions if not each.expired), None)
+        decisions += (baseline for baseline in self.baselines if entry in baseline.entries)
+        return next((decision for decision in decisions if not decision.expired), None)
 
 
 class RecordCheck(BuiltIn):
-    """Only reads the file. What is stale is added once the other verdicts are in."""
+    """Checks that the record parses. ``Acceptance`` adds stale entries after the other verdicts."""
 
     name = "record"
     summary = "Each exception and baseline entry must still match a finding."
     bookkeeping = True
-    rolls_back = True  # With a broken record, not even the edit that would mend it can start.
+    rolls_back = True  # With a broken record, not even the edit that would fix it can start.
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
         return [RECORD_FILE] if RECORD_FILE in files else []
@@ -106,28 +108,31 @@ class RecordCheck(BuiltIn):
         try:
             parse_record(Path(RECORD_FILE), batch.text(RECORD_FILE))
         except UsageError as error:
-            why = str(error).removeprefix(f"{RECORD_FILE}: ")
-            return {RECORD_FILE: problem(why, None, code=INVALID)}
+            message = str(error).removeprefix(f"{RECORD_FILE}: ")
+            return {RECORD_FILE: problem(message, None, code=INVALID)}
         return {RECORD_FILE: CLEAN}
 
 
 def load_record(tree: Tree, validators: Mapping[str, Validator]) -> Record:
-    """The record with its baselines read, and each rule's id as a validator taken for ``rules``."""
+    """Load the record and its baselines. A rule's id as a ``validator`` becomes ``rules``."""
     root = tree.root
     path = root / RECORD_FILE
     record = parse_record(path, read_text(path, tree))
     exceptions = []
-    for number, each in enumerate(record.exceptions, 1):
-        if each.validator and each.validator not in validators:
+    for number, exception in enumerate(record.exceptions, 1):
+        if exception.validator and exception.validator not in validators:
             raise UsageError(
-                f"{path}: exception[{number}].validator: no validator called {each.validator!r} "
-                f"is turned on. {suggest(each.validator, validators)}"
+                f"{path}: exception[{number}].validator: no validator called "
+                f"{exception.validator!r} is turned on. {suggest(exception.validator, validators)}"
             )
         exceptions.append(
-            replace(each, validator=each.validator and validators[each.validator].family)
+            replace(
+                exception, validator=exception.validator and validators[exception.validator].family
+            )
         )
     baselines = [
-        replace(each, entries=read_entries(root / each.file, tree)) for each in record.baselines
+        replace(baseline, entries=read_entries(root / baseline.file, tree))
+        for baseline in record.baselines
     ]
     return replace(record, exceptions=exceptions, baselines=baselines)
 
@@ -138,17 +143,17 @@ def parse_record(path: Path, text: str) -> Record:
     if top.data.get("version", 1) != 1:
         top.fail("version", "only 1 is known. If a newer pytest-defence wrote this, upgrade.")
     return Record(
-        [_exception(*each) for each in _tables(top, "exception", text)],
-        [_baseline(*each) for each in _tables(top, "baseline", text)],
-        _words(top, "owner"),
-        {kind: [_note(each, *keys) for each in top.rows(kind)] for kind, keys in NOTES.items()},
+        [_exception(table, line) for table, line in _tables(top, "exception", text)],
+        [_baseline(table, line) for table, line in _tables(top, "baseline", text)],
+        _nonblank(top, "owner"),
+        {kind: [_note(row, *keys) for row in top.rows(kind)] for kind, keys in NOTES.items()},
     )
 
 
 def _tables(top: Table, key: str, text: str) -> Iterator[tuple[Table, int | None]]:
-    """Each table of an array, and the line of its header."""
+    """Yield each table of an array, with the line number of its header."""
     tables = top.data.get(key, [])
-    if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         top.fail(key, f"must be written [[{key}]]")
     header = re.compile(rf"\s*\[\[\s*{key}\s*\]\]")
     lines = (number for number, line in enumerate(split_lines(text), 1) if header.match(line))
@@ -157,7 +162,7 @@ def _tables(top: Table, key: str, text: str) -> Iterator[tuple[Table, int | None
 
 
 def _exception(table: Table, line: int | None) -> ExceptionEntry:
-    table.allow(("id", "paths", "validator", "message", *_EVERY_DECISION))
+    table.allow(("id", "paths", "validator", "message", *_COMMON_KEYS))
     identifier, validator = table.string("id"), table.string("validator")
     if not identifier:
         table.fail("id", "is required: the identifier exactly as a finding prints it")
@@ -171,27 +176,27 @@ def _exception(table: Table, line: int | None) -> ExceptionEntry:
         id=identifier,
         paths=table.globs("paths", "match"),
         validator=validator,
-        message=_words(table, "message"),
+        message=_nonblank(table, "message"),
         line=line,
-        **_decided(table),
+        **_common_fields(table),
     )
 
 
 def _baseline(table: Table, line: int | None) -> Baseline:
-    table.allow(("file", *_EVERY_DECISION))
+    table.allow(("file", *_COMMON_KEYS))
     file = normpath(table.string("file") or ".")
     if file.split("/")[0] in ("", ".", "..") or "\0" in file:
         table.fail("file", "must name a file inside the project")
-    return Baseline(file=file, line=line, **_decided(table))
+    return Baseline(file=file, line=line, **_common_fields(table))
 
 
-def _decided(table: Table) -> dict[str, Any]:
-    """The values of ``_EVERY_DECISION``."""
+def _common_fields(table: Table) -> dict[str, Any]:
+    """Read and check the keys that exceptions and baselines have in common."""
     hazard, scope = table.string("hazard") or "", table.string("scope") or ""
     if complaint := objection(hazard, scope):
         table.fail(*complaint)
-    values = (hazard, scope, _expires(table), _words(table, "default_owner"))
-    return dict(zip(_EVERY_DECISION, values, strict=True))
+    values = (hazard, scope, _expires(table), _nonblank(table, "default_owner"))
+    return dict(zip(_COMMON_KEYS, values, strict=True))
 
 
 def _note(table: Table, required: Sequence[str], optional: Sequence[str]) -> dict[str, object]:
@@ -199,17 +204,17 @@ def _note(table: Table, required: Sequence[str], optional: Sequence[str]) -> dic
     note: dict[str, object] = {}
     for key in (*required, *optional):
         if key == "tried":
-            note[key] = tried = [each for each in table.strings(key) if each.strip()]
+            note[key] = tried = [attempt for attempt in table.strings(key) if attempt.strip()]
             if len(set(tried)) < 2:
                 table.fail(key, "must name at least two ways in which a rule was attempted")
         else:
-            note[key] = _words(table, key)
+            note[key] = _nonblank(table, key)
         if key in required and not note[key]:
             table.fail(key, "is required")
     return note
 
 
-def _words(table: Table, key: str) -> str | None:
+def _nonblank(table: Table, key: str) -> str | None:
     if (text := table.string(key)) is not None and not text.strip():
         table.fail(key, "cannot be empty")
     return text

@@ -1,4 +1,4 @@
-"""What became of the files that a baseline names and the tree lacks."""
+"""Asks git what became of the files that a baseline names and the tree lacks."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pytest_defence.tree.overlay import Overlay
 
 
 class History:
-    """Git is asked only when an answer is needed, and it need not have one."""
+    """Traces missing files. It asks git only when it must, and git need not have an answer."""
 
     def __init__(self, tree: Tree, paths: Collection[str]) -> None:
         self._tree, self._paths = tree, paths
@@ -24,7 +24,7 @@ class History:
     def sparse(self) -> frozenset[str]:
         """The files that the repository has, and a sparse checkout leaves out."""
         tagged = git.records(self._ask("ls-files", "-zv"))
-        hidden = (each[2:] for each in tagged if each[0] in "Ss")
+        hidden = (line[2:] for line in tagged if line[0] in "Ss")
         return frozenset(file for file in hidden if not self._tree.exists(file))
 
     @cached_property
@@ -34,11 +34,11 @@ class History:
         for commit, gone in self._last_seen.items():
             names = self._committed_moves(commit, gone) if commit != "HEAD" else {}
             found = {new: old for new, old in names.items() if new in self._present} | found
-            if again := sorted(names.keys() - self._present - self.sparse):
-                moves = self._moves("HEAD", again, found)
+            if gone_again := sorted(names.keys() - self._present - self.sparse):
+                moves = self._moves("HEAD", gone_again, found)
                 found |= {new: names[old] for new, old in moves.items()}
-            if left := sorted(set(gone).difference(found.values())):
-                found |= self._moves(commit, left, found)
+            if unexplained := sorted(set(gone).difference(found.values())):
+                found |= self._moves(commit, unexplained, found)
         return found
 
     @cached_property
@@ -47,20 +47,24 @@ class History:
         return self._gone.difference(*self._last_seen.values())
 
     def may_be_elsewhere(self, path: str) -> bool:
-        """Whether a sparse checkout lacks this file, or one that may be it under a new name."""
+        """Tell whether a sparse checkout lacks this file, or one that may be it renamed."""
         if path in self.sparse:
             return True
         return bool(self.sparse) and path in self._in_doubt_while_sparse
 
     @cached_property
     def _in_doubt_while_sparse(self) -> frozenset[str]:
-        grown = (gone for at, gone in self._last_seen.items() if self.sparse - self._files_in(at))
-        return self.untraced.union(*grown).difference(self.moved.values())
+        doubtful = (
+            gone for commit, gone in self._last_seen.items() if self.sparse - self._files_in(commit)
+        )
+        return self.untraced.union(*doubtful).difference(self.moved.values())
 
     @cached_property
     def _gone(self) -> frozenset[str]:
         absent = frozenset(path for path in self._paths if not self._tree.exists(path))
-        return absent and absent - self.sparse
+        if not absent:
+            return absent  # This spares asking git.
+        return absent - self.sparse
 
     @cached_property
     def _present(self) -> set[str]:
@@ -79,7 +83,7 @@ class History:
         return {commit: gone for commit, gone in found.items() if gone}
 
     def _committed_moves(self, commit: str, gone: Sequence[str]) -> dict[str, str]:
-        """Each file's name in ``commit``, by the one that later commits have renamed it to."""
+        """Map the name that later commits gave each file to its name in ``commit``."""
         names, seen = {file: file for file in gone}, [f"^{commit}"]
         oldest_first = ("--diff-filter=D", "--no-renames", "--format=%H", "--reverse")
         flags = ("-r", "-z", "-M", "--relative", "--name-status", "--diff-filter=RD")
@@ -87,50 +91,59 @@ class History:
             seen.append(f"^{later[0]}")
             fields = iter(git.records(self._ask("diff-tree", *flags, f"{later[0]}^", later[0])))
             for status in fields:
-                first = names.pop(next(fields), None)
-                if (new := status != "D" and next(fields)) and first:
-                    names[new] = first
+                original = names.pop(next(fields), None)
+                if status != "D":
+                    new_name = next(fields)
+                    if original:
+                        names[new_name] = original
         return {new: old for new, old in names.items() if new != old}
 
     def _moves(self, commit: str, gone: Sequence[str], taken: Collection[str]) -> dict[str, str]:
-        """Of several copies of a file, the one that git has had for longest is the file."""
-        come = self._present.difference(self._files_in(commit), taken)
-        then = dict.fromkeys(come, ABSENT) | dict(self._contents(commit, gone))
-        moves = find_moves(Overlay(self._tree, then), self._tree, then)
-        spare: dict[str, list[str]] = {}
-        for file in sorted(come - moves.keys()) if moves else ():
-            spare.setdefault(self._tree.digest(file, LARGEST_COPY), []).append(file)
+        """Find renames by content. Of several copies, the one that git has had longest is taken."""
+        added = self._present.difference(self._files_in(commit), taken)
+        old_versions = dict.fromkeys(added, ABSENT) | dict(self._contents(commit, gone))
+        moves = find_moves(Overlay(self._tree, old_versions), self._tree, old_versions)
+        unmatched_by_digest: dict[str, list[str]] = {}
+        if moves:
+            for file in sorted(added - moves.keys()):
+                unmatched_by_digest.setdefault(self._tree.digest(file, LARGEST_COPY), []).append(
+                    file
+                )
         for new in list(moves):
-            if copies := spare.get(self._tree.digest(new, LARGEST_COPY)):
+            if copies := unmatched_by_digest.get(self._tree.digest(new, LARGEST_COPY)):
                 copies.insert(0, new)
-                copies.remove(eldest := self._eldest(copies))
-                moves[eldest] = moves.pop(new)
+                oldest = self._oldest(copies)
+                copies.remove(oldest)
+                moves[oldest] = moves.pop(new)
         return moves
 
-    def _eldest(self, files: Sequence[str]) -> str:
+    def _oldest(self, files: Sequence[str]) -> str:
         flags = ("--reverse", "--format=", "--name-only", "--no-renames", "--relative", "-z")
         committed = git.records(self._log(files, "--diff-filter=A", *flags))
         staged = git.records(self._ask("ls-files", "-z", "--", *files))
-        return next(each for each in (*committed, *staged, *files) if each in files)
+        return next(file for file in (*committed, *staged, *files) if file in files)
 
     def _files_in(self, commit: str) -> set[str]:
         return set(git.records(self._ask("ls-tree", "-r", "-z", "--name-only", commit)))
 
     def _contents(self, commit: str, files: Sequence[str]) -> Iterator[tuple[str, Version]]:
         files = [file for file in files if file.isprintable()]
-        asked = "".join(f"{commit}:./{file}\n" for file in files)
-        answer = self._ask("cat-file", "--batch=%(objectsize)", stdin=asked)
+        request = "".join(f"{commit}:./{file}\n" for file in files)
+        answer = self._ask("cat-file", "--batch=%(objectsize)", stdin=request)
         data, start = answer.encode(errors="surrogateescape"), 0
-        for file in files if data else ():
-            size = data[start : (start := data.index(b"\n", start) + 1)].strip()
+        if not data:
+            return
+        for file in files:
+            end_of_header = data.index(b"\n", start) + 1
+            size, start = data[start:end_of_header].strip(), end_of_header
             if size.isdigit():
                 yield file, Version("file", data[start : start + int(size)])
                 start += int(size) + 1
 
     def _log(self, files: Collection[str], *flags: str) -> str:
         paths = "".join(f"{file}\n" for file in files if file.isprintable())
-        asked = ("log", "--no-show-signature", "--no-follow", *flags, "--stdin")
-        return self._ask(*asked, stdin=f"HEAD\n--\n{paths}") if paths else ""
+        args = ("log", "--no-show-signature", "--no-follow", *flags, "--stdin")
+        return self._ask(*args, stdin=f"HEAD\n--\n{paths}") if paths else ""
 
     def _ask(self, *args: str, stdin: str = "") -> str:
         with contextlib.suppress(UsageError):

@@ -1,4 +1,4 @@
-"""Telling a justification from words that could be pasted onto any exception.
+"""Tells a justification from words that could be pasted onto any exception.
 
 It cannot tell whether one is true. That is for whoever reviews the record.
 """
@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 
 _WORD = r"[^\W\d_]{2,}"
-# A script without spaces counts a word for each character. This one is slow to compile.
+# A script without spaces counts a word for each character. This pattern is slow to compile.
 _ANY_WORD = rf"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|{_WORD}"
-_FEWEST = {"hazard": 3, "scope": 2}
+_MIN_WORDS = {"hazard": 3, "scope": 2}
 _FILLER = """
     about after again all already also always an and any anyway anything are aren as at be because
     been before being both but by can cannot could did didn do does doesn don due each else etc
@@ -40,11 +40,11 @@ _WANTED = {
 
 
 def objection(hazard: str, scope: str) -> tuple[str, str] | None:
-    """The field that is missing or generic, and what to do about it."""
+    """Return the field that is missing or generic, and what to do about it."""
     for field, text in (("hazard", hazard), ("scope", scope)):
         if not text.strip():
             return field, f"is required. Say {_WANTED[field]}."
-        if len(specific_words(text)) < _FEWEST[field]:
+        if len(specific_words(text)) < _MIN_WORDS[field]:
             return field, f"{text!r} is generic: it could justify anything. Say {_WANTED[field]}."
     if specific_words(hazard) == specific_words(scope):
         return "scope", f"only repeats the hazard. Say {_WANTED['scope']}."
@@ -52,6 +52,6 @@ def objection(hazard: str, scope: str) -> tuple[str, str] | None:
 
 
 def specific_words(text: str) -> set[str]:
-    """Those that are not filler."""
+    """Return the words of a text that are not filler."""
     words = set(re.findall(_WORD if text.isascii() else _ANY_WORD, text.casefold())) - _GENERIC
     return {word for word in words if len(word) == 1 or len(set(word)) > 1}

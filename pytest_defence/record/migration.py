@@ -1,4 +1,4 @@
-"""Reading the identities that older baselines hold.
+"""Computes the identities that older baselines hold.
 
 An identity is a one-way digest, so an entry can be migrated only beside the finding that it stands
 for. That happens in memory on each run, and ``defence record prune`` writes the result.
@@ -38,11 +38,11 @@ def older_identities(diagnostics: Sequence[Diagnostic], source_text: str) -> lis
     lines = split_lines(source_text)
 
     @lru_cache(maxsize=1)  # The findings of one long line come one after another.
-    def spelled(code: str) -> bytes:
+    def encode_words(code: str) -> bytes:
         return json.dumps(words_in(code)).encode()
 
     def source_of(diagnostic: Diagnostic) -> tuple[bytes, int]:
         line = line_of(diagnostic, lines)
-        return spelled(line[: end_of_code(diagnostic, line)]), USUAL_LENGTH
+        return encode_words(line[: end_of_code(diagnostic, line)]), USUAL_LENGTH
 
     return numbered_digests(diagnostics, source_of)
