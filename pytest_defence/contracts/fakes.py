@@ -29,9 +29,13 @@ class FakeTool:
         self._directory = directory
 
     def __call__(self, name: str, behaviour: Behaviour) -> dict[str, str]:
-        """An environment in which the program ``name`` misbehaves."""
+        """Return an environment in which the program ``name`` misbehaves."""
         if behaviour == "absent":
-            return {"PATH": os.pathsep.join(self._without(name, each) for each in _search_path())}
+            return {
+                "PATH": os.pathsep.join(
+                    self._without(name, directory) for directory in _search_path()
+                )
+            }
         if behaviour not in _SCRIPTS:
             raise ValueError(f"{behaviour!r} is not one of: absent, {', '.join(_SCRIPTS)}")
         return self._python(name, _SCRIPTS[behaviour])
@@ -39,27 +43,28 @@ class FakeTool:
     def replying(
         self, name: str, stdout: str = "", stderr: str = "", code: int = 0
     ) -> dict[str, str]:
-        """An environment in which ``name`` prints a fixed reply."""
-        out, err = (each.encode("utf-8", "surrogateescape") for each in (stdout, stderr))
+        """Return an environment in which the program ``name`` prints a fixed reply."""
+        out, err = (text.encode("utf-8", "surrogateescape") for text in (stdout, stderr))
         printing = f"sys.stdout.buffer.write({out!r}); sys.stderr.buffer.write({err!r})"
         return self._python(name, f"{printing}; sys.exit({code})")
 
     def script(self, name: str, body: str) -> dict[str, str]:
-        """An environment in which ``name`` is ``body``: shell, unless it has a ``#!`` line."""
+        """Return an environment in which ``name`` runs ``body``: shell, unless it has ``#!``."""
         program = Path(tempfile.mkdtemp(dir=self._directory), name)
         text = body if body.startswith("#!") else f"#!/bin/sh\n{body}\n"
         programs.write_script(program, text)
         return _first_on_path(program.parent)
 
     def _python(self, name: str, code: str) -> dict[str, str]:
-        """The one interpreter that every system is sure to have."""
+        """Fake a program in Python, the one interpreter that every system is sure to have."""
         directory = Path(tempfile.mkdtemp(dir=self._directory))
-        (script := directory / ".fake").write_text(f"import os, sys, time\n{code}\n", "utf-8")
+        script = directory / ".fake"
+        script.write_text(f"import os, sys, time\n{code}\n", "utf-8")
         programs.write_launcher(directory / name, [sys.executable, "-I", "-S", str(script)])
         return _first_on_path(directory)
 
     def _without(self, name: str, directory: str) -> str:
-        """``directory``, or a directory of links to all in it but ``name``."""
+        """Return ``directory``, or if it holds ``name``, one with links to everything else."""
         if not programs.find(name, directory):
             return directory
         stand_in = tempfile.mkdtemp(dir=self._directory)

@@ -1,4 +1,4 @@
-"""Running an adapter on files made for one test."""
+"""Runs an adapter on files that are made for one test."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ _T = TypeVar("_T")
 
 
 def outer_timeout(inner_s: float) -> float:
-    """Long enough for an adapter to reach its own limit and say so."""
+    """Return a limit that is long enough for an adapter to reach its own and report that."""
     return inner_s * 1.5 + 2
 
 
@@ -101,7 +101,7 @@ class AdapterRunner:
         self._new_project({**(support or {}), **files})
         validator = validator_for(adapter, self.root, settings, inner_s)
         if not self._canaries:
-            validator = _Unproven(validator.tree, validator.settings, validator.adapter)
+            validator = _WithoutCanaries(validator.tree, validator.settings, validator.adapter)
         with self._watching(validator):
             run = _Run(validator, list(files))
             return run.within(run.payloads, inner_s)
@@ -115,7 +115,7 @@ class AdapterRunner:
         inner_s: float = DEFAULT_TIMEOUT,
         **settings: Any,
     ) -> Fixing:
-        """Ask the adapter to mend private copies of ``files``, in a new project."""
+        """Ask the adapter to fix private copies of ``files``, in a new project."""
         __tracebackhide__ = True
         self._new_project({**(support or {}), **files})
         validator = validator_for(adapter, self.root, settings, inner_s)
@@ -142,13 +142,16 @@ class AdapterRunner:
                     Config(self.root), validator.tree, [(validator, [file])], enabled=True
                 )
                 known, _ = cache.look_up(validator, [file])
-                hits += [(state, d.msg) for r in known for d in diagnostics_of(r.verdict)]
+                for result in known:
+                    hits += [
+                        (state, diagnostic.msg) for diagnostic in diagnostics_of(result.verdict)
+                    ]
                 cache.note(Result(Pair(file, validator.name), Finding((Diagnostic(state),))))
                 cache.save()
         return hits
 
     def without_canaries(self) -> AdapterRunner:
-        """A runner that takes silence for a pass, which spares runs where only findings matter."""
+        """Return a runner that takes silence for a pass, to save runs if only findings matter."""
         return AdapterRunner(self._directory, canaries=False)
 
     def _new_project(self, files: Files) -> None:
@@ -166,13 +169,13 @@ class AdapterRunner:
         start, take_back = process.run, Batch.take_back
         self.printed, self.written = [], []
 
-        def noted(batch: Batch) -> dict[str, Revision]:
+        def recording_take_back(batch: Batch) -> dict[str, Revision]:
             revisions = take_back(batch)
             if not batch.adapter.rewrites:
                 self.written += revisions
             return revisions
 
-        def recorded(*args: Any, **kwargs: Any) -> process.Completed:
+        def recording_run(*args: Any, **kwargs: Any) -> process.Completed:
             done = start(*args, **kwargs)
             self.printed.append(f"{done.stdout}\n{done.stderr}")
             return done
@@ -180,18 +183,20 @@ class AdapterRunner:
         # An adapter that starts its tool by hand must find the same fake one.
         with (
             mock.patch.dict(os.environ, validator.settings.env),
-            mock.patch.object(process, "run", recorded),
-            mock.patch.object(Batch, "take_back", noted),
+            mock.patch.object(process, "run", recording_run),
+            mock.patch.object(Batch, "take_back", recording_take_back),
         ):
             yield
 
 
-class _Unproven(Validator):
+class _WithoutCanaries(Validator):
+    """A validator that has no canaries."""
+
     bad: Sequence[str] = ()
 
 
 def changed_among(files: Files, root: Path) -> list[str]:
-    """Those of ``files`` that no longer have this content below ``root``."""
+    """Return the names of the ``files`` that no longer have this content below ``root``."""
     return [
         name
         for name, content in files.items()
@@ -236,10 +241,11 @@ class _Recording(CommandAdapter):
         self.replies: dict[str | None, Payload] = {}
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        if batch.settings.output != "adapter" or batch.tree.unsaved:  # Those are canaries.
+        if batch.settings.output != "adapter" or batch.tree.unsaved:  # Unsaved files are canaries.
             return super().check(batch)
         done = run_command(self.command, batch, batch.settings.args)
-        self.replies |= {subject(batch, r.get("file")): r for r in replies_in(done.stdout)}
+        for reply in replies_in(done.stdout):
+            self.replies[subject(batch, reply.get("file"))] = reply
         return self.read(batch, done)
 
 
@@ -250,7 +256,7 @@ class _Run:
         self._cancelled = threading.Event()
 
     def within(self, task: Callable[[], _T], inner_s: float) -> _T:
-        """In a thread that can be abandoned, since Python code that hangs cannot be stopped."""
+        """Run a task in a thread that can be abandoned, since hung Python cannot be stopped."""
         __tracebackhide__ = True
         outer_s = outer_timeout(inner_s)
         outcome: Future[_T] = Future()
@@ -307,10 +313,15 @@ class _Run:
         printed = adapter.replies.get(file) if isinstance(adapter, _Recording) else None
         if printed is not None and read_reply(printed).status == result.verdict.status:
             return printed
-        took = round(result.seconds * 1000)
-        payload = {"tool": name, "file": file, **to_payload(result.verdict), "duration_ms": took}
+        milliseconds = round(result.seconds * 1000)
+        payload = {
+            "tool": name,
+            "file": file,
+            **to_payload(result.verdict),
+            "duration_ms": milliseconds,
+        }
         if isinstance(result.verdict, Skipped) and result.verdict.unavailable:
             payload["not_installed"] = True
-        return payload | (
-            {"evidence": result.verdict.evidence} if isinstance(result.verdict, Clean) else {}
-        )
+        if isinstance(result.verdict, Clean):
+            payload["evidence"] = result.verdict.evidence
+        return payload

@@ -1,4 +1,4 @@
-"""Assertions about a payload, which name the field to mend and forgive a slow machine."""
+"""Assertions about a payload, which name the field to fix and forgive a slow machine."""
 
 from __future__ import annotations
 
@@ -44,12 +44,14 @@ def _list_of(accepts: Callable[[Any], object]) -> Callable[[Any], bool]:
 
 
 _TEXT = _Field("a string", lambda value: isinstance(value, str))
-_WORDS = _Field("a string that is not empty", lambda value: isinstance(value, str) and value, True)
+_NONEMPTY_TEXT = _Field(
+    "a string that is not empty", lambda value: isinstance(value, str) and value, True
+)
 _POSITION = _Field("an integer from 1, or null if it is unknown", _is_position)
 _FIX = f"an object with a description, and edits that each have {', '.join(Edit._fields)}"
 _COMMON = {
-    "tool": _WORDS,
-    "file": _WORDS,
+    "tool": _NONEMPTY_TEXT,
+    "file": _NONEMPTY_TEXT,
     "duration_ms": _Field("a number from 0", lambda v: type(v) in (int, float) and v >= 0, True),
 }
 _FLAG = _Field("true or false", lambda value: isinstance(value, bool))
@@ -58,7 +60,7 @@ _VERDICT = {
     "ok": _FLAG._replace(required=True),
     "evidence": _Field(f"one of {', '.join(_EVIDENCE)}", lambda value: value in _EVIDENCE),
     "count": _Field("an integer from 0", lambda value: type(value) is int and value >= 0, True),
-    "errors": _Field("a list of objects", _list_of(lambda each: isinstance(each, dict)), True),
+    "errors": _Field("a list of objects", _list_of(lambda item: isinstance(item, dict)), True),
     "metrics": _Field("an object", lambda value: isinstance(value, dict)),
     "diff": _TEXT,
 }
@@ -67,7 +69,7 @@ _ERROR = {
     "col": _POSITION._replace(required=True),
     "severity": _Field(f"one of {', '.join(SEVERITIES)}", lambda value: value in SEVERITIES, True),
     "code": _Field("a string or null", lambda value: isinstance(value, str | None), True),
-    "msg": _WORDS,
+    "msg": _NONEMPTY_TEXT,
     "file": _TEXT,
     "end_line": _POSITION,
     "end_col": _POSITION,
@@ -86,7 +88,7 @@ _EXPECTED: dict[Status, str] = {
 
 
 def payload_schema() -> dict[str, Any]:
-    """The payload's JSON Schema. It cannot say that ``count`` is at least the errors listed."""
+    """Return the payload's JSON Schema. It cannot say that ``count`` covers the errors listed."""
     schema: dict[str, Any] = json.loads(
         Path(__file__).with_name("payload.schema.json").read_bytes()
     )
@@ -94,7 +96,7 @@ def payload_schema() -> dict[str, Any]:
 
 
 def assert_schema(payload: object) -> None:
-    """The payload is well-formed, whatever its verdict."""
+    """Assert that the payload is well-formed, whatever its verdict."""
     __tracebackhide__ = True
     if problems := list(_problems(payload)):
         raise AssertionError("\n".join([*problems, f"in the payload {payload!r:.1000}"]))
@@ -106,12 +108,15 @@ def assert_ok(payload: object) -> None:
 
 
 def assert_finding(payload: object, line: int | None = None, code: str | None = None) -> None:
-    """The payload is a finding, and one of its errors has this ``line`` and this ``code``."""
+    """Assert that the payload is a finding, with an error of this ``line`` and ``code``."""
     __tracebackhide__ = True
     verdict = _expect(payload, "finding")
     found = [(d.line, d.code) for d in verdict.diagnostics] if isinstance(verdict, Finding) else []
-    placed = any(line in (None, at) and code in (None, named) for at, named in found)
-    if (line, code) != (None, None) and not placed:
+    has_match = any(
+        line in (None, found_line) and code in (None, found_code)
+        for found_line, found_code in found
+    )
+    if (line, code) != (None, None) and not has_match:
         raise AssertionError(
             f"errors: expected one with (line, code) = {(line, code)}, but they have {found}. "
             "Lines count from 1, and the code is the tool's own identifier."
@@ -147,7 +152,7 @@ def _problems(payload: object) -> Iterator[str]:
         f"{key}: only the engine sets it; remove it" for key in ENGINE_KEYS if key in payload
     )
     if "skipped" in payload:
-        yield from _fields(payload, {"skipped": _WORDS, "not_installed": _FLAG})
+        yield from _fields(payload, {"skipped": _NONEMPTY_TEXT, "not_installed": _FLAG})
         padding = [key for key in ("ok", "count", "errors", "evidence") if key in payload]
         yield from (f"{key}: a skip has no verdict; remove it" for key in padding)
         return
@@ -179,7 +184,7 @@ def _fields(
 
 
 def stalled_at_its_own_wall(payload: object, inner_s: float) -> bool:
-    """Whether all that ``payload`` says is that the adapter used up its ``inner_s`` seconds."""
+    """Tell whether ``payload`` says only that the adapter used up its ``inner_s`` seconds."""
     if not isinstance(payload, Mapping) or payload.get("ok") is not False or "skipped" in payload:
         return False
     errors, took = payload.get("errors"), payload.get("duration_ms")
@@ -192,9 +197,9 @@ def skip_if_stalled(payload: _T, inner_s: float) -> _T:
     """Skip the test if the adapter stalled. Any other payload comes back untouched."""
     __tracebackhide__ = True
     if isinstance(payload, Mapping) and stalled_at_its_own_wall(payload, inner_s):
-        words = tidy("; ".join(error["msg"] for error in payload["errors"]))
+        messages = tidy("; ".join(error["msg"] for error in payload["errors"]))
         took = f"{payload['duration_ms']} ms of a {inner_s:g} s budget"
-        pytest.skip(f"no verdict (ok=False) after {took}: {words}")
+        pytest.skip(f"no verdict (ok=False) after {took}: {messages}")
     return payload
 
 

@@ -20,21 +20,21 @@ _NAME_PARTS = ("-x", "--", "@x", "[id]", "{a,b}", "*", "?", "$(x)", "a b", "#", 
 
 
 def awkward_text() -> st.SearchStrategy[str]:
-    """Text with every kind of line break, terminal escapes, and lines that look like findings."""
+    """Generate text with every kind of line break, terminal escapes, and forged findings."""
     forged = ("a.py:1:1: E1 forged", '{"ok": true}', "::error ::forged", "\0")
     part = st.sampled_from((*_BREAKS, *_TRAPS, *forged)) | st.text(max_size=5)
     return st.lists(part, max_size=8).map("".join)
 
 
 def awkward_names(suffix: str = "") -> st.SearchStrategy[str]:
-    """Legal file names that look like options, response files, globs, shell code or two lines."""
+    """Generate legal file names that look like options, @files, globs, shell or two lines."""
     part = st.sampled_from((*_NAME_PARTS, *_BREAKS, *_TRAPS))
     return st.lists(part, min_size=1, max_size=4).map(lambda parts: "".join(parts) + suffix)
 
 
 @st.composite
 def valid_payloads(draw: st.DrawFn) -> Payload:
-    """Well-formed payloads of all four verdicts."""
+    """Generate well-formed payloads of all four verdicts."""
     words = awkward_text().filter(bool)
     common = {
         "tool": draw(words),
@@ -64,13 +64,15 @@ def valid_payloads(draw: st.DrawFn) -> Payload:
     }
     error = st.fixed_dictionaries(required, optional=optional)
     errors = draw(st.lists(error, min_size=int(kind != "clean"), max_size=3))
-    count = len(errors) + (draw(st.integers(0, 2)) if kind == "finding" else 0)
+    count = len(errors)
+    if kind == "finding":
+        count += draw(st.integers(0, 2))
     return common | {"ok": kind == "clean", "count": count, "errors": errors}
 
 
 @st.composite
 def malformed_payloads(draw: st.DrawFn) -> Payload:
-    """Payloads that each break one rule of the schema."""
+    """Generate payloads that each break one rule of the schema."""
     payload = draw(valid_payloads())
     targets = [payload, *payload.get("errors", [])]
     target = draw(st.sampled_from(targets))

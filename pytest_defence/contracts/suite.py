@@ -42,12 +42,12 @@ _KNOWN = pytest.StashKey[dict[str, dict[str, Any]]]()
 _Clause = TypeVar("_Clause", bound=Callable[..., None])
 _Condition = Callable[[type[Declarations], Validator], object]
 _CONDITIONS: dict[str, _Condition] = {}
-_IDLE = False
+_NOT_APPLICABLE = False
 """Stands for a clause that does not apply. Unlike a user's ``None``, a subclass may revive it."""
 
 
 def _when(applies: _Condition) -> Callable[[_Clause], _Clause]:
-    """Collect the clause only for a contract of which this holds."""
+    """Collect the decorated clause only for contracts that meet a condition."""
 
     def register(clause: _Clause) -> _Clause:
         _CONDITIONS[clause.__name__] = applies
@@ -82,12 +82,12 @@ class AdapterContract(Declarations):
         validator = cls._validator(Path.cwd())
         for name, applies in _CONDITIONS.items():
             clause = vars(AdapterContract)[name]
-            if name not in vars(cls) and getattr(cls, name) in (clause, _IDLE):
-                setattr(cls, name, clause if applies(cls, validator) else _IDLE)
+            if name not in vars(cls) and getattr(cls, name) in (clause, _NOT_APPLICABLE):
+                setattr(cls, name, clause if applies(cls, validator) else _NOT_APPLICABLE)
 
     @classmethod
     def _take_examples(cls, validator: Validator) -> None:
-        """A tool's file declares whatever the class itself does not."""
+        """Take from the tool's ``[examples]`` whatever the class does not declare itself."""
         examples = validator.adapter.definition.table("examples")
         if "good" in examples.data:
             for key, value in {**examples.data, "bad": validator.adapter.bad[0]}.items():
@@ -98,16 +98,17 @@ class AdapterContract(Declarations):
 
     @pytest.fixture(autouse=True)
     def _share_runs(self, request: pytest.FixtureRequest) -> None:
-        """A class's tests share runs, unless a fixture's parameter or an override may sway them."""
+        """Share runs among a class's tests, unless a fixture's parameter or an override differs."""
         test = request.function
         if vars(AdapterContract).get(test.__name__) in (None, getattr(test, "__func__", test)):
             indices = request.node.callspec.indices if hasattr(request.node, "callspec") else {}
-            theirs = {key: n for key, n in indices.items() if key != "position"}
-            shelves = request.node.parent.stash.setdefault(_KNOWN, {})
-            self._known = shelves.setdefault(repr(theirs), {})
+            fixture_params = {key: n for key, n in indices.items() if key != "position"}
+            runs_by_params = request.node.parent.stash.setdefault(_KNOWN, {})
+            self._known = runs_by_params.setdefault(repr(fixture_params), {})
 
     def _trials(self, run: AdapterRunner) -> Trials:
-        self._known = {} if self._known is None else self._known
+        if self._known is None:
+            self._known = {}
         return Trials(self, run, self._known)
 
     # One file
@@ -124,20 +125,27 @@ class AdapterContract(Declarations):
     def test_line_moves_with_the_fault(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         fault = trials.fault()
-        if not (fault and self._is_placed(fault)) or (fault["line"], fault["col"] or 1) == (1, 1):
+        if not (fault and self._has_real_position(fault)) or (fault["line"], fault["col"] or 1) == (
+            1,
+            1,
+        ):
             return  # That is where a finding about the whole file goes.
         preambles = variants.preambles(trials.good, fault["line"])
-        moved = trials.each([variants.joined(*each, trials.bad) for each in preambles])
+        moved = trials.check_texts(
+            [variants.joined(*preamble, trials.bad) for preamble in preambles]
+        )
         for preamble, payload in zip(preambles, moved, strict=True):
-            if {each["line"] for each in _like(fault, payload)} != {fault["line"]}:
+            if {error["line"] for error in _same_errors(fault, payload)} != {fault["line"]}:
                 continue
             control = trials.alone(variants.joined(*preamble, trials.good), canaries=False).only
             if status(control) != "clean" or errors(control):
                 continue
             # A stand-in for the tool may have a fixed reply, which is not the adapter's doing.
             again = trials.alone(variants.joined(*preamble, trials.bad), canaries=False)
-            same = {*again.printed} & {*trials.alone(trials.bad).printed}
-            if _relays(trials) or not any(re.search(rf"\b{fault['line']}\b", s) for s in same):
+            unchanged_output = {*again.printed} & {*trials.alone(trials.bad).printed}
+            if _is_own_adapter(trials) or not any(
+                re.search(rf"\b{fault['line']}\b", output) for output in unchanged_output
+            ):
                 raise AssertionError(
                     f"The finding stayed at line {fault['line']} when clean text was put above "
                     f"it. Report the tool's own line, or none.\n{payload!r:.1000}"
@@ -147,61 +155,74 @@ class AdapterContract(Declarations):
     def test_column_is_right(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         fault, payload = trials.fault(), trials.alone(trials.bad).only
-        mend = "Columns count code points from 1; batch.column converts other units."
-        columns = [each["col"] for each in filter(trials.is_fault, errors(payload))]
+        advice = "Columns count code points from 1; batch.column converts other units."
+        columns = [error["col"] for error in filter(trials.is_fault, errors(payload))]
         if self.col and self.col not in columns:
-            raise AssertionError(f"col: expected {self.col}, but got {columns}. {mend}")
-        if not (fault and fault["col"] and self._is_placed(fault)):
+            raise AssertionError(f"col: expected {self.col}, but got {columns}. {advice}")
+        if not (fault and fault["col"] and self._has_real_position(fault)):
             return
         line, col = fault["line"], fault["col"]
         if col > len(self._source(line)) + 2:  # A tool may point just past the line break.
-            raise AssertionError(f"col: {col} is beyond the end of line {line}. {mend}")
+            raise AssertionError(f"col: {col} is beyond the end of line {line}. {advice}")
         widened = list(variants.widened(trials.bad, line, col, self.comment))
-        for (_, right), got in zip(widened, trials.each([t for t, _ in widened]), strict=True):
-            columns = [each["col"] for each in _like(fault, got) if each["line"] == line]
-            if right not in columns and {right + 1, right + 3} & set(columns):
+        for (_, expected), got in zip(
+            widened, trials.check_texts([text for text, _ in widened]), strict=True
+        ):
+            columns = [error["col"] for error in _same_errors(fault, got) if error["line"] == line]
+            if expected not in columns and {expected + 1, expected + 3} & set(columns):
                 raise AssertionError(
-                    f"col: after a letter outside ASCII, expected {right}, not {columns}. {mend}"
+                    f"col: after a letter outside ASCII, expected {expected}, not {columns}. "
+                    f"{advice}"
                 )
 
     def test_every_finding_of_a_file_is_kept(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         fault, once = trials.fault(), trials.alone(trials.bad)
-        count, mend = once.only["count"], "List all that the tool reports, or add it to count."
+        count, advice = once.only["count"], "List all that the tool reports, or add it to count."
         if self.findings and count < self.findings:
-            raise AssertionError(f"count: expected {self.findings}, but got {count}. {mend}")
+            raise AssertionError(f"count: expected {self.findings}, but got {count}. {advice}")
         # Many tools stop at a file's first fault, so only their own output can show a loss.
         if not fault or _stops_the_parser(fault, trials.validator.adapter):
             return
-        if not (words := next(filter(once.mentions, (fault["msg"], fault["code"])), None)):
+        words = next(filter(once.mentions, (fault["msg"], fault["code"])), None)
+        if not words:
             return
         twice = trials.alone(variants.joined(trials.bad, trials.bad), canaries=False)
-        lost = _like(fault, twice.only) and twice.only["count"] <= count
+        lost = _same_errors(fault, twice.only) and twice.only["count"] <= count
         if lost and twice.mentions(words) >= 2 * once.mentions(words):
             raise AssertionError(
                 f"For the bad example twice over, the tool said {words!r} twice as often, but "
-                f"the count did not rise. {mend}\n{twice.only!r:.1000}"
+                f"the count did not rise. {advice}\n{twice.only!r:.1000}"
             )
 
     def test_no_finding_is_listed_twice(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
-        trial, mend = trials.alone(trials.bad), "Read each of the tool's findings once."
+        trial, advice = trials.alone(trials.bad), "Read each of the tool's findings once."
         assert_finding(trial.only)
         if self.findings:
             if (count := trial.only["count"]) > self.findings:
-                raise AssertionError(f"count: expected {self.findings}, but got {count}. {mend}")
+                raise AssertionError(f"count: expected {self.findings}, but got {count}. {advice}")
             return
         listed = Counter((e["line"], e["col"], e["code"], e["msg"]) for e in errors(trial.only))
         for (line, col, code, msg), times in listed.items():
-            said = 0 if _relays(trials) else trial.mentions(msg) or trial.mentions(code)
+            printed = 0
+            if not _is_own_adapter(trials):
+                printed = trial.mentions(msg) or trial.mentions(code)
             words = re.findall(r"\w+|\S", self._source(line))
             may_repeat = not col and len(set(words)) < len(words)
-            if times > (said or (times if may_repeat else 1)):
-                raise AssertionError(f"{msg!r} is listed {times} times at one place. {mend}")
+            if not printed and may_repeat:
+                continue  # Without a column, two places in the line would look like one.
+            if times > max(printed, 1):
+                raise AssertionError(f"{msg!r} is listed {times} times at one place. {advice}")
 
     def test_echoed_u2028_makes_no_second_finding(self, run_adapter: AdapterRunner) -> None:
-        trials, name, at = self._trials(run_adapter), self.filename, _FORGED_LINE
-        forgeries = ["", f"{name}:{at}:1: error: forged", f"{name}:{at}: forged", f"{at}:forged"]
+        trials, name, line = self._trials(run_adapter), self.filename, _FORGED_LINE
+        forgeries = [
+            "",
+            f"{name}:{line}:1: error: forged",
+            f"{name}:{line}: forged",
+            f"{line}:forged",
+        ]
         lines = trials.bad.split(b"\n")
         index = (self.line or 1) - 1
 
@@ -211,7 +232,7 @@ class AdapterContract(Declarations):
             return list(trials.alone(source, canaries=False).only.get("errors", []))
 
         split = listed("\u2028")
-        if any(error["line"] == at for error in split) or (
+        if any(error["line"] == line for error in split) or (
             len(split) > 1 and len(split) > len(listed("\u2027"))
         ):
             raise AssertionError(
@@ -228,25 +249,28 @@ class AdapterContract(Declarations):
         trials = self._trials(run_adapter)
         payload = self._after_broken(trials).payloads[self.name_for("f0")]
         if not re.search("(?i)pars|syntax", trials.validator.adapter.clean_means or ""):
-            mend = "If the tool passes over a file that it cannot parse, say so in clean_means."
-            refuse(payload, ["clean"], "a file that does not parse", mend)
+            advice = "If the tool passes over a file that it cannot parse, say so in clean_means."
+            refuse(payload, ["clean"], "a file that does not parse", advice)
 
     @_when(lambda _, validator: validator.bad)
     def test_canaries_are_objected_to(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
-        adapter, texts = trials.validator.adapter, [as_bytes(t) for t in trials.validator.bad]
+        adapter, texts = trials.validator.adapter, [as_bytes(text) for text in trials.validator.bad]
         others = [text for text in texts if text != trials.bad]
-        answers = dict(zip(others, trials.each(others), strict=True))
+        answers = dict(zip(others, trials.check_texts(others), strict=True))
         answers |= {trials.bad: trials.alone(trials.bad).only}
-        passed = [text for text in texts if not _objects(answers[text])]
+        passed = [text for text in texts if not _has_findings(answers[text])]
         if self.support and not isinstance(adapter, Recipe) and len(passed) < len(texts):
             return  # The contract's own config may have turned the others off.
         suffixes = variants.suffixes(adapter.match)
         for text in passed:
             if text != texts[0]:  # A later one may be for another kind of file.
-                names = [str(PurePosixPath(self.filename).with_suffix(s)) for s in suffixes or ()]
-                tried = (trials.check({n: text}, canaries=False).only for n in names)
-                if suffixes is None or any(map(_objects, tried)):
+                names = [
+                    str(PurePosixPath(self.filename).with_suffix(suffix))
+                    for suffix in suffixes or ()
+                ]
+                tried = (trials.check({name: text}, canaries=False).only for name in names)
+                if suffixes is None or any(map(_has_findings, tried)):
                     continue
             raise AssertionError(
                 f"The tool passes the canary {text!r}, so that can prove nothing. "
@@ -260,20 +284,22 @@ class AdapterContract(Declarations):
         self, run_adapter: AdapterRunner, position: int
     ) -> None:
         roles = {self.name_for(f"f{n}"): n == position for n in range(3)}
-        mend = "If the tool reads only its first file, set batch_size = 1 or use {file}."
-        self._trials(run_adapter).judge(roles, _sorted(mend), like=position < 2)
+        advice = "If the tool reads only its first file, set batch_size = 1 or use {file}."
+        self._trials(run_adapter).judge(roles, _expect_roles(advice), mostly_bad=position < 2)
 
     @_with_batches
     def test_every_bad_file_of_a_batch_is_found(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
-        mend = "Keep every finding, and lift any limit on how many the tool prints."
-        trials.judge(trials.long(True), _sorted(mend, excused=["no_verdict"]), like=True)
+        advice = "Keep every finding, and lift any limit on how many the tool prints."
+        trials.judge(
+            trials.long(True), _expect_roles(advice, excused=["no_verdict"]), mostly_bad=True
+        )
 
     @_when(lambda _, validator: (validator.adapter.batch_size or LONG) >= LONG)
     def test_long_batch_is_read_to_its_end(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
-        mend = "If the tool takes only so many files, set batch_size."
-        trials.judge(trials.long(False), _sorted(mend), like=False)
+        advice = "If the tool takes only so many files, set batch_size."
+        trials.judge(trials.long(False), _expect_roles(advice), mostly_bad=False)
 
     @_with_batches
     def test_files_with_one_base_name_are_told_apart(self, run_adapter: AdapterRunner) -> None:
@@ -283,36 +309,42 @@ class AdapterContract(Declarations):
             (name, is_bad), *_ = roles.items()
             payload = trial.payloads[name]
             # The tool may object to the name itself, but not with the other file's finding.
-            blamed = (fault := trials.fault()) and _like(fault, payload)
-            wrong = ["clean", "skipped"] if is_bad else ["finding"] if blamed else []
+            fault = trials.fault()
+            wrong = []
+            if is_bad:
+                wrong = ["clean", "skipped"]
+            elif fault and _same_errors(fault, payload):
+                wrong = ["finding"]
             case = f"the {'bad' if is_bad else 'good'} one of two files with one base name"
             refuse(payload, wrong, case, "Find a file by its whole path, with batch.locate.")
 
         for first_is_bad in (True, False):
-            trials.judge(trials.twins(first_is_bad), told_apart, like=first_is_bad, canaries=False)
+            trials.judge(
+                trials.twins(first_is_bad), told_apart, mostly_bad=first_is_bad, canaries=False
+            )
 
     def test_odd_name_works(self, run_adapter: AdapterRunner) -> None:
-        mend = "Pass each name as one argument, spelled by batch.arg, and never through a shell."
+        advice = "Pass each name as one argument, spelled by batch.arg, and never through a shell."
         trials = self._trials(run_adapter)
         for is_bad in (True, False):
             roles = {self.name_for(stem): is_bad for stem in ODD_STEMS}
-            trials.judge(roles, _sorted(mend), like=is_bad)
+            trials.judge(roles, _expect_roles(advice), mostly_bad=is_bad)
 
     @_with_batches
     def test_broken_file_hides_no_other(self, run_adapter: AdapterRunner) -> None:
         payload = self._after_broken(self._trials(run_adapter)).payloads[self.name_for("f1")]
         wrong = ["clean", "skipped"] if self.broken else ["clean"]
-        mend = "If the tool stops there, run the rest again (in a recipe, halts = true)."
-        refuse(payload, wrong, "a bad file after one that does not parse", mend)
+        advice = "If the tool stops there, run the rest again (in a recipe, halts = true)."
+        refuse(payload, wrong, "a bad file after one that does not parse", advice)
 
     def test_checked_file_is_not_modified(self, run_adapter: AdapterRunner) -> None:
         def untouched(trial: Trial, _: Roles) -> None:
-            for name in trial.modified:
-                mend = "Pass the tool's flag that turns fixing off."
-                raise AssertionError(f"{name} was modified. {mend}")
+            if trial.modified:
+                advice = "Pass the tool's flag that turns fixing off."
+                raise AssertionError(f"{trial.modified[0]} was modified. {advice}")
 
         roles = {self.name_for("f0"): False, self.name_for("f2"): True}
-        self._trials(run_adapter).judge(roles, untouched, like=False)
+        self._trials(run_adapter).judge(roles, untouched, mostly_bad=False)
 
     # A tool that misbehaves
 
@@ -320,36 +352,36 @@ class AdapterContract(Declarations):
     def test_absent_tool_is_never_clean(
         self, run_adapter: AdapterRunner, fake_tool: FakeTool
     ) -> None:
-        mend = "Report a skip that says how to install it."
-        self._misbehave(run_adapter, fake_tool, "absent", mend)
+        advice = "Report a skip that says how to install it."
+        self._assert_fake_is_not_trusted(run_adapter, fake_tool, "absent", advice)
 
     @_with_a_tool
     def test_silent_tool_is_never_clean(
         self, run_adapter: AdapterRunner, fake_tool: FakeTool
     ) -> None:
-        mend = "A pass needs proof that it read the file."
-        self._misbehave(run_adapter, fake_tool, "silent", mend)
+        advice = "A pass needs proof that it read the file."
+        self._assert_fake_is_not_trusted(run_adapter, fake_tool, "silent", advice)
 
     @_with_a_tool
     def test_noisy_tool_is_never_clean(
         self, run_adapter: AdapterRunner, fake_tool: FakeTool
     ) -> None:
-        mend = "Output that cannot be read is no verdict."
-        self._misbehave(run_adapter, fake_tool, "noise", mend)
+        advice = "Output that cannot be read is no verdict."
+        self._assert_fake_is_not_trusted(run_adapter, fake_tool, "noise", advice)
 
     @_with_a_tool
     def test_crashing_tool_is_never_clean(
         self, run_adapter: AdapterRunner, fake_tool: FakeTool
     ) -> None:
-        mend = "Look at the exit code, and let ToolFault by."
-        self._misbehave(run_adapter, fake_tool, "crash", mend)
+        advice = "Look at the exit code, and let ToolFault by."
+        self._assert_fake_is_not_trusted(run_adapter, fake_tool, "crash", advice)
 
     @_with_a_tool
     def test_hanging_tool_is_never_clean(
         self, run_adapter: AdapterRunner, fake_tool: FakeTool
     ) -> None:
-        mend = "A timeout is no verdict; let ToolFault by."
-        self._misbehave(run_adapter, fake_tool, "hang", mend)
+        advice = "A timeout is no verdict; let ToolFault by."
+        self._assert_fake_is_not_trusted(run_adapter, fake_tool, "hang", advice)
 
     # Configs and the cache
 
@@ -361,31 +393,31 @@ class AdapterContract(Declarations):
             # Its silence means a skip only in a project with some path that it does not ignore.
             name = PurePosixPath(self.name_for("witness"))
             names = trials.validator.match.filter([str(name), str(name.with_suffix(".text"))])
-            others = {each: with_number(self.good, n) for n, each in enumerate(names, 1)}
+            others = {other: with_number(self.good, n) for n, other in enumerate(names, 1)}
             wrong.append("no_verdict")
         payload = trials.alone(trials.bad, {**others, **(self.ignored or {})}).only
-        mend = "Report a skip, with the reason."
-        refuse(payload, wrong, "a bad file that the tool ignores", mend)
+        advice = "Report a skip, with the reason."
+        refuse(payload, wrong, "a bad file that the tool ignores", advice)
 
     @_when(lambda contract, _: contract.broken_config)
     def test_broken_config_gives_no_verdict(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         payload = trials.alone(trials.good, self.broken_config).only
-        mend = "Raise ToolFault, or reply with an error coded 'adapter'."
-        refuse(payload, ["clean", "finding", "skipped"], "a broken config", mend)
+        advice = "Raise ToolFault, or reply with an error coded 'adapter'."
+        refuse(payload, ["clean", "finding", "skipped"], "a broken config", advice)
 
     @_when(lambda contract, _: contract.relaxed)
     def test_relaxed_config_is_obeyed(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         payload = trials.alone(trials.bad, self.relaxed, canaries=False).only
-        mend = "Let the tool find its own config."
-        refuse(payload, ["finding", "no_verdict"], "the bad example under relaxed", mend)
+        advice = "Let the tool find its own config."
+        refuse(payload, ["finding", "no_verdict"], "the bad example under relaxed", advice)
 
     @_when(
-        lambda c, v: (
-            v.cacheable
-            and not v.program_scoped
-            and (c.relaxed or c.ignored or c.broken_config or c.support)
+        lambda contract, validator: (
+            validator.cacheable
+            and not validator.program_scoped
+            and (contract.relaxed or contract.ignored or contract.broken_config or contract.support)
         )
     )
     def test_cache_notices_a_config_change(self, run_adapter: AdapterRunner) -> None:
@@ -401,22 +433,26 @@ class AdapterContract(Declarations):
         changes |= {key: more for key, more in declared.items() if more}
         bad = numbered({self.filename: self.bad})
         states = {key: {**support, **more, **bad} for key, more in changes.items()}
-        for now, then in run_adapter.cache_hits(
+        for state, cached_state in run_adapter.cache_hits(
             self.adapter, self.filename, states, **self.settings
         ):
-            cached, right = (trials.alone(trials.bad, changes[key]).only for key in (then, now))
-            if status(cached) in ("clean", "finding") and _gist(cached) != _gist(right):
+            cached, uncached = (
+                trials.alone(trials.bad, changes[key]).only for key in (cached_state, state)
+            )
+            is_stale = _status_and_places(cached) != _status_and_places(uncached)
+            if status(cached) in ("clean", "finding") and is_stale:
+                configs = ", ".join({**changes[cached_state], **changes[state]})
                 raise AssertionError(
-                    f"With {now}, the cache gave the result for {then}, which differs. Declare "
-                    f"{', '.join({**changes[then], **changes[now]})} in config_files or inputs()."
-                    f"\ncached: {cached!r:.500}\nuncached: {right!r:.500}"
+                    f"With {state}, the cache gave the result for {cached_state}, which differs. "
+                    f"Declare {configs} in config_files or inputs()."
+                    f"\ncached: {cached!r:.500}\nuncached: {uncached!r:.500}"
                 )
 
     # Fixing
 
     @_when(lambda contract, _: contract.fixed is not None)
     def test_fix_makes_fixed(self, run_adapter: AdapterRunner) -> None:
-        got, wanted = self._trials(run_adapter).mended(), with_number(self.fixed or b"")
+        got, wanted = self._trials(run_adapter).fixed_bad(), with_number(self.fixed or b"")
         if got != wanted:
             raise AssertionError(f"Expected fix to make {wanted!r} of bad, but got {got!r}.")
 
@@ -433,56 +469,59 @@ class AdapterContract(Declarations):
         for name in (self.filename, self.name_for("f4")):
             together = patches[name].data if name in patches else None
             # Elsewhere the result may differ, by the file's name or number.
-            alike = name != self.filename and together and trials.mended()
-            if together != trials.mended() and not alike:
+            alike = name != self.filename and together and trials.fixed_bad()
+            if together != trials.fixed_bad() and not alike:
                 raise AssertionError(
-                    f"Alone, bad became {trials.mended()!r}, but in a batch {together!r}. "
+                    f"Alone, bad became {trials.fixed_bad()!r}, but in a batch {together!r}. "
                     "Return a patch for each file, under the name of the one that it was made from."
                 )
 
     @_with_fixes
     def test_fix_leaves_good_alone(self, run_adapter: AdapterRunner) -> None:
-        self._left_alone(self._trials(run_adapter), "f1", "the good example")
+        self._assert_fix_leaves_alone(self._trials(run_adapter), "f1", "the good example")
 
     @_with_fixes
     def test_second_fix_changes_nothing(self, run_adapter: AdapterRunner) -> None:
-        self._left_alone(self._trials(run_adapter), "f2", "its own result")
+        self._assert_fix_leaves_alone(self._trials(run_adapter), "f2", "its own result")
 
     @_with_fixes
     def test_fix_only_returns_patches(self, run_adapter: AdapterRunner) -> None:
         _, fixing = self._fix_batch(self._trials(run_adapter))
-        for name in fixing.touched:
+        if fixing.touched:
+            name = fixing.touched[0]
             raise AssertionError(f"fix left {name} changed. Run the tool inside batch.rewriting.")
 
     @_with_fixes
     def test_fix_mends_the_finding(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
-        before, after = self._around_fix(trials)
-        mend = "Give a finding a fix only if Adapter.fix mends it."
-        refuse(after, ["no_verdict", "skipped"], "the fixed file", mend)
-        promised = any(_promises_a_fix(each) for each in errors(after))
-        in_vain = trials.mended() is not None and _gist(before) == _gist(after)
+        before, after = self._before_and_after_fix(trials)
+        advice = "Give a finding a fix only if Adapter.fix mends it."
+        refuse(after, ["no_verdict", "skipped"], "the fixed file", advice)
+        promised = any(_promises_a_fix(error) for error in errors(after))
+        in_vain = trials.fixed_bad() is not None and _status_and_places(
+            before
+        ) == _status_and_places(after)
         if promised or in_vain:
-            raise AssertionError(f"The finding is still there after fix. {mend}\n{after!r:.1000}")
+            raise AssertionError(f"The finding is still there after fix. {advice}\n{after!r:.1000}")
 
     @_with_fixes
     def test_mended_finding_says_so(self, run_adapter: AdapterRunner) -> None:
-        before, after = self._around_fix(self._trials(run_adapter))
-        gone = [each for each in errors(before) if not _like(each, after)]
+        before, after = self._before_and_after_fix(self._trials(run_adapter))
+        gone = [error for error in errors(before) if not _same_errors(error, after)]
         promise = "suggestions" if self._trials(run_adapter).validator.adapter.guesses else "fix"
-        if gone and not any(promise in each for each in gone):
+        if gone and not any(promise in error for error in gone):
             raise AssertionError(
                 f"fix mends {gone[0]['msg']!r}, but that finding has no fix, so the file would "
                 "never be given to it. Set Diagnostic.fix (in a recipe, fixable)."
             )
 
     def _source(self, line: int | None) -> str:
-        """A line of ``bad``, or all of it."""
+        """Return one line of ``bad``, or all of it if ``line`` is ``None``."""
         text = decode(with_number(self.bad), "replace")
         return "".join(split_lines(text)[line - 1 : line]) if line else text
 
-    def _is_placed(self, error: Payload) -> bool:
-        """Whether its position is one in the file's own text, unlike one in a notebook's cell."""
+    def _has_real_position(self, error: Payload) -> bool:
+        """Tell whether an error's position is in the file's own text, and not a notebook's cell."""
         return not (error.get("context_unavailable") or self.filename.endswith(".ipynb"))
 
     def _after_broken(self, trials: Trials) -> Trial:
@@ -491,14 +530,14 @@ class AdapterContract(Declarations):
         return trials.check({self.name_for(n): text for n, text in texts.items()}, canaries=False)
 
     def _fix_batch(self, trials: Trials) -> tuple[dict[str, bytes | None], Fixing]:
-        """The last bad file differs, so that another's patch cannot pass for its own."""
+        """Fix a mixed batch. Its last bad file differs, so that a swapped patch cannot fit."""
         __tracebackhide__ = True
         good, bad = trials.good, trials.bad
-        texts = {"f1": good, "f2": trials.mended() or good, "f4": bad, "f5": bad + b"\n"}
+        texts = {"f1": good, "f2": trials.fixed_bad() or good, "f4": bad, "f5": bad + b"\n"}
         files = {self.filename: bad} | {self.name_for(n): text for n, text in texts.items()}
         return numbered(files), trials.fix(files)
 
-    def _left_alone(self, trials: Trials, stem: str, what: str) -> None:
+    def _assert_fix_leaves_alone(self, trials: Trials, stem: str, what: str) -> None:
         __tracebackhide__ = True
         files, (patches, _) = self._fix_batch(trials)
         name = self.name_for(stem)
@@ -508,13 +547,15 @@ class AdapterContract(Declarations):
                 "It must change only what the check objects to, and all of that at once."
             )
 
-    def _around_fix(self, trials: Trials) -> tuple[Payload, Payload]:
+    def _before_and_after_fix(self, trials: Trials) -> tuple[Payload, Payload]:
         __tracebackhide__ = True
-        before, mended = trials.alone(trials.bad).only, trials.mended()
-        return before, before if mended is None else trials.alone(mended, canaries=False).only
+        before, fixed = trials.alone(trials.bad).only, trials.fixed_bad()
+        if fixed is None:
+            return before, before
+        return before, trials.alone(fixed, canaries=False).only
 
-    def _misbehave(
-        self, run: AdapterRunner, fake: FakeTool, behaviour: Behaviour, mend: str
+    def _assert_fake_is_not_trusted(
+        self, run: AdapterRunner, fake: FakeTool, behaviour: Behaviour, advice: str
     ) -> None:
         __tracebackhide__ = True
         adapter = self._validator(run.root).adapter
@@ -527,46 +568,52 @@ class AdapterContract(Declarations):
         if behaviour == "hang" and inner_s == AdapterContract.inner_s:
             inner_s = settings["timeout"] = _HANG_SECONDS
         payload = self._run(run, {self.filename: self.good}, None, inner_s, settings)[self.filename]
-        wrong = ["clean", "finding"] + ["skipped"] * (behaviour in ("hang", "crash"))
-        refuse(payload, wrong, f"a fake tool ({behaviour})", mend)
+        wrong = ["clean", "finding"]
+        if behaviour in ("hang", "crash"):
+            wrong.append("skipped")
+        refuse(payload, wrong, f"a fake tool ({behaviour})", advice)
 
 
-def _sorted(mend: str, excused: Sequence[str] = ()) -> Callable[[Trial, Roles], None]:
-    """Requires that each bad file has a finding, and that each good one is clean."""
+def _expect_roles(advice: str, excused: Sequence[str] = ()) -> Callable[[Trial, Roles], None]:
+    """Return a check that each bad file has a finding, and that each good one is clean."""
 
-    def verdict(trial: Trial, roles: Roles) -> None:
+    def verify(trial: Trial, roles: Roles) -> None:
         __tracebackhide__ = True
         for name, is_bad in roles.items():
             wrong = {"skipped", "no_verdict", "clean" if is_bad else "finding"} - {*excused}
             case = f"the {'bad' if is_bad else 'good'} file {name!r}"
-            refuse(trial.payloads[name], list(wrong), case, mend)
+            refuse(trial.payloads[name], list(wrong), case, advice)
 
-    return verdict
+    return verify
 
 
-def _relays(trials: Trials) -> bool:
-    """Whether the program that runs is itself the adapter, so its output proves nothing."""
+def _is_own_adapter(trials: Trials) -> bool:
+    """Tell whether the program that runs is itself the adapter, so its output proves nothing."""
     settings = trials.validator.settings
     return bool(settings.cmd) and settings.output == "adapter"
 
 
-def _like(error: Payload, payload: Payload) -> list[Payload]:
-    """The payload's errors that say the same, wherever they are."""
-    return [e for e in errors(payload) if (e["code"], e["msg"]) == (error["code"], error["msg"])]
+def _same_errors(error: Payload, payload: Payload) -> list[Payload]:
+    """Return the payload's errors with the same code and message as ``error``, on any line."""
+    return [
+        other
+        for other in errors(payload)
+        if (other["code"], other["msg"]) == (error["code"], error["msg"])
+    ]
 
 
-def _gist(payload: Payload) -> object:
-    return status(payload), [(each["line"], each["code"]) for each in errors(payload)]
+def _status_and_places(payload: Payload) -> object:
+    return status(payload), [(error["line"], error["code"]) for error in errors(payload)]
 
 
 def _promises_a_fix(error: Payload) -> bool:
     return "fix" in error and error["fix"]["description"] != PERHAPS.description
 
 
-def _objects(payload: Payload) -> bool:
+def _has_findings(payload: Payload) -> bool:
     return bool(payload.get("count"))
 
 
 def _stops_the_parser(error: Payload, adapter: Adapter) -> bool:
-    """What a tool says after such an error may be only its echo, which an adapter may drop."""
+    """Tell whether this is a syntax error, whose later echoes an adapter may drop."""
     return adapter.syntax or is_parse_failure(Diagnostic("", code=error["code"]), adapter)

@@ -1,4 +1,4 @@
-"""The runs behind the clauses. Starting a tool is most of the cost, so clauses share them."""
+"""Makes the runs behind the clauses, which share them because starting a tool is costly."""
 
 from __future__ import annotations
 
@@ -74,14 +74,14 @@ class Declarations:
     _keeps_its_name = False
 
     def name_for(self, stem: str) -> str:
-        """Another file like ``filename``. Override it where names are not free."""
+        """Return another name like ``filename``. Override this where names are not free."""
         path = PurePosixPath(self.filename)
-        return str(
-            path.with_stem(stem) if path.suffix and not self._keeps_its_name else stem / path
-        )
+        if path.suffix and not self._keeps_its_name:
+            return str(path.with_stem(stem))
+        return str(stem / path)
 
     def support_for(self, names: Sequence[str]) -> Files:
-        """The support for one run. Override it where a manifest must list the files."""
+        """Return the support for one run. Override this where a manifest must list the files."""
         return self.support
 
     def check(
@@ -94,7 +94,7 @@ class Declarations:
         __tracebackhide__ = True
         self._need_tool(run.root)
         payloads = self._run(run, files, more, self.inner_s, self.settings)
-        return {name: skip_if_stalled(each, self.inner_s) for name, each in payloads.items()}
+        return {name: skip_if_stalled(payload, self.inner_s) for name, payload in payloads.items()}
 
     def _run(
         self,
@@ -124,13 +124,13 @@ class Declarations:
 
     @classmethod
     def _validator(cls, root: Path) -> Validator:
-        """With the settings that make sense outside a test's own project."""
+        """Build the validator, with only the settings that make sense outside a test's project."""
         portable = {key: value for key, value in cls.settings.items() if key != "cwd"}
         return validator_for(cls.adapter, root, portable)
 
 
 class Trial(NamedTuple):
-    """What came of checking some files."""
+    """The outcome of checking some files."""
 
     payloads: Mapping[str, Payload]
     printed: Sequence[str] = ()
@@ -143,8 +143,10 @@ class Trial(NamedTuple):
         return payload
 
     def mentions(self, words: str | None) -> int:
-        """How often the tool itself said this in one run."""
-        return max((each.count(words) for each in self.printed), default=0) if words else 0
+        """Count how often the tool itself printed these words, in the run where it did so most."""
+        if not words:
+            return 0
+        return max((output.count(words) for output in self.printed), default=0)
 
 
 class Trials:
@@ -171,7 +173,7 @@ class Trials:
         __tracebackhide__ = True
         return self.check({self._contract.filename: text}, more or None, canaries=canaries)
 
-    def each(self, texts: Sequence[bytes]) -> list[Payload]:
+    def check_texts(self, texts: Sequence[bytes]) -> list[Payload]:
         """Check several texts in one batch, for their findings only."""
         __tracebackhide__ = True
         names = [self._contract.name_for(f"f{n}") for n in range(len(texts))]
@@ -182,27 +184,31 @@ class Trials:
 
     def fix(self, files: Files) -> Fixing:
         __tracebackhide__ = True
-        it = self._contract
+        contract = self._contract
 
         def fixing() -> Fixing:
-            it._need_tool(self._run.root)
-            keys: dict[str, Any] = {"support": it.support_for(list(files)), "inner_s": it.inner_s}
-            return self._run.fix(it.adapter, numbered(files), **keys, **it.settings)
+            contract._need_tool(self._run.root)
+            keys: dict[str, Any] = {
+                "support": contract.support_for(list(files)),
+                "inner_s": contract.inner_s,
+            }
+            return self._run.fix(contract.adapter, numbered(files), **keys, **contract.settings)
 
         return self._once(fixing, "fix", files)
 
     def fault(self) -> Payload | None:
-        """The error in ``bad`` that the contract describes."""
+        """Return the error in ``bad`` that the contract describes."""
         __tracebackhide__ = True
-        assert_finding(payload := self.alone(self.bad).only)
+        payload = self.alone(self.bad).only
+        assert_finding(payload)
         return next(filter(self.is_fault, payload["errors"]), None)
 
     def is_fault(self, error: Payload) -> bool:
-        it = self._contract
-        return it.line in (None, error["line"]) and it.code in (None, error["code"])
+        contract = self._contract
+        return contract.line in (None, error["line"]) and contract.code in (None, error["code"])
 
-    def mended(self) -> bytes | None:
-        """What the adapter makes of ``bad``, if it changes it."""
+    def fixed_bad(self) -> bytes | None:
+        """Return ``bad`` as the adapter fixes it, or ``None`` if it makes no patch."""
         __tracebackhide__ = True
         name = self._contract.filename
         patch = self.fix({name: self.bad}).patches.get(name)
@@ -211,35 +217,36 @@ class Trials:
     def judge(
         self,
         roles: Roles,
-        verdict: Callable[[Trial, Roles], None],
+        verify: Callable[[Trial, Roles], None],
         *,
-        like: bool,
+        mostly_bad: bool,
         canaries: bool = True,
     ) -> None:
-        """Pass on the shared batch that is mostly ``like`` this, or else run ``roles`` alone.
+        """Call ``verify`` on the shared batch, and if that fails, on a run of ``roles`` alone.
 
         So a fault that another clause looks for, or a name that it tries, cannot fail this one.
+        ``mostly_bad`` chooses between the two shared batches.
         """
         __tracebackhide__ = True
-        shared = self._shared(like)
+        shared = self._shared(mostly_bad)
         agreed = {name: bad for name, bad in roles.items() if shared.get(name) == bad}
         if agreed and roles.keys() <= shared.keys():
             with contextlib.suppress(AssertionError):
-                trial = self._once(lambda: self._or_nothing(shared), "shared", like)
+                trial = self._once(lambda: self._batch_or_empty(shared), "shared", mostly_bad)
                 if trial.payloads:
-                    return verdict(trial, agreed)
-        return verdict(self._batch(roles, canaries=canaries), roles)
+                    return verify(trial, agreed)
+        return verify(self._batch(roles, canaries=canaries), roles)
 
     def twins(self, first_is_bad: bool) -> Roles:
-        """Two files with one base name. Only the first is sure to be one that the tool takes."""
+        """Return two files with one base name. Only the first is sure to be one the tool takes."""
         path = PurePosixPath(self._contract.name_for("f3"))
         return {str(path): first_is_bad, str(path.parent / "twin" / path.name): not first_is_bad}
 
     def long(self, mostly_bad: bool) -> Roles:
-        """Many files of one kind, and then one of the other."""
+        """Return many files of one kind, followed by one of the other."""
         size = self.validator.adapter.batch_size or LONG
-        halves = mostly_bad and self.validator.settings.output == "exit-code"
-        more = () if size < LONG or halves else range(10, 8 + LONG)
+        bisects = mostly_bad and self.validator.settings.output == "exit-code"
+        more = () if size < LONG or bisects else range(10, 8 + LONG)
         names = [self._contract.name_for(f"f{n}") for n in (0, 1, *more, 2)]
         return {**dict.fromkeys(names, mostly_bad), names[-1]: not mostly_bad}
 
@@ -255,12 +262,13 @@ class Trials:
         files = {name: self.bad if bad else self.good for name, bad in roles.items()}
         return self.check(files, canaries=canaries)
 
-    def _or_nothing(self, roles: Roles) -> Trial:
+    def _batch_or_empty(self, roles: Roles) -> Trial:
         with contextlib.suppress(AssertionError, pytest.fail.Exception, pytest.skip.Exception):
             return self._batch(roles)
         return Trial({})
 
     def _once(self, work: Callable[[], _T], *about: object) -> _T:
+        """Do some work, or return the remembered result of the work that ``about`` identifies."""
         __tracebackhide__ = True
         if (key := repr(about)) not in self._known:
             self._known[key] = work()
@@ -284,12 +292,16 @@ def status(payload: Payload) -> str:
 
 
 def errors(payload: Payload) -> list[Payload]:
-    """What the tool said of the file itself."""
-    said = [] if status(payload) == "no_verdict" else payload.get("errors", [])
-    return [each for each in said if each.get("file") in (None, payload["file"])]
+    """Return the errors that the tool reported in the file itself."""
+    if status(payload) == "no_verdict":
+        return []
+    return [
+        error for error in payload.get("errors", []) if error.get("file") in (None, payload["file"])
+    ]
 
 
-def refuse(payload: Payload, statuses: Sequence[str], case: str, mend: str) -> None:
+def refuse(payload: Payload, statuses: Sequence[str], case: str, advice: str) -> None:
+    """Fail with ``advice`` if the payload has one of these statuses."""
     __tracebackhide__ = True
     if (got := status(payload)) in statuses:
-        raise AssertionError(f"For {case} the result was {got!r}. {mend}\n{payload!r:.1000}")
+        raise AssertionError(f"For {case} the result was {got!r}. {advice}\n{payload!r:.1000}")

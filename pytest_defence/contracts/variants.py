@@ -1,4 +1,4 @@
-"""Texts and names derived from a contract's examples.
+"""Derives texts and names from a contract's examples.
 
 None is valid in every language, so a clause judges one only where the tool's answer makes sense.
 """
@@ -14,20 +14,24 @@ WIDE = "\U00020000"
 
 
 def joined(*texts: bytes) -> bytes:
-    """One after another, each from a new line and with a ``__N__`` of its own."""
+    """Join texts, starting each on a new line and giving it a ``__N__`` of its own."""
     *first, last = (text.replace(b"__N__", b"__N__0%d" % n) for n, text in enumerate(texts))
     return b"".join(text.removesuffix(b"\n") + b"\n" for text in first) + last
 
 
 def preambles(good: bytes, line: int) -> list[list[bytes]]:
-    """Texts to put ahead of an example: a blank line, or copies of ``good`` that pass ``line``."""
-    return [[b""], [good] * (line // (good.removesuffix(b"\n").count(b"\n") + 1) + 1)]
+    """Return texts to put above an example: a blank line, and ``good`` repeated past ``line``."""
+    lines_in_good = good.removesuffix(b"\n").count(b"\n") + 1
+    return [[b""], [good] * (line // lines_in_good + 1)]
 
 
 def widened(text: bytes, line: int, col: int, comment: str) -> Iterator[tuple[bytes, int]]:
-    """``text`` with a wide letter ahead of a position, and the column at which that then is."""
+    """Yield ``text`` with a wide letter before a position, and that position's new column."""
     lines = text.decode(errors="surrogateescape").split("\n")
-    if line > len(lines) or "__N__" in (source := lines[line - 1]):
+    if line > len(lines):
+        return
+    source = lines[line - 1]
+    if "__N__" in source:
         return
 
     def with_line(new: str) -> bytes:
@@ -41,10 +45,10 @@ def widened(text: bytes, line: int, col: int, comment: str) -> Iterator[tuple[by
 
 
 def suffixes(match: str | Sequence[str]) -> list[str] | None:
-    """The extensions that some globs take, or ``None`` if they go by more than that."""
+    """Return the extensions that some globs match, or ``None`` if they test more than that."""
     found = []
     for glob in [match] if isinstance(match, str) else match:
         if not (plain := re.fullmatch(r"\*(?:\.(\w+)|\.\{([\w,]+)\})", glob)):
             return None
-        found += [f".{each}" for each in (plain[1] or plain[2]).split(",")]
+        found += [f".{extension}" for extension in (plain[1] or plain[2]).split(",")]
     return found
