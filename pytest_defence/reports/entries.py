@@ -1,4 +1,4 @@
-"""A run's diagnostics as one list, each with a fingerprint, for services that track them."""
+"""Lists a run's diagnostics, each with a fingerprint, for services that track them."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ from pytest_defence.text import flatten
 
 class Entry(NamedTuple):
     pair: Pair
-    said: Diagnostic
+    diagnostic: Diagnostic
     fingerprint: str
-    """Stable when lines move, and distinct for two copies of one finding."""
+    """A digest that is stable when lines move, and differs between two copies of a finding."""
     fails: bool = False
     accepted: bool = False
 
     @property
     def file(self) -> str:
-        return self.said.file or self.pair.path
+        return self.diagnostic.file or self.pair.path
 
     @property
     def identifier(self) -> str:
-        return self.said.code or self.pair.validator
+        return self.diagnostic.code or self.pair.validator
 
 
 def entries(run: Run) -> Iterator[Entry]:
@@ -50,12 +50,15 @@ def entries(run: Run) -> Iterator[Entry]:
 
 
 def gap_entry(gap: Gap, identifier: str) -> Entry:
-    """A cause of files not being checked, said of the first, for a service that knows no skips."""
+    """Report a gap as an entry on its first file, for a service that knows no skips."""
     kind, validator, reason, files = gap
-    words = cause(GAP_LABELS[kind], validator, reason, files)
-    words += f" ({a_few(map(flatten, files), len(files))})" if len(files) > 1 else ""
-    said = Diagnostic(words, code=identifier, severity="error" if gap.fails else "info")
-    return Entry(Pair(files[0], validator), said, fingerprint(kind, validator, reason), gap.fails)
+    message = cause(GAP_LABELS[kind], validator, reason, files)
+    if len(files) > 1:
+        message += f" ({a_few(map(flatten, files), len(files))})"
+    diagnostic = Diagnostic(message, code=identifier, severity="error" if gap.fails else "info")
+    return Entry(
+        Pair(files[0], validator), diagnostic, fingerprint(kind, validator, reason), gap.fails
+    )
 
 
 def fingerprint(*parts: object) -> str:

@@ -1,4 +1,4 @@
-"""From an identifier, exactly as it was printed, to documentation that is on this machine."""
+"""Finds the documentation on this machine for an identifier, exactly as it was printed."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def own_identifiers() -> list[str]:
 
 
 def own_page(identifier: str) -> str | None:
-    """It needs no workspace, so it works while the config is broken."""
+    """Return our own page on an identifier. This works even while the config is broken."""
     name = _SAME_AS.get(identifier, identifier)
     if name not in own_identifiers():
         return None
@@ -57,7 +57,7 @@ def explain(workspace: Workspace, identifier: str) -> str | None:
                 place = f"Defined in {prefix}{rule.file}."
                 return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\n{place}\n"
         if identifier in project.validators:
-            return _about(project.validators[identifier], project)
+            return _validator_page(project.validators[identifier], project)
     for find in (_from_config, _from_tool):
         for validator in workspace.validators:
             if page := find(validator, identifier):
@@ -67,36 +67,40 @@ def explain(workspace: Workspace, identifier: str) -> str | None:
 
 @lru_cache
 def explains(validator: Validator, identifier: str) -> bool:
-    """Whether ``explain`` has a page for what a validator has printed. It starts no tool."""
+    """Tell whether ``explain`` has a page for an identifier, without starting a tool."""
     if isinstance(validator.adapter, BuiltIn) or identifier == validator.name:
         return True
     if identifier.startswith("defence.") or identifier in _SAME_AS:
         return bool(own_page(identifier))
     with contextlib.suppress(NotInstalled, ToolFault, UsageError, OSError):
-        return bool(_from_config(validator, identifier)) or validator.adapter.explains(
-            identifier, validator.batch()
-        )
+        if _from_config(validator, identifier):
+            return True
+        return validator.adapter.explains(identifier, validator.batch())
     return False
 
 
 def links(workspace: Workspace, identifier: str) -> Iterator[tuple[str, str]]:
-    """Each validator that could have printed the identifier, and its documentation online."""
+    """Yield each validator that could have printed an identifier, with its URL for it."""
     for validator in workspace.validators:
         name, docs = validator.name, validator.settings.docs
         if docs and "://" in docs:
             yield name, docs.replace("{code}", identifier)
-        elif (adapter := _documented(validator)) and re.fullmatch(adapter.codes, identifier):
+        elif (adapter := _adapter_with_rule_url(validator)) and re.fullmatch(
+            adapter.codes, identifier
+        ):
             yield name, str(adapter.rule_url).replace("{code}", identifier)
 
 
-def _documented(validator: Validator) -> Adapter | None:
-    """Its adapter, if that has a ``rule_url``. A command takes that of the tool it runs."""
-    own = validator.adapter
-    adapters = map(bundled, BUNDLED) if validator.settings.cmd else [own]
-    return next((each for each in adapters if each.rule_url and each.tool == own.tool), None)
+def _adapter_with_rule_url(validator: Validator) -> Adapter | None:
+    """Return a validator's adapter if it has a ``rule_url``. A command borrows its tool's."""
+    tool = validator.adapter.tool
+    adapters = map(bundled, BUNDLED) if validator.settings.cmd else [validator.adapter]
+    return next(
+        (adapter for adapter in adapters if adapter.rule_url and adapter.tool == tool), None
+    )
 
 
-def _about(validator: Validator, project: Project) -> str:
+def _validator_page(validator: Validator, project: Project) -> str:
     adapter, docs = validator.adapter, validator.settings.docs
     facts = {
         "Role": validator.role,
@@ -130,7 +134,10 @@ def _from_config(validator: Validator, identifier: str) -> str | None:
 
 
 def _from_docs(validator: Validator, identifier: str) -> str | None:
-    """``docs`` is a path with ``{code}``, a directory of ``CODE.md``, or a page that names it."""
+    """Read an identifier's page from the validator's ``docs``.
+
+    That is a path with ``{code}``, a directory of ``CODE.md``, or one page that names the code.
+    """
     docs = validator.settings.docs
     if not docs or ".." in identifier.split("/") or identifier.startswith("/"):
         return None

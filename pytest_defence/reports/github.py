@@ -1,4 +1,4 @@
-"""GitHub Actions workflow commands, which become annotations on a pull request."""
+"""Writes GitHub Actions workflow commands, which become annotations on a pull request."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pytest_defence.reports.text import MAX_SHOWN
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.text import flatten, plural
 
-_KEPT = 10
+_MAX_ANNOTATIONS = 10
 """GitHub makes annotations of a step's first ten commands of each level, and only logs the rest."""
 
 
@@ -33,13 +33,13 @@ def _gap(gap: Gap, prefix: str) -> str:
 
 
 def _with_overflow(lines: list[str]) -> Iterator[str]:
-    """Where GitHub would drop some, the last that it keeps says so."""
+    """Yield the commands. If GitHub would drop some, the last that it keeps says so."""
     levels = [line[2:].partition(" ")[0] for line in lines]
     totals, seen = Counter(levels), Counter[str]()
     for level, line in zip(levels, lines, strict=True):
         seen[level] += 1
-        if seen[level] == _KEPT < totals[level]:
-            rest = plural(totals[level] - _KEPT + 1, f"more {level}")
+        if seen[level] == _MAX_ANNOTATIONS < totals[level]:
+            rest = plural(totals[level] - _MAX_ANNOTATIONS + 1, f"more {level}")
             yield _command(level, f"{rest} are in this step's log", title="defence")
         yield line
 
@@ -47,28 +47,37 @@ def _with_overflow(lines: list[str]) -> Iterator[str]:
 def _annotations(result: Result, prefix: str) -> Iterator[str]:
     (path, validator), verdict = result.pair, result.verdict
     listed = diagnostics_of(verdict)[:MAX_SHOWN]
-    for said in listed:
+    for diagnostic in listed:
         # The level follows the verdict, so that whatever is red here has failed the run.
-        passing = "notice" if said.severity == "info" else "warning"
-        level = "error" if isinstance(verdict, Finding) else passing
-        yield _annotation(level, said, prefix + (said.file or path), validator)
+        if isinstance(verdict, Finding):
+            level = "error"
+        elif diagnostic.severity == "info":
+            level = "notice"
+        else:
+            level = "warning"
+        yield _annotation(level, diagnostic, prefix + (diagnostic.file or path), validator)
     for note in result.notes[:MAX_SHOWN]:
         yield _annotation("notice", note, f"{prefix}{note.file}", validator)
     if isinstance(verdict, Finding) and verdict.count > len(listed):
         yield _command("error", f"{validator} reported {verdict.count} in all", file=prefix + path)
 
 
-def _annotation(level: str, said: Diagnostic, file: str, validator: str) -> str:
-    one_line = said.line and said.end_line in (None, said.line)  # GitHub allows columns only then.
+def _annotation(level: str, diagnostic: Diagnostic, file: str, validator: str) -> str:
+    one_line = diagnostic.line and diagnostic.end_line in (
+        None,
+        diagnostic.line,
+    )  # GitHub allows columns only then.
     return _command(
         level,
-        f"{said.code or validator} {said.msg}",
+        f"{diagnostic.code or validator} {diagnostic.msg}",
         file=file,
-        line=said.line,
-        endLine=said.line and said.end_line and max(said.line, said.end_line),
-        col=one_line and said.col,
-        endColumn=one_line and said.col and said.end_col,
-        title=f"{validator} ({said.code})" if said.code else validator,
+        line=diagnostic.line,
+        endLine=diagnostic.line
+        and diagnostic.end_line
+        and max(diagnostic.line, diagnostic.end_line),
+        col=one_line and diagnostic.col,
+        endColumn=one_line and diagnostic.col and diagnostic.end_col,
+        title=f"{validator} ({diagnostic.code})" if diagnostic.code else validator,
     )
 
 

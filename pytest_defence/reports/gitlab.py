@@ -1,4 +1,4 @@
-"""GitLab's Code Quality report. It has only issues, so each cause of a gap is one too."""
+"""Writes GitLab's Code Quality report. It has only issues, so each cause of a gap is one too."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ def render(run: Run) -> str:
         _issue(gap_entry(gap, NOT_CHECKED), "critical" if gap.fails else "info", prefix)
         for gap in run.gaps()
     ]
-    for entry in (each for each in entries(run) if not each.accepted):
-        passing = "info" if entry.said.severity == "info" else "minor"
-        issues.append(_issue(entry, "major" if entry.fails else passing, prefix))
+    for entry in entries(run):
+        if not entry.accepted:
+            issues.append(_issue(entry, _severity(entry), prefix))
     for result in run.results:
         for note in result.notes:
             mark = fingerprint(result.pair.validator, note.line, note.col, note.code, note.msg)
@@ -28,16 +28,24 @@ def render(run: Run) -> str:
     return json.dumps(issues) + "\n"
 
 
+def _severity(entry: Entry) -> str:
+    if entry.fails:
+        return "major"
+    return "info" if entry.diagnostic.severity == "info" else "minor"
+
+
 def _issue(entry: Entry, severity: str, prefix: str) -> dict[str, object]:
-    said = entry.said
+    diagnostic = entry.diagnostic
     return {
-        "description": said.msg if said.code == NOT_CHECKED else f"{entry.identifier} {said.msg}",
+        "description": diagnostic.msg
+        if diagnostic.code == NOT_CHECKED
+        else f"{entry.identifier} {diagnostic.msg}",
         "check_name": entry.identifier,
         # GitLab merges the reports of a pipeline's jobs, and shows one of each fingerprint.
         "fingerprint": fingerprint(prefix, entry.file, entry.fingerprint),
         "severity": severity,
         "location": {
             "path": flatten(normpath(prefix + entry.file)),
-            "lines": {"begin": said.line or 1},
+            "lines": {"begin": diagnostic.line or 1},
         },
     }

@@ -1,4 +1,4 @@
-"""What a change breaks elsewhere, in words and as JSON. Neither ever reads as a clearance."""
+"""Reports what a change breaks elsewhere, as text or JSON, and never calls it safe."""
 
 from __future__ import annotations
 
@@ -34,21 +34,29 @@ def lines(impact: Impact, shown: Callable[[str], str], paint: text.Paint) -> Ite
         yield from text.describe(result, shown, paint)
     if rest := impact.breaks[text.MAX_SHOWN :]:
         yield f"and {plural(len(rest), 'more pair')} with new findings"
-        yield text.inert(f"    {', '.join(dict.fromkeys(shown(each.pair.path) for each in rest))}")
+        yield text.inert(
+            f"    {', '.join(dict.fromkeys(shown(result.pair.path) for result in rest))}"
+        )
 
 
 def outline(impact: Impact) -> dict[str, Any]:
-    """All of the JSON object but ``breaks``, whose diagnostics each door spells its own way."""
+    """Return the JSON object without ``breaks``, which each caller formats in its own way."""
     found: dict[str, Any] = {"status": impact.status}
     if impact.status == "computed" and impact.compared < impact.total:
         found["unchecked_dependants"] = {"returned": impact.compared, "total": impact.total}
-    return found | ({"reason": impact.reason} if impact.reason else {})
+    if impact.reason:
+        found["reason"] = impact.reason
+    return found
 
 
 def document(impact: Impact) -> dict[str, Any]:
     by_file: dict[str, list[dict[str, Any]]] = {}
     for pair, verdict, *_ in impact.breaks:
-        said = ({"tool": pair.validator, **to_error(each)} for each in diagnostics_of(verdict))
-        by_file.setdefault(pair.path, []).extend(said)
-    breaks = [{"file": file, "diagnostics": said} for file, said in by_file.items()]
-    return outline(impact) | ({"breaks": breaks} if breaks else {})
+        errors = by_file.setdefault(pair.path, [])
+        errors += ({"tool": pair.validator, **to_error(d)} for d in diagnostics_of(verdict))
+    found = outline(impact)
+    if by_file:
+        found["breaks"] = [
+            {"file": file, "diagnostics": errors} for file, errors in by_file.items()
+        ]
+    return found

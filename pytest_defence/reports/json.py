@@ -10,7 +10,7 @@ from pytest_defence.model import Clean, Finding, NoVerdict, Result, Skipped
 from pytest_defence.payload import Payload, to_error, to_payload
 
 MAX_LISTED = 1000
-"""Errors for one pair. Its ``count`` is always the true total."""
+"""The most errors that are listed for one pair. Its ``count`` is always the true total."""
 
 
 def render(run: Run) -> str:
@@ -30,10 +30,16 @@ def render(run: Run) -> str:
         "summary": summary,
     }
     if run.fixes is not None:
-        rows = [{"file": f.path, "by": f.fixers, "reason": f.refusal} for f in run.fixes.files]
-        document["fixed"] = [{"file": r["file"], "by": r["by"]} for r in rows if not r["reason"]]
+        files = run.fixes.files
+        document["fixed"] = [
+            {"file": file.path, "by": file.fixers} for file in files if not file.refusal
+        ]
         document["prune_record"] = run.outran_the_record
-        document["not_fixed"] = [row for row in rows if row["reason"]]
+        document["not_fixed"] = [
+            {"file": file.path, "by": file.fixers, "reason": file.refusal}
+            for file in files
+            if file.refusal
+        ]
     return json.dumps(document, default=str) + "\n"
 
 
@@ -57,7 +63,7 @@ def entry(result: Result) -> Payload:
         "left_out": isinstance(verdict, Skipped) and gap_in(result) == "left_out",
         "resolved_to": result.resolved_to,
         "notes": [to_error(note) for note in result.notes[:MAX_LISTED]],
-        "accepted": [to_error(each) for each in result.accepted[:MAX_LISTED]],
+        "accepted": [to_error(diagnostic) for diagnostic in result.accepted[:MAX_LISTED]],
         "excused": result.excused,
     }
     return found | {key: value for key, value in optional.items() if value}

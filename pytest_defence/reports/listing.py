@@ -1,4 +1,4 @@
-"""What defends a workspace, from the config that it has loaded. Nothing is run."""
+"""Lists what defends a workspace, from the config that it has loaded, and runs no tool."""
 
 from __future__ import annotations
 
@@ -15,13 +15,16 @@ Row = dict[str, Any]
 
 
 def listing(workspace: Workspace) -> Row:
-    """The document that ``defence list --format json`` prints."""
+    """Return the document that ``defence list --format json`` prints."""
     members = [
         {"path": prefix.removesuffix("/"), **_project(project)}
         for prefix, project in workspace.projects.items()
         if prefix
     ]
-    return {"version": 1, **_project(workspace.main), **({"projects": members} if members else {})}
+    document = {"version": 1, **_project(workspace.main)}
+    if members:
+        document["projects"] = members
+    return document
 
 
 def _project(project: Project) -> Row:
@@ -48,16 +51,16 @@ def _project(project: Project) -> Row:
             {
                 "id": rule.id,
                 "summary": rule.message,
-                "docs": f"defence explain {rule.id if rule.note else each.name}",
-                "validator": each.name,
+                "docs": f"defence explain {rule.id if rule.note else validator.name}",
+                "validator": validator.name,
                 "file": rule.file,
             }
-            for each in project.validators.values()
-            for rule in hosted_rules(each, tree, files)
+            for validator in project.validators.values()
+            for rule in hosted_rules(validator, tree, files)
         ],
-        "disabled": [each.name for each in config.validators if not each.enabled],
+        "disabled": [settings.name for settings in config.validators if not settings.enabled],
         "exclude": config.exclude.patterns,
-        "narrowings": [_narrowing(each, project) for each in found],
+        "narrowings": [_narrowing(narrowing, project) for narrowing in found],
         "suppressions": config.suppressions if "suppressions" in project.validators else "allow",
         "record": record_listing(project.record),
     }
@@ -76,23 +79,24 @@ def _narrowing(narrowing: Narrowing, project: Project) -> Row:
 
 
 def record_listing(record: Record | None) -> Row:
+    record = record or Record()
     return {
-        "owner": record and record.owner,
+        "owner": record.owner,
         "exceptions": [
-            {"id": each.id, "paths": each.paths.patterns, "validator": each.validator}
-            | {"message": each.message}
-            | _decision(each)
-            for each in (record.exceptions if record else ())
+            {
+                "id": exception.id,
+                "paths": exception.paths.patterns,
+                "validator": exception.validator,
+                "message": exception.message,
+                **_decision(exception),
+            }
+            for exception in record.exceptions
         ],
         "baselines": [
-            {"file": each.file, "findings": len(each.entries)} | _decision(each)
-            for each in (record.baselines if record else ())
+            {"file": baseline.file, "findings": len(baseline.entries)} | _decision(baseline)
+            for baseline in record.baselines
         ],
-        "notes": [
-            {"kind": kind, **note}
-            for kind, notes in (record.notes.items() if record else ())
-            for note in notes
-        ],
+        "notes": [{"kind": kind, **note} for kind, notes in record.notes.items() for note in notes],
     }
 
 

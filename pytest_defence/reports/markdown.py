@@ -1,4 +1,4 @@
-"""Markdown for a job summary or a comment on a pull request.
+"""Writes Markdown for a job summary or a comment on a pull request.
 
 Whatever came from a file or a tool is inside code, where it is no link, mention or markup.
 """
@@ -25,7 +25,7 @@ _COLUMNS = ("Clean", "Findings", "Not checked", "Left out")
 
 
 def render(run: Run) -> str:
-    """Each section has a share of the room, and the findings take what is left."""
+    """Render the page. Each section has a share of the room, and the findings take the rest."""
     prefix, gaps = repository_prefix(run.plan.tree.root), run.gaps()
     missed = [gap for gap in gaps if gap.kind != "left_out"]
     left_out = [gap for gap in gaps if gap.kind == "left_out"]
@@ -35,7 +35,9 @@ def render(run: Run) -> str:
         head += ["### Not checked", _causes(missed, prefix)]
     if run.results:
         head.append(_validators(run, gaps))
-    tail = [_fenced(_fitted([*map(_cut, remarks)], _SECTION_BYTES, "line"))] if remarks else []
+    tail = []
+    if remarks:
+        tail.append(_fenced(_fitted([*map(_truncate, remarks)], _SECTION_BYTES, "line")))
     if left_out:
         heading = f"Left out by a validator: {plural(len(left_out), 'cause')}"
         tail.append(f"<details><summary>{heading}</summary>")
@@ -57,7 +59,7 @@ def _causes(gaps: Sequence[Gap], prefix: str) -> str:
     def lines(gap: Gap) -> str:
         names = text.a_few((flatten(prefix + file) for file in gap.files), len(gap.files))
         words = summary.cause(summary.GAP_LABELS[gap.kind], gap.validator, gap.reason, gap.files)
-        return f"{_cut(text.inert(words))}\n    {_cut(text.inert(names))}"
+        return f"{_truncate(text.inert(words))}\n    {_truncate(text.inert(names))}"
 
     return _fenced(_fitted(list(map(lines, gaps)), _SECTION_BYTES, "cause"))
 
@@ -65,13 +67,14 @@ def _causes(gaps: Sequence[Gap], prefix: str) -> str:
 def _validators(run: Run, gaps: Sequence[Gap]) -> str:
     rows, assumed = [], run.assumed
     for name, count in run.by_validator().items():
-        own = [gap for gap in gaps if gap.validator == name]
-        left_out = sum(len(gap.files) for gap in own if gap.kind == "left_out")
-        missed = sum(len(gap.files) for gap in own) - left_out
+        validator_gaps = [gap for gap in gaps if gap.validator == name]
+        left_out = sum(len(gap.files) for gap in validator_gaps if gap.kind == "left_out")
+        missed = sum(len(gap.files) for gap in validator_gaps) - left_out
         cells = [
             f"{n:,}" if n else "" for n in (count["clean"], count["finding"], missed, left_out)
         ]
-        cells[0] += f" ({assumed[name]:,} assumed)" if assumed[name] else ""
+        if assumed[name]:
+            cells[0] += f" ({assumed[name]:,} assumed)"
         rows.append(_row(_code(name).replace("|", r"\|"), *cells))
     top = [_row("Validator", *_COLUMNS), _row(":--", *["--:"] * len(_COLUMNS))]
     return "\n".join([*top, *_fitted(rows, _SECTION_BYTES, "validator")])
@@ -82,14 +85,14 @@ def _row(*cells: str) -> str:
 
 
 def _findings(run: Run, prefix: str, room: int) -> list[str]:
-    """With their source if all of it fits, and else a line each. Files that fail come first."""
-    said = [r for r in run.having("clean") if diagnostics_of(r.verdict)]
+    """Render the findings with their source if all fit, else a line each. Failures come first."""
+    with_warnings = [result for result in run.having("clean") if diagnostics_of(result.verdict)]
     heading = "### Findings" if run.having("finding") else "### Warnings"
     failing = {result.pair.path for result in run.having("finding")}
-    results = [*run.having("finding"), *said]
+    results = [*run.having("finding"), *with_warnings]
     results.sort(key=lambda result: (result.pair.path not in failing, result.pair.path))
     files = [list(group) for _, group in groupby(results, key=lambda result: result.pair.path)]
-    for version in (files, ([*map(_bare, group)] for group in files)):
+    for version in (files, ([*map(_without_source, group)] for group in files)):
         blocks = list(_within((_file(group, run, prefix) for group in version), room - 200))
         if len(blocks) == len(files):
             return [heading, *blocks] if blocks else []
@@ -97,17 +100,20 @@ def _findings(run: Run, prefix: str, room: int) -> list[str]:
     return [heading, *blocks, f"There is no room here for the findings in {rest}."]
 
 
-def _bare(result: Result) -> Result:
+def _without_source(result: Result) -> Result:
     verdict = result.verdict
     assert isinstance(verdict, Clean | Finding)
-    said = (replace(d, source_context=(), fix=None, suggestions=()) for d in verdict.diagnostics)
-    verdict = replace(verdict, diff=None) if isinstance(verdict, Finding) else verdict
-    return result._replace(verdict=replace(verdict, diagnostics=tuple(said)))
+    diagnostics = (
+        replace(d, source_context=(), fix=None, suggestions=()) for d in verdict.diagnostics
+    )
+    if isinstance(verdict, Finding):
+        verdict = replace(verdict, diff=None)
+    return result._replace(verdict=replace(verdict, diagnostics=tuple(diagnostics)))
 
 
 def _file(results: Sequence[Result], run: Run, prefix: str) -> str:
     lines = [
-        _cut(line)
+        _truncate(line)
         for result in results
         for line in text.describe(
             result, lambda file: flatten(prefix + file), validator=run.plan.validator(result.pair)
@@ -117,6 +123,7 @@ def _file(results: Sequence[Result], run: Run, prefix: str) -> str:
 
 
 def _fitted(parts: Sequence[str], room: int, noun: str) -> list[str]:
+    """Keep the parts that fit in ``room`` bytes, and add a line that counts the rest."""
     kept = list(_within(parts, room))
     rest = len(parts) - len(kept)
     return [*kept, f"and {plural(rest, f'more {noun}')}"] if rest else kept
@@ -124,7 +131,8 @@ def _fitted(parts: Sequence[str], room: int, noun: str) -> list[str]:
 
 def _within(parts: Iterable[str], room: int) -> Iterator[str]:
     for part in parts:
-        if (room := room - _size([part])) < 0:
+        room -= _size([part])
+        if room < 0:
             return
         yield part
 
@@ -133,7 +141,7 @@ def _size(parts: Iterable[str]) -> int:
     return sum(len(part.encode(errors="backslashreplace")) + 2 for part in parts)
 
 
-def _cut(line: str) -> str:
+def _truncate(line: str) -> str:
     return line if len(line) <= _LINE_CHARACTERS else f"{line[: _LINE_CHARACTERS - 1]}…"
 
 
@@ -144,10 +152,11 @@ def _fenced(lines: Sequence[str]) -> str:
 
 
 def _code(words: str) -> str:
-    words = _cut(flatten(words))
+    words = _truncate(flatten(words))
     ticks = _backticks(words, at_least=1)
     return f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`"
 
 
 def _backticks(around: str, at_least: int) -> str:
+    """Return a run of backticks that is longer than any in the text that it will enclose."""
     return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", around))])

@@ -1,4 +1,4 @@
-"""Fixes as a patch that ``git apply`` takes, byte for byte."""
+"""Writes fixes as a patch that ``git apply`` takes, byte for byte."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def _diff(name: str, revision: Revision, encoding: str | None) -> Iterator[bytes
 
 
 def _lines(version: Version, encoding: str | None) -> list[bytes]:
-    """Split it as git would store it. That is as UTF-8 if the work tree has another encoding."""
+    """Split a file into lines as git stores them: in UTF-8, if it has a work tree encoding."""
     data = version.data
     if encoding and version.kind == "file":
         with contextlib.suppress(LookupError, UnicodeError):  # Then git refuses the file too.

@@ -1,4 +1,4 @@
-"""A guarded edit's receipt, as text and as JSON."""
+"""Writes a guarded edit's receipt, as text and as JSON."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ Shown = Callable[[str], str]
 
 
 def shown_from(root: Path, cwd: Path) -> Shown:
-    """Spells a project-relative name as the user would type it."""
+    """Return a function that spells a project-relative name as the user would type it."""
     return lambda name: flatten(relpath(root / name, cwd))
 
 
 def as_text(receipt: Receipt, cwd: Path, paint: Paint = plain) -> Iterator[str]:
-    """A block for each file, and a last line that alone tells whether the edit landed."""
+    """Yield a block for each file, and a last line that alone tells whether the edit landed."""
     shown = shown_from(receipt.root, cwd)
     sources = {file.moved_from for file in receipt.files}
     for file in receipt.files:
@@ -48,36 +48,38 @@ def as_text(receipt: Receipt, cwd: Path, paint: Paint = plain) -> Iterator[str]:
             yield f"{paint('left on disk', 'yellow')}: {name} is new and has findings"
     if receipt.impact and receipt.impact.status != "not_applicable":
         yield from impact_report.lines(receipt.impact, shown, paint)
-    yield paint(_result(receipt), "green" if receipt.ok else "red")
+    yield paint(_closing_line(receipt), "green" if receipt.ok else "red")
 
 
 def details(
     file: FileReceipt, shown: Shown, paint: Paint = plain, impact: Impact | None = None
 ) -> Iterator[str]:
-    """What the formatters did, a row for each validator, the new findings, and advice.
+    """Yield what the formatters did, a row for each validator, the new findings, and advice.
 
-    What ``impact`` says of other files is left for it to say.
+    Findings in other files that ``impact`` reports are left out.
     """
     for name, changed, failure in file.formatted:
         if failure:
             yield f"  {paint('not formatted', 'yellow')} by {flatten(name)}: {failure}"
         elif changed:
             yield f"  formatted by {flatten(name)}"
-    width = max((len(each.validator) for each in file.comparisons), default=0)
-    for each in file.comparisons:
-        yield f"  {each.validator:<{width}}  {_row(each, file, paint)}"
-    for each in file.comparisons:
-        verdict = each.after.verdict
-        unlisted = verdict.unlisted if isinstance(verdict, Finding) and each.regressed else 0
-        diff = verdict.diff if isinstance(verdict, Finding) and each.new else None
-        new = impact.untold(each.validator, each.new) if impact else each.new
-        news = each.after._replace(verdict=Finding(new, unlisted, diff=diff))
-        yield from describe(news, shown, paint, each.by)
+    width = max((len(comparison.validator) for comparison in file.comparisons), default=0)
+    for comparison in file.comparisons:
+        yield f"  {comparison.validator:<{width}}  {_row(comparison, file, paint)}"
+    for comparison in file.comparisons:
+        verdict = comparison.after.verdict
+        unlisted, diff = 0, None
+        if isinstance(verdict, Finding):
+            unlisted = verdict.unlisted if comparison.regressed else 0
+            diff = verdict.diff if comparison.new else None
+        new = impact.untold(comparison.validator, comparison.new) if impact else comparison.new
+        only_new = comparison.after._replace(verdict=Finding(new, unlisted, diff=diff))
+        yield from describe(only_new, shown, paint, comparison.by)
     yield from (f"advice: {line}" for line in file.advice)
 
 
 def describe_undone(undone: Undone) -> str:
-    """The words that follow a file's name."""
+    """Describe how a file was undone, in words that follow its name."""
     if undone.outcome == "conflict":
         old = _copies(" Its old content is in", undone.kept)
         return f"was changed by someone else, and is left as it is.{old}"
@@ -88,7 +90,7 @@ def describe_undone(undone: Undone) -> str:
 
 
 def _copies(words: str, paths: Sequence[Path]) -> str:
-    return f"{words} {' and '.join(flatten(str(each)) for each in paths)}" if paths else ""
+    return f"{words} {' and '.join(flatten(str(path)) for path in paths)}" if paths else ""
 
 
 def _row(comparison: Change, file: FileReceipt, paint: Paint) -> str:
@@ -101,19 +103,29 @@ def _row(comparison: Change, file: FileReceipt, paint: Paint) -> str:
     before, after = comparison.counts
     if before is None:
         return f"? -> {after}  ({'new file' if file.is_new else 'not measured before'})"
-    if own := _gained(comparison):
-        return f"{before} -> {after}  ({own:,} new)"
-    return f"{before} -> {after}" + ("  (none new)" if after and not comparison.regressed else "")
+    if gained := _gained(comparison):
+        return f"{before} -> {after}  ({gained:,} new)"
+    if after and not comparison.regressed:
+        return f"{before} -> {after}  (none new)"
+    return f"{before} -> {after}"
 
 
 def _gained(comparison: Change) -> int:
-    """How many of the new findings are the file's own."""
+    """Count the new findings that are in the file itself."""
     notes = set(comparison.after.notes)
-    return sum(each not in notes for each in comparison.new)
+    return sum(diagnostic not in notes for diagnostic in comparison.new)
 
 
-def _result(receipt: Receipt) -> str:
-    states = [each.state for each in receipt.files]
+def _has_new_findings(file: FileReceipt) -> bool:
+    """Tell whether a file is worse than its earlier version. A new file has none."""
+    return any(
+        (comparison.before or file.moved_from) and (_gained(comparison) or comparison.regressed)
+        for comparison in file.comparisons
+    )
+
+
+def _closing_line(receipt: Receipt) -> str:
+    states = [file.state for file in receipt.files]
     if receipt.undone_because:
         if stuck := states.count("not_restored"):
             return f"did not land: {receipt.undone_because}; {plural(stuck, 'file')} NOT RESTORED"
@@ -121,13 +133,7 @@ def _result(receipt: Receipt) -> str:
         disk = f"{plural(undone, 'file')} rolled back" if undone else "no file was changed"
         return f"did not land: {receipt.undone_because}; {disk}"
     counts = {
-        "with new findings": sum(
-            any(
-                (each.before or file.moved_from) and (_gained(each) or each.regressed)
-                for each in file.comparisons
-            )
-            for file in receipt.files
-        ),
+        "with new findings": sum(map(_has_new_findings, receipt.files)),
         "left on disk": sum(file.left_on_disk for file in receipt.files),
         "NOT CHECKED": states.count("not_checked"),
     }
@@ -143,7 +149,7 @@ def as_json(receipt: Receipt) -> str:
         "landed": receipt.landed,
         "ok": receipt.ok,
         "undone_because": receipt.undone_because,
-        "files": [_file_entry(each) for each in receipt.files],
+        "files": [_file_entry(file) for file in receipt.files],
         "impact": receipt.impact and impact_report.document(receipt.impact),
     }
     return json.dumps(document, default=str) + "\n"
@@ -160,14 +166,14 @@ def _file_entry(file: FileReceipt) -> Payload:
         "state": file.state,
         "validators": [
             {
-                "validator": each.validator,
-                "before": each.counts[0],
-                "after": each.counts[1],
-                "regressed": each.regressed,
-                "new": [to_error(said) for said in each.new[:MAX_LISTED]],
-                "result": entry(each.after),
+                "validator": comparison.validator,
+                "before": comparison.counts[0],
+                "after": comparison.counts[1],
+                "regressed": comparison.regressed,
+                "new": [to_error(diagnostic) for diagnostic in comparison.new[:MAX_LISTED]],
+                "result": entry(comparison.after),
             }
-            for each in file.comparisons
+            for comparison in file.comparisons
         ],
         "formatters": [row._asdict() | {"kept": []} for row in file.formatted],
         "advice": file.advice,

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0. Findings are results; skips and missing verdicts are tool notifications."""
+"""Writes SARIF 2.1.0. Findings are results; skips and missing verdicts are tool notifications."""
 
 from __future__ import annotations
 
@@ -58,43 +58,43 @@ def document(
 def result(entry: Entry, path: str) -> Json:
     return {
         "ruleId": entry.identifier,
-        "level": _LEVELS[entry.said.severity],
-        "message": {"text": entry.said.msg},
-        "locations": [_location(path, entry.said)],
+        "level": _LEVELS[entry.diagnostic.severity],
+        "message": {"text": entry.diagnostic.msg},
+        "locations": [_location(path, entry.diagnostic)],
         "partialFingerprints": {"defence/v1": entry.fingerprint},
         "properties": {"validator": entry.pair.validator},
     }
 
 
 def rules(run: Run, listed: Sequence[Entry]) -> list[Json]:
-    firsts: dict[str, Entry] = {}
+    first_by_identifier: dict[str, Entry] = {}
     for entry in listed:
-        firsts.setdefault(entry.identifier, entry)
-    return [_rule(entry, run.plan.validator(entry.pair)) for entry in firsts.values()]
+        first_by_identifier.setdefault(entry.identifier, entry)
+    return [_rule(entry, run.plan.validator(entry.pair)) for entry in first_by_identifier.values()]
 
 
 def _rule(entry: Entry, validator: Validator) -> Json:
-    """Nothing in it comes from one finding's words, since it must not change from run to run."""
-    name, link = entry.identifier, link_to_docs(entry.said, validator)
+    """Describe a rule. This must not change between runs, so it quotes no finding's message."""
+    name, link = entry.identifier, link_to_docs(entry.diagnostic, validator)
     page = _page(name, validator)
     short = name if page or name == validator.name else f"{name} ({validator.name})"
     if page:
-        full, help = page
+        description, help_text = page
     else:
-        full, command = validator.summary, explain_command(name, validator.name, validator)
-        routes = (command and f"Run `{command}` for its documentation.", link and f"See {link}")
-        help = " ".join(filter(None, (full, *routes)))
+        description, command = validator.summary, explain_command(name, validator.name, validator)
+        pointers = (command and f"Run `{command}` for its documentation.", link and f"See {link}")
+        help_text = " ".join(filter(None, (description, *pointers)))
     return {
         "id": name,
         "shortDescription": {"text": short},
-        "fullDescription": {"text": tidy(full) or short},
-        "help": {"text": help or short},
+        "fullDescription": {"text": tidy(description) or short},
+        "help": {"text": help_text or short},
         **({"helpUri": link} if _URI.fullmatch(link) else {}),
     }
 
 
 def _page(identifier: str, validator: Validator) -> tuple[str, str] | None:
-    """A summary and the whole text, for one of our identifiers or a project's rule."""
+    """Return a summary and the whole text, for one of our identifiers or a project's rule."""
     if identifier.startswith("defence."):
         from pytest_defence.reports.explain import own_page
 
@@ -103,9 +103,10 @@ def _page(identifier: str, validator: Validator) -> tuple[str, str] | None:
     if isinstance(validator.adapter, BuiltIn):
         from pytest_defence.rules.ruleset import RuleSet
 
-        for rule in validator.adapter.rules if isinstance(validator.adapter, RuleSet) else ():
-            if rule.id == identifier:
-                return rule.summary, f"{rule.summary}\n\n{rule.body}"
+        if isinstance(validator.adapter, RuleSet):
+            for rule in validator.adapter.rules:
+                if rule.id == identifier:
+                    return rule.summary, f"{rule.summary}\n\n{rule.body}"
     return None
 
 
@@ -121,19 +122,20 @@ def notifications(run: Run, prefix: str) -> Iterator[Json]:
         }
     for warning in run.plan.warnings:
         yield {"level": "warning", "message": {"text": warning}, "locations": []}
-    for each in run.results:
-        for note in each.notes[:MAX_LISTED]:
-            text = f"{note.code or each.pair.validator} {note.msg}"
+    for pair_result in run.results:
+        for note in pair_result.notes[:MAX_LISTED]:
+            text = f"{note.code or pair_result.pair.validator} {note.msg}"
             where = [_location(f"{prefix}{note.file}", note)]
             yield {"level": "note", "message": {"text": text}, "locations": where}
 
 
-def _location(path: str, said: Diagnostic | None = None) -> Json:
+def _location(path: str, diagnostic: Diagnostic | None = None) -> Json:
     place: Json = {"artifactLocation": {"uri": quote(os.fsencode(path)), "uriBaseId": "SRCROOT"}}
-    if said and said.line:
-        end = (said.end_line or said.line, said.end_col or 0)
-        ordered = end >= (said.line, said.col or 0)
-        region = {"startLine": said.line, "startColumn": said.col}
-        region |= {"endLine": said.end_line, "endColumn": said.end_col} if ordered else {}
+    if diagnostic and diagnostic.line:
+        end = (diagnostic.end_line or diagnostic.line, diagnostic.end_col or 0)
+        ordered = end >= (diagnostic.line, diagnostic.col or 0)
+        region = {"startLine": diagnostic.line, "startColumn": diagnostic.col}
+        if ordered:
+            region |= {"endLine": diagnostic.end_line, "endColumn": diagnostic.end_col}
         place["region"] = {key: value for key, value in region.items() if value}
     return {"physicalLocation": place}

@@ -1,4 +1,4 @@
-"""SARIF as GitHub's code scanning takes it.
+"""Writes SARIF as GitHub's code scanning takes it.
 
 GitHub reads neither suppressions nor notifications. So accepted findings are left out, and what
 could not be checked becomes results, which go first.
@@ -44,34 +44,38 @@ def _document(run: Run, listed: Sequence[Entry], room: int) -> str:
     lines_of = lru_cache(8)(lambda file: split_lines(tree.text_if_any(file)))
     real_name = lru_cache(8)(tree.real_name)  # GitHub cannot show a result in a link.
     results = [
-        sarif.result(_whole(entry, lines_of), normpath(prefix + real_name(entry.file)))
+        sarif.result(_for_github(entry, lines_of), normpath(prefix + real_name(entry.file)))
         for entry in listed
     ]
     notifications = [
-        each | {"locations": each["locations"][:_MAX_LOCATIONS]}
-        for each in sarif.notifications(run, prefix)
+        notification | {"locations": notification["locations"][:_MAX_LOCATIONS]}
+        for notification in sarif.notifications(run, prefix)
     ]
     return sarif.document(run, sarif.rules(run, listed), results, notifications[:room])
 
 
 def _overflow(dropped: Sequence[Entry]) -> Entry:
-    words = (
+    message = (
         f"This report lacks {plural(len(dropped), 'result')}, which GitHub has no room for. "
         "The first is in this file. The json and sarif reports have them."
     )
-    said = Diagnostic(words, code=NOT_CHECKED, file=dropped[0].file)
-    return Entry(dropped[0].pair, said, fingerprint("overflow"))
+    diagnostic = Diagnostic(message, code=NOT_CHECKED, file=dropped[0].file)
+    return Entry(dropped[0].pair, diagnostic, fingerprint("overflow"))
 
 
-def _whole(entry: Entry, lines_of: Callable[[str], list[str]]) -> Entry:
-    """With all four corners of its region, and with no words that GitHub would make a link of."""
-    said = entry.said
-    line, col = said.line or 1, (said.line and said.col) or 1
-    end = (said.end_line or line, said.end_col or 0)
-    if not (said.line and said.end_col) or end < (line, col):
-        last = max(line, end[0]) if said.line else line
+def _for_github(entry: Entry, lines_of: Callable[[str], list[str]]) -> Entry:
+    """Give an entry a complete region, and break up any text that GitHub would make a link of."""
+    diagnostic = entry.diagnostic
+    line, col = 1, 1
+    if diagnostic.line:
+        line, col = diagnostic.line, diagnostic.col or 1
+    end = (diagnostic.end_line or line, diagnostic.end_col or 0)
+    if not (diagnostic.line and diagnostic.end_col) or end < (line, col):
+        last = max(line, end[0]) if diagnostic.line else line
         text = "".join(lines_of(entry.file)[last - 1 : last])
         end = last, max(len(text) + 1, col if last == line else 1)
-    words = said.msg.replace("](", "] (") or entry.identifier
-    said = replace(said, msg=words, line=line, col=col, end_line=end[0], end_col=end[1])
-    return entry._replace(said=said)
+    message = diagnostic.msg.replace("](", "] (") or entry.identifier
+    diagnostic = replace(
+        diagnostic, msg=message, line=line, col=col, end_line=end[0], end_col=end[1]
+    )
+    return entry._replace(diagnostic=diagnostic)

@@ -1,4 +1,4 @@
-"""How a run ends, in the same words for a terminal, a pipe and pytest."""
+"""Summarises a run, in the same words for a terminal, a pipe and pytest."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _PRUNE = (
 
 
 def not_checked(run: Run, paint: Paint = plain) -> list[str]:
-    """List each cause of a missing verdict once, with the files that it struck."""
+    """List each cause of a missing verdict once, with the files that it affects."""
     return list(_gaps([gap for gap in run.gaps() if gap.kind == "no_verdict"], run, paint))
 
 
@@ -150,9 +150,9 @@ def _rows(run: Run, paint: Paint) -> Iterator[str]:
 def _fixable(run: Run) -> Iterator[str]:
     if run.fixes is not None:
         return
-    sure, unsure = run.fixable
-    if sure:
-        more = f", and perhaps {unsure:,} more" if unsure else ""
-        yield f"`defence fix` would mend {plural(sure, 'finding')}{more}."
-    elif unsure:
-        yield f"`defence fix` may mend {plural(unsure, 'finding')}."
+    certain, possible = run.fixable
+    if certain:
+        more = f", and perhaps {possible:,} more" if possible else ""
+        yield f"`defence fix` would mend {plural(certain, 'finding')}{more}."
+    elif possible:
+        yield f"`defence fix` may mend {plural(possible, 'finding')}."
