@@ -125,16 +125,13 @@ class AdapterContract(Declarations):
     def test_line_moves_with_the_fault(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         fault = trials.fault()
-        if not (fault and self._has_real_position(fault)) or (fault["line"], fault["col"] or 1) == (
-            1,
-            1,
-        ):
+        if not (fault and self._has_real_position(fault)):
+            return
+        if (fault["line"], fault["col"] or 1) == (1, 1):
             return  # That is where a finding about the whole file goes.
         preambles = variants.preambles(trials.good, fault["line"])
-        moved = trials.check_texts(
-            [variants.joined(*preamble, trials.bad) for preamble in preambles]
-        )
-        for preamble, payload in zip(preambles, moved, strict=True):
+        texts = [variants.joined(*preamble, trials.bad) for preamble in preambles]
+        for preamble, payload in zip(preambles, trials.check_texts(texts), strict=True):
             if {error["line"] for error in _same_errors(fault, payload)} != {fault["line"]}:
                 continue
             control = trials.alone(variants.joined(*preamble, trials.good), canaries=False).only
@@ -142,10 +139,9 @@ class AdapterContract(Declarations):
                 continue
             # A stand-in for the tool may have a fixed reply, which is not the adapter's doing.
             again = trials.alone(variants.joined(*preamble, trials.bad), canaries=False)
-            unchanged_output = {*again.printed} & {*trials.alone(trials.bad).printed}
-            if _is_own_adapter(trials) or not any(
-                re.search(rf"\b{fault['line']}\b", output) for output in unchanged_output
-            ):
+            unchanged = {*again.printed} & {*trials.alone(trials.bad).printed}
+            is_fixed_reply = any(re.search(rf"\b{fault['line']}\b", out) for out in unchanged)
+            if _is_own_adapter(trials) or not is_fixed_reply:
                 raise AssertionError(
                     f"The finding stayed at line {fault['line']} when clean text was put above "
                     f"it. Report the tool's own line, or none.\n{payload!r:.1000}"
@@ -165,9 +161,8 @@ class AdapterContract(Declarations):
         if col > len(self._source(line)) + 2:  # A tool may point just past the line break.
             raise AssertionError(f"col: {col} is beyond the end of line {line}. {advice}")
         widened = list(variants.widened(trials.bad, line, col, self.comment))
-        for (_, expected), got in zip(
-            widened, trials.check_texts([text for text, _ in widened]), strict=True
-        ):
+        payloads = trials.check_texts([text for text, _ in widened])
+        for (_, expected), got in zip(widened, payloads, strict=True):
             columns = [error["col"] for error in _same_errors(fault, got) if error["line"] == line]
             if expected not in columns and {expected + 1, expected + 3} & set(columns):
                 raise AssertionError(
@@ -291,9 +286,8 @@ class AdapterContract(Declarations):
     def test_every_bad_file_of_a_batch_is_found(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)
         advice = "Keep every finding, and lift any limit on how many the tool prints."
-        trials.judge(
-            trials.long(True), _expect_roles(advice, excused=["no_verdict"]), mostly_bad=True
-        )
+        verify = _expect_roles(advice, excused=["no_verdict"])
+        trials.judge(trials.long(True), verify, mostly_bad=True)
 
     @_when(lambda _, validator: (validator.adapter.batch_size or LONG) >= LONG)
     def test_long_batch_is_read_to_its_end(self, run_adapter: AdapterRunner) -> None:
@@ -319,9 +313,8 @@ class AdapterContract(Declarations):
             refuse(payload, wrong, case, "Find a file by its whole path, with batch.locate.")
 
         for first_is_bad in (True, False):
-            trials.judge(
-                trials.twins(first_is_bad), told_apart, mostly_bad=first_is_bad, canaries=False
-            )
+            twins = trials.twins(first_is_bad)
+            trials.judge(twins, told_apart, mostly_bad=first_is_bad, canaries=False)
 
     def test_odd_name_works(self, run_adapter: AdapterRunner) -> None:
         advice = "Pass each name as one argument, spelled by batch.arg, and never through a shell."
@@ -433,12 +426,10 @@ class AdapterContract(Declarations):
         changes |= {key: more for key, more in declared.items() if more}
         bad = numbered({self.filename: self.bad})
         states = {key: {**support, **more, **bad} for key, more in changes.items()}
-        for state, cached_state in run_adapter.cache_hits(
-            self.adapter, self.filename, states, **self.settings
-        ):
-            cached, uncached = (
-                trials.alone(trials.bad, changes[key]).only for key in (cached_state, state)
-            )
+        hits = run_adapter.cache_hits(self.adapter, self.filename, states, **self.settings)
+        for state, cached_state in hits:
+            cached = trials.alone(trials.bad, changes[cached_state]).only
+            uncached = trials.alone(trials.bad, changes[state]).only
             is_stale = _status_and_places(cached) != _status_and_places(uncached)
             if status(cached) in ("clean", "finding") and is_stale:
                 configs = ", ".join({**changes[cached_state], **changes[state]})
@@ -595,11 +586,8 @@ def _is_own_adapter(trials: Trials) -> bool:
 
 def _same_errors(error: Payload, payload: Payload) -> list[Payload]:
     """Return the payload's errors with the same code and message as ``error``, on any line."""
-    return [
-        other
-        for other in errors(payload)
-        if (other["code"], other["msg"]) == (error["code"], error["msg"])
-    ]
+    wanted = error["code"], error["msg"]
+    return [other for other in errors(payload) if (other["code"], other["msg"]) == wanted]
 
 
 def _status_and_places(payload: Payload) -> object:

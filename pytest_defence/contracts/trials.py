@@ -295,9 +295,8 @@ def errors(payload: Payload) -> list[Payload]:
     """Return the errors that the tool reported in the file itself."""
     if status(payload) == "no_verdict":
         return []
-    return [
-        error for error in payload.get("errors", []) if error.get("file") in (None, payload["file"])
-    ]
+    listed = payload.get("errors", [])
+    return [error for error in listed if error.get("file") in (None, payload["file"])]
 
 
 def refuse(payload: Payload, statuses: Sequence[str], case: str, advice: str) -> None:

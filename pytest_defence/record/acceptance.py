@@ -54,9 +54,8 @@ class Acceptance:
         baselines = self.record.baselines
         self._baselines = {baseline.file for baseline in baselines}
         """The baseline files. No tool is given them, so no run can judge an entry for one."""
-        self._adopted = {
-            entry for baseline in baselines if not baseline.expired for entry in baseline.entries
-        }
+        in_force = [baseline for baseline in baselines if not baseline.expired]
+        self._adopted = {entry for baseline in in_force for entry in baseline.entries}
         self.matching = Matching(plan.tree, [e for baseline in baselines for e in baseline.entries])
         self._matched: set[Entry | ExceptionEntry] = set()
         self._answered: set[Pair] = set()
@@ -109,11 +108,8 @@ class Acceptance:
 
     def stale_entries(self, baseline: Baseline) -> list[Entry]:
         """Return the entries of a baseline that this run has shown to match nothing."""
-        return sorted(
-            entry
-            for entry in baseline.entries
-            if entry not in self._matched and self._looked_for(entry)
-        )
+        unmatched = baseline.entries - self._matched
+        return sorted(filter(self._looked_for, unmatched))
 
     def _accept(self, result: Result, verdict: Clean | Finding) -> Result:
         pair, diagnostics = result.pair, verdict.diagnostics
@@ -137,9 +133,8 @@ class Acceptance:
         """Note where a tool may have stopped, and skip a file whose syntax error is accepted."""
         validator = self._plan.validator(result.pair)
         adapter, remaining = validator.adapter, diagnostics_of(result.verdict)
-        if any(
-            is_parse_failure(diagnostic, adapter) for diagnostic in (*remaining, *result.accepted)
-        ):
+        reported = (*remaining, *result.accepted)
+        if any(is_parse_failure(diagnostic, adapter) for diagnostic in reported):
             self._unparsed.add(result.pair.path)
         has_known_codes = adapter.in_process or adapter.parse_errors
         codes = {
@@ -221,14 +216,7 @@ class Acceptance:
         )
 
     def _audit(self) -> Clean | Finding | Skipped:
-        stale = [
-            _stale_exception(
-                exception,
-                f"the exception for {exception.id} in {_paths(exception)} matches nothing",
-            )
-            for exception in self.record.exceptions
-            if self._is_stale(exception)
-        ]
+        stale = list(map(_stale_exception, filter(self._is_stale, self.record.exceptions)))
         stale += [
             Diagnostic(
                 f"{baseline.file} holds a stale entry: {entry.id} in {entry.path}",
@@ -260,12 +248,10 @@ class Acceptance:
         return Clean((*expired, *moved)) if self._plan.full or not decisions else _PARTIAL
 
 
-def _stale_exception(exception: ExceptionEntry, msg: str) -> Diagnostic:
-    return Diagnostic(msg, exception.line, code=STALE, suggestions=(Fix("delete it"),))
-
-
-def _paths(exception: ExceptionEntry) -> str:
-    return ", ".join(exception.paths.patterns)
+def _stale_exception(exception: ExceptionEntry) -> Diagnostic:
+    paths = ", ".join(exception.paths.patterns)
+    message = f"the exception for {exception.id} in {paths} matches nothing"
+    return Diagnostic(message, exception.line, code=STALE, suggestions=(Fix("delete it"),))
 
 
 def _is_complete(verdict: Verdict) -> bool:
@@ -279,13 +265,8 @@ def _unexpectedly_checked(result: Result) -> Result:
     verdict = result.verdict
     message = f"[XPASS(strict)] {result.pair.validator} gave a verdict, but the record expects none"
     advice = Fix(f"take this file out of the exception in {RECORD_FILE}")
-    diagnostics = (
-        Diagnostic(message, code=NOT_CHECKED, suggestions=(advice,)),
-        *diagnostics_of(verdict),
-    )
-    failed = (
-        replace(verdict, diagnostics=diagnostics)
-        if isinstance(verdict, Finding)
-        else Finding(diagnostics)
-    )
-    return result._replace(verdict=failed)
+    failure = Diagnostic(message, code=NOT_CHECKED, suggestions=(advice,))
+    diagnostics = (failure, *diagnostics_of(verdict))
+    if isinstance(verdict, Finding):
+        return result._replace(verdict=replace(verdict, diagnostics=diagnostics))
+    return result._replace(verdict=Finding(diagnostics))

@@ -125,11 +125,8 @@ def load_record(tree: Tree, validators: Mapping[str, Validator]) -> Record:
                 f"{path}: exception[{number}].validator: no validator called "
                 f"{exception.validator!r} is turned on. {suggest(exception.validator, validators)}"
             )
-        exceptions.append(
-            replace(
-                exception, validator=exception.validator and validators[exception.validator].family
-            )
-        )
+        family = exception.validator and validators[exception.validator].family
+        exceptions.append(replace(exception, validator=family))
     baselines = [
         replace(baseline, entries=read_entries(root / baseline.file, tree))
         for baseline in record.baselines

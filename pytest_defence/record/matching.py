@@ -83,9 +83,8 @@ class Matching:
         if not (unmatched := set(self._adopted.get(Pair(name, family), ()))):
             return
         entries = self._entries(pair, family, diagnostics, name)
-        for spelling in chain(
-            [entries], self._other_spellings(pair, family, diagnostics, name, unmatched)
-        ):
+        others = self._other_spellings(pair, family, diagnostics, name, unmatched)
+        for spelling in chain([entries], others):
             for index, entry in enumerate(spelling):
                 if entry in unmatched and not found[index]:
                     found[index], self._restated[entry] = entry, entries[index]
@@ -133,9 +132,8 @@ class Matching:
     def _untraced(self) -> dict[Entry, list[Pair]]:
         """The pairs that git cannot follow, by each of their entries without its path."""
         holders: dict[Entry, list[Pair]] = defaultdict(list)
-        for pair in sorted(
-            adopted for adopted in self._adopted if adopted.path in self.history.untraced
-        ):
+        untraced = [pair for pair in self._adopted if pair.path in self.history.untraced]
+        for pair in sorted(untraced):
             for entry in self._adopted[pair]:
                 holders[entry._replace(path="")].append(pair)
         return holders
@@ -154,9 +152,8 @@ class Matching:
             if any(len(entry.identity) == USUAL_LENGTH for entry in unmatched):
                 yield self._entries(pair, family, earlier, old, older_identities)
         if old != pair.path:
-            for messages in zip_longest(
-                *(reworded(diagnostic.msg, pair.path, old) for diagnostic in diagnostics)
-            ):
+            rewordings = [reworded(diagnostic.msg, pair.path, old) for diagnostic in diagnostics]
+            for messages in zip_longest(*rewordings):
                 as_before = [
                     replace(d, msg=message or d.msg)
                     for d, message in zip(diagnostics, messages, strict=True)

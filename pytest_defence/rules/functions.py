@@ -45,9 +45,8 @@ def call(rule: Rule, script: Path, function: str, source: Source) -> Iterator[Di
         sys.path.append(directory)
     for found in getattr(_load_script(script), function)(source) or ():
         place, msg = found if isinstance(found, tuple) else (found, rule.summary)
-        yield replace(
-            _to_diagnostic(place, str(msg), source), code=rule.id, severity="error", file=None
-        )
+        diagnostic = _to_diagnostic(place, str(msg), source)
+        yield replace(diagnostic, code=rule.id, severity="error", file=None)
 
 
 @cache

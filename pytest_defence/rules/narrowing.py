@@ -166,11 +166,8 @@ def _of_project(config: Config) -> Iterator[str]:
     config_pattern = (
         f"!/{config.source.name}" if config.source else None
     )  # Under strict, we may add this.
-    yield from spelled(
-        "exclude",
-        [pattern for pattern in config.exclude.patterns if pattern != config_pattern],
-        singly=True,
-    )
+    excluded = [pattern for pattern in config.exclude.patterns if pattern != config_pattern]
+    yield from spelled("exclude", excluded, singly=True)
     yield from spelled("projects", config.projects, singly=True)
     if config.max_file_bytes < Config.max_file_bytes:
         yield from spelled("max_file_bytes", config.max_file_bytes)

@@ -108,9 +108,8 @@ def _inline(file: str, text: Text, tools: Sequence[Adapter]) -> Iterator[Diagnos
     for start, end in sorted(hits):
         if start >= reported_to:  # Several tools may obey one comment.
             reported_to = end
-            diagnostic = text.diagnostic(
-                start, _end_of_comment(text.text, start, end), INLINE, _BYPASSES
-            )
+            comment_end = _end_of_comment(text.text, start, end)
+            diagnostic = text.diagnostic(start, comment_end, INLINE, _BYPASSES)
             yield replace(diagnostic, suggestions=_ADVICE, context_unavailable=reason_not_to_quote)
 
 
@@ -127,9 +126,8 @@ def _in_comments(
         from pytest_defence.rules.strings import string_spans
 
         strings = string_spans(file, text, interpreters)
-        yield from (
-            hit for pattern in present for hit in _outside_strings(strings, pattern, text.text)
-        )
+        for pattern in present:
+            yield from _outside_strings(strings, pattern, text.text)
 
 
 def _end_of_comment(text: str, start: int, end: int) -> int:
