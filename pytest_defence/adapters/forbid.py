@@ -41,8 +41,10 @@ class Forbid(Adapter):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         if self._every_file:
-            said = Diagnostic(batch.settings.summary or "this file is forbidden", code=self.name)
-            return dict.fromkeys(batch.files, Finding((said,)))
+            diagnostic = Diagnostic(
+                batch.settings.summary or "this file is forbidden", code=self.name
+            )
+            return dict.fromkeys(batch.files, Finding((diagnostic,)))
         return {file: self._verdict(batch, batch.read(file)) for file in batch.files}
 
     def _verdict(self, batch: Batch, data: bytes) -> Verdict:
@@ -59,32 +61,36 @@ class Forbid(Adapter):
         if not spans:
             return Clean()
         msg = batch.settings.summary or "this text is forbidden"
-        said = []
+        diagnostics = []
         for span in spans[:_MOST_LISTED]:
             (line, col), (end_line, end_col) = (_position(data, offset) for offset in span)
-            said.append(Diagnostic(msg, line, col, self.name, end_line=end_line, end_col=end_col))
-        return Finding(tuple(said), unlisted=len(spans) - len(said))
+            diagnostics.append(
+                Diagnostic(msg, line, col, self.name, end_line=end_line, end_col=end_col)
+            )
+        return Finding(tuple(diagnostics), unlisted=len(spans) - len(diagnostics))
 
     def _spans(self, data: bytes) -> Iterator[tuple[int, int]]:
-        """Where the matches are, in bytes. An empty one counts only as the first in its piece."""
+        """Yield each match's byte range. An empty one counts only as the first in its piece."""
         needles, _, any_case = literals(self._pattern)
         in_bytes = isinstance(self._pattern.pattern, bytes)
         if in_bytes and needles:
             haystack = data.lower() if any_case else data
-            if not any(each.encode() in haystack for each in needles):
+            if not any(needle.encode() in haystack for needle in needles):
                 return
         start = 0
         for piece in [data] if self._whole else io.BytesIO(data):
             text: Any = piece if in_bytes else piece.decode(errors="surrogateescape")
             for number, match in enumerate(self._pattern.finditer(text)):
                 if match[0] or not number:
-                    begin, end = (at if in_bytes else _size(text[:at]) for at in match.span())
+                    begin, end = (
+                        offset if in_bytes else _size(text[:offset]) for offset in match.span()
+                    )
                     yield start + begin, start + end
             start += len(piece)
 
 
 def _compiled(pattern: str) -> re.Pattern[Any]:
-    """For bytes, as pygrep's are, unless it spells a character that only text has."""
+    """Compile a pattern for bytes, as pygrep does, unless it needs characters beyond ASCII."""
     with contextlib.suppress(UnicodeEncodeError, re.error):
         return re.compile(pattern.encode("ascii"))
     return re.compile(pattern)

@@ -1,4 +1,4 @@
-"""For a tool that has no rules but those which the project writes, in its own format."""
+"""The base class for a tool whose only rules are those that the project writes for it."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ class RuleHost(Adapter):
 
     @abstractmethod
     def rules(self, tree: Tree, files: Collection[str]) -> Iterator[Hosted]:
-        """Those of the project that has these files. It starts no program."""
+        """Yield the rules of the project that has these files, without starting a program."""
 
     @abstractmethod
     def args_for(self, identifier: str) -> tuple[str, ...]:
-        """The arguments with which it runs that rule alone."""
+        """Return the arguments with which the tool runs one rule alone."""
 
     def explain(self, code: str, batch: Batch) -> str | None:
         for rule in self.rules(batch.tree, batch.tree.files().files):

@@ -32,13 +32,13 @@ def literals(pattern: re.Pattern[Any]) -> Literals:
 
 
 def _opening(sequence: Any) -> str:
-    """The literal text that a parsed pattern starts with, after its anchors and lookarounds."""
-    rest = dropwhile(lambda each: str(each[0]) in ("AT", "ASSERT", "ASSERT_NOT"), sequence)
-    return "".join(chr(code) for _, code in takewhile(lambda each: str(each[0]) == "LITERAL", rest))
+    """Return the literal text that a parsed pattern starts with, after anchors and lookarounds."""
+    rest = dropwhile(lambda node: str(node[0]) in ("AT", "ASSERT", "ASSERT_NOT"), sequence)
+    return "".join(chr(code) for _, code in takewhile(lambda node: str(node[0]) == "LITERAL", rest))
 
 
 def _required(sequence: Any) -> tuple[str, ...]:
-    """The most selective set of alternatives that a parsed pattern cannot match without."""
+    """Return the most selective alternatives that a parsed pattern cannot match without."""
     choices: list[tuple[str, ...]] = [()]
     run = ""
     for operator, argument in sequence:
@@ -52,6 +52,6 @@ def _required(sequence: Any) -> tuple[str, ...]:
             choices.append(_required(argument[3]))
         elif name in ("MAX_REPEAT", "MIN_REPEAT") and argument[0]:
             choices.append(_required(argument[2]))
-        elif name == "BRANCH" and all(branches := [_required(each) for each in argument[1]]):
-            choices.append(tuple(each for branch in branches for each in branch))
+        elif name == "BRANCH" and all(branches := [_required(branch) for branch in argument[1]]):
+            choices.append(tuple(needle for branch in branches for needle in branch))
     return max(choices, key=lambda choice: min(map(len, choice), default=0))

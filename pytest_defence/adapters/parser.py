@@ -58,12 +58,17 @@ def extensions(*names: str) -> tuple[str, ...]:
 
 
 def of_type(tag: str, *more: str, but: Container[str] = ()) -> tuple[str, ...]:
-    """Globs for the extensions and names that ``identify`` gives this tag, and for ``more``."""
+    """Return globs for ``more``, and for the extensions and names with this ``identify`` tag."""
     from identify.extensions import EXTENSIONS, NAMES
 
-    endings = dict.fromkeys([tag, *more, *(e for e, tags in EXTENSIONS.items() if tag in tags)])
+    endings = dict.fromkeys(
+        [tag, *more, *(ending for ending, tags in EXTENSIONS.items() if tag in tags)]
+    )
     names = (name for name, tags in NAMES.items() if tag in tags and name not in but)
-    return (*extensions(*endings), *(n for n in names if n.rpartition(".")[2] not in endings))
+    return (
+        *extensions(*endings),
+        *(name for name in names if name.rpartition(".")[2] not in endings),
+    )
 
 
 def _naming_invisibles(finding: Finding, data: bytes) -> Finding:
@@ -82,7 +87,10 @@ def problem(msg: str, line: int | None, col: int | None = None, code: str = SYNT
 
 
 def duplicate(key: str, line: int, col: int, first_line: int) -> Diagnostic:
-    """The first line goes in the suggestion: a message must not change when lines move."""
+    """Report a repeated key.
+
+    The first line's number goes in the suggestion: a message must not change when lines move.
+    """
     hint = Fix(f"keep one of the two; the first is on line {first_line}")
     return Diagnostic(f"duplicate key {key!r}", line, col, DUPLICATE_KEY, suggestions=(hint,))
 
@@ -100,7 +108,7 @@ def undecodable(error: UnicodeDecodeError) -> Finding:
 
 
 def not_utf8(data: bytes, language: str) -> Finding | None:
-    """A finding if ``data`` is UTF-16 or UTF-32, with a byte order mark or without."""
+    """Return a finding if ``data`` is UTF-16 or UTF-32, with a byte order mark or without."""
     if byte_order_mark(data)[1] != "utf-8" or b"\x00" in data[:2]:
         return problem(
             f"the file is UTF-16 or UTF-32, and {language} must be UTF-8", 1, 1, ENCODING

@@ -48,11 +48,11 @@ class ServerAdapter(Adapter):
         return False
 
     def decline(self, batch: Batch, file: str) -> Skipped | None:
-        """A skip that needs no server."""
+        """Return a skip for a file that needs no server."""
         return None
 
     def arguments(self, batch: Batch) -> Sequence[str]:
-        """What follows the program's name."""
+        """Return the arguments that follow the program's name."""
         server = batch.settings.server
         return (*(server.argv()[1:] if server else ()), *batch.settings.args)
 
@@ -146,24 +146,26 @@ class McpAdapter(ServerAdapter):
 
     @abstractmethod
     def inputs_for(self, batch: Batch, file: str) -> Mapping[str, object]:
-        """The arguments of the call."""
+        """Return the arguments of the call."""
 
     @abstractmethod
     def read(self, batch: Batch, file: str, reply: Any) -> Verdict:
-        """The verdict in a reply. Any error raised here counts as the server's fault."""
+        """Return the verdict in a reply. Any error raised here counts as the server's fault."""
 
     def refusal(self, batch: Batch, words: str) -> Skipped | None:
-        """A skip, if a failed call only says that the file is none of the server's business."""
+        """Return a skip if a failed call only says that the server does not handle the file."""
         return None
 
     def spec(self, batch: Batch) -> Spec:
+        """Describe how to start the server."""
         spec = super().spec(batch)
         if find_spec("mcp") is None:
-            mend = "pip install 'pytest-defence[mcp]'"
-            raise NotInstalled(f"the MCP SDK is not installed. Install it: {mend}")
+            command = "pip install 'pytest-defence[mcp]'"
+            raise NotInstalled(f"the MCP SDK is not installed. Install it: {command}")
         return spec
 
     def examine(self, batch: Batch, ask: Ask, unsaved: Mapping[str, str]) -> Mapping[str, Verdict]:
+        """Judge a few files. ``unsaved`` has the texts that the server's disk lacks."""
         (file,) = batch.files
         if re.search("[\ud800-\udfff]", self.path(batch, file)):
             return {file: NoVerdict("its name is not UTF-8, which MCP cannot carry")}
@@ -183,9 +185,13 @@ class McpAdapter(ServerAdapter):
             return verdict
         chosen = batch.settings.engine_glitches
         signs = list(filter(None, self.glitches if chosen is None else chosen))
-        glitches = [each for each in verdict.diagnostics if any(s in each.msg for s in signs)]
-        real = tuple(each for each in verdict.diagnostics if each not in glitches)
-        if glitches and not any(each.severity == "error" for each in real):
+        glitches = [
+            diagnostic
+            for diagnostic in verdict.diagnostics
+            if any(sign in diagnostic.msg for sign in signs)
+        ]
+        real = tuple(diagnostic for diagnostic in verdict.diagnostics if diagnostic not in glitches)
+        if glitches and not any(diagnostic.severity == "error" for diagnostic in real):
             raise ToolFault(f"the server had an engine glitch: {glitches[0].msg}")
         return replace(verdict, diagnostics=real)
 

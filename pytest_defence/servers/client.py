@@ -55,7 +55,7 @@ class _Gone(ToolFault):
 def reach(
     spec: Spec, lifetime: Lifetime, cancelled: threading.Event | None = None
 ) -> Iterator[Server]:
-    """A server that knows of every change so far. Where no daemon can run, it runs here."""
+    """Yield a server that knows of every change so far. Where no daemon can run, it runs here."""
     with contextlib.ExitStack() as stack:
         server: Server | None = None
         if lifetime != "private" and not sockets.SUPPORTED:
@@ -83,7 +83,7 @@ def reach(
 def daemon(
     spec: Spec, lifetime: Lifetime, cancelled: threading.Event | None = None
 ) -> Iterator[Server | None]:
-    """The validator's daemon, prepared. It is started unless it need only last for a batch."""
+    """Yield the validator's daemon, prepared. It is started unless ``lifetime`` is a batch."""
     path = sockets.address(spec.project, spec.validator)
     for attempts_left in reversed(range(_ATTEMPTS)):  # We may meet one that is on its way out.
         connection = sockets.connect(path) or (None if lifetime == "batch" else _start(path, spec))
@@ -105,7 +105,7 @@ def daemon(
 
 
 def running() -> list[Status]:
-    """Every daemon of this user. The socket of one that was killed is removed."""
+    """List this user's daemons, and remove the socket of any that was killed."""
     found = []
     for path in sockets.addresses():
         with sockets.exclusively(path.parent):
@@ -114,13 +114,13 @@ def running() -> list[Status]:
                 path.unlink(missing_ok=True)
                 continue
         with connection, contextlib.suppress(_Gone):
-            if said := _exchange(connection, {"op": "status"}, _SLACK_SECONDS):
-                found.append(Status(path, *(said[key] for key in Status._fields[1:])))
+            if answer := _exchange(connection, {"op": "status"}, _SLACK_SECONDS):
+                found.append(Status(path, *(answer[key] for key in Status._fields[1:])))
     return sorted(found, key=lambda status: (status.project, status.validator))
 
 
 def stop(status: Status) -> None:
-    """Returns once the daemon's server has ended."""
+    """Stop a daemon, and wait until its server has ended."""
     if connection := sockets.connect(status.address):
         with connection, contextlib.suppress(_Gone):
             _exchange(connection, {"op": "stop"}, _SLACK_SECONDS)

@@ -39,8 +39,8 @@ class Daemon:
         self._supervisor = Supervisor(self._stopping, watch=True)
         self._turn = threading.Lock()
         self._clients: dict[socket.socket, threading.Thread] = {}
-        self._to_tell: list[socket.socket] = []
-        """Those who asked us to stop. They learn that we have when their connection closes."""
+        self._awaiting_stop: list[socket.socket] = []
+        """The clients that asked for a stop. Their connections close when it is complete."""
         self._spec: Spec | None = None
         self._stays = False
         self._last_used = time.monotonic()
@@ -51,7 +51,9 @@ class Daemon:
         while not self._finished():
             with contextlib.suppress(TimeoutError):
                 connection, _ = self._listener.accept()
-                self._clients[connection] = threading.Thread(target=self._attend, args=[connection])
+                self._clients[connection] = threading.Thread(
+                    target=self._serve_client, args=[connection]
+                )
                 self._clients[connection].start()
         if self._listening():
             with contextlib.suppress(ToolFault, OSError), sockets.exclusively(self._path.parent):
@@ -63,7 +65,9 @@ class Daemon:
         self._supervisor.discard()
 
     def _finished(self) -> bool:
-        self._clients = {each: t for each, t in self._clients.items() if t.is_alive()}
+        self._clients = {
+            connection: thread for connection, thread in self._clients.items() if thread.is_alive()
+        }
         if self._stopping.is_set() or not self._listening():
             return True
         idle = 0 if self._turn.locked() else time.monotonic() - self._last_used
@@ -79,14 +83,14 @@ class Daemon:
         except OSError:
             return False
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _serve_client(self, connection: socket.socket) -> None:
         wire = Wire("the client", connection.fileno(), connection.fileno())
         until_stopped = Deadline("the daemon", float("inf"), self._stopping)
         with connection, contextlib.suppress(EOFError, ToolFault, ValueError, LookupError):
             while True:
                 request = wire.receive_json(until_stopped)
                 if request["op"] == "stop":
-                    self._to_tell.append(connection.dup())
+                    self._awaiting_stop.append(connection.dup())
                     self._stopping.set()
                 elif request["op"] == "status":
                     wire.send_json({"answer": self._status()}, until_stopped)

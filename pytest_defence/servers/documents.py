@@ -1,4 +1,4 @@
-"""Showing texts to a language server, and hearing what it says about exactly those texts."""
+"""Show texts to a language server, and collect its diagnostics for exactly those texts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pytest_defence.system.paths import comparable, from_uri
 from pytest_defence.system.pipes import Wire
 from pytest_defence.system.process import Deadline
 
-Said: TypeAlias = list[dict[str, Any]]
+Diagnostics: TypeAlias = list[dict[str, Any]]
 """One list of diagnostics, as the server sent it."""
 
 _PULL = "textDocument/diagnostic"
@@ -61,16 +61,16 @@ class Documents:
 
     def __init__(self, wire: Wire, root: str, deadline: Deadline) -> None:
         self.name = wire.name
-        self._rpc = Endpoint(wire, self._hear)
+        self._rpc = Endpoint(wire, self._handle)
         self._folders = [{"uri": _uri(root), "name": os.path.basename(root)}]
         self._versions = itertools.count(1)
         self._open: dict[str, int] = {}
-        self._published: dict[str, list[Said]] = {}
+        self._published: dict[str, list[Diagnostics]] = {}
         self._versioned = False
         self._has_closed = False
         self.guessed = False
         """It has taken a list that had no version for one about the text then open."""
-        self._at_work: set[object] = set()
+        self._in_progress: set[object] = set()
         self._pulls = False
         hello = {
             "processId": os.getpid(),
@@ -116,10 +116,10 @@ class Documents:
         self,
         texts: Mapping[str, str],
         beside: Mapping[str, str],
-        enough: Callable[[str, list[Said]], bool],
+        enough: Callable[[str, list[Diagnostics]], bool],
         deadline: Deadline,
-    ) -> dict[str, list[Said]]:
-        """The lists sent for each of ``texts``, oldest first, while ``beside`` is open too.
+    ) -> dict[str, list[Diagnostics]]:
+        """Return the lists sent for each of ``texts``, oldest first, while ``beside`` is open too.
 
         A server that publishes unasked is heard until ``enough`` holds for each path's lists.
         """
@@ -134,7 +134,7 @@ class Documents:
             awaited = self._open if self.unversioned else texts
             return all(enough(path, self._published[path]) for path in awaited)
 
-        while self._at_work or not (self._pulls or published()):  # It may offer pulls only now.
+        while self._in_progress or not (self._pulls or published()):  # It may offer pulls only now.
             self._rpc.listen(deadline)
         lists = {
             path: [self._pull(path, deadline)] if self._pulls else self._published[path]
@@ -160,7 +160,7 @@ class Documents:
         self._has_closed = True
         self._rpc.notify("textDocument/didClose", _about(path), deadline)
 
-    def _pull(self, path: str, deadline: Deadline) -> Said:
+    def _pull(self, path: str, deadline: Deadline) -> Diagnostics:
         if self.is_tsserver:
             return tsserver.pull(self._rpc, _uri(path), deadline)
         report = self._rpc.request(_PULL, _about(path), deadline)
@@ -172,35 +172,37 @@ class Documents:
         """Once a server has given a version, only lists that have the right one count."""
         if version is not None and not self._versioned:
             self._versioned = True
-            self._published = {each: [] for each in self._published}
+            self._published = {opened: [] for opened in self._published}
         if path in self._open and version == (self._open[path] if self._versioned else None):
             self.guessed |= version is None and not self._pulls
             self._published[path].append(_listed(diagnostics))
 
     def _as_opened(self, path: str) -> str:
-        """A server may spell it otherwise, as with a drive's letter in lower case."""
-        same = (each for each in self._open if comparable(each) == comparable(path))
+        """Return a path as it was opened. A server may respell it, as with a drive's letter."""
+        same = (opened for opened in self._open if comparable(opened) == comparable(path))
         return path if path in self._open else next(same, path)
 
-    def _hear(self, method: str, params: Any) -> object:
+    def _handle(self, method: str, params: Any) -> object:
         if method == "textDocument/publishDiagnostics":
             path = self._as_opened(from_uri(params["uri"]))
             self._take(path, params.get("version"), params["diagnostics"])
         elif method == "window/logMessage" and _BROKEN_CONFIG.match(params["message"]):
             raise ToolFault(f"{self.name} would go on without its config: {params['message']}")
         elif method == "client/registerCapability":
-            self._pulls |= any(each["method"] == _PULL for each in params["registrations"])
+            self._pulls |= any(item["method"] == _PULL for item in params["registrations"])
         elif method == "$/progress" and params["value"].get("kind") in ("begin", "end"):
-            begins = params["value"]["kind"] == "begin"
-            (self._at_work.add if begins else self._at_work.discard)(params["token"])
+            if params["value"]["kind"] == "begin":
+                self._in_progress.add(params["token"])
+            else:
+                self._in_progress.discard(params["token"])
         elif method == "workspace/configuration":
-            return [_SETTINGS.get(each.get("section")) for each in params["items"]]
+            return [_SETTINGS.get(item.get("section")) for item in params["items"]]
         elif method == "workspace/workspaceFolders":
             return self._folders
         return None
 
 
-def _listed(diagnostics: object) -> Said:
+def _listed(diagnostics: object) -> Diagnostics:
     if not isinstance(diagnostics, list):
         raise TypeError("the diagnostics are not a list")
     return diagnostics
@@ -215,6 +217,9 @@ def _uri(path: str) -> str:
 
 
 def language(path: str) -> str:
-    """The protocol's name for a file's language."""
+    """Return the protocol's name for a file's language."""
     extension = Path(path).suffix[1:].lower()
-    return next((name for name, own in _LANGUAGES.items() if extension in own.split()), extension)
+    return next(
+        (name for name, extensions in _LANGUAGES.items() if extension in extensions.split()),
+        extension,
+    )

@@ -16,12 +16,12 @@ _ASK_AGAIN = (-32801, -32802)  # The content was modified, or the server cancell
 
 
 class Endpoint:
-    """Has no thread: the server is heard only while something is waited for."""
+    """A JSON-RPC peer with no thread, which reads only while it waits for something."""
 
-    def __init__(self, wire: Wire, hear: Callable[[str, Any], object]) -> None:
-        """``hear`` gets each of the server's own messages, and returns the answer to a request."""
+    def __init__(self, wire: Wire, handle: Callable[[str, Any], object]) -> None:
+        """``handle`` gets each message that the server starts, and returns the answer, if any."""
         self._wire = wire
-        self._hear = hear
+        self._handle = handle
         self._numbers = itertools.count(1)
 
     def notify(self, method: str, params: object, deadline: Deadline) -> None:
@@ -49,7 +49,7 @@ class Endpoint:
         message: dict[str, Any] = json.loads(self._wire.take(int(length[1]), deadline))
         if "method" not in message:
             return message
-        answer = self._hear(message["method"], message.get("params"))
+        answer = self._handle(message["method"], message.get("params"))
         if "id" in message:
             self._send({"id": message["id"], "result": answer}, deadline)
         return None

@@ -16,7 +16,7 @@ from typing import Any
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.servers import tsserver
-from pytest_defence.servers.documents import Documents, Said, language
+from pytest_defence.servers.documents import Diagnostics, Documents, language
 from pytest_defence.servers.spec import Spec
 from pytest_defence.servers.watch import FileEvent
 from pytest_defence.system.pipes import Child
@@ -41,12 +41,15 @@ class LanguageServer:
         self._rehearsed = False
 
     def notice(self, changes: Mapping[str, FileEvent], deadline: Deadline) -> bool:
-        """Servers remember where imports led, and pyright does not always think again."""
+        """Tell the server of changes, or return false if it needs a restart to see them.
+
+        Servers remember where imports led, and pyright does not always resolve them again.
+        """
         sources = [path for path in changes if _family(path) in self._languages]
         if any(changes[path] is not FileEvent.CHANGED for path in sources):
             return False
         others = map(_family, changes.keys() - sources)
-        if self.documents.is_tsserver and any(each in tsserver.READS for each in others):
+        if self.documents.is_tsserver and any(family in tsserver.READS for family in others):
             return False  # It watches the disk for itself, and may not have heard yet.
         self.documents.announce(changes, deadline)
         self._edited.update(sources)
@@ -60,12 +63,12 @@ class LanguageServer:
         if not (self.documents.unversioned or self.documents.is_tsserver):
             self.documents.edit(beside, deadline)
             beside = unsaved
-        said = self._diagnose(texts, beside, deadline)
+        reports = self._diagnose(texts, beside, deadline)
         self._restore(unsaved, deadline)
         if self.documents.guessed and not self._rehearsed:
             self._rehearse(next(iter(texts)), deadline)
             return self.ask(question, deadline)
-        if unproven := [path for path in texts if not said[path] and path not in self._examines]:
+        if unproven := [path for path in texts if not reports[path] and path not in self._examines]:
             assumed = self._false_starts
             own_names = set(map(self._own_name, unproven)) - self._examines.keys()
             self._show_canaries(unproven, own_names, deadline)
@@ -74,16 +77,19 @@ class LanguageServer:
         return {
             "server": self.documents.server,
             "encoding": self.documents.encoding,
-            "said": {p: own if own or self._examines[p] else None for p, own in said.items()},
+            "said": {
+                path: report if report or self._examines[path] else None
+                for path, report in reports.items()
+            },
         }
 
     def _diagnose(
         self, texts: Mapping[str, str], beside: Mapping[str, str], deadline: Deadline
-    ) -> dict[str, Said]:
+    ) -> dict[str, Diagnostics]:
         shown = self.documents.show(texts, beside, lambda _, lists: self._final(lists), deadline)
         return {path: lists[-1] for path, lists in shown.items()}
 
-    def _final(self, lists: list[Said]) -> bool:
+    def _final(self, lists: list[Diagnostics]) -> bool:
         return len(lists) > self._false_starts or bool(lists and lists[-1])
 
     def _rehearse(self, path: str, deadline: Deadline) -> None:
@@ -96,7 +102,7 @@ class LanguageServer:
         return f"{self._root}/defence_canary{Path(path).suffix}"
 
     def _show_canaries(self, paths: list[str], own_names: set[str], deadline: Deadline) -> None:
-        def enough(path: str, lists: list[Said]) -> bool:
+        def enough(path: str, lists: list[Diagnostics]) -> bool:
             if path not in own_names:
                 return self._final(lists)
             if not any(lists):

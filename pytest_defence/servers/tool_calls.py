@@ -45,7 +45,7 @@ class ToolServer:
     def ask(self, question: Any, deadline: Deadline) -> Any:
         call = partial(self._client.call_tool, question["tool"], question["arguments"])
         result = self.wait(call, deadline)
-        texts = [each.text for each in result.content if isinstance(each, types.TextContent)]
+        texts = [part.text for part in result.content if isinstance(part, types.TextContent)]
         return {
             "failed": result.is_error,
             "data": result.structured_content,
@@ -80,12 +80,12 @@ def session(child: Child, spec: Spec, deadline: Deadline) -> Iterator[ToolServer
 
 @contextlib.asynccontextmanager
 async def _connected(wire: Wire) -> AsyncIterator[ClientSession]:
-    heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
     closing = threading.Event()
     until_closed = Deadline(wire.name, float("inf"), closing)
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_read, wire, heard, until_closed)
+        tasks.start_soon(_read, wire, received, until_closed)
         tasks.start_soon(_write, wire, to_send, until_closed)
         try:
             async with incoming, outgoing, ClientSession(incoming, outgoing) as client:
@@ -96,23 +96,23 @@ async def _connected(wire: Wire) -> AsyncIterator[ClientSession]:
 
 
 async def _read(
-    wire: Wire, heard: ObjectSendStream[SessionMessage | Exception], deadline: Deadline
+    wire: Wire, received: ObjectSendStream[SessionMessage | Exception], deadline: Deadline
 ) -> None:
-    async with heard:
+    async with received:
         with contextlib.suppress(EOFError, ToolFault, anyio.BrokenResourceError):
             while True:
                 line = await anyio.to_thread.run_sync(wire.take_through, b"\n", deadline)
                 with contextlib.suppress(ValueError):  # PHP prints its notices on this stream.
                     message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-                    await heard.send(SessionMessage(message))
+                    await received.send(SessionMessage(message))
 
 
 async def _write(
     wire: Wire, to_send: ObjectReceiveStream[SessionMessage], deadline: Deadline
 ) -> None:
     async with to_send:
-        async for each in to_send:
-            line = each.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
+        async for outgoing in to_send:
+            line = outgoing.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
             with contextlib.suppress(EOFError, ToolFault):  # The reader meets the same end.
                 send = partial(wire.send, line.encode(), deadline, reading=False)
                 await anyio.to_thread.run_sync(send)

@@ -29,18 +29,18 @@ def is_behind(capabilities: Mapping[str, Any]) -> bool:
 
 
 def pull(rpc: Endpoint, uri: str, deadline: Deadline) -> list[dict[str, Any]]:
-    said = []
+    entries = []
     for request in ("syntacticDiagnosticsSync", "semanticDiagnosticsSync"):
         call = {"command": _COMMAND, "arguments": [request, {"file": uri}]}
-        said += rpc.request("workspace/executeCommand", call, deadline)["body"]
+        entries += rpc.request("workspace/executeCommand", call, deadline)["body"]
     return [
         {
-            "range": {end: _position(each[end]) for end in ("start", "end")},
-            "message": each["text"],
-            "code": each.get("code"),
-            "severity": _SEVERITIES[each["category"]],
+            "range": {end: _position(entry[end]) for end in ("start", "end")},
+            "message": entry["text"],
+            "code": entry.get("code"),
+            "severity": _SEVERITIES[entry["category"]],
         }
-        for each in said
+        for entry in entries
     ]
 
 

@@ -78,7 +78,7 @@ def _digest(entry: os.DirEntry[str]) -> bytes:
 
 
 def _files(top: str, environments: list[str]) -> Iterator[os.DirEntry[str]]:
-    """Each regular file. Directories of installed packages go to ``environments`` instead."""
+    """Yield each regular file, and add directories of installed packages to ``environments``."""
 
     def enter(directory: os.DirEntry[str]) -> bool:
         if is_environment(slashed(directory)):
@@ -105,4 +105,7 @@ def _setup_paths(spec: Spec, environments: list[str]) -> Iterator[str]:
     for pattern in spec.fingerprint_paths:
         for name in glob.glob(pattern, root_dir=spec.project, recursive=True):
             path = joinpath(spec.project, name)
-            yield from (e.path for e in _files(path, [])) if os.path.isdir(path) else [path]
+            if os.path.isdir(path):
+                yield from (entry.path for entry in _files(path, []))
+            else:
+                yield path

@@ -54,8 +54,10 @@ class CheckJsonschema(Adapter):
         unknown = Skipped("no schema is known for this path. Name one in args, with --schemafile")
         verdicts: dict[str, Verdict] = dict.fromkeys(groups.pop(None, ()), unknown)
         for schema, files in groups.items():
-            flags = [f"--data-transform={schema}"] * (schema in _TRANSFORMED)
-            verdicts |= _validated(batch.only(files), [f"--builtin-schema=vendor.{schema}", *flags])
+            flags = [f"--builtin-schema=vendor.{schema}"]
+            if schema in _TRANSFORMED:
+                flags.append(f"--data-transform={schema}")
+            verdicts |= _validated(batch.only(files), flags)
         return verdicts
 
     def keys_for_hook(self, hook_id: str, keys: dict[str, Any]) -> dict[str, Any]:
@@ -72,23 +74,23 @@ class CheckJsonschema(Adapter):
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
         """A user's schema may refer to any file or URL, and a validator class is code."""
         open_ended = ("--schemafile", "--validator-class")
-        return [UNKNOWN for each in batch.settings.args if each.startswith(open_ended)]
+        return [UNKNOWN for arg in batch.settings.args if arg.startswith(open_ended)]
 
 
 def _validated(batch: Batch, schema: Sequence[str]) -> dict[str, Verdict]:
-    args = [each for each in batch.settings.args if not _VERBOSITY.fullmatch(each)]
+    args = [arg for arg in batch.settings.args if not _VERBOSITY.fullmatch(arg)]
     done = batch.run(*schema, *args, "--output-format=json", "-vv", *batch.args, ok=(0, 1, 2))
     if schema and "Invalid value for '--builtin-schema'" in done.stderr:
         return dict.fromkeys(batch.files, Skipped("this check-jsonschema has no schema for it"))
     report = batch.json(done)
     found = [
-        Diagnostic("the file does not parse", code=SYNTAX, file=batch.locate(each["filename"]))
-        for each in report.get("parse_errors", ())
+        Diagnostic("the file does not parse", code=SYNTAX, file=batch.locate(error["filename"]))
+        for error in report.get("parse_errors", ())
     ]
     for error in report["errors"]:
         # Where no branch of a schema fits, the message is the whole value and says nothing more.
         best = error.get("best_deep_match") or error.get("best_match") or error
-        said, file = f"{best['path']}: {best['message']}", batch.locate(error["filename"])
-        found.append(Diagnostic(said, code=batch.settings.name, file=file))
+        message, file = f"{best['path']}: {best['message']}", batch.locate(error["filename"])
+        found.append(Diagnostic(message, code=batch.settings.name, file=file))
     passed = report.get("checked_paths") or report.get("successes") or ()
     return batch.judge(found, examined=map(batch.locate, passed))

@@ -40,7 +40,7 @@ class IniLint(Parser):
             )
         if dialect == "lenient":
             entries = _entries(re.sub(_QUOTED_VALUE, _on_one_line, text))
-            return verdict_of(filter(None, (_malformed(*each) for each in entries)))
+            return verdict_of(filter(None, (_malformed(*entry) for entry in entries)))
         if byte_order_mark(data)[0] and not file.endswith("pytest.ini"):  # pytest reads past it.
             message = "configparser refuses a byte order mark (BOM). Save it as UTF-8 without one"
             return problem(message, 1, 1, ENCODING)
@@ -54,7 +54,10 @@ def _malformed(number: int, col: int, entry: str) -> Diagnostic | None:
 
 
 def _refused_by_configparser(text: str) -> Iterator[Diagnostic]:
-    """All of it, where configparser stops at the first repeat. Some readers keep a key's case."""
+    """Yield all that configparser refuses, where it would stop at the first.
+
+    Keys are compared as written, since some readers keep their case.
+    """
     sections: dict[str, dict[str, int]] = {}
     keys: dict[str, int] | None = None
     for number, col, entry in _entries(text):
@@ -77,7 +80,7 @@ def _refused_by_configparser(text: str) -> Iterator[Diagnostic]:
 
 
 def _entries(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each header and key line, without comments and the indented lines that continue a value."""
+    """Yield each header and key line, without comments and continuation lines."""
     value_indent: int | None = None
     for number, line in enumerate(split_lines(text), 1):
         entry = line.strip()

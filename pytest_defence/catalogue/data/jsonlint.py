@@ -69,9 +69,10 @@ class JsonLint(Parser):
             )
         except json.JSONDecodeError as error:
             return problem(_cause(error), *position(text, error.pos))
-        found = _locate(text) if suspects else ()
-        # Jupyter reads and writes with Python's json, so an output may hold NaN.
-        return verdict_of(d for d in found if d.code != SYNTAX or not file.endswith(".ipynb"))
+        diagnostics = _locate(text) if suspects else ()
+        if file.endswith(".ipynb"):  # Jupyter uses Python's json, so an output may hold NaN.
+            return verdict_of(diagnostic for diagnostic in diagnostics if diagnostic.code != SYNTAX)
+        return verdict_of(diagnostics)
 
 
 def _cause(error: json.JSONDecodeError) -> str:

@@ -49,7 +49,7 @@ class XmlCheck(Parser):
 
 
 def _parse_any_edition(text: str) -> Verdict:
-    """Expat knows only the fourth edition of XML 1.0, so what it refuses is asked again in that."""
+    """Parse a text. If it fails, retry it in the only edition that expat knows, 1.0's 4th."""
     verdict = _parse(text)
     if not isinstance(verdict, Finding):
         return verdict

@@ -97,8 +97,11 @@ def _problems(text: str) -> Iterator[Diagnostic]:
 
 
 def _placer(text: str) -> Callable[[Any], tuple[int, int]]:
-    """From PyYAML's marks to positions. It also ends a line at NEL, U+2028 and U+2029."""
-    if not any(each in text for each in _OLD_BREAKS):
+    """Return a function from PyYAML's marks to positions.
+
+    PyYAML also ends a line at NEL, U+2028 and U+2029.
+    """
+    if not any(char in text for char in _OLD_BREAKS):
         return lambda mark: (mark.line + 1, mark.column + 1)
     starts, offset = [(1, 1)], 0
     for end in re.finditer(rf"\r\n|[\r\n{_OLD_BREAKS}]|\Z", text):
@@ -110,7 +113,7 @@ def _placer(text: str) -> Callable[[Any], tuple[int, int]]:
 
 
 def _identity(event: Any) -> tuple[object, str] | None:
-    """What makes two scalar keys equal: ``a`` is ``"a"``, but ``1`` is not ``"1"``."""
+    """Return what makes two keys equal: ``a`` is ``"a"``, but ``1`` is not ``"1"``."""
     value = getattr(event, "value", None)
     plain = not getattr(event, "style", None)
     if value is None or (plain and value in ("<<", "")):
@@ -119,15 +122,17 @@ def _identity(event: Any) -> tuple[object, str] | None:
 
 
 def _is_refusal(verdict: Verdict) -> bool:
-    return isinstance(verdict, Finding) and any(d.code == SYNTAX for d in verdict.diagnostics)
+    return isinstance(verdict, Finding) and any(
+        diagnostic.code == SYNTAX for diagnostic in verdict.diagnostics
+    )
 
 
 def _duplicates_before_refusal(text: str) -> Iterator[Diagnostic]:
-    """The duplicate keys that precede the construct at which PyYAML gives up."""
+    """Yield the duplicate keys before the construct at which PyYAML gives up."""
     import yaml
 
     try:
-        yield from (each for each in _problems(text) if each.code != SYNTAX)
+        yield from (diagnostic for diagnostic in _problems(text) if diagnostic.code != SYNTAX)
     except yaml.YAMLError:
         return
 

@@ -17,22 +17,22 @@ _MODULE = "assemble_changelog"
 
 
 def complaints(script: Mapping[str, Any], fragment: Path) -> list[str]:
-    said = []
+    messages = []
     try:
         script["parse_fragment_name"](fragment.name)
     except Exception as error:
         if not (isinstance(error, ValueError) or type(error).__module__ == _MODULE):
             raise  # A bug in the script, and no fault of the name.
-        said.append(str(error))
+        messages.append(str(error))
     text = fragment.read_text(encoding="utf-8")
-    return [*said, *map(str, script["scan_fragment_body"](fragment.name, text))]
+    return [*messages, *map(str, script["scan_fragment_body"](fragment.name, text))]
 
 
 def main(script: str, *fragments: str) -> None:
     sys.path[0] = str(Path(script).parent)
     with contextlib.redirect_stdout(sys.stderr):
         names = runpy.run_path(script, run_name=_MODULE)
-        replies = [complaints(names, Path(each)) for each in fragments]
+        replies = [complaints(names, Path(fragment)) for fragment in fragments]
     print(json.dumps(replies))
 
 

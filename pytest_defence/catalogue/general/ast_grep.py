@@ -33,14 +33,18 @@ class AstGrep(RuleHost):
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
         if config and config.name in self.markers and isinstance(data := read_data(config), dict):
             places = (*(data.get("ruleDirs") or ()), *(data.get("utilDirs") or ()))
-            yield from (config.parent / each for each in places)
+            yield from (config.parent / place for place in places)
 
     def rules(self, tree: Tree, files: Collection[str]) -> Iterator[Hosted]:
-        configs = sorted(each for each in files if os.path.basename(each) in self.markers)
+        configs = sorted(file for file in files if os.path.basename(file) in self.markers)
         read = {config: dict(_rule_files(tree, config)) for config in configs}
-        for config, own in read.items():
-            for file, hiding in own.items():
-                rivals = [c for c in configs if _displaces(c, config) and file not in read[c]]
+        for config, rule_files in read.items():
+            for file, hiding in rule_files.items():
+                rivals = [
+                    other
+                    for other in configs
+                    if _displaces(other, config) and file not in read[other]
+                ]
                 yield from _rules_in(tree, file, {"hidden_by": hiding, "displaced_by": rivals})
 
     def args_for(self, identifier: str) -> tuple[str, ...]:
@@ -52,51 +56,57 @@ class AstGrep(RuleHost):
         if "No ast-grep project configuration is found" in done.stderr:
             return dict.fromkeys(batch.files, Skipped("there is no sgconfig.yml to give it rules"))
         if done.code not in (0, 1) or "sg: summary|file: " not in done.stderr:
-            words = re.sub(r"(?m)^sg: .*\n", "", done.stderr)
-            raise ToolFault(f"ast-grep gave no report. It {done._replace(stderr=words).describe()}")
-        said = [_diagnostic(batch, entry) for entry in batch.json(done)]
-        if done.code == 1 and not said:
+            stderr = re.sub(r"(?m)^sg: .*\n", "", done.stderr)
+            raise ToolFault(
+                f"ast-grep gave no report. It {done._replace(stderr=stderr).describe()}"
+            )
+        diagnostics = [_diagnostic(batch, entry) for entry in batch.json(done)]
+        if done.code == 1 and not diagnostics:
             raise ToolFault("ast-grep exited 1 and reported nothing")
         entities = [(batch.locate(path), *rest) for path, *rest in _ENTITY.findall(done.stderr)]
         examined = [file for file, rules, _ in entities if rules and int(rules)]
-        return batch.judge(said, examined=examined, otherwise=_NO_RULE) | {
-            file: Skipped("it is empty")
-            if why == "emptyFile"
-            else NoVerdict(f"ast-grep did not read the file: {why}")
-            for file, _, why in entities
-            if why
-        }
+        verdicts = batch.judge(diagnostics, examined=examined, otherwise=_NO_RULE)
+        for file, _, reason in entities:
+            if reason == "emptyFile":
+                verdicts[file] = Skipped("it is empty")
+            elif reason:
+                verdicts[file] = NoVerdict(f"ast-grep did not read the file: {reason}")
+        return verdicts
 
 
 def _displaces(config: str, other: str) -> bool:
     """ast-grep reads only the nearest config, and prefers ``.yml``."""
-    here, there = (each.rpartition("sgconfig")[0] for each in (config, other))
+    here, there = (path.rpartition("sgconfig")[0] for path in (config, other))
     return config > other if here == there else here.startswith(there)
 
 
 def _rule_files(tree: Tree, config: str) -> Iterator[tuple[str, list[str]]]:
-    """Each file in a config's rule directories, with whatever keeps ast-grep from loading it."""
+    """Yield each rule file of a config, with whatever keeps ast-grep from loading it."""
     for settings in _documents(tree, config):
         places = settings.get("ruleDirs")
-        for place in places if isinstance(places, list) else ():
+        if not isinstance(places, list):
+            continue
+        for place in places:
             directory = normpath(joinpath(os.path.dirname(config), str(place)))
             files = tree.everything_in(directory) if tree.kind(directory) == "directory" else []
             ignores = {
-                each: Globs(
-                    re.findall(r"(?m)^[^#\s](?:.*\S)?", tree.text_if_any(each)), "gitignore"
+                path: Globs(
+                    re.findall(r"(?m)^[^#\s](?:.*\S)?", tree.text_if_any(path)), "gitignore"
                 )
-                for each in files
-                if os.path.basename(each) in (".ignore", ".gitignore")
+                for path in files
+                if os.path.basename(path) in (".ignore", ".gitignore")
             }
-            for file in (each for each in files if each.endswith((".yml", ".yaml"))):
-                hiding = [each for each, globs in ignores.items() if _hides(each, globs, file)]
-                yield file, hiding + ["a symbolic link"] * os.path.islink(tree.home / file)
+            for file in (path for path in files if path.endswith((".yml", ".yaml"))):
+                hiding = [path for path, globs in ignores.items() if _hides(path, globs, file)]
+                if os.path.islink(tree.home / file):
+                    hiding.append("a symbolic link")
+                yield file, hiding
 
 
 def _hides(ignore_file: str, globs: Globs, file: str) -> bool:
     prefix = ignore_file.rpartition(".")[0]
     name = file.removeprefix(prefix)
-    names = (name, *(f"{each}/" for each in directories_of([name])))
+    names = (name, *(f"{directory}/" for directory in directories_of([name])))
     return file.startswith(prefix) and any(map(globs.decide, names))
 
 
@@ -111,12 +121,12 @@ def _rules_in(tree: Tree, file: str, from_outside: Mapping[str, object]) -> Iter
 
 
 def _documents(tree: Tree, file: str) -> list[dict[str, Any]]:
-    """None of a file that is broken, of which ast-grep will complain."""
+    """Return a YAML file's mappings, or none if it is broken, which ast-grep will report."""
     import yaml
 
     with contextlib.suppress(yaml.YAMLError, RecursionError):
         loaded = yaml.load_all(tree.text_if_any(file), yaml.BaseLoader)
-        return [each for each in loaded if isinstance(each, dict)]
+        return [document for document in loaded if isinstance(document, dict)]
     return []
 
 

@@ -23,7 +23,7 @@ class ChangelogFragment(Adapter):
         wanted = batch.getenv("SUPERTOOL_CHANGELOG_ASSEMBLER") or _DEFAULT_SCRIPT
         by_script: dict[Path | None, list[str]] = {}
         for file in batch.files:
-            above = (batch.root / each / wanted for each in Path(file).parents)
+            above = (batch.root / parent / wanted for parent in Path(file).parents)
             by_script.setdefault(next(filter(Path.is_file, above), None), []).append(file)
         verdicts: dict[str, Verdict] = {}
         for script, files in by_script.items():
@@ -32,14 +32,18 @@ class ChangelogFragment(Adapter):
                 continue
             command = ("-B", str(_DRIVER), str(script), *map(batch.path, files))
             replies = batch.json(batch.run(*command, tool=sys.executable, ok=(0,)))
-            verdicts |= {f: _verdict(f, said) for f, said in zip(files, replies, strict=True)}
+            verdicts |= {
+                file: _verdict(file, messages)
+                for file, messages in zip(files, replies, strict=True)
+            }
         return verdicts
 
 
 def _verdict(file: str, messages: Sequence[str]) -> Verdict:
-    """A message that starts with ``NAME:LINE:`` is placed there."""
+    """Return a fragment's verdict. A message that starts with ``NAME:LINE:`` gets that line."""
     located = re.compile(rf"(?s)(?:\S*/)?{re.escape(os.path.basename(file))}:([1-9]\d*): *(.+)")
-    return verdict_of(
-        Diagnostic(found[2], int(found[1])) if (found := located.match(each)) else Diagnostic(each)
-        for each in messages
-    )
+    diagnostics = []
+    for message in messages:
+        match = located.match(message)
+        diagnostics.append(Diagnostic(match[2], int(match[1])) if match else Diagnostic(message))
+    return verdict_of(diagnostics)

@@ -30,11 +30,13 @@ class GitStatus(Adapter):
             _deltas(batch, "diff-files"),
         )
         verdicts: dict[str, Verdict] = {}
-        for tag, _, file in (each.partition(" ") for each in listed):
+        for tag, _, file in (record.partition(" ") for record in listed):
             if tag == "?":
                 state, (added, removed) = "untracked", (_count_lines(batch.read(file)), 0)
             else:
-                state = "modified" if file in unstaged else "staged" if file in staged else "clean"
+                state = "staged" if file in staged else "clean"
+                if file in unstaged:
+                    state = "modified"
                 added, removed = total.get(file, (0, 0))
             metrics = {"state": state, "lines_added": added, "lines_removed": removed}
             verdicts[file] = Clean(metrics=metrics)
@@ -51,9 +53,9 @@ def _records(batch: Batch, command: str, *args: str) -> list[str]:
 
 
 def _deltas(batch: Batch, command: str, *args: str) -> dict[str, tuple[int, int]]:
-    """Lines added and removed, by file. A binary file has none of either."""
+    """Count the lines added and removed, by file. A binary file has none of either."""
     records = _records(batch, command, "--numstat", "--relative", "--no-renames", *args)
-    rows = (each.split("\t", 2) for each in records)
+    rows = (record.split("\t", 2) for record in records)
     return {file: (0, 0) if plus == "-" else (int(plus), int(minus)) for plus, minus, file in rows}
 
 

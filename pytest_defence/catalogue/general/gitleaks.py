@@ -53,19 +53,21 @@ class Gitleaks(Adapter):
         yield from _extended(batch, batch.getenv("GITLEAKS_CONFIG_TOML") or "")
         # An option may name the directory of another list of ignored findings.
         values = (re.sub(r"^-(?:i=?|-[\w-]+=)", "", word) for word in batch.settings.args)
-        lists = (f"{each}/{_IGNORED}" for each in (".", *values))
+        lists = (f"{directory}/{_IGNORED}" for directory in (".", *values))
         names = (_CONFIG, *lists, batch.getenv("GITLEAKS_CONFIG"))
         yield from (batch.cwd / name for name in names if name)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        """It takes one path: given two, it scans the working directory."""
+        """Scan one path at a time, since gitleaks scans the working directory if given two."""
         few = len(batch.files) <= _MOST_SCANNED_SINGLY
         verdicts: dict[str, Verdict] = {}
         doubtful: list[str] = []
-        for part in [batch.only([file]) for file in batch.files] if few else [batch]:
+        parts = [batch.only([file]) for file in batch.files] if few else [batch]
+        for part in parts:
             report, log = _scan(batch, _target(part), *_config(batch), *batch.settings.args)
             verdicts |= _verdicts(part, report, log)
-            doubtful += part.files if _SILENT_ON_BINARIES in log else ()
+            if _SILENT_ON_BINARIES in log:
+                doubtful += part.files
         passed = [file for file in doubtful if isinstance(verdicts.get(file), Clean)]
         verdicts |= dict.fromkeys(_passed_over(batch, passed), _DECLINED)
         # A key does not tell a link from a copy of its target, so a link's skip is not kept.
@@ -77,7 +79,7 @@ class Gitleaks(Adapter):
 
 
 def _extended(batch: Batch, text: str) -> list[Input]:
-    """The config that this one extends. Its keys may be in any case."""
+    """Return the config that a config's text extends. Its keys may be in any case."""
     if "extend" not in text.lower():
         return []
     try:
@@ -89,7 +91,7 @@ def _extended(batch: Batch, text: str) -> list[Input]:
 
 
 def _target(batch: Batch) -> str:
-    """A path that holds the files. It would obey the config of a directory that it is given."""
+    """Return a path that holds the files and has no config that gitleaks would obey."""
     top = Path(commonpath([batch.path(file) for file in batch.files]))
     while batch.cwd in top.parents and any(os.path.exists(top / n) for n in (_CONFIG, _IGNORED)):
         top = top.parent
@@ -98,7 +100,7 @@ def _target(batch: Batch) -> str:
 
 
 def _passed_over(batch: Batch, files: Sequence[str]) -> list[str]:
-    """The files that it opens but does not search: a rule that fits any file misses only those."""
+    """Return the files that gitleaks opens but does not search, by a rule that fits any file."""
     if not files:
         return []
     with tempfile.TemporaryDirectory() as scratch:
@@ -112,7 +114,7 @@ def _passed_over(batch: Batch, files: Sequence[str]) -> list[str]:
 
 
 def _scan(batch: Batch, target: str, *args: str) -> tuple[list[Any], str]:
-    """Its report and its log."""
+    """Run gitleaks, and return its report and its log."""
     try:
         done = batch.run("dir", *args, *_FLAGS, "--", target, ok=None)
     except ToolTimeout:
@@ -132,10 +134,12 @@ def _scan(batch: Batch, target: str, *args: str) -> tuple[list[Any], str]:
 
 def _verdicts(batch: Batch, report: list[Any], log: str) -> dict[str, Verdict]:
     scanned, declined = _read_log(batch, log)
-    said = [each for each in (_diagnostic(batch, entry) for entry in report) if each]
-    verdicts = batch.judge(said, examined=scanned)
+    diagnostics = filter(None, [_diagnostic(batch, entry) for entry in report])
+    verdicts = batch.judge(diagnostics, examined=scanned)
     return verdicts | {
-        f: v for f, v in declined.items() if not isinstance(verdicts.get(f), Finding)
+        file: verdict
+        for file, verdict in declined.items()
+        if not isinstance(verdicts.get(file), Finding)
     }
 
 
@@ -150,7 +154,7 @@ def _config(batch: Batch) -> Iterator[str]:
 
 
 def _read_log(batch: Batch, log: str) -> tuple[set[str], dict[str, Verdict]]:
-    """The files that it opened, and verdicts for those that it gave up on, opened or not."""
+    """Return the files that gitleaks opened, and verdicts for those that it gave up on."""
     scanned: set[str] = set()
     skipped: dict[str, Verdict] = {}
     for record in _LOGGED.finditer(log):
@@ -183,18 +187,18 @@ def _unquoted(value: str) -> str:
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic | None:
-    """None for a file outside the batch. A file in an archive is named ``ARCHIVE!FILE``."""
+    """Convert a leak in one of the batch's files. One in an archive is named ``ARCHIVE!FILE``."""
     name = entry.get("SymlinkFile") or entry["File"]
-    own = batch.find(name)
-    file = own or batch.find(name.partition("!")[0])
+    plain_file = batch.find(name)
+    file = plain_file or batch.find(name.partition("!")[0])
     if file is None:
         raise ToolFault("gitleaks reported a secret in something that is not a file")
     if not batch.has(file):
         return None
     return Diagnostic(
         msg=entry.get("Description") or "the file holds a secret",
-        line=(entry["StartLine"] or None) if own else None,
-        end_line=(entry["EndLine"] or None) if own else None,
+        line=(entry["StartLine"] or None) if plain_file else None,
+        end_line=(entry["EndLine"] or None) if plain_file else None,
         code=entry["RuleID"],
         file=file,
         context_unavailable="the file holds a secret",

@@ -44,13 +44,13 @@ def _check(batch: Batch, file: str) -> Verdict:
     if not any(len(row) in (2, 6) for row in rows):
         return Skipped("it is not a jit-context index: no row has two fields or six")
     patterns = list(_patterns(rows))
-    said = [each for pattern in patterns for each in _dead_parts(pattern)]
+    diagnostics = [diagnostic for pattern in patterns for diagnostic in _dead_parts(pattern)]
     try:
-        said += list(_malformed(batch, patterns))
+        diagnostics += list(_malformed(batch, patterns))
     except NotInstalled as absence:
-        if not said:  # Half a check can fail a file, but cannot pass it.
+        if not diagnostics:  # Half a check can fail a file, but cannot pass it.
             return Skipped(str(absence), unavailable=True)
-    return verdict_of(sorted(said, key=lambda each: (each.line, each.col)))
+    return verdict_of(sorted(diagnostics, key=lambda diagnostic: (diagnostic.line, diagnostic.col)))
 
 
 def _patterns(rows: Sequence[Sequence[str]]) -> Iterator[_Pattern]:
@@ -62,25 +62,27 @@ def _patterns(rows: Sequence[Sequence[str]]) -> Iterator[_Pattern]:
 
 
 def _dead_parts(pattern: _Pattern) -> Iterator[Diagnostic]:
-    def at(offset: int, msg: str) -> Diagnostic:
+    def dead(offset: int, msg: str) -> Diagnostic:
         return Diagnostic(msg, pattern.line, pattern.col + offset, DEAD_PATTERN)
 
     for escape in re.finditer(r"\\(.)", pattern.text):
         char = escape[1]
         if char == "b":
-            yield at(escape.start(), "to awk, \\b is a backspace and not a word boundary")
+            yield dead(escape.start(), "to awk, \\b is a backspace and not a word boundary")
         elif char.isascii() and char.isalnum() and char not in "afnrtv01234567":
-            mend = f". Write {_INSTEAD[char]}" if char in _INSTEAD else ""
-            yield at(escape.start(), f"awk reads \\{char} as a plain {char}{mend}")
-    for token in _TOKEN.finditer(pattern.text) if pattern.lowercased else ():
+            advice = f". Write {_INSTEAD[char]}" if char in _INSTEAD else ""
+            yield dead(escape.start(), f"awk reads \\{char} as a plain {char}{advice}")
+    if not pattern.lowercased:
+        return
+    for token in _TOKEN.finditer(pattern.text):
         if token[0].isalpha():
-            yield at(token.start(), f"{token[0]} cannot match: the command is lowercased first")
+            yield dead(token.start(), f"{token[0]} cannot match: the command is lowercased first")
 
 
 def _malformed(batch: Batch, patterns: Sequence[_Pattern]) -> Iterator[Diagnostic]:
     """awk dies at the first pattern that it cannot compile. The last is always such a one."""
     while True:
-        lines = "".join(f"{text}\n" for text in (*(each.text for each in patterns), _CANARY))
+        lines = "".join(f"{text}\n" for text in (*(pattern.text for pattern in patterns), _CANARY))
         done = batch.run(*batch.settings.args, _COMPILE, ok=None, stdin=lines.encode())
         reached = split_lines(done.stdout).count("next")
         if not (done.code and reached):

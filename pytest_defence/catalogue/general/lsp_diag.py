@@ -52,17 +52,17 @@ class LspDiag(ServerAdapter):
     def examine(self, batch: Batch, ask: Ask, unsaved: Mapping[str, str]) -> Mapping[str, Verdict]:
         texts = {self.path(batch, file): batch.text(file) for file in batch.files}
         answer = ask({"texts": texts, "unsaved": unsaved})
-        said, examined = [], []
+        diagnostics, examined = [], []
         for file, (path, text) in zip(batch.files, texts.items(), strict=True):
             if (entries := answer["said"][path]) is not None:
                 examined.append(file)
                 lines = split_lines(text)
-                said += [
+                diagnostics += [
                     _diagnostic(file, lines, entry, _encoding(answer, entry))
                     for entry in entries
                     if entry.get("severity") != _HINT
                 ]
-        return batch.judge(said, examined=examined, otherwise=_IGNORED)
+        return batch.judge(diagnostics, examined=examined, otherwise=_IGNORED)
 
 
 def _encoding(answer: Mapping[str, Any], entry: Mapping[str, Any]) -> str:

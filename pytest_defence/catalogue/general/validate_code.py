@@ -30,8 +30,10 @@ class ValidateCode(McpAdapter):
     mcp_tool = "validate_code"
 
     def arguments(self, batch: Batch) -> Sequence[str]:
-        own = () if batch.settings.server else ("--project", str(batch.home / batch.settings.cwd))
-        return (*own, *super().arguments(batch))
+        project = (
+            () if batch.settings.server else ("--project", str(batch.home / batch.settings.cwd))
+        )
+        return (*project, *super().arguments(batch))
 
     def sees(self, batch: Batch, unsaved: Sequence[str]) -> bool:
         return tuple(unsaved) == batch.files and len(unsaved) == 1
@@ -42,24 +44,34 @@ class ValidateCode(McpAdapter):
     def read(self, batch: Batch, file: str, reply: Any) -> Verdict:
         status = reply["status"]
         if status == "not_applicable":
-            why = reply.get("not_applicable_reason")
-            words = f"the server did not check it ({why}). {reply.get('next_step') or ''}"
-            return Skipped(words, why == "too_large") if why in _DECLINED else NoVerdict(words)
-        said = tuple(
+            reason = reply.get("not_applicable_reason")
+            message = f"the server did not check it ({reason}). {reply.get('next_step') or ''}"
+            return (
+                Skipped(message, reason == "too_large")
+                if reason in _DECLINED
+                else NoVerdict(message)
+            )
+        diagnostics = tuple(
             _diagnostic(batch, file, entry, severity)
             for key, severity in _LISTS.items()
             for entry in reply.get(key, ())
         )
         if status in ("ok", "warning") and not (reply["errors"] or reply["must_fix_before_write"]):
-            silent = [e for e in reply.get("not_checked", ()) if e["status"] == "no_verdict"]
-            return NoVerdict("{validator}: {reason}".format(**silent[0])) if silent else Clean(said)
+            silent = [
+                entry for entry in reply.get("not_checked", ()) if entry["status"] == "no_verdict"
+            ]
+            return (
+                NoVerdict("{validator}: {reason}".format(**silent[0]))
+                if silent
+                else Clean(diagnostics)
+            )
         must_fix = reply.get("must_fix_before_write") is True
         if must_fix and not reply["errors"]:
-            said += (Diagnostic("the server refuses the file, and lists no error"),)
+            diagnostics += (Diagnostic("the server refuses the file, and lists no error"),)
         elif not must_fix and (status != "error" or not reply["errors"]):
             raise ToolFault(f"validate_code's status {status!r} disagrees with its errors")
         cut = (reply.get("truncated") or {}).get("errors")
-        return Finding(said, cut["total"] - cut["returned"] if cut else 0, must_fix=must_fix)
+        return Finding(diagnostics, cut["total"] - cut["returned"] if cut else 0, must_fix=must_fix)
 
 
 def _diagnostic(batch: Batch, file: str, entry: Any, severity: Severity) -> Diagnostic:
@@ -76,7 +88,9 @@ def _diagnostic(batch: Batch, file: str, entry: Any, severity: Severity) -> Diag
         end_col=column(entry.get("end_line"), entry.get("end_column")),
         see_also=entry.get("see_also"),
         fix=_fix(batch.text(file), entry["fix"]) if entry.get("fix") else None,
-        suggestions=tuple(_fix(batch.text(file), each) for each in entry.get("suggestions") or ()),
+        suggestions=tuple(
+            _fix(batch.text(file), suggestion) for suggestion in entry.get("suggestions") or ()
+        ),
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue._positions import Place, edit_at
 from pytest_defence.catalogue.go import _go_inputs
@@ -45,13 +45,14 @@ class GoVet(Adapter):
     name = "go-vet"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        """The local modules that ``replace`` and ``use`` name, and the vendored ones."""
+        """Yield the local modules that ``replace`` and ``use`` name, and the vendored ones."""
         if config is None:
-            yield from [Path(chosen)] if (chosen := batch.getenv("GOWORK")) else ()
+            if workspace := batch.getenv("GOWORK"):
+                yield Path(workspace)
             yield from _go_inputs.declared(batch)
         elif config.suffix == ".work" or config == batch.cwd / "go.mod":
             paths = (*_go_inputs.local_modules(config), config.parent / "vendor")
-            yield from (each for each in paths if normpath(each) != slashed(batch.cwd))
+            yield from (path for path in paths if normpath(path) != slashed(batch.cwd))
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
         """Embedded files, C and assembly lie in a package's directory or below it."""
@@ -61,27 +62,37 @@ class GoVet(Adapter):
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
-        if not any((each / "go.mod").exists() for each in (batch.cwd, *batch.cwd.parents)):
+        if not any((directory / "go.mod").exists() for directory in upwards(batch.cwd)):
             return dict.fromkeys(
                 batch.files, Skipped("the file is in no module: there is no go.mod")
             )
         packages = _packages(batch)
-        said = [each for package in packages.values() for each in _load_errors(batch, package)]
-        stopped = {name: each.errors[0]["Err"] for name, each in packages.items() if each.errors}
-        # One run names the packages that do not compile, but not those that it passed over for
-        # their sake. So it is run again without either, until it has no excuse.
-        while sound := {name: each for name, each in packages.items() if name not in stopped}:
-            done = _go(batch, "vet", "-json", *_with_gcflags(batch, _as_named(sound)), *sound)
+        diagnostics = [
+            error for package in packages.values() for error in _load_errors(batch, package)
+        ]
+        stopped = {
+            name: package.errors[0]["Err"] for name, package in packages.items() if package.errors
+        }
+        # A run names the packages that do not compile, but not the importers that it then skips.
+        # So it is repeated without both kinds, until it succeeds.
+        while remaining := {
+            name: package for name, package in packages.items() if name not in stopped
+        }:
+            done = _go(
+                batch, "vet", "-json", *_with_gcflags(batch, _cache_flag(remaining)), *remaining
+            )
             if done.code == 0:
-                said += _findings(batch, done, sound)
+                diagnostics += _findings(batch, done, remaining)
                 break
-            said += [_diagnostic(batch, *error) for error in _ERROR.findall(done.stderr)]
-            stopped |= _stopped_by(batch, done, sound)
+            diagnostics += [_diagnostic(batch, *error) for error in _ERROR.findall(done.stderr)]
+            stopped |= _stopped_by(batch, done, remaining)
         batch.consulted(_consulted(batch))
-        vetted = {file for package in sound.values() for file in package.files}
-        verdicts = batch.judge(dict.fromkeys(said), examined=vetted, otherwise=NoVerdict(""))
-        reasons = {file: why for name, why in stopped.items() for file in packages[name].files}
-        return {file: _explained(each, reasons.get(file)) for file, each in verdicts.items()}
+        vetted = {file for package in remaining.values() for file in package.files}
+        verdicts = batch.judge(dict.fromkeys(diagnostics), examined=vetted, otherwise=NoVerdict(""))
+        reasons = {
+            file: reason for name, reason in stopped.items() for file in packages[name].files
+        }
+        return {file: _explained(verdict, reasons.get(file)) for file, verdict in verdicts.items()}
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not re.fullmatch(r"[a-z][a-z0-9]*", code):
@@ -91,7 +102,7 @@ class GoVet(Adapter):
 
 
 def _explained(verdict: Verdict, stopped: str | None) -> Verdict:
-    """Say why a file that was not vetted was not."""
+    """Add the reason to the verdict of a file that was not vetted."""
     if not isinstance(verdict, NoVerdict):
         return verdict
     if stopped is None:
@@ -107,27 +118,27 @@ def _go(batch: Batch, command: str, *args: str) -> Completed:
     return batch.run(command, *flags, *args, env=_OFFLINE)
 
 
-def _as_named(packages: Mapping[str, _Package]) -> str:
-    """A flag that does nothing, but gives the named packages their own entries in Go's cache.
+def _cache_flag(packages: Mapping[str, _Package]) -> str:
+    """Return a flag that only gives the named packages their own entries in Go's cache.
 
     Go 1.26 would replay the silence of a package that it last saw as a mere import. A named
     package with tests inside is also such an import, so the flag says which have them.
     """
-    tested = sorted(name for name, each in packages.items() if each.has_inner_tests)
+    tested = sorted(name for name, package in packages.items() if package.has_inner_tests)
     return f"-gcflags=-I=defence-{zlib.crc32(ascii(tested).encode())}"
 
 
 def _with_gcflags(batch: Batch, flag: str) -> list[str]:
-    """The ``args``, with the flag after any ``-gcflags``, as the last wins, and before packages."""
+    """Insert a flag in ``args`` before any package, and after the last ``-gcflags``."""
     args, place = batch.settings.args, 0
-    for at, word in enumerate(args):
+    for index, word in enumerate(args):
         name, equals, _ = word.partition("=")
         if name in ("-gcflags", "--gcflags"):
-            place = at + (1 if equals else 2)
+            place = index + (1 if equals else 2)
     return [*args[:place], flag, *args[place:]]
 
 
-def _listed(batch: Batch, *flags: str) -> list[Any]:
+def _go_list(batch: Batch, *flags: str) -> list[Any]:
     chosen = {flag: option(batch.settings.args, flag, f"-{flag}") for flag in ("-tags", "-mod")}
     given = [f"{flag}={value}" for flag, value in chosen.items() if value]
     done = _go(batch, "list", "-e", "-test", *flags, *given, "./...")
@@ -138,35 +149,35 @@ def _listed(batch: Batch, *flags: str) -> list[Any]:
 
 
 def _consulted(batch: Batch) -> Iterator[Input]:
-    yield from _go_inputs.consulted(batch, _listed(batch, "-deps", f"-json={_go_inputs.FIELDS}"))
+    yield from _go_inputs.consulted(batch, _go_list(batch, "-deps", f"-json={_go_inputs.FIELDS}"))
 
 
 def _packages(batch: Batch) -> dict[str, _Package]:
-    """The packages that hold the batch's files, by their names on a command line."""
+    """Return the packages that hold the batch's files, by their names on a command line."""
     packages: dict[str, _Package] = {}
-    for entry in _listed(batch, f"-json={_FIELDS}"):
+    for entry in _go_list(batch, f"-json={_FIELDS}"):
         if "Dir" not in entry:
             raise ToolFault(f"go list failed: {entry['Error']['Err']}")
         name = relpath(realpath(entry["Dir"]), realpath(batch.cwd))
         package = packages.setdefault(f"./{name}", _Package())
-        paths = [joinpath(name, each) for key in _SOURCES for each in entry.get(key, ())]
+        paths = [joinpath(name, source) for key in _SOURCES for source in entry.get(key, ())]
         package.files.update(file for file in map(batch.find, paths) if file and batch.has(file))
         package.names.add(entry.get("ImportPath", "").partition(" ")[0])
         package.has_inner_tests |= bool(entry.get("TestGoFiles"))
-        package.imports.update(each.partition(" ")[0] for each in entry.get("Deps", ()))
+        package.imports.update(dep.partition(" ")[0] for dep in entry.get("Deps", ()))
         package.errors += filter(None, [entry.get("Error"), *entry.get("DepsErrors", ())])
     return {name: package for name, package in packages.items() if package.files}
 
 
 def _load_errors(batch: Batch, package: _Package) -> Iterator[Diagnostic]:
-    """Those that are the fault of a line of source, and not of the machine."""
+    """Yield the loading errors that a line of source causes, and not the machine."""
     for error in package.errors:
         if error["Pos"] and not _NOT_DOWNLOADED.search(error["Err"]):
             yield _diagnostic(batch, error["Pos"], error["Err"])
 
 
 def _stopped_by(batch: Batch, done: Completed, packages: Mapping[str, _Package]) -> dict[str, str]:
-    """The packages that a failed run could not vet, with the reason for each."""
+    """Return the packages that a failed run could not vet, with the reason for each."""
     stopped = {}
     for header, text in re.findall(r"(?m)^# ([^\s\[]\S*).*\n((?:(?!# [^\[]).*\n)*)", done.stderr):
         for position, _ in _ERROR.findall(text):
@@ -183,18 +194,20 @@ def _stopped_by(batch: Batch, done: Completed, packages: Mapping[str, _Package])
 def _findings(
     batch: Batch, done: Completed, packages: Mapping[str, _Package]
 ) -> Iterator[Diagnostic]:
-    """Each package gets a JSON document: on standard error before Go 1.26.
+    """Read each package's JSON document, which is on standard error before Go 1.26.
 
-    That version also replays what it once said of their imports.
+    Go 1.26 also replays what it once reported about their imports.
     """
-    imported = {name for each in packages.values() for name in each.imports}
-    imported.difference_update(*(each.names for each in packages.values()))
+    imported = {name for package in packages.values() for name in package.imports}
+    imported.difference_update(*(package.names for package in packages.values()))
     documents = _DOCUMENT.findall(f"{done.stdout}\n{done.stderr}")
     if len(documents) < len(packages):
         raise ToolFault(f"go vet did not report on every package. It {done.describe()}")
     for document in documents:
         for name, analysers in batch.json(done, document).items():
-            for code, entries in () if name in imported else analysers.items():
+            if name in imported:
+                continue
+            for code, entries in analysers.items():
                 if isinstance(entries, dict):
                     raise ToolFault(f"go vet's {code} analyser failed: {entries['error']}")
                 yield from (_finding(batch, code, entry) for entry in entries)
@@ -216,10 +229,13 @@ def _finding(batch: Batch, code: str, entry: Mapping[str, Any]) -> Diagnostic:
 
 def _fixes(batch: Batch, file: str, fixes: Sequence[Any]) -> Iterator[Fix]:
     for fix in fixes:
-        if all(batch.find(each["filename"]) == file for each in fix["edits"]):
+        if all(batch.find(edit["filename"]) == file for edit in fix["edits"]):
             text = batch.text(file)
-            mark = len(byte_order_mark(batch.read(file))[0])
-            spans = [(e["start"] - mark, e["end"] - mark, e["new"]) for e in fix["edits"]]
+            bom_length = len(byte_order_mark(batch.read(file))[0])
+            spans = [
+                (edit["start"] - bom_length, edit["end"] - bom_length, edit["new"])
+                for edit in fix["edits"]
+            ]
             yield Fix(fix["message"], tuple(edit_at(text, *span, "utf-8") for span in spans))
 
 

@@ -17,7 +17,6 @@ from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.model import Diagnostic, Verdict
 from pytest_defence.system.paths import normpath, slashed
 
-_CONFIGS = ("actionlint.yaml", "actionlint.yml")
 # The tools that it hands scripts to, and how to tell that a workflow has such scripts.
 _HELPERS = {"shellcheck": r"(?m)^[^#\n]*\brun:", "pyflakes": r"""\bshell:\s*["']?python\b"""}
 _LINE = re.compile(r"[^\0\n]+")
@@ -28,74 +27,80 @@ class ActionLint(Adapter):
     name = "actionlint"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        """Which release of each helper it starts, unless the config says how to start one."""
+        """Yield the version of each helper that it starts, unless ``args`` choose the helper."""
         if config is not None:
             return
-        chosen = (option(batch.settings.args, f"-{each}", f"--{each}") for each in _HELPERS)
+        chosen = (option(batch.settings.args, f"-{helper}", f"--{helper}") for helper in _HELPERS)
         if any(chosen) or batch.settings.env.get("SHELLCHECK_OPTS"):
             yield UNKNOWN
         for helper, program in _helpers(batch):
             yield f"{helper} {batch.run('--version', tool=program, ok=None).stdout}"
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path | Landmark]:
-        """What it uses of the repository, and what its scripts source. Raises ``ValueError``."""
-        values = _values(path := Path(batch.path(file)))
-        tops = (at for at in path.parents if all((at / each).exists() for each in self.landmarks))
+        """Yield the local files that a workflow uses or sources. May raise ``ValueError``."""
+        path = Path(batch.path(file))
+        values = _scalars(path)
+        tops = (
+            parent
+            for parent in path.parents
+            if all((parent / name).exists() for name in self.landmarks)
+        )
         top = next(tops, batch.cwd)
-        yield from (at / ".github" / name for at in (top, batch.cwd) for name in _CONFIGS)
+        yield from (
+            base / ".github" / name for base in (top, batch.cwd) for name in self.config_files
+        )
         for local in filter(_LOCAL.fullmatch, values):
-            yield _read(used := Path(normpath(top / local[2:].lstrip("/"))))
-            for metadata in (
-                (used / "action.yml", used / "action.yaml") if os.path.isdir(used) else ()
-            ):
-                yield _read(metadata)
-                names = filter(_LINE.fullmatch, _values(metadata) if metadata.is_file() else ())
+            used = Path(normpath(top / local[2:].lstrip("/")))
+            yield _as_input(used)
+            if not os.path.isdir(used):
+                continue
+            for metadata in (used / "action.yml", used / "action.yaml"):
+                yield _as_input(metadata)
+                names = filter(_LINE.fullmatch, _scalars(metadata) if metadata.is_file() else ())
                 yield from (Landmark(normpath(f"{used}/{name}")) for name in names)
         yield from _sourced_by(batch, values)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         # Left alone, it finds its config only in a git repository.
         configs = [
-            f".github/{name}" for name in _CONFIGS if (batch.cwd / ".github" / name).exists()
+            f".github/{name}"
+            for name in self.config_files
+            if (batch.cwd / ".github" / name).exists()
         ]
         defaults = [f"-config-file={path}" for path in configs[:1]]
         defaults += (f"-{helper}={program}" for helper, program in _helpers(batch))
         flags = ("-verbose", "-no-color", "-format={{json .}}")
         env = {"SHELLCHECK_OPTS": batch.settings.env.get("SHELLCHECK_OPTS")}
         done = batch.run(*defaults, *batch.settings.args, *flags, *batch.args, env=env)
-        said = [_diagnostic(batch, entry) for entry in batch.json(done)]
-        if done.code == 1 and not said:
+        diagnostics = [_diagnostic(batch, entry) for entry in batch.json(done)]
+        if done.code == 1 and not diagnostics:
             raise ToolFault("actionlint exited 1 and reported nothing")
-        said += [
-            Diagnostic(
-                f"{helper} is not installed, so scripts were not checked",
-                severity="warning",
-                file=file,
-            )
-            for helper, script in _HELPERS.items()
-            if f'Rule "{helper}" was disabled: ' in done.stderr
-            for file in batch.files
-            if re.search(script, batch.text(file))
-        ]
-        batch.consulted(each for file in batch.files for each in self.depends_on(batch, file))
+        for helper, script in _HELPERS.items():
+            if f'Rule "{helper}" was disabled: ' in done.stderr:
+                message = f"{helper} is not installed, so scripts were not checked"
+                files = (file for file in batch.files if re.search(script, batch.text(file)))
+                diagnostics += [
+                    Diagnostic(message, severity="warning", file=file) for file in files
+                ]
+        batch.consulted(used for file in batch.files for used in self.depends_on(batch, file))
         finished = re.findall(r"Found total \d+ errors in \d+ ms for (.+)", done.stderr)
-        return batch.judge(said, examined=filter(None, map(batch.find, finished)))
+        return batch.judge(diagnostics, examined=filter(None, map(batch.find, finished)))
 
 
 def _helpers(batch: Batch) -> Iterator[tuple[str, str]]:
-    """Those that are installed, and where."""
+    """Yield the name and the path of each helper that is installed."""
     for helper in _HELPERS:
         with contextlib.suppress(NotInstalled):
             yield helper, batch.which(helper)
 
 
-def _values(path: Path) -> list[str]:
-    """Each scalar of a YAML file, whatever it is for."""
+def _scalars(path: Path) -> list[str]:
+    """Return every scalar of a YAML file."""
     import yaml
 
     try:
         events = yaml.parse(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        return [each.value for each in events if isinstance(each, yaml.ScalarEvent)]
+        return [event.value for event in events if isinstance(event, yaml.ScalarEvent)]
     except yaml.YAMLError as error:
         raise ValueError(error) from None
 
@@ -108,12 +113,13 @@ def _sourced_by(batch: Batch, scripts: Iterable[str]) -> Iterator[Path | Landmar
             raise ValueError("a script tells ShellCheck to search elsewhere")
         for path in sorted({Path(normpath(batch.cwd / name)) for name in sourced(text)} - seen):
             seen.add(path)
-            yield _read(path)
-            texts += [path.read_text("utf-8", "replace")] if os.path.isfile(path) else ()
+            yield _as_input(path)
+            if os.path.isfile(path):
+                texts.append(path.read_text("utf-8", "replace"))
 
 
-def _read(path: Path) -> Path | Landmark:
-    """It opens files only, so what a directory holds does not count."""
+def _as_input(path: Path) -> Path | Landmark:
+    """Return a path as an input. actionlint opens only files, so a directory is a landmark."""
     return path if os.path.isfile(path) else Landmark(slashed(path), ("", "/"))
 
 

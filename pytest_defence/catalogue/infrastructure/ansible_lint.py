@@ -34,9 +34,9 @@ class AnsibleLint(Adapter):
 
     def explain(self, code: str, batch: Batch) -> str | None:
         rule = re.fullmatch(r"([a-z][a-z-]*)(?:\[.*\])?", code)
-        pages = (
-            installed(batch, f"ansiblelint/rules/{rule[1].replace('-', '_')}.md") if rule else []
-        )
+        if not rule:
+            return None
+        pages = installed(batch, f"ansiblelint/rules/{rule[1].replace('-', '_')}.md")
         return pages[0].read_text("utf-8") if pages else None
 
     def explains(self, code: str, batch: Batch) -> bool:
@@ -45,20 +45,20 @@ class AnsibleLint(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         with batch.rewriting() as patches:
             done = _run(batch, "-vv")
-        said = [_diagnostic(batch, each) for each in batch.json(done)]
-        if done.code == _VIOLATIONS and not said:
+        diagnostics = [_diagnostic(batch, issue) for issue in batch.json(done)]
+        if done.code == _VIOLATIONS and not diagnostics:
             raise ToolFault(f"ansible-lint reported nothing. It {done.describe()}")
         examined = [*filter(None, map(batch.find, _EXAMINED.findall(done.stderr)))]
-        if not (examined or said or done.code == _NO_FILES):
+        if not (examined or diagnostics or done.code == _NO_FILES):
             raise ToolFault("ansible-lint did not log which files it examined")
         verdicts = batch.judge(
-            said,
-            examined=[*examined, *(str(each.file) for each in said)],
+            diagnostics,
+            examined=[*examined, *(str(diagnostic.file) for diagnostic in diagnostics)],
             otherwise=Skipped("ansible-lint leaves this file out"),
-            failing=failing_severities(said) if done.code == _VIOLATIONS else ("error",),
+            failing=failing_severities(diagnostics) if done.code == _VIOLATIONS else ("error",),
         )
-        mended = (file for file in patches if isinstance(verdicts[file], Clean))
-        return verdicts | {file: change_verdict(batch, file, patches[file]) for file in mended}
+        rewritten = (file for file in patches if isinstance(verdicts[file], Clean))
+        return verdicts | {file: change_verdict(batch, file, patches[file]) for file in rewritten}
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         with batch.rewriting() as patches:
@@ -73,8 +73,10 @@ def _run(batch: Batch, *more: str) -> Completed:
     crashed = is_crash(done) and not done.stdout  # Its log has tracebacks that it got past.
     if crashed or done.code not in (0, _VIOLATIONS, _NO_FILES, _ALL_FIXED):
         error = re.search(r"(?ms)^(?:ERROR|CRITICAL)\b.*", done.stderr)
-        told = re.sub(r"(?m)^(?:DEBUG|INFO|WARNING)\b.*\n", "", error[0] if error else done.stderr)
-        raise ToolFault(f"ansible-lint {done._replace(stderr=told).describe()}")
+        stderr = re.sub(
+            r"(?m)^(?:DEBUG|INFO|WARNING)\b.*\n", "", error[0] if error else done.stderr
+        )
+        raise ToolFault(f"ansible-lint {done._replace(stderr=stderr).describe()}")
     return done
 
 
@@ -97,9 +99,13 @@ def _diagnostic(batch: Batch, issue: Mapping[str, Any]) -> Diagnostic:
 
 
 def _standing_for(batch: Batch, directory: str) -> str:
-    """The file that takes a finding about a whole role: its entry point, or else its first."""
+    """Return the file that takes a finding about a whole role: its entry point or first."""
     top = normpath(batch.cwd / directory)
     entries = (f"{top}/{part}/main.{end}" for part in ("tasks", "meta") for end in ("yml", "yaml"))
-    below = (joinpath(at, name) for at, _, names in sorted(os.walk(top)) for name in sorted(names))
+    below = (
+        joinpath(parent, name)
+        for parent, _, names in sorted(os.walk(top))
+        for name in sorted(names)
+    )
     found = filter(None, map(batch.find, (*entries, *below)))
     return next(found, None) or batch.locate(directory)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.rust import _cargo_inputs
 from pytest_defence.catalogue.rust._cargo_inputs import CLIPPY_CONFIGS, OFFLINE, listings
@@ -31,7 +32,7 @@ class CargoCheck(Adapter):
     subcommand = "check"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
-        """The local packages that this one builds on, and the manifests that are read with it."""
+        """Yield the local packages that this one builds on, and the manifests read with it."""
         yield from _cargo_inputs.declared(batch, config)
         if config is not None:
             return
@@ -45,13 +46,14 @@ class CargoCheck(Adapter):
                 for members in manifest.get("workspace", {}).get("members", ()):
                     yield from top.glob(f"{members}/Cargo.toml")
             for path in _path_dependencies(package, top, manifest, tests=package == batch.cwd):
-                if (path := Path(normpath(path))) not in seen:
+                path = Path(normpath(path))
+                if path not in seen:
                     seen.add(path)
                     waiting.append(path)
                     yield path
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
-        """A build script may read any file of its package."""
+        """Yield the files that a source includes. A build script may read its whole package."""
         path = Path(batch.path(file))
         yield from (path.parent / name for name in _INCLUDED.findall(batch.text(file)))
         if path == batch.cwd / "build.rs":
@@ -63,20 +65,19 @@ class CargoCheck(Adapter):
             return dict.fromkeys(batch.files, Skipped("the file is in no package: no Cargo.toml"))
         built = build(batch, self.subcommand)
         # A crate is compiled twice, with and without its tests, and says most things both times.
-        said = dict.fromkeys(
-            each for raw in built.diagnostics if (each := _diagnostic(batch, built.workspace, raw))
-        )
-        errors = [each for each in said if each.severity == "error"]
+        parsed = (_diagnostic(batch, built.workspace, message) for message in built.diagnostics)
+        diagnostics = dict.fromkeys(filter(None, parsed))
+        errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
         if built.done.code and not errors:
             raise ToolFault(f"cargo {built.done.describe()}")
         otherwise: Verdict = Skipped("no crate includes this file with the features that are on")
         if errors:
             otherwise = NoVerdict(f"cargo stopped early, since {errors[0].file} does not compile")
         compiled = filter(None, map(batch.find, built.compiled))
-        return batch.judge(said, examined=compiled, otherwise=otherwise)
+        return batch.judge(diagnostics, examined=compiled, otherwise=otherwise)
 
     def would_write(self, batch: Batch) -> bool:
-        """Where there is no lock file, cargo makes one."""
+        """Return whether there is no lock file, in which case cargo would make one."""
         with contextlib.suppress(OSError, ValueError):  # Cargo will say what is wrong.
             if (batch.cwd / "Cargo.toml").exists():
                 return not (_workspace_of(batch.cwd)[0] / "Cargo.lock").exists()
@@ -93,15 +94,16 @@ class CargoCheck(Adapter):
 
 
 def require_component(done: Completed, name: str) -> None:
-    """rustup has a stand-in for each component, whether or not the toolchain has it."""
+    """Raise if a component is missing. rustup has a proxy for it even then."""
     absent = rf"^error: (?:no such command: .{name}|'(?:cargo-)?{name}' is not installed)"
     if done.code and re.search(absent, done.stderr, re.MULTILINE):
         raise NotInstalled(f"{name} is not installed. Install it: rustup component add {name}")
 
 
 def edition_of(directory: Path) -> str | None:
-    """The edition of the package whose manifest is there, if it is a package's."""
-    if (package := _manifest_in(directory).get("package")) is None:
+    """Return the edition of the package in a directory, or ``None`` if it holds no package."""
+    package = _manifest_in(directory).get("package")
+    if package is None:
         return None
     edition = package.get("edition", "2015")
     if isinstance(edition, dict):
@@ -117,31 +119,40 @@ def _manifest_in(directory: Path) -> dict[str, Any]:
 
 
 def _workspace_of(package: Path) -> tuple[Path, dict[str, Any]]:
-    """The top directory and the manifest of a package's workspace, or else its own."""
-    own = _manifest_in(package)
-    named = own.get("package", {}).get("workspace")
-    for directory in [package / named] if named else [package, *package.parents]:
-        if "workspace" in (manifest := _manifest_in(directory)):
+    """Return the directory and the manifest of a package's workspace, or else its own."""
+    package_manifest = _manifest_in(package)
+    named = package_manifest.get("package", {}).get("workspace")
+    candidates = [package / named] if named else upwards(package)
+    for directory in candidates:
+        manifest = _manifest_in(directory)
+        if "workspace" in manifest:
             return directory, manifest
-    return package, own
+    return package, package_manifest
 
 
 def _path_dependencies(
     package: Path, top: Path, workspace: Mapping[str, Any], *, tests: bool
 ) -> Iterator[Path]:
-    own = _manifest_in(package)
-    kinds = ["dependencies", "build-dependencies", *(["dev-dependencies"] if tests else [])]
+    manifest = _manifest_in(package)
+    kinds = ["dependencies", "build-dependencies"]
+    if tests:
+        kinds.append("dev-dependencies")
     inherited = workspace.get("workspace", {}).get("dependencies", {})
     patches = [*workspace.get("patch", {}).values(), workspace.get("replace", {})]
-    declared = [(top, each) for table in patches for each in table.values()]
-    for table in (own, *own.get("target", {}).values()):
-        for name, each in (item for kind in kinds for item in table.get(kind, {}).items()):
-            declared.append((top, inherited.get(name)) if "workspace" in each else (package, each))
-    return (at / each["path"] for at, each in declared if isinstance(each, dict) and "path" in each)
+    declared = [(top, spec) for table in patches for spec in table.values()]
+    for table in (manifest, *manifest.get("target", {}).values()):
+        for kind in kinds:
+            for name, spec in table.get(kind, {}).items():
+                declared.append(
+                    (top, inherited.get(name)) if "workspace" in spec else (package, spec)
+                )
+    for directory, spec in declared:
+        if isinstance(spec, dict) and "path" in spec:
+            yield directory / spec["path"]
 
 
 def _diagnostic(batch: Batch, workspace: Path, message: Mapping[str, Any]) -> Diagnostic | None:
-    """``None`` for a summary line, or for what points at no file of the project."""
+    """Convert a compiler message, unless it is a summary or points outside the project."""
     for span in _primary_spans(message):
         file = batch.find(str(workspace / span["file_name"]))
         if file and not file.startswith("../"):
@@ -160,13 +171,13 @@ def _diagnostic(batch: Batch, workspace: Path, message: Mapping[str, Any]) -> Di
         file=file,
         end_line=span["line_end"],
         end_col=span["column_end"],
-        see_also=_page(code or ""),
+        see_also=_rule_url(code or ""),
         fix=safe,
         suggestions=() if safe else tuple(fixes),
     )
 
 
-def _page(code: str) -> str | None:
+def _rule_url(code: str) -> str | None:
     if code.startswith("clippy::"):
         return (
             f"https://rust-lang.github.io/rust-clippy/stable/index.html#{code.partition('::')[2]}"
@@ -176,25 +187,28 @@ def _page(code: str) -> str | None:
 
 
 def _primary_spans(message: Mapping[str, Any]) -> Iterator[Any]:
-    """Where it happened, and then each macro call that led there."""
-    for span in [each for each in message["spans"] if each["is_primary"]]:
+    """Yield where a message points, and then each macro call that led there."""
+    for span in message["spans"]:
+        if not span["is_primary"]:
+            continue
         while span:
             yield span
             span = span["expansion"] and span["expansion"]["span"]
 
 
 def _fixes(message: Mapping[str, Any], file_name: str) -> Iterator[tuple[Fix, bool]]:
-    """Each suggestion for this file, and whether rustc is sure of it."""
+    """Yield each suggestion for this file, and whether rustc is sure of it."""
     for child in message["children"]:
-        spans = [each for each in child["spans"] if each["suggested_replacement"] is not None]
-        if not spans or any(each["file_name"] != file_name for each in spans):
+        spans = [span for span in child["spans"] if span["suggested_replacement"] is not None]
+        if not spans or any(span["file_name"] != file_name for span in spans):
             continue
         keys = ("line_start", "column_start", "line_end", "column_end", "suggested_replacement")
-        edits = [Edit(*(each[key] for key in keys)) for each in spans]
-        sure = all(each["suggestion_applicability"] == "MachineApplicable" for each in spans)
+        edits = [Edit(*(span[key] for key in keys)) for span in spans]
+        sure = all(span["suggestion_applicability"] == "MachineApplicable" for span in spans)
         # Edits at one place are alternatives, not parts of one change.
         alternatives = len({edit[:4] for edit in edits}) < len(edits)
-        for group in [[edit] for edit in edits] if alternatives else [edits]:
+        groups = [[edit] for edit in edits] if alternatives else [edits]
+        for group in groups:
             yield Fix(child["message"], tuple(group)), sure
 
 
@@ -224,7 +238,7 @@ class _Crate:
         return whole.digest()
 
     def settle(self) -> bool:
-        """Note what was compiled. False, with its outputs gone, if other text was replayed.
+        """Record what was compiled. If cargo replayed other text, delete it and return false.
 
         Cargo goes by modification times, which a restored file or a copy can fool.
         """
@@ -242,27 +256,35 @@ def build(batch: Batch, subcommand: str) -> Build:
     workspace = Path(batch.json(located)["root"]).parent
     target = slashed(batch.cache_dir / "target")
     env = {**OFFLINE, "CARGO_TARGET_DIR": target, "CARGO_BUILD_BUILD_DIR": target}
-    ours = ("--all-targets", "--keep-going", "--message-format=json")
-    flags = (*ours, *(each for each in batch.settings.args if each not in (*ours, *_REWRITING)))
+    required = ("--all-targets", "--keep-going", "--message-format=json")
+    flags = (
+        *required,
+        *(arg for arg in batch.settings.args if arg not in (*required, *_REWRITING)),
+    )
     batch.cache_dir.mkdir(parents=True, exist_ok=True)
     deadline = Deadline("waiting for another cargo", batch.settings.timeout, batch.cancelled)
-    manifest = ["--locked"] if (workspace / "Cargo.lock").exists() else []
+    lock_flags = ["--locked"] if (workspace / "Cargo.lock").exists() else []
     with locked(batch.cache_dir / "lock", deadline):
         for _ in range(2):
-            done = batch.run(subcommand, *manifest, *flags, ok=(0, 1, 101), env=env)
+            done = batch.run(subcommand, *lock_flags, *flags, ok=(0, 1, 101), env=env)
             require_component(done, subcommand)
             lines = [line for line in split_lines(done.stdout) if line.startswith('{"reason":')]
             messages = [batch.json(done, line) for line in lines]
-            if not any(each["reason"] == "build-finished" for each in messages):
+            if not any(message["reason"] == "build-finished" for message in messages):
                 raise ToolFault(f"cargo {done.describe()}")
-            crates = [crate for each in messages for crate in _crates(each, workspace)]
-            if False not in [crate.settle() for crate in crates]:
-                if not done.code:  # Otherwise it does not say what a crate that failed read.
-                    batch.consulted(_cargo_inputs.consulted(batch, messages, workspace))
-                said = [
-                    each["message"] for each in messages if each["reason"] == "compiler-message"
-                ]
-                return Build(workspace, done, said, {slashed(p) for c in crates for p in c.sources})
+            crates = [crate for message in messages for crate in _crates(message, workspace)]
+            up_to_date = [crate.settle() for crate in crates]  # Each one must be settled.
+            if not all(up_to_date):
+                continue
+            if not done.code:  # Cargo does not say what a crate that failed has read.
+                batch.consulted(_cargo_inputs.consulted(batch, messages, workspace))
+            diagnostics = [
+                message["message"]
+                for message in messages
+                if message["reason"] == "compiler-message"
+            ]
+            compiled = {slashed(path) for crate in crates for path in crate.sources}
+            return Build(workspace, done, diagnostics, compiled)
     raise ToolFault("cargo keeps replaying its verdict on an earlier text")
 
 
@@ -271,7 +293,14 @@ def _crates(message: Mapping[str, Any], workspace: Path) -> Iterator[_Crate]:
         return
     # Cargo notices a change to Clippy's config, but not that there is a new one.
     above = Path(message["manifest_path"]).parents
-    configs = [at / name for at in above for name in CLIPPY_CONFIGS if (at / name).is_file()]
-    for each in listings(message):
-        sources = [*(workspace / name for name in each.sources), *configs]
-        yield _Crate(each.outputs, sources, each.path.with_suffix(".defence"), message["fresh"])
+    configs = [
+        directory / name
+        for directory in above
+        for name in CLIPPY_CONFIGS
+        if (directory / name).is_file()
+    ]
+    for listing in listings(message):
+        sources = [*(workspace / name for name in listing.sources), *configs]
+        yield _Crate(
+            listing.outputs, sources, listing.path.with_suffix(".defence"), message["fresh"]
+        )

@@ -20,13 +20,19 @@ class Clippy(CargoCheck):
     subcommand = "clippy"
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        """A denied lint stops its crate, so the other files are proven with every lint capped."""
+        """Lint the package. A denied lint stops its crate, so a capped run proves the rest."""
         verdicts = dict(super().check(batch))
-        stopped = {file: it for file, it in verdicts.items() if isinstance(it, NoVerdict)}
-        for file, again in super().check(_capped(batch).only(stopped)).items() if stopped else ():
-            if isinstance(again, Skipped) and not stopped[file].elsewhere:
-                verdicts[file] = again
-            elif isinstance(again, Clean) and all(each.file for each in again.diagnostics):
+        stopped = {
+            file: verdict for file, verdict in verdicts.items() if isinstance(verdict, NoVerdict)
+        }
+        if not stopped:
+            return verdicts
+        for file, capped in super().check(_capped(batch).only(stopped)).items():
+            if isinstance(capped, Skipped) and not stopped[file].elsewhere:
+                verdicts[file] = capped
+            elif isinstance(capped, Clean) and all(
+                diagnostic.file for diagnostic in capped.diagnostics
+            ):
                 verdicts[file] = Clean(stopped[file].elsewhere)
         return verdicts
 
@@ -38,11 +44,15 @@ class Clippy(CargoCheck):
         verdicts = super().check(capped)
         with batch.rewriting() as patches:
             for file, verdict in verdicts.items():
-                fixes = [each.fix for each in diagnostics_of(verdict) if each.fix and not each.file]
-                mark, _ = byte_order_mark(batch.read(file))
+                fixes = [
+                    diagnostic.fix
+                    for diagnostic in diagnostics_of(verdict)
+                    if diagnostic.fix and not diagnostic.file
+                ]
+                bom, _ = byte_order_mark(batch.read(file))
                 if fixes:
-                    mended = _applied(batch.text(file), fixes)
-                    Path(batch.path(file)).write_bytes(mark + mended.encode())
+                    fixed = _apply_fixes(batch.text(file), fixes)
+                    Path(batch.path(file)).write_bytes(bom + fixed.encode())
             if build(capped, self.subcommand).done.code:
                 raise ToolFault("the package does not compile with Clippy's changes")
         return patches
@@ -58,25 +68,30 @@ class Clippy(CargoCheck):
 
 
 def _capped(batch: Batch) -> Batch:
-    """The same batch, with no lint above a warning."""
+    """Return the same batch, with no lint above a warning."""
     args = batch.settings.args
     more = ("--cap-lints=warn",) if "--" in args else ("--", "--cap-lints=warn")
     return replace(batch, settings=replace(batch.settings, args=(*args, *more)))
 
 
-def _applied(text: str, fixes: Iterable[Fix]) -> str:
-    """A fix that touches an earlier one is left for the next turn."""
-    starts = [0, *(each.end() for each in re.finditer("\n", text))]
+def _apply_fixes(text: str, fixes: Iterable[Fix]) -> str:
+    """Apply fixes to a text. One that touches an earlier one is left for the next turn."""
+    starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
     taken: list[tuple[int, int, str]] = []
     for fix in fixes:
         spans = [
             (starts[line - 1] + col - 1, starts[end_line - 1] + end_col - 1, new)
             for line, col, end_line, end_col, new in fix.edits
         ]
-        if not any(a <= d and c <= b for a, b, _ in spans for c, d, _ in taken):
+        overlaps = any(
+            begin <= taken_end and taken_begin <= end
+            for begin, end, _ in spans
+            for taken_begin, taken_end, _ in taken
+        )
+        if not overlaps:
             taken += spans
     for begin, end, new in sorted(taken, reverse=True):
-        text = (
-            text[:begin] + (re.sub(r"\r?\n", "\r\n", new) if "\r\n" in text else new) + text[end:]
-        )
+        if "\r\n" in text:
+            new = re.sub(r"\r?\n", "\r\n", new)
+        text = text[:begin] + new + text[end:]
     return text

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import nearest_config, text_of
 from pytest_defence.adapters.formatting import formatting_verdict
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import SYNTAX
@@ -41,22 +42,23 @@ class Rustfmt(Adapter):
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
         patches = {}
         for file in batch.files:
-            if (formatted := _judge(batch, file)[1]) is not None:
+            _, formatted = _judge(batch, file)
+            if formatted is not None:
                 old = batch.read(file)
                 patches[file] = Patch.between(old, byte_order_mark(old)[0] + formatted.encode())
         return patches
 
 
 def _judge(batch: Batch, file: str) -> tuple[Verdict, str | None]:
-    """The verdict and, if it is that the file is not formatted, the text that it should have."""
+    """Return a file's verdict and, if it is not formatted, the text that it should have."""
     path, text = Path(batch.path(file)), batch.text(file)
     config = _config_for(batch, path)
-    options = config.read_text("utf-8", "replace") if config else ""
+    options = text_of(config)
     flags = _flags(batch, path, config)
     done = batch.run(*flags, stdin=batch.read(file), env=OFFLINE)
     require_component(done, "rustfmt")
-    if why := _turned_off(batch, path, text, options):
-        return Skipped(why), None
+    if reason := _turned_off(batch, path, text, options):
+        return Skipped(reason), None
     if done.code or not done.stdout:
         return _failure(done), None
     formatted = done.stdout
@@ -77,31 +79,33 @@ def _judge(batch: Batch, file: str) -> tuple[Verdict, str | None]:
 
 def _failure(done: Completed) -> Finding | NoVerdict:
     plain = re.sub(r"\x1b\[[0-9;]*m", "", done.stderr)
-    said = tuple(
+    diagnostics = tuple(
         Diagnostic(msg, int(line), int(col), "rustfmt" if done.stdout else SYNTAX)
         for _, msg, line, col in _ERROR.findall(plain)
     )
-    if "valid UTF-8" in plain and not said:
+    if "valid UTF-8" in plain and not diagnostics:
         return NoVerdict("rustfmt could not read the file: it is not UTF-8")
-    if not said:
+    if not diagnostics:
         raise ToolFault(f"rustfmt formatted nothing. It {done.describe()}")
-    return Finding(said)
+    return Finding(diagnostics)
 
 
 def _flags(batch: Batch, path: Path, config: Path | None) -> list[str]:
-    """What ``cargo fmt`` and the file's own place would tell it, unless ``args`` do."""
-    args = [each for each in batch.settings.args if not _MODES.fullmatch(each)]
+    """Return ``args``, with the config and edition that ``cargo fmt`` would add to them."""
+    args = [arg for arg in batch.settings.args if not _MODES.fullmatch(arg)]
     if "--emit" in args:
         del args[args.index("--emit") : args.index("--emit") + 2]
-    package = next((each for each in path.parents if (each / "Cargo.toml").is_file()), None)
-    ours = {"--config-path": config, "--edition": package and edition_of(package)}
-    given = {each.partition("=")[0] for each in args}
-    return [*args, *(f"{k}={v}" for k, v in ours.items() if v and k not in given)]
+    manifest = nearest_config(path.parent, ["Cargo.toml"])
+    defaults = {"--config-path": config, "--edition": manifest and edition_of(manifest.parent)}
+    given = {arg.partition("=")[0] for arg in args}
+    return args + [
+        f"{name}={value}" for name, value in defaults.items() if value and name not in given
+    ]
 
 
 def _config_for(batch: Batch, path: Path) -> Path | None:
-    near = (directory / name for directory in path.parents for name in _CONFIGS)
-    return next((each for each in (*near, *_personal_configs(batch)) if each.is_file()), None)
+    personal = filter(Path.is_file, _personal_configs(batch))
+    return nearest_config(path.parent, _CONFIGS) or next(personal, None)
 
 
 def _personal_configs(batch: Batch) -> list[Path]:
@@ -118,15 +122,15 @@ def _turned_off(batch: Batch, path: Path, text: str, options: str) -> str | None
         return "the file is marked #![rustfmt::skip]"
     for parent, module in _declarations(batch, path):
         marked = rf"(?m)^#{_SKIP}\s*(?:#\[.*\]\s*)*(?:pub\b[^;\n]*?)?mod\s+{re.escape(module)}\s*;"
-        if parent.is_file() and re.search(marked, parent.read_text("utf-8", "replace")):
+        if re.search(marked, text_of(parent)):
             return f"{parent.name} marks mod {module} with #[rustfmt::skip]"
     return None
 
 
 def _declarations(batch: Batch, path: Path) -> Iterator[tuple[Path, str]]:
-    """Each module that leads to this file, with every file that could declare it."""
+    """Yield each file that could declare a module leading to this one, with the module's name."""
     module = path.parent if path.name == "mod.rs" else path.with_suffix("")
     while module.parent.is_relative_to(batch.root) and not (module / "Cargo.toml").exists():
         inside = (module.with_name(name) for name in ("mod.rs", "lib.rs", "main.rs"))
-        yield from ((each, module.name) for each in (*inside, Path(f"{module.parent}.rs")))
+        yield from ((parent, module.name) for parent in (*inside, Path(f"{module.parent}.rs")))
         module = module.parent

@@ -39,7 +39,7 @@ class BashCheck(Adapter):
                 skipped[file] = Skipped(f"it is a {other[1]} script")
             else:  # A shopt command is never run, so it cannot turn the option on.
                 words += ["-O" if "extglob" in text else "+O", batch.arg(file)]
-        files, args = [f for f in batch.files if f not in skipped], batch.settings.args
+        files, args = [file for file in batch.files if file not in skipped], batch.settings.args
         done = batch.run(
             "-c", _LOOP, "bash", str(len(args)), *args, *words, ok=(0,), env=_ENVIRONMENT
         )
@@ -53,13 +53,13 @@ class BashCheck(Adapter):
 
 
 def _verdict(name: str, output: str, code: int) -> Verdict:
-    """Whatever bash says of a line counts: it exits 0 on a broken ``[[`` or here-document."""
+    """Judge one run. Any message counts, as bash exits 0 on a broken ``[[`` or here-document."""
     if not output and code == 0:
         return CLEAN
-    said = re.search(rf"(?m)^{re.escape(name)}: line (\d+): (?:warning: )?(.*)", output)
-    if not said or code > 2:
+    error = re.search(rf"(?m)^{re.escape(name)}: line (\d+): (?:warning: )?(.*)", output)
+    if not error or code > 2:
         return NoVerdict(f"bash exited {code}: {output}")
     # A message must not change when lines move.
-    if opened := re.fullmatch(r"(here-document) at line (\d+)(.*)", said[2]):
+    if opened := re.fullmatch(r"(here-document) at line (\d+)(.*)", error[2]):
         return problem(opened[1] + opened[3], int(opened[2]))
-    return problem(re.sub(r" on line \d+$", "", said[2]), int(said[1]))
+    return problem(re.sub(r" on line \d+$", "", error[2]), int(error[1]))

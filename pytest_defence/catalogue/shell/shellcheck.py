@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, text_of
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, Diagnostic, Edit, Fix, Severity, Skipped, Verdict
@@ -37,29 +37,35 @@ class ShellCheck(Adapter):
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
             yield from (
-                each.read_text("utf-8", "replace") for each in _users(batch) if each.is_file()
+                path.read_text("utf-8", "replace")
+                for path in _user_configs(batch)
+                if path.is_file()
             )
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
-        """Each place where it may look for a sourced file, and for those that that one sources."""
+        """Yield each path at which ShellCheck may look for a sourced file, recursively."""
         script, rc = Path(batch.path(file)), _rc_file(batch, file)
         options = [*batch.settings.args, batch.settings.env.get("SHELLCHECK_OPTS", "")]
-        settings = " ".join([*options, rc.read_text("utf-8", "replace") if rc else ""])
+        settings = " ".join([*options, text_of(rc)])
         waiting, seen, places = [script], {script}, {""} | _source_paths(settings)
         while waiting:
-            text = (source := waiting.pop()).read_text("utf-8", "replace")
+            source = waiting.pop()
+            text = source.read_text("utf-8", "replace")
             places |= _source_paths(text)
             homes = {str(script.parent), str(source.parent)}
-            tops = {batch.cwd / each.replace("SCRIPTDIR", at) for each in places for at in homes}
+            tops = {
+                batch.cwd / place.replace("SCRIPTDIR", home) for place in places for home in homes
+            }
             for name in sourced(text):
                 for path in {Path(normpath(top / name)) for top in tops} - seen:
                     seen.add(path)
                     if not os.path.isdir(path):
                         yield path
-                        waiting += [path] if os.path.isfile(path) else ()
+                        if os.path.isfile(path):
+                            waiting.append(path)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        """It names no good file. But it exits 2 if it cannot open one, so a lone file is read."""
+        """Run ShellCheck. It names no clean file, but exits 2 if it cannot open a lone one."""
         options = " ".join([*batch.settings.args, batch.settings.env.get("SHELLCHECK_OPTS", "")])
         narrow = re.search(r"(?<!\S)(?:-i|--include)", options)  # It would pass any canary.
         if len(batch.files) > _MOST_RUN_SINGLY and not narrow:
@@ -71,23 +77,29 @@ class ShellCheck(Adapter):
         flags = ("--format=json1", "--external-sources")
         env = {"SHELLCHECK_OPTS": batch.settings.env.get("SHELLCHECK_OPTS")}
         done = batch.run(*batch.settings.args, *flags, *batch.args, env=env)
-        said = [_diagnostic(batch, entry) for entry in batch.json(done)["comments"]]
-        if broken := next((each for each in said if each.code == _BROKEN_RC), None):
+        diagnostics = [_diagnostic(batch, entry) for entry in batch.json(done)["comments"]]
+        if broken := next(
+            (diagnostic for diagnostic in diagnostics if diagnostic.code == _BROKEN_RC), None
+        ):
             raise ToolFault(f"shellcheck's configuration is wrong: {broken.msg}")
-        if done.code == 1 and not said:
+        if done.code == 1 and not diagnostics:
             raise ToolFault("shellcheck exited 1 and reported nothing")
-        said.sort(key=lambda each: (each.line, each.col))
+        diagnostics.sort(key=lambda diagnostic: (diagnostic.line, diagnostic.col))
         failing: tuple[Severity, ...] = ("error", "warning", "info")
-        verdicts = batch.judge(said, examined=(), otherwise=quiet, failing=failing)
+        verdicts = batch.judge(diagnostics, examined=(), otherwise=quiet, failing=failing)
         for file in batch.files:
             if verdicts[file] is quiet and _is_off(batch, file):
                 verdicts[file] = Skipped("disable=all turns shellcheck off for the whole file")
         other = Skipped("shellcheck does not read this shell's scripts")
-        return verdicts | {str(each.file): other for each in said if each.code == _OTHER_SHELL}
+        return verdicts | {
+            str(diagnostic.file): other
+            for diagnostic in diagnostics
+            if diagnostic.code == _OTHER_SHELL
+        }
 
 
 def sourced(text: str) -> Iterator[str]:
-    """The names that a script may source, and perhaps a few more."""
+    """Yield the names that a script may source, and perhaps a few more."""
     for word in {*_SOURCED.findall(text), *_SOURCED.findall(text.replace("\\\n", ""))}:
         plain = re.sub("[\"'\0]", "", word)
         # It takes an expansion in front of the first slash for the current directory.
@@ -96,14 +108,14 @@ def sourced(text: str) -> Iterator[str]:
 
 
 def _source_paths(text: str) -> set[str]:
-    return {each for value in _SOURCE_PATH.findall(text) for each in "".join(value).split(":")}
+    return {path for value in _SOURCE_PATH.findall(text) for path in "".join(value).split(":")}
 
 
 def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
     code = f"SC{entry['code']}"
     edits = sorted(
-        Edit(each["line"], each["column"], each["endLine"], each["endColumn"], each["replacement"])
-        for each in (entry.get("fix") or {}).get("replacements", ())
+        Edit(edit["line"], edit["column"], edit["endLine"], edit["endColumn"], edit["replacement"])
+        for edit in (entry.get("fix") or {}).get("replacements", ())
     )
     return Diagnostic(
         msg=entry["message"],
@@ -133,12 +145,12 @@ def _rc_file(batch: Batch, file: str) -> Path | None:
         places = [batch.cwd / named]
     else:
         above = (each / name for each in Path(batch.path(file)).parents for name in _RC_FILES)
-        places = [*above, *_users(batch)]
+        places = [*above, *_user_configs(batch)]
     return next(filter(os.path.isfile, places), None)
 
 
-def _users(batch: Batch) -> tuple[Path, Path]:
-    """The user's own configs, which serve where a project has none."""
+def _user_configs(batch: Batch) -> tuple[Path, Path]:
+    """Return the user's own configs, which serve where a project has none."""
     home = Path(os.path.expanduser("~"))
     shared = Path(batch.getenv("XDG_CONFIG_HOME") or home / ".config")
     return home / ".shellcheckrc", shared / "shellcheckrc"

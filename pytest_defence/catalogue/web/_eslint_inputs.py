@@ -1,4 +1,4 @@
-"""When ESLint's verdict on a file follows from that file and the config alone.
+"""Decide whether ESLint's verdict on a file depends only on that file and the config.
 
 Its own rules read no other file. A plugin's may, and a config that is a program may read anything.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.configs import read_data
 from pytest_defence.adapters.inputs import UNKNOWN, Input
-from pytest_defence.catalogue.web._npm_inputs import brought_in, imports, installed, member_named
+from pytest_defence.catalogue.web._npm_inputs import imports, installed, loaded_by, member_named
 
 _BUILT_IN = ("eslint:recommended", "eslint:all")
 _SELF_CONTAINED = {
@@ -31,14 +31,17 @@ _REACHES_OUT = re.compile(
 
 def of_flat_config(config: Path, key: str) -> Iterator[Input]:
     text, names = config.read_text("utf-8", "replace"), imports(config)
-    is_known = all(n in _SELF_CONTAINED and not member_named(config.parent, n) for n in names)
+    is_known = all(
+        name in _SELF_CONTAINED and not member_named(config.parent, name) for name in names
+    )
     if not is_known or _REACHES_OUT.search(text) or _READS_OTHERS.search(text):
-        yield from brought_in(config, key)
+        yield from loaded_by(config, key)
         return
-    for package in (each for name in names for each in _SELF_CONTAINED[name]):
-        place = installed(config.parent, package)
-        manifest = place and read_data(place / "package.json")
-        yield f"{package} {manifest.get('version')}" if isinstance(manifest, dict) else UNKNOWN
+    for name in names:
+        for package in _SELF_CONTAINED[name]:
+            directory = installed(config.parent, package)
+            manifest = read_data(directory / "package.json") if directory else None
+            yield f"{package} {manifest.get('version')}" if isinstance(manifest, dict) else UNKNOWN
 
 
 def of_eslintrc(config: Path, key: str) -> Iterator[Input]:
@@ -47,4 +50,4 @@ def of_eslintrc(config: Path, key: str) -> Iterator[Input]:
         data = data.get(key)
     if "'parser':" in repr(data):  # Here, even a plain word names a package.
         yield UNKNOWN
-    yield from brought_in(config, key, _BUILT_IN)
+    yield from loaded_by(config, key, _BUILT_IN)

@@ -37,7 +37,7 @@ function parse([text, goal]) {
 console.log(JSON.stringify(JSON.parse(fs.readFileSync(0, "utf8")).map(parse)));
 """
 _ERROR = re.compile(r"(?m)^\[stdin\]:(\d+)\n.*\n(?:([ \t]*)(\^*)\n)?\n*SyntaxError: (.*)")
-_PLAIN = {"NODE_OPTIONS": None}  # It could load code, or change how input is read.
+_NO_NODE_OPTIONS = {"NODE_OPTIONS": None}  # It could load code, or change how input is read.
 
 
 class Script(NamedTuple):
@@ -46,23 +46,27 @@ class Script(NamedTuple):
 
 
 class NodeParser(Adapter):
-    """What node-check and html-check share."""
+    """The base of node-check and html-check."""
 
     def parse(self, batch: Batch, scripts: Sequence[Script]) -> list[Diagnostic | None]:
-        """The first syntax error of each script, if it has one."""
+        """Return the first syntax error of each script, or ``None`` for one that parses."""
         flags = ("--experimental-vm-modules", "--no-warnings", *batch.settings.args)
         request = json.dumps(scripts).encode()
-        replies = batch.json(batch.run(*flags, "-e", _DRIVER, stdin=request, ok=(0,), env=_PLAIN))
+        replies = batch.json(
+            batch.run(*flags, "-e", _DRIVER, stdin=request, ok=(0,), env=_NO_NODE_OPTIONS)
+        )
         return [
-            None if reply is None else _placed(batch, script.text, reply["goal"], reply["stack"])
+            None
+            if reply is None
+            else _syntax_error(batch, script.text, reply["goal"], reply["stack"])
             for script, reply in zip(scripts, replies, strict=True)
         ]
 
 
-def _placed(batch: Batch, text: str, goal: Goal, report: str) -> Diagnostic:
+def _syntax_error(batch: Batch, text: str, goal: Goal, report: str) -> Diagnostic:
     if goal == "module":  # Node says where a module is wrong only as it dies.
         flags = (*batch.settings.args, "--input-type=module", "--check")
-        report = batch.run(*flags, stdin=text.encode(), ok=(1,), env=_PLAIN).stderr
+        report = batch.run(*flags, stdin=text.encode(), ok=(1,), env=_NO_NODE_OPTIONS).stderr
     error = _ERROR.search(report)
     if not error:
         raise ToolFault(f"node could not parse the script: {report}")

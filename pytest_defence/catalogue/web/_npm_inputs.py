@@ -1,4 +1,4 @@
-"""What the configs and sources of a JavaScript project load, as far as their text tells."""
+"""Find what the configs and sources of a JavaScript project load, as far as their text tells."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from pytest_defence.adapters.configs import read_data
+from pytest_defence.adapters.configs import read_data, upwards
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.system.paths import normpath
 
@@ -24,8 +24,8 @@ _LOADING_KEYS = {
 }
 
 
-def brought_in(config: Path, key: str, built_in: Container[str] = ()) -> Iterator[Input]:
-    """What a linter's config loads. ``key`` is the linter's own in a package's manifest.
+def loaded_by(config: Path, key: str, built_in: Container[str] = ()) -> Iterator[Input]:
+    """Yield what a linter's config loads. ``key`` is the linter's key in ``package.json``.
 
     A program or a package can read anything, so either is ``UNKNOWN``.
     """
@@ -37,23 +37,23 @@ def brought_in(config: Path, key: str, built_in: Container[str] = ()) -> Iterato
         return
     else:
         in_manifest = config.stem == "package" and isinstance(data, dict)
-        names = _loaded(data.get(key) if in_manifest else data)
+        names = _names_to_load(data.get(key) if in_manifest else data)
     for name in names:
         if os.path.isfile(config.parent / name):
             yield config.parent / name
         elif name not in built_in:
             yield UNKNOWN
-            yield from leads_to(config.parent, name)
+            yield from resolve_import(config.parent, name)
 
 
-def _loaded(value: object, loading: bool = True) -> Iterator[str]:
-    """The files and packages that a config names. It may itself be no more than a name."""
+def _names_to_load(value: object, loading: bool = True) -> Iterator[str]:
+    """Yield the files and packages that a config names. It may itself be just a name."""
     if isinstance(value, dict):
-        for key, each in value.items():
-            is_module = key == "parser" and "/" in str(each)  # Prettier's own are plain words.
-            yield from _loaded(each, key in _LOADING_KEYS or is_module)
+        for key, child in value.items():
+            is_module = key == "parser" and "/" in str(child)  # Prettier's own are plain words.
+            yield from _names_to_load(child, key in _LOADING_KEYS or is_module)
     elif isinstance(value, list):
-        yield from (name for each in value for name in _loaded(each, loading))
+        yield from (name for child in value for name in _names_to_load(child, loading))
     elif loading and isinstance(value, str):
         yield value
 
@@ -65,53 +65,68 @@ def imports(script: Path) -> list[str]:
         return []
 
 
-def leads_to(directory: Path, name: str) -> list[Path]:
-    """The files that a relative import could mean, or the workspace member that a name does."""
+def resolve_import(directory: Path, name: str) -> list[Path]:
+    """Return the files that a relative import could mean, or the members that a name does."""
     if not name.startswith("."):
         return list(members(directory, [name]))
     path = normpath(directory / name)
     stem = re.sub(r"\.[cm]?jsx?$", "", path)  # TypeScript imports a source by its output's name.
-    files = (f"{each}{ending}" for each in (stem, f"{path}/index") for ending in _ENDINGS)
-    return [Path(each) for each in (path, *files) if not os.path.isdir(each)]
+    files = (f"{base}{ending}" for base in (stem, f"{path}/index") for ending in _ENDINGS)
+    return [Path(file) for file in (path, *files) if not os.path.isdir(file)]
 
 
 def members(directory: Path, names: Iterable[str]) -> set[Path]:
-    """Those of the packages that are a workspace's own, with those that they depend on."""
+    """Return the named packages that are workspace members, and the members that they need."""
     found: set[Path] = set()
     waiting = [(directory, name) for name in names]
     while waiting:
         start, name = waiting.pop()
-        if (place := member_named(start, name)) and place not in found:
-            found.add(place)
-            waiting += [(place, each) for each in dependencies(place, ("devDependencies",))]
+        member = member_named(start, name)
+        if member and member not in found:
+            found.add(member)
+            waiting += [(member, needed) for needed in dependencies(member, ("devDependencies",))]
     return found
 
 
 def member_named(directory: Path, name: str) -> Path | None:
-    """The workspace's own package that an import names, if it names one."""
-    place = installed(directory, "/".join(name.split("/")[: 2 if name.startswith("@") else 1]))
-    return place if place and "node_modules" not in place.parts else None
+    """Return the directory of the workspace member that an import names, if any."""
+    path = installed(directory, package_name(name))
+    return path if path and "node_modules" not in path.parts else None
 
 
-def dependencies(package: Path, but: Container[str] = ()) -> list[str]:
+def package_name(specifier: str) -> str:
+    """Return the package that an import names: ``@scope/name`` for ``@scope/name/file``."""
+    length = 2 if specifier.startswith("@") else 1
+    return "/".join(specifier.split("/")[:length])
+
+
+def dependencies(package: Path, without: Container[str] = ()) -> list[str]:
     manifest = read_data(package / "package.json")
-    return [
-        name
-        for key, names in (manifest.items() if isinstance(manifest, dict) else ())
-        if str(key).lower().endswith("dependencies") and key not in but and isinstance(names, dict)
-        for name in names
-    ]
+    if not isinstance(manifest, dict):
+        return []
+    names: list[str] = []
+    for key, table in manifest.items():
+        if (
+            str(key).lower().endswith("dependencies")
+            and key not in without
+            and isinstance(table, dict)
+        ):
+            names += table
+    return names
 
 
 def installed(directory: Path, name: str) -> Path | None:
-    """Where a package, or a file of one, really is for code in ``directory``."""
-    places = (each / "node_modules" / name for each in (directory, *directory.parents))
-    return next((each.resolve() for each in places if os.path.exists(each)), None)
+    """Return the real path of a package, or a file of one, as code in ``directory`` finds it."""
+    paths = (parent / "node_modules" / name for parent in upwards(directory))
+    return next((path.resolve() for path in paths if os.path.exists(path)), None)
 
 
 def strings(value: object) -> Iterator[str]:
+    """Yield every string in a JSON value, other than keys."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from strings(each)
+    elif isinstance(value, dict):
+        yield from strings(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from strings(item)

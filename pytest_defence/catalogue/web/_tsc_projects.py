@@ -48,7 +48,7 @@ _RUNS: WeakKeyDictionary[object, dict[object, Any]] = WeakKeyDictionary()
 class Project(NamedTuple):
     path: Path
     config: Mapping[str, Any]
-    """As tsc resolves it."""
+    """The config as ``tsc --showConfig`` resolves it."""
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -56,39 +56,40 @@ class Project(NamedTuple):
 
     @property
     def files(self) -> list[Path]:
-        return [self.place(name) for name in self.config.get("files") or ()]
+        return [self.resolve(name) for name in self.config.get("files") or ()]
 
     @property
     def references(self) -> list[Path]:
-        return [config_at(self.place(each["path"])) for each in self.config.get("references") or ()]
+        references = self.config.get("references") or ()
+        return [config_at(self.resolve(reference["path"])) for reference in references]
 
     @property
     def output(self) -> Path:
         """The directory in which a build puts its declarations."""
         if bundle := self.options.get("outFile"):
-            return self.place(bundle).parent
-        places = (self.options.get(key) for key in ("declarationDir", "outDir", "rootDir"))
-        return self.place(next(filter(None, places), "."))
+            return self.resolve(bundle).parent
+        directories = (self.options.get(key) for key in ("declarationDir", "outDir", "rootDir"))
+        return self.resolve(next(filter(None, directories), "."))
 
-    def place(self, name: str) -> Path:
+    def resolve(self, name: str) -> Path:
         return Path(normpath(self.path.parent / name))
 
 
 class Trail(NamedTuple):
-    """What some answers came from."""
+    """A record of what tsc read and did to reach its answers."""
 
     projects: list[Project]
     reports: list[frozenset[str]]
-    """The lines of each, among which are tsc's lookups and the files that it read."""
+    """The lines of each report, which include tsc's lookups and the files that it read."""
     members: list[Path]
     """The directories of the workspace members that might have been built."""
     built: list[Path]
-    moments: list[int]
+    start_times: list[int]
     """When each part of the work began."""
 
 
 class Compiler:
-    """tsc for one batch."""
+    """Runs tsc for one batch."""
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
@@ -98,43 +99,47 @@ class Compiler:
         self._known = run.setdefault((batch.settings.name, batch.which(), batch.is_kept), {})
 
     def projects(self, top: Path) -> Iterator[Project]:
-        """A project and then those that it references, nearest first."""
+        """Yield a project and then those that it references, nearest first."""
         paths = [config_at(top)]
         for path in paths:
-            yield (project := self._project(path))
-            paths += [each for each in dict.fromkeys(project.references) if each not in paths]
+            project = self._project(path)
+            yield project
+            paths += [other for other in dict.fromkeys(project.references) if other not in paths]
 
     def check(self, project: Project, *more: str) -> str:
-        """tsc's report, with the files that it read and how long it checked them."""
+        """Return tsc's report, which lists the files that it read and how long it checked them."""
         with scratch() as directory:
             flags = ["--noEmit", "--extendedDiagnostics", *more]
             if project.options.get("incremental") or project.options.get("composite"):
-                flags += ["--tsBuildInfoFile", f"{directory}/info"]  # These write, even so.
+                flags += ["--tsBuildInfoFile", f"{directory}/info"]  # Written despite --noEmit.
             return self._run(project, flags, ())
 
     def _project(self, path: Path) -> Project:
-        def shown() -> Project:
+        def show_config() -> Project:
             batch = self._batch
             self.trail.projects.append(Project(path, {}))  # It counts even if it is broken.
             done = batch.run(*batch.settings.args, "-p", slashed(path), "--showConfig", ok=(0,))
             self.trail.projects[-1] = Project(path, batch.json(done))
             return self.trail.projects[-1]
 
-        return self._once(path, shown)
+        return self._once(path, show_config)
 
     def _once(self, key: object, work: Callable[[], _T]) -> _T:
-        """Whichever batch uses an answer depends on what that came from."""
+        """Do some work once for the run, and add its trail to that of each batch that uses it."""
         lists = cast(tuple[list[object], ...], self.trail)
         if key in self._known:
             answer, earlier = self._known[key]
-            for ours, more in zip(lists, earlier, strict=True):
-                ours.extend(more.values())
+            for entries, recorded in zip(lists, earlier, strict=True):
+                entries.extend(recorded.values())
         else:
-            starts = [len(each) for each in lists]
-            self.trail.moments.append(time.time_ns())
+            starts = [len(entries) for entries in lists]
+            self.trail.start_times.append(time.time_ns())
             answer = work()
-            added = (each[start:] for each, start in zip(lists, starts, strict=True))
-            self._known[key] = answer, [{id(it): it for it in each} for each in added]
+            added = (entries[start:] for entries, start in zip(lists, starts, strict=True))
+            self._known[key] = (
+                answer,
+                [{id(entry): entry for entry in entries} for entries in added],
+            )
         return cast(_T, answer)
 
     def _run(self, project: Project, flags: list[str], users: tuple[Path, ...]) -> str:
@@ -151,23 +156,24 @@ class Compiler:
         if not built:
             return self._report(project.path, flags)
         self.trail.built.extend(built)
-        sources = {slashed(path) for each in projects for path in (each.path, *each.files)}
-        return self._beside(built, sources, project, flags)
+        sources = {slashed(path) for part in projects for path in (part.path, *part.files)}
+        return self._run_in_sandbox(built, sources, project, flags)
 
     def _members(self, projects: list[Project]) -> Iterator[Project]:
-        """Workspace members that these import with no reference, and whose types tsc builds."""
-        places = {place for each in projects for place in self._imported(each)}
-        self.trail.members.extend(places)
-        for place in sorted(places):
-            if not (config := place / "tsconfig.json").exists() or any(
-                each.path == config for each in projects
-            ):
+        """Yield the workspace members that are imported with no reference and built by tsc."""
+        directories = {directory for project in projects for directory in self._imported(project)}
+        self.trail.members.extend(directories)
+        for directory in sorted(directories):
+            config = directory / "tsconfig.json"
+            if not config.exists() or any(project.path == config for project in projects):
                 continue
             with contextlib.suppress(ToolFault, OSError):
                 member = self._project(config)
                 declares = member.options.get("composite") or member.options.get("declaration")
-                output = f"{relpath(member.output, place)}/".encode()
-                is_published = output != b"./" and output in (place / "package.json").read_bytes()
+                output = f"{relpath(member.output, directory)}/".encode()
+                is_published = (
+                    output != b"./" and output in (directory / "package.json").read_bytes()
+                )
                 if declares and is_published and not member.options.get("noEmit"):
                     yield member
 
@@ -177,7 +183,7 @@ class Compiler:
             ("imported", project.path), lambda: members(project.path.parent, set(names))
         )
 
-    def _beside(
+    def _run_in_sandbox(
         self, built: Mapping[Path, bytes], sources: set[str], project: Project, flags: list[str]
     ) -> str:
         """Run tsc in a sandbox that has these declarations, and real copies of all that it reads.
@@ -192,19 +198,24 @@ class Compiler:
                     config, copy = sandbox.path_of(slashed(project.path)), sandbox.view(tree)
                     report = self._report(Path(config), flags, sandbox.base)
                 packages_matter = _NOT_PORTABLE.search(report)
-                strays = {
+                read_through_links = {
                     line
                     for line in split_lines(report)
                     if line.startswith(joinpath(tree.root, "")) and os.path.isfile(line)
-                    if packages_matter or "/node_modules/" not in line
                 }
-                if strays <= sources:
+                if not packages_matter:
+                    read_through_links = {
+                        path for path in read_through_links if "/node_modules/" not in path
+                    }
+                if read_through_links <= sources:
                     break
-                sources = sources | strays
+                sources = sources | read_through_links
 
         def with_absolute_name(error: re.Match[str]) -> str:
-            name = error["file"] or ""
-            return (name and normpath(self._batch.cwd / name)) + error[0][len(name) :]
+            name = error["file"]
+            if not name:
+                return error[0]
+            return normpath(self._batch.cwd / name) + error[0][len(name) :]
 
         return copy.at_home(ERROR.sub(with_absolute_name, report))
 
@@ -223,38 +234,45 @@ class Compiler:
         return report
 
     def _declarations(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
-        """What a build would write for other projects to read, by where it would write it."""
+        """Return the declarations that a build would write, by the path it would give each."""
         return self._once(("declarations", project.path), lambda: self._emit(project, users))
 
     def _emit(self, project: Project, users: tuple[Path, ...]) -> dict[Path, bytes]:
-        due = [f for f in project.files if f.suffix != ".json" and not DECLARATION.search(f.name)]
-        if not due:
+        sources = [
+            file
+            for file in project.files
+            if file.suffix != ".json" and not DECLARATION.search(file.name)
+        ]
+        if not sources:
             return {}
         with scratch() as directory:
             out = directory / "out"
-            flags = [*_EMIT, *self._unchecked, "--tsBuildInfoFile", f"{directory}/info"]
+            flags = [*_EMIT, *self._no_check_flags, "--tsBuildInfoFile", f"{directory}/info"]
             if bundle := project.options.get("outFile"):
                 flags += ["--outFile", f"{out}/{os.path.basename(bundle)}"]
-                due = due[:1]
+                sources = sources[:1]
             else:
                 flags += ["--declarationDir", slashed(out)]
             report = self._run(project, flags, users)
             written = [Path(entry) for entry in walk(out) if entry.is_file()]
-            if len(written) < len(due):
-                why = error[0] if (error := ERROR.search(report)) else "tsc left a file out"
-                raise ToolFault(f"the referenced project {project.path} does not build: {why}")
+            if len(written) < len(sources):
+                error = ERROR.search(report)
+                reason = error[0] if error else "tsc left a file out"
+                raise ToolFault(f"the referenced project {project.path} does not build: {reason}")
             return {project.output / path.relative_to(out): path.read_bytes() for path in written}
 
     @cached_property
-    def _unchecked(self) -> tuple[str, ...]:
-        """A reference's own errors are for its own run to find."""
+    def _no_check_flags(self) -> tuple[str, ...]:
+        """The flags that skip type checking, since a reference's errors belong to its own run."""
         return () if is_before(self._batch, "5.6") else ("--noCheck",)
 
 
 def _after_trace(output: str) -> str:
-    """From the first error, or else the first file that is listed."""
-    marks = [at for at in (output.find("error TS"), f"\n{output}".find("\n/")) if at >= 0]
-    return output[output.rfind("\n", 0, min(marks, default=0)) + 1 :]
+    """Return the output from the first error, or else from the first file that is listed."""
+    starts = [
+        offset for offset in (output.find("error TS"), f"\n{output}".find("\n/")) if offset >= 0
+    ]
+    return output[output.rfind("\n", 0, min(starts, default=0)) + 1 :]
 
 
 def config_at(path: Path) -> Path:
@@ -263,7 +281,7 @@ def config_at(path: Path) -> Path:
 
 
 def reads(config: Path, seen: set[Path], base: Path | None = None) -> Iterator[Path]:
-    """A config, those that it extends and references, and the sources that any of them names.
+    """Yield a config, those that it extends and references, and the sources that they name.
 
     ``base`` is the directory of the project that inherits this config.
     """
@@ -271,22 +289,27 @@ def reads(config: Path, seen: set[Path], base: Path | None = None) -> Iterator[P
         return
     seen.add(config)
     yield config
-    if not isinstance(data := read_data(config), dict):
+    data = read_data(config)
+    if not isinstance(data, dict):
         return
     here, base = config.parent, base or config.parent
     for name in strings(data.get("extends")):
-        for each in (name, f"{name}.json", f"{name}/tsconfig.json"):
-            path = here / each if name.startswith((".", "/")) else installed(here, each)
+        for candidate in (name, f"{name}.json", f"{name}/tsconfig.json"):
+            path = here / candidate if name.startswith((".", "/")) else installed(here, candidate)
             if path and not path.is_dir():
                 yield from reads(Path(normpath(path)), seen, base)
     for name in strings(data.get("references")):
-        yield (reference := config_at(here / name)).parent
+        reference = config_at(here / name)
+        yield reference.parent
         yield from reads(reference, seen)
     options = data.get("compilerOptions")
     options = options if isinstance(options, dict) else {}
     named = [
         *strings([data.get("files"), data.get("include"), options.get("typeRoots")]),
-        *(joinpath(*strings(options.get("baseUrl")), p) for p in strings(options.get("paths"))),
+        *(
+            joinpath(*strings(options.get("baseUrl")), target)
+            for target in strings(options.get("paths"))
+        ),
     ]
     for pattern in named:
         fixed = re.sub(r"[^/]*[*?].*", "", pattern.replace("${configDir}", slashed(base)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._positions import ecmascript_place
@@ -16,7 +16,7 @@ from pytest_defence.catalogue.web import _eslint_inputs
 from pytest_defence.catalogue.web._npm import (
     NpmTool,
     is_before,
-    parsed,
+    parse_report,
     range_fix,
     run_to_file,
     scratch,
@@ -24,7 +24,7 @@ from pytest_defence.catalogue.web._npm import (
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
 
-_RC = tuple(f".eslintrc{each}" for each in ("", ".js", ".cjs", ".json", ".yaml", ".yml"))
+_RC = tuple(f".eslintrc{suffix}" for suffix in ("", ".js", ".cjs", ".json", ".yaml", ".yml"))
 _NO_CONFIG = re.compile(r"couldn't find (?:an eslint\.config|a configuration file)")
 _DESCRIPTION = re.compile(r"""\bdocs: \{\s*description:\s*(["'])(.+)\1""")
 # Only a flat config on ESLint 9 or later has --stats. This says instead how each file is set up.
@@ -60,7 +60,7 @@ class Eslint(NpmTool):
     loading_options = ("--plugin", "--parser", "--parser-options", "--rulesdir")
     ignoring_options = ("--ignore-path", "--no-ignore")
 
-    def brought_in(self, config: Path) -> Iterator[Input]:
+    def loaded_by(self, config: Path) -> Iterator[Input]:
         if config.name in self.markers:
             return _eslint_inputs.of_flat_config(config, self.manifest_key)
         return _eslint_inputs.of_eslintrc(config, self.manifest_key)
@@ -69,22 +69,22 @@ class Eslint(NpmTool):
         return () if self._is_flat(batch) else (self.ignore_file,)
 
     def _is_flat(self, batch: Batch) -> bool:
-        """Whether ESLint looks for ``eslint.config.*``, and not for ``.eslintrc*``."""
+        """Return whether ESLint looks for ``eslint.config.*``, and not for ``.eslintrc*``."""
         chosen = batch.getenv("ESLINT_USE_FLAT_CONFIG")
         if not is_before(batch, "9.0") or chosen in ("true", "false"):
             return chosen != "false" or not is_before(batch, "10.0")
-        above = (batch.cwd, *batch.cwd.parents)
-        return any((each / name).exists() for each in above for name in self.markers[:3])
+        names = self.markers[:3]  # ESLint 8 reads no config that is written in TypeScript.
+        return any((parent / name).exists() for parent in upwards(batch.cwd) for name in names)
 
     def explain(self, code: str, batch: Batch) -> str | None:
-        """Each of its own rules ships one line, in its source."""
+        """Return the one-line description that a built-in rule has in its source."""
         if not re.fullmatch(self.codes, code):
             return None
         for directory in Path(batch.which()).resolve().parents[:2]:  # pnpm's program is a script.
             for place in ("lib/rules", "eslint/lib/rules"):
-                if (path := directory / place / f"{code}.js").is_file() and (
-                    line := _DESCRIPTION.search(path.read_text("utf-8"))
-                ):
+                path = directory / place / f"{code}.js"
+                line = _DESCRIPTION.search(path.read_text("utf-8")) if path.is_file() else None
+                if line:
                     link = str(self.rule_url).replace("{code}", code)
                     return f"# {code} (eslint)\n\n{line[2]}.\n\nMore: {link}"
         return None
@@ -100,10 +100,10 @@ class Eslint(NpmTool):
                 flags = [f"--format={directory}/formatter.cjs"]
             done, text = run_to_file(batch, *flags, f"--cache-location={directory}/c")
         if done.code == 2 and _NO_CONFIG.search(done.stderr):
-            return self._where_configured(batch)
-        report = parsed(batch, done, text, ok=(0, 1))
+            return self._lint_by_config(batch)
+        report = parse_report(batch, done, text, ok=(0, 1))
         rules = report["metadata"]["rulesMeta"]
-        said: list[Diagnostic] = []
+        diagnostics: list[Diagnostic] = []
         unchecked: dict[str, Verdict] = {}
         entries = {batch.locate(entry["filePath"]): entry for entry in report["results"]}
         for file, entry in entries.items():
@@ -111,22 +111,25 @@ class Eslint(NpmTool):
                 unchecked[file] = verdict
             elif entry["messages"]:
                 source = batch.text(file)
-                said += [_diagnostic(file, source, each, rules) for each in entry["messages"]]
+                diagnostics += [
+                    _diagnostic(file, source, message, rules) for message in entry["messages"]
+                ]
         strict = option(batch.settings.args, "--max-warnings") == "0"
         failing: tuple[Severity, ...] = ("error", "warning") if strict else ("error",)
-        if done.code and not unchecked and not any(each.severity in failing for each in said):
+        has_failure = any(diagnostic.severity in failing for diagnostic in diagnostics)
+        if done.code and not unchecked and not has_failure:
             raise ToolFault(f"eslint reported no error, but {done.describe()}")
-        return batch.judge(said, examined=entries, failing=failing) | unchecked
+        return batch.judge(diagnostics, examined=entries, failing=failing) | unchecked
 
-    def mend(self, batch: Batch) -> None:
+    def rewrite(self, batch: Batch) -> None:
         with scratch() as directory:
             done, text = run_to_file(
                 batch, "--fix", "--format=json", f"--cache-location={directory}/c"
             )
-        parsed(batch, done, text, ok=(0, 1))
+        parse_report(batch, done, text, ok=(0, 1))
 
-    def _where_configured(self, batch: Batch) -> dict[str, Verdict]:
-        """One file without a config stops a run, and an ``.eslintrc`` may be in any directory."""
+    def _lint_by_config(self, batch: Batch) -> dict[str, Verdict]:
+        """Lint the files by their nearest config, since one file without any stops a run."""
         if self._is_flat(batch):
             return dict.fromkeys(batch.files, Skipped("no eslint.config.js covers this file"))
         parts = list(map(batch.only, batch.by_nearest((*_RC, "package.json")).values()))
@@ -136,7 +139,7 @@ class Eslint(NpmTool):
 
 
 def _unchecked(entry: Mapping[str, Any]) -> Verdict | None:
-    """The verdict for a file that has an entry though no rule looked at it."""
+    """Return a verdict for a file that is in the report though no rule looked at it."""
     for message in entry["messages"]:
         if message.get("fatal") and not message.get("line"):
             return NoVerdict(f"eslint's parser failed: {message['message']}")
@@ -145,25 +148,29 @@ def _unchecked(entry: Mapping[str, Any]) -> Verdict | None:
         if not message.get("ruleId") and message["message"].startswith("File ignored"):
             return Skipped(f"eslint: {re.split('[.] +Use', message['message'])[0]}")
     passes = entry.get("stats", {}).get("times", {}).get("passes", ())
-    if entry["messages"] or entry.get("ruled") or any(each.get("rules") for each in passes):
+    if entry["messages"] or entry.get("ruled") or any(timing.get("rules") for timing in passes):
         return None
     return Skipped("no ESLint rule applies to this file")
 
 
-def _diagnostic(file: str, text: str, said: Mapping[str, Any], rules: Any) -> Diagnostic:
-    line, col = ecmascript_place(text, said.get("line") or 1, said.get("column") or 1)
-    end = said.get("endLine") and ecmascript_place(text, said["endLine"], said["endColumn"] or 1)
-    offers = [range_fix(text, each["fix"], each["desc"]) for each in said.get("suggestions", ())]
+def _diagnostic(file: str, text: str, message: Mapping[str, Any], rules: Any) -> Diagnostic:
+    line, col = ecmascript_place(text, message.get("line") or 1, message.get("column") or 1)
+    end_line = end_col = None
+    if message.get("endLine"):
+        end_line, end_col = ecmascript_place(text, message["endLine"], message["endColumn"] or 1)
+    suggestions = [
+        range_fix(text, offer["fix"], offer["desc"]) for offer in message.get("suggestions", ())
+    ]
     return Diagnostic(
-        msg=said["message"],
+        msg=message["message"],
         line=line,
         col=col,
-        code=SYNTAX if said.get("fatal") else said["ruleId"],
-        severity="error" if said["severity"] == 2 else "warning",
+        code=SYNTAX if message.get("fatal") else message["ruleId"],
+        severity="error" if message["severity"] == 2 else "warning",
         file=file,
-        end_line=end[0] if end else None,
-        end_col=end[1] if end else None,
-        see_also=((rules.get(said["ruleId"]) or {}).get("docs") or {}).get("url"),
-        fix=range_fix(text, said.get("fix"), "run eslint --fix"),
-        suggestions=tuple(filter(None, offers)),
+        end_line=end_line,
+        end_col=end_col,
+        see_also=((rules.get(message["ruleId"]) or {}).get("docs") or {}).get("url"),
+        fix=range_fix(text, message.get("fix"), "run eslint --fix"),
+        suggestions=tuple(filter(None, suggestions)),
     )

@@ -44,46 +44,51 @@ class Unclosed(Exception):
 
 
 def inline_scripts(page: str) -> Iterator[Block]:
-    at = svg_depth = 0
-    while markup := _MARKUP.search(page, at):
-        at, closing, name = markup.end(), markup[1], (markup[2] or "").lower()
+    offset = svg_depth = 0
+    while markup := _MARKUP.search(page, offset):
+        offset, closing, name = markup.end(), markup[1], (markup[2] or "").lower()
         if not name:
             continue
-        attributes, at = _tag(page, markup)
-        empty = page.endswith("/>", 0, at)
+        attributes, offset = _tag(page, markup)
+        empty = page.endswith("/>", 0, offset)
         if name == "svg" and not empty:
             svg_depth = max(0, svg_depth + (-1 if closing else 1))
         elif closing or (svg_depth and empty):
             continue
         elif name == "script":
-            start, at = at, _script_end(page, markup, at)
+            start, offset = offset, _script_end(page, markup, offset)
             kind = _type(attributes)
             external = {"href", "xlink:href"} if svg_depth else {"src"}
             if _JAVASCRIPT.fullmatch(kind) and external.isdisjoint(attributes):
-                text = page[start:at]
+                text = page[start:offset]
                 yield Block(start, _from_svg(text) if svg_depth else text, kind == "module")
         elif name in _RAW_TEXT:
-            end = re.compile(rf"</{name}[\s/>]", _FLAGS).search(page, at)
-            if not end and "<script" in page[at:].lower():
+            end = re.compile(rf"</{name}[\s/>]", _FLAGS).search(page, offset)
+            if not end and "<script" in page[offset:].lower():
                 raise Unclosed(f"the <{name}> element", page, markup.start())
-            at = end.start() if end else len(page)
+            offset = end.start() if end else len(page)
 
 
 def _tag(page: str, markup: re.Match[str]) -> tuple[dict[str, str], int]:
-    """A tag's attributes, and where it ends. A quoted value may hold ``>``."""
+    """Return a tag's attributes and the offset at which it ends. A quoted value may hold ``>``."""
     attributes: dict[str, str] = {}
-    at = markup.end()
-    while (found := _ATTRIBUTE.match(page, at)) and found.end() > at:
-        at = found.end()
-        if found[1]:
-            attributes.setdefault(found[1].lower(), found[2] or found[3] or found[4] or "")
-    if at == len(page) and re.search("(?i)</?script", page[markup.start() :]):
+    offset = markup.end()
+    while (attribute := _ATTRIBUTE.match(page, offset)) and attribute.end() > offset:
+        offset = attribute.end()
+        if attribute[1]:
+            attributes.setdefault(
+                attribute[1].lower(), attribute[2] or attribute[3] or attribute[4] or ""
+            )
+    if offset == len(page) and re.search("(?i)</?script", page[markup.start() :]):
         raise Unclosed(f"the {markup[0][:40]} tag", page, markup.start())
-    return attributes, min(at + 1, len(page))
+    return attributes, min(offset + 1, len(page))
 
 
 def _script_end(page: str, markup: re.Match[str], start: int) -> int:
-    """After ``<!--``, a ``<script`` in the text takes the next ``</script`` for itself."""
+    """Return the offset at which a script's text ends.
+
+    After ``<!--``, a ``<script`` in the text takes the next ``</script`` for itself.
+    """
     escaped = nested = False
     for found in _IN_SCRIPT.finditer(page, start):
         token = found[0].lower()
@@ -100,7 +105,7 @@ def _type(attributes: dict[str, str]) -> str:
 
 
 def _from_svg(text: str) -> str:
-    """Inside SVG a script is markup: it has character references and CDATA sections."""
+    """Decode a script inside SVG, where it has character references and CDATA sections."""
     parts = re.split(r"<!\[CDATA\[(.*?)\]\]>", text, flags=re.DOTALL)
     return "".join(
         f"{' ' * len('<![CDATA[')}{part}   " if index % 2 else html.unescape(part)
@@ -119,18 +124,20 @@ class HtmlCheck(NodeParser):
                 blocks += [(file, block) for block in inline_scripts(batch.text(file))]
             except Unclosed as unclosed:
                 declined[file] = Skipped(f"{unclosed}, so the page's scripts cannot be told apart")
-        scripts = [Script(each.text, "module" if each.module else "script") for _, each in blocks]
-        said = []
+        scripts = [
+            Script(block.text, "module" if block.module else "script") for _, block in blocks
+        ]
+        diagnostics = []
         for (file, block), error in zip(blocks, self.parse(batch, scripts), strict=True):
             if error is None:
                 continue
             line, col = position(batch.text(file), block.offset)
             if _TEMPLATE.search(block.text):
-                why = f"the script on line {line} is a template, and not yet JavaScript"
-                declined.setdefault(file, Skipped(why))
+                reason = f"the script on line {line} is a template, and not yet JavaScript"
+                declined.setdefault(file, Skipped(reason))
             else:
-                said.append(_on_page(error, file, line, col))
-        verdicts = batch.judge(said, examined=set(batch.files) - set(declined))
+                diagnostics.append(_on_page(error, file, line, col))
+        verdicts = batch.judge(diagnostics, examined=set(batch.files) - set(declined))
         return declined | verdicts
 
 

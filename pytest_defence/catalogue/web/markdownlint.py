@@ -15,7 +15,7 @@ from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.web._npm import (
     NpmTool,
     fault,
-    parsed,
+    parse_report,
     run_to_file,
     scratch,
 )
@@ -24,7 +24,7 @@ from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict, says_n
 from pytest_defence.system.paths import normpath, relpath
 from pytest_defence.text import position, split_lines
 
-_CONFIGS = tuple(f".markdownlint.{each}" for each in ("jsonc", "json", "yaml", "yml"))
+_CONFIGS = tuple(f".markdownlint.{suffix}" for suffix in ("jsonc", "json", "yaml", "yml"))
 _TURNS_ON = re.compile(r"(?i)<!--\s*markdownlint-(?:enable|configure-file)")
 # markdownlint never says what it read. This rule finds nothing, and names each file that it sees.
 _WITNESS = """
@@ -60,30 +60,36 @@ class Markdownlint(NpmTool):
             witness, log = directory / "witness.cjs", directory / "seen"
             witness.write_text(_WITNESS, "utf-8")
             flags = ("--rules", str(witness), "--enable", "defence-witness", "--json")
-            done, text = run_to_file(batch, *flags, *self._config(batch))
+            done, text = run_to_file(batch, *flags, *self._config_flags(batch))
             seen = json.loads(log.read_bytes()) if log.exists() else None
         if seen is None or "Cannot read or parse config file" in done.stderr:
             raise ToolFault(f"markdownlint {done.describe()}")
         # A clean report is an empty file, and there is none if every file is ignored.
-        text = "[]" if text == "" or (seen, done.code) == ([], 0) else text
-        said = [_diagnostic(batch, entry) for entry in parsed(batch, done, text, ok=(0, 1))]
+        if text == "" or (not seen and done.code == 0):
+            text = "[]"
+        diagnostics = [
+            _diagnostic(batch, entry) for entry in parse_report(batch, done, text, ok=(0, 1))
+        ]
         ignored = Skipped("markdownlint's configuration ignores this file")
-        verdicts = batch.judge(said, examined=map(batch.locate, seen), otherwise=ignored)
+        verdicts = batch.judge(diagnostics, examined=map(batch.locate, seen), otherwise=ignored)
         if self._is_idle(batch):
-            silent = (file for file, each in verdicts.items() if says_nothing(each))
-            verdicts |= {f: idle(self) for f in silent if not _TURNS_ON.search(batch.text(f))}
+            for file, verdict in verdicts.items():
+                if says_nothing(verdict) and not _TURNS_ON.search(batch.text(file)):
+                    verdicts[file] = idle(self)
         return verdicts
 
-    def mend(self, batch: Batch) -> None:
-        done, text = run_to_file(batch, "--fix", "--json", *self._config(batch))
-        if done.code not in ((0, 1) if text else (0,)):  # A crash exits 1 too, with no report.
+    def rewrite(self, batch: Batch) -> None:
+        done, text = run_to_file(batch, "--fix", "--json", *self._config_flags(batch))
+        expected = (0, 1) if text else (0,)  # A crash exits 1 too, with no report.
+        if done.code not in expected:
             raise fault(batch, done)
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if re.fullmatch(r"MD\d{3}", code):
             for directory in Path(batch.which()).resolve().parents:
                 for place in ("node_modules/markdownlint", "markdownlint"):
-                    if (page := directory / place / "doc" / f"{code.lower()}.md").is_file():
+                    page = directory / place / "doc" / f"{code.lower()}.md"
+                    if page.is_file():
                         return page.read_text("utf-8")
         return None
 
@@ -91,22 +97,22 @@ class Markdownlint(NpmTool):
         return bool(self.explain(code, batch))
 
     def _is_idle(self, batch: Batch) -> bool:
-        """Whether ``default`` is off, and nothing turns a rule on. A program is not read."""
+        """Return whether the config turns every rule off. One that is a program is not read."""
         if option(batch.settings.args, "--enable"):
             return False
-        named = option([*batch.settings.args, *self._config(batch)], "-c", "--config")
-        shared = (each / ".markdownlintrc" for each in self.around(batch))
+        named = option([*batch.settings.args, *self._config_flags(batch)], "-c", "--config")
+        shared = (directory / ".markdownlintrc" for directory in self.search_path(batch))
         paths = [next(filter(Path.is_file, shared), None), batch.cwd / named if named else None]
         settings: dict[str, Any] = {}
         for path in filter(None, paths):
-            settings |= _settings(path)
+            settings |= _read_settings(path)
         rules = (value for key, value in settings.items() if key != "$schema")
         return "default" in settings and not any(map(_is_on, rules))
 
-    def _config(self, batch: Batch) -> list[str]:
-        """Name the nearest config, since it passes over a broken one unless it is named."""
+    def _config_flags(self, batch: Batch) -> list[str]:
+        """Return flags that name the nearest config, since a broken one is otherwise ignored."""
         if not option(batch.settings.args, "-c", "--config"):
-            for directory in self.around(batch):
+            for directory in self.search_path(batch):
                 if found := [name for name in _CONFIGS if (directory / name).exists()]:
                     return ["--config", relpath(directory / found[0], batch.cwd)]
                 if (directory / ".markdownlintrc").exists():
@@ -114,14 +120,19 @@ class Markdownlint(NpmTool):
         return []
 
 
-def _settings(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """With what it extends. An ``extends`` that cannot be followed stays, and counts as a rule."""
-    settings = data if isinstance(data := read_data(path), dict) else {"extends": True}
+def _read_settings(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """Read a config and those that it extends.
+
+    An ``extends`` that cannot be followed stays, and counts as a rule that is on.
+    """
+    settings = read_data(path)
+    if not isinstance(settings, dict):
+        settings = {"extends": True}
     base = Path(normpath(path.parent / str(settings.get("extends"))))
     if not base.is_file() or base in seen:
         return settings
     del settings["extends"]
-    return _settings(base, (*seen, base)) | settings
+    return _read_settings(base, (*seen, base)) | settings
 
 
 def _is_on(rule: object) -> bool:
@@ -133,7 +144,9 @@ def _diagnostic(batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
     col = end_col = None
     if entry["errorRange"]:
         start, length = entry["errorRange"]
-        col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
+        col, end_col = (
+            batch.column(file, line, unit, "utf-16") for unit in (start, start + length)
+        )
     return Diagnostic(
         msg=": ".join(filter(None, (entry["ruleDescription"], entry["errorDetail"]))),
         line=line,
@@ -156,6 +169,8 @@ def _fix(batch: Batch, file: str, line: int, fix: Mapping[str, Any]) -> Fix:
         end = (line + 1, 1) if line < len(split_lines(text)) else position(text, len(text))
         edit = Edit(line, 1, end[0], end[1], "")
     else:
-        col, end_col = (batch.column(file, line, at, "utf-16") for at in (start, start + length))
+        col, end_col = (
+            batch.column(file, line, unit, "utf-16") for unit in (start, start + length)
+        )
         edit = Edit(line, col, line, end_col, fix.get("insertText", ""))
     return Fix("run markdownlint --fix", (edit,))

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import nearest_config
 from pytest_defence.catalogue.web._node import Goal, NodeParser, Script
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
@@ -22,7 +23,7 @@ class NodeCheck(NodeParser):
     name = "node-check"
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        declared = cache(_declared)
+        declared = cache(_declared_goal)
         scripts = []
         for file in batch.files:
             path = Path(batch.path(file))
@@ -43,13 +44,15 @@ def _verdict(file: str, text: str, error: Diagnostic | None) -> Verdict:
     return Finding((error,))
 
 
-def _declared(directory: Path) -> Goal:
-    """What the nearest package.json says that its ``.js`` files are."""
-    for manifest in (each / "package.json" for each in (directory, *directory.parents)):
-        if manifest.is_file():
-            try:
-                kind = json.loads(manifest.read_bytes()).get("type")
-            except (ValueError, AttributeError):
-                raise ToolFault(f"{manifest} is not a JSON object, so node refuses it") from None
-            return "module" if kind == "module" else "commonjs" if kind == "commonjs" else "either"
-    return "either"
+def _declared_goal(directory: Path) -> Goal:
+    """Return what the nearest package.json says that its ``.js`` files are."""
+    manifest = nearest_config(directory, ["package.json"])
+    if manifest is None:
+        return "either"
+    try:
+        kind = json.loads(manifest.read_bytes()).get("type")
+    except (ValueError, AttributeError):
+        raise ToolFault(f"{manifest} is not a JSON object, so node refuses it") from None
+    if kind == "module":
+        return "module"
+    return "commonjs" if kind == "commonjs" else "either"

@@ -22,6 +22,7 @@ _RECORD = re.compile(r"(?m)^(?=\[debug\] (?:resolve config from|load config file
 _NAMED = re.compile(r"(?s)\[debug\] resolve config from '(.*?)'\n")
 _SYNTAX_ERROR = re.compile(r"(?m)^\[error\] .*?: SyntaxError: (.*?)(?: \((\d+):(\d+)\))?$")
 _NO_PARSER = "No parser could be inferred"
+_OPT_IN = r"@(format|prettier)\b"
 _OPT_OUT = r"[*#-]\s*@no(?:format|prettier)\b"
 _PLUGINS = ("prettier-plugin-*", "@*/prettier-plugin-*", "@prettier/plugin-*")
 _FILES_PER_PRINTING = 500
@@ -43,25 +44,35 @@ class PrettierCheck(NpmTool):
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
         if config is None:  # Prettier 2 loads every plugin that is installed, unasked.
-            found = (
-                p for at in batch.packages for n in _PLUGINS for p in at.glob(f"node_modules/{n}")
+            has_plugin = any(
+                any(package.glob(f"node_modules/{pattern}"))
+                for package in batch.packages
+                for pattern in _PLUGINS
             )
-            if any(found) and is_before(batch, "3.0"):
+            if has_plugin and is_before(batch, "3.0"):
                 yield UNKNOWN
 
     def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         done = _run_logged(batch, "-l")
         records = _records(batch, done)
         if records is None:
-            return {file: v for half in batch.halves() for file, v in self.lint(half).items()}
+            return {
+                file: verdict
+                for half in batch.halves()
+                for file, verdict in self.lint(half).items()
+            }
         verdicts = {file: _verdict(batch, file, record) for file, record in records.items()}
         changed = [batch.locate(name) for name in split_lines(done.stdout)]
-        if done.code and not changed and all(isinstance(v, Clean) for v in verdicts.values()):
+        if (
+            done.code
+            and not changed
+            and all(isinstance(verdict, Clean) for verdict in verdicts.values())
+        ):
             raise _fault(done)
         ignored = Skipped("ignored by .prettierignore or .gitignore, or inside node_modules")
         return dict.fromkeys(batch.files, ignored) | verdicts | _differences(batch.only(changed))
 
-    def mend(self, batch: Batch) -> None:
+    def rewrite(self, batch: Batch) -> None:
         _records(batch, _run_logged(batch, "--write"))  # It raises if the run was cut short.
 
 
@@ -73,9 +84,10 @@ def _run_logged(batch: Batch, flag: str) -> Completed:
 
 
 def _records(batch: Batch, done: Completed) -> dict[str, str] | None:
-    """The log's lines for each file that is not ignored, which are the only proof of a pass.
+    """Return the log's lines for each file that is not ignored: the only proof of a pass.
 
-    Under ``--config`` they name no file. If some are missing then, it is unknown whose: ``None``.
+    Under ``--config`` the lines name no file. If some are missing then, they cannot be matched to
+    files, and the result is ``None``.
     """
     opening, *records = _RECORD.split(done.stderr)
     if "[debug] normalized argv" not in opening or "[error]" in opening:
@@ -85,28 +97,31 @@ def _records(batch: Batch, done: Completed) -> dict[str, str] | None:
             raise _fault(done)
     names = [_NAMED.match(record) for record in records]
     if all(names):
-        return {batch.locate(n[1]): record for n, record in zip(names, records, strict=True) if n}
-    return (
-        dict(zip(batch.files, records, strict=True)) if len(records) == len(batch.files) else None
-    )
+        return {
+            batch.locate(name[1]): record
+            for name, record in zip(names, records, strict=True)
+            if name
+        }
+    if len(records) != len(batch.files):
+        return None
+    return dict(zip(batch.files, records, strict=True))
 
 
 def _fault(done: Completed) -> ToolFault:
-    words = re.sub(r"(?m)^\[debug\].*\n", "", done.stderr)
-    return ToolFault(f"prettier {done._replace(stderr=words).describe()}")
+    stderr = re.sub(r"(?m)^\[debug\].*\n", "", done.stderr)
+    return ToolFault(f"prettier {done._replace(stderr=stderr).describe()}")
 
 
 def _verdict(batch: Batch, file: str, record: str) -> Verdict:
-    """A file's verdict, unless it is listed as different."""
+    """Return the verdict that a file has unless prettier lists it as different."""
     if error := _SYNTAX_ERROR.search(record):
-        line, col = int(error[2] or 0), int(error[3] or 1)
-        at = ecmascript_place(batch.text(file), line, max(col, 1)) if line else (None, None)
-        return Finding((Diagnostic(error[1], at[0], at[1], code=SYNTAX),))
+        line = col = None
+        if int(error[2] or 0):
+            line, col = ecmascript_place(batch.text(file), int(error[2]), max(int(error[3]), 1))
+        return Finding((Diagnostic(error[1], line, col, code=SYNTAX),))
     if _NO_PARSER in record:
         return Skipped("prettier has no parser for this kind of file")
-    if '"requirePragma":true' in record and not re.search(
-        r"@(format|prettier)\b", batch.text(file)
-    ):
+    if '"requirePragma":true' in record and not re.search(_OPT_IN, batch.text(file)):
         return Skipped("requirePragma is on, and the file has no @format comment")
     if '"checkIgnorePragma":true' in record and re.search(_OPT_OUT, batch.text(file)):
         return Skipped("the file opts out of formatting with a pragma")
@@ -114,24 +129,26 @@ def _verdict(batch: Batch, file: str, record: str) -> Verdict:
 
 
 def _differences(batch: Batch) -> dict[str, Verdict]:
-    """Findings for files that prettier would change, from one run that prints them all.
+    """Return findings for files that prettier would change, from a run that prints them all.
 
     It puts nothing between them, so it is also given files that hold only a random word.
     """
     verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, _UNFORMATTED)
-    word = f"x{secrets.token_hex(16)}"
+    separator = f"x{secrets.token_hex(16)}"
     for start in range(0, len(batch.files), _FILES_PER_PRINTING):
         files = batch.files[start : start + _FILES_PER_PRINTING]
         with scratch() as directory:
             args = [*batch.settings.args, f"--cache-location={directory}/cache"]
             for index, file in enumerate(files):
-                (directory / f"{index}.md").write_text(f"{word}\n", "utf-8")
+                (directory / f"{index}.md").write_text(f"{separator}\n", "utf-8")
                 args += [f"{directory}/{index}.md", batch.arg(file)]
-            before, *texts = re.split(rf"{word}(?:\r\n|\r|\n)", batch.run(*args, ok=None).stdout)
+            before, *texts = re.split(
+                rf"{separator}(?:\r\n|\r|\n)", batch.run(*args, ok=None).stdout
+            )
         if not before and len(texts) == len(files):
             for file, text in zip(files, texts, strict=True):
-                found = formatting_verdict(
+                verdict = formatting_verdict(
                     batch.text(file), text.removeprefix("\ufeff"), "prettier --write"
                 )
-                verdicts[file] = found if text and isinstance(found, Finding) else _UNFORMATTED
+                verdicts[file] = verdict if text and isinstance(verdict, Finding) else _UNFORMATTED
     return verdicts

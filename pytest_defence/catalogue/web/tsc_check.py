@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option, read_data
+from pytest_defence.adapters.configs import option, read_data, upwards
 from pytest_defence.catalogue._positions import ecmascript_place
 from pytest_defence.catalogue.web._npm_inputs import (
     dependencies,
     imports,
-    leads_to,
     member_named,
     members,
+    resolve_import,
     strings,
 )
 from pytest_defence.catalogue.web._tsc_inputs import consulted
@@ -42,28 +42,27 @@ class TscCheck(Adapter):
     name = "tsc-check"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path]:
-        """From this program's own config only: one further up may reference every project."""
+        """Yield what this program's config reads. One further up may reference every project."""
         if config is None:
-            yield from reads(config_at(_top(batch)), set())
-            above = (batch.cwd, *batch.cwd.parents)
-            if package := next((each for each in above if (each / "package.json").exists()), None):
-                yield from sorted(members(package, dependencies(package)))
+            yield from reads(config_at(_root_config(batch)), set())
+            for directory in upwards(batch.cwd):
+                if (directory / "package.json").exists():
+                    yield from sorted(members(directory, dependencies(directory)))
+                    break
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
-        """What it imports, and what that imports in turn once it is outside the program."""
+        """Yield a file's imports, and follow those that lie outside the program."""
         sources = [Path(batch.path(file))]
         for source in sources:
-            for path in (p for name in imports(source) for p in leads_to(source.parent, name)):
-                yield path
-                if (
-                    not path.is_relative_to(batch.cwd)
-                    and path not in sources
-                    and os.path.isfile(path)
-                ):
-                    sources.append(path)
+            for name in imports(source):
+                for path in resolve_import(source.parent, name):
+                    yield path
+                    is_outside = not path.is_relative_to(batch.cwd)
+                    if is_outside and path not in sources and os.path.isfile(path):
+                        sources.append(path)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
-        compiler, top = Compiler(batch), _top(batch)
+        compiler, top = Compiler(batch), _root_config(batch)
         if not top.exists():
             return dict.fromkeys(batch.files, Skipped("no tsconfig.json covers this file"))
         verdicts: dict[str, Verdict] = {}
@@ -80,31 +79,33 @@ class TscCheck(Adapter):
         return dict.fromkeys(batch.files, left_out) | verdicts
 
 
-def _top(batch: Batch) -> Path:
+def _root_config(batch: Batch) -> Path:
     return batch.cwd / (option(batch.settings.args, "-p", "--project") or "tsconfig.json")
 
 
 def _check(
     batch: Batch, compiler: Compiler, project: Project, roots: set[str | None]
 ) -> dict[str, Verdict]:
-    """Verdicts for those of the files that belong to one project."""
+    """Return verdicts for the files that belong to one project."""
     report = compiler.check(project)
-    said = [_diagnostic(batch, error) for error in ERROR.finditer(report)]
+    diagnostics = [_diagnostic(batch, error) for error in ERROR.finditer(report)]
     listed = {batch.find(line) for line in split_lines(report) if os.path.isabs(line)}
-    own = batch.only(file for file in batch.files if file in listed or file in roots)
+    included = batch.only(file for file in batch.files if file in listed or file in roots)
     # tsc looks at no type until every file parses. Listing the files shows only such errors.
     timed = re.search(r"(?m)^Check time:", report)
-    if said and (not timed or ERROR.search(compiler.check(project, "--listFilesOnly"))):
-        stopped = NoVerdict(f"tsc checked no types, since {said[0].file} does not parse")
-        return own.judge(said, examined=(), otherwise=stopped)
-    unchecked: dict[str, Verdict] = {
-        file: Skipped(why)
-        for file in listed.intersection(own.files).difference(each.file for each in said)
-        if file and (why := _why_unchecked(batch, file, project.options))
-    }
-    return unchecked | own.only(file for file in own.files if file not in unchecked).judge(
-        said, examined=filter(None, listed), otherwise=NoVerdict("tsc did not read the file")
-    )
+    if diagnostics and (not timed or ERROR.search(compiler.check(project, "--listFilesOnly"))):
+        stopped = NoVerdict(f"tsc checked no types, since {diagnostics[0].file} does not parse")
+        return included.judge(diagnostics, examined=(), otherwise=stopped)
+    unchecked: dict[str, Verdict] = {}
+    reported = {diagnostic.file for diagnostic in diagnostics}
+    for file in included.files:
+        if file not in listed or file in reported:
+            continue
+        if reason := _why_unchecked(batch, file, project.options):
+            unchecked[file] = Skipped(reason)
+    checked = included.only(file for file in included.files if file not in unchecked)
+    unread = NoVerdict("tsc did not read the file")
+    return unchecked | checked.judge(diagnostics, examined=filter(None, listed), otherwise=unread)
 
 
 def _diagnostic(batch: Batch, error: re.Match[str]) -> Diagnostic:
@@ -118,15 +119,15 @@ def _diagnostic(batch: Batch, error: re.Match[str]) -> Diagnostic:
 
 
 def _unbuilt(file: Path, message: str) -> str | None:
-    """The member that ``message`` cannot find, if none of the code that it offers exists yet."""
+    """Return the member that ``message`` cannot find, if none of its entry points exists yet."""
     name = message.split("'")[1]
-    place = None if name.startswith((".", "/")) else member_named(file.parent, name)
-    manifest = read_data(place / "package.json") if place else None
-    if not (place and isinstance(manifest, dict)):
+    member = None if name.startswith((".", "/")) else member_named(file.parent, name)
+    manifest = read_data(member / "package.json") if member else None
+    if not (member and isinstance(manifest, dict)):
         return None
-    offered = strings([manifest.get(key) for key in ("types", "typings", "main", "exports")])
-    tops = {normpath(each).split("/")[0] for each in offered if "/" in each.lstrip("./")}
-    return name if tops and not any((place / top).exists() for top in tops) else None
+    entry_points = strings([manifest.get(key) for key in ("types", "typings", "main", "exports")])
+    tops = {normpath(path).split("/")[0] for path in entry_points if "/" in path.lstrip("./")}
+    return name if tops and not any((member / top).exists() for top in tops) else None
 
 
 def _is_config(name: str) -> bool:
@@ -134,7 +135,7 @@ def _is_config(name: str) -> bool:
 
 
 def _why_unchecked(batch: Batch, file: str, options: Mapping[str, Any]) -> str | None:
-    """Why tsc only parses a file that it lists."""
+    """Return the reason that tsc only parses a file that it lists, if there is one."""
     head = _LEADING_COMMENTS.match(batch.text(file))
     pragmas = re.findall(r"(?m)^\s*///?\s*@ts-(nocheck|check)\b", head[0] if head else "")
     if options.get("noCheck"):
