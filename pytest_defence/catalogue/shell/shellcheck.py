@@ -144,7 +144,7 @@ def _rc_file(batch: Batch, file: str) -> Path | None:
     if named := option(batch.settings.args, "--rcfile"):
         places = [batch.cwd / named]
     else:
-        above = (each / name for each in Path(batch.path(file)).parents for name in _RC_FILES)
+        above = (parent / name for parent in Path(batch.path(file)).parents for name in _RC_FILES)
         places = [*above, *_user_configs(batch)]
     return next(filter(os.path.isfile, places), None)
 
