@@ -1,10 +1,10 @@
-"""Checking a change at the moment of the write.
+"""Checks a change at the moment that it is written.
 
-The ``api`` turns ``operations``, as ``steps``, or a command into a ``transaction`` over some
-``subjects``, which ends in a ``receipt``. Every change is judged by ``review`` and written by
-``commit``, whose ``journal`` lets ``undo`` put the files back, even after a kill.
-``impact`` says what a change would break in other files, and ``own_settings`` whether it breaks us.
+``api`` runs ``operations`` (as ``steps``) or a command in a ``transaction``. The files that it
+edits are ``subjects``, and its result is a ``receipt``. ``review`` judges every change and
+``commit`` writes it. The ``journal`` lets ``undo`` put the files back, even after a kill.
+``impact`` finds what a change breaks in other files, and ``own_settings`` whether our config loads.
 
-A ``fix`` is worked out in memory by ``fixing``, held against ``unstaged`` work, and written by
-``landing`` and ``staging``. The ``last_fix`` can be undone.
+``fixing`` works out a ``fix`` in memory, and ``unstaged`` checks that it harms no unstaged work.
+``landing`` and ``staging`` write it, and ``last_fix`` undoes it.
 """

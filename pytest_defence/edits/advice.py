@@ -1,4 +1,4 @@
-"""``[advice.NAME]``: reminders of the work that an edit brings with it. They never block."""
+"""Works out the reminders that ``[advice.NAME]`` attaches to an edit. They never block."""
 
 from __future__ import annotations
 
@@ -20,16 +20,18 @@ from pytest_defence.text import split_lines, tidy
 from pytest_defence.tree.sandbox import Sandboxes
 
 _NO_TARGET = 3
-"""How a resolver exits when the file that it names, on standard error, does not exist yet."""
+"""A resolver's exit status if the file that it names on standard error does not exist yet."""
 
 
 def advise(project: Project, subject: Subject, old: Version | None, new: bytes) -> Iterator[str]:
-    """The line of each rule that the edit sets off. ``old`` is ``None`` if it is not known."""
-    age = old and ("new-file" if old.kind == "absent" else "existing-file")
+    """Yield a message for each rule that an edit triggers. ``old`` is ``None`` if unknown."""
+    age = None
+    if old is not None:
+        age = "new-file" if old.kind == "absent" else "existing-file"
     for rule in project.config.advice:
         if not subject.concerns(rule) or rule.when not in ("always", age):
             continue
-        if rule.contains and not rule.contains.search(_added(subject.name, old, new)):
+        if rule.contains and not rule.contains.search(_added_lines(subject.name, old, new)):
             continue
         target = ""
         if rule.resolve or rule.resolve_from_validator:
@@ -41,12 +43,12 @@ def advise(project: Project, subject: Subject, old: Version | None, new: bytes) 
             if missing is None:
                 continue
             target = missing
-        if line := _line(rule, subject, target):
-            yield line
+        if message := _message(rule, subject, target):
+            yield message
 
 
-def _added(name: str, old: Version | None, new: bytes) -> str:
-    """The lines that are there now and were not before."""
+def _added_lines(name: str, old: Version | None, new: bytes) -> str:
+    """Return the lines that the new content has and the old did not."""
     before = Counter(split_lines(Document.read(name, old.data if old else b"").text))
     added = []
     for line in split_lines(Document.read(name, new).text):
@@ -57,22 +59,26 @@ def _added(name: str, old: Version | None, new: bytes) -> str:
 
 
 def _missing_target(project: Project, rule: Advice, name: str) -> str | None:
-    """What the resolver says should exist and does not, or ``None`` if nothing is missing."""
-    lenders = (each.settings for each in project.validators.values() if each.settings.resolve)
-    settings = Settings(rule.name, resolve=rule.resolve) if rule.resolve else next(lenders, None)
+    """Return the file that the rule's resolver finds missing, or ``None`` if there is none."""
+    settings: Settings | None
+    if rule.resolve:
+        settings = Settings(rule.name, resolve=rule.resolve)
+    else:
+        candidates = (validator.settings for validator in project.validators.values())
+        settings = next((candidate for candidate in candidates if candidate.resolve), None)
     if settings is None or settings.resolve is None:
         raise ToolFault("no validator has a resolve command")
     tool = Validator(project.tree, settings, CommandAdapter(settings.name, settings.resolve))
     with Sandboxes() as sandboxes:
-        done = output_of(settings.resolve, tool, tool.batch([name]), sandboxes)
-    if done.code != _NO_TARGET:
+        process = output_of(settings.resolve, tool, tool.batch([name]), sandboxes)
+    if process.code != _NO_TARGET:
         return None
-    lines = split_lines(done.stderr.strip())
+    lines = split_lines(process.stderr.strip())
     return slashed(lines[-1]).removeprefix(joinpath(project.root, "")) if lines else ""
 
 
-def _line(rule: Advice, subject: Subject, target: str) -> str:
+def _message(rule: Advice, subject: Subject, target: str) -> str:
     values = {"target": target, "path": subject.name, "op": subject.hooked(rule.hooks_into)}
-    message = re.sub(r"\{(target|path|op)\}", lambda found: values[found[1]] or "", rule.message)
+    message = re.sub(r"\{(target|path|op)\}", lambda match: values[match[1]] or "", rule.message)
     suffix = f"consider {target}" if target and "{target}" not in rule.message else ""
     return tidy(" — ".join(filter(None, (message, suffix))))

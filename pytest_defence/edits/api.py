@@ -1,4 +1,4 @@
-"""The two ways to make a guarded edit. Each returns a receipt, or refuses before it writes."""
+"""Offers the two guarded edits. Each returns a receipt, or refuses before it writes."""
 
 from __future__ import annotations
 
@@ -28,23 +28,24 @@ def apply_edits(
 ) -> Receipt:
     """Make the edits in order, validate them as a whole, and undo all if one file regressed.
 
-    Paths are relative to ``cwd``, which also selects the project. ``waiting`` is told the name
-    of a file that another edit has at the moment. Raises ``UsageError`` with nothing written.
+    Paths are relative to ``cwd``, which also selects the project. ``waiting`` is called with the
+    name of a file that another edit has claimed. Raises ``UsageError`` with nothing written.
     """
-    here = Path(realpath(cwd))
-    workspace = Workspace.load(here)
-    steps = [(step, step.subjects(workspace.root, here)) for step in map(as_step, operations)]
-    subjects = merged(each for _, some in steps for each in some)
-    workspace = workspace.covering(each.name for each in subjects)
-    with claim(workspace.root, [each.name for each in subjects], waiting) as journal:
-        old = {each.name: capture(workspace.root, each.name) for each in subjects}
-        draft = _drafted(workspace.root, steps, old)
+    directory = Path(realpath(cwd))
+    workspace = Workspace.load(directory)
+    steps = [(step, step.subjects(workspace.root, directory)) for step in map(as_step, operations)]
+    subjects = merged(subject for _, step_subjects in steps for subject in step_subjects)
+    names = [subject.name for subject in subjects]
+    workspace = workspace.covering(names)
+    with claim(workspace.root, names, waiting) as journal:
+        old = {name: capture(workspace.root, name) for name in names}
+        draft = _make_draft(workspace.root, steps, old)
         if not draft.changes:
             return Receipt(workspace.root, tuple(FileReceipt(name, "unchanged") for name in old))
         transaction = Transaction(
             workspace, journal, subjects, old, defer_slow=len(steps) > 1, moves=draft.moves or None
         )
-        return transaction.run(partial(_write, journal), draft.changes)
+        return transaction.run(partial(_write_planned, journal), draft.changes)
 
 
 def guard_command(
@@ -63,18 +64,20 @@ def guard_command(
 
     if isinstance(paths, str) or isinstance(command, str):
         raise UsageError("the paths and the command are each a list, not one string")
-    here = Path(realpath(cwd))
-    workspace = Workspace.load(here)
+    directory = Path(realpath(cwd))
+    workspace = Workspace.load(directory)
     root = workspace.root
-    subjects = merged(Subject.locate(root, here, os.fspath(each), "guard") for each in paths)
-    names = [name for each in subjects for name in (each.name, *each.links)]
+    subjects = merged(Subject.locate(root, directory, os.fspath(path), "guard") for path in paths)
+    names = [name for subject in subjects for name in subject.names]
     if not (names and command):
         raise UsageError("name the files and then the command: defence guard PATH... -- COMMAND")
     with claim(root, names, waiting) as journal:
 
         def edit() -> None:
             journal.hand_over(names)
-            failure = foreground.run(command, here, journal.variables, stdout, journal.tombstone)
+            failure = foreground.run(
+                command, directory, journal.variables, stdout, journal.tombstone
+            )
             journal.take_back({name: read_version(root / name) for name in names})
             if failure:
                 raise Abort(failure)
@@ -83,7 +86,7 @@ def guard_command(
         return Transaction(workspace.covering(names), journal, subjects, old).run(edit, {})
 
 
-def _drafted(
+def _make_draft(
     root: Path, steps: Sequence[tuple[Step, list[Subject]]], old: Mapping[str, Version]
 ) -> Draft:
     draft = Draft(old)
@@ -94,11 +97,11 @@ def _drafted(
                 raise UsageError(f"{flatten(step.path)}: the file is read-only")
             draft.take(step, subjects)
         except UsageError as error:
-            which = f"operation {number}: " if len(steps) > 1 else ""
-            raise UsageError(f"{which}{error}") from None
+            prefix = f"operation {number}: " if len(steps) > 1 else ""
+            raise UsageError(f"{prefix}{error}") from None
     return draft
 
 
-def _write(journal: Journal) -> None:
+def _write_planned(journal: Journal) -> None:
     revisions = {name: Revision(journal.old[name], new) for name, new in journal.written.items()}
     commit_or_abort(journal, revisions)

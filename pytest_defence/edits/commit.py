@@ -1,4 +1,4 @@
-"""The only writer of the user's files. It writes nothing that the journal could not put back."""
+"""Writes the user's files, and only what the journal can put back. No other module writes them."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ def commit(journal: Journal, revisions: Mapping[str, Revision]) -> list[str]:
             for name, revision in revisions.items():
                 if (revision.new.kind == "absent") == removing:
                     by_directory.setdefault(os.path.dirname(name), []).append(name)
-            overtaken += (
-                name for names in pool.map(write, by_directory.values()) for name in names
-            )
-            if overtaken:  # Then nothing is removed, since the rest of a move may be among them.
-                removals = (n for n, it in revisions.items() if it.new.kind == "absent")
-                return overtaken if removing else [*overtaken, *removals]
-    return []
+            for names in pool.map(write, by_directory.values()):
+                overtaken += names
+            if overtaken and not removing:
+                # Nothing is removed, since the other end of a move may not have been written.
+                removals = [name for name, (_, new) in revisions.items() if new.kind == "absent"]
+                return overtaken + removals
+    return overtaken
 
 
 def commit_file(journal: Journal, name: str, revision: Revision) -> bool:
@@ -53,5 +53,5 @@ def commit_file(journal: Journal, name: str, revision: Revision) -> bool:
 
 
 def is_displaced(path: Path) -> bool:
-    """Whether a directory above it has become a link, so that it now names some other file."""
+    """Tell whether a parent directory has become a link, so that a path names another file."""
     return realpath(path.parent) != slashed(path.parent)

@@ -1,4 +1,4 @@
-"""A file's bytes as text, and text as bytes in that file's own conventions."""
+"""Decodes a file for editing, and encodes the result in the file's own conventions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pytest_defence.errors import UsageError
 from pytest_defence.text import byte_order_mark, python_encoding, xml_encoding
 
-_WITH_CODING_LINES = (".py", ".pyi", ".pyw", ".rb")
+_SUFFIXES_WITH_CODING_LINES = (".py", ".pyi", ".pyw", ".rb")
 _LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 _STRAY_BYTE = "[\udc80-\udcff]"
 _BEYOND_ASCII = "[^\x00-\x7f\udc80-\udcff]"
@@ -19,14 +19,15 @@ _BEYOND_ASCII = "[^\x00-\x7f\udc80-\udcff]"
 class Document(NamedTuple):
     name: str
     text: str
-    """With its own line ends. A byte that does not decode is a surrogate escape."""
+    """The text, with the file's line endings. A byte that does not decode is a surrogate escape."""
     codec: str
     bom: bytes
 
     @classmethod
     def read(cls, name: str, data: bytes) -> Document:
         bom, codec = byte_order_mark(data)
-        codec = codec if bom else _declared(name, data[:1000].decode("latin-1"))
+        if not bom:
+            codec = _declared_encoding(name, data[:1000].decode("latin-1"))
         body = data[len(bom) :]
         try:
             text = body.decode(codec, "surrogateescape")
@@ -37,7 +38,7 @@ class Document(NamedTuple):
         return cls(name, data.decode("utf-8", "surrogateescape"), "utf-8", b"")
 
     def with_line_ends(self, text: str) -> str:
-        """``text`` with the line end that this file uses most."""
+        """Return ``text`` with the line ending that this file uses most."""
         crlf = self.text.count("\r\n")
         counts = {"\n": self.text.count("\n") - crlf, "\r\n": crlf}
         if not any(counts.values()):
@@ -46,13 +47,15 @@ class Document(NamedTuple):
         return re.sub(r"\r?\n", usual, text) if counts[usual] else text
 
     def encode(self, text: str) -> bytes:
-        """The bytes of this file with other text. Only a new declaration changes its encoding."""
+        """Encode new text for this file. Only a new declaration changes its encoding."""
         codec = self.codec
         if self.bom:
             text = text.removeprefix("\ufeff")
-        elif (declared := _declared(self.name, text)) != _declared(self.name, self.text):
+        elif (declared := _declared_encoding(self.name, text)) != _declared_encoding(
+            self.name, self.text
+        ):
             codec = declared
-        if codec == "utf-8" and _would_mix(self.text, text):
+        if codec == "utf-8" and _would_mix_encodings(self.text, text):
             raise UsageError("the file is not UTF-8 and declares no encoding, so add only ASCII")
         try:
             return self.bom + text.encode(codec, "surrogateescape")
@@ -61,22 +64,24 @@ class Document(NamedTuple):
 
 
 def pattern_for(text: str) -> re.Pattern[str]:
-    """Finds ``text``. An LF in it stands for any line end, unless it also holds a CR."""
-    return re.compile(_LINE_END.join(map(re.escape, [text] if "\r" in text else text.split("\n"))))
+    """Compile a search for ``text``. An LF matches any line ending, unless the text has a CR."""
+    lines = [text] if "\r" in text else text.split("\n")
+    return re.compile(_LINE_END.join(map(re.escape, lines)))
 
 
-def _declared(name: str, text: str) -> str:
-    """The encoding that a text's first lines name, or else UTF-8."""
-    find = python_encoding if name.endswith(_WITH_CODING_LINES) else xml_encoding
+def _declared_encoding(name: str, text: str) -> str:
+    """Return the encoding that a text's first lines name, or else UTF-8."""
+    find = python_encoding if name.endswith(_SUFFIXES_WITH_CODING_LINES) else xml_encoding
     with contextlib.suppress(SyntaxError, LookupError, UnicodeError):
-        found = find(text[:1000].encode("ascii", "ignore"))
-        if found.encode(found) == found.encode():  # Else we could not have read it.
-            return codecs.lookup(found).name
+        encoding = find(text[:1000].encode("ascii", "ignore"))
+        # A declaration that was read as ASCII cannot be true of an incompatible encoding.
+        if encoding.encode(encoding) == encoding.encode():
+            return codecs.lookup(encoding).name
     return "utf-8"
 
 
-def _would_mix(old: str, new: str) -> bool:
-    """Whether the edit puts the first UTF-8 beside bytes in some other encoding."""
+def _would_mix_encodings(old: str, new: str) -> bool:
+    """Tell whether an edit adds the first UTF-8 to a file with bytes in another encoding."""
     if old.isascii() or re.search(_BEYOND_ASCII, old):
         return False
-    return all(re.search(each, new) for each in (_STRAY_BYTE, _BEYOND_ASCII))
+    return all(re.search(pattern, new) for pattern in (_STRAY_BYTE, _BEYOND_ASCII))

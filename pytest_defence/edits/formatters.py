@@ -1,4 +1,4 @@
-"""Which files of a guarded edit go to each ``[formatters.NAME]``, which runs as any fixer does."""
+"""Runs each ``[formatters.NAME]``, as a fixer, on the files of a guarded edit that it matches."""
 
 from __future__ import annotations
 
@@ -20,25 +20,26 @@ def format_in_turn(
 
     The caller writes that content before it asks for the next formatter's.
     """
-    kept = (
-        subject for subject in subjects if not workspace.main.config.exclude.matches(subject.name)
-    )
-    located = [subject.at_home(workspace) for subject in kept]
+    exclude = workspace.main.config.exclude
+    located = [
+        subject.at_home(workspace) for subject in subjects if not exclude.matches(subject.name)
+    ]
     for prefix, project in workspace.projects.items():
-        own = [
+        candidates = [
             subject
-            for home, subject in located
-            if home is project and subject.name not in project.baselines
-            if not project.config.exclude.matches(subject.name)
+            for owner, subject in located
+            if owner is project
+            and subject.name not in project.baselines
+            and not project.config.exclude.matches(subject.name)
         ]
         for formatter in project.formatters:
             settings = formatter.settings
             files = [
                 subject.name
-                for subject in own
+                for subject in candidates
                 if subject.hooked(settings.hooks_into)
                 and not settings.exclude.matches(subject.name)
-                if formatter.match.filter([subject.name, *subject.links])
+                and formatter.match.filter(subject.names)
             ]
             if not files:
                 continue
@@ -53,8 +54,11 @@ def format_in_turn(
 
 
 def _content(outcome: Outcome) -> bytes | str | None:
+    """Return a file's new bytes, or why the formatter failed, or ``None`` for no change."""
+    if isinstance(outcome, str):
+        return tidy(outcome)
     if not isinstance(outcome, Revision):
-        return tidy(outcome) if isinstance(outcome, str) else None
+        return None
     old, new = outcome
     if new.kind != "file" or (old.data.strip() and not new.data):
         return "it emptied or removed a file"

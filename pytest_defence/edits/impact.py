@@ -1,4 +1,4 @@
-"""What a change breaks in the files that it does not touch.
+"""Finds what a change breaks in the files that it does not touch.
 
 The program-scoped validators run with the change and without it, and only the difference is
 kept. Finding none proves nothing: a dependant may be one that no tool can see.
@@ -36,7 +36,7 @@ from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
 
 MAX_DEPENDANTS = 2000
-"""For one validator. The files nearest to the change come first."""
+"""How many files one validator compares. Those nearest to the change come first."""
 _BEYOND_BOUND: Verdict = NoVerdict(
     f"only the {MAX_DEPENDANTS:,} files nearest to the change are compared"
 )
@@ -46,33 +46,41 @@ _BEYOND_BOUND: Verdict = NoVerdict(
 class Impact:
     status: Literal["computed", "not_applicable", "unavailable", "disabled"]
     breaks: Sequence[Result] = ()
-    """Each holds only the diagnostics that its file gained."""
+    """The results of the files that gained findings, each with only the new diagnostics."""
     compared: int = 0
     """How many other files had a verdict both with the change and without it."""
     total: int = 0
     reason: str | None = None
-    """Why the rest had none."""
+    """Why the remaining files could not be compared."""
     is_faulty: bool = False
-    """That is more than a tool that is not installed."""
+    """Whether the comparison failed for another reason than a tool that is not installed."""
 
     @property
     def files(self) -> list[str]:
-        """Those that gained findings."""
-        return sorted({each.pair.path for each in self.breaks})
+        """Return the paths of the files that gained findings."""
+        return sorted({result.pair.path for result in self.breaks})
 
     def without_repeats(self, results: Sequence[Result]) -> list[Result]:
-        """The edited files' results, less their notes of what ``breaks`` says too."""
-        return [r._replace(notes=self.untold(r.pair.validator, r.notes)) for r in results]
+        """Return the edited files' results, without the notes that ``breaks`` repeats."""
+        return [
+            result._replace(notes=self.untold(result.pair.validator, result.notes))
+            for result in results
+        ]
 
-    def untold(self, validator: str, said: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
-        """What a validator said along with an edited file, less what ``breaks`` says too."""
-        told = {
-            (pair.path, each.line, each.col, each.msg)
-            for pair, verdict, *_ in self.breaks
-            if said and pair.validator == validator
-            for each in diagnostics_of(verdict)
-        }
-        return tuple(d for d in said if (d.file, d.line, d.col, d.msg) not in told)
+    def untold(self, validator: str, diagnostics: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
+        """Return a validator's diagnostics, without those that ``breaks`` already holds."""
+        if not diagnostics:
+            return ()
+        reported = set()
+        for pair, verdict, *_ in self.breaks:
+            if pair.validator == validator:
+                for diagnostic in diagnostics_of(verdict):
+                    reported.add((pair.path, diagnostic.line, diagnostic.col, diagnostic.msg))
+        return tuple(
+            diagnostic
+            for diagnostic in diagnostics
+            if (diagnostic.file, diagnostic.line, diagnostic.col, diagnostic.msg) not in reported
+        )
 
 
 def impact_between(
@@ -83,16 +91,16 @@ def impact_between(
     wanted: Callable[[Validator], object] = lambda validator: True,
     cancelled: Cancellation | None = None,
 ) -> Impact:
-    """What the other files gain from one tree to the next, by the ``wanted`` validators.
+    """Return the findings that other files gain between two trees, by the ``wanted`` validators.
 
     ``changed`` names each file that was edited, made or removed, so both ends of a move. Either
-    tree may be the disk. If the files cannot be compared, that is said and not raised.
+    tree may be the disk. If the files cannot be compared, the result says so and nothing is raised.
     """
     readers = {
-        each.name
+        validator.name
         for file in changed
-        for each in _readers(workspace, file, (before, after))
-        if wanted(each)
+        for validator in _readers(workspace, file, (before, after))
+        if wanted(validator)
     }
     try:
         return _summary(_gains(workspace, before, after, changed, readers, cancelled))
@@ -107,41 +115,41 @@ def impacts_of(
     select: Sequence[str] = (),
     cancelled: Cancellation | None = None,
 ) -> dict[str, Impact]:
-    """For each part of an unsaved change, what all of it breaks by the validators of that part.
+    """Return, for each part of an unsaved change, what the whole breaks by that part's validators.
 
     A part is the names of one file: its own, or both ends of its move.
     """
     trees = (workspace.tree, after)
-    readers = {
-        part: {each.name for file in files for each in _readers(workspace, file, trees, select)}
-        for part, files in parts.items()
-    }
+    readers: dict[str, set[str]] = {part: set() for part in parts}
+    for part, files in parts.items():
+        for file in files:
+            readers[part].update(reader.name for reader in _readers(workspace, file, trees, select))
     changed = {file for files in parts.values() for file in files}
     gains = _gains(workspace, *trees, changed, set().union(*readers.values()), cancelled)
     return {
-        part: _summary({pair: each for pair, each in gains.items() if pair.validator in own})
-        for part, own in readers.items()
+        part: _summary({pair: gain for pair, gain in gains.items() if pair.validator in names})
+        for part, names in readers.items()
     }
 
 
 def impact_of(workspace: Workspace, edit: Plan) -> dict[str, Impact]:
-    """The same for each file of an edit's plan."""
-    files = (relpath(each.path, workspace.root) for each in edit.request.targets or ())
+    """Return what an unsaved edit breaks, for each file that its plan targets."""
+    files = (relpath(target.path, workspace.root) for target in edit.request.targets or ())
     return impacts_of(workspace, edit.tree, {file: [file] for file in files}, edit.request.select)
 
 
 def _readers(
     workspace: Workspace, file: str, trees: Sequence[Tree], select: Sequence[str] = ()
 ) -> Iterator[Validator]:
-    """The program-scoped validators that read a file in any of the trees."""
-    project, own = workspace.locate(file)
-    everyone = [each.name for each in workspace.validators]
-    for each in selected(project.validators, select, everyone):
-        if each.program_scoped and (
-            os.path.basename(own) in each.setup_files
-            or any(each.on(tree.at(project.root, tree.top)).select([own]) for tree in trees)
+    """Yield the program-scoped validators that read a file in any of the trees."""
+    project, name = workspace.locate(file)
+    all_names = [validator.name for validator in workspace.validators]
+    for validator in selected(project.validators, select, all_names):
+        if validator.program_scoped and (
+            os.path.basename(name) in validator.setup_files
+            or any(validator.on(tree.at(project.root, tree.top)).select([name]) for tree in trees)
         ):
-            yield each
+            yield validator
 
 
 def _gains(
@@ -149,50 +157,58 @@ def _gains(
     old: Tree,
     new: Tree,
     edited: Collection[str],
-    names: Collection[str],
+    validators: Collection[str],
     cancelled: Cancellation | None,
 ) -> dict[Pair, Verdict]:
-    """For each other file, a finding with what it gained, ``Clean`` for nothing, or why not."""
-    if not names:
+    """Map each unedited pair to a finding of what it gained, ``Clean``, or why that is unknown."""
+    if not validators:
         return {}
-    request = Request(workspace.root, select=tuple(sorted(names)), no_cache=True, edit=True)
+    request = Request(workspace.root, select=tuple(sorted(validators)), no_cache=True, edit=True)
     changed = {*edited, *map(new.real_name, edited)}
-    whole = workspace.plan(new, request)
-    others = [pair for pair in whole.pairs if pair.path not in changed]
-    asked = {pair for name in names for pair in _nearest(others, name, edited)}
-    if not asked:
+    full_plan = workspace.plan(new, request)
+    others = [pair for pair in full_plan.pairs if pair.path not in changed]
+    nearest = {pair for name in validators for pair in _nearest(others, name, edited)}
+    if not nearest:
         return {}
 
     def run(plan: Plan) -> Run:
-        wanted = (pair for pair in plan.pairs if pair in asked or pair.path in changed)
+        wanted = (pair for pair in plan.pairs if pair in nearest or pair.path in changed)
         return workspace.run(plan.only(wanted), cancelled)
 
-    after = run(whole)
+    after = run(full_plan)
     gains = dict.fromkeys(others, _BEYOND_BOUND) | {
-        pair: verdict for pair, verdict, *_ in after.results if pair in asked
+        pair: verdict for pair, verdict, *_ in after.results if pair in nearest
     }
-    if suspects := {p for p in asked if isinstance(gains[p], Finding) or diagnostics_of(gains[p])}:
+    suspects = {
+        pair for pair in nearest if isinstance(gains[pair], Finding) or diagnostics_of(gains[pair])
+    }
+    if suspects:
         before = run(workspace.plan(old, request))
-        changes = compare(before, after, moves={})
-        gains |= {c.after.pair: _gain(c) for c in changes if c.after.pair in suspects}
-        gains |= {p: v for p, v, *_ in before.results if p in suspects and _is_unknown(v)}
+        for change in compare(before, after, moves={}):
+            if change.after.pair in suspects:
+                gains[change.after.pair] = _gain(change)
+        for pair, verdict, *_ in before.results:
+            if pair in suspects and _is_unknown(verdict):
+                gains[pair] = verdict
     return gains
 
 
 def _nearest(pairs: Sequence[Pair], validator: str, edited: Collection[str]) -> list[Pair]:
-    around = {directory for file in edited for directory in PurePath(file).parents}
+    edited_directories = {directory for file in edited for directory in PurePath(file).parents}
 
     def shared_depth(pair: Pair) -> int:
-        return len(around.intersection(PurePath(pair.path).parents))
+        return len(edited_directories.intersection(PurePath(pair.path).parents))
 
-    own = (pair for pair in pairs if pair.validator == validator)
-    return sorted(own, key=shared_depth, reverse=True)[:MAX_DEPENDANTS]
+    candidates = (pair for pair in pairs if pair.validator == validator)
+    return sorted(candidates, key=shared_depth, reverse=True)[:MAX_DEPENDANTS]
 
 
 def _gain(change: Change) -> Verdict:
-    gained = tuple(each for each in change.new if each not in change.after.notes)
-    if gained or not change.regressed:
-        return Finding(gained) if gained else Clean()
+    gained = tuple(diagnostic for diagnostic in change.new if diagnostic not in change.after.notes)
+    if gained:
+        return Finding(gained)
+    if not change.regressed:
+        return Clean()
     before, after = change.counts  # The tool counted more than it listed.
     return Finding((), max(1, (after or 0) - (before or 0)))
 
@@ -202,19 +218,24 @@ def _is_unknown(verdict: Verdict) -> bool:
 
 
 def _summary(gains: Mapping[Pair, Verdict]) -> Impact:
-    """A file that its tool declines is no part of the program, and is not counted."""
+    """Sum up the gains. A file that its tool declines is outside the program, and not counted."""
     unknown = {
         pair: verdict.reason
         for pair, verdict in gains.items()
         if isinstance(verdict, NoVerdict | Skipped) and _is_unknown(verdict)
     }
-    known = {pair.path for pair, each in gains.items() if isinstance(each, Clean | Finding)}
+    known = {pair.path for pair, gain in gains.items() if isinstance(gain, Clean | Finding)}
     unchecked = {pair.path for pair in unknown}
+    status: Literal["computed", "not_applicable", "unavailable"] = "not_applicable"
+    if known:
+        status = "computed"
+    elif unknown:
+        status = "unavailable"
     return Impact(
-        status="computed" if known else "unavailable" if unknown else "not_applicable",
-        breaks=[Result(pair, each) for pair, each in gains.items() if isinstance(each, Finding)],
+        status=status,
+        breaks=[Result(pair, gain) for pair, gain in gains.items() if isinstance(gain, Finding)],
         compared=len(known - unchecked),
         total=len(known | unchecked),
-        reason=next((f"{pair.validator}: {why}" for pair, why in unknown.items()), None),
-        is_faulty=any(isinstance(each, NoVerdict) for each in gains.values()),
+        reason=next((f"{pair.validator}: {reason}" for pair, reason in unknown.items()), None),
+        is_faulty=any(isinstance(gain, NoVerdict) for gain in gains.values()),
     )

@@ -1,4 +1,4 @@
-"""The journal: what an edit's files held, on disk before their first byte changes.
+"""Records on disk what an edit's files held, before their first byte changes.
 
 Each edit has one file of JSON lines: a header that claims its paths, then a record per step.
 Its process holds a lock on it, so an unlocked journal is that of an edit that was killed.
@@ -27,7 +27,7 @@ from pytest_defence.text import flatten
 
 VERSION = 1
 ENCLOSING_VARIABLE = "DEFENCE_GUARDS"
-"""The guards that a command runs inside. An edit that it makes must not wait for them."""
+"""The variable that names the guards around a command, so its edits do not wait for them."""
 
 
 @dataclass
@@ -39,9 +39,9 @@ class Journal:
     directories: list[str] = field(default_factory=list)
     """The directories that the edit has to create."""
     written: dict[str, Version] = field(default_factory=dict)
-    """What we write ourselves."""
+    """The versions that we write ourselves."""
     seen: dict[str, list[Version]] = field(default_factory=dict)
-    """What was there after a command or a formatter: very likely its work, but not surely."""
+    """The versions found after a command or a formatter: probably its work, but not certainly."""
     running: Sequence[str] = ()
     """The files that a command may be writing now."""
 
@@ -51,20 +51,20 @@ class Journal:
 
     @property
     def tombstone(self) -> Path:
-        """A file whose time says when a killed edit's command was ended."""
+        """Return the file whose modification time says when a killed edit's command was ended."""
         return self.path.with_suffix(".ended")
 
     @property
     def variables(self) -> dict[str, str]:
-        """For a command that runs inside this edit."""
+        """Return the environment variables for a command that runs inside this edit."""
         return {ENCLOSING_VARIABLE: f"{os.environ.get(ENCLOSING_VARIABLE, '')} {self.token}"}
 
     def begin(self, old: Mapping[str, Version], written: Mapping[str, Version]) -> None:
         """Record what the files hold and are to hold. Raises ``UsageError`` if it cannot."""
-        parents = {each for name in old for each in missing_parents(self.root / name)}
-        directories = [relpath(each, self.root) for each in parents]
+        parents = {parent for name in old for parent in missing_parents(self.root / name)}
+        directories = [relpath(parent, self.root) for parent in parents]
         try:
-            self._note({"old": _pack(old), "written": _pack(written), "directories": directories})
+            self._append({"old": _pack(old), "written": _pack(written), "directories": directories})
             sync_directory(self.path.parent)
         except BaseException as error:
             self.old.clear()  # Nothing is to be recovered.
@@ -73,12 +73,12 @@ class Journal:
             raise
 
     def hand_over(self, names: Iterable[str]) -> None:
-        """Another program is about to write these files."""
-        self._note({"running": list(names)})
+        """Record that another program is about to write these files."""
+        self._append({"running": list(names)})
 
     def take_back(self, found: Mapping[str, Version]) -> None:
-        """It has ended and left these, or we are about to write them for a formatter."""
-        self._note({"running": [], "seen": _pack(found)})
+        """Record the versions that a command has left, or that we are to write for a formatter."""
+        self._append({"running": [], "seen": _pack(found)})
 
     def remove(self) -> None:
         self.tombstone.unlink(missing_ok=True)
@@ -99,7 +99,7 @@ class Journal:
         for name, version in _unpack(record.get("seen", {})).items():
             self.seen.setdefault(name, []).append(version)
 
-    def _note(self, record: Mapping[str, Any]) -> None:
+    def _append(self, record: Mapping[str, Any]) -> None:
         self.replay(record)
         with open(self.path, "r+", encoding="ascii", newline="") as file:
             file.seek(0, os.SEEK_END)
@@ -113,13 +113,14 @@ class Damaged(Exception):
 
 
 def read_journal(path: Path) -> tuple[Journal | None, bool]:
-    """A journal, if it claims anything, and whether its edit is still under way.
+    """Return a journal, or ``None`` if it claims nothing, and whether its edit is under way.
 
-    Only the header of a live one is read. A last line that a kill cut short counts for nothing.
+    Only the header of a live journal is read. A last line that a kill cut short is ignored.
     """
     try:
         with holding(path, shared=True, wait=False) as is_free, open(path, "rb") as stream:
-            return _parse(path, stream if is_free else [stream.readline()]), not is_free
+            lines = stream if is_free else [stream.readline()]
+            return _parse(path, lines), not is_free
     except FileNotFoundError:
         return None, False
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -127,22 +128,23 @@ def read_journal(path: Path) -> tuple[Journal | None, bool]:
 
 
 def exclusively() -> contextlib.AbstractContextManager[None]:
-    """While this is held, no other process claims or recovers anything."""
+    """Take the lock that keeps other processes from claiming or recovering anything."""
     make_private(journal_directory())
     return locked(journal_directory() / "lock")
 
 
 @contextlib.contextmanager
 def claim(root: Path, names: Sequence[str], waiting: Callable[[str], object]) -> Iterator[Journal]:
-    """A new journal for these files, once no other edit has any of them."""
+    """Wait until no other edit has claimed any of these files, and start a journal for them."""
     token = f"{time.time_ns():x}-{os.urandom(4).hex()}"  # In order of age, when sorted.
     journal = Journal(journal_directory() / f"{token}.jsonl", root, names)
     with contextlib.ExitStack() as held:
         try:
             while rival := _try_claim(journal, held):
-                waiting(rival[1])
-                with contextlib.suppress(FileNotFoundError), holding(rival[0], shared=True):
-                    pass
+                rival_path, shared_name = rival
+                waiting(shared_name)
+                with contextlib.suppress(FileNotFoundError), holding(rival_path, shared=True):
+                    pass  # The lock is free once the other edit has ended.
         except OSError as error:
             raise _unwritable(error) from None
         yield journal
@@ -156,7 +158,7 @@ def _unwritable(error: OSError) -> UsageError:
 
 
 def _try_claim(journal: Journal, held: contextlib.ExitStack) -> tuple[Path, str] | None:
-    """Write the header, or else return the live journal that is in the way and a shared file."""
+    """Write the header, or return the live journal that is in the way and a file that both want."""
     wanted = {journal.root / name: name for name in journal.names}
     enclosing = os.environ.get(ENCLOSING_VARIABLE, "").split()
     with exclusively():
@@ -168,7 +170,10 @@ def _try_claim(journal: Journal, held: contextlib.ExitStack) -> tuple[Path, str]
             if not live and not (other and other.old):  # Killed before it changed anything.
                 remove(path)
             elif other and other.token not in enclosing:
-                for name in filter(None, (wanted.get(other.root / each) for each in other.names)):
+                for claimed in other.names:
+                    name = wanted.get(other.root / claimed)
+                    if not name:
+                        continue
                     if live:
                         return path, name
                     raise UsageError(
@@ -179,7 +184,7 @@ def _try_claim(journal: Journal, held: contextlib.ExitStack) -> tuple[Path, str]
             held.enter_context(holding(journal.path))
             held.callback(_remove_if_unused, journal)
             header = {"version": VERSION, "root": str(journal.root), "names": list(journal.names)}
-            write_all(file.fileno(), _line(header))
+            write_all(file.fileno(), _json_line(header))
     return None
 
 
@@ -202,7 +207,7 @@ def _parse(path: Path, lines: Iterable[bytes]) -> Journal | None:
     return journal
 
 
-def _line(record: Mapping[str, Any]) -> bytes:
+def _json_line(record: Mapping[str, Any]) -> bytes:
     return json.dumps(record).encode() + b"\n"
 
 

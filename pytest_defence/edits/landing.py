@@ -1,4 +1,4 @@
-"""Writing what was fixed: one transaction for the files and, before a commit, for git's index."""
+"""Writes fixes in one transaction, to the files and, before a commit, to git's index."""
 
 from __future__ import annotations
 
@@ -32,23 +32,28 @@ def land(
     *,
     unsafe: bool,
 ) -> list[Fixed]:
-    """What became of each. On any error or interruption, all that was written is put back."""
+    """Write the fixes and return each one's outcome. An error or interruption undoes them all."""
     root = plan.tree.root
     index = plan.tree if isinstance(plan.tree, Index) else None
     locks = staging.locks(index) if index else []
     with claim(root, [*rewrites, *locks], waiting) as journal:
-        revisions, refused = _in_work_tree(root, rewrites, is_staged=bool(index))
+        revisions, refused = _work_tree_revisions(root, rewrites, is_staged=bool(index))
         if index and index.differences():
             from pytest_defence.edits.unstaged import harm_to_unstaged_work
 
             refused |= harm_to_unstaged_work(workspace, plan, rewrites, revisions, unsafe=unsafe)
         staged = {name: rewrites[name].new for name in revisions if name not in refused}
         indexes = staging.prepare(index, staged) if index and staged else []
-        revisions = {n: it for n, it in revisions.items() if n in staged and it.old != it.new}
-        locked = {new.lock: Revision(ABSENT, new.new) for new in indexes}
+        revisions = {
+            name: revision
+            for name, revision in revisions.items()
+            if name in staged and revision.old != revision.new
+        }
+        locked = {new_index.lock: Revision(ABSENT, new_index.new) for new_index in indexes}
+        journaled = revisions | locked
         journal.begin(
-            {name: revision.old for name, revision in (revisions | locked).items()},
-            {name: revision.new for name, revision in (revisions | locked).items()},
+            {name: revision.old for name, revision in journaled.items()},
+            {name: revision.new for name, revision in journaled.items()},
         )
         try:
             for name in commit(journal, revisions):
@@ -56,8 +61,8 @@ def land(
                 if index:  # Its fix is in the index that was prepared.
                     raise UsageError(f"{flatten(name)}: {_OVERTAKEN}. Nothing was fixed")
             with signals.deferred():
-                for new in indexes:
-                    staging.swap(new, journal.token)
+                for new_index in indexes:
+                    staging.swap(new_index, journal.token)
                 if revisions:
                     last_fix.keep(journal)
                 else:
@@ -72,7 +77,7 @@ def land(
     return [Fixed(name, rewrite.fixers, refused.get(name)) for name, rewrite in rewrites.items()]
 
 
-def _in_work_tree(
+def _work_tree_revisions(
     root: Path, rewrites: Mapping[str, Rewrite], *, is_staged: bool
 ) -> tuple[dict[str, Revision], dict[str, str]]:
     """Work out what each fix makes of the work tree's file, or why it cannot be made there."""
@@ -82,17 +87,17 @@ def _in_work_tree(
             if is_staged and is_displaced(root / name):  # The work tree has no such file now.
                 revisions[name] = Revision(ABSENT, ABSENT)
                 continue
-            now = _writable(root, name)
-            if not (is_staged or now.reads_as(rewrite.old)):
+            current = _read_if_writable(root, name)
+            if not (is_staged or current.reads_as(rewrite.old)):
                 raise UsageError(_OVERTAKEN)
-            new = staging.merged(now, rewrite) if is_staged else rewrite.new
-            revisions[name] = Revision(now, _with_mode(new, now, rewrite))
+            new = staging.merged(current, rewrite) if is_staged else rewrite.new
+            revisions[name] = Revision(current, _with_mode(new, current, rewrite))
         except UsageError as refusal:
             refused[name] = str(refusal)
     return revisions, refused
 
 
-def _writable(root: Path, name: str) -> Version:
+def _read_if_writable(root: Path, name: str) -> Version:
     if not os.path.lexists(root / name):  # As in a sparse checkout.
         return ABSENT
     version = capture(root, name)
@@ -101,14 +106,15 @@ def _writable(root: Path, name: str) -> Version:
     return version
 
 
-def _with_mode(new: Version, now: Version, rewrite: Rewrite) -> Version:
-    """Give a version the file's own permissions, but for a change to whether it is executable."""
+def _with_mode(new: Version, current: Version, rewrite: Rewrite) -> Version:
+    """Give a version the file's current permissions, plus any change to its executable bit."""
     if new.kind != "file":
         return new
-    if now.mode is None:
+    if current.mode is None:
         return new._replace(mode=0o755 if rewrite.new.is_executable else None)
     if rewrite.new.is_executable == rewrite.old.is_executable:
-        return new._replace(mode=now.mode)
+        return new._replace(mode=current.mode)
     if rewrite.new.is_executable:
-        return new._replace(mode=now.mode | (now.mode & 0o444) >> 2)
-    return new._replace(mode=now.mode & ~0o111)
+        # Whoever may read the file may now execute it.
+        return new._replace(mode=current.mode | (current.mode & 0o444) >> 2)
+    return new._replace(mode=current.mode & ~0o111)

@@ -1,4 +1,4 @@
-"""``defence fix --undo``: the journal of a project's last fix is kept for a week."""
+"""Keeps the journal of a project's last fix for a week, for ``defence fix --undo``."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ def keep(journal: Journal) -> None:
     """Commit a fix, whose journal takes the place of the project's last one."""
     path = _path_for(journal.root)
     make_private(path.parent)
-    _forget_old(path.parent)
+    _remove_expired(path.parent)
     journal.keep_as(path)
 
 
 def undo_last_fix(root: Path, waiting: Callable[[str], object]) -> list[Undone]:
     """Put back each work-tree file of the last fix that has not changed since."""
     path = _path_for(root)
-    _forget_old(path.parent)
+    _remove_expired(path.parent)
     try:
         last, _ = read_journal(path)
     except Damaged as error:
@@ -40,18 +40,18 @@ def undo_last_fix(root: Path, waiting: Callable[[str], object]) -> list[Undone]:
     names = [name for name in last.old if not os.path.isabs(name)]  # The others are git's locks.
     with claim(root, names, waiting) as journal:
         try:
-            now = {name: read_version(root / name) for name in names}
+            current = {name: read_version(root / name) for name in names}
             revisions = {
-                name: Revision(now[name], last.old[name])
+                name: Revision(current[name], last.old[name])
                 for name in names
-                if now[name].reads_as(last.written[name])
+                if current[name].reads_as(last.written[name])
             }
             journal.begin(
                 {name: revision.old for name, revision in revisions.items()},
                 {name: revision.new for name, revision in revisions.items()},
             )
             restored = revisions.keys() - set(commit(journal, revisions))
-            undone = [_outcome(last, name, name in restored, now[name]) for name in names]
+            undone = [_outcome(last, name, name in restored, current[name]) for name in names]
             journal.remove()
             path.unlink()
         except BaseException as error:
@@ -62,11 +62,11 @@ def undo_last_fix(root: Path, waiting: Callable[[str], object]) -> list[Undone]:
     return undone
 
 
-def _outcome(last: Journal, name: str, is_restored: bool, found: Version) -> Undone:
+def _outcome(last: Journal, name: str, is_restored: bool, current: Version) -> Undone:
     path, old = last.root / name, last.old[name]
     if is_restored:
         return Undone(path, "removed" if old.kind == "absent" else "restored")
-    if found.reads_as(old):
+    if current.reads_as(old):
         return Undone(path, "untouched")
     return Undone(path, "conflict", keep_copy(path, old, last.token))
 
@@ -76,7 +76,7 @@ def _path_for(root: Path) -> Path:
     return state_directory() / "fixes" / f"{name}.jsonl"
 
 
-def _forget_old(directory: Path) -> None:
+def _remove_expired(directory: Path) -> None:
     for path in directory.glob("*.jsonl"):
         with contextlib.suppress(OSError):
             if path.stat().st_mtime < time.time() - _KEPT_SECONDS:

@@ -1,4 +1,4 @@
-"""The edits that ``defence apply`` makes, as functions from bytes to bytes."""
+"""Defines the edits that ``defence apply`` makes, as functions from bytes to bytes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ FIELDS = {
     "delete": (),
     "move": ("to",),
 }
-"""What each operation takes besides its path."""
+"""The fields that each operation takes besides its path."""
 _TYPES = {"path": str, "old": str, "new": str, "start": int, "end": int, "text": str, "to": str}
 _LINE = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
 
@@ -60,7 +60,7 @@ class Operation:
 
 
 def read_batch(document: bytes) -> list[Operation]:
-    """The operations in a JSON list."""
+    """Parse a JSON list of operations."""
     try:
         entries = json.loads(document)
     except (ValueError, RecursionError) as error:
@@ -79,8 +79,9 @@ def read_batch(document: bytes) -> list[Operation]:
 def _read_entry(entry: object) -> Operation:
     if not isinstance(entry, dict) or "op" not in entry or "path" not in entry:
         raise UsageError("it must be an object with 'op' and 'path'")
+    keys = ("op", *_TYPES)
     for key in entry:
-        if key not in (keys := ("op", *_TYPES)):
+        if key not in keys:
             raise UsageError(f"unknown key {key!r}. {suggest(key, keys)}")
     return Operation(**entry)
 
@@ -92,14 +93,15 @@ def as_step(operation: Operation) -> Step:
 
 
 def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
-    """What the file ``name`` holds after ``operation``. ``None`` is a file that does not exist."""
+    """Return a file's content after an operation. ``data`` is ``None`` if there is no file."""
     if data is None and operation.op not in ("paste", "append"):
         raise UsageError("no such file")
     source = Document.read(name, data or b"")
     text = source.with_line_ends(operation.text or "")
     if operation.op == "append":
-        unended = text and source.text and not source.text.endswith(("\r", "\n"))
-        text = source.text + (source.with_line_ends("\n") if unended else "") + text
+        if text and source.text and not source.text.endswith(("\r", "\n")):
+            text = source.with_line_ends("\n") + text
+        text = source.text + text
     elif operation.op == "replace_lines":
         text = _replace_lines(source, operation.start or 0, operation.end or 0, text)
     elif operation.op != "paste":
@@ -108,18 +110,19 @@ def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
 
 
 def _replace(source: Document, old: str, new: str, once: bool) -> str:
-    """If ``old`` holds a CR, both texts are exact."""
+    """Replace ``old`` in a document. If it holds a CR, no line ending of either text is adapted."""
     pattern = pattern_for(old)
     first = pattern.search(source.text)
     if first is None:
         raise UsageError("the old text is not in the file")
     if once and (second := pattern.search(source.text, first.start() + 1)):
-        one, two = (position(source.text, each.start())[0] for each in (first, second))
+        one, two = (position(source.text, match.start())[0] for match in (first, second))
         raise UsageError(
             f"the old text occurs more than once, on lines {one} and {two}. "
             "Quote more of it, or use replace to change every occurrence"
         )
-    new = new if "\r" in old else source.with_line_ends(new)
+    if "\r" not in old:
+        new = source.with_line_ends(new)
     return pattern.sub(lambda _: new, source.text)
 
 
@@ -131,5 +134,5 @@ def _replace_lines(source: Document, start: int, end: int, text: str) -> str:
         raise UsageError(f"line {end} is past the end: the file has {plural(len(lines), 'line')}")
     if text and not text.endswith(("\r", "\n")):
         last = lines[end - 1]
-        text += last[len(last.rstrip("\r\n")) :]
+        text += last[len(last.rstrip("\r\n")) :]  # The line ending of the last replaced line.
     return "".join([*lines[: start - 1], text, *lines[end:]])

@@ -1,4 +1,4 @@
-"""Whether an edit leaves our own config, recipes and rules readable. If not, nothing could run."""
+"""Checks that our config, recipes and rules still load after an edit, or nothing could run."""
 
 from __future__ import annotations
 
@@ -21,27 +21,28 @@ UNLOADABLE = "defence.unloadable-settings"
 def unloadable(
     workspace: Workspace, tree: Tree, changed: Iterable[str], *, is_written: bool = True
 ) -> dict[str, str]:
-    """Those of the changed files that are settings of a project which no longer loads, and why.
+    """Map each changed settings file of a project that no longer loads to the reason.
 
     Text that is only proposed is never run, so plugins that it changes or adds are not loaded.
     """
     paths = {name: workspace.root / name for name in changed}
-    found: dict[str, str] = {}
+    reasons: dict[str, str] = {}
     for project in workspace.projects.values():
         places = [*project.settings(), *(project.root / name for name in CONFIG_NAMES)]
-        own = [name for name, path in paths.items() if any(map(path.is_relative_to, places))]
-        if not own or (not is_written and any(name.endswith(".py") for name in own)):
+        edited = [name for name, path in paths.items() if any(map(path.is_relative_to, places))]
+        if not edited or (not is_written and any(name.endswith(".py") for name in edited)):
             continue
         try:
             config = config_in(project.root, tree) or Config(project.root)
             if is_written or config.plugins == project.config.plugins:
                 Project.load(config, tree, workspace.root)
         except UsageError as error:
-            found |= dict.fromkeys(own, tidy(without_directory(str(error), workspace.root)))
-    return found
+            reasons |= dict.fromkeys(edited, tidy(without_directory(str(error), workspace.root)))
+    return reasons
 
 
-def regression(name: str, why: str) -> Change:
-    """That, as a row of an edit's receipt."""
-    said = (Diagnostic(why, code=UNLOADABLE),)
-    return Change(None, Result(Pair(name, "settings"), Finding(said)), said, True, True)
+def regression(name: str, reason: str) -> Change:
+    """Return the row of an edit's receipt for a settings file that no longer loads."""
+    diagnostics = (Diagnostic(reason, code=UNLOADABLE),)
+    result = Result(Pair(name, "settings"), Finding(diagnostics))
+    return Change(None, result, diagnostics, regressed=True, rolls_back=True)

@@ -1,4 +1,4 @@
-"""The receipt: what an edit did to each file, what the validators said, and what is on disk."""
+"""Describes an edit: what it did to each file, what the validators said, and what is on disk."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Formatted(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class FileReceipt:
     path: str
-    """Project-relative, with links followed."""
+    """The project-relative path, with links followed."""
     change: Action
     """What the edit did, whether or not that was then undone."""
     comparisons: tuple[Change, ...] = ()
@@ -44,7 +44,7 @@ class FileReceipt:
     advice: tuple[str, ...] = ()
     undone: Undone | None = None
     moved_from: str | None = None
-    """The file that it was, with whose findings its own are compared."""
+    """The file's path before a move. Its findings are compared with those at that path."""
 
     @property
     def is_new(self) -> bool:
@@ -52,8 +52,8 @@ class FileReceipt:
 
     @property
     def left_on_disk(self) -> bool:
-        """It is a new file that has findings, and it stays."""
-        faulty = any(each.regressed for each in self.comparisons)
+        """Tell whether this is a new file that has findings and stays on disk."""
+        faulty = any(comparison.regressed for comparison in self.comparisons)
         return self.is_new and faulty and not self.undone
 
     @property
@@ -62,7 +62,7 @@ class FileReceipt:
             return "rolled_back" if self.undone.is_as_before else "not_restored"
         if self.change == "unchanged":
             return "unchanged"
-        if any(each.not_checked for each in self.comparisons):
+        if any(comparison.not_checked for comparison in self.comparisons):
             return "not_checked"
         return "left_on_disk" if self.left_on_disk else "landed"
 
@@ -75,7 +75,7 @@ class Receipt:
     undone_because: str | None = None
     """Why the edit did not land: a regression, a failed command or write, or an interruption."""
     impact: Impact | None = None
-    """What other files gained, if it changed any file and landed."""
+    """The findings that other files gained, if the edit changed a file and landed."""
 
     @property
     def landed(self) -> bool:
@@ -83,8 +83,8 @@ class Receipt:
 
     @property
     def ok(self) -> bool:
-        """It landed, and no validator failed to give a verdict. There may be findings."""
-        return self.landed and all(each.state != "not_checked" for each in self.files)
+        """Tell whether the edit landed and no validator failed to answer. There may be findings."""
+        return self.landed and all(file.state != "not_checked" for file in self.files)
 
 
 class Interrupted(KeyboardInterrupt):

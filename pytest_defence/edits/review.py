@@ -1,4 +1,4 @@
-"""Judging a change: what the validators say of the files with it that they did not say without it.
+"""Judges a change by what the validators report with it and did not report without it.
 
 ``apply``, ``guard``, ``fix``, the agents' hooks and the MCP server all judge a change here.
 """
@@ -27,22 +27,21 @@ from pytest_defence.workspace import Workspace
 class Review:
     workspace: Workspace
     run: Run
-    """What the validators say of the files with the change."""
+    """The run on the files with the change."""
     changes: Sequence[Change]
-    """Each of its results, beside what was said without the change."""
+    """Each result of the run, paired with the result without the change."""
     moves: Moves
 
     def with_settings(self, changed: Collection[str], *, is_written: bool) -> Review:
         """Add a regression for each changed file that leaves our own settings unreadable."""
         broken = unloadable(self.workspace, self.run.plan.tree, changed, is_written=is_written)
         blamed = {change.after.pair.path for change in self.changes if change.rolls_back}
-        more = (regression(name, why) for name, why in broken.items() if name not in blamed)
-        return replace(self, changes=[*self.changes, *more])
+        added = (regression(name, reason) for name, reason in broken.items() if name not in blamed)
+        return replace(self, changes=[*self.changes, *added])
 
     def of(self, subject: Subject) -> tuple[Change, ...]:
         """Return the changes in one file, by any of its names."""
-        names = (subject.name, *subject.links)
-        return tuple(change for name in names for change in self._by_file.get(name, ()))
+        return tuple(change for name in subject.names for change in self._by_file.get(name, ()))
 
     @cached_property
     def _by_file(self) -> dict[str, list[Change]]:
@@ -54,7 +53,7 @@ class Review:
     def receipts(
         self, subjects: Iterable[Subject], old: Mapping[str, Version], new: Mapping[str, Version]
     ) -> list[FileReceipt]:
-        """Return a receipt for each file. One whose old version is not known counts as edited."""
+        """Return a receipt for each file. A file whose old version is unknown counts as edited."""
         receipts = []
         for subject in subjects:
             name = subject.name
@@ -73,8 +72,8 @@ def review(
 ) -> Review:
     """Run a plan on the tree with the change, and compare that with the files ``before`` it.
 
-    Of a tree, only the pairs that now have something to say are run. A caller that was there before
-    the change may give its run instead, or nothing.
+    If ``before`` is a tree, only the pairs that now report something are run on it. It may also be
+    a run that the caller made before the change, or ``None`` for nothing to compare with.
     """
     after = workspace.run(plan, cancelled)
     if isinstance(before, Tree):
@@ -90,7 +89,10 @@ def _baseline(
         files = (moves.get(file, file) for file in after.plan.files)
         targets = (Target(workspace.root / file) for file in files if before.kind(file) == "file")
         request = request._replace(targets=tuple(targets))
-    if request.targets == () or not (is_needed := baseline_of(after, moves)):
+    if request.targets == ():
+        return None
+    is_needed = baseline_of(after, moves)
+    if not is_needed:
         return None
     plan = workspace.plan(before, request)
     plan = plan.only(pair for pair in plan.pairs if is_needed(pair, plan.validator(pair)))

@@ -1,4 +1,4 @@
-"""Fixes for what is staged: merged into the work tree, and swapped into git's index.
+"""Merges fixes of staged files into the work tree, and swaps them into git's index.
 
 A new index is prepared beside the real one and then takes its place as git's own do, through
 ``index.lock``. The journal holds that lock file and never the index. So recovery clears a lock that
@@ -40,45 +40,47 @@ def locks(index: Index) -> list[str]:
     return [f"{slashed(path)}.lock" for path in _index_files(index)]
 
 
-def merged(now: Version, rewrite: Rewrite) -> Version:
-    """What the work tree's file should hold. Raises ``UsageError`` if the fix does not fit it."""
+def merged(current: Version, rewrite: Rewrite) -> Version:
+    """Merge a fix into the work tree's version. Raises ``UsageError`` if they conflict."""
     if not rewrite.old.kind == rewrite.new.kind == "file":
-        if not (now.reads_as(rewrite.old) or now.reads_as(rewrite.new)):
+        if not (current.reads_as(rewrite.old) or current.reads_as(rewrite.new)):
             raise UsageError(_CONFLICT)
         return rewrite.new
-    if now.kind != "file":
-        return now
+    if current.kind != "file":
+        return current
     old, new = rewrite.old.data, rewrite.new.data
     # Git's conversions let the work tree's line endings differ from those of a checkout.
-    if b"\r" not in old and _is_all_crlf(now.data):
+    if b"\r" not in old and _is_all_crlf(current.data):
         old, new = (data.replace(b"\n", b"\r\n") for data in (old, new))
-    elif b"\r" not in now.data and _is_all_crlf(old):
+    elif b"\r" not in current.data and _is_all_crlf(old):
         old, new = (data.replace(b"\r\n", b"\n") for data in (old, new))
-    if now.data in (old, new):
-        return now._replace(data=new)
+    if current.data in (old, new):
+        return current._replace(data=new)
     with temporary_directory() as directory:
-        for name, data in {"ours": now.data, "base": old, "fixed": new}.items():
+        for name, data in {"ours": current.data, "base": old, "fixed": new}.items():
             (directory / name).write_bytes(data)
         try:
             git.ask("", directory, "merge-file", "--quiet", "ours", "base", "fixed")
         except UsageError:
             raise UsageError(_CONFLICT) from None
-        return now._replace(data=(directory / "ours").read_bytes())
+        return current._replace(data=(directory / "ours").read_bytes())
 
 
 def prepare(index: Index, versions: Mapping[str, Version]) -> list[NewIndex]:
     """Store these versions as blobs, and work out each index that is to name them."""
     top = index.repository
-    named = {relpath(index.root / name, top): version for name, version in versions.items()}
+    by_git_name = {relpath(index.root / name, top): version for name, version in versions.items()}
     paths = _index_files(index)
     with temporary_directory() as directory:
-        entries = _stored(index, named, directory)
+        entries = _store_blobs(index, by_git_name, directory)
         return [
-            _updated(index, path, entries, directory / "index", path == paths[0]) for path in paths
+            _updated_index(index, path, entries, directory / "index", must_match=path == paths[0])
+            for path in paths
         ]
 
 
 def swap(new: NewIndex, token: str) -> None:
+    """Replace an index through its lock file, unless git holds the lock or has changed it."""
     try:
         create_version(Path(new.lock), new.new, token)
     except FileExistsError:
@@ -91,25 +93,27 @@ def swap(new: NewIndex, token: str) -> None:
 
 
 def _index_files(index: Index) -> list[Path]:
-    """The one that is being committed, and any other that must not keep the unfixed text.
+    """Return the index that is being committed, and any other that must get the fixes too.
 
-    For ``git commit PATH`` that is a temporary one, while the next real one waits in its lock.
+    ``git commit PATH`` commits a temporary index, while the next real one waits in ``index.lock``.
     """
-    used = Path(realpath(git.git_path("staged", index.repository, "index")))
-    waiting = used.with_name("index.lock")
-    return [used, waiting] if used.name.startswith("next-index-") and waiting.exists() else [used]
+    in_use = Path(realpath(git.git_path("staged", index.repository, "index")))
+    pending = in_use.with_name("index.lock")
+    if in_use.name.startswith("next-index-") and pending.exists():
+        return [in_use, pending]
+    return [in_use]
 
 
 def _is_all_crlf(data: bytes) -> bool:
     return 0 < data.count(b"\r\n") == data.count(b"\n")
 
 
-def _stored(
+def _store_blobs(
     index: Index, versions: Mapping[str, Version], directory: Path
 ) -> dict[str, Entry | None]:
-    """Add them from a work tree of their own, so that ``.gitattributes`` applies.
+    """Store the versions as blobs, from a scratch work tree so that ``.gitattributes`` applies.
 
-    Returns the entry of each, or ``None`` for one that is removed.
+    Returns each file's index entry, or ``None`` for a file that is removed.
     """
     top, work, copy = index.repository, directory / "work", directory / "index"
     shutil.copy2(_index_files(index)[0], copy)
@@ -122,7 +126,8 @@ def _stored(
         else:
             (work / name).write_bytes(version.data)
     tracked = {name: index.entries[name] for name in present.keys() & index.entries.keys()}
-    _point(top, copy, tracked)  # That clears their flags.
+    # Setting an entry again clears its flags, such as skip-worktree.
+    _set_entries(top, copy, tracked)
     settings = ("-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false")
     options = (*conversion_options(top, "clean"), *settings, f"--work-tree={work}")
     names = "".join(f"{name}\0" for name in present)
@@ -143,7 +148,7 @@ def _stored(
 def _check_filters(
     top: Path, index: Path, entries: Mapping[str, Entry], versions: Mapping[str, Version]
 ) -> None:
-    """Refuse a filter that stored something else, as one does that reads the saved file."""
+    """Refuse a git filter that stored other content, such as one that reads the saved file."""
     filtered = {name: entries[name] for name in git.attributes(top, ["filter"], entries)}
     for name, version in checked_out(top, index, filtered).items():
         if version.data.replace(b"\r\n", b"\n") != versions[name].data.replace(b"\r\n", b"\n"):
@@ -153,9 +158,10 @@ def _check_filters(
             )
 
 
-def _updated(
-    index: Index, path: Path, fixed: Mapping[str, Entry | None], copy: Path, is_checked: bool
+def _updated_index(
+    index: Index, path: Path, fixed: Mapping[str, Entry | None], copy: Path, *, must_match: bool
 ) -> NewIndex:
+    """Work out an index file's content with the fixed entries, on a copy of it."""
     top = index.repository
     shutil.copy2(path, copy)  # Git tells by its time which entries to trust.
     old, entries = read_version(copy), dict(entries_in(top, copy))
@@ -163,20 +169,23 @@ def _updated(
     def blob_of(entry: Entry | None) -> str | None:
         return entry.blob if entry else None
 
-    same = [
+    unchanged = [
         name for name in fixed if blob_of(entries.get(name)) == blob_of(index.entries.get(name))
     ]
-    if is_checked and len(same) < len(fixed):
+    if must_match and len(unchanged) < len(fixed):
         raise UsageError("nothing was fixed, since git's index changed meanwhile. Try again")
     # An entry with the mode 0 is a removal.
-    _point(top, copy, {name: fixed[name] or entries[name]._replace(mode="0") for name in same})
-    kept = [name for name in same if fixed[name] and name in entries]
+    updates = {name: fixed[name] or entries[name]._replace(mode="0") for name in unchanged}
+    _set_entries(top, copy, updates)
+    kept = [name for name in unchanged if fixed[name] and name in entries]
+    # Restore the flags that this cleared. `git ls-files -v` shows them as these tags.
     for flag, tags in {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}.items():
-        if names := "".join(f"{name}\0" for name in kept if entries[name].tag in tags):
+        names = "".join(f"{name}\0" for name in kept if entries[name].tag in tags)
+        if names:
             git.ask("staged", top, "update-index", flag, "-z", "--stdin", stdin=names, index=copy)
     return NewIndex(path, old, old._replace(data=copy.read_bytes()))
 
 
-def _point(top: Path, index: Path, entries: Mapping[str, Entry]) -> None:
-    lines = "".join(f"{each.mode} {each.blob}\t{name}\0" for name, each in entries.items())
+def _set_entries(top: Path, index: Path, entries: Mapping[str, Entry]) -> None:
+    lines = "".join(f"{entry.mode} {entry.blob}\t{name}\0" for name, entry in entries.items())
     git.ask("staged", top, "update-index", "-z", "--index-info", stdin=lines, index=index)

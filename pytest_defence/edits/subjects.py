@@ -1,4 +1,4 @@
-"""The files of an edit: where each really is, and which settings apply to it."""
+"""Locates the files of an edit, and finds the settings that apply to each."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from pytest_defence.config.settings import Advice
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
+from pytest_defence.model import Pair
 from pytest_defence.project import Project
 from pytest_defence.system.files import Version, missing_parents, read_version
 from pytest_defence.text import flatten
@@ -22,10 +23,14 @@ from pytest_defence.workspace import Workspace
 
 class Subject(NamedTuple):
     name: str
-    """Project-relative, with every link followed."""
+    """The project-relative path, with every link followed."""
     operations: tuple[str, ...]
     links: tuple[str, ...] = ()
-    """The links through which it was named."""
+    """The links through which the file was named."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.links)
 
     @classmethod
     def locate(cls, root: Path, cwd: Path, path: str, operation: str) -> Subject:
@@ -34,35 +39,36 @@ class Subject(NamedTuple):
         return cls(real, (operation,), () if name == real else (name,))
 
     def hooked(self, hooks_into: Collection[str]) -> str | None:
-        """The first of its operations that ``hooks_into`` names."""
-        wanted = {"guard" if each == "vim" else each for each in hooks_into}
-        wanted |= {"delete", "move"} if "paste" in wanted else set()  # Each takes a whole file.
-        return next((each for each in self.operations if each in wanted), None)
+        """Return the first of this file's operations that ``hooks_into`` names."""
+        wanted = {"guard" if operation == "vim" else operation for operation in hooks_into}
+        if "paste" in wanted:  # Like a paste, these act on a whole file.
+            wanted |= {"delete", "move"}
+        return next((operation for operation in self.operations if operation in wanted), None)
 
     def at_home(self, workspace: Workspace) -> tuple[Project, Subject]:
-        """The project that governs it, and itself by that project's names."""
+        """Return the project that governs this file, and the subject as that project names it."""
         project, name = workspace.locate(self.name)
-        links = tuple(own for other, own in map(workspace.locate, self.links) if other is project)
+        links = tuple(link for owner, link in map(workspace.locate, self.links) if owner is project)
         return project, Subject(name, self.operations, links)
 
     def concerns(self, rule: Advice) -> bool:
-        return bool(self.hooked(rule.hooks_into) and rule.match.filter([self.name, *self.links]))
+        return bool(self.hooked(rule.hooks_into) and rule.match.filter(self.names))
 
 
 def merged(subjects: Iterable[Subject]) -> list[Subject]:
-    """One subject for each file, however often and by whatever names it was given."""
+    """Return one subject for each file, however often and by whatever names it was given."""
     by_name: dict[str, Subject] = {}
-    for each in subjects:
-        known = by_name.get(each.name, each)
-        operations = tuple(dict.fromkeys(known.operations + each.operations))
-        links = tuple(dict.fromkeys(known.links + each.links))
-        by_name[each.name] = Subject(each.name, operations, links)
+    for subject in subjects:
+        known = by_name.get(subject.name, subject)
+        operations = tuple(dict.fromkeys(known.operations + subject.operations))
+        links = tuple(dict.fromkeys(known.links + subject.links))
+        by_name[subject.name] = Subject(subject.name, operations, links)
     refuse_nesting(by_name)
     return list(by_name.values())
 
 
 def capture(root: Path, name: str) -> Version:
-    """What a path holds now. Refuses one that could not be put back."""
+    """Read a path's current version, and refuse a path that could not be put back."""
     path, shown = root / name, flatten(name)
     try:
         version = read_version(path)
@@ -84,10 +90,12 @@ def plan_for(
     subjects: Iterable[Subject],
     wanted: Callable[[Validator], object] = lambda validator: True,
 ) -> Plan:
-    """The subjects' pairs, for the ``wanted`` validators that hook into their operations."""
-    owners = {name: each for each in subjects for name in (each.name, *each.links)}
+    """Plan the subjects' pairs, for the ``wanted`` validators that hook into their operations."""
+    owners = {name: subject for subject in subjects for name in subject.names}
     plan = workspace.plan_edit(tree, owners)
-    pairs = ((pair, plan.validator(pair)) for pair in plan.pairs)
-    return plan.only(
-        p for p, v in pairs if wanted(v) and owners[p.path].hooked(v.settings.hooks_into)
-    )
+
+    def applies(pair: Pair) -> bool:
+        validator = plan.validator(pair)
+        return bool(wanted(validator) and owners[pair.path].hooked(validator.settings.hooks_into))
+
+    return plan.only(filter(applies, plan.pairs))

@@ -1,4 +1,4 @@
-"""One guarded edit: baseline, write, format, validate, compare, and then keep it or undo it."""
+"""Runs one guarded edit: baseline, write, format, validate, compare, and keep it or undo it."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Transaction:
         defer_slow: bool = False,
         moves: Moves | None = None,
     ) -> None:
-        """Unless the ``moves`` are known, they are told from what the write leaves."""
+        """If ``moves`` is not given, moves are detected from what the write leaves."""
         self._workspace = workspace
         self._journal = journal
         self._subjects = subjects
@@ -61,15 +61,15 @@ class Transaction:
         self._before = Overlay(workspace.tree, old)
         self._defer_slow = defer_slow
         self._moves = moves
-        self._targets = {link: each.name for each in subjects for link in each.links}
-        self._files = {each.name: FileReceipt(each.name, "unchanged") for each in subjects}
+        self._link_targets = {link: subject.name for subject in subjects for link in subject.links}
+        self._files = {subject.name: FileReceipt(subject.name, "unchanged") for subject in subjects}
 
     def run(self, write: Callable[[], object], planned: Mapping[str, Version]) -> Receipt:
         """Guard ``write``. ``planned`` is what it will write, if that is known."""
-        existing = [each for each in self._subjects if self._old[each.name].kind == "file"]
-        expected = [each for each in existing if not planned or each.name in planned]
+        existing = [subject for subject in self._subjects if self._old[subject.name].kind == "file"]
+        expected = [subject for subject in existing if not planned or subject.name in planned]
         baseline = self._workspace.run(self._plan(expected, deferred=False))
-        # Its findings will be matched with the lines that they had, which the write is to replace.
+        # The baseline's findings are matched by their lines, which the write is about to replace.
         baseline.plan = baseline.plan._replace(tree=self._before)
         self._begin(planned)
         try:
@@ -88,50 +88,57 @@ class Transaction:
         return replace(self._receipt(None), impact=impact)
 
     def _begin(self, planned: Mapping[str, Version]) -> None:
-        old = {name: each for name, each in self._old.items() if not planned or name in planned}
-        if moved := [name for name, version in old.items() if not self._holds(name, version)]:
-            raise UsageError(f"someone else changed {flatten(moved[0])} just now. Try again")
+        old = {
+            name: version for name, version in self._old.items() if not planned or name in planned
+        }
+        if overtaken := [name for name, version in old.items() if not self._holds(name, version)]:
+            raise UsageError(f"someone else changed {flatten(overtaken[0])} just now. Try again")
         self._journal.begin(old, planned)
 
     def _judge(self, baseline: Run, planned: Mapping[str, Version]) -> Impact | None:
         """Format and validate what was written. Raises ``Abort`` if it may not stay."""
         new = dict(planned) or {name: seen[0] for name, seen in self._journal.seen.items()}
-        changed = self._note_changes(new)
-        subjects = [each for each in changed if new[each.name].kind != "absent"]
-        if any(each.config.formatters for each in self._workspace.projects.values()):
-            self._format([each for each in subjects if new[each.name].kind == "file"], new)
-        found = self._review(subjects, baseline)
+        changed = self._record_changes(new)
+        subjects = [subject for subject in changed if new[subject.name].kind != "absent"]
+        if any(project.config.formatters for project in self._workspace.projects.values()):
+            self._format([subject for subject in subjects if new[subject.name].kind == "file"], new)
+        reviewed = self._review(subjects, baseline)
         names = [subject.name for subject in changed]
-        self._note_review(changed, found.with_settings(names, is_written=True))
+        self._record_review(changed, reviewed.with_settings(names, is_written=True))
         culprits = [
-            f"{each.validator} regressed on {flatten(file.path)}"
+            f"{change.validator} regressed on {flatten(file.path)}"
             for file in self._files.values()
-            for each in file.comparisons
-            if each.rolls_back
+            for change in file.comparisons
+            if change.rolls_back
         ]
         if culprits:
             more = f", and {len(culprits) - 3:,} more" if len(culprits) > 3 else ""
             raise Abort(", ".join(culprits[:3]) + more)
         if self._defer_slow:
-            self._note_review(subjects, self._review(subjects, None), is_deferred=True)
+            self._record_review(subjects, self._review(subjects, None), is_deferred=True)
         impact = self._impact(changed) if changed else None
         for subject in subjects:
             self._finish(subject, new[subject.name])
         return impact
 
-    def _note_changes(self, new: Mapping[str, Version]) -> list[Subject]:
-        """The subjects that changed. A link that a command replaced, as ``sed -i`` does, is one."""
+    def _record_changes(self, new: Mapping[str, Version]) -> list[Subject]:
+        """Record and return the changed subjects, with any link that a command replaced."""
         changed = {name for name, version in new.items() if version != self._old[name]}
         subjects = []
-        for each in self._subjects:
-            subjects.append(each._replace(links=tuple(n for n in each.links if n not in changed)))
-            subjects += [Subject(n, each.operations) for n in each.links if n in changed]
+        for subject in self._subjects:
+            # A link that was replaced, as by `sed -i`, is now a file of its own.
+            intact = tuple(link for link in subject.links if link not in changed)
+            replaced = [link for link in subject.links if link in changed]
+            subjects.append(subject._replace(links=intact))
+            subjects += [Subject(link, subject.operations) for link in replaced]
         if self._moves is None:
             self._moves = find_moves(self._before, self._workspace.tree, changed)
-        for name in (each.name for each in subjects if each.name in changed):
-            change = action_of(self._old[name], new[name])
-            self._files[name] = FileReceipt(name, change, moved_from=self._moves.get(name))
-        return [each for each in subjects if each.name in changed]
+        subjects = [subject for subject in subjects if subject.name in changed]
+        for subject in subjects:
+            name = subject.name
+            action = action_of(self._old[name], new[name])
+            self._files[name] = FileReceipt(name, action, moved_from=self._moves.get(name))
+        return subjects
 
     def _format(self, subjects: Sequence[Subject], new: dict[str, Version]) -> None:
         """Have each formatter take its turn, and write what it makes of the files."""
@@ -165,31 +172,31 @@ class Transaction:
         left_out = set()
 
         def is_wanted(validator: Validator) -> bool:
-            hooked = any(each.hooked(validator.settings.hooks_into) for each in changed)
+            hooked = any(subject.hooked(validator.settings.hooks_into) for subject in changed)
             if hooked and self._is_deferred(validator):
                 left_out.add(validator.name)
             return hooked and not self._is_deferred(validator)
 
-        names = [name for each in changed for name in (each.name, *each.links)]
+        names = [name for subject in changed for name in subject.names]
         workspace = self._workspace
         impact = impact_between(workspace, self._before, workspace.tree, names, is_wanted)
         if left_out and not impact.reason:
-            why = f"{min(left_out)}: in a batch the slow tier has no baseline to compare with"
+            reason = f"{min(left_out)}: in a batch the slow tier has no baseline to compare with"
             status = impact.status if impact.status == "computed" else "unavailable"
-            return replace(impact, status=status, reason=why)
+            return replace(impact, status=status, reason=reason)
         return impact
 
     def _review(self, subjects: Sequence[Subject], before: Run | None) -> Review:
-        """The deferred validators have no ``before``."""
+        """Review the subjects against a run, or with the deferred validators if there is none."""
         plan = self._plan(subjects, deferred=before is None)
         return review(self._workspace, before, plan, self._moves or {})
 
-    def _note_review(
-        self, subjects: Sequence[Subject], found: Review, *, is_deferred: bool = False
+    def _record_review(
+        self, subjects: Sequence[Subject], reviewed: Review, *, is_deferred: bool = False
     ) -> None:
         for subject in subjects:
-            file, changes = self._files[subject.name], found.of(subject)
-            if is_deferred:  # Then only a new file is known to be worse.
+            file, changes = self._files[subject.name], reviewed.of(subject)
+            if is_deferred:  # With no baseline, only a new file is known to be worse.
                 changes = tuple(
                     replace(change, regressed=change.regressed and file.is_new, rolls_back=False)
                     for change in changes
@@ -197,16 +204,17 @@ class Transaction:
             self._files[file.path] = replace(file, comparisons=(*file.comparisons, *changes))
 
     def _finish(self, subject: Subject, new: Version) -> None:
+        """Add a file's advice, and void its verdicts if someone else has changed it since."""
         file = self._files[subject.name]
-        project, own = subject.at_home(self._workspace)
+        project, local = subject.at_home(self._workspace)
         if project.config.advice:
             from pytest_defence.edits.advice import advise
 
-            old = self._old[file.moved_from or self._targets.get(subject.name, subject.name)]
-            file = replace(file, advice=tuple(advise(project, own, old, new.data)))
+            old = self._old[file.moved_from or self._link_targets.get(subject.name, subject.name)]
+            file = replace(file, advice=tuple(advise(project, local, old, new.data)))
         if not self._holds(subject.name, new):
-            voided = [Result(each.after.pair, _OVERTAKEN) for each in file.comparisons]
-            file = replace(file, comparisons=tuple(Change(None, each) for each in voided))
+            voided = [Result(change.after.pair, _OVERTAKEN) for change in file.comparisons]
+            file = replace(file, comparisons=tuple(Change(None, result) for result in voided))
         self._files[subject.name] = file
 
     def _holds(self, name: str, version: Version) -> bool:
@@ -219,12 +227,12 @@ class Transaction:
         receipt = None
         try:
             with signals.deferred():
-                receipt = self._rolled_back(reason)
+                receipt = self._roll_back(reason)
         except KeyboardInterrupt:  # It came meanwhile, or just before the rollback began.
             raise Interrupted(receipt or self._undo(reason)) from None
         return receipt
 
-    def _rolled_back(self, reason: str) -> Receipt:
+    def _roll_back(self, reason: str) -> Receipt:
         for name, undone in undo(self._journal).items():
             file = self._files.get(name, FileReceipt(name, "unchanged"))
             if file.change == "unchanged" and undone.outcome != "untouched":

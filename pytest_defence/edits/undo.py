@@ -1,4 +1,4 @@
-"""Putting files back, for a rollback and for recovery alike, and never over another's work."""
+"""Puts files back, for a rollback and for recovery alike, and never over someone else's work."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from pytest_defence.system.temporary import clear_abandoned
 from pytest_defence.system.writing import draft_for, has_other_names, is_torn, write_version
 
 # A killed command's last write may be stamped a moment after its tombstone.
-_DYING_NS = 100_000_000
+_GRACE_NS = 100_000_000
 
 
 class Undone(NamedTuple):
@@ -30,7 +30,7 @@ class Undone(NamedTuple):
     outcome: Literal["untouched", "restored", "removed", "conflict", "failed"]
     """A ``conflict`` leaves what someone else wrote. ``failed`` leaves the journal, to retry."""
     kept: tuple[Path, ...] = ()
-    """Copies of what is not at ``path``: the old file after a conflict, and else the new."""
+    """Copies of the content that lost out: the old file after a conflict, and otherwise the new."""
     error: str | None = None
 
     @property
@@ -48,7 +48,7 @@ def undo(journal: Journal) -> dict[str, Undone]:
     for directory in sorted(journal.directories, key=len, reverse=True):
         with contextlib.suppress(OSError):  # It holds something else by now.
             (journal.root / directory).rmdir()
-    if all(each.outcome != "failed" for each in undone.values()):
+    if all(file.outcome != "failed" for file in undone.values()):
         with contextlib.suppress(OSError):
             journal.remove()
     return undone
@@ -62,7 +62,7 @@ def recover(cwd: str | os.PathLike[str] = ".") -> list[Undone]:
     try:
         with exclusively():
             journals, damaged = abandoned(Path(cwd))
-            undone = [each for journal in journals for each in undo(journal).values()]
+            undone = [file for journal in journals for file in undo(journal).values()]
     except OSError as error:
         raise UsageError(f"the journals cannot be locked: {error}") from None
     if damaged and not undone:
@@ -71,7 +71,7 @@ def recover(cwd: str | os.PathLike[str] = ".") -> list[Undone]:
 
 
 def abandoned(directory: Path) -> tuple[list[Journal], list[str]]:
-    """The journals that need recovery, latest first, and what is wrong with unreadable ones."""
+    """Return the journals that need recovery, latest first, and the errors of unreadable ones."""
     directory = Path(realpath(directory))
     journals, damaged = [], []
     for path in journal_paths():
@@ -88,7 +88,7 @@ def abandoned(directory: Path) -> tuple[list[Journal], list[str]]:
 
 
 def keep_copy(path: Path, version: Version, token: str) -> tuple[Path, ...]:
-    """Copy a version of ``path`` to where it will stay, if it has any content to lose."""
+    """Save a version of ``path`` in the state directory, if it has any content to lose."""
     if version.kind not in ("file", "link") or not version.data:
         return ()
     directory = state_directory() / "kept"
@@ -105,40 +105,46 @@ def _undo_file(journal: Journal, name: str) -> Undone:
     try:
         with contextlib.suppress(OSError):
             draft_for(path, token).unlink()
-        now = read_version(path)
-        if now == old:
+        current = read_version(path)
+        if current == old:
             return Undone(path, "untouched")
-        surely_ours = name in journal.written and now.reads_as(journal.written[name])
-        if not (surely_ours or _may_be_ours(journal, name, now)) or is_displaced(path):
+        surely_ours = name in journal.written and current.reads_as(journal.written[name])
+        if not (surely_ours or _may_be_ours(journal, name, current)) or is_displaced(path):
             return Undone(path, "conflict", keep_copy(path, old, token))
         if not surely_ours:
-            # A command's own result too, which a formatter may have rewritten since.
+            # Keep a command's own result too, since a formatter may have rewritten it.
             by_command = [] if journal.written else journal.seen.get(name, [])[:1]
-            versions = [each for each in (*by_command, now) if not each.reads_as(old)]
-            kept = tuple({copy: None for each in versions for copy in keep_copy(path, each, token)})
-        if not commit_file(journal, name, Revision(now, old)):
+            copies: list[Path] = []
+            for version in (*by_command, current):
+                if not version.reads_as(old):
+                    copies += keep_copy(path, version, token)
+            kept = tuple(dict.fromkeys(copies))
+        if not commit_file(journal, name, Revision(current, old)):
             return Undone(path, "conflict", keep_copy(path, old, token))
     except OSError as error:
         return Undone(path, "failed", kept, error.strerror)
     return Undone(path, "removed" if old.kind == "absent" else "restored", kept)
 
 
-def _may_be_ours(journal: Journal, name: str, now: Version) -> bool:
-    if now.kind == "other":
+def _may_be_ours(journal: Journal, name: str, current: Version) -> bool:
+    """Tell whether this edit, or its command, may have written a file's current version."""
+    if current.kind == "other":
         return False
     if name in journal.written or name not in journal.running:
-        ours = [*journal.seen.get(name, ()), *filter(None, [journal.written.get(name)])]
-        return any(map(now.reads_as, ours)) or _is_torn(journal, name, now, ours)
+        ours = list(journal.seen.get(name, ()))
+        if name in journal.written:
+            ours.append(journal.written[name])
+        return any(map(current.reads_as, ours)) or _is_torn(journal, name, current, ours)
     try:
         ended = journal.tombstone.stat().st_mtime_ns
-        return (journal.root / name).lstat().st_mtime_ns <= ended + _DYING_NS
+        return (journal.root / name).lstat().st_mtime_ns <= ended + _GRACE_NS
     except OSError:
         return True
 
 
-def _is_torn(journal: Journal, name: str, now: Version, ours: list[Version]) -> bool:
-    """Whether a kill cut short a write in place, from one of the file's versions to another."""
+def _is_torn(journal: Journal, name: str, current: Version, ours: list[Version]) -> bool:
+    """Tell whether a kill cut short a write in place, between two of the file's versions."""
     if not has_other_names(journal.root / name):
         return False
     versions = [version.data for version in (journal.old[name], *ours)]
-    return any(is_torn(now.data, old, new) for old, new in permutations(versions, 2))
+    return any(is_torn(current.data, old, new) for old, new in permutations(versions, 2))

@@ -1,4 +1,4 @@
-"""Whether a fix of what is staged would harm the work that is not.
+"""Checks whether a fix of staged content would harm the unstaged work.
 
 A fix that is right for the commit may be wrong for the work tree: an import is staged, and its only
 use is not.
@@ -20,7 +20,7 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
 
-_LEFT = "so both were left as they were"
+_BOTH_LEFT = "so both were left as they were"
 
 
 def harm_to_unstaged_work(
@@ -33,40 +33,44 @@ def harm_to_unstaged_work(
 ) -> dict[str, str]:
     """Return why each harmful fix is refused. ``revisions`` are the fixes in the work tree."""
     saved, unstaged = as_saved(plan.tree), set(plan.tree.differences())
-    merged = Overlay(saved, {name: it.new for name, it in revisions.items() if it.new != it.old})
-    partial = [
+    changed = {name: new for name, (old, new) in revisions.items() if new != old}
+    merged = Overlay(saved, changed)
+    partly_staged = [
         name
         for name, (old, new) in revisions.items()
         if old.kind == new.kind == "file" and old.data.split() != rewrites[name].old.data.split()
     ]
     harm: dict[str, str] = {}
-    if partial:
+    if partly_staged:
         # The fixers must make the same of the work tree with the commit's fixes as without them.
-        fixers = {fixer for name in partial for fixer in rewrites[name].fixers}
-        alone, after = (
-            _fixed(workspace, tree, partial, fixers, unsafe) for tree in (saved, merged)
-        )
-        unwanted = (name for name in partial if alone[name] != after[name])
-        harm |= dict.fromkeys(unwanted, f"its unstaged changes need what the fix changes, {_LEFT}")
-        checked = workspace.plan_edit(merged, partial, select=plan.request.select)
+        fixers = {fixer for name in partly_staged for fixer in rewrites[name].fixers}
+        without_fixes = _fixed_contents(workspace, saved, partly_staged, fixers, unsafe)
+        with_fixes = _fixed_contents(workspace, merged, partly_staged, fixers, unsafe)
+        for name in partly_staged:
+            if without_fixes[name] != with_fixes[name]:
+                harm[name] = f"its unstaged changes need what the fix changes, {_BOTH_LEFT}"
+        checked = workspace.plan_edit(merged, partly_staged, select=plan.request.select)
         for change in review(workspace, saved, checked, {}).changes:
             # What a fixer would fix in the unstaged part was there before, at another line.
-            if change.regressed and not (change.new and all(new.fix for new in change.new)):
-                why = f"{change.validator} would then object to its unstaged changes, {_LEFT}"
-                harm[change.after.pair.path] = why
-    if substantial := [n for n in revisions if n not in harm and not rewrites[n].is_layout]:
+            is_fixable = change.new and all(diagnostic.fix for diagnostic in change.new)
+            if change.regressed and not is_fixable:
+                harm[change.after.pair.path] = (
+                    f"{change.validator} would then object to its unstaged changes, {_BOTH_LEFT}"
+                )
+    substantial = [name for name in revisions if name not in harm and not rewrites[name].is_layout]
+    if substantial:
         running = {pair.validator for pair in plan.pairs if pair not in plan.answers}
         impact = impact_between(
             workspace, saved, merged, substantial, lambda validator: validator.name in running
         )
         for file in impact.files:
             if joinpath(saved.root, file) in unstaged:
-                why = f"the fix would give the unstaged {file} a new finding, {_LEFT}"
-                harm |= dict.fromkeys(substantial, why)
+                reason = f"the fix would give the unstaged {file} a new finding, {_BOTH_LEFT}"
+                harm |= dict.fromkeys(substantial, reason)
     return harm
 
 
-def _fixed(
+def _fixed_contents(
     workspace: Workspace, tree: Tree, names: list[str], fixers: Collection[str], unsafe: bool
 ) -> dict[str, bytes]:
     plan = workspace.plan_edit(tree, names, select=("*",))
