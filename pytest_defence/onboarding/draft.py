@@ -1,4 +1,4 @@
-"""A config that is being put together, and its text."""
+"""Holds a config that is being assembled, and writes it as TOML."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ _HEADER = """\
 
 @dataclass
 class Section:
-    """Some keys, with a comment above them."""
+    """A group of keys, with a comment above them."""
 
     keys: dict[str, Any] = field(default_factory=dict)
     comment: str = ""
     is_on: bool = True
-    """Else it is written as a comment, for the user to turn on."""
+    """If false, the keys are commented out, for the user to turn on."""
 
 
 @dataclass
@@ -40,28 +40,32 @@ class Draft:
     settings: list[Section] = field(default_factory=list)
     validators: dict[str, Section] = field(default_factory=dict)
 
-    def free_name(self, *wishes: str) -> str:
-        """The first of these that can be a new validator's name, numbered if all are taken."""
+    def free_name(self, *candidates: str) -> str:
+        """Return the first name that no validator has, or else the last one with a number."""
         names = [
-            re.sub(r"[^\w.+-]+", "-", each, flags=re.A).strip("-.+") or "hook" for each in wishes
+            re.sub(r"[^\w.+-]+", "-", name, flags=re.A).strip("-.+") or "hook"
+            for name in candidates
         ]
         numbered = (f"{names[-1]}-{number}" for number in itertools.count(2))
-        return next(n for n in itertools.chain(names, numbered) if n not in self.validators)
+        return next(
+            name for name in itertools.chain(names, numbered) if name not in self.validators
+        )
 
     @property
     def text(self) -> str:
         tables = (
-            _block(each, f"validators.{_key(name)}") for name, each in self.validators.items()
+            _render_section(section, f"validators.{_key(name)}")
+            for name, section in self.validators.items()
         )
-        return "\n".join([_HEADER, *map(_block, self.settings), *tables])
+        return "\n".join([_HEADER, *map(_render_section, self.settings), *tables])
 
     def load(self) -> Config:
         return read_config(parse_toml(self.tree.root / "defence.toml", self.text))
 
     def failing(self, names: Sequence[str], files: Collection[str]) -> list[Result]:
-        """Run these validators as they now stand."""
+        """Run the named validators as the draft has them, and return the results that fail."""
         results = results_of(Workspace.of([self.load()], self.tree), names, files)
-        return [each for each in results if each.verdict.status in ("finding", "no_verdict")]
+        return [result for result in results if result.verdict.status in ("finding", "no_verdict")]
 
 
 def results_of(workspace: Workspace, names: Sequence[str], files: Collection[str]) -> list[Result]:
@@ -70,35 +74,38 @@ def results_of(workspace: Workspace, names: Sequence[str], files: Collection[str
     return workspace.run(plan.only(pair for pair in plan.pairs if pair.path in wanted)).results
 
 
-def _block(section: Section, title: str | None = None) -> str:
+def _render_section(section: Section, title: str | None = None) -> str:
     text = "".join(f"{line}\n" for line in _lines(section.keys, title))
     comment = f"# {flatten(section.comment)}\n" if section.comment else ""
-    return comment + (text if section.is_on else re.sub(r"(?m)^(?=.)", "# ", text))
+    if not section.is_on:
+        text = re.sub(r"(?m)^(?=.)", "# ", text)
+    return comment + text
 
 
 def _lines(keys: Mapping[str, Any], title: str | None) -> Iterator[str]:
-    yield from [f"[{title}]"] if title else ()
-    for key, value in _flat(keys):
+    if title:
+        yield f"[{title}]"
+    for key, value in _dotted_keys(keys):
         line = f"{key} = {_value(value)}"
         if isinstance(value, list) and len(value) > 1 and len(line) > _WIDTH:
-            line = "\n".join([f"{key} = [", *(f"  {_value(each)}," for each in value), "]"])
+            line = "\n".join([f"{key} = [", *(f"  {_value(item)}," for item in value), "]"])
         yield line
 
 
-def _flat(keys: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+def _dotted_keys(keys: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in keys.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{above}{_key(key)}.")
+            yield from _dotted_keys(value, f"{prefix}{_key(key)}.")
         elif value is not None and value != []:
-            yield above + _key(key), value
+            yield prefix + _key(key), value
 
 
 def _key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.A) else _basic(name)
+    return name if re.fullmatch(r"[\w-]+", name, re.A) else _basic_value(name)
 
 
 def _value(value: Any) -> str:
-    """Patterns go in literal strings, so that they read as they did."""
+    """Write a value as TOML. Patterns go in literal strings, so that they gain no escapes."""
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
     if (
@@ -110,9 +117,9 @@ def _value(value: Any) -> str:
             return f"'{value}'"
         if "'''" not in value and not value.startswith("\n"):
             return f"'''{value}'''"
-    return _basic(value)
+    return _basic_value(value)
 
 
-def _basic(value: object) -> str:
+def _basic_value(value: object) -> str:
     written = json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
     return written.encode(errors="replace").decode()  # In a glob, `?` stands for an odd byte.

@@ -1,4 +1,4 @@
-"""What each pre-commit hook becomes: a bundled validator, a command, a bridge, or nothing."""
+"""Turns each pre-commit hook into a bundled validator, a command or a bridge, or drops it."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ from pytest_defence.text import tidy
 
 Fate = Literal["native", "command", "bridge", "dropped"]
 
-_ON_FILES = {"pre-commit", "pre-merge-commit", "pre-push", "manual"}
+_FILE_STAGES = {"pre-commit", "pre-merge-commit", "pre-push", "manual"}
 _ABOUT_ITSELF = "it is about pre-commit itself"
-_NO_CHECK_OF_FILES = {
+_DROPPED_HOOKS = {
     "commitizen.*|conventional-pre-commit|commitlint|gitlint": "it checks commit messages",
     "uv-sync|poetry-install|pdm-sync": "it changes an environment, and checks no file",
     "sync-pre-commit-deps|sync-with-uv|pre-commit-update|validate_manifest": _ABOUT_ITSELF,
@@ -53,15 +53,15 @@ class _Import(NamedTuple):
 def import_hooks(draft: Draft, hooks: Sequence[Hook], files: Sequence[str]) -> Iterator[Row]:
     """Add each hook's validator to the draft, and say what became of it."""
     for hook in hooks:
-        if why := _why_dropped(hook):
-            yield Row(hook.repo, hook.id, "dropped", why)
+        if reason := _why_dropped(hook):
+            yield Row(hook.repo, hook.id, "dropped", reason)
             continue
         try:
-            fate, section, note = _without_a_runner(hook, draft, files)
-            _try_out(section, draft)
-        except (ValueError, UsageError) as obstacle:
-            why = str(obstacle).rpartition("validators.hook")[2].lstrip(".: ")
-            fate, section, note = _bridge(hook, name_of(hook, hooks), draft, why)
+            fate, section, note = _import_directly(hook, draft, files)
+            _check_loads(section, draft)
+        except (ValueError, UsageError) as error:
+            obstacle = str(error).rpartition("validators.hook")[2].lstrip(".: ")
+            fate, section, note = _import_bridge(hook, name_of(hook, hooks), draft, obstacle)
         notes = [note]
         if hook.stages and not hook.stages & {"pre-commit"}:
             section.keys["opt_in"] = True
@@ -74,32 +74,36 @@ def import_hooks(draft: Draft, hooks: Sequence[Hook], files: Sequence[str]) -> I
 def _why_dropped(hook: Hook) -> str | None:
     if hook.repo == "meta":
         return _ABOUT_ITSELF
-    if hook.stages and not hook.stages & _ON_FILES:
+    if hook.stages and not hook.stages & _FILE_STAGES:
         return f"it runs at {', '.join(sorted(hook.stages))}, and checks no file"
-    known = (why for ids, why in _NO_CHECK_OF_FILES.items() if re.fullmatch(ids, hook.id))
-    return None if hook.repo == "local" else next(known, None)
-
-
-def _without_a_runner(hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
-    """Raises ``ValueError``, with the reason, for a hook that only its own runner can run."""
-    if hook.repo == "local" and hook.language in ("pygrep", "fail"):
-        return _pattern(hook)
-    native = natives.recognise(hook)
-    lenient = native and next(filter(_PASSES_FINDINGS.fullmatch, native.args), None)
-    if native and not lenient:
-        return _native(native, hook, draft, files)
     if hook.repo != "local":
-        raise ValueError(
-            f"with {lenient} it passes what the validator would fail"
-            if lenient
-            else "no bundled validator replaces it"
-        )
+        for pattern, reason in _DROPPED_HOOKS.items():
+            if re.fullmatch(pattern, hook.id):
+                return reason
+    return None
+
+
+def _import_directly(hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
+    """Import a hook directly. Raises ``ValueError`` if only its own runner can run it."""
+    if hook.repo == "local" and hook.language in ("pygrep", "fail"):
+        return _import_pattern(hook)
+    native = natives.recognise(hook)
+    obstacle = "no bundled validator replaces it"
+    if native:
+        lenient_flag = next(filter(_PASSES_FINDINGS.fullmatch, native.args), None)
+        if not lenient_flag:
+            return _import_native(native, hook, draft, files)
+        obstacle = f"with {lenient_flag} it passes what the validator would fail"
+    if hook.repo != "local":
+        raise ValueError(obstacle)
     if hook.language not in _SELF_CONTAINED:
         raise ValueError(f"its language is {hook.language}")
-    return _command(hook, draft)
+    return _import_command(hook, draft)
 
 
-def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[str]) -> _Import:
+def _import_native(
+    native: natives.Native, hook: Hook, draft: Draft, files: Sequence[str]
+) -> _Import:
     adapter = native.adapter
     if isinstance(adapter, Hygiene):
         return _Import("native", Section(small_checks.keys_for(hook, native.hook_id, native.args)))
@@ -116,7 +120,7 @@ def _native(native: natives.Native, hook: Hook, draft: Draft, files: Sequence[st
     return _Import("native", section, "; ".join(filter(None, (note, remark))))
 
 
-def _pattern(hook: Hook) -> _Import:
+def _import_pattern(hook: Hook) -> _Import:
     entry = hook.entry or ""
     if hook.language == "fail":
         keys = {"summary": " ".join(entry.split()), "forbid": r"(?s)\A"}
@@ -124,19 +128,19 @@ def _pattern(hook: Hook) -> _Import:
     flags = {"-i": "i", "--ignore-case": "i", "--multiline": "ms"}
     if unknown := set(hook.args) - flags.keys():
         raise ValueError(f"forbid has nothing like {min(unknown)}")
-    inline = "".join(sorted({letter for each in hook.args for letter in flags[each]}))
-    pattern = f"(?{inline})" * bool(inline) + entry
+    inline = "".join(sorted({letter for arg in hook.args for letter in flags[arg]}))
+    pattern = f"(?{inline}){entry}" if inline else entry
     return _Import(
         "command", Section({"summary": _summary(hook), "forbid": pattern, **hook.filters})
     )
 
 
-def _command(hook: Hook, draft: Draft) -> _Import:
-    """Nothing says that it does not write, so it runs on copies."""
+def _import_command(hook: Hook, draft: Draft) -> _Import:
+    """Import a local hook as a command. It may write, so it runs on copies."""
     program, *args = hook.words or [""]
     if "script" in str(hook.language) and not os.path.isabs(program):
         program = joinpath(".", normpath(program))
-    words = [shlex.quote(each) for each in (program, *args)]
+    words = [shlex.quote(word) for word in (program, *args)]
     if hook.language == "python" and re.fullmatch(r"python[\d.]*", program):
         words[0] = "{python}"
     keys: dict[str, Any] = {"summary": _summary(hook), "packages": pins.dependencies(hook)}
@@ -146,41 +150,43 @@ def _command(hook: Hook, draft: Draft) -> _Import:
         keys["cmd"] = " ".join([*words, "{names}"])
     env, note = pins.interpreter(hook, keys["packages"], draft.tree)
     keys |= {"output": "rewrite", "timeout": _SLOW_SECONDS, "env": env}
-    every_time = hook.always_run and hook.pass_filenames is False
-    return _Import("command", Section(keys | ({} if every_time else hook.filters)), note)
+    if not (hook.always_run and hook.pass_filenames is False):
+        keys |= hook.filters
+    return _Import("command", Section(keys), note)
 
 
 def _summary(hook: Hook) -> str | None:
     return None if hook.name == hook.id else hook.name
 
 
-def _bridge(hook: Hook, name: str, draft: Draft, why: str) -> _Import:
+def _import_bridge(hook: Hook, name: str, draft: Draft, reason: str) -> _Import:
+    """Import a hook as a validator that has its own runner run it."""
     keys = {"hook": name, "packages": ["prek"], "timeout": _SLOW_SECONDS}
     narrowed = Section(keys | ({} if hook.always_run else hook.filters))
     try:
-        _try_out(narrowed, draft)
+        _check_loads(narrowed, draft)
     except UsageError:  # The runner knows its files anyway.
         narrowed = Section(keys)
-    return _Import("bridge", narrowed, why)
+    return _Import("bridge", narrowed, reason)
 
 
-def _try_out(section: Section, draft: Draft) -> None:
-    """Raises ``UsageError`` if a config with this validator would not load."""
+def _check_loads(section: Section, draft: Draft) -> None:
+    """Raise ``UsageError`` if a config with this validator would not load."""
     build_validators(Draft(draft.tree, validators={"hook": section}).load(), draft.tree)
 
 
 def _add(draft: Draft, hook: Hook, section: Section) -> str:
-    """Returns the name of the validator that now does the hook's work."""
+    """Add a hook's section to the draft, and return the validator that now does its work."""
     adapter = section.keys.get("adapter")
     if adapter == Hygiene.name and (name := _merge_check(draft, section)):
         return name
-    wishes = [hook.label]
-    if wishes[0] in (*BUNDLED, *BUILT_IN) and wishes[0] != adapter:
-        wishes = [f"{wishes[0]}-hook"]
+    candidates = [hook.label]
+    if candidates[0] in (*BUNDLED, *BUILT_IN) and candidates[0] != adapter:
+        candidates = [f"{candidates[0]}-hook"]
     # The table of a parser's own name would change the one that is always on.
     if adapter and not (section.keys.get("opt_in") and adapter in PARSERS):
-        wishes.insert(0, adapter)
-    name = draft.free_name(*wishes)
+        candidates.insert(0, adapter)
+    name = draft.free_name(*candidates)
     if name == adapter:
         del section.keys["adapter"]
     if name not in PARSERS or any(section.keys.values()):
@@ -191,12 +197,14 @@ def _add(draft: Draft, hook: Hook, section: Section) -> str:
 def _merge_check(draft: Draft, section: Section) -> str | None:
     """Add the check to a validator that takes the same files, and return that one's name."""
 
-    def files_of(other: Section) -> dict[str, Any]:
-        return {k: v for k, v in other.keys.items() if k not in ("adapter", "checks", "options")}
+    def file_filters(other: Section) -> dict[str, Any]:
+        ignored = ("adapter", "checks", "options")
+        return {key: value for key, value in other.keys.items() if key not in ignored}
 
     (check,) = section.keys["checks"]
     for name, other in draft.validators.items():
-        if check not in other.keys.get("checks", [check]) and files_of(other) == files_of(section):
+        lacks_check = "checks" in other.keys and check not in other.keys["checks"]
+        if lacks_check and file_filters(other) == file_filters(section):
             other.keys["checks"].append(check)
             other.keys["options"] |= section.keys["options"]
             return name

@@ -1,4 +1,4 @@
-"""What a bundled tool's file says of its pre-commit hooks, under ``[pre_commit]``."""
+"""Reads what a bundled tool's file says of its pre-commit hooks, under ``[pre_commit]``."""
 
 from __future__ import annotations
 
@@ -56,7 +56,10 @@ def filters_of(adapter: Adapter, hook: Hook) -> dict[str, object]:
 
 
 def is_home_of(adapter: Adapter, repo: str) -> bool:
-    """Another repository may use the same id for something else, and its tags are no versions."""
+    """Tell whether a repository is the tool's own.
+
+    Another may use the same hook id for something else, and its tags are not the tool's versions.
+    """
     facts = facts_of(adapter)
     if repo.endswith(facts.strings("namesakes")):
         return False
@@ -67,8 +70,11 @@ def is_home_of(adapter: Adapter, repo: str) -> bool:
 
 
 def _entries(adapter: Adapter, hook: Hook) -> Iterator[Table]:
+    """Yield the manifest entries that apply to a hook at its pinned revision."""
+    if hook.repo == "local":
+        return
     version = parse_version(hook.rev)
-    for entry in facts_of(adapter).rows("manifests") if hook.repo != "local" else ():
+    for entry in facts_of(adapter).rows("manifests"):
         entry.allow(_MANIFEST_KEYS)
         if hook.id not in (entry.strings("hooks") or adapter.hooks):
             continue

@@ -1,4 +1,4 @@
-"""Which bundled validator a hook is, and what its arguments and files mean to that one."""
+"""Finds the bundled validator that replaces a hook, and translates its arguments and files."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def recognise(hook: Hook) -> Native | None:
         return _by_program(hook.words)
     repo = hook.repo.lower().rstrip("/").removesuffix(".git")
     if _COLLECTIONS.fullmatch(repo.replace(":", "/")):
-        return None if hook.entry else _collected(hook.id, hook.args)
+        return None if hook.entry else _from_collection(hook.id, hook.args)
     for adapter in catalogue():
         if hook.id in adapter.hooks and manifests.is_home_of(adapter, repo):
             if hook.entry is None:
@@ -70,16 +70,18 @@ def recognise(hook: Hook) -> Native | None:
 def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> dict[str, Any]:
     """Return ``args``, and the keys that choose the files that the hook's tool is run on."""
     adapter, facts = native.adapter, facts_of(native.adapter)
-    args, paths = _split(native, tree)
+    args, paths = _split_arguments(native, tree)
     keys = {"args": [] if adapter.name in PARSERS else args, **hook.filters}
     if isinstance(adapter, AdaptsHook):
         return adapter.keys_for_hook(native.hook_id, keys)
     takes_the_project = facts.flag("whole_project") and hook.repo != "local"
     if hook.pass_filenames is False or takes_the_project or "." in paths:
-        # Then `files` only says when the hook runs.
-        return {"args": args, "include": one_or_all([f"/{p}" for p in paths if "." not in paths])}
-    if _reaches_further(adapter, hook, tree, files):
-        keys["match"], keys["include"] = keys["include"] or "*", None
+        # The hook's `files` then only says when it runs.
+        include = [] if "." in paths else [f"/{path}" for path in paths]
+        return {"args": args, "include": one_or_all(include)}
+    if _takes_more_files(adapter, hook, tree, files):
+        keys["match"] = keys["include"] or "*"
+        keys["include"] = None
     elif match := facts.string("match"):
         keys["match"] = match
     elif hook.repo != "local":
@@ -87,7 +89,7 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
     return keys
 
 
-def _collected(hook_id: str, args: list[str]) -> Native | None:
+def _from_collection(hook_id: str, args: list[str]) -> Native | None:
     """Recognise a hook of the common collections of small checks."""
     for adapter in catalogue():
         is_a_check = isinstance(adapter, Hygiene) and check_for(hook_id)
@@ -97,14 +99,16 @@ def _collected(hook_id: str, args: list[str]) -> Native | None:
 
 
 def _by_program(words: Sequence[str]) -> Native | None:
-    runner = _RUNNER.match(" ".join(words))
-    program, *args = words[runner[0].count(" ") if runner else 0 :] or [""]
+    """Recognise a hook by the program that its command runs, after any runner such as uv."""
+    if runner := _RUNNER.match(" ".join(words)):
+        words = words[runner[0].count(" ") :]
+    program, *args = words or [""]
     program = re.sub(r"^(?:\./)?(?:\.?venv/bin|node_modules/\.bin)/", "", program)
     for adapter in catalogue():
         for tool, *subcommand in map(str.split, _commands_of(adapter)):
             if [tool, *subcommand] == [program, *args[: len(subcommand)]]:
                 return Native(adapter, adapter.name, args[len(subcommand) :])
-    return _collected(program, args)
+    return _from_collection(program, args)
 
 
 def _commands_of(adapter: Adapter) -> Sequence[str]:
@@ -115,8 +119,8 @@ def _commands_of(adapter: Adapter) -> Sequence[str]:
     return [adapter.tool] if adapter.tool and adapter.hooks else []
 
 
-def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
-    """The arguments that the validator needs, and the paths among the rest."""
+def _split_arguments(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
+    """Return the arguments that the validator needs, and the paths among the rest."""
     args: list[str] = []
     paths: list[str] = []
     follows_an_option = False
@@ -125,7 +129,7 @@ def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
     superseded = "|".join(
         (_SUPERSEDED.pattern, f"(?:{options})(?:=.*)?", *facts.strings("drop_args"))
     )
-    for word in _joined(native.args, options):
+    for word in _join_option_values(native.args, options):
         if re.fullmatch(superseded, word):
             follows_an_option = False
         elif word == "." or (not follows_an_option and word[:1] != "-" and tree.exists(word)):
@@ -140,8 +144,8 @@ def _split(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
     return args, paths
 
 
-def _joined(args: Sequence[str], options: str) -> Iterator[str]:
-    """With an equals sign between each superseded option and its value."""
+def _join_option_values(args: Sequence[str], options: str) -> Iterator[str]:
+    """Yield the arguments, with each superseded option joined to its value by an equals sign."""
     words = list(args)
     while words:
         word = words.pop(0)
@@ -150,8 +154,8 @@ def _joined(args: Sequence[str], options: str) -> Iterator[str]:
         yield f"{word}={words.pop(0)}" if words and takes_a_value else word
 
 
-def _reaches_further(adapter: Adapter, hook: Hook, tree: Tree, files: Sequence[str]) -> bool:
-    """Whether the hook hands the tool files that its validator would not take by itself."""
+def _takes_more_files(adapter: Adapter, hook: Hook, tree: Tree, files: Sequence[str]) -> bool:
+    """Tell whether a hook gives its tool files that the validator would not take by itself."""
     filters = {key: value for key, value in hook.filters.items() if value}
     wide = read_settings("hook", Table(filters | {"match": "*"}, tree.root))
     given = Validator(tree, wide, adapter).select(files)

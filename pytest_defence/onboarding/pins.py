@@ -1,4 +1,4 @@
-"""The ``packages`` that give a validator the very tool that its hook ran."""
+"""Works out the ``packages`` that give a validator the same tool that its hook ran."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def version_of(hook: Hook) -> str | None:
 
 
 def dependencies(hook: Hook, language: str | None = None) -> list[str]:
-    """List its ``additional_dependencies`` as ``packages``, but for the hook's own extras.
+    """List a hook's ``additional_dependencies`` as ``packages``, without its own extras.
 
     Raises ``ValueError`` if one is an option for the installer, which may name a private index.
     """
@@ -44,54 +44,63 @@ def dependencies(hook: Hook, language: str | None = None) -> list[str]:
 
 
 def pinned(adapter: Adapter, hook: Hook, tree: Tree) -> tuple[list[str], str]:
-    """The packages, and what the user should know of them."""
+    """Return the packages that pin a hook's tool, and a note for the user."""
     if hook.repo == "local":
         return dependencies(hook), ""
     facts, registry = facts_of(adapter), registry_of(adapter.packages)
-    if (flag := facts.string("needs_project_unless")) and flag not in hook.args:
+    flag = facts.string("needs_project_unless")
+    if flag and flag not in hook.args:
         return [], "it is not pinned, as it needs the project's environment"
-    wheel = facts.table("wheels").string(hook.repo.rstrip("/").removesuffix(".git").split("/")[-1])
+    repo_name = hook.repo.rstrip("/").removesuffix(".git").split("/")[-1]
+    wheel = facts.table("wheels").string(repo_name)
     if not (wheel or (adapter.packages and registry in ("pypi", "npm"))):
-        return [], "it is not pinned, as it is neither on PyPI nor on npm" if adapter.tool else ""
+        note = "it is not pinned, as it is neither on PyPI nor on npm" if adapter.tool else ""
+        return [], note
     package, version = wheel or adapter.packages[0], version_of(hook)
-    extra = dependencies(hook, facts.string("language") or ("node" if NPM in package else "python"))
+    language = facts.string("language") or ("node" if NPM in package else "python")
+    extra = dependencies(hook, language)
     bare = re.escape(package.partition("[")[0])
-    if any(re.match(rf"(?i){bare}(?![\w.-])[^=@]*(?:==|@)", each) for each in extra):
+    if any(re.match(rf"(?i){bare}(?![\w.-])[^=@]*(?:==|@)", entry) for entry in extra):
         return extra, ""
     if version is None:
         return [package, *extra], f"{hook.rev[:12]} names no version, so the newest is used"
     stands_alone = not (wheel or extra or facts.flag("isolated"))
     if stands_alone and (holder := _holder(adapter, version, tree)):
-        return [], f"{holder} has {version} already{_other_copy(adapter, version, tree)}"
+        return [], f"{holder} has {version} already{_version_warning(adapter, version, tree)}"
     return [at_version(package, version), *extra], ""
 
 
 def interpreter(
     hook: Hook, packages: Sequence[str], tree: Tree, adapter: Adapter | None = None
 ) -> tuple[dict[str, str], str]:
-    """The ``env`` for its ``language_version``, or else why there is none."""
+    """Return the ``env`` for a hook's ``language_version``, or else a note on why there is none."""
     is_from_npm = adapter is not None and registry_of(adapter.packages) == "npm"
     if adapter and not (is_from_npm or facts_of(adapter).flag("reads_python")):
         return {}, ""
     language = hook.language or ("node" if is_from_npm else "python")
-    asked = hook.language_versions.get(language, "default")
-    if language not in ("python", "node") or asked in ("default", "system", "python", "python3"):
+    requested = hook.language_versions.get(language, "default")
+    if language not in ("python", "node") or requested in (
+        "default",
+        "system",
+        "python",
+        "python3",
+    ):
         return {}, ""
-    left = f"its language_version, {asked}, is not imported"
-    minor = re.fullmatch(r"(?:python)?(3\.\d+)(?:\.\d+)?", asked)
+    note = f"its language_version, {requested}, is not imported"
+    minor = re.fullmatch(r"(?:python)?(3\.\d+)(?:\.\d+)?", requested)
     if not (minor and language == "python" and packages):
-        return {}, left
+        return {}, note
     name = f"python{minor[1]}"
     try:
         batch = Validator(tree, Settings("python"), bundled(PARSERS[0])).batch()
         batch.run("-V", tool=name, ok=(0,))  # A version manager has stubs for those that it lacks.
     except (NotInstalled, ToolFault):
-        return {}, f"{left}, as {name} is not installed"
+        return {}, f"{note}, as {name} is not installed"
     return {PYTHON_VARIABLE: name}, ""
 
 
-def _other_copy(adapter: Adapter, version: str, tree: Tree) -> str:
-    """A warning, if the copy that would run is not the one that the lock file pins."""
+def _version_warning(adapter: Adapter, version: str, tree: Tree) -> str:
+    """Return a warning if the copy that would run is not the version that the lock file pins."""
     with contextlib.suppress(NotInstalled, ToolFault):
         found = Validator(tree, Settings(adapter.name), adapter).batch().version()
         if found and found != parse_version(version):
@@ -100,13 +109,12 @@ def _other_copy(adapter: Adapter, version: str, tree: Tree) -> str:
 
 
 def _holder(adapter: Adapter, version: str, tree: Tree) -> str | None:
-    """The environment or lock file of the project that has the tool at this version."""
+    """Name the project's environment or lock file, if it has the tool at this version."""
     batch = Validator(tree, Settings(adapter.name), adapter).batch()
     with contextlib.suppress(NotInstalled, ToolFault):
-        is_the_project_s = batch.which().startswith(
-            (joinpath(tree.root, ""), joinpath(sys.prefix, ""))
-        )
-        if is_the_project_s and batch.version() == parse_version(version):
+        project_directories = (joinpath(tree.root, ""), joinpath(sys.prefix, ""))
+        is_in_project = batch.which().startswith(project_directories)
+        if is_in_project and batch.version() == parse_version(version):
             return "the environment"
     locked = locked_version(tree.root, registry_of(adapter.packages), adapter.packages[0])
     return locked[0] if locked and locked[1] == version else None

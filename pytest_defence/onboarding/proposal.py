@@ -1,4 +1,4 @@
-"""The config that ``defence init`` proposes: what the project enforces, and no new failure."""
+"""Assembles the config of ``defence init``: what the project enforces, and no new failure."""
 
 from __future__ import annotations
 
@@ -37,28 +37,30 @@ class Proposal:
     missing: dict[str, str] = field(default_factory=dict)
     """The validators whose tools neither are installed nor come with ``defence sync``."""
     left_off: dict[str, str] = field(default_factory=dict)
-    """Those that would have turned the project red, and why."""
+    """The validators that are off because they would have failed, each with the reason."""
     unparsed: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    """On the other files that are left out."""
+    """Notes for the user on the other files that are left out."""
     suppressions: int = 0
     projects: dict[str, Proposal] = field(default_factory=dict)
-    """For the directories that have hooks of their own."""
+    """The proposals for the directories that have hooks of their own."""
 
 
 def propose(tree: Tree, *, agents: bool, strict: bool = False) -> Proposal:
-    """It runs tools, to see whether they pass, and writes nothing.
+    """Propose a config for a tree. This runs tools, to see whether they pass, and writes nothing.
 
     With ``strict`` no file is left out for the sake of a green start.
     """
-    proposal = Proposal(draft := Draft(tree))
+    draft = Draft(tree)
+    proposal = Proposal(draft)
     files = sorted(tree.files().files)
     source = next((name for name in CONFIG_NAMES if tree.exists(name)), None)
     hooks, exclude, _ = read_hooks(tree.root / source) if source else ([], [], {})
     files = list(itertools.filterfalse(Globs(exclude, "exclude").matches, files))
-    members, strays = _configs_below(tree, files)
-    exclude += (f"/{literal(each)}" for each in strays)
-    files = [file for file in files if not file.startswith(tuple(f"{m}/" for m in members))]
+    members, samples = _configs_below(tree, files)
+    exclude += (f"/{literal(sample)}" for sample in samples)
+    member_prefixes = tuple(f"{member}/" for member in members)
+    files = [file for file in files if not file.startswith(member_prefixes)]
     if exclude:
         draft.settings.append(Section({"exclude": one_or_all(exclude)}))
     proposal.hooks += import_hooks(draft, hooks, files)
@@ -66,9 +68,9 @@ def propose(tree: Tree, *, agents: bool, strict: bool = False) -> Proposal:
     proposal.missing = _missing(draft, files)
     if not strict:
         _spare(proposal, files, has_hooks=bool(source))
-    _settle_suppressions(proposal, files, strict=strict)
+    _add_suppressions_setting(proposal, files, strict=strict)
     if members:
-        listed = {"projects": [literal(each) for each in members]}
+        listed = {"projects": [literal(member) for member in members]}
         draft.settings.append(Section(listed, "Each of these is checked by its own config alone."))
     for member in members:
         if not any(is_config(f"{member}/{name}", tree) for name in OUR_CONFIGS):
@@ -84,61 +86,73 @@ def propose(tree: Tree, *, agents: bool, strict: bool = False) -> Proposal:
 
 
 def _configs_below(tree: Tree, files: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The outermost directories with hooks or a config of their own, and any sample configs."""
+    """Return the outermost directories with their own hooks or config, and any sample configs."""
     nested = [file for file in files if "/" in file]
-    ours = [f for f in nested if os.path.basename(f) in OUR_CONFIGS and is_config(f, tree)]
-    hooked = [file for file in nested if os.path.basename(file) in CONFIG_NAMES]
-    places = {os.path.dirname(each) for each in (*ours, *hooked) if not SPECIMENS.matches(each)}
-    members = [p for p in sorted(places) if not p.startswith(tuple(f"{q}/" for q in places))]
-    return members, list(filter(SPECIMENS.matches, ours))
+    configs = [
+        file for file in nested if os.path.basename(file) in OUR_CONFIGS and is_config(file, tree)
+    ]
+    hooks = [file for file in nested if os.path.basename(file) in CONFIG_NAMES]
+    directories = {os.path.dirname(file) for file in configs + hooks if not SPECIMENS.matches(file)}
+    prefixes = tuple(f"{directory}/" for directory in directories)
+    members = [directory for directory in sorted(directories) if not directory.startswith(prefixes)]
+    return members, list(filter(SPECIMENS.matches, configs))
 
 
 def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
-    """Hooks say what is enforced, and without them configs do. Any other tool has to pass."""
+    """Add the tools that the survey finds.
+
+    Hooks say what a project enforces, and without hooks its configs do. Any other tool is turned
+    on only if it passes today.
+    """
     draft = proposal.draft
-    taken = {each.keys.get("adapter") or name for name, each in draft.validators.items()}
+    taken = {section.keys.get("adapter") or name for name, section in draft.validators.items()}
     taken |= {row.id for row in proposal.hooks}
     for choice in survey(draft.tree, files):
         if choice.name in {*taken, *draft.validators} or (has_hooks and not choice.config):
             continue
         sign = f"Configured by {choice.config}." if choice.config else ""
-        section = draft.validators[choice.name] = Section(
-            {"include": one_or_all(choice.include)}, sign
-        )
+        section = Section({"include": one_or_all(choice.include)}, sign)
+        draft.validators[choice.name] = section
         must_pass = has_hooks or not (choice.config or choice.only_parses)
         if has_hooks and choice.missing:
             proposal.left_off[choice.name] = "it is not installed"
         elif must_pass and (failing := draft.failing([choice.name], files)):
             proposal.left_off[choice.name] = f"{plural(len(failing), 'file')} would fail it today"
-        if why := proposal.left_off.get(choice.name):
-            section.is_on, section.comment = False, f"{sign} It is off, since {why}.".strip()
+        if reason := proposal.left_off.get(choice.name):
+            section.is_on = False
+            section.comment = f"{sign} It is off, since {reason}.".strip()
         else:
             proposal.found.append(choice)
 
 
 def _missing(draft: Draft, files: Sequence[str]) -> dict[str, str]:
-    validators = build_validators(draft.load(), draft.tree).values()
-    unpinned = (v for v in validators if not (v.settings.opt_in or v.batch().toolbox.package_set))
-    absences = {each.name: absence_of(each, each.select(files)) for each in unpinned}
-    return {name: why for name, why in absences.items() if why}
+    """Return how to install each tool that is absent and that ``defence sync`` does not bring."""
+    missing = {}
+    for validator in build_validators(draft.load(), draft.tree).values():
+        if validator.settings.opt_in or validator.batch().toolbox.package_set:
+            continue
+        if hint := absence_of(validator, validator.select(files)):
+            missing[validator.name] = hint
+    return missing
 
 
 def _spare(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
-    """A file need not parse if no hook says that it should."""
+    """Leave out the files that would newly fail. A file need not parse if no hook says so."""
     draft = proposal.draft
     hooked = {row.validator for row in proposal.hooks}
-    parsers = [*PARSERS, *(each.name for each in proposal.found if each.only_parses)]
-    unhooked = [each for each in parsers if each not in hooked]
+    parsers = [*PARSERS, *(choice.name for choice in proposal.found if choice.only_parses)]
+    unhooked = [parser for parser in parsers if parser not in hooked]
     proposal.unparsed += sparing.spare_unparsed(draft, unhooked, files, anywhere=has_hooks)
     proposal.remarks += sparing.spare_from_stricter_checks(draft, files)
 
 
-def _settle_suppressions(proposal: Proposal, files: Collection[str], *, strict: bool) -> None:
+def _add_suppressions_setting(proposal: Proposal, files: Collection[str], *, strict: bool) -> None:
     draft = proposal.draft
     project = Workspace.of([draft.load()], draft.tree).main
     counting = Workspace({"": project.with_validator(Suppressions(project.validators.values()))})
-    found = results_of(counting, [Suppressions.name], files)
-    count = proposal.suppressions = sum(len(diagnostics_of(each.verdict)) for each in found)
+    results = results_of(counting, [Suppressions.name], files)
+    count = sum(len(diagnostics_of(result.verdict)) for result in results)
+    proposal.suppressions = count
     if strict:
         comment = "Only defence-record.toml can silence a finding or narrow a defence."
         draft.settings.append(Section({"suppressions": "strict"}, comment))
@@ -150,14 +164,14 @@ def _settle_suppressions(proposal: Proposal, files: Collection[str], *, strict: 
 
 
 def with_members(proposal: Proposal, prefix: str = "") -> Iterator[tuple[str, Proposal]]:
-    """It, and then each of its projects, with the prefix of their files."""
+    """Yield a proposal and then those of its projects, each with the prefix of its files."""
     yield prefix, proposal
     for name, member in proposal.projects.items():
         yield from with_members(member, f"{prefix}{name}/")
 
 
 def add_default_checks(draft: Draft) -> None:
-    """Imported hooks seldom name them all, and to leave one out is a narrowing."""
+    """Add the default checks that no hook named, since to leave one out is a narrowing."""
     if dropped := dropped_checks(draft.load()):
         keys = {"adapter": Hygiene.name, "checks": dropped}
         section = Section(keys, "The default checks that no hook named.")

@@ -1,4 +1,4 @@
-"""The files that a first config leaves out, since our own additions would fail them."""
+"""Leaves out of a first config the files that only our own additions would fail."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from pytest_defence.tree.globs import literal
 # These checks find more than their hooks do. Real conflict markers are spared only as samples.
 _STRICTER = ("rst-backticks", "rst-directive-colons", "rst-inline-touching", "merge-conflict")
 # Hooks with no bundled tool that hold a format to the project's own layout or word list.
-_STYLISTS = {
+_STYLE_HOOKS = {
     ".md": re.compile(r"markdown|mdl\b|\bmd\b|dprint|\bvale\b"),
     ".toml": re.compile(r"toml-sort|format-toml|^tom\w+-format"),
 }
@@ -46,34 +46,39 @@ def spare_unparsed(
 def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[str]:
     """Leave out the files that a hook may have passed and its replacement fails, and say so."""
     for name, section in draft.validators.items():
-        stricter = [each for each in section.keys.get("checks", ()) if each in _STRICTER]
+        stricter = [check for check in section.keys.get("checks", ()) if check in _STRICTER]
         failing = draft.failing([name], files) if stricter else []
         for check in stricter:
-            spared = [
-                each.pair.path
-                for each in failing
-                if any(said.code == CHECKS[check].code for said in diagnostics_of(each.verdict))
-                if check != "merge-conflict" or SPECIMENS.matches(each.pair.path)
-            ]
+            spared = []
+            for pair, verdict, *_ in failing:
+                codes = {diagnostic.code for diagnostic in diagnostics_of(verdict)}
+                may_spare = check != "merge-conflict" or SPECIMENS.matches(pair.path)
+                if CHECKS[check].code in codes and may_spare:
+                    spared.append(pair.path)
             if spared:
                 _exclude(section.keys["options"][check], spared)
                 yield f"{check} finds more than its hook did, so it leaves out {', '.join(spared)}."
 
 
 def spare_our_files(draft: Draft, *, agents: bool, record: bool) -> Iterator[str]:
-    """Keep the text that we write from those who would object to it, and say so.
+    """Exclude the files that we write from the validators that would object, and say so.
 
     ``record`` is for a project that is told to adopt its findings.
     """
     config = draft.load()
     validators = build_validators(config, draft.tree)
-    instructions = {config.context_file: region(validators, ())} if agents else {}
-    adoption = {RECORD_FILE: _ADOPTION} if record else {}
-    for file, text in {"defence.toml": draft.text, **instructions, **adoption}.items():
+    texts = {"defence.toml": draft.text}
+    if agents:
+        texts[config.context_file] = region(validators, ())
+    if record:
+        texts[RECORD_FILE] = _ADOPTION
+    for file, text in texts.items():
         objectors = [
             name
-            for name, each in validators.items()
-            if name in draft.validators and each.select([file]) and _may_object(each, file, text)
+            for name, validator in validators.items()
+            if name in draft.validators
+            and validator.select([file])
+            and _may_object(validator, file, text)
         ]
         for name in objectors:
             _exclude(draft.validators[name].keys, [file])
@@ -82,10 +87,11 @@ def spare_our_files(draft: Draft, *, agents: bool, record: bool) -> Iterator[str
 
 
 def _may_object(validator: Validator, file: str, text: str) -> bool:
-    """Our config quotes the old one, so it needs the same excuses."""
+    """Tell whether a validator may report a finding in a text that we write."""
     settings = validator.settings
     if settings.forbid:
-        return any(re.search(settings.forbid, each) for each in (text, *split_lines(text)))
+        return any(re.search(settings.forbid, part) for part in (text, *split_lines(text)))
+    # Our config quotes pre-commit's, so whatever excludes that file must exclude ours.
     excused = settings.exclude and any(map(settings.exclude.matches, CONFIG_NAMES))
     if excused and file == "defence.toml" and validator.adapter.name not in PARSERS:
         return True
@@ -94,19 +100,20 @@ def _may_object(validator: Validator, file: str, text: str) -> bool:
         names = (*adapter.config_files, *adapter.definition.strings("reads"))
         configs = map(validator.tree.text_if_any, names)
         return any(map(_AMERICAN.search, (*settings.args, *configs)))
-    return _styles(settings.hook or adapter.name, os.path.splitext(file)[1])
+    return _enforces_style(settings.hook or adapter.name, os.path.splitext(file)[1])
 
 
-def _styles(name: str, extension: str) -> bool:
-    """Whether a tool or a hook holds files of this kind to the project's own style."""
+def _enforces_style(name: str, extension: str) -> bool:
+    """Tell whether a tool or a hook holds files with this extension to the project's style."""
     for adapter in catalogue():
-        is_its_own = name in adapter.hooks or adapter.name in name
-        if is_its_own and extension in adapter.definition.table("init").strings("styles"):
+        is_this_tool = name in adapter.hooks or adapter.name in name
+        if is_this_tool and extension in adapter.definition.table("init").strings("styles"):
             return True
-    return extension in _STYLISTS and bool(_STYLISTS[extension].search(name))
+    return extension in _STYLE_HOOKS and bool(_STYLE_HOOKS[extension].search(name))
 
 
 def _exclude(keys: dict[str, Any], files: Sequence[str]) -> None:
-    before = keys.get("exclude") or []
-    before = [before] if isinstance(before, str) else before
-    keys["exclude"] = one_or_all([*before, *(f"/{literal(each)}" for each in files)])
+    excluded = keys.get("exclude") or []
+    if isinstance(excluded, str):
+        excluded = [excluded]
+    keys["exclude"] = one_or_all([*excluded, *(f"/{literal(file)}" for file in files)])

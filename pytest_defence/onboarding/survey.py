@@ -1,4 +1,4 @@
-"""The tools that a project's files show it to use, where no hook names them."""
+"""Finds the tools that a project's files show it to use, where no hook names them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ SPECIMENS = Globs(
     "exclude",
 )
 """Where a project keeps files that are not its own working code."""
-_TASKS = Globs(
+_TASK_FILES = Globs(
     [
         "/{Makefile,justfile,tox.ini,tox.toml,pyproject.toml}",
         "/{scripts,tools,ci}/*.sh",
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
     name: str
     files: int
     config: str | None
-    """The sign of it, unless there are only files in its language."""
+    """The file that shows the tool is in use, or ``None`` if only the language does."""
     include: list[str]
     missing: str | None
     """How to install its tool, if that is absent."""
@@ -49,13 +49,13 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
     for name in BUNDLED:
         validator = Validator(tree, Settings(name), bundled(name))
         # A sign that is one of the tool's own globs means that its language is reason enough.
-        signs = [each for each in validator.adapter.detect if each not in validator.match.patterns]
-        configs = _showing(tree, files, signs)
-        by_language = len(signs) < len(validator.adapter.detect)
-        by_language = by_language and not _has_rival(tree, files, validator.adapter)
+        detect = validator.adapter.detect
+        signs = [sign for sign in detect if sign not in validator.match.patterns]
+        configs = _files_with_signs(tree, files, signs)
+        by_language = len(signs) < len(detect) and not _has_rival(tree, files, validator.adapter)
         if not (configs or by_language):
             continue
-        include = _places(tree, files, validator, configs)
+        include = _include_globs(tree, files, validator, configs)
         matched = validator.select(Globs(include).filter(files) if include else files)
         if matched:
             absence = absence_of(validator, matched)
@@ -63,53 +63,53 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
             yield Choice(name, len(matched), config, include, absence, validator.syntax)
 
 
-def _showing(tree: Tree, files: Sequence[str], signs: Sequence[str]) -> list[str]:
-    """The files that are one of these signs, those nearest the top first."""
-    found = {
-        file
-        for glob, _, pattern in (sign.partition(":") for sign in signs)
-        for file in Globs(glob).filter(files)
-        if not SPECIMENS.matches(file) and re.search(pattern, tree.text_if_any(file), re.M)
-    }
+def _files_with_signs(tree: Tree, files: Sequence[str], signs: Sequence[str]) -> list[str]:
+    """Return the files that match a sign, ``GLOB`` or ``GLOB:REGEX``, the shallowest first."""
+    found = set()
+    for sign in signs:
+        glob, _, pattern = sign.partition(":")
+        for file in Globs(glob).filter(files):
+            if not SPECIMENS.matches(file) and re.search(pattern, tree.text_if_any(file), re.M):
+                found.add(file)
     return sorted(found, key=lambda file: (file.count("/"), file))
 
 
 def _has_rival(tree: Tree, files: Sequence[str], adapter: Adapter) -> bool:
-    """Whether the project uses another tool for the same job, so its language is no sign."""
+    """Tell whether the project uses another tool for the same job, so the language is no sign."""
     rival = adapter.definition.table("init").string("rival")
-    return bool(rival and _showing(tree, files, bundled(rival).detect))
+    return bool(rival and _files_with_signs(tree, files, bundled(rival).detect))
 
 
-def _places(
+def _include_globs(
     tree: Tree, files: Sequence[str], validator: Validator, configs: list[str]
 ) -> list[str]:
-    """The directories that have a config for it. For a type checker, those that it is run on."""
-    directories = {re.sub(r"(?:^|/)\.(?:github|config)$", "", os.path.dirname(c)) for c in configs}
+    """Return globs for the directories that configure a tool, or that a type checker is run on."""
+    directories = {
+        re.sub(r"(?:^|/)\.(?:github|config)$", "", os.path.dirname(config)) for config in configs
+    }
     if configs and "" not in directories:
-        return [f"/{literal(each)}/" for each in sorted(directories)]
+        return [f"/{literal(directory)}/" for directory in sorted(directories)]
     if not validator.program_scoped:
         return []
-    commands = (
-        words.split()
-        for file in _TASKS.filter(files)
-        for words in re.findall(
-            rf"(?m)(?:^|run:?|[=@\"'])[ \t]*{validator.adapter.tool} ([^\"'#;&|\n]+)",
-            tree.text_if_any(file),
-        )
-    )
+    command = rf"(?m)(?:^|run:?|[=@\"'])[ \t]*{validator.adapter.tool} ([^\"'#;&|\n]+)"
+    words = []
+    for file in _TASK_FILES.filter(files):
+        for arguments in re.findall(command, tree.text_if_any(file)):
+            words += arguments.split()
     paths = {
         normpath(word)
-        for words in commands
         for word in words
         if tree.kind(word) == "directory" or (tree.exists(word) and validator.match.matches(word))
     }
-    return [] if "." in paths else [f"/{literal(each)}" for each in sorted(paths)]
+    return [] if "." in paths else [f"/{literal(path)}" for path in sorted(paths)]
 
 
 def absence_of(validator: Validator, files: Sequence[str]) -> str | None:
-    """How to install its tool, if that is absent where these files would need it."""
+    """Return how to install a validator's tool, if it is absent where these files need it."""
+    if not validator.adapter.tool:
+        return None
     try:
-        for directory in validator.programs(files) if validator.adapter.tool else ():
+        for directory in validator.programs(files):
             validator.batch(directory=directory).which()
     except NotInstalled as absence:
         return str(absence)
