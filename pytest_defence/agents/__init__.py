@@ -1,1 +1,1 @@
-"""What coding agents talk to: the ``hook`` around their edits, and the MCP ``server``."""
+"""Serves coding agents, through the ``hooks`` around their edits and an MCP ``server``."""

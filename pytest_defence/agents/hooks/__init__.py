@@ -1,9 +1,10 @@
-"""Coding agents' hooks.
+"""Answers coding agents' hooks.
 
-A module for each agent reads its payload as a ``call``, and answers in its own form. Two of them
-send a ``patch``. ``writes`` judges one use of a tool and ``turn`` all that a turn changed since its
-``snapshot``, by the files' ``projects`` and with ``notes`` left from one hook to the next.
-``answers`` calls those and their ``wording``, and ``settings`` installs the hooks.
+Each agent has a module that reads its payload as a ``call`` and answers in the agent's own form.
+``patch`` reads the edits of Codex and Copilot. ``writes`` judges one use of a tool, and ``turn``
+judges all that a turn changed since its ``snapshot``. ``projects`` finds the configs for a file,
+and ``notes`` carries data from one hook to the next. ``answers`` is the entry point, ``wording``
+writes its messages, and ``settings`` installs the hooks.
 """
 
 from __future__ import annotations
@@ -20,6 +21,6 @@ AGENTS = {
 
 
 def sender_of(payload: Payload) -> Agent:
-    """The payload must tell, since Copilot also runs the hooks in Claude Code's settings."""
+    """Identify the agent by its payload, since Copilot also runs Claude Code's hooks."""
     senders = (AGENTS[name] for name in ("gemini", "codex", "copilot", "claude"))
-    return next(each for each in senders if each.sent(payload))
+    return next(agent for agent in senders if agent.sent(payload))

@@ -1,4 +1,4 @@
-"""From a hook's payload to its answer."""
+"""Turns a hook's payload into its answer."""
 
 from __future__ import annotations
 
@@ -13,28 +13,33 @@ from pytest_defence.text import flatten, tidy
 
 
 def answer(read: Callable[[], bytes], extra: Sequence[str] = ()) -> Answer:
-    """``extra`` is whatever followed the command's name, which takes no arguments."""
+    """Answer one hook. ``extra`` holds any arguments of the command, which takes none."""
     agent = AGENTS["claude"]
     payload: Payload = {}
     try:
-        agent = sender_of(payload := _parsed(read()))
+        payload = _parse_payload(read())
+        agent = sender_of(payload)
         if extra:
             raise UsageError(f"hook takes no arguments, not {extra[0]!r}")
         call = agent.read(payload)
         if call is None:
             return Answer()
         if call.event in ("before", "after"):
-            return _at_a_write(agent, call)
-        return _at_a_prompt(call, payload) if call.event == "prompt" else _at_a_stop(call, payload)
+            return _answer_write(agent, call)
+        if call.event == "prompt":
+            return _answer_prompt(call, payload)
+        return _answer_stop(call, payload)
     except Exception as error:  # Even a bug of ours must not block the agent, or pass for a check.
         event = event_of(payload, agent.events)
         subject = "edit" if event in ("before", "after") else "turn"
         text = f"defence: error: the {subject} was NOT CHECKED: {_cause(error)}"
-        told = agent.tell(agent.events[event], text) if event and event != "stop" else {}
-        return Answer(agent.error_status, told if payload else {}, text)
+        document: Payload = {}
+        if payload and event and event != "stop":
+            document = agent.tell(agent.events[event], text)
+        return Answer(agent.error_status, document, text)
 
 
-def _parsed(document: bytes) -> Payload:
+def _parse_payload(document: bytes) -> Payload:
     try:
         payload = json.loads(document)
     except (ValueError, RecursionError) as error:
@@ -48,27 +53,28 @@ def _cause(error: Exception) -> str:
     return tidy(str(error) if isinstance(error, UsageError | OSError) else f"a bug: {error!r}")
 
 
-def _at_a_write(agent: Agent, call: Call) -> Answer:
-    shares = writes.shares_of(call, outside := list[str]())
-    aside = [f"defence: not checked: {flatten(path)} is outside the project" for path in outside]
+def _answer_write(agent: Agent, call: Call) -> Answer:
+    shares, outside = writes.shares_of(call)
+    warnings = [f"defence: not checked: {flatten(path)} is outside the project" for path in outside]
     if call.event == "after":
-        receipts = filter(None, (writes.after_write(call, each) for each in shares))
+        receipts = filter(None, (writes.after_write(call, share) for share in shares))
         # In another repository, the agent would take silence for a pass.
-        rows = zip(outside, aside, strict=True)
-        unchecked = [line for path, line in rows if common_directory(call.cwd / path)]
+        rows = zip(outside, warnings, strict=True)
+        unchecked = [warning for path, warning in rows if common_directory(call.cwd / path)]
         text = "\n".join(filter(None, [wording.news(receipts, call.cwd), *unchecked]))
     else:
         writes.remember(call, shares)
-        proposals = [writes.before_write(each) for each in shares]
+        proposals = [writes.before_write(share) for share in shares]
         if reason := wording.objections(proposals, call.cwd):
             return agent.deny(reason)
         text = wording.doubts(proposals, call.cwd)
-        aside += [text] if text else []
-    told = agent.tell(agent.events[call.event], text) if text else {}
-    return Answer(document=told, complaint="\n".join(aside))
+        if text:
+            warnings.append(text)
+    document = agent.tell(agent.events[call.event], text) if text else {}
+    return Answer(document=document, complaint="\n".join(warnings))
 
 
-def _at_a_prompt(call: Call, payload: Payload) -> Answer:
+def _answer_prompt(call: Call, payload: Payload) -> Answer:
     from pytest_defence.agents.hooks import turn
 
     # Copilot and Gemini take the words that sent them back for a new prompt.
@@ -77,21 +83,23 @@ def _at_a_prompt(call: Call, payload: Payload) -> Answer:
     return Answer()
 
 
-def _at_a_stop(call: Call, payload: Payload) -> Answer:
-    """The model hears of a turn's end only by being sent back. After that, the user is told."""
+def _answer_stop(call: Call, payload: Payload) -> Answer:
+    """Judge a turn. Only sending it back reaches the model, so after that the user is told."""
     from pytest_defence.agents.hooks import turn
 
     try:
-        if (start := turn.start_of(call)) is None:
-            why = "there is no snapshot from its prompt, and no git repository"
-            return Answer(document={"systemMessage": f"defence: the turn was NOT CHECKED: {why}"})
+        start = turn.start_of(call)
+        if start is None:
+            cause = "there is no snapshot from its prompt, and no git repository"
+            return Answer(document={"systemMessage": f"defence: the turn was NOT CHECKED: {cause}"})
         outcome = turn.judge(start, call.cwd)
     except Exception as error:
         outcome = turn.Outcome({}, [], [_cause(error)])
-    if not (summary := wording.summary(outcome, call.cwd)):
+    summary = wording.summary(outcome, call.cwd)
+    if not summary:
         return Answer()
     reason = wording.sending_back(outcome, call.cwd)
     if turn.may_send_back(call, payload.get("stop_hook_active"), reason):
         return Answer(document={"decision": "block", "reason": reason})
-    told = "\n".join(summary)
-    return Answer(document={"systemMessage": f"defence: the turn has ended. {told}"})
+    text = "\n".join(summary)
+    return Answer(document={"systemMessage": f"defence: the turn has ended. {text}"})

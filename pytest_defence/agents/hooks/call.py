@@ -1,4 +1,4 @@
-"""What every agent's hook comes down to, and the pieces that their readers share."""
+"""Defines the call and the answer that all agents' hooks share, and helpers for their readers."""
 
 from __future__ import annotations
 
@@ -34,17 +34,17 @@ class Call(NamedTuple):
     session: str
     steps: Sequence[Step] = ()
     identity: str = ""
-    """The same before one use of a tool and after it."""
+    """A key that is the same before one use of a tool and after it."""
     original: Callable[[bytes], Version | None] = lambda written: None
-    """After a write of one file: what it held before, if the payload can tell."""
+    """A function from a written file's content to its old version, if the payload tells that."""
 
 
 class Answer(NamedTuple):
     status: int = 0
     document: Payload = {}
-    """For standard output."""
+    """The JSON for standard output."""
     complaint: str = ""
-    """For standard error."""
+    """The text for standard error."""
 
 
 def in_context(event: str, text: str) -> Payload:
@@ -54,26 +54,28 @@ def in_context(event: str, text: str) -> Payload:
 class Agent(NamedTuple):
     title: str
     settings: str
-    """The file of a project in which its hooks are."""
+    """The project's file that holds the agent's hooks."""
     tools: str
-    """A pattern for the names of those that write."""
+    """A pattern for the names of the agent's tools that write."""
     sent: Callable[[Payload], bool]
+    """The test of whether a payload comes from this agent."""
     read: Callable[[Payload], Call | None]
-    """``None`` is for another tool or event. Raises ``UsageError``."""
+    """The payload's reader. ``None`` means another tool or event. It raises ``UsageError``."""
     events: Mapping[Event, str] = EVENTS
     tell: Callable[[str, str], Payload] = in_context
-    """Puts a text before the model, at the event of that name."""
+    """The builder of the document that shows the model a text, at the event of that name."""
     deny: Callable[[str], Answer] = lambda reason: Answer(2, complaint=reason)
     error_status: int = 0
-    """How to exit after an error of ours, so that it blocks nothing."""
-    tick: float = 1
+    """The exit status after an error of ours, chosen so that it blocks nothing."""
+    timeout_unit: float = 1
     """The unit of a hook's timeout, in seconds."""
 
 
 def event_of(payload: Payload, events: Mapping[Event, str] = EVENTS) -> Event | None:
-    if (name := payload.get("hook_event_name")) is None:
+    name = payload.get("hook_event_name")
+    if name is None:
         return "before" if payload.get("tool_response") is None else "after"
-    return next((event for event, each in events.items() if each == name), None)
+    return next((event for event, event_name in events.items() if event_name == name), None)
 
 
 def call_of(event: Event, payload: Payload, steps: Sequence[Step] = ()) -> Call:
@@ -105,16 +107,17 @@ def existing(name: str, data: bytes | None) -> Document:
 
 
 def only_match(source: Document, old: str) -> re.Match[str]:
-    """Agents count matches that do not overlap, so ``]]`` is in ``]]]`` once."""
+    """Return the one match of ``old``. Agents count no overlaps, so ``]]`` is in ``]]]`` once."""
     matches = list(pattern_for(old).finditer(source.text))
     if len(matches) != 1:
-        how = "occurs more than once" if matches else "is not in the file as it is given"
-        raise UsageError(f"the old text {how}")
+        problem = "occurs more than once" if matches else "is not in the file as it is given"
+        raise UsageError(f"the old text {problem}")
     return matches[0]
 
 
 def replaced(source: Document, old: str, new: str, *, every: bool = False) -> str:
+    """Return the text with ``old`` replaced. Only with ``every`` may it occur more than once."""
     if not (every and pattern_for(old).search(source.text)):
-        only_match(source, old)
+        only_match(source, old)  # It raises the error that fits.
     new = source.with_line_ends(new)
     return pattern_for(old).sub(lambda _: new, source.text)

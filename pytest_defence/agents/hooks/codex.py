@@ -1,4 +1,4 @@
-"""Codex: apply_patch."""
+"""Reads Codex's apply_patch."""
 
 from __future__ import annotations
 

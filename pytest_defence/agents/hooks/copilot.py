@@ -1,6 +1,6 @@
-"""Copilot CLI: create, edit and apply_patch.
+"""Reads Copilot CLI's create, edit and apply_patch.
 
-It refuses an edit when a hook exits with any status but 0, and shows the model no standard error.
+Copilot refuses an edit if a hook exits with any status but 0, and hides stderr from the model.
 """
 
 from __future__ import annotations
@@ -26,8 +26,8 @@ from pytest_defence.agents.hooks.call import (
 from pytest_defence.edits.document import pattern_for
 from pytest_defence.edits.steps import Step
 
-_OWN_NAMES = {"create": "Write", "edit": "Edit", "apply_patch": "Edit"}
-_OWN_EVENTS = {"toolResult": "PostToolUse", "toolName": "PreToolUse", "stopReason": "Stop"}
+_TOOL_ALIASES = {"create": "Write", "edit": "Edit", "apply_patch": "Edit"}
+_EVENTS_BY_KEY = {"toolResult": "PostToolUse", "toolName": "PreToolUse", "stopReason": "Stop"}
 
 
 def sent(payload: Payload) -> bool:
@@ -41,29 +41,37 @@ def read(payload: Payload) -> Call | None:
     event = event_of(payload)
     if event in ("prompt", "stop"):
         return call_of(event, payload)
-    tool = event and field(payload, "tool_name")
-    if event is None or (tool := _OWN_NAMES.get(str(tool), tool)) not in ("Write", "Edit"):
+    if event is None:
         return None
-    if isinstance(given := payload.get("tool_input"), str):
-        return call_of(event, payload, patch.steps(given, as_codex=False))
-    path = field(given, "path")
+    tool = field(payload, "tool_name")
+    tool = _TOOL_ALIASES.get(tool, tool)
+    if tool not in ("Write", "Edit"):
+        return None
+    tool_input = payload.get("tool_input")
+    if isinstance(tool_input, str):
+        return call_of(event, payload, patch.steps(tool_input, as_codex=False))
+    path = field(tool_input, "path")
     if tool == "Write":
-        data = as_written(field(given, "file_text"))
+        data = as_written(field(tool_input, "file_text"))
         return call_of(event, payload, [Step("paste", path, lambda name, old: data)])
-    old, new = (field({key: ""} | dict(given or {}), key) for key in ("old_str", "new_str"))
+    texts = {"old_str": "", "new_str": ""} | dict(tool_input or {})
+    old, new = field(texts, "old_str"), field(texts, "new_str")
     return call_of(event, payload, [Step("edit", path, partial(_edit, old, new))])
 
 
 def _in_snake_case(payload: Payload) -> Payload:
-    """A hook under an event's name in camel case gets its fields so, and is not told the event."""
-    given = payload.get("toolArgs")
-    otherwise = "UserPromptSubmit" if "prompt" in payload else "another"
+    """Convert the payload of a hook that was registered in camel case, which names no event."""
+    tool_input = payload.get("toolArgs")
+    if isinstance(tool_input, str) and tool_input.startswith("{"):
+        tool_input = json.loads(tool_input)
+    default = "UserPromptSubmit" if "prompt" in payload else "another"
+    events = (event for key, event in _EVENTS_BY_KEY.items() if key in payload)
     return {
-        "hook_event_name": next((v for k, v in _OWN_EVENTS.items() if k in payload), otherwise),
+        "hook_event_name": next(events, default),
         "session_id": payload.get("sessionId"),
         "cwd": payload.get("cwd", "."),
         "tool_name": payload.get("toolName"),
-        "tool_input": json.loads(given) if isinstance(given, str) and given[:1] == "{" else given,
+        "tool_input": tool_input,
     }
 
 
@@ -71,10 +79,12 @@ def _edit(old: str, new: str, name: str, data: bytes | None) -> bytes:
     if data == b"" and not old:
         return as_written(new)
     source = existing(name, data)
-    start = only_match(source, old := old.replace("\r\n", "\n")).start()
+    old = old.replace("\r\n", "\n")
+    start = only_match(source, old).start()
     starts_a_line = source.text[start - 1 : start] in ("", "\n")
-    if not new and starts_a_line and not old.endswith("\n"):
-        old += "\n" if pattern_for(f"{old}\n").match(source.text, start) else ""
+    may_delete_lines = not new and starts_a_line and not old.endswith("\n")
+    if may_delete_lines and pattern_for(f"{old}\n").match(source.text, start):
+        old += "\n"  # A deletion of whole lines takes the line ending with it.
     return source.encode(replaced(source, old, new))
 
 

@@ -1,4 +1,4 @@
-"""Gemini CLI: write_file and replace. Before a write, only a refusal reaches its model."""
+"""Reads Gemini CLI's write_file and replace. Before a write, only a refusal reaches its model."""
 
 from __future__ import annotations
 
@@ -42,40 +42,42 @@ def read(payload: Payload) -> Call | None:
     response = section(payload, "tool_response")
     if event is None or field(payload, "tool_name") not in _TOOLS or response.get("error"):
         return None
-    given = section(payload, "tool_input")
-    path = field(given, "file_path")
+    tool_input = section(payload, "tool_input")
+    path = field(tool_input, "file_path")
     if payload["tool_name"] == "write_file":
-        step = Step("paste", path, partial(_write, field(given, "content")))
-    elif not (old := field(given, "old_string")):
-        step = Step("paste", path, partial(_write, field(given, "new_string")))
+        step = Step("paste", path, partial(_write, field(tool_input, "content")))
+    elif not (old := field(tool_input, "old_string")):
+        step = Step("paste", path, partial(_write, field(tool_input, "new_string")))
     else:
-        every = given.get("allow_multiple") is True
-        rewrite = partial(_replace, old, field(given, "new_string"), every)
+        every = tool_input.get("allow_multiple") is True
+        rewrite = partial(_replace, old, field(tool_input, "new_string"), every)
         step = Step("replace" if every else "edit", path, rewrite)
     original = partial(_original, section(response, "returnDisplay"))
     return call_of(event, payload, [step])._replace(original=original)
 
 
 def _write(content: str, name: str, data: bytes | None) -> bytes:
-    """One CRLF in the old file makes every line end one."""
-    return as_written(re.sub(r"\r?\n", "\r\n", content) if b"\r\n" in (data or b"") else content)
+    """Encode a file's new content. One CRLF in the old file makes every line ending a CRLF."""
+    if data and b"\r\n" in data:
+        content = re.sub(r"\r?\n", "\r\n", content)
+    return as_written(content)
 
 
 def _replace(old: str, new: str, every: bool, name: str, data: bytes | None) -> bytes:
-    """The file ends with a line end afterwards only if it did before."""
+    """Replace text. The file ends with a line ending afterwards only if it did before."""
     source = existing(name, data)
     text = replaced(source, old.replace("\r\n", "\n"), new, every=every)
     ending = "\n" if source.text.endswith("\n") else ""
     return source.bom + _write(re.sub(r"\r?\n\Z", "", text) + ending, name, data)
 
 
-def _original(shown: Payload, written: bytes) -> Version | None:
-    if shown.get("isNewFile"):
+def _original(display: Payload, written: bytes) -> Version | None:
+    if display.get("isNewFile"):
         return ABSENT
-    text = shown.get("originalContent")
+    text = display.get("originalContent")
     return Version("file", _write(text, "", written)) if isinstance(text, str) else None
 
 
 AGENT = Agent(
-    "Gemini CLI", ".gemini/settings.json", "|".join(_TOOLS), sent, read, _EVENTS, tick=0.001
+    "Gemini CLI", ".gemini/settings.json", "|".join(_TOOLS), sent, read, _EVENTS, timeout_unit=0.001
 )

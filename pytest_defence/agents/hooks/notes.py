@@ -1,4 +1,4 @@
-"""What one hook leaves in the cache directory for a later one, which is another process."""
+"""Stores notes in the cache directory, from one hook for a later one in another process."""
 
 from __future__ import annotations
 
@@ -18,17 +18,18 @@ _KEPT_SECONDS = 2 * 24 * 3600
 
 
 def leave(key: str, note: Mapping[str, Any]) -> bool:
-    """Returns whether it could. One in sixteen also clears those that are old."""
+    """Store a note, and return whether that worked."""
     path = _path(key)
     try:
         make_private(path.parent)
         path.write_text(json.dumps(note), "utf-8")
     except OSError:
         return False
-    with contextlib.suppress(OSError):
-        for each in path.parent.iterdir() if path.name.startswith("0") else ():
-            if each.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                each.unlink()
+    if path.name.startswith("0"):  # One note in sixteen also clears the expired ones.
+        with contextlib.suppress(OSError):
+            for other in path.parent.iterdir():
+                if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    other.unlink()
     return True
 
 
@@ -40,11 +41,16 @@ def read(key: str) -> dict[str, Any]:
 
 
 def packed(versions: Mapping[str, Version]) -> dict[str, Any]:
-    return {name: [v.kind, v.data.decode("latin-1"), v.mode] for name, v in versions.items()}
+    return {
+        name: [kind, data.decode("latin-1"), mode] for name, (kind, data, mode) in versions.items()
+    }
 
 
 def unpacked(note: Mapping[str, Any]) -> dict[str, Version]:
-    return {name: Version(v[0], v[1].encode("latin-1"), v[2]) for name, v in note.items()}
+    return {
+        name: Version(kind, text.encode("latin-1"), mode)
+        for name, (kind, text, mode) in note.items()
+    }
 
 
 def _path(key: str) -> Path:

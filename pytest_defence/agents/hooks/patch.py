@@ -1,4 +1,4 @@
-"""The format of the tool ``apply_patch``, which adds, updates, moves and deletes files.
+"""Reads the format of the tool ``apply_patch``, which adds, updates, moves and deletes files.
 
 Codex and Copilot read it alike, and differ in how they apply it. Where a hunk's lines are not in
 the file exactly, Copilot adjusts the new ones by rules of its own, so that is not predicted.
@@ -22,17 +22,22 @@ _PUNCTUATION = {
     '"': "\u201c\u201d\u201e\u201f",
     " ": "\u00a0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000",
 }
-_PLAIN = {ord(each): plain for plain, fancy in _PUNCTUATION.items() for each in fancy}
-_Blur = Callable[[str], str]
-_BLURS: Sequence[_Blur] = (str, str.rstrip, str.strip, lambda line: line.strip().translate(_PLAIN))
+_PLAIN = {ord(variant): plain for plain, variants in _PUNCTUATION.items() for variant in variants}
+_Normaliser = Callable[[str], str]
+_NORMALISERS: Sequence[_Normaliser] = (
+    str,
+    str.rstrip,
+    str.strip,
+    lambda line: line.strip().translate(_PLAIN),
+)
 """The ways in which Codex compares lines, each tried on the whole file before the next."""
 
 
 class Hunk(NamedTuple):
     anchor: str
-    """A line above it, or nothing."""
+    """A line somewhere above the hunk, or an empty string."""
     lines: list[str]
-    """Each starts with a space, a minus or a plus."""
+    """The hunk's lines, each of which starts with a space, a minus or a plus."""
     at_end: bool = False
 
 
@@ -42,7 +47,9 @@ def steps(patch: str, *, as_codex: bool) -> list[Step]:
     if stray.strip() or not parts:
         raise UsageError("the payload holds no patch that can be read")
     files = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    return [step for each in files for step in _steps_for(*each, as_codex)]
+    return [
+        step for action, path, text in files for step in _steps_for(action, path, text, as_codex)
+    ]
 
 
 def _steps_for(action: str, path: str, body: str, as_codex: bool) -> Iterator[Step]:
@@ -53,10 +60,10 @@ def _steps_for(action: str, path: str, body: str, as_codex: bool) -> Iterator[St
         data = as_written("".join(f"{line[1:]}\n" for line in lines if line.startswith("+")))
         yield Step("paste", path, lambda name, old: data)
     else:
-        moving = re.fullmatch(r"\*\*\* Move to: (.+)", lines[0]) if lines else None
-        yield Step("edit", path, partial(_update, lines[1:] if moving else lines, as_codex))
-        if moving:
-            yield Step("move", path, to=moving[1].strip(), overwrites=True)
+        move = re.fullmatch(r"\*\*\* Move to: (.+)", lines[0]) if lines else None
+        yield Step("edit", path, partial(_update, lines[1:] if move else lines, as_codex))
+        if move:
+            yield Step("move", path, to=move[1].strip(), overwrites=True)
 
 
 def _hunks(lines: Sequence[str]) -> list[Hunk]:
@@ -70,49 +77,59 @@ def _hunks(lines: Sequence[str]) -> list[Hunk]:
             hunks[-1].lines.append(line or " ")
         else:
             raise UsageError("a line of the patch starts with none of space, minus and plus")
-    return [each for each in hunks if each.lines or each.anchor]
+    return [hunk for hunk in hunks if hunk.lines or hunk.anchor]
 
 
 def _update(patch: Sequence[str], as_codex: bool, name: str, data: bytes | None) -> bytes:
     source = existing(name, data)
     lines = re.findall(r"[^\n]*\n|[^\n]+", source.text)
     line_end = source.with_line_ends("\n")
-    is_unended = not source.text.endswith("\n")
-    if is_unended and lines:
+    lacks_final_newline = not source.text.endswith("\n")
+    if lacks_final_newline and lines:
         lines[-1] += line_end
     bare = [line.removesuffix("\n").removesuffix("\r") for line in lines]
-    find = partial(_find, bare, _BLURS if as_codex else _BLURS[:1])
+    find = partial(_find, bare, _NORMALISERS if as_codex else _NORMALISERS[:1])
     added: dict[int, list[str]] = {}
     cursor = 0
     for anchor, changes, at_end in _hunks(patch):
-        cursor = find([anchor], cursor) + 1 if anchor else cursor
+        if anchor:
+            cursor = find([anchor], cursor) + 1
         old = [line[1:] for line in changes if line[0] != "+"]
         if not old:
-            at = cursor if anchor and not as_codex else len(lines)
+            index = cursor if anchor and not as_codex else len(lines)
         else:
             start = max(0, len(lines) - len(old)) if at_end else cursor
             try:
-                at = find(old, start)
+                index = find(old, start)
             except UsageError:
                 if changes[-1] != " " or len(old) == 1:
                     raise
                 changes, old = changes[:-1], old[:-1]  # It stood for the file's last line end.
-                at = find(old, start + at_end)
-            cursor = at + len(old)
+                index = find(old, start + 1 if at_end else start)
+            cursor = index + len(old)
         for line in changes:
             if line[0] == "+":
-                added.setdefault(at, []).append(line[1:] + line_end)
+                added.setdefault(index, []).append(line[1:] + line_end)
             else:
-                lines[at] = "" if line[0] == "-" else lines[at]
-                at += 1
-    text = "".join("".join(added.get(at, ())) + line for at, line in enumerate([*lines, ""]))
-    return source.encode(text.removesuffix(line_end) if is_unended and not as_codex else text)
+                if line[0] == "-":
+                    lines[index] = ""
+                index += 1
+    pieces = []
+    for index, line in enumerate([*lines, ""]):
+        pieces += [*added.get(index, ()), line]
+    text = "".join(pieces)
+    if lacks_final_newline and not as_codex:
+        text = text.removesuffix(line_end)
+    return source.encode(text)
 
 
-def _find(lines: Sequence[str], blurs: Sequence[_Blur], wanted: Sequence[str], start: int) -> int:
-    for blur in blurs:
-        ours, theirs = list(map(blur, lines)), list(map(blur, wanted))
-        for at in range(start, len(ours)):
-            if ours[at] == theirs[0] and ours[at : at + len(theirs)] == theirs:
-                return at
+def _find(
+    lines: Sequence[str], normalisers: Sequence[_Normaliser], wanted: Sequence[str], start: int
+) -> int:
+    """Return the index at which the wanted lines first occur, from ``start`` on."""
+    for normalise in normalisers:
+        actual, expected = list(map(normalise, lines)), list(map(normalise, wanted))
+        for index in range(start, len(actual)):
+            if actual[index] == expected[0] and actual[index : index + len(expected)] == expected:
+                return index
     raise UsageError("the old lines are not in the file as they are given")

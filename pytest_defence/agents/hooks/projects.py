@@ -1,4 +1,4 @@
-"""Which projects have a say in a file. Only those of the agent's own repository are loaded."""
+"""Finds the projects that govern a file. Only those of the agent's own repository are loaded."""
 
 from __future__ import annotations
 
@@ -21,23 +21,23 @@ _START_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 
 
 class Projects:
-    """Each directory's config is read, and its workspace loaded, once."""
+    """A lookup that reads each directory's config, and loads its workspace, once."""
 
     def __init__(self, cwd: Path) -> None:
         self._cwd, self._disk = cwd, Disk(cwd)
         named = filter(None, map(os.environ.get, _START_VARIABLES))
         self._start = Path(realpath(next(named, cwd)))
         self._repository_of = cache(common_directory)
-        self._at = cache(self._load)
-        self._plain = cache(lambda root: Workspace.of([Config(root)], self._disk))
+        self._workspace_at = cache(self._load)
+        self._default_workspace = cache(lambda root: Workspace.of([Config(root)], self._disk))
 
     def of(self, path: Path) -> list[Workspace]:
-        """The nearest config's, and those further up the repository whose sweep takes it in.
+        """Return the workspace of the nearest config, and the outer ones whose sweep has the file.
 
-        Raises ``UsageError`` if the nearest is broken, unless one of those excludes the file.
-        There are none if the nearest is not the agent's own, and no project of its own lists it.
+        Raises ``UsageError`` if the nearest config is broken, unless an outer one excludes the
+        file. Returns none if it is outside the agent's repository and no project there lists it.
         """
-        found = self._own(path)
+        found = self._governing(path)
         nearest = next(filter(self._has_config, path.parents), None)
         if nearest and not self._is_own(nearest) and not self._is_own(path.parent):
             return [workspace for workspace in found if nearest in _roots(workspace)]
@@ -47,27 +47,30 @@ class Projects:
         root = top if (top / ".git").exists() else self._cwd
         if root not in path.parents or (rules_and_recipes(root) and not self._is_own(root)):
             return []
-        return [self._plain(root)]
+        return [self._default_workspace(root)]
 
-    def _own(self, path: Path) -> list[Workspace]:
+    def _governing(self, path: Path) -> list[Workspace]:
+        """Return the agent's own workspaces above a path, less those that an outer one lists."""
         found: list[Workspace] = []
         errors = []
-        for each in self._above(path):
-            if isinstance(each, UsageError):
-                errors += [] if found else [each]
+        for loaded in self._configs_above(path):
+            if isinstance(loaded, UsageError):
+                if not found:
+                    errors.append(loaded)
                 continue
-            listed = _roots(each)
-            found = [*(inner for inner in found if inner.root not in listed), each]
-            if each.main.config.exclude.matches(path.relative_to(each.root).as_posix()):
+            listed = _roots(loaded)
+            found = [*(inner for inner in found if inner.root not in listed), loaded]
+            if loaded.main.config.exclude.matches(path.relative_to(loaded.root).as_posix()):
                 return found
         if errors:
             raise errors[0]
         return found
 
-    def _above(self, path: Path) -> Iterator[Workspace | UsageError]:
+    def _configs_above(self, path: Path) -> Iterator[Workspace | UsageError]:
+        """Yield the agent's own configs above a path, loaded or as errors, nearest first."""
         has_any = False
         for directory in path.parents:
-            if self._is_own(directory) and (loaded := self._at(directory)):
+            if self._is_own(directory) and (loaded := self._workspace_at(directory)):
                 has_any = True
                 yield loaded
             if has_any and (directory / ".git").exists():
@@ -76,7 +79,7 @@ class Projects:
             load_config(path.parent, self._disk)  # It raises if one is above the repository.
 
     def _is_own(self, directory: Path) -> bool:
-        """Tell whether it is in a work tree of the agent's repository, or else in its project."""
+        """Tell whether a directory is in a work tree of the agent's repository, or its project."""
         repository = self._repository_of(self._start)
         if self._repository_of(directory) != repository:
             return False

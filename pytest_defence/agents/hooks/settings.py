@@ -1,4 +1,4 @@
-"""Our hooks in an agent's settings for a project, beside whatever else those hold."""
+"""Adds our hooks to an agent's settings for a project, or removes them, and keeps the rest."""
 
 from __future__ import annotations
 
@@ -17,21 +17,23 @@ from pytest_defence.system.paths import relpath
 from pytest_defence.system.writing import write_file
 from pytest_defence.text import decode, flatten
 
-_OURS = re.compile(r"""(?:^|[\s/"'])defence["']? hook(?:$| \|\| case )""")
-_SECONDS: Mapping[Event, int] = {"prompt": 60, "before": 120, "after": 300, "stop": 600}
+_OUR_COMMAND = re.compile(r"""(?:^|[\s/"'])defence["']? hook(?:$| \|\| case )""")
+_TIMEOUT_SECONDS: Mapping[Event, int] = {"prompt": 60, "before": 120, "after": 300, "stop": 600}
 _MISSING = "defence: error: the edit was NOT CHECKED, since defence is not installed"
 
 
 def install(agent: Agent, root: Path, program: Path) -> None:
-    """``root`` is where the agent looks for its settings, and ``program`` is our command."""
+    """Add our hooks to the settings below ``root``. ``program`` is the path of our command."""
     path = root / agent.settings
     settings, indent = _read(path)
     _remove_ours(settings)
-    if is_flat := agent is AGENTS["copilot"]:
+    is_flat = agent is AGENTS["copilot"]
+    if is_flat:
         settings.setdefault("version", 1)
     for event, name in agent.events.items():
         matcher = {"matcher": agent.tools} if event in ("before", "after") else {}
-        timeout = {"timeoutSec" if is_flat else "timeout": round(_SECONDS[event] / agent.tick)}
+        seconds = _TIMEOUT_SECONDS[event]
+        timeout = {"timeoutSec" if is_flat else "timeout": round(seconds / agent.timeout_unit)}
         hook = {"type": "command", "command": _command(agent, event, root, program)} | timeout
         entry = matcher | (hook if is_flat else {"hooks": [hook]})
         settings.setdefault("hooks", {}).setdefault(name, []).append(entry)
@@ -39,7 +41,7 @@ def install(agent: Agent, root: Path, program: Path) -> None:
 
 
 def uninstall(agent: Agent, root: Path) -> bool:
-    """Returns whether there were any. A file that held nothing else is removed."""
+    """Remove our hooks, and the file if it held nothing else. Return whether there were any."""
     path = root / agent.settings
     settings, indent = _read(path)
     if not _remove_ours(settings):
@@ -52,31 +54,37 @@ def uninstall(agent: Agent, root: Path) -> bool:
 
 
 def _command(agent: Agent, event: Event, root: Path, program: Path) -> str:
-    """It exits with 0 or 2 even if defence is gone, since Copilot blocks an edit on any other."""
-    told = shlex.quote(json.dumps(agent.tell(agent.events[event], _MISSING)))
-    missing = f" 127) echo {told};;" if event == "after" else ""
+    """Return the shell command of a hook.
+
+    It exits with 0 or 2 even if defence is gone, since Copilot blocks an edit on any other status.
+    """
+    document = shlex.quote(json.dumps(agent.tell(agent.events[event], _MISSING)))
+    missing = f" 127) echo {document};;" if event == "after" else ""
     path = _search_path(agent, root, program.parent)
     return f'PATH="{path}" defence hook || case $? in 2) exit 2;;{missing} esac'
 
 
 def _search_path(agent: Agent, root: Path, directory: Path) -> str:
-    """Settings are shared, so our directory is named from the project or the home if it can be."""
+    """Return a PATH that includes our directory.
 
-    def from_(start: Path) -> str:
+    Settings are shared, so the directory is named from the project or the home where possible.
+    """
+
+    def escaped_path_from(start: Path) -> str:
         return re.sub(r'["$`\\]', r"\\\g<0>", directory.relative_to(start).as_posix())
 
     if directory.is_relative_to(root):
-        is_told = agent is not AGENTS["codex"]
-        top = "$CLAUDE_PROJECT_DIR" if is_told else "$(git rev-parse --show-toplevel || pwd)"
-        return f"{top}/{from_(root)}:$PATH"
+        has_variable = agent is not AGENTS["codex"]
+        top = "$CLAUDE_PROJECT_DIR" if has_variable else "$(git rev-parse --show-toplevel || pwd)"
+        return f"{top}/{escaped_path_from(root)}:$PATH"
     if directory.is_relative_to(Path.home()):
-        return f"$PATH:$HOME/{from_(Path.home())}"
-    drive = directory.drive and f"/{directory.drive[0].lower()}"  # As Git Bash has it.
-    return f"$PATH:{drive}/{from_(Path(directory.anchor))}"
+        return f"$PATH:$HOME/{escaped_path_from(Path.home())}"
+    drive = f"/{directory.drive[0].lower()}" if directory.drive else ""  # As Git Bash spells it.
+    return f"$PATH:{drive}/{escaped_path_from(Path(directory.anchor))}"
 
 
 def _read(path: Path) -> tuple[dict[str, Any], str]:
-    """The settings, and what they are indented with."""
+    """Return the settings in a file, and the indentation that it uses."""
     shown = flatten(relpath(path))
     try:
         text = decode(read_if_present(path))
@@ -84,7 +92,7 @@ def _read(path: Path) -> tuple[dict[str, Any], str]:
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{shown} is not plain JSON, so it was left alone: {error}") from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
-    if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in hooks.values())):
+    if not (isinstance(hooks, dict) and all(isinstance(value, list) for value in hooks.values())):
         raise UsageError(f"{shown} was left alone: its hooks are not a list for each event")
     indent = re.search(r"\n([ \t]+)", text)
     return settings, indent[1] if indent else "  "
@@ -96,24 +104,30 @@ def _write(path: Path, settings: Mapping[str, Any], indent: str) -> None:
 
 
 def _remove_ours(settings: dict[str, Any]) -> bool:
-    """With each group, event and table that this empties. Returns whether there were any."""
-
-    def without(entries: list[Any]) -> list[Any]:
-        kept = []
-        for each in entries:
-            if not isinstance(each, dict):
-                kept.append(each)
-            elif isinstance(inner := each.get("hooks"), list) and inner:
-                kept += [each | {"hooks": rest}] if (rest := without(inner)) else []
-            elif not _OURS.search(str(each.get("command"))):
-                kept.append(each)
-        return kept
-
+    """Remove our hooks, and whatever that leaves empty. Return whether there were any."""
     hooks = settings.get("hooks", {})
-    left = {name: rest for name, each in hooks.items() if (rest := without(each)) or not each}
+    left = {}
+    for event, entries in hooks.items():
+        kept = _without_ours(entries)
+        if kept or not entries:
+            left[event] = kept
     if left == hooks:
         return False
     settings["hooks"] = left
     if not left:
         del settings["hooks"]
     return True
+
+
+def _without_ours(entries: list[Any]) -> list[Any]:
+    """Filter our hooks out of a list of hooks and groups, with any group that this empties."""
+    kept = []
+    for entry in entries:
+        if not isinstance(entry, dict):
+            kept.append(entry)
+        elif isinstance(entry.get("hooks"), list) and entry["hooks"]:
+            if others := _without_ours(entry["hooks"]):
+                kept.append(entry | {"hooks": others})
+        elif not _OUR_COMMAND.search(str(entry.get("command"))):
+            kept.append(entry)
+    return kept

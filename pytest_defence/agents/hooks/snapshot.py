@@ -1,4 +1,4 @@
-"""The files as they were when a turn began: a commit, and copies of those that differed from it."""
+"""Records the files as a turn begins: a commit, and copies of the files that differ from it."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ class Snapshot(NamedTuple):
     root: Path
     cwd: Path
     commit: str | None
-    """``None`` outside git, and before the first commit."""
+    """The commit at HEAD, or ``None`` outside git and before the first commit."""
     copies: dict[str, Version] = {}
     stamps: dict[str, Stamp] = {}
-    """Of the files for which there was no room. One that changes counts as new."""
+    """The stamps of the files that there was no room to copy. One that changes counts as new."""
 
     @classmethod
     def take(cls, root: Path, cwd: Path) -> Snapshot:
@@ -33,7 +33,8 @@ class Snapshot(NamedTuple):
         stamps = _stamps(root, names)
         copies, room = dict.fromkeys(names - stamps.keys(), ABSENT), ALL_COPIES
         for name in sorted(stamps, key=stamps.__getitem__):
-            if (size := stamps[name][0]) <= min(room, LARGEST_COPY):
+            size = stamps[name][0]
+            if size <= min(room, LARGEST_COPY):
                 with contextlib.suppress(OSError):
                     copies[name] = read_version(root / name)
                     room -= size
@@ -42,7 +43,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def from_note(cls, note: dict[str, Any]) -> Snapshot:
-        stamps = {name: tuple(each) for name, each in note["stamps"].items()}
+        stamps = {name: tuple(fields) for name, fields in note["stamps"].items()}
         root, cwd = Path(note["root"]), Path(note["cwd"])
         return cls(root, cwd, note["commit"], notes.unpacked(note["copies"]), stamps)
 
@@ -51,23 +52,34 @@ class Snapshot(NamedTuple):
         return self._asdict() | places | {"copies": notes.packed(self.copies)}
 
     def changes(self) -> dict[Path, Version]:
-        """What each file held that holds something else now."""
+        """Return the old version of each file that has changed since the snapshot."""
         others = _differing(self.root, self.commit) - self.copies.keys() - self.stamps.keys()
         old = dict.fromkeys(others, ABSENT) | self.copies
-        old |= files_in(self.root, self.commit, others) if self.commit and others else {}
-        changes = {name: each for name, each in old.items() if self._has_left(name, each)}
-        now = _stamps(self.root, self.stamps)
-        changes |= {name: ABSENT for name, then in self.stamps.items() if now.get(name) != then}
-        return {self.root / name: each for name, each in changes.items() if each.kind != "other"}
+        if self.commit and others:
+            old |= files_in(self.root, self.commit, others)
+        changes = {
+            name: version for name, version in old.items() if self._differs_from(name, version)
+        }
+        new_stamps = _stamps(self.root, self.stamps)
+        changes |= {
+            name: ABSENT
+            for name, old_stamp in self.stamps.items()
+            if new_stamps.get(name) != old_stamp
+        }
+        return {
+            self.root / name: version
+            for name, version in changes.items()
+            if version.kind != "other"
+        }
 
-    def _has_left(self, name: str, version: Version) -> bool:
+    def _differs_from(self, name: str, version: Version) -> bool:
         try:
-            now = read_version(self.root / name)
+            current = read_version(self.root / name)
         except OSError:
             return True  # The engine will say why it cannot be read.
-        if now.kind == "other":  # A submodule, unless it has taken a file's place.
+        if current.kind == "other":  # A submodule, unless it has taken a file's place.
             return version.kind == "file"
-        return not now.reads_as(version) or _is_executable(now) != _is_executable(version)
+        return not current.reads_as(version) or _is_executable(current) != _is_executable(version)
 
 
 def _differing(root: Path, commit: str | None) -> set[str]:

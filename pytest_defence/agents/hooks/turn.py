@@ -1,4 +1,4 @@
-"""An agent's whole turn: what has changed since its prompt, by any means, and what that broke."""
+"""Judges an agent's whole turn: what changed since its prompt, by any means, and what broke."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def begin(call: Call) -> None:
 
 
 def start_of(call: Call) -> Snapshot | None:
-    """The snapshot from the turn's prompt, or else HEAD, or else nothing to compare with."""
+    """Return the snapshot from the turn's prompt, or else one of HEAD, or else ``None``."""
     if note := notes.read(_snapshot_key(call)):
         return Snapshot.from_note(note)
     root = git.repository_root(call.cwd)
@@ -41,7 +41,10 @@ def start_of(call: Call) -> Snapshot | None:
 
 
 def may_send_back(call: Call, was_sent_back: object, findings: str) -> bool:
-    """Once a turn. Most agents say if they have been, and we keep count as well."""
+    """Tell whether the agent may be sent back to work, which happens once in a turn.
+
+    Most agents say whether they have been sent back, and we keep a note of it as well.
+    """
     if was_sent_back:
         return False
     if sent := notes.read(_sent_key(call)):
@@ -56,48 +59,51 @@ class Outcome(NamedTuple):
     """What a turn leaves, by each file's absolute path."""
 
     broken: dict[Path, list[tuple[Path, Change]]]
-    """New findings and missing verdicts, each with the root from which it names files."""
+    """The new findings and missing verdicts, each with the root that its paths start from."""
     uncompared: list[Path]
-    """Files that it did not touch, which have findings and had no verdict before."""
+    """The untouched files that have findings now and had no verdict before."""
     errors: list[str]
 
 
 def judge(start: Snapshot, cwd: Path) -> Outcome:
-    """By the projects of the changed files, and by those in which the agent has stood."""
+    """Judge a turn by the projects of the changed files and of the agent's working directories."""
     old, outcome = start.changes(), Outcome({}, [], [])
     projects = Projects(start.root)
-    homes: dict[Workspace, set[Path]] = {}
-    for path in (*old, start.cwd / "*", cwd / "*") if old else ():
+    if not old:
+        return outcome
+    governed: dict[Workspace, set[Path]] = {}
+    for path in (*old, start.cwd / "*", cwd / "*"):
         try:
             for workspace in projects.of(path):
-                homes.setdefault(workspace, set()).add(path)
+                governed.setdefault(workspace, set()).add(path)
         except UsageError as error:
             outcome.errors.append(str(error))
-    for workspace, own in homes.items():
-        root, reads_others = workspace.root, workspace.main.config.source
-        for each in _compared(
-            workspace, {p: v for p, v in old.items() if reads_others or p in own}
-        ):
-            path = root / each.after.pair.path
-            if each.regressed and each.before is None and path not in old:
+    for workspace, paths in governed.items():
+        reads_others = workspace.main.config.source
+        relevant = {path: version for path, version in old.items() if reads_others or path in paths}
+        for change in _compared(workspace, relevant):
+            path = workspace.root / change.after.pair.path
+            if change.regressed and change.before is None and path not in old:
                 outcome.uncompared.append(path)
-            elif each.regressed or each.not_checked:
-                outcome.broken.setdefault(path, []).append((root, each))
+            elif change.regressed or change.not_checked:
+                outcome.broken.setdefault(path, []).append((workspace.root, change))
     return outcome
 
 
 def _compared(workspace: Workspace, old: Mapping[Path, Version]) -> Sequence[Change]:
     root = workspace.root
-    flipped = {slashed(path): each == ABSENT or not path.exists() for path, each in old.items()}
-    now = Disk(root)
-    then = Overlay(workspace.tree, {slashed(path): each for path, each in old.items()})
+    is_added_or_removed = {
+        slashed(path): version == ABSENT or not path.exists() for path, version in old.items()
+    }
+    after = Disk(root)
+    before = Overlay(workspace.tree, {slashed(path): version for path, version in old.items()})
     names = (path.relative_to(root).as_posix() for path in old if root in path.parents)
-    plan = workspace.plan(now, Request(root, changes=Changes(flipped)))
-    return review(workspace, then, plan, find_moves(then, now, names)).changes
+    plan = workspace.plan(after, Request(root, changes=Changes(is_added_or_removed)))
+    return review(workspace, before, plan, find_moves(before, after, names)).changes
 
 
 def _root(cwd: Path) -> Path | None:
-    """The repository, or else the project. A home directory is too much to take for one."""
+    """Return the repository's root, or else the project's. A home directory is too big for one."""
     root = git.repository_root(cwd)
     if (root / ".git").exists():
         return root

@@ -1,10 +1,10 @@
-"""What a hook says to an agent. Every word costs it attention, so there is only news."""
+"""Writes what a hook says to an agent. Every word costs attention, so it reports only news."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, takewhile
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,12 +26,12 @@ SENT_BACK = "defence checked all that this turn changed."
 
 def objections(proposals: Iterable[Receipt], cwd: Path) -> str:
     heading = "defence blocked this edit, which would break {}. Nothing was written."
-    return _bounded(_about_files(proposals, cwd, heading, lambda each: each.rolls_back))
+    return _bounded(_about_files(proposals, cwd, heading, lambda change: change.rolls_back))
 
 
 def doubts(proposals: Iterable[Receipt], cwd: Path) -> str:
     heading = "defence allows this edit of {}:"
-    return _bounded(_about_files(proposals, cwd, heading, lambda each: each.not_checked))
+    return _bounded(_about_files(proposals, cwd, heading, lambda change: change.not_checked))
 
 
 def _about_files(
@@ -45,11 +45,11 @@ def _about_files(
 
 
 def news(receipts: Iterable[Receipt], cwd: Path) -> str:
-    return _bounded(block for each in receipts for block in _news(each, cwd))
+    return _bounded(block for receipt in receipts for block in _news(receipt, cwd))
 
 
 def _news(receipt: Receipt, cwd: Path) -> Iterator[str]:
-    """The files that it broke are named first, so that no cut can lose them."""
+    """Yield a receipt's news. The files that the edit broke come first, so no cut loses them."""
     shown, impact = shown_from(receipt.root, cwd), receipt.impact
 
     def is_news(change: Change) -> bool:
@@ -57,9 +57,10 @@ def _news(receipt: Receipt, cwd: Path) -> Iterator[str]:
         return bool(new or change.regressed or change.not_checked)
 
     if impact and impact.breaks:
-        yield f"defence: other files have gained findings: {_some(map(shown, impact.files))}"
+        yield f"defence: other files have gained findings: {_list_names(map(shown, impact.files))}"
     for file in receipt.files:
-        if (rows := tuple(filter(is_news, file.comparisons))) or file.advice:
+        rows = tuple(filter(is_news, file.comparisons))
+        if rows or file.advice:
             lines = details(replace(file, comparisons=rows), shown, impact=impact)
             yield "\n".join([f"defence checked the edit of {shown(file.path)}:", *lines])
     if impact and (impact.breaks or impact.is_faulty):
@@ -67,18 +68,18 @@ def _news(receipt: Receipt, cwd: Path) -> Iterator[str]:
 
 
 def summary(outcome: Outcome, cwd: Path) -> list[str]:
-    """A sentence for each way in which a turn has not ended well."""
+    """Return a sentence for each way in which a turn has not ended well."""
 
     def named(paths: Iterable[Path]) -> str:
-        return _some(flatten(relpath(each, cwd)) for each in dict.fromkeys(paths))
+        return _list_names(flatten(relpath(path, cwd)) for path in dict.fromkeys(paths))
 
     sentences = []
     if broken := outcome.broken:
         files = plural(len(broken), "file")
         sentences.append(f"It leaves {files} with new findings or NOT CHECKED: {named(broken)}")
     if outcome.uncompared:
-        why = "had no verdict before the turn, so their findings may be old"
-        sentences.append(f"These other files {why}: {named(outcome.uncompared)}")
+        remark = "had no verdict before the turn, so their findings may be old"
+        sentences.append(f"These other files {remark}: {named(outcome.uncompared)}")
     for error in list(dict.fromkeys(outcome.errors))[:3]:
         sentences.append(f"Some of it was NOT CHECKED: {tidy(error, 500)}")
     return sentences
@@ -86,27 +87,34 @@ def summary(outcome: Outcome, cwd: Path) -> list[str]:
 
 def sending_back(outcome: Outcome, cwd: Path) -> str:
     blocks = [SENT_BACK, *summary(outcome, cwd)]
-    for root, change in (each for some in outcome.broken.values() for each in some):
+    for root, change in chain.from_iterable(outcome.broken.values()):
         shown, path = shown_from(root, cwd), change.after.pair.path
         lines = details(FileReceipt(path, "edited", (change,)), shown)
         blocks.append("\n".join([f"{shown(path)}:", *lines]))
     return _bounded(blocks)
 
 
-def _some(names: Iterable[str]) -> str:
+def _list_names(names: Iterable[str]) -> str:
     listed = list(names)
-    kept = _within(listed, MOST_CHARACTERS // 3)
-    return ", ".join(kept) + (f" and {len(listed) - len(kept):,} more" if kept != listed else "")
+    kept = _first_that_fit(listed, MOST_CHARACTERS // 3)
+    more = f" and {len(listed) - len(kept):,} more" if kept != listed else ""
+    return ", ".join(kept) + more
 
 
 def _bounded(blocks: Iterable[str]) -> str:
-    """Two projects may say the same of one file, which is then said once."""
+    """Join blocks within the size limit. A block that two projects both gave appears once."""
     lines = [line for block in dict.fromkeys(blocks) for line in block.split("\n")]
-    kept = _within(lines, MOST_CHARACTERS)
+    kept = _first_that_fit(lines, MOST_CHARACTERS)
     rest = f"[{plural(len(lines) - len(kept), 'more line')}. For all of it, run: defence check]"
     return "\n".join(kept if len(kept) == len(lines) else [*kept, rest])
 
 
-def _within(texts: Sequence[str], room: int) -> list[str]:
-    totals = takewhile(room.__ge__, accumulate(len(each) + 2 for each in texts))
-    return list(texts[: len(list(totals))])
+def _first_that_fit(texts: Sequence[str], room: int) -> list[str]:
+    """Return as many of the first texts as fit, with two characters for each separator."""
+    kept = []
+    for text in texts:
+        room -= len(text) + 2
+        if room < 0:
+            break
+        kept.append(text)
+    return kept

@@ -1,9 +1,10 @@
-"""An agent's use of a tool that writes, judged before it happens and reported on afterwards."""
+"""Judges an agent's write before it happens, and reports on it afterwards."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,20 +33,21 @@ class Share(NamedTuple):
 
     @property
     def subjects(self) -> list[Subject]:
-        return merged(each for _, some in self.steps for each in some)
+        return merged(subject for _, subjects in self.steps for subject in subjects)
 
     def versions(self) -> dict[str, Version]:
-        return {each.name: _read(self.workspace.root, each.name) for each in self.subjects}
+        return {subject.name: _read(self.workspace.root, subject.name) for subject in self.subjects}
 
 
-def shares_of(call: Call, outside: list[str]) -> list[Share]:
-    """Each file picks its project. ``outside`` gets those that have none."""
+def shares_of(call: Call) -> tuple[list[Share], list[str]]:
+    """Split a call's steps by workspace, and also return the paths that are in none."""
     projects = Projects(call.cwd)
     shares: dict[Workspace, Share] = {}
+    outside: list[str] = []
     for step in call.steps:
-        homes = [projects.of(_place(call.cwd, path)) for path in step.paths]
-        outside += (path for path, own in zip(step.paths, homes, strict=True) if not own)
-        for workspace in dict.fromkeys(each for own in homes for each in own):
+        homes = [projects.of(_real_path(call.cwd, path)) for path in step.paths]
+        outside += (path for path, home in zip(step.paths, homes, strict=True) if not home)
+        for workspace in dict.fromkeys(chain.from_iterable(homes)):
             part = step
             if workspace not in homes[-1]:  # The file moves to another project.
                 part = Step("delete", step.path)
@@ -53,13 +55,13 @@ def shares_of(call: Call, outside: list[str]) -> list[Share]:
                 part = _arrival(step.paths[-1])
             share = shares.setdefault(workspace, Share(workspace, []))
             share.steps.append((part, part.subjects(workspace.root, call.cwd)))
-    return list(shares.values())
+    return list(shares.values()), outside
 
 
 def remember(call: Call, shares: Iterable[Share]) -> None:
     """Leave the old content for the hook that runs after the write, which cannot see it."""
-    for each in shares:
-        notes.leave(_key(call, each), {"old": notes.packed(each.versions())})
+    for share in shares:
+        notes.leave(_note_key(call, share), {"old": notes.packed(share.versions())})
 
 
 def before_write(share: Share) -> Receipt:
@@ -68,49 +70,51 @@ def before_write(share: Share) -> Receipt:
     for step, subjects in share.steps:
         draft.take(step, subjects)
     proposed = Overlay(workspace.tree, draft.new)
-    written = [each for each in share.subjects if draft.new[each.name] != ABSENT]
+    written = [subject for subject in share.subjects if draft.new[subject.name] != ABSENT]
     plan = plan_for(workspace, proposed, written, lambda validator: validator.rolls_back)
-    found = review(workspace, workspace.tree, plan, draft.moves)
-    found = found.with_settings(draft.new, is_written=False)
-    return Receipt(workspace.root, tuple(found.receipts(written, draft.old, draft.new)))
+    reviewed = review(workspace, workspace.tree, plan, draft.moves)
+    reviewed = reviewed.with_settings(draft.new, is_written=False)
+    return Receipt(workspace.root, tuple(reviewed.receipts(written, draft.old, draft.new)))
 
 
 def after_write(call: Call, share: Share) -> Receipt | None:
     """Check the files as the agent left them, against what they held if that can be known.
 
-    It is ``None`` if this write has been reported, as when two settings files name the hook.
+    Returns ``None`` if this write has been reported, as when two settings files name the hook.
     """
     workspace, subjects, new = share.workspace, share.subjects, share.versions()
-    old = _recalled(call, share, new)
+    old = _old_versions(call, share, new)
     if old is None:
         return None
-    ends = [(some[0].name, some[-1].name) for step, some in share.steps if not step.rewrite]
+    # The source and the destination of each move. For a deletion they are the same.
+    ends = [(files[0].name, files[-1].name) for step, files in share.steps if not step.rewrite]
     gone = {source for source, _ in ends}
-    if missing := [name for name, each in new.items() if each == ABSENT and name not in gone]:
-        raise UsageError(f"{flatten(missing[0])}: no such file")
+    for name, version in new.items():
+        if version == ABSENT and name not in gone:
+            raise UsageError(f"{flatten(name)}: no such file")
     moves = {to: source for source, to in ends if to != source and source in old}
     before = Overlay(workspace.tree, dict.fromkeys(new, ABSENT) | old)
-    written = [each for each in subjects if new[each.name] != ABSENT]
+    written = [subject for subject in subjects if new[subject.name] != ABSENT]
     plan = plan_for(workspace, workspace.tree, written)
     files = review(workspace, before, plan, moves).receipts(written, old, new)
-    for at, subject in enumerate(written):
-        project, own = subject.at_home(workspace)
+    for index, subject in enumerate(written):
+        project, local = subject.at_home(workspace)
         if project.config.advice:
             from pytest_defence.edits.advice import advise
 
-            was = old.get(moves.get(subject.name, subject.name))
-            advice = advise(project, own, was, new[subject.name].data)
-            files[at] = replace(files[at], advice=tuple(advice))
+            previous = old.get(moves.get(subject.name, subject.name))
+            advice = advise(project, local, previous, new[subject.name].data)
+            files[index] = replace(files[index], advice=tuple(advice))
 
     def is_hooked(validator: Validator) -> bool:
-        return any(each.hooked(validator.settings.hooks_into) for each in subjects)
+        return any(subject.hooked(validator.settings.hooks_into) for subject in subjects)
 
-    known = [name for each in subjects if each.name in old for name in (each.name, *each.links)]
+    known = [name for subject in subjects if subject.name in old for name in subject.names]
     impact = impact_between(workspace, before, workspace.tree, known, is_hooked) if known else None
     return Receipt(workspace.root, tuple(files), impact=impact)
 
 
-def _place(cwd: Path, path: str) -> Path:
+def _real_path(cwd: Path, path: str) -> Path:
     try:
         return Path(realpath(cwd / path))
     except ValueError as error:
@@ -118,6 +122,8 @@ def _place(cwd: Path, path: str) -> Path:
 
 
 def _arrival(path: str) -> Step:
+    """Return the step for a file that moves in from another project, with unknown content."""
+
     def unknown(name: str, data: bytes | None) -> bytes:
         raise UsageError("it comes from another project")
 
@@ -134,17 +140,19 @@ def _read(root: Path, name: str) -> Version:
     return version
 
 
-def _key(call: Call, share: Share) -> str:
+def _note_key(call: Call, share: Share) -> str:
     return f"{call.identity} in {share.workspace.root}"
 
 
-def _recalled(call: Call, share: Share, new: Mapping[str, Version]) -> dict[str, Version] | None:
-    """What the files held before the write, as far as that is known."""
-    note = notes.read(_key(call, share))
+def _old_versions(
+    call: Call, share: Share, new: Mapping[str, Version]
+) -> dict[str, Version] | None:
+    """Return what the files held before the write, or ``None`` if it has been reported."""
+    note = notes.read(_note_key(call, share))
     if note.get("reported"):
         return None
     if note:
-        notes.leave(_key(call, share), {"reported": True})
+        notes.leave(_note_key(call, share), {"reported": True})
         return notes.unpacked(note["old"])
-    originals = {name: call.original(each.data) for name, each in new.items()}
-    return {name: each for name, each in originals.items() if each}
+    originals = {name: call.original(version.data) for name, version in new.items()}
+    return {name: version for name, version in originals.items() if version}

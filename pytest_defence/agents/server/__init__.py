@@ -1,1 +1,1 @@
-"""The MCP server. Only ``app`` needs the ``mcp`` extra."""
+"""Implements the MCP server. Only ``app`` needs the ``mcp`` extra."""

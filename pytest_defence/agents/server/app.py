@@ -1,4 +1,4 @@
-"""The server on standard input and output: each call in a thread, under a deadline."""
+"""Runs the server on standard input and output, with each call in a thread under a deadline."""
 
 from __future__ import annotations
 
@@ -52,11 +52,10 @@ async def _serve(options: Options, instructions: str) -> None:
 
     received = None
     async with stdio_server() as (reader, writer):
-        with (
-            anyio.open_signal_receiver(*signals.AWAITED)
-            if signals.AWAITED
-            else _never() as arriving
-        ):
+        receiver = (
+            anyio.open_signal_receiver(*signals.AWAITED) if signals.AWAITED else _no_signals()
+        )
+        with receiver as arriving:
             async with anyio.create_task_group() as group:
                 group.start_soon(run)
                 received = await anext(arriving)
@@ -66,8 +65,8 @@ async def _serve(options: Options, instructions: str) -> None:
 
 
 @contextlib.contextmanager
-def _never() -> Iterator[AsyncIterator[int]]:
-    """Signals that do not come."""
+def _no_signals() -> Iterator[AsyncIterator[int]]:
+    """Stand in for a signal receiver, on a system that has no signals to await."""
     send, receive = anyio.create_memory_object_stream[int]()
     with send, receive:
         yield receive
@@ -87,7 +86,10 @@ async def _call_tool(
     _context: ServerRequestContext[Any],
     params: types.CallToolRequestParams,
 ) -> types.CallToolResult:
-    """A cancelled call still waits for its thread, which ends the tools and frees the sandbox."""
+    """Answer a call in a thread.
+
+    A cancelled call still waits for its thread, which ends the tools and frees the sandbox.
+    """
     stop = Cancellation(f"the deadline of {options.deadline:g} s passed")
 
     async def stop_when_late_or_cancelled() -> None:

@@ -1,4 +1,4 @@
-"""What a client may send, checked and read."""
+"""Checks and reads the arguments that a client sends."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from pytest_defence.edits.steps import Step
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.text import tidy
 
-_FORMS = ("content", "edits", "delete", "on_disk")
-_KEYS = ("file_path", *_FORMS, "move_to")
+_TEXT_KEYS = ("content", "edits")
+_FLAG_KEYS = ("delete", "on_disk")
+_KEYS = ("file_path", *_TEXT_KEYS, *_FLAG_KEYS, "move_to")
 
 
 class TooMany(UsageError):
@@ -25,14 +26,14 @@ class Sent(NamedTuple):
     """What a call says of one file. With no steps, it asks about the file as it is saved."""
 
     path: str
-    """As the client spelled it."""
+    """The path as the client spelled it."""
     steps: list[Step]
     size: int = 0
-    """The bytes of text that came with it."""
+    """The number of bytes of text that were sent for the file."""
 
 
 def given(arguments: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    """Refuses any other key. Some clients send null for what they leave out."""
+    """Refuse an unknown key, and drop the nulls that some clients send for what they leave out."""
     for key in arguments:
         if key not in keys:
             raise UsageError(f"unknown argument {tidy(key, 80)!r}. {suggest(key[:80], keys)}")
@@ -40,27 +41,30 @@ def given(arguments: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def read_files(arguments: Mapping[str, object]) -> list[Sent]:
-    one = given({k: v for k, v in arguments.items() if v is not None}, *_KEYS, "files")
-    files = one.pop("files", None)
-    if (files is None) != any(value is not False for value in one.values()):
+    present = {key: value for key, value in arguments.items() if value is not None}
+    single = given(present, *_KEYS, "files")
+    files = single.pop("files", None)
+    has_single = any(value is not False for value in single.values())
+    if has_single == (files is not None):
         raise UsageError("give either file_path with what becomes of it, or files")
     if files is None:
-        return [_read_file(one, "")]
+        return [_read_file(single, "")]
     if not isinstance(files, list) or not files:
         raise UsageError("files must be a list of at least one file")
     if len(files) > MAX_FILES:
         raise TooMany(f"{len(files)} files were sent, and one call takes {MAX_FILES}")
-    return [_read_file(each, f"files[{index}].") for index, each in enumerate(files)]
+    return [_read_file(entry, f"files[{index}].") for index, entry in enumerate(files)]
 
 
-def read_path(value: object, what: str) -> str:
+def read_path(value: object, label: str) -> str:
     if not isinstance(value, str) or not value.strip() or len(value) > MAX_PATH_LENGTH:
-        raise UsageError(f"{what} must be a path of 1 to {MAX_PATH_LENGTH} characters")
+        raise UsageError(f"{label} must be a path of 1 to {MAX_PATH_LENGTH} characters")
     return value
 
 
 def read_flag(entry: Mapping[str, object], key: str, where: str = "") -> bool:
-    if not isinstance(value := entry.get(key, False), bool):
+    value = entry.get(key, False)
+    if not isinstance(value, bool):
         raise UsageError(f"{where}{key} must be true or false")
     return value
 
@@ -70,16 +74,18 @@ def _read_file(entry: object, where: str) -> Sent:
         raise UsageError(f"{where[:-1]} must be an object with file_path and content")
     entry = given(entry, *_KEYS)
     path = read_path(entry.get("file_path"), f"{where}file_path")
-    forms = [key for key in _FORMS[:2] if key in entry]
-    forms += [key for key in _FORMS[2:] if read_flag(entry, key, where)]
-    forms += ["move_to"] if "move_to" in entry and forms not in (["content"], ["edits"]) else []
+    forms = [key for key in _TEXT_KEYS if key in entry]
+    forms += [key for key in _FLAG_KEYS if read_flag(entry, key, where)]
+    if "move_to" in entry and forms not in (["content"], ["edits"]):
+        forms.append("move_to")
     if len(forms) > 1:
         raise UsageError(f"{where}{forms[0]} cannot be used together with {forms[1]}")
     sent = Sent(path, [Step("delete", path)] if forms == ["delete"] else [])
     if forms == ["edits"]:
         sent = _read_edits(path, entry["edits"], f"{where}edits")
     elif forms in ([], ["content"]):
-        if not isinstance(content := entry.get("content"), str):
+        content = entry.get("content")
+        if not isinstance(content, str):
             others = "edits, delete, move_to or on_disk"
             raise UsageError(f"{where}content must be a string, unless there is one of {others}")
         data = content.encode(errors="surrogatepass")
@@ -90,11 +96,11 @@ def _read_file(entry: object, where: str) -> Sent:
 
 
 def _read_edits(path: str, edits: object, where: str) -> Sent:
-    if not (isinstance(edits, list) and edits and all(isinstance(each, dict) for each in edits)):
+    if not (isinstance(edits, list) and edits and all(isinstance(item, dict) for item in edits)):
         raise UsageError(f"{where} must be a list of objects with old_text and new_text")
     steps, size = [], 0
-    for index, each in enumerate(edits):
-        edit = given(each, "old_text", "new_text", "replace_all")
+    for index, item in enumerate(edits):
+        edit = given(item, "old_text", "new_text", "replace_all")
         old, new = edit.get("old_text"), edit.get("new_text")
         if not (old and isinstance(old, str) and isinstance(new, str)):
             raise UsageError(f"{where}[{index}] needs old_text, which is not empty, and new_text")
@@ -106,7 +112,7 @@ def _read_edits(path: str, edits: object, where: str) -> Sent:
 
 
 def _perform(operation: Operation, name: str, data: bytes | None) -> bytes:
-    """A few short replacements could otherwise make a text of any size."""
+    """Perform an operation within the size limit, which a few short replacements could pass."""
     text = Document.read(name, data or b"").text
     matches = len(pattern_for(operation.old or "").findall(text)) if operation.op != "edit" else 1
     if len(text) + matches * len(operation.new or "") > MAX_REQUEST_BYTES:

@@ -1,4 +1,4 @@
-"""Diagnostics as a client reads them, with positions in UTF-16 units."""
+"""Converts diagnostics to the form that a client reads, with positions in UTF-16 units."""
 
 from __future__ import annotations
 
@@ -17,23 +17,23 @@ class Positions:
     """Converts the engine's positions, which count code points after any byte order mark."""
 
     def __init__(self, text: str) -> None:
-        self._mark = int(text.startswith("\ufeff"))
+        self._bom_length = int(text.startswith("\ufeff"))
         self._lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
-        self._starts = [0, *accumulate(map(_units, self._lines))]
+        self._starts = [0, *accumulate(map(_utf16_length, self._lines))]
 
     def column(self, line: int, col: int) -> int:
         text = self._lines[line - 1] if 0 < line <= len(self._lines) else ""
-        points = col - 1 + (self._mark if line == 1 else 0)
-        return 1 + _units(text[:points]) + max(0, points - len(text))
+        points = col - 1 + (self._bom_length if line == 1 else 0)
+        return 1 + _utf16_length(text[:points]) + max(0, points - len(text))
 
     def index(self, line: int, col: int) -> int:
-        """From the start of the text. A position beyond its line stops at the line's end."""
+        """Return an offset in the text. A position beyond its line stops at the line's end."""
         if line > len(self._lines):
             return self._starts[-1]
         return min(self._starts[line - 1] + self.column(line, col) - 1, self._starts[line])
 
 
-def _units(text: str) -> int:
+def _utf16_length(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
@@ -42,33 +42,39 @@ class Entry(NamedTuple):
 
     file: str
     validator: str
-    said: Diagnostic
+    diagnostic: Diagnostic
     new: bool | None = None
     """Whether the change brings it, if that is known."""
 
     @property
     def order(self) -> tuple[str, str, int, int]:
-        return self.file, self.said.file or "", self.said.line or 0, self.said.col or 0
+        diagnostic = self.diagnostic
+        return self.file, diagnostic.file or "", diagnostic.line or 0, diagnostic.col or 0
 
     def to_json(self, sources: Callable[[str], Positions]) -> Json:
-        said = self.said
-        source = sources(said.file or self.file)
-        end_line = said.end_line or said.line
+        diagnostic = self.diagnostic
+        source = sources(diagnostic.file or self.file)
+        end_line = diagnostic.end_line or diagnostic.line
+        column = end_column = None
+        if end_line and diagnostic.end_col:
+            end_column = source.column(end_line, diagnostic.end_col)
+        if diagnostic.line and diagnostic.col:
+            column = source.column(diagnostic.line, diagnostic.col)
         optional = {
-            "file": said.file,
-            "end_line": said.end_line,
-            "end_column": end_line and said.end_col and source.column(end_line, said.end_col),
-            "see_also": said.see_also,
-            "fix": said.fix and _fix(said.fix, source),
-            "suggestions": [_fix(each, source) for each in said.suggestions],
+            "file": diagnostic.file,
+            "end_line": diagnostic.end_line,
+            "end_column": end_column,
+            "see_also": diagnostic.see_also,
+            "fix": diagnostic.fix and _fix(diagnostic.fix, source),
+            "suggestions": [_fix(suggestion, source) for suggestion in diagnostic.suggestions],
         }
         return {
-            "check": said.code or self.validator,
+            "check": diagnostic.code or self.validator,
             "validator": self.validator,
-            "severity": said.severity,
-            "message": said.msg,
-            "line": said.line,
-            "column": source.column(said.line, said.col) if said.line and said.col else None,
+            "severity": diagnostic.severity,
+            "message": diagnostic.msg,
+            "line": diagnostic.line,
+            "column": column,
             "new": self.new,
             **{key: value for key, value in optional.items() if value},
         }

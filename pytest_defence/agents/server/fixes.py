@@ -1,4 +1,4 @@
-"""The tool ``propose_fixes``: the patch that ``defence fix --diff`` prints."""
+"""Implements the tool ``propose_fixes``, which returns the patch of ``defence fix --diff``."""
 
 from __future__ import annotations
 
@@ -23,36 +23,49 @@ _PATCH_BYTES = RESPONSE_BYTES * 3 // 4
 
 def propose_fixes(options: Options, arguments: Mapping[str, object], stop: Cancellation) -> Json:
     arguments = given(arguments, "paths", "unsafe")
-    if not isinstance(paths := arguments.get("paths", []), list):
+    paths = arguments.get("paths", [])
+    if not isinstance(paths, list):
         raise UsageError("paths must be a list")
     workspace = options.workspace()
     root = workspace.root
-    targets = tuple(Target.parse(read_path(e, "each of paths"), workspace.tree) for e in paths)
-    workspace = workspace.covering([project_name(root, each.path) for each in targets])
+    targets = tuple(
+        Target.parse(read_path(path, "each of paths"), workspace.tree) for path in paths
+    )
+    workspace = workspace.covering([project_name(root, target.path) for target in targets])
     plan = workspace.plan(workspace.tree, Request(root, targets or None))
     unsafe = read_flag(arguments, "unsafe")
     rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, cancelled=stop)
-    patch, files, left_out = "", list[str](), []
+    patch = ""
+    files: list[str] = []
+    left_out = []
     revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
-    for name, own in as_patches(revisions, root).items():
-        text = own.decode(errors="replace")
-        is_whole = text.encode() == own  # JSON cannot carry stray bytes.
+    for name, data in as_patches(revisions, root).items():
+        text = data.decode(errors="replace")
+        is_whole = text.encode() == data  # JSON cannot carry stray bytes.
         is_safe = secrets_in(decode(revisions[name].old.data, "replace"), name).redact(text) == text
         if is_whole and is_safe and size([patch + text, files, name]) <= _PATCH_BYTES:
             patch += text
             files.append(name)
         else:  # A patch that is cut or redacted is of no use.
             left_out.append(name)
-    asked = workspace.run(plan.only(each.pair for each in raw), stop, known=raw)
+    run = workspace.run(plan.only(result.pair for result in raw), stop, known=raw)
     rest = {
         "left_out": left_out,
-        "not_fixed": [{"file": e.path, "reason": tidy(e.refusal or "")} for e in refusals],
+        "not_fixed": [
+            {"file": fixed.path, "reason": tidy(fixed.refusal or "")} for fixed in refusals
+        ],
         "not_checked": [
-            {"file": file, "validator": name, "status": v.status, "reason": tidy(v.reason)}
-            for (file, name), v, *_ in asked.results
-            if isinstance(v, NoVerdict) or (isinstance(v, Skipped) and v.unavailable)
+            {
+                "file": file,
+                "validator": name,
+                "status": verdict.status,
+                "reason": tidy(verdict.reason),
+            }
+            for (file, name), verdict, *_ in run.results
+            if isinstance(verdict, NoVerdict)
+            or (isinstance(verdict, Skipped) and verdict.unavailable)
         ],
     }
-    whole = {"patch": patch, "files": files}
+    uncut = {"patch": patch, "files": files}
     advice = "The lists are cut, but not the patch. For all of it, run: defence fix --diff"
-    return whole | fitted(rest, advice, RESPONSE_BYTES - size(whole))
+    return uncut | fitted(rest, advice, RESPONSE_BYTES - size(uncut))

@@ -1,4 +1,4 @@
-"""The tools ``list_defences`` and ``explain``."""
+"""Implements the tools ``list_defences`` and ``explain``."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LONGEST_ID = 200
 
 
 def list_defences(options: Options, arguments: Mapping[str, object]) -> Json:
-    given(arguments)
+    given(arguments)  # It takes none, so this refuses any.
     return fitted(listing(options.workspace()), "For the rest, run: defence list")
 
 

@@ -1,4 +1,4 @@
-"""How the server was started, and the bounds of one call."""
+"""Holds the options that the server was started with, and the limits of one call."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Options:
     deadline: float = DEADLINE_SECONDS
 
     def workspace(self) -> Workspace:
-        """Loaded for each call, so that a change to the config needs no restart."""
+        """Load the workspace anew for a call, so that a change to the config needs no restart."""
         return Workspace.load(self.directory)
 
 

@@ -1,4 +1,4 @@
-"""All that a model is told before its first call: the instructions and the tools' schemas."""
+"""Holds all that a model is told before its first call: the instructions and the schemas."""
 
 from __future__ import annotations
 
@@ -45,13 +45,19 @@ stated once: stated_under is the index of the file that has it."""
 
 
 def instructions(workspace: Workspace, options: Options) -> str:
-    active = {each.name: each for each in workspace.validators if not each.settings.opt_in}.values()
-    programs = ", ".join(each.name for each in active if each.program_scoped)
+    by_name = {
+        validator.name: validator
+        for validator in workspace.validators
+        if not validator.settings.opt_in
+    }
+    active = by_name.values()
+    programs = ", ".join(validator.name for validator in active if validator.program_scoped)
     impact = _IMPACT.format(programs=programs or "program-scoped validators (none is on now)")
     return _INSTRUCTIONS.format(
         count=plural(len(active), "validator"),
-        names=", ".join(each.name for each in active) or "none",
-        blocking=", ".join(each.name for each in active if each.rolls_back) or "none",
+        names=", ".join(validator.name for validator in active) or "none",
+        blocking=", ".join(validator.name for validator in active if validator.rolls_back)
+        or "none",
         files=MAX_FILES,
         file_bytes=file_limit(workspace),
         request_bytes=MAX_REQUEST_BYTES,
@@ -62,7 +68,9 @@ def instructions(workspace: Workspace, options: Options) -> str:
 
 def _object(properties: dict[str, Any], *required: str) -> dict[str, Any]:
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    return schema | ({"required": list(required)} if required else {})
+    if required:
+        schema["required"] = list(required)
+    return schema
 
 
 def _path(description: str) -> dict[str, Any]:
