@@ -37,7 +37,7 @@ class Document(NamedTuple):
             pass
         return cls(name, data.decode("utf-8", "surrogateescape"), "utf-8", b"")
 
-    def with_line_ends(self, text: str) -> str:
+    def with_line_endings(self, text: str) -> str:
         """Return ``text`` with the line ending that this file uses most."""
         crlf = self.text.count("\r\n")
         counts = {"\n": self.text.count("\n") - crlf, "\r\n": crlf}

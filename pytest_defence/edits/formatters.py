@@ -22,7 +22,7 @@ def format_in_turn(
     """
     exclude = workspace.main.config.exclude
     located = [
-        subject.at_home(workspace) for subject in subjects if not exclude.matches(subject.name)
+        subject.in_project(workspace) for subject in subjects if not exclude.matches(subject.name)
     ]
     for prefix, project in workspace.projects.items():
         candidates = [

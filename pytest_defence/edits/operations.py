@@ -97,10 +97,10 @@ def perform(operation: Operation, name: str, data: bytes | None) -> bytes:
     if data is None and operation.op not in ("paste", "append"):
         raise UsageError("no such file")
     source = Document.read(name, data or b"")
-    text = source.with_line_ends(operation.text or "")
+    text = source.with_line_endings(operation.text or "")
     if operation.op == "append":
         if text and source.text and not source.text.endswith(("\r", "\n")):
-            text = source.with_line_ends("\n") + text
+            text = source.with_line_endings("\n") + text
         text = source.text + text
     elif operation.op == "replace_lines":
         text = _replace_lines(source, operation.start or 0, operation.end or 0, text)
@@ -122,7 +122,7 @@ def _replace(source: Document, old: str, new: str, once: bool) -> str:
             "Quote more of it, or use replace to change every occurrence"
         )
     if "\r" not in old:
-        new = source.with_line_ends(new)
+        new = source.with_line_endings(new)
     return pattern.sub(lambda _: new, source.text)
 
 

@@ -45,7 +45,7 @@ class Subject(NamedTuple):
             wanted |= {"delete", "move"}
         return next((operation for operation in self.operations if operation in wanted), None)
 
-    def at_home(self, workspace: Workspace) -> tuple[Project, Subject]:
+    def in_project(self, workspace: Workspace) -> tuple[Project, Subject]:
         """Return the project that governs this file, and the subject as that project names it."""
         project, name = workspace.locate(self.name)
         links = tuple(link for owner, link in map(workspace.locate, self.links) if owner is project)

@@ -206,7 +206,7 @@ class Transaction:
     def _finish(self, subject: Subject, new: Version) -> None:
         """Add a file's advice, and void its verdicts if someone else has changed it since."""
         file = self._files[subject.name]
-        project, local = subject.at_home(self._workspace)
+        project, local = subject.in_project(self._workspace)
         if project.config.advice:
             from pytest_defence.edits.advice import advise
 

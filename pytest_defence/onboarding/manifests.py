@@ -25,11 +25,11 @@ def catalogue() -> list[Adapter]:
     return [bundled(name) for name in BUNDLED]
 
 
-def facts_of(adapter: Adapter) -> Table:
+def hook_table(adapter: Adapter) -> Table:
     """Return a tool's ``[pre_commit]`` table. docs/recipes.md says what its keys mean."""
-    facts = adapter.definition.table("pre_commit")
-    facts.allow(_KEYS)
-    return facts
+    table = adapter.definition.table("pre_commit")
+    table.allow(_KEYS)
+    return table
 
 
 def manifest_of(adapter: Adapter, hook: Hook) -> dict[str, Any]:
@@ -55,15 +55,15 @@ def filters_of(adapter: Adapter, hook: Hook) -> dict[str, object]:
     return keys
 
 
-def is_home_of(adapter: Adapter, repo: str) -> bool:
+def is_tool_repository(adapter: Adapter, repo: str) -> bool:
     """Tell whether a repository is the tool's own.
 
     Another may use the same hook id for something else, and its tags are not the tool's versions.
     """
-    facts = facts_of(adapter)
-    if repo.endswith(facts.strings("namesakes")):
+    table = hook_table(adapter)
+    if repo.endswith(table.strings("namesakes")):
         return False
-    if pattern := facts.regex("repo"):
+    if pattern := table.regex("repo"):
         return bool(pattern.search(repo))
     slug = _letters("".join(repo.split("/")[-2:]))
     return any(_letters(name) in slug for name in (adapter.name, adapter.tool) if name)
@@ -74,7 +74,7 @@ def _entries(adapter: Adapter, hook: Hook) -> Iterator[Table]:
     if hook.repo == "local":
         return
     version = parse_version(hook.rev)
-    for entry in facts_of(adapter).rows("manifests"):
+    for entry in hook_table(adapter).rows("manifests"):
         entry.allow(_MANIFEST_KEYS)
         if hook.id not in (entry.strings("hooks") or adapter.hooks):
             continue

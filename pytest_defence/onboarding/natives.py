@@ -14,7 +14,7 @@ from pytest_defence.config.settings import PARSERS, Settings, read_settings
 from pytest_defence.config.table import Table
 from pytest_defence.engine.validators import Validator
 from pytest_defence.onboarding import manifests
-from pytest_defence.onboarding.manifests import catalogue, facts_of
+from pytest_defence.onboarding.manifests import catalogue, hook_table
 from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
 
@@ -59,7 +59,7 @@ def recognise(hook: Hook) -> Native | None:
     if _COLLECTIONS.fullmatch(repo.replace(":", "/")):
         return None if hook.entry else _from_collection(hook.id, hook.args)
     for adapter in catalogue():
-        if hook.id in adapter.hooks and manifests.is_home_of(adapter, repo):
+        if hook.id in adapter.hooks and manifests.is_tool_repository(adapter, repo):
             if hook.entry is None:
                 return Native(adapter, hook.id, manifests.args_of(adapter, hook))
             wrapped = _by_program(hook.words)
@@ -69,12 +69,12 @@ def recognise(hook: Hook) -> Native | None:
 
 def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> dict[str, Any]:
     """Return ``args``, and the keys that choose the files that the hook's tool is run on."""
-    adapter, facts = native.adapter, facts_of(native.adapter)
+    adapter, table = native.adapter, hook_table(native.adapter)
     args, paths = _split_arguments(native, tree)
     keys = {"args": [] if adapter.name in PARSERS else args, **hook.filters}
     if isinstance(adapter, AdaptsHook):
         return adapter.keys_for_hook(native.hook_id, keys)
-    takes_the_project = facts.flag("whole_project") and hook.repo != "local"
+    takes_the_project = table.flag("whole_project") and hook.repo != "local"
     if hook.pass_filenames is False or takes_the_project or "." in paths:
         # The hook's `files` then only says when it runs.
         include = [] if "." in paths else [f"/{path}" for path in paths]
@@ -82,7 +82,7 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
     if _takes_more_files(adapter, hook, tree, files):
         keys["match"] = keys["include"] or "*"
         keys["include"] = None
-    elif match := facts.string("match"):
+    elif match := table.string("match"):
         keys["match"] = match
     elif hook.repo != "local":
         keys |= manifests.filters_of(adapter, hook)
@@ -113,9 +113,9 @@ def _by_program(words: Sequence[str]) -> Native | None:
 
 def _commands_of(adapter: Adapter) -> Sequence[str]:
     """List the commands with which a local hook does what the validator does."""
-    facts = facts_of(adapter)
-    if "commands" in facts.data:
-        return facts.strings("commands")
+    table = hook_table(adapter)
+    if "commands" in table.data:
+        return table.strings("commands")
     return [adapter.tool] if adapter.tool and adapter.hooks else []
 
 
@@ -124,10 +124,10 @@ def _split_arguments(native: Native, tree: Tree) -> tuple[list[str], list[str]]:
     args: list[str] = []
     paths: list[str] = []
     follows_an_option = False
-    facts = facts_of(native.adapter)
-    options = "|".join((*_SUPERSEDED_OPTIONS, *facts.strings("drop_options")))
+    table = hook_table(native.adapter)
+    options = "|".join((*_SUPERSEDED_OPTIONS, *table.strings("drop_options")))
     superseded = "|".join(
-        (_SUPERSEDED.pattern, f"(?:{options})(?:=.*)?", *facts.strings("drop_args"))
+        (_SUPERSEDED.pattern, f"(?:{options})(?:=.*)?", *table.strings("drop_args"))
     )
     for word in _join_option_values(native.args, options):
         if re.fullmatch(superseded, word):

@@ -16,7 +16,7 @@ from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import NPM, PARSERS, Settings
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.onboarding.manifests import facts_of
+from pytest_defence.onboarding.manifests import hook_table
 from pytest_defence.system.paths import joinpath
 from pytest_defence.tree import Tree
 
@@ -47,24 +47,24 @@ def pinned(adapter: Adapter, hook: Hook, tree: Tree) -> tuple[list[str], str]:
     """Return the packages that pin a hook's tool, and a note for the user."""
     if hook.repo == "local":
         return dependencies(hook), ""
-    facts, registry = facts_of(adapter), registry_of(adapter.packages)
-    flag = facts.string("needs_project_unless")
+    table, registry = hook_table(adapter), registry_of(adapter.packages)
+    flag = table.string("needs_project_unless")
     if flag and flag not in hook.args:
         return [], "it is not pinned, as it needs the project's environment"
     repo_name = hook.repo.rstrip("/").removesuffix(".git").split("/")[-1]
-    wheel = facts.table("wheels").string(repo_name)
+    wheel = table.table("wheels").string(repo_name)
     if not (wheel or (adapter.packages and registry in ("pypi", "npm"))):
         note = "it is not pinned, as it is neither on PyPI nor on npm" if adapter.tool else ""
         return [], note
     package, version = wheel or adapter.packages[0], version_of(hook)
-    language = facts.string("language") or ("node" if NPM in package else "python")
+    language = table.string("language") or ("node" if NPM in package else "python")
     extra = dependencies(hook, language)
     bare = re.escape(package.partition("[")[0])
     if any(re.match(rf"(?i){bare}(?![\w.-])[^=@]*(?:==|@)", entry) for entry in extra):
         return extra, ""
     if version is None:
         return [package, *extra], f"{hook.rev[:12]} names no version, so the newest is used"
-    stands_alone = not (wheel or extra or facts.flag("isolated"))
+    stands_alone = not (wheel or extra or table.flag("isolated"))
     if stands_alone and (holder := _holder(adapter, version, tree)):
         return [], f"{holder} has {version} already{_version_warning(adapter, version, tree)}"
     return [at_version(package, version), *extra], ""
@@ -75,7 +75,7 @@ def interpreter(
 ) -> tuple[dict[str, str], str]:
     """Return the ``env`` for a hook's ``language_version``, or else a note on why there is none."""
     is_from_npm = adapter is not None and registry_of(adapter.packages) == "npm"
-    if adapter and not (is_from_npm or facts_of(adapter).flag("reads_python")):
+    if adapter and not (is_from_npm or hook_table(adapter).flag("reads_python")):
         return {}, ""
     language = hook.language or ("node" if is_from_npm else "python")
     requested = hook.language_versions.get(language, "default")

@@ -17,7 +17,7 @@ from pytest_defence.model import diagnostics_of
 from pytest_defence.onboarding import sparing
 from pytest_defence.onboarding.draft import Draft, Section, results_of
 from pytest_defence.onboarding.importer import Row, import_hooks
-from pytest_defence.onboarding.survey import SPECIMENS, Choice, absence_of, survey
+from pytest_defence.onboarding.survey import SAMPLE_PATHS, Choice, install_hint, survey
 from pytest_defence.rules.narrowing import dropped_checks
 from pytest_defence.rules.suppressions import Suppressions
 from pytest_defence.text import plural
@@ -92,10 +92,12 @@ def _configs_below(tree: Tree, files: Sequence[str]) -> tuple[list[str], list[st
         file for file in nested if os.path.basename(file) in OUR_CONFIGS and is_config(file, tree)
     ]
     hooks = [file for file in nested if os.path.basename(file) in CONFIG_NAMES]
-    directories = {os.path.dirname(file) for file in configs + hooks if not SPECIMENS.matches(file)}
+    directories = {
+        os.path.dirname(file) for file in configs + hooks if not SAMPLE_PATHS.matches(file)
+    }
     prefixes = tuple(f"{directory}/" for directory in directories)
     members = [directory for directory in sorted(directories) if not directory.startswith(prefixes)]
-    return members, list(filter(SPECIMENS.matches, configs))
+    return members, list(filter(SAMPLE_PATHS.matches, configs))
 
 
 def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None:
@@ -131,7 +133,7 @@ def _missing(draft: Draft, files: Sequence[str]) -> dict[str, str]:
     for validator in build_validators(draft.load(), draft.tree).values():
         if validator.settings.opt_in or validator.batch().toolbox.package_set:
             continue
-        if hint := absence_of(validator, validator.select(files)):
+        if hint := install_hint(validator, validator.select(files)):
             missing[validator.name] = hint
     return missing
 

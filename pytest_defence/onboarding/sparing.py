@@ -14,7 +14,7 @@ from pytest_defence.engine.validators import Validator, build_validators
 from pytest_defence.model import diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
 from pytest_defence.onboarding.manifests import catalogue
-from pytest_defence.onboarding.survey import SPECIMENS
+from pytest_defence.onboarding.survey import SAMPLE_PATHS
 from pytest_defence.rules.context import region
 from pytest_defence.text import split_lines
 from pytest_defence.tree.globs import literal
@@ -36,7 +36,7 @@ def spare_unparsed(
     """Leave out the files that do not parse today, and name them."""
     for name in parsers:
         failing = (result.pair.path for result in draft.failing([name], files))
-        if spared := [file for file in failing if anywhere or SPECIMENS.matches(file)]:
+        if spared := [file for file in failing if anywhere or SAMPLE_PATHS.matches(file)]:
             section = draft.validators.setdefault(name, Section())
             _exclude(section.keys, spared)
             section.comment = "These do not parse. Take out any that should."
@@ -52,7 +52,7 @@ def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[s
             spared = []
             for pair, verdict, *_ in failing:
                 codes = {diagnostic.code for diagnostic in diagnostics_of(verdict)}
-                may_spare = check != "merge-conflict" or SPECIMENS.matches(pair.path)
+                may_spare = check != "merge-conflict" or SAMPLE_PATHS.matches(pair.path)
                 if CHECKS[check].code in codes and may_spare:
                     spared.append(pair.path)
             if spared:

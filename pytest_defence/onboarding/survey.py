@@ -16,7 +16,7 @@ from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs, literal
 
-SPECIMENS = Globs(
+SAMPLE_PATHS = Globs(
     [
         "{test,tests,testing,testdata,fixtures,examples,samples,docs,templates}/",
         "{vendor,_vendor,vendored,third_party,node_modules}/",
@@ -58,9 +58,9 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
         include = _include_globs(tree, files, validator, configs)
         matched = validator.select(Globs(include).filter(files) if include else files)
         if matched:
-            absence = absence_of(validator, matched)
+            hint = install_hint(validator, matched)
             config = next(iter(configs), None)
-            yield Choice(name, len(matched), config, include, absence, validator.syntax)
+            yield Choice(name, len(matched), config, include, hint, validator.syntax)
 
 
 def _files_with_signs(tree: Tree, files: Sequence[str], signs: Sequence[str]) -> list[str]:
@@ -69,7 +69,7 @@ def _files_with_signs(tree: Tree, files: Sequence[str], signs: Sequence[str]) ->
     for sign in signs:
         glob, _, pattern = sign.partition(":")
         for file in Globs(glob).filter(files):
-            if not SPECIMENS.matches(file) and re.search(pattern, tree.text_if_any(file), re.M):
+            if not SAMPLE_PATHS.matches(file) and re.search(pattern, tree.text_if_any(file), re.M):
                 found.add(file)
     return sorted(found, key=lambda file: (file.count("/"), file))
 
@@ -104,13 +104,13 @@ def _include_globs(
     return [] if "." in paths else [f"/{literal(path)}" for path in sorted(paths)]
 
 
-def absence_of(validator: Validator, files: Sequence[str]) -> str | None:
+def install_hint(validator: Validator, files: Sequence[str]) -> str | None:
     """Return how to install a validator's tool, if it is absent where these files need it."""
     if not validator.adapter.tool:
         return None
     try:
         for directory in validator.programs(files):
             validator.batch(directory=directory).which()
-    except NotInstalled as absence:
-        return str(absence)
+    except NotInstalled as error:
+        return str(error)
     return None

@@ -98,7 +98,7 @@ def _answer_stop(call: Call, payload: Payload) -> Answer:
     summary = wording.summary(outcome, call.cwd)
     if not summary:
         return Answer()
-    reason = wording.sending_back(outcome, call.cwd)
+    reason = wording.send_back_reason(outcome, call.cwd)
     if turn.may_send_back(call, payload.get("stop_hook_active"), reason):
         return Answer(document={"decision": "block", "reason": reason})
     text = "\n".join(summary)

@@ -119,5 +119,5 @@ def replaced(source: Document, old: str, new: str, *, every: bool = False) -> st
     """Return the text with ``old`` replaced. Only with ``every`` may it occur more than once."""
     if not (every and pattern_for(old).search(source.text)):
         only_match(source, old)  # It raises the error that fits.
-    new = source.with_line_ends(new)
+    new = source.with_line_endings(new)
     return pattern_for(old).sub(lambda _: new, source.text)

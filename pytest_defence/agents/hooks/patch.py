@@ -83,7 +83,7 @@ def _hunks(lines: Sequence[str]) -> list[Hunk]:
 def _update(patch: Sequence[str], as_codex: bool, name: str, data: bytes | None) -> bytes:
     source = existing(name, data)
     lines = re.findall(r"[^\n]*\n|[^\n]+", source.text)
-    line_end = source.with_line_ends("\n")
+    line_end = source.with_line_endings("\n")
     lacks_final_newline = not source.text.endswith("\n")
     if lacks_final_newline and lines:
         lines[-1] += line_end

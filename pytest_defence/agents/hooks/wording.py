@@ -85,7 +85,7 @@ def summary(outcome: Outcome, cwd: Path) -> list[str]:
     return sentences
 
 
-def sending_back(outcome: Outcome, cwd: Path) -> str:
+def send_back_reason(outcome: Outcome, cwd: Path) -> str:
     blocks = [SENT_BACK, *summary(outcome, cwd)]
     for root, change in chain.from_iterable(outcome.broken.values()):
         shown, path = shown_from(root, cwd), change.after.pair.path

@@ -98,7 +98,7 @@ def after_write(call: Call, share: Share) -> Receipt | None:
     plan = plan_for(workspace, workspace.tree, written)
     files = review(workspace, before, plan, moves).receipts(written, old, new)
     for index, subject in enumerate(written):
-        project, local = subject.at_home(workspace)
+        project, local = subject.in_project(workspace)
         if project.config.advice:
             from pytest_defence.edits.advice import advise
 
