@@ -50,7 +50,7 @@ __all__ = [
     "guard_command",
     "recover",
 ]
-_HOMES = {
+_MODULES = {
     "Adapter": "adapters.base",
     "Batch": "adapters.base",
     "NotInstalled": "errors",
@@ -72,4 +72,4 @@ if not TYPE_CHECKING:
         from pytest_defence import import_hook
 
         import_hook.install()
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'model')}"), name)
+        return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'model')}"), name)

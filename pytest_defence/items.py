@@ -1,4 +1,4 @@
-"""The collectors and the items, and what each verdict becomes in pytest."""
+"""Defines the collectors and the items, and what each verdict becomes in pytest."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ EXCUSING_MARKS = ("skip", "skipif", "xfail")
 
 
 class Verdicts(Protocol):
-    """Where items get their verdicts, which are computed for many at once."""
+    """The source of the items' verdicts, which are computed for many at once."""
 
     run: Run
 
     def result_of(self, pair: Pair) -> Result: ...
 
     def insists_on(self, pair: Pair) -> str | None:
-        """Why no mark may excuse this pair, if none may."""
+        """Return the reason that no mark may excuse this pair, or ``None`` if one may."""
 
     def explain(self, result: Result, reason: str) -> str:
-        """The words for a missing verdict."""
+        """Return the text that reports a missing verdict."""
 
 
 class Validators(pytest.Collector):
@@ -81,7 +81,7 @@ class CheckedFile(Lean, pytest.Collector):
 
 
 class DefenceItem(pytest.Item):
-    """What a pair and the gate share."""
+    """The base of a pair's item and of the gate."""
 
     # Hooks that were written for test functions read these without asking.
     cls = instance = None
@@ -92,7 +92,7 @@ class DefenceItem(pytest.Item):
     originalname = property(lambda self: self.name)
 
     raised: BaseException | None = None
-    """How ``runtest`` stated its verdict, as against anything that a plugin raised."""
+    """The exception by which ``runtest`` stated its verdict, as opposed to a plugin's."""
 
     def __init__(self, *, verdicts: Verdicts, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -103,7 +103,7 @@ class DefenceItem(pytest.Item):
         return HooksAbove(self)
 
     def is_excusable(self) -> bool:
-        """Whether a skip or xfail mark applies to it."""
+        """Tell whether a skip or xfail mark applies to this item."""
         return False
 
     def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
@@ -151,11 +151,16 @@ class PairItem(Lean, DefenceItem):
             raise self.raised
 
     def locate(self, result: Result) -> None:
-        """Stand at the line of the first error, where editors and CI will point."""
-        if isinstance(result.verdict, Finding):
-            own = [each for each in result.verdict.diagnostics if each.line and not each.file]
-            first = min(own, key=lambda each: each.severity != "error", default=None)
-            self.location = self.location[0], ((first and first.line) or 1) - 1, self.location[2]
+        """Move the item's location to its first error, where editors and CI will point."""
+        if not isinstance(result.verdict, Finding):
+            return
+        placed = [
+            (diagnostic.severity, diagnostic.line)
+            for diagnostic in result.verdict.diagnostics
+            if diagnostic.line and not diagnostic.file
+        ]
+        _, line = min(placed, key=lambda place: place[0] != "error", default=("error", 1))
+        self.location = self.location[0], line - 1, self.location[2]
 
     def reportinfo(self) -> tuple[Path, int | None, str]:
         return self.path, *self.location[1:]
@@ -165,7 +170,7 @@ class PairItem(Lean, DefenceItem):
 
 
 class Gate(DefenceItem):
-    """pytest exits 0 on an xfail, so a missing verdict needs a failure of its own."""
+    """The item that fails if a verdict is missing, since pytest exits 0 on an xfail."""
 
     def __init__(self, *, parent: Validators, **kwargs: Any) -> None:
         kwargs |= {"name": "gate", "nodeid": GATE, "verdicts": parent.verdicts}

@@ -24,11 +24,11 @@ from pytest_defence.import_hook import LoadedOnce
 from pytest_defence.text import tidy
 
 _PHASES = ("protocol", "setup", "call", "teardown", "makereport")
-_INDIFFERENT = (
+_INDIFFERENT_PLUGINS = (
     *("_pytest", "pytest_defence", "xdist", "pytest_cov", "pytest_timeout", "pytest_randomly"),
     *("pytest_rerunfailures", "pytest_asyncio", "anyio", "_hypothesis_pytestplugin"),
 )
-"""Their runtest hooks do nothing that shows for an item that passes at once."""
+"""The plugins whose runtest hooks do nothing visible for an item that passes at once."""
 _LAST_FAILED = "cache/lastfailed"
 _JUNIT_TAG = "defence-nodeid"
 
@@ -41,12 +41,19 @@ class _PlainImports:
 
 
 def import_from_bytecode(config: pytest.Config) -> None:
-    """pytest compiles a plugin's every module anew, to rewrite asserts, and has no way to opt out.
+    """Import our modules from their bytecode, without pytest's rewriting of asserts.
 
-    Where it cannot keep the result, as on each fresh CI machine, that costs a quarter of a second.
+    pytest has no way to opt out. Where it cannot keep the result, as on each fresh CI machine, it
+    compiles every module of a plugin anew.
     """
-    sys.meta_path.insert(0, finder := _PlainImports())
-    config.add_cleanup(lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None)
+    finder = _PlainImports()
+    sys.meta_path.insert(0, finder)
+
+    def remove_finder() -> None:
+        if finder in sys.meta_path:
+            sys.meta_path.remove(finder)
+
+    config.add_cleanup(remove_finder)
 
 
 class _Crash(NamedTuple):
@@ -69,7 +76,8 @@ class Failure(str):
 
     @classmethod
     def at(cls, item: pytest.Item, text: str) -> Failure:
-        failure, (path, line, _) = cls(text), item.location
+        path, line, _ = item.location
+        failure = cls(text)
         failure.reprcrash = _Crash(path, (line or 0) + 1, text.partition("\n")[0])
         return failure
 
@@ -82,7 +90,7 @@ class Failure(str):
 
 
 def typed_options(config: pytest.Config, parser: pytest.Parser) -> argparse.Namespace:
-    """The options, with only the paths, ``-k`` and ``-m`` that are on the command line itself.
+    """Return the options, with only the paths, ``-k`` and ``-m`` of the command line itself.
 
     pytest does not say which came from ``addopts``. That is parsed too and then overridden, since
     it may supply a required option.
@@ -99,11 +107,11 @@ def typed_options(config: pytest.Config, parser: pytest.Parser) -> argparse.Name
 
 @contextlib.contextmanager
 def exempt_from(filters: Iterable[str], collector: pytest.Collector) -> Iterator[None]:
-    """No hook exempts items from ``-k`` or ``-m``, so widen these while pytest applies them."""
+    """Widen ``-k`` and ``-m`` to take in a collector's items, since no hook exempts them."""
     option, keyword = collector.config.option, "defence_sweep_item"
-    originals = {name: given for name in filters if (given := getattr(option, name)).strip()}
-    for name, given in originals.items():
-        setattr(option, name, f"({given}) or {keyword if name == 'keyword' else 'defence'}")
+    originals = {name: getattr(option, name) for name in filters if getattr(option, name).strip()}
+    for name, expression in originals.items():
+        setattr(option, name, f"({expression}) or {keyword if name == 'keyword' else 'defence'}")
     if "keyword" in originals:
         collector.extra_keyword_matches.add(keyword)
     try:
@@ -131,11 +139,13 @@ class HooksAbove:
 
 
 def passes_are_watched(config: pytest.Config) -> bool:
-    """Whether some plugin would miss an item that skipped the runtest protocol."""
+    """Tell whether some plugin would miss an item that skipped the runtest protocol."""
     hooks = (getattr(config.hook, f"pytest_runtest_{phase}") for phase in _PHASES)
     owners = {impl.function.__module__ or "" for hook in hooks for impl in hook.get_hookimpls()}
-    strangers = any(each.partition(".")[0] not in _INDIFFERENT for each in owners)
-    return strangers or bool(config.getoption("setupshow", False))
+    has_unknown_plugin = any(
+        module.partition(".")[0] not in _INDIFFERENT_PLUGINS for module in owners
+    )
+    return has_unknown_plugin or bool(config.getoption("setupshow", False))
 
 
 class Lean:
@@ -165,7 +175,9 @@ def report_pass(item: pytest.Item, seconds: float, **extra: Any) -> None:
         return report
 
     hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
-    setup, _, teardown = send("setup", 0.0), send("call", seconds), send("teardown", 0.0)
+    setup = send("setup", 0.0)
+    send("call", seconds)
+    teardown = send("teardown", 0.0)
     hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
     # The terminal would keep these two to the end, and show neither.
     kept = getattr(item.config.pluginmanager.get_plugin("terminalreporter"), "stats", {}).get("")
@@ -179,7 +191,7 @@ def _keywords(validator: str) -> dict[str, Literal[1]]:
 
 
 def tear_down(session: pytest.Session) -> None:
-    """After ``-x``, pytest 8.0 leaves the last test set up, and would refuse to set up the gate."""
+    """Tear down the last test. After ``-x``, pytest 8.0 would refuse to set up the gate."""
     session._setupstate.teardown_exact(None)
 
 
@@ -189,7 +201,7 @@ def without_file_names(config: pytest.Config) -> AbstractContextManager[None]:
 
 
 def without_progress(config: pytest.Config) -> AbstractContextManager[None]:
-    """For an item that is not counted, pytest 8.0 would print a percentage over 100."""
+    """Hide the percentage, which pytest 8.0 takes over 100 for an item that is not counted."""
     return _terminal_without(config, "_show_progress_info")
 
 
@@ -210,18 +222,19 @@ def last_failed(config: pytest.Config) -> dict[str, bool]:
 
 
 def correct_last_failed(config: pytest.Config, add: Iterable[str], remove: str) -> None:
-    """pytest forgets whatever is skipped or xfailed, so ``--lf`` could go green unchecked."""
+    """Correct the list of last failures.
+
+    pytest forgets whatever is skipped or xfailed, so ``--lf`` could go green unchecked.
+    """
     written = last_failed(config)
-    right = {nodeid: True for nodeid in (*written, *add) if nodeid != remove}
-    if right != written and hasattr(config, "cache"):
-        config.cache.set(_LAST_FAILED, right)
+    corrected = {nodeid: True for nodeid in (*written, *add) if nodeid != remove}
+    if corrected != written and hasattr(config, "cache"):
+        config.cache.set(_LAST_FAILED, corrected)
 
 
 def tag_for_junit(item: pytest.Item) -> None:
-    if (
-        getattr(item.config.option, "xmlpath", None)
-        and (tag := (_JUNIT_TAG, item.nodeid)) not in item.user_properties
-    ):
+    tag = (_JUNIT_TAG, item.nodeid)
+    if getattr(item.config.option, "xmlpath", None) and tag not in item.user_properties:
         item.user_properties.insert(0, tag)
 
 
@@ -232,13 +245,14 @@ def rewrite_junit(config: pytest.Config, items: Sequence[pytest.Item], gate: str
     It has no way to choose another, and its default dialect drops ``file`` and ``line``.
     """
     named = os.path.expanduser(os.path.expandvars(config.getoption("xmlpath", None) or ""))
-    if not (path := config.invocation_params.dir / named).is_file():
+    path = config.invocation_params.dir / named
+    if not path.is_file():
         return
     from xml.etree import ElementTree
 
     try:
         tree = ElementTree.parse(path)
-    except ElementTree.ParseError:  # A test's own name broke it, and that is not ours to mend.
+    except ElementTree.ParseError:  # A test's own name broke it, and that is not ours to fix.
         return
     places = {item.nodeid: item.location for item in items}
     for suite in tree.iter("testsuite"):
@@ -262,38 +276,41 @@ def rewrite_junit(config: pytest.Config, items: Sequence[pytest.Item], gate: str
 
 
 def unimportable_conftest(error: Exception) -> str | None:
-    """Which conftest and why, if that is what went wrong. pytest does not export the class."""
+    """Return a warning if the error is a conftest's import. pytest does not export its class."""
     if type(error).__name__ != "ConftestImportFailure":
         return None
     return tidy(f"pytest could not import a conftest, and checked without it: {error}")
 
 
 def stop_coverage(options: argparse.Namespace) -> None:
-    """pytest-cov starts before any conftest loads, and would fail a run that has no tests."""
+    """Turn off pytest-cov, which starts before any conftest and would fail a run with no tests."""
     options.cov_source = []
 
 
 def waive_coverage(config: pytest.Config) -> None:
-    """Tests that were held back cover nothing. pytest-cov keeps its own copy of the options."""
+    """Waive the coverage limit for tests held back, in pytest-cov's own copy of the options."""
     if plugin := config.pluginmanager.get_plugin("_cov"):
         plugin.options.cov_fail_under = 0
 
 
 def open_channel(node: Any, brief: str) -> Any:
-    """A channel to an xdist worker. xdist's own carries only the numbers of collected tests."""
+    """Open a channel to a worker. xdist's own carries only the numbers of collected tests."""
     channel = node.gateway.newchannel()
     node.workerinput["defence"] = (channel, brief)
     return channel
 
 
 def channel_of(config: Any) -> tuple[Any, str] | None:
-    """In an xdist worker, what ``open_channel`` sent."""
+    """Return what ``open_channel`` sent, if this process is an xdist worker."""
     sent: tuple[Any, str] | None = getattr(config, "workerinput", {}).get("defence")
     return sent
 
 
 def attribute_to(node: Any, info: Mapping[str, Any]) -> dict[str, Any]:
-    """What makes a report show as a worker's. xdist learns its ``workerinfo`` only in its loop."""
+    """Return the attributes that make a report show as a worker's.
+
+    xdist learns a node's ``workerinfo`` only in its loop, so that is filled in here.
+    """
     known = {**info, "id": node.gateway.id, "version_info": tuple(info["version_info"])}
     vars(node).setdefault("workerinfo", known)
     return {"node": node, "worker_id": node.gateway.id}
@@ -308,12 +325,12 @@ def worker_info() -> dict[str, Any]:
 
 
 def has_ended(node: Any) -> bool:
-    """xdist tells of a worker's end only from its loop, which starts after the sweep."""
+    """Tell whether a worker has ended. xdist says so only from its loop, after the sweep."""
     return bool(node.channel.isclosed())
 
 
 def start_stand_in(config: pytest.Config, node: Any, code: str) -> Any:
-    """Run ``code`` where a worker crashed, since xdist replaces it only from that loop too."""
+    """Run ``code`` where a worker crashed, since xdist replaces one only from its loop."""
     dsession: Any = config.pluginmanager.get_plugin("dsession")
     spec = type(node.gateway.spec)(node.gateway.spec._spec)
     spec.id = None

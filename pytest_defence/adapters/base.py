@@ -51,9 +51,9 @@ if TYPE_CHECKING:
     from pytest_defence.tree.sandbox.box import Sandbox
 
 _T = TypeVar("_T")
-_CONFIG = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
+_CONFIG_NAME = re.compile(r"(?<![\w./-])(?!/)[\w./-]+\.(?:cfg|dist|ini|neon|toml|xml|ya?ml)\b")
 _LEAST_FREE_BYTES = 2**16
-_ALWAYS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
+_FIXED_ENV = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
 
 
 class Adapter(ABC):
@@ -113,7 +113,7 @@ class Adapter(ABC):
     syntax: bool = False
     """It only parses: ``@syntax`` selects it, and its regressions undo a guarded edit."""
     rolls_back: bool = False
-    """Its regressions undo a guarded edit too, but for a ``Finding`` whose ``must_fix`` is off."""
+    """Its regressions undo a guarded edit too, unless the ``Finding`` has ``must_fix`` off."""
     scope: Scope = "file"
     """``program`` if a file's verdict depends on other files: one run for each program."""
     markers: Sequence[str] = ()
@@ -141,7 +141,7 @@ class Adapter(ABC):
     """Its check is a run that rewrites the files, so it is given copies."""
 
     bad: Sequence[str] = ()
-    """Unlike texts that the tool objects to. They are its canaries, and its test in the doctor."""
+    """Varied texts that the tool objects to. They are its canaries, and its test in the doctor."""
     example: str | None = None
     """A name for a file of such text, which no project would tell the tool to ignore."""
     parse_errors: Sequence[str] = ()
@@ -160,11 +160,11 @@ class Adapter(ABC):
     pyproject_tables: Sequence[str] | None = None
     """The names of the ``[tool.NAME]`` tables that it reads. By default any change counts."""
     env_prefixes: Sequence[str] = ()
-    """How the names start of the environment variables that the tool reads."""
+    """The prefixes of the environment variables that the tool reads."""
     libraries: Sequence[str] = ()
     """Top-level Python modules that do the checking."""
     version_args: Sequence[str] = ("--version",)
-    """Makes the tool print its version, for when it is started through a wrapper."""
+    """The arguments that make the tool print its version, for when a wrapper starts it."""
 
     suppressions: Sequence[str] = ()
     """Regular expressions for the comments that silence the tool, such as ``#\\s*noqa``."""
@@ -183,7 +183,7 @@ class Adapter(ABC):
         """
 
     def configured(self, table: Table) -> Adapter:
-        """The adapter for a validator whose ``checks`` and ``options`` are in ``table``."""
+        """Return the adapter for a validator whose ``checks`` and ``options`` are in ``table``."""
         for key in table.data:
             table.fail(key, f"{self.name} takes none")
         return self
@@ -193,7 +193,7 @@ class Adapter(ABC):
         return None
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
-        """Return a patch for each of ``batch.files`` that the tool can mend.
+        """Return a patch for each of ``batch.files`` that the tool can fix.
 
         The files are copies, so the tool may rewrite them inside ``Batch.rewriting``. It is given
         those that have a diagnostic with a ``fix`` or, if ``unsafe``, with ``suggestions``.
@@ -201,7 +201,7 @@ class Adapter(ABC):
         return {}
 
     def would_write(self, batch: Batch) -> bool:
-        """Whether its check writes in this project, for a tool that does so only in some."""
+        """Tell whether its check writes in this project, for a tool that does so only in some."""
         return self.rewrites
 
     @property
@@ -209,32 +209,35 @@ class Adapter(ABC):
         return type(self).fix is not Adapter.fix
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
-        """More that verdicts depend on, for the cache key and for widening a partial run.
+        """Return what else verdicts depend on, for the cache key and for widening a partial run.
 
         A path stands for its content, or that of all below it, and a string for itself. This is
         called once with ``None``, and once with each config file found or returned, so that it
         can follow one that extends another. The batch has a ``cwd``, but no files. By default,
-        each word of a config that could name another one is taken to.
+        any word of a config that could name another config counts as an input.
         """
-        if config is None or not (config.name in self.markers or _CONFIG.fullmatch(config.name)):
+        if config is None or not (
+            config.name in self.markers or _CONFIG_NAME.fullmatch(config.name)
+        ):
             return ()
         return [
-            config.parent / name for name in _CONFIG.findall(config.read_text("utf-8", "replace"))
+            config.parent / name
+            for name in _CONFIG_NAME.findall(config.read_text("utf-8", "replace"))
         ]
 
     def depends_on(self, batch: Batch, file: str) -> Iterable[Input]:
-        """What this one file's verdict also depends on, such as a script that it sources.
+        """Return what else this file's verdict depends on, such as a script that it sources.
 
         It is asked of every file, for its cache key and in a partial run, so it must be quick.
         """
         return ()
 
     def explain(self, code: str, batch: Batch) -> str | None:
-        """The tool's own offline documentation for an identifier, if it has any."""
+        """Return the tool's own offline documentation for an identifier, if it has any."""
         return None
 
     def explains(self, code: str, batch: Batch) -> bool:
-        """Whether ``explain`` has a page for an identifier that the tool has just printed.
+        """Tell whether ``explain`` has a page for an identifier that the tool has just printed.
 
         It is asked for each finding, so it does not start the tool. In doubt the answer is no.
         """
@@ -249,7 +252,7 @@ class Batch:
     files: tuple[str, ...]
     """Their names, relative to ``root``. Verdicts are keyed by these."""
     tree: Tree
-    """Always one that is on disk."""
+    """The tree that holds them, which is always on disk."""
     cwd: Path
     """Where the tool runs: a program's top directory, else the validator's ``cwd``."""
     settings: Settings
@@ -257,7 +260,7 @@ class Batch:
     cancelled: threading.Event | None = None
     _consulted: list[Input] | None = field(default=None, repr=False)
     _sandbox: Sandbox | None = field(default=None, repr=False)
-    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    _memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def root(self) -> Path:
@@ -292,15 +295,15 @@ class Batch:
         return [self.only(half) for half in halves(self.files)]
 
     def only(self, files: Iterable[str]) -> Batch:
-        """The same batch with other files."""
+        """Return the same batch with other files."""
         return replace(self, files=tuple(files))
 
     def by_nearest(self, names: Sequence[str]) -> dict[str, list[str]]:
-        """Its files, by the nearest directory that holds one of ``names``, or else by ``cwd``."""
+        """Group the files by the nearest directory that holds one of ``names``, or else ``cwd``."""
         return by_nearest(self.tree, names, self.files, self.settings.cwd)
 
     def on(self, tree: Tree) -> Batch:
-        """The same batch in another copy of the project."""
+        """Return the same batch in another copy of the project."""
         cwd = normpath(tree.root / relpath(self.cwd, self.root))
         return replace(self, tree=tree, cwd=Path(cwd))
 
@@ -318,22 +321,24 @@ class Batch:
         return {relpath(path, self.home): revision for path, revision in revisions.items()}
 
     def once(self, work: Callable[[Batch, str], _T], about: str) -> _T:
-        """``work(self, about)``, remembered for as long as this batch lives."""
-        if (work, about) not in self._known:
-            self._known[work, about] = work(self, about)
-        answer: _T = self._known[work, about]
+        """Return ``work(self, about)``, and remember it for as long as this batch lives."""
+        if (work, about) not in self._memo:
+            self._memo[work, about] = work(self, about)
+        answer: _T = self._memo[work, about]
         return answer
 
     def has(self, file: str) -> bool:
         return comparable(self.path(file)) in self._by_path
 
     def path(self, file: str) -> str:
-        """A file's absolute path."""
+        """Return a file's absolute path."""
         path = f"{slashed(self.root)}/{file}"
-        return normpath(path) if "/." in path or "//" in path or file[-1:] in "/" else path
+        if "/." in path or "//" in path or file[-1:] in ("", "/"):
+            return normpath(path)
+        return path
 
     def arg(self, file: str) -> str:
-        """A file's name for the command line, where no tool takes it for an option."""
+        """Return a file's name for the command line, where no tool takes it for an option."""
         return "./" + (file if self.cwd == self.root else relpath(self.path(file), self.cwd))
 
     @property
@@ -346,7 +351,7 @@ class Batch:
             return stream.read()
 
     def text(self, file: str) -> str:
-        """A file's text, without its byte order mark. Undecodable bytes become U+FFFD."""
+        """Return a file's text, without its byte order mark. Undecodable bytes become U+FFFD."""
         return decode(self.read(file), "replace")
 
     @property
@@ -359,7 +364,7 @@ class Batch:
         return tools / project / self.settings.name
 
     def getenv(self, name: str) -> str | None:
-        """A variable from the validator's ``env``, or else from the environment."""
+        """Return a variable from the validator's ``env``, or else from the environment."""
         return self.toolbox.getenv(name)
 
     def which(self, tool: str | None = None) -> str:
@@ -376,7 +381,7 @@ class Batch:
         return Toolbox(self.adapter, self.settings, self.tree, self.cwd)
 
     def version(self) -> tuple[int, ...] | None:
-        """The tool's version, if it tells one. An npm package's is read, to save starting it."""
+        """Return the tool's version, if it tells one. An npm package's is in its manifest."""
         program = Path(self.which()).resolve()
         if package := re.match(r".*/node_modules/(?:@[^/]+/)?[^./][^/]*", slashed(program)):
             with contextlib.suppress(OSError, ValueError, LookupError):
@@ -397,7 +402,7 @@ class Batch:
     ) -> Completed:
         """Run the tool. A signal, a timeout or an exit code outside ``ok`` is a ``ToolFault``."""
         program = self.which(tool)
-        variables = process.environment({**_ALWAYS, **self.settings.env, **(env or {})})
+        variables = process.environment({**_FIXED_ENV, **self.settings.env, **(env or {})})
         if environment := self.toolbox.environment:
             variables = environment.activated(variables)
             args = tuple(map(self.toolbox.pinned_python, args))
@@ -434,7 +439,7 @@ class Batch:
 
     @contextlib.contextmanager
     def rewriting(self) -> Iterator[dict[str, Patch]]:
-        """Fills in patches from what the block does to the files, and then puts those back."""
+        """Collect patches from what the block does to the files, and then restore the files."""
         if self.files and self.root == self.home:
             raise ToolFault(f"{self.settings.name} may rewrite copies only")
         paths = {file: Path(self.path(file)) for file in self.files}
@@ -466,7 +471,7 @@ class Batch:
             raise ToolFault(f"{name} gave no JSON report. It {done.describe()}") from None
 
     def find(self, reported: str) -> str | None:
-        """The project-relative name of a path that the tool printed, if there is such a file."""
+        """Return the project-relative name of a path that the tool printed, if it is a file."""
         if file := self._by_path.get(comparable(reported)):
             return file
         path = normpath(joinpath(self.cwd, reported))
@@ -480,7 +485,7 @@ class Batch:
         return self._by_real_path.get(real) or relpath(real, self.home if linked else root)
 
     def locate(self, reported: str) -> str:
-        """As ``find``, but a name that is no file is a ``ToolFault``."""
+        """Return what ``find`` does, but raise ``ToolFault`` for a name that is no file."""
         if file := self.find(reported):
             return file
         raise ToolFault(f"{self.settings.name} reported on {reported!r}, which is not a file")
@@ -504,32 +509,34 @@ class Batch:
         among ``examined``, the files that the tool is known to have opened; the rest get
         ``otherwise``, or no verdict. Diagnostics about files outside the batch are kept.
         """
-        said: dict[str, list[Diagnostic]] = {file: [] for file in self.files}
+        by_file: dict[str, list[Diagnostic]] = {file: [] for file in self.files}
         foreign = []
-        for each in diagnostics:
-            if each.file is None:
-                raise ToolFault(f"{self.settings.name} named no file for: {each.msg}")
-            if each.file in said:
-                said[each.file].append(replace(each, file=None))
+        for diagnostic in diagnostics:
+            if diagnostic.file is None:
+                raise ToolFault(f"{self.settings.name} named no file for: {diagnostic.msg}")
+            if diagnostic.file in by_file:
+                by_file[diagnostic.file].append(replace(diagnostic, file=None))
             else:
-                foreign.append(each)
+                foreign.append(diagnostic)
         opened = set(examined)
         verdicts: dict[str, Verdict] = {}
-        for file, own in said.items():
-            if any(each.severity in failing for each in own):
-                verdicts[file] = Finding(tuple(own))
+        for file, reported in by_file.items():
+            if any(diagnostic.severity in failing for diagnostic in reported):
+                verdicts[file] = Finding(tuple(reported))
             elif file in opened:
-                verdicts[file] = Clean(tuple(own))
+                verdicts[file] = Clean(tuple(reported))
             elif otherwise:
                 verdicts[file] = otherwise
-        return _carry(verdicts, foreign) if foreign else verdicts
+        return _attach_foreign(verdicts, foreign) if foreign else verdicts
 
     @cached_property
     def _by_path(self) -> dict[str, str]:
         paths = {comparable(self.path(file)): file for file in self.files}
         # Some tools print U+FFFD for each byte of a name that is not UTF-8.
-        odd = [path for path in paths if not path.isprintable()]
-        return {os.fsencode(path).decode(errors="replace"): paths[path] for path in odd} | paths
+        unprintable = [path for path in paths if not path.isprintable()]
+        return {
+            os.fsencode(path).decode(errors="replace"): paths[path] for path in unprintable
+        } | paths
 
     @cached_property
     def _by_real_path(self) -> dict[str, str]:
@@ -537,7 +544,7 @@ class Batch:
 
 
 def idle(adapter: Adapter) -> Skipped:
-    """For a file that a tool passed with every rule off."""
+    """Return the verdict for a file that a tool passed with every rule off."""
     return Skipped(f"every rule of {adapter.name} is turned off for it", ignored=True)
 
 
@@ -547,7 +554,7 @@ def parse_version(text: str) -> tuple[int, ...] | None:
 
 
 def halves(items: Sequence[_T]) -> tuple[Sequence[_T], Sequence[_T]]:
-    """How work that failed as a whole is split, to find the part that is to blame."""
+    """Split work that failed as a whole in two, to find the part that is to blame."""
     return items[: len(items) // 2], items[len(items) // 2 :]
 
 
@@ -555,7 +562,9 @@ def _lines(batch: Batch, file: str) -> list[str]:
     return split_lines(batch.text(file))
 
 
-def _carry(verdicts: dict[str, Verdict], foreign: Sequence[Diagnostic]) -> dict[str, Verdict]:
+def _attach_foreign(
+    verdicts: dict[str, Verdict], foreign: Sequence[Diagnostic]
+) -> dict[str, Verdict]:
     """Have one verdict carry the diagnostics about other files, for the engine to deliver."""
     for file, verdict in verdicts.items():
         if isinstance(verdict, Clean | Finding):

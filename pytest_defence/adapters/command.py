@@ -48,7 +48,7 @@ class CommandAdapter(Adapter):
     def __init__(self, name: str, command: Command, *, rewrites: bool = False) -> None:
         self.rewrites = rewrites
         self.keeps_to_its_files = False
-        """As a fixer, what it does to other files than those it is given is dropped."""
+        """Whether, as a fixer, its changes to files that it was not given are dropped."""
         self.guesses = names_a_speller(command)
         self.name = name
         self.command = command
@@ -72,15 +72,17 @@ class CommandAdapter(Adapter):
     def revisions(self, batch: Batch, *, unsafe: bool) -> dict[str, Revision | str]:
         """Run it as a fixer. Return what it makes of each file, or why that is withheld."""
         done, revisions = self._rewrite(batch)
-        if done.code > (0 if self.formatter else 1):
+        highest_ok = 0 if self.formatter else 1
+        if done.code > highest_ok:
             raise ToolFault(without_directory(f"it {done.describe()}", batch.root))
         if self.formatter:
-            _obey_refusal(done)
-        return {
-            file: revision if unsafe else why_unsafe(revision, done.code) or revision
-            for file, revision in revisions.items()
-            if batch.has(file) or self.generates
-        }
+            _raise_if_refused(done)
+        outcomes: dict[str, Revision | str] = {}
+        for file, revision in revisions.items():
+            if batch.has(file) or self.generates:
+                objection = None if unsafe else why_unsafe(revision, done.code)
+                outcomes[file] = objection or revision
+        return outcomes
 
     def run(self, batch: Batch) -> Completed:
         return run_command(self.command, batch, batch.settings.args)
@@ -125,27 +127,30 @@ class CommandAdapter(Adapter):
         if done.code == 0:
             return dict.fromkeys(batch.files, SILENT)
         if self.command.per_file or (self.command.takes_many and len(batch.files) == 1):
-            words = without_directory(f"{done.stdout}\n{done.stderr}", batch.root).strip()
-            said = Diagnostic(words or f"exited {done.code}", code=self.name)
-            return {batch.files[0]: Finding((said,))}
+            output = without_directory(f"{done.stdout}\n{done.stderr}", batch.root).strip()
+            diagnostic = Diagnostic(output or f"exited {done.code}", code=self.name)
+            return {batch.files[0]: Finding((diagnostic,))}
         unplaced = NoVerdict(f"no one file is to blame, but {self.name} {done.describe()}")
         if not self.command.takes_many:
             return dict.fromkeys(batch.files, unplaced)
         # An exit code names no file, so halve until it does.
-        verdicts = {file: v for half in batch.halves() for file, v in self.check(half).items()}
-        innocent = all(isinstance(verdict, Clean) for verdict in verdicts.values())
-        return dict.fromkeys(batch.files, unplaced) if innocent else verdicts
+        verdicts: dict[str, Verdict] = {}
+        for half in batch.halves():
+            verdicts.update(self.check(half))
+        if all(isinstance(verdict, Clean) for verdict in verdicts.values()):
+            return dict.fromkeys(batch.files, unplaced)
+        return verdicts
 
     def _by_diagnostics(self, batch: Batch, done: Completed) -> Mapping[str, Verdict]:
         pattern = batch.settings.pattern
-        said = list(_matches(batch, done, pattern)) if pattern else read_sarif(batch, done)
-        if done.code and not said:
+        diagnostics = list(_matches(batch, done, pattern)) if pattern else read_sarif(batch, done)
+        if done.code and not diagnostics:
             raise ToolFault(
                 f"{self.name} reported nothing that could be read. It {done.describe()}"
             )
-        failing = failing_severities(said) if done.code else ("error",)
-        named = (str(each.file) for each in said)
-        verdicts = batch.judge(said, examined=named, otherwise=SILENT, failing=failing)
+        failing = failing_severities(diagnostics) if done.code else ("error",)
+        named = (str(diagnostic.file) for diagnostic in diagnostics)
+        verdicts = batch.judge(diagnostics, examined=named, otherwise=SILENT, failing=failing)
         return with_doubts_settled(batch, verdicts, done, cut_short=done.code > 1)
 
 
@@ -153,9 +158,12 @@ def names_a_speller(command: Command) -> bool:
     return any(name_of(word) in _SPELLERS for word in command.words if word)
 
 
-def _obey_refusal(done: Completed) -> None:
+def _raise_if_refused(done: Completed) -> None:
     """Raise ``ToolFault`` if a formatter's JSON reply says that it failed."""
-    for verdict in (read_reply(reply) for reply in replies_in(done.stdout) if "ok" in reply):
+    for reply in replies_in(done.stdout):
+        if "ok" not in reply:
+            continue
+        verdict = read_reply(reply)
         if isinstance(verdict, NoVerdict):
             raise ToolFault(verdict.reason)
         if isinstance(verdict, Finding):
@@ -163,16 +171,21 @@ def _obey_refusal(done: Completed) -> None:
 
 
 def _placed_lines(batch: Batch, done: Completed) -> Iterator[Diagnostic]:
-    """The lines of a command's output that start with a place in one of the batch's files."""
+    """Yield the lines of a command's output that start with a place in one of its files."""
     for line in split_lines(f"{done.stdout}\n{done.stderr}"):
-        if (place := _PLACE.match(line)) and (file := batch.find(place[1])) and batch.has(file):
+        place = _PLACE.match(line)
+        if not place:
+            continue
+        file = batch.find(place[1])
+        if file and batch.has(file):
             number, column = number_in(place[2]), number_in(place[3])
             yield Diagnostic(place[4] or line, number, column, batch.settings.name, file=file)
 
 
-def failing_severities(said: Sequence[Diagnostic]) -> tuple[Severity, ...]:
-    """Of a run that failed. With no error to account for its exit, its warnings do."""
-    return (min((each.severity for each in said), key=SEVERITIES.index, default="error"),)
+def failing_severities(diagnostics: Sequence[Diagnostic]) -> tuple[Severity, ...]:
+    """Return the severity that made a run fail: the gravest one among its diagnostics."""
+    severities = (diagnostic.severity for diagnostic in diagnostics)
+    return (min(severities, key=SEVERITIES.index, default="error"),)
 
 
 def with_doubts_settled(
@@ -188,10 +201,11 @@ def with_doubts_settled(
         for file, verdict in verdicts.items()
         if isinstance(verdict, Clean) and (cut_short or (done.code and verdict.diagnostics))
     ]
-    if (batch.settings.scope or batch.adapter.scope) == "program":
+    if batch.is_program:
+        if not cut_short or batch.settings.is_own:  # With their own tool, users vouch for all.
+            return verdicts
         unreached = NoVerdict(f"{batch.settings.name} stopped at another file")
-        halted = cut_short and not batch.settings.is_own  # Then the user vouches for every file.
-        return verdicts | dict.fromkeys(unsure if halted else (), unreached)
+        return verdicts | dict.fromkeys(unsure, unreached)
     if not 0 < len(unsure) < len(batch.files):
         return verdicts
     return verdicts | dict(batch.adapter.check(batch.only(unsure)))
@@ -202,8 +216,8 @@ def is_crash(done: Completed) -> bool:
 
 
 def names_of(batch: Batch) -> list[str]:
-    """Its files from where the tool runs, with a ``./`` only on what would be an option."""
-    return [each if each[2] == "-" else each[2:] for each in batch.args]
+    """Name the files from where the tool runs, with ``./`` only on what would be an option."""
+    return [arg if arg[2] == "-" else arg[2:] for arg in batch.args]
 
 
 def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Completed:
@@ -227,7 +241,7 @@ def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Com
 
 
 def _never_started(command: Command, batch: Batch, done: Completed) -> bool:
-    """Whether an interpreter failed on the command's own script: it is missing, or is not Python.
+    """Tell whether an interpreter failed on the command's script, as missing or not Python.
 
     The exit code is then one that a checker could have chosen.
     """
@@ -246,13 +260,13 @@ def _never_started(command: Command, batch: Batch, done: Completed) -> bool:
 
 
 def replies_in(output: str) -> list[dict[str, Any]]:
-    """The JSON objects in a command's output: the whole of it, or one per line among noise."""
-    if isinstance(whole := _json(output), dict):
+    """Return the JSON objects in an output: the whole of it, or one per line among noise."""
+    if isinstance(whole := _parse_json(output), dict):
         return [whole]
-    return [each for each in map(_json, split_lines(output)) if isinstance(each, dict)]
+    return [value for value in map(_parse_json, split_lines(output)) if isinstance(value, dict)]
 
 
-def _json(text: str) -> object:
+def _parse_json(text: str) -> object:
     try:
         return json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
@@ -270,20 +284,20 @@ def _read_replies(batch: Batch, done: Completed) -> dict[str, Verdict]:
         file = subject(batch, reply.get("file"))
         if file is None:
             continue
-        verdict = _placed(batch, file, read_reply(reply))
+        verdict = _with_project_names(batch, file, read_reply(reply))
         earlier = verdicts.get(file)
         if isinstance(earlier, Clean | Finding) and earlier != verdict:
             raise ToolFault(f"{name} gave one file two different verdicts")
         verdicts[file] = verdict
     ended_early = len(verdicts) < len(batch.files)
     if done.code and (ended_early or all(isinstance(v, Clean) for v in verdicts.values())):
-        words = done.stderr.strip() or "its replies do not say why"
-        raise ToolFault(f"{name} {done._replace(stderr=words).describe()}")
+        reason = done.stderr.strip() or "its replies do not say why"
+        raise ToolFault(f"{name} {done._replace(stderr=reason).describe()}")
     return verdicts
 
 
 def subject(batch: Batch, named: object) -> str | None:
-    """Which of the batch's files a reply is about."""
+    """Return the batch's file that a reply is about, if any."""
     only = batch.files[0] if len(batch.files) == 1 else None
     if not isinstance(named, str):
         return only if named is None else None
@@ -293,17 +307,19 @@ def subject(batch: Batch, named: object) -> str | None:
     return next((file for file in found if file and batch.has(file)), None)
 
 
-def _placed(batch: Batch, file: str, verdict: Verdict) -> Verdict:
-    """The verdict, with each diagnostic's ``file`` made a project-relative name."""
+def _with_project_names(batch: Batch, file: str, verdict: Verdict) -> Verdict:
+    """Return the verdict with each diagnostic's ``file`` made a project-relative name."""
     if not isinstance(verdict, Clean | Finding):
         return verdict
-    said = []
-    for each in verdict.diagnostics:
-        about = each.file and (subject(batch.only([file]), each.file) or batch.find(each.file))
-        if each.file and not about:
-            return NoVerdict(f"the reply has an error in {each.file!r}, which is not a file")
-        said.append(replace(each, file=None if about == file else about))
-    return replace(verdict, diagnostics=tuple(said))
+    diagnostics = []
+    for diagnostic in verdict.diagnostics:
+        about = diagnostic.file and (
+            subject(batch.only([file]), diagnostic.file) or batch.find(diagnostic.file)
+        )
+        if diagnostic.file and not about:
+            return NoVerdict(f"the reply has an error in {diagnostic.file!r}, which is not a file")
+        diagnostics.append(replace(diagnostic, file=None if about == file else about))
+    return replace(verdict, diagnostics=tuple(diagnostics))
 
 
 def _matches(batch: Batch, done: Completed, pattern: re.Pattern[str]) -> Iterator[Diagnostic]:

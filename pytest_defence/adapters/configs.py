@@ -1,4 +1,4 @@
-"""Reading a tool's own configs and arguments, as far as we must know them.
+"""Reads a tool's own configs and arguments, as far as we must know them.
 
 A config that is broken reads as empty, since the tool itself will say what is wrong with it.
 """
@@ -34,7 +34,10 @@ def upwards(directory: Path) -> tuple[Path, ...]:
 def nearest_config(directory: Path, names: Sections | Sequence[str]) -> Path | None:
     """Find the first of these configs in a directory, or else in the nearest one above it."""
     sections = names if isinstance(names, Mapping) else dict.fromkeys(names, "")
-    return next(filter(None, (config_in(place, sections) for place in upwards(directory))), None)
+    for place in upwards(directory):
+        if config := config_in(place, sections):
+            return config
+    return None
 
 
 def config_in(directory: Path, sections: Sections) -> Path | None:
@@ -46,7 +49,7 @@ def config_in(directory: Path, sections: Sections) -> Path | None:
 
 
 def by_config(batch: Batch, sections: Sections) -> Iterator[Batch]:
-    """For a tool that reads its config where it runs: the files, each beside its nearest one."""
+    """Split a batch by nearest config, for a tool that reads its config where it runs."""
 
     @cache
     def nearest(directory: Path) -> Path:
@@ -61,15 +64,18 @@ def by_config(batch: Batch, sections: Sections) -> Iterator[Batch]:
 
 
 def settings_in(path: Path | None, tool: str) -> dict[str, Any]:
-    """A tool's table in a TOML file. One that is broken is empty, since the tool will say so."""
-    data = read_data(path) if path else None
-    for key in ("tool", tool) if path and path.name == "pyproject.toml" else ():
-        data = data.get(key) if isinstance(data, dict) else None
+    """Return a tool's table in a TOML file. It is empty if the file is absent or broken."""
+    if path is None:
+        return {}
+    data = read_data(path)
+    if path.name == "pyproject.toml":
+        for key in ("tool", tool):
+            data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, dict) else {}
 
 
 def args_without(batch: Batch, flags: Container[str], valued: Container[str]) -> list[str]:
-    """Its ``args`` but for these flags, and these options with their values."""
+    """Return the ``args`` without ``flags``, and without ``valued`` options and their values."""
     kept, words = [], iter(batch.settings.args)
     for word in words:
         name = word.partition("=")[0]
@@ -81,7 +87,7 @@ def args_without(batch: Batch, flags: Container[str], valued: Container[str]) ->
 
 
 def option(args: Sequence[str], *names: str) -> str | None:
-    """The last value that ``args`` give an option, as ``NAME VALUE`` or ``NAME=VALUE``."""
+    """Return the last value that ``args`` give an option, as ``NAME VALUE`` or ``NAME=VALUE``."""
     value = None
     for word, following in zip(args, [*args[1:], None], strict=False):
         name, equals, attached = word.partition("=")
@@ -91,7 +97,7 @@ def option(args: Sequence[str], *names: str) -> str | None:
 
 
 def without_options(batch: Batch, *names: str) -> Batch:
-    """The batch without these of its ``args``, as ``NAME`` or ``NAME=VALUE``."""
+    """Return the batch without these options, given as ``NAME`` or ``NAME=VALUE``."""
     args = tuple(word for word in batch.settings.args if word.partition("=")[0] not in names)
     return replace(batch, settings=replace(batch.settings, args=args))
 
@@ -108,14 +114,17 @@ def read_ini(path: Path) -> dict[str, dict[str, str]]:
 
 
 def read_data(path: Path) -> Any:
-    """A file of JSON, which may have comments, or of TOML or YAML. ``None`` if it is not that."""
+    """Parse a file of TOML, YAML, or JSON that may have comments. Return ``None`` on failure."""
     with contextlib.suppress(OSError, ValueError, RecursionError):
         text = decode(path.read_bytes(), "replace")
-        if (plain := without_json_comments(text).lstrip()).startswith("{"):
+        plain = without_json_comments(text).lstrip()
+        if plain.startswith("{"):
             return json.loads(plain)
         import tomli
         import yaml
 
         with contextlib.suppress(yaml.YAMLError):
-            return tomli.loads(text) if path.suffix == ".toml" else yaml.safe_load(text) or {}
+            if path.suffix == ".toml":
+                return tomli.loads(text)
+            return yaml.safe_load(text) or {}
     return None

@@ -1,4 +1,4 @@
-"""What an adapter can say that its verdicts depend on, besides a path's content or a string."""
+"""Defines the inputs that verdicts can depend on, besides a path's content or a string."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ class Landmark(NamedTuple):
 
     path: str
     endings: tuple[str, ...] = ("",)
-    """It stands for the path with each of these."""
+    """The suffixes to try: it stands for the path with each of them."""
 
 
 class Inventory(NamedTuple):
-    """An input that is which names there are below a directory, whatever the files hold."""
+    """An input that is the set of names below a directory, whatever the files hold."""
 
     path: str
     pattern: str
-    """A regular expression for those that count, as paths from there. A directory's ends in a
-    slash, and it is entered only if it counts."""
+    """A regular expression for the paths that count, relative to ``path``. A directory's path ends
+    in a slash, and the directory is entered only if it counts."""
 
 
 class Variable(NamedTuple):

@@ -1,4 +1,4 @@
-"""For an adapter that also judges where a file stands: its name, kind, mode and history.
+"""Lets an adapter also judge where a file stands: its name, kind, mode and history.
 
 No cache key and no sandbox holds those, so they are judged afresh as each run is planned, in the
 tree itself. What a file's content gives is cached as usual, and the two are joined when it settles.
@@ -17,12 +17,12 @@ from pytest_defence.tree import Tree
 
 
 class Scene(NamedTuple):
-    """What surrounds the files of a run."""
+    """The surroundings of a run's files."""
 
     tree: Tree
     since: str | None
     staged: bool
-    """It is the next commit that is being checked."""
+    """Whether the next commit is being checked."""
     links: Collection[str]
     aliases: Collection[str]
     """The links to directories, and to files that are checked under their own names."""
@@ -31,11 +31,11 @@ class Scene(NamedTuple):
     covers: Callable[[str], bool]
     """Whether the run takes in a path that is no file, and so is in no listing."""
     most_bytes: int
-    """A larger file is not given to ``check``."""
+    """The size of the largest file that ``check`` is given."""
 
 
 class Survey(NamedTuple):
-    """A path that is in neither part gets no item."""
+    """A surveyor's answer. A path that is in neither part gets no item."""
 
     to_read: Collection[str]
     """The files that ``check`` is to be given."""
@@ -45,20 +45,23 @@ class Survey(NamedTuple):
 class Surveyor(Adapter):
     @abstractmethod
     def survey(self, files: Sequence[str], scene: Scene) -> Survey:
-        """It is called in every run, so it must be quick."""
+        """Judge the files by where they stand. This is called in every run, so it must be quick."""
 
 
 def joined(first: Verdict, second: Verdict) -> Verdict:
-    """One verdict from two on parts of a file's checks. A finding says what went unchecked."""
-    if isinstance(first, Clean) or isinstance(second, Clean):
-        return second if isinstance(first, Clean) else first
-    finding = next((each for each in (second, first) if isinstance(each, Finding)), None)
+    """Join the verdicts on two parts of a file's checks. A finding says what went unchecked."""
+    if isinstance(first, Clean):
+        return second
+    if isinstance(second, Clean):
+        return first
+    finding = None
+    diagnostics: list[Diagnostic] = []
+    for verdict in (first, second):
+        if isinstance(verdict, Finding):
+            finding = verdict
+            diagnostics += verdict.diagnostics
+        else:
+            diagnostics.append(Diagnostic(verdict.reason, code=NOT_CHECKED, severity="warning"))
     if finding is None:
         return first if isinstance(first, NoVerdict) else second
-    said = (
-        each.diagnostics
-        if isinstance(each, Finding)
-        else [Diagnostic(each.reason, code=NOT_CHECKED, severity="warning")]
-        for each in (first, second)
-    )
-    return replace(finding, diagnostics=tuple(each for some in said for each in some))
+    return replace(finding, diagnostics=tuple(diagnostics))

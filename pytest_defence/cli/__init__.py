@@ -2,7 +2,7 @@
 
 Each subcommand is the module of its name, with ``configure(parser)`` and ``run(args)``, and
 ``parse(parser, argv)`` if argparse alone would misread its words. Only the one that is asked for
-is imported. What else is slow to load waits for ``main``, which first calms the garbage collector.
+is imported. Other slow imports wait for ``main``, which first raises the GC threshold.
 """
 
 from __future__ import annotations
@@ -58,11 +58,11 @@ _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, 
 
 
 def script() -> int:
-    """The installed command. To take the interpreter apart would add a twentieth to a short run."""
+    """Run the installed command, and exit without the interpreter's slow teardown."""
     status = main()
     import threading
 
-    if threading.active_count() > 1:  # Python waits for those.
+    if threading.active_count() > 1:  # A normal exit waits for the other threads.
         return status
     atexit._run_exitfuncs()
     _flush()
@@ -71,8 +71,10 @@ def script() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     for name in ("stdout", "stderr"):
-        if (stream := getattr(sys, name)) is None:  # It is closed, so the exit status must do.
-            setattr(sys, name, stream := os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
+        stream = getattr(sys, name)
+        if stream is None:  # It is closed, so only the exit status can report anything.
+            stream = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+            setattr(sys, name, stream)
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=OUTPUT_ENCODING, errors="backslashreplace")
     gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
@@ -100,16 +102,17 @@ def read_input() -> bytes:
     return sys.stdin.buffer.read()
 
 
-def _give_up(status: int, why: str = "") -> int:
-    """Say why, if that can be done."""
-    with contextlib.suppress(OSError):
-        sys.stderr.write(why and f"defence: {why}\n")
+def _give_up(status: int, reason: str = "") -> int:
+    """Print the reason if standard error can still be written, and return the status."""
+    if reason:
+        with contextlib.suppress(OSError):
+            sys.stderr.write(f"defence: {reason}\n")
     _flush()
     return status
 
 
 def _flush() -> None:
-    """What cannot be written is dropped, or Python would try again."""
+    """Flush both streams, and drop what cannot be written, or Python would try it again."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -136,17 +139,19 @@ def _dispatch(argv: list[str]) -> int:
         os.chdir(os.sep)  # Its payload says where the files are, and exit 2 would block the agent.
     command = import_module(f"{__name__}.{name}")
     # The hook runs twice for each of an agent's edits, and has nothing to parse.
-    args = SimpleNamespace(extra=[]) if argv == ["hook"] else _arguments(command, *argv)
+    args = SimpleNamespace(extra=[]) if argv == ["hook"] else _parse_arguments(command, *argv)
     if name != "recover" and (notice := recovery_notice(".")):
         print(f"defence: warning: {notice}", file=sys.stderr)
     status: int = command.run(args)
     return status
 
 
-def _arguments(command: ModuleType, name: str, *words: str) -> object:
+def _parse_arguments(command: ModuleType, name: str, *words: str) -> object:
     parser = _parser(f"defence {name}", command.__doc__)
     command.configure(parser)
-    return getattr(command, "parse", type(parser).parse_args)(parser, [*words])
+    if hasattr(command, "parse"):
+        return command.parse(parser, [*words])  # Here `list` may be the submodule of that name.
+    return parser.parse_args(words)
 
 
 def _parser(name: str, description: str | None) -> argparse.ArgumentParser:

@@ -16,8 +16,8 @@ from pytest_defence.edits.api import apply_edits
 from pytest_defence.edits.operations import FIELDS, Operation, read_batch
 from pytest_defence.errors import UsageError, suggest
 
-_WORDS = {op: ("path", *(f for f in fields if f != "text")) for op, fields in FIELDS.items()}
-_WORDS["batch"] = ()
+_PARAMETERS = {op: ("path", *(f for f in fields if f != "text")) for op, fields in FIELDS.items()}
+_PARAMETERS["batch"] = ()
 _EPILOG = f"""\
 operations:
   edit PATH OLD NEW             replace OLD, which must occur exactly once
@@ -44,12 +44,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
-    """The words that follow PATH are text, even if they look like options."""
+    """Parse the command line. The words after PATH are text, even if they look like options."""
     end = argv.index("--") if "--" in argv else len(argv)
-    at = next((i for i, word in enumerate(argv[:end]) if word in _WORDS), None)
-    if at is None:
+    op_index = next((i for i, word in enumerate(argv[:end]) if word in _PARAMETERS), None)
+    if op_index is None:
         return parser.parse_args(argv)
-    options, rest, wanted = argv[: at + 1], argv[at + 1 :], len(_WORDS[argv[at]])
+    options, rest, wanted = (
+        argv[: op_index + 1],
+        argv[op_index + 1 :],
+        len(_PARAMETERS[argv[op_index]]),
+    )
     while rest and rest[0].startswith("-") and rest[0] != "--":
         taken = 2 if rest[0] == "--format" else 1
         options, rest = options + rest[:taken], rest[taken:]
@@ -66,18 +70,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _operations(op: str, words: list[str]) -> list[Operation]:
-    if op not in _WORDS:
-        raise UsageError(f"unknown operation {op!r}. {suggest(op, _WORDS)}")
-    if len(words) != len(_WORDS[op]):
-        raise UsageError(" ".join(["usage: defence apply", op, *map(str.upper, _WORDS[op])]))
+    if op not in _PARAMETERS:
+        raise UsageError(f"unknown operation {op!r}. {suggest(op, _PARAMETERS)}")
+    if len(words) != len(_PARAMETERS[op]):
+        raise UsageError(" ".join(["usage: defence apply", op, *map(str.upper, _PARAMETERS[op])]))
     if op == "batch":
         return read_batch(read_input())
-    given: dict[str, Any] = dict(zip(_WORDS[op], words, strict=True))
-    for name in given.keys() & {"start", "end"}:
+    fields: dict[str, Any] = dict(zip(_PARAMETERS[op], words, strict=True))
+    for name in fields.keys() & {"start", "end"}:
         try:
-            given[name] = int(given[name])
+            fields[name] = int(fields[name])
         except ValueError:
-            raise UsageError(f"{name.upper()} must be a line number, not {given[name]!r}") from None
+            raise UsageError(
+                f"{name.upper()} must be a line number, not {fields[name]!r}"
+            ) from None
     if "text" in FIELDS[op]:
-        given["text"] = read_input().decode("utf-8", "surrogateescape")
-    return [Operation(**{"op": op, **given})]
+        fields["text"] = read_input().decode("utf-8", "surrogateescape")
+    return [Operation(**{"op": op, **fields})]

@@ -58,7 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
-    """The options that say what to check, and how to report it."""
+    """Add the options that say what to check, and how to report it."""
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
     formats = ("text", *reports.FORMATS)
     parser.add_argument("--format", choices=formats, default="text", help="what to print")
@@ -67,7 +67,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
-    """Paths may come between options, and every word after ``--`` is a path."""
+    """Parse paths and options in any order. Every word after ``--`` is a path."""
     end = argv.index("--") if "--" in argv else len(argv)
     args = parser.parse_intermixed_args(argv[:end])
     args.paths += argv[end + 1 :]
@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         if args.stdin_path is None:
             checked, impact = run_with_progress(*planned(args)), None
         else:
-            checked, impact = _unsaved(args, cwd)
+            checked, impact = _check_stdin(args, cwd)
     with writing(checked, destinations):
         if impact:
             _show_with_impact(checked, impact, args.format)
@@ -103,25 +103,29 @@ def writing(run: Run, destinations: Iterable[reports.Destination]) -> Iterator[N
 
 
 def selection(args: argparse.Namespace) -> list[str]:
-    """The words that would select the same pairs again."""
+    """Return the arguments that would select the same pairs again."""
     words = []
     for name in ("staged", "affected", "since", "select", "skip", "shard"):
-        given = getattr(args, name) or ()
-        values = [given] if isinstance(given, str | bool) else given
-        words += [f"--{name}" if value is True else f"--{name}={value}" for value in values]
+        value = getattr(args, name)
+        if value is True:
+            words.append(f"--{name}")
+        elif isinstance(value, list):
+            words += [f"--{name}={item}" for item in value]
+        elif value:
+            words.append(f"--{name}={value}")
     return words + [f"./{path}" if path.startswith("-") else path for path in args.paths]
 
 
 def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
     cwd = Path.cwd()
     here = tree_at(cwd, staged=args.staged)
-    targets = [Target.parse(each, here) for each in args.paths]
+    targets = [Target.parse(path, here) for path in args.paths]
     workspace = Workspace.load(here, targets)
     request = Request.from_options(vars(args), cwd, targets)
     return workspace, plan_with_tools(workspace, request, say, offline=args.offline)
 
 
-def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
+def _check_stdin(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
     from pytest_defence.edits.impact import impact_of
     from pytest_defence.tree.overlay import Overlay
 
@@ -142,7 +146,8 @@ def _unsaved(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:
     tree = Overlay.of_texts(workspace.tree, [(name, read_input())])
     request = Request.from_options(vars(args), cwd, [Target(workspace.root / name)])
     run = workspace.run(workspace.plan(tree, request._replace(edit=True, no_cache=True)))
-    if impact := args.impact and impact_of(workspace, run.plan)[name]:
+    impact = impact_of(workspace, run.plan)[name] if args.impact else None
+    if impact:
         run.results = impact.without_repeats(run.results)
     return run, impact or None
 
@@ -160,7 +165,7 @@ def _show_with_impact(run: Run, impact: Impact, format: str) -> None:
 
 
 def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
-    """``selected`` is the ``selection``, if ``defence fix`` could be given the same."""
+    """Print a run. ``selected`` is its ``selection``, if ``defence fix`` could take the same."""
     paint = painter()
     if format != "text":
         sys.stdout.write(reports.render(format, run))

@@ -22,6 +22,6 @@ def run(args: argparse.Namespace) -> int:
     sandboxes = remove_unused(cache / "sandboxes", days=0)
     environments = sum(remove_unused(cache / name, days=0) for name in ("environments", "hooks"))
     remove_unused(cache / "tools", days=0)
-    boxes = f"{sandboxes:,} sandbox{'' if sandboxes == 1 else 'es'}"
-    print(f"Removed {boxes} and {plural(environments, 'environment')}.")
+    noun = "sandbox" if sandboxes == 1 else "sandboxes"
+    print(f"Removed {sandboxes:,} {noun} and {plural(environments, 'environment')}.")
     return 0

@@ -34,19 +34,19 @@ where to save it:
 
 
 class Offer(NamedTuple):
-    """What may stand at the cursor. The shell lists all but ``words`` itself."""
+    """The completions at the cursor. The shell itself lists every kind but ``words``."""
 
     kind: Literal["words", "files", "directories", "programs"] = "words"
     words: Mapping[str, str] = {}
-    """Each with its description, which may be empty."""
-    settled: str = ""
-    """The start of the word that these follow, such as ``--select=ruff,``."""
+    """The candidates, each with its description, which may be empty."""
+    prefix: str = ""
+    """The start of the word, which the candidates follow, such as ``--select=ruff,``."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the script's language")
-    # The scripts pass the line up to the cursor, and read an Offer: its kind, its settled part and
+    # The scripts pass the line up to the cursor, and read an Offer: its kind, its prefix and
     # then its words, a row each. Users keep saved copies of them, so that exchange must not change.
     parser.add_argument("--line", help=argparse.SUPPRESS)
 
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     *before, word = _split(args.line)
     offer = _offer(before[1:], word)
-    print(offer.kind, offer.settled, *_rows(offer, word, args.shell), sep="\n")
+    print(offer.kind, offer.prefix, *_rows(offer, word, args.shell), sep="\n")
     return 0
 
 
@@ -69,20 +69,20 @@ def parser_of(command: str) -> argparse.ArgumentParser:
 
 
 def arguments_of(parser: argparse.ArgumentParser) -> list[argparse.Action]:
-    """Those that its help shows. argparse has no public way to list them."""
-    return [each for each in parser._actions if each.help != argparse.SUPPRESS]
+    """List the arguments that a parser's help shows. argparse has no public way to do so."""
+    return [action for action in parser._actions if action.help != argparse.SUPPRESS]
 
 
 def subcommands_of(action: argparse.Action) -> dict[str, tuple[argparse.ArgumentParser, str]]:
-    """The parser and summary of each, if this argument chooses among subcommands."""
+    """Map each subcommand that an argument offers to its parser and summary."""
     if not isinstance(action, argparse._SubParsersAction):
         return {}
-    summaries = {each.dest: each.help or "" for each in action._choices_actions}
+    summaries = {choice.dest: choice.help or "" for choice in action._choices_actions}
     return {name: (parser, summaries.get(name, "")) for name, parser in action.choices.items()}
 
 
 def _split(line: str) -> list[str]:
-    """The words up to the cursor. The last may be empty, or in a quote that is still open."""
+    """Split the line up to the cursor. The last word may be empty, or in an open quote."""
     for quote in ("", "'", '"'):
         with contextlib.suppress(ValueError):
             *before, word = shlex.split(f"{line}\0{quote}")
@@ -91,15 +91,15 @@ def _split(line: str) -> list[str]:
 
 
 def _rows(offer: Offer, word: str, shell: str) -> Iterator[str]:
-    """zsh and fish match the words in their own ways. bash wants the rest of each that fits."""
-    typed = word.removeprefix(offer.settled)
-    for each, about in offer.words.items():
-        if not each.isprintable():
+    """Yield a row for each candidate. zsh and fish filter them, but bash wants matching endings."""
+    typed = word.removeprefix(offer.prefix)
+    for candidate, description in offer.words.items():
+        if not candidate.isprintable():
             continue
         if shell != "bash":
-            yield f"{each}\t{about}" if about else each
-        elif each.startswith(typed):
-            yield each.removeprefix(typed)
+            yield f"{candidate}\t{description}" if description else candidate
+        elif candidate.startswith(typed):
+            yield candidate.removeprefix(typed)
 
 
 def _offer(before: Sequence[str], word: str) -> Offer:
@@ -108,51 +108,54 @@ def _offer(before: Sequence[str], word: str) -> Offer:
         return Offer(words=options if word.startswith("-") else COMMANDS)
     if before[0] not in COMMANDS or not word.isprintable():
         return Offer()
-    return _within(parser_of(before[0]), before[1:], word)
+    return _offer_for_command(parser_of(before[0]), before[1:], word)
 
 
-def _within(parser: argparse.ArgumentParser, before: Sequence[str], word: str) -> Offer:
-    """Follow the words that are there, to find the argument that ``word`` is for."""
-    options = {flag: each for each in arguments_of(parser) for flag in each.option_strings}
-    positionals = [each for each in arguments_of(parser) if not each.option_strings]
-    waiting = None
-    for at, each in enumerate(before, 1):
-        if waiting:
-            waiting = None
-        elif each == "--" and "-- COMMAND" in (parser.usage or ""):
-            return Offer("files" if before[at:] else "programs")
-        elif each == "--":
+def _offer_for_command(parser: argparse.ArgumentParser, before: Sequence[str], word: str) -> Offer:
+    """Follow the words before the cursor to the argument that ``word`` is for, and complete it."""
+    options = {flag: action for action in arguments_of(parser) for flag in action.option_strings}
+    positionals = [action for action in arguments_of(parser) if not action.option_strings]
+    awaiting_value = None
+    for position, earlier in enumerate(before, 1):
+        if awaiting_value:
+            awaiting_value = None
+        elif earlier == "--" and "-- COMMAND" in (parser.usage or ""):
+            return Offer("files" if before[position:] else "programs")
+        elif earlier == "--":
             options = {}
-        elif options and each.startswith("-"):
-            waiting = options[each] if each in options and options[each].nargs != 0 else None
-        elif positionals and (chosen := subcommands_of(positionals[0]).get(each)):
-            return _within(chosen[0], before[at:], word)
+        elif options and earlier.startswith("-"):
+            if earlier in options and options[earlier].nargs != 0:
+                awaiting_value = options[earlier]
+        elif positionals and (chosen := subcommands_of(positionals[0]).get(earlier)):
+            return _offer_for_command(chosen[0], before[position:], word)
         elif positionals and positionals[0].nargs not in ("*", "+"):
             del positionals[0]
-    if waiting:
-        return _values(parser, waiting, word)
+    if awaiting_value:
+        return _offer_values(parser, awaiting_value, word)
     flag, equals, value = word.partition("=")
     if equals and flag in options:
-        offer = _values(parser, options[flag], value)
-        return offer._replace(settled=f"{flag}={offer.settled}")
+        offer = _offer_values(parser, options[flag], value)
+        return offer._replace(prefix=f"{flag}={offer.prefix}")
     if (word.startswith("-") and options) or not positionals:
-        return Offer(words={flag: _help(each) for flag, each in options.items() if flag != "-h"})
-    return _values(parser, positionals[0], word)
+        return Offer(
+            words={flag: _help(action) for flag, action in options.items() if flag != "-h"}
+        )
+    return _offer_values(parser, positionals[0], word)
 
 
 def _help(action: argparse.Action) -> str:
     return (action.help or "") % vars(action)
 
 
-def _values(parser: argparse.ArgumentParser, action: argparse.Action, word: str) -> Offer:
-    """What an argument takes is told by its choices, or else by its metavar."""
+def _offer_values(parser: argparse.ArgumentParser, action: argparse.Action, word: str) -> Offer:
+    """Offer an argument's values, going by its choices or else by its metavar."""
     if subcommands := subcommands_of(action):
         return Offer(words={name: summary for name, (_, summary) in subcommands.items()})
     if action.choices:
-        return _words(map(str, action.choices))
+        return _offer_words(map(str, action.choices))
     match action.metavar:
         case "PATH" if "::" in word:
-            return _words([*_validators(), *_rules()], word[: word.rindex("::") + 2])
+            return _offer_words([*_validators(), *_rules()], word[: word.rindex("::") + 2])
         case "PATH" | "FILE" | "ARGUMENT":
             return Offer("files")
         case "DIRECTORY":
@@ -160,37 +163,39 @@ def _values(parser: argparse.ArgumentParser, action: argparse.Action, word: str)
         case "A,B":
             listed = word[: word.rfind(",") + 1]
             names = [*_validators(), *_rules(), "@syntax"]
-            return _words((each for each in names if each not in listed.split(",")), listed)
+            return _offer_words((name for name in names if name not in listed.split(",")), listed)
         case "VALIDATOR":
-            return _words(_validators())
+            return _offer_words(_validators())
         case "ID" if parser.prog.endswith("prove"):
-            return _words(_rules())
+            return _offer_words(_rules())
         case "ID":
             from pytest_defence.reports.explain import own_identifiers
 
-            return _words([*_validators(), *_rules(), *own_identifiers()])
+            return _offer_words([*_validators(), *_rules(), *own_identifiers()])
         case "FORMAT:PATH" if ":" in word:
-            return Offer("files", settled=word[: word.index(":") + 1])
+            return Offer("files", prefix=word[: word.index(":") + 1])
         case "FORMAT:PATH":
-            return _words(f"{each}:" for each in reports.FORMATS)
+            return _offer_words(f"{name}:" for name in reports.FORMATS)
         case "REF":
-            return _words(_refs())
+            return _offer_words(_refs())
         case "OP":
             from pytest_defence.edits.operations import FIELDS
 
-            return _words([*FIELDS, "batch"])
+            return _offer_words([*FIELDS, "batch"])
     return Offer()
 
 
-def _words(words: Iterable[str], settled: str = "") -> Offer:
-    return Offer(words=dict.fromkeys(words, ""), settled=settled)
+def _offer_words(words: Iterable[str], prefix: str = "") -> Offer:
+    return Offer(words=dict.fromkeys(words, ""), prefix=prefix)
 
 
 def _configs() -> Iterator[Config]:
-    """Those of the workspace. Loading the workspace itself would import its plugins."""
+    """Yield the workspace's configs. Loading the workspace itself would import its plugins."""
     with contextlib.suppress(UsageError):
-        yield (config := load_config(Path.cwd(), here := Disk(Path.cwd())))
-        yield from members(config, here)
+        disk = Disk(Path.cwd())
+        config = load_config(Path.cwd(), disk)
+        yield config
+        yield from members(config, disk)
 
 
 def _validators() -> Iterator[str]:

@@ -30,7 +30,8 @@ def run(args: argparse.Namespace) -> int:
 def refresh(workspace: Workspace) -> None:
     """Bring each project's region up to date, where it has one, and say so."""
     for project in workspace.projects.values():
-        adapters = (each.adapter for each in project.validators.values())
-        if any(isinstance(it, ContextCheck) and not it.is_current(project.tree) for it in adapters):
+        adapters = (validator.adapter for validator in project.validators.values())
+        checks = (adapter for adapter in adapters if isinstance(adapter, ContextCheck))
+        if not all(check.is_current(project.tree) for check in checks):
             path = write_context(project.config, project.validators, project.rules)
             print(f"Refreshed the instructions in {flatten(relpath(path))}.")

@@ -54,14 +54,15 @@ def run(args: argparse.Namespace) -> int:
         print(tidy(str(fault)))
         return 1
     if not daemons:
-        print(flatten(f"No daemon is running{' for ' * bool(args.names)}{', '.join(args.names)}."))
+        scope = f" for {', '.join(args.names)}" if args.names else ""
+        print(flatten(f"No daemon is running{scope}."))
     return 0
 
 
 def _start(names: Sequence[str]) -> int:
     validators = Workspace.load(Path.cwd()).main.validators
     warm = {n: v.adapter for n, v in validators.items() if isinstance(v.adapter, ServerAdapter)}
-    wanted = [name for each in names for name in look_up(each, validators, "daemon start")]
+    wanted = [name for pattern in names for name in look_up(pattern, validators, "daemon start")]
     if cold := [name for name in wanted if name not in warm]:
         raise UsageError(f"daemon start: {cold[0]!r} has no server to keep warm")
     if not warm:

@@ -35,37 +35,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
-        found = list(_diagnoses(Workspace.load(Path.cwd())))
+        diagnoses = list(_diagnoses(Workspace.load(Path.cwd())))
     if args.format == "json":
-        rows = [{"project": prefix or ".", **each._asdict()} for prefix, each in found]
+        rows = [
+            {"project": prefix or ".", **diagnosis._asdict()} for prefix, diagnosis in diagnoses
+        ]
         print(json.dumps({"version": 1, "validators": rows}))
     else:
-        print(*_lines(found), sep="\n")
-    return int(any(each.is_unfit for _, each in found))
+        print(*_lines(diagnoses), sep="\n")
+    return int(any(diagnosis.is_unfit for _, diagnosis in diagnoses))
 
 
 def _diagnoses(workspace: Workspace) -> Iterator[tuple[str, Diagnosis]]:
     plan = workspace.plan(workspace.tree, Request(workspace.root, select=("*",)))
     with ThreadPoolExecutor(cpu_count()) as pool:
         for prefix, part in plan.projects.items():
-            files = {validator.name: some for validator, some in part.by_validator()}
+            files = {validator.name: names for validator, names in part.by_validator()}
             tools = [v for v in part.validators.values() if not isinstance(v.adapter, BuiltIn)]
-            taken = (files.get(each.name, []) for each in tools)
-            found = pool.map(lambda *args: list(diagnose(*args)), tools, taken)
-            yield from ((prefix, each) for some in found for each in some)
+            files_of_tools = (files.get(tool.name, []) for tool in tools)
+            for diagnoses in pool.map(lambda *args: list(diagnose(*args)), tools, files_of_tools):
+                yield from ((prefix, diagnosis) for diagnosis in diagnoses)
 
 
-def _lines(found: list[tuple[str, Diagnosis]]) -> Iterator[str]:
+def _lines(diagnoses: list[tuple[str, Diagnosis]]) -> Iterator[str]:
     paint = painter()
-    width = max((len(prefix + each.validator) for prefix, each in found), default=0)
-    for prefix, each in found:
-        colour = "red" if each.is_unfit else "green" if each.status == "ok" else "yellow"
-        status = paint(f"{each.status:<11}", colour)
-        name = flatten(prefix + each.validator)
-        yield f"{name:<{width}}  {status} {plural(each.files, 'file')}; {each.reason}"
-        program = " ".join(filter(None, (each.program, each.version)))
-        details = {"runs": program, "reads": ", ".join(each.configs)}
+    width = max((len(prefix + diagnosis.validator) for prefix, diagnosis in diagnoses), default=0)
+    for prefix, diagnosis in diagnoses:
+        colour = "green" if diagnosis.status == "ok" else "yellow"
+        if diagnosis.is_unfit:
+            colour = "red"
+        status = paint(f"{diagnosis.status:<11}", colour)
+        name = flatten(prefix + diagnosis.validator)
+        yield f"{name:<{width}}  {status} {plural(diagnosis.files, 'file')}; {diagnosis.reason}"
+        program = " ".join(filter(None, (diagnosis.program, diagnosis.version)))
+        details = {"runs": program, "reads": ", ".join(diagnosis.configs)}
         for label, detail in details.items():
-            yield from [paint(f"{'':<{width}}  {label} {flatten(detail)}", "dim")] * bool(detail)
-    if unfit := sum(each.is_unfit for _, each in found):
+            if detail:
+                yield paint(f"{'':<{width}}  {label} {flatten(detail)}", "dim")
+    if unfit := sum(diagnosis.is_unfit for _, diagnosis in diagnoses):
         yield paint(f"{plural(unfit, 'validator')} cannot check this project.", "red")

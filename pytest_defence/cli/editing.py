@@ -1,4 +1,4 @@
-"""What the editing commands share: their input, option, signals and receipt."""
+"""Holds what the editing commands share: their option, signal handling and receipt."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def say_waiting(name: str) -> None:
 
 def run_edit(edit: Callable[[], Receipt], format: str) -> int:
     """Make the edit, print its receipt, and return the exit status."""
-    signals.on_stop()  # These undo it too, as Ctrl-C does.
+    signals.on_stop()  # A signal to stop undoes the edit, as Ctrl-C does.
     try:
         receipt = edit()
         status = int(not receipt.ok)

@@ -32,8 +32,8 @@ def run(args: argparse.Namespace) -> int:
         f"If {name} printed it, see {link}"
         for name, link in dict.fromkeys(links(workspace, identifier))
     ]
-    known = [*own_identifiers(), *(each.name for each in workspace.validators)]
-    lines += [f"Did you mean {each!r}?" for each in difflib.get_close_matches(identifier, known, 1)]
+    known = [*own_identifiers(), *(validator.name for validator in workspace.validators)]
+    lines += [f"Did you mean {name!r}?" for name in difflib.get_close_matches(identifier, known, 1)]
     print("\n".join(map(flatten, lines)), file=sys.stderr)
     return 1
 

@@ -79,9 +79,10 @@ def run(args: argparse.Namespace) -> int:
         if args.staged and args.format == "text" and fixes.beyond_layout:
             print(*_excerpt(fixes, workspace.root), sep="\n")
         check.show(checked, args.format, check.selection(args))
-    if emptied := bool(args.staged and fixes.written and _has_nothing_to_commit(checked.plan)):
+    emptied = args.staged and fixes.written and _has_nothing_to_commit(checked.plan)
+    if emptied:
         print(_EMPTIED, file=sys.stderr)
-    return int(checked.failed or emptied)
+    return 1 if checked.failed or emptied else 0
 
 
 def _undo(args: argparse.Namespace) -> int:
@@ -95,7 +96,7 @@ def _undo(args: argparse.Namespace) -> int:
 
 
 def _excerpt(fixes: Fixes, root: Path) -> list[str]:
-    """Show the changes that went into a commit unread, up to a screen."""
+    """Return up to a screen of the changes that went into a commit unread."""
     from pytest_defence.reports.patch import as_patches
 
     lines: list[str] = []
@@ -123,9 +124,9 @@ def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         with watching() as board:
             rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, progress=board.stage)
-        asked = workspace.run(plan.only(each.pair for each in raw), known=raw)
-        for line in (*summary.fixes(refusals, Run(plan)), *summary.not_checked(asked)):
+        checked = workspace.run(plan.only(result.pair for result in raw), known=raw)
+        for line in (*summary.fixes(refusals, Run(plan)), *summary.not_checked(checked)):
             print(line)
     revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
     sys.stdout.buffer.writelines(as_patches(revisions, workspace.root).values())
-    return int(bool(rewrites or asked.unexcused))
+    return int(bool(rewrites or checked.unexcused))

@@ -1,4 +1,4 @@
-"""Our git hooks: what they say, where they go, and what becomes of one that was there."""
+"""Writes and removes our git hooks, and keeps any hook that was there before."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from pytest_defence.text import flatten
 
 HOOKS = ("pre-commit", "pre-push")
 _MARK = "# Written by `defence install`, and removed by `defence uninstall`."
-_KEPT = ".before-defence"
+_KEPT_SUFFIX = ".before-defence"
 _SHELL = re.compile(rb"#!\s*((?:\S*/env\s+|\S*/)(?:ba|da|z)?sh(?:[ \t]+-\w+)?)[ \t]*\n")
 _USES_ITS_NAME = re.compile(rb"(?m)basename|\$\{0##|^\s*(?:\.|source)\s.*\$\{?0")
 _NEEDS_ITS_PATH = re.compile(rb'BASH_SOURCE|\$0"? +"?\$[@*]')  # It may start itself again.
@@ -52,7 +52,7 @@ def hook_path(hook: str) -> Path:
 
 
 def own_program() -> Path:
-    """The ``defence`` command, also if we were started as a module."""
+    """Find the ``defence`` command, even if this process was started as a module."""
     program = Path(abspath(sys.argv[0]))
     if programs.name_of(program) == "defence":
         return program
@@ -61,21 +61,21 @@ def own_program() -> Path:
 
 
 def install(hook: str, project: Path, *, fix: bool) -> Path | None:
-    """Returns where the hook that was there is kept, if there is one."""
+    """Write a hook, and return where the earlier hook is kept, if there is one."""
     path = hook_path(hook)
     _refuse_if_shared(path, hook, fix=fix)
-    kept, token = path.with_name(hook + _KEPT), os.urandom(4).hex()
+    kept, token = path.with_name(hook + _KEPT_SUFFIX), os.urandom(4).hex()
     try:
-        found = read_version(path)
-        if found.kind != "absent" and not _is_ours(found):
+        existing = read_version(path)
+        if existing.kind != "absent" and not _is_ours(existing):
             _refuse_if_tracked(path, hook, fix=fix)
-            if found.kind == "other" or read_version(kept) not in (Version("absent"), found):
+            if existing.kind == "other" or read_version(kept) not in (Version("absent"), existing):
                 raise UsageError(
                     f"{flatten(str(path))} is not ours, and {kept.name} beside it is an earlier "
                     "hook that we kept. Remove one of the two"
                 )
-            write_version(kept, found, token)
-        projects = dict.fromkeys([*_projects(found), f"./{git.repository_prefix(project)}"])
+            write_version(kept, existing, token)
+        projects = dict.fromkeys([*_projects(existing), f"./{git.repository_prefix(project)}"])
         script = _script(hook, read_version(kept), projects, fix=fix)
         write_version(path, Version("file", os.fsencode(script), 0o755), token)
     except OSError as error:
@@ -84,9 +84,9 @@ def install(hook: str, project: Path, *, fix: bool) -> Path | None:
 
 
 def uninstall(hook: str) -> str | None:
-    """What was done, in words, or ``None`` if that hook is not ours."""
+    """Remove a hook and describe what was done, or return ``None`` if the hook is not ours."""
     path = hook_path(hook)
-    kept, shown = path.with_name(hook + _KEPT), flatten(relpath(path))
+    kept, shown = path.with_name(hook + _KEPT_SUFFIX), flatten(relpath(path))
     try:
         if not _is_ours(read_version(path)):
             return None
@@ -104,7 +104,7 @@ def _is_ours(version: Version) -> bool:
 
 
 def _projects(hook: Version) -> list[str]:
-    """Those that an earlier install of ours has put in it."""
+    """List the projects that an earlier install has put in a hook."""
     listed = re.search(rb"(?s)\nfor project in (.*); do\n", hook.data) if _is_ours(hook) else None
     return shlex.split(os.fsdecode(listed[1])) if listed else []
 
@@ -113,24 +113,24 @@ def _refuse_if_shared(path: Path, hook: str, *, fix: bool) -> None:
     """Keep out of a directory in which git looks for the hooks of other repositories too."""
     top = git.top_level("install", Path.cwd())
     shared = [value for value in git.user_settings(top, "core.hooksPath") if value]
-    # A relative one names a directory of each repository's own, unless it leads out of that.
+    # A relative path names a directory in each repository, unless it leads out of it.
     is_shared = shared and (os.path.isabs(shared[-1]) or normpath(shared[-1]).startswith(".."))
     if is_shared and realpath(top / shared[-1]) == realpath(path.parent):
-        own = shlex.quote(f"{slashed(git.common_directory(top) or top)}/hooks")
+        local_hooks = shlex.quote(f"{slashed(git.common_directory(top) or top)}/hooks")
         raise UsageError(
             f"core.hooksPath gives {flatten(str(path.parent))} to your other repositories too, "
             "so it was left alone. To use this one's own hooks in place of those, run "
-            f"`git config core.hooksPath {flatten(own)}` and install again. Or have the "
+            f"`git config core.hooksPath {flatten(local_hooks)}` and install again. Or have the "
             f"shared {hook} hook run this here: defence {_command(hook, fix=fix)}"
         )
 
 
 def _refuse_if_tracked(path: Path, hook: str, *, fix: bool) -> None:
-    """Ours names a path of this machine, so it must not take the place of a shared one."""
+    """Refuse to replace a tracked hook, since ours names a path of this machine."""
     top = git.top_level("install", Path.cwd())
-    if path.is_relative_to(top) and git.ask(
-        "install", top, "ls-files", "--", f":(literal){slashed(path)}"
-    ):
+    if not path.is_relative_to(top):
+        return
+    if git.ask("install", top, "ls-files", "--", f":(literal){slashed(path)}"):
         raise UsageError(
             f"{flatten(relpath(path))} is tracked, so it was left alone. "
             f"Add this line to it: defence {_command(hook, fix=fix)}"
@@ -138,7 +138,9 @@ def _refuse_if_tracked(path: Path, hook: str, *, fix: bool) -> None:
 
 
 def _command(hook: str, *, fix: bool) -> str:
-    return 'pushed -- "$1"' if hook == "pre-push" else f"{'fix' if fix else 'check'} --staged"
+    if hook == "pre-push":
+        return 'pushed -- "$1"'
+    return "fix --staged" if fix else "check --staged"
 
 
 def _script(hook: str, kept: Version, projects: Iterable[str], *, fix: bool) -> str:
@@ -151,10 +153,10 @@ def _script(hook: str, kept: Version, projects: Iterable[str], *, fix: bool) -> 
     return _SCRIPT.format(
         mark=_MARK,
         hook=hook,
-        kept=_KEPT,
+        kept=_KEPT_SUFFIX,
         start="refs=$(cat)\n" if is_push else "",
         feed="""printf '%s' "${refs:+$refs\n}" | """ if is_push else "",
-        earlier=_calling(kept),
+        earlier=_call_of_kept_hook(kept),
         program=shlex.quote(program),
         gone=shlex.quote(gone),
         projects=shlex.join(projects),
@@ -162,8 +164,11 @@ def _script(hook: str, kept: Version, projects: Iterable[str], *, fix: bool) -> 
     )
 
 
-def _calling(kept: Version) -> str:
-    """A script may find its work by its own name, as husky's do, so it is run under the old one."""
+def _call_of_kept_hook(kept: Version) -> str:
+    """Return the shell code that runs the kept hook.
+
+    A script may find its work by its own name, as husky's do, so it is run under the old name.
+    """
     shell = _SHELL.match(kept.data) if kept.kind == "file" else None
     if not (shell and _USES_ITS_NAME.search(kept.data)) or _NEEDS_ITS_PATH.search(kept.data):
         return '"$kept"'

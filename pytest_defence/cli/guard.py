@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
-    """Everything after the first ``--`` is the command."""
+    """Parse the command line. Everything after the first ``--`` is the command to guard."""
     end = argv.index("--") if "--" in argv else len(argv)
     return parser.parse_intermixed_args(argv[:end], argparse.Namespace(command=argv[end + 1 :]))
 

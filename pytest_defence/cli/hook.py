@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
-    """A mistyped command line must not exit 2, which would block every edit."""
+    """Collect unknown arguments, since exiting 2 for a mistyped one would block every edit."""
     args, extra = parser.parse_known_args(argv)
     args.extra = extra
     return args

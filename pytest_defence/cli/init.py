@@ -45,28 +45,31 @@ def run(args: argparse.Namespace) -> int:
             proposal, lines = None, list(_advice(project, strict=args.strict))
         else:
             proposal = propose(project.tree, agents=not args.no_agents, strict=args.strict)
-            for _, each in with_members(proposal) if args.strict else ():
-                add_default_checks(each.draft)
+            if args.strict:
+                for _, member in with_members(proposal):
+                    add_default_checks(member.draft)
             writes = not (args.dry_run or project.config.source)
             lines = list(_write(proposal, agents=not args.no_agents)) if writes else []
     if proposal and args.format == "json":
         print(json.dumps(_document(proposal)))
         return 0
     if proposal and args.dry_run:
-        print(
-            *(f"# {at}defence.toml\n{p.draft.text}" for at, p in with_members(proposal)), sep="\n"
-        )
-    for line in [*_report(proposal, strict=args.strict), *lines] if proposal else lines:
+        for prefix, member in with_members(proposal):
+            print(f"# {prefix}defence.toml\n{member.draft.text}")
+    if proposal:
+        lines = [*_report(proposal, strict=args.strict), *lines]
+    for line in lines:
         print(flatten(line))
     return 0
 
 
 def _write(proposal: Proposal, *, agents: bool) -> Iterator[str]:
     root = proposal.draft.tree.root
-    for prefix, each in with_members(proposal):
+    for prefix, member in with_members(proposal):
+        path = root / f"{prefix}defence.toml"
         try:
-            with open(path := root / f"{prefix}defence.toml", "x", encoding="utf-8") as file:
-                file.write(each.draft.text)
+            with open(path, "x", encoding="utf-8") as file:
+                file.write(member.draft.text)
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
         yield f"Wrote {path}."
@@ -75,46 +78,53 @@ def _write(proposal: Proposal, *, agents: bool) -> Iterator[str]:
         project = workspace.main
         written = write_context(project.config, project.validators, project.rules)
         yield f"Wrote the instructions for coding agents to {written}."
-    pinned = any(each.batch().toolbox.package_set for each in workspace.validators)
-    yield f"Next: {'defence sync, ' * pinned}pytest --defence, defence install --fix"
+    pinned = any(validator.batch().toolbox.package_set for validator in workspace.validators)
+    sync = "defence sync, " if pinned else ""
+    yield f"Next: {sync}pytest --defence, defence install --fix"
 
 
 def _document(proposal: Proposal) -> dict[str, object]:
-    everyone = dict(with_members(proposal))
-    rows = [
-        {"repo": row.repo, "id": row.id, "as": row.fate, "reason": row.reason}
-        | ({"project": prefix.rstrip("/")} if prefix else {})
-        for prefix, each in everyone.items()
-        for row in each.hooks
-    ]
-    members = {at.rstrip("/"): each.draft.text for at, each in everyone.items() if at}
-    return {"config": proposal.draft.text, "hooks": rows} | (
-        {"projects": members} if members else {}
-    )
+    hooks, members = [], {}
+    for prefix, member in with_members(proposal):
+        project = prefix.rstrip("/")
+        if prefix:
+            members[project] = member.draft.text
+        for hook in member.hooks:
+            row = {"repo": hook.repo, "id": hook.id, "as": hook.fate, "reason": hook.reason}
+            if prefix:
+                row["project"] = project
+            hooks.append(row)
+    document: dict[str, object] = {"config": proposal.draft.text, "hooks": hooks}
+    if members:
+        document["projects"] = members
+    return document
 
 
 def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
     for prefix, proposal in with_members(whole):
-        yield from [f"In {prefix}, which the hooks above no longer reach:"] * bool(prefix)
-        yield from ["Hooks:"] * bool(proposal.hooks)
+        if prefix:
+            yield f"In {prefix}, which the hooks above no longer reach:"
+        if proposal.hooks:
+            yield "Hooks:"
         width = max((len(row.id) for row in proposal.hooks), default=0)
         yield from (f"  {row.id:<{width}}  {row.fate:<7}  {row.reason}" for row in proposal.hooks)
         yield "Also turned on:" if proposal.hooks else "Turned on:"
         yield f"  {', '.join(PARSERS)} (built in)"
-        yield from map(_described, proposal.found)
+        yield from map(_describe, proposal.found)
         if proposal.missing:
             yield "Not installed, so their files will be skipped:"
-            yield from (f"  {name}: {why}" for name, why in proposal.missing.items())
+            yield from (f"  {name}: {reason}" for name, reason in proposal.missing.items())
         if proposal.left_off:
             yield "Left off, as comments in the config:"
-            yield from (f"  {name}: {why}" for name, why in proposal.left_off.items())
+            yield from (f"  {name}: {reason}" for name, reason in proposal.left_off.items())
         if proposal.unparsed:
             count = plural(len(proposal.unparsed), "file")
             yield f"Left out {count} that would not parse, such as {proposal.unparsed[0]}."
         yield from proposal.remarks
         count = plural(proposal.suppressions, "inline suppression")
         if strict:
-            yield from [f"Found {count}, and each is a finding."] * bool(proposal.suppressions)
+            if proposal.suppressions:
+                yield f"Found {count}, and each is a finding."
             yield "Each narrowing of a defence is a finding. Mend any, or have the owner run:"
             yield f"  {_ADOPT}"
         elif proposal.suppressions:
@@ -122,17 +132,17 @@ def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
             yield f"  {_ADOPT}"
 
 
-def _described(choice: Choice) -> str:
-    sign = f", configured by {choice.config}" if choice.config else ""
-    return f"  {choice.name} ({plural(choice.files, 'file')}{sign})"
+def _describe(choice: Choice) -> str:
+    origin = f", configured by {choice.config}" if choice.config else ""
+    return f"  {choice.name} ({plural(choice.files, 'file')}{origin})"
 
 
 def _advice(project: Project, *, strict: bool) -> Iterator[str]:
     yield f"{project.config.source} configures this project already, so nothing was written."
     if strict and project.config.suppressions != "strict":
         yield 'To make it strict, set suppressions = "strict" there.'
-    named = {each.adapter or each.name for each in project.config.validators}
+    named = {settings.adapter or settings.name for settings in project.config.validators}
     choices = survey(project.tree, sorted(project.tree.files().files))
-    if unused := [each for each in choices if each.name not in named]:
+    if unused := [choice for choice in choices if choice.name not in named]:
         yield "These validators would suit it too:"
-        yield from map(_described, unused)
+        yield from map(_describe, unused)

@@ -38,30 +38,32 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--fix is for the pre-commit hook: what is pushed is already committed")
     workspace = Workspace.load(Path.cwd())
     if args.agent:
-        _for_agent(AGENTS[args.agent])
+        _install_for_agent(AGENTS[args.agent])
     else:
-        _for_git(args.hook or "pre-commit", workspace.root, fix=args.fix)
+        _install_for_git(args.hook or "pre-commit", workspace.root, fix=args.fix)
     context.refresh(workspace)
     return 0
 
 
 def agent_root() -> Path:
-    """Where agents look for a project's settings: the repository's top, or else the project's."""
+    """Return where agents look for settings: the repository's top, or else the project's."""
     top = repository_root(Path.cwd())
     return top if (top / ".git").exists() else Workspace.load(top).root
 
 
-def _for_agent(agent: Agent) -> None:
-    settings.install(agent, root := agent_root(), git_hooks.own_program())
+def _install_for_agent(agent: Agent) -> None:
+    root = agent_root()
+    settings.install(agent, root, git_hooks.own_program())
     path = flatten(relpath(root / agent.settings))
     print(f"Wrote {path}. The edits and turns of {agent.title} are checked from its next start.")
     print("It runs a project's hooks only once you have told it to trust them.")
 
 
-def _for_git(hook: str, root: Path, *, fix: bool) -> None:
+def _install_for_git(hook: str, root: Path, *, fix: bool) -> None:
     kept = git_hooks.install(hook, root, fix=fix)
-    what = "push" if hook == "pre-push" else "commit"
+    event = "push" if hook == "pre-push" else "commit"
     path = flatten(relpath(git_hooks.hook_path(hook)))
-    print(f"Wrote {path}. Each {what} is now {'fixed and ' * fix}checked.")
+    treatment = "fixed and checked" if fix else "checked"
+    print(f"Wrote {path}. Each {event} is now {treatment}.")
     if kept:
         print(f"The hook that was there runs first, from {flatten(relpath(kept))}.")

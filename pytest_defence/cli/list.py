@@ -43,24 +43,29 @@ def run(args: argparse.Namespace) -> int:
     else:
         document = listing(workspace)
         lines = list(map(flatten, _lines(document)))
-    for line in [json.dumps(document)] if args.format == "json" else lines:
+    if args.format == "json":
+        lines = [json.dumps(document)]
+    for line in lines:
         print(line)
     return 0
 
 
 def _lines(document: Row) -> Iterator[str]:
-    narrowed = {each["of"] for each in document["narrowings"]}
+    narrowed = {narrowing["of"] for narrowing in document["narrowings"]}
     # Every rule has a match, which only says what it is about.
-    narrowed -= {each["id"] for each in document["rules"]}
-    narrowed |= {each["of"] for each in document["narrowings"] if each["needs_entry"]}
+    narrowed -= {rule["id"] for rule in document["rules"]}
+    narrowed |= {
+        narrowing["of"] for narrowing in document["narrowings"] if narrowing["needs_entry"]
+    }
     yield from _section("Validators", _defences(document["validators"], narrowed))
-    narrowed |= {each["id"] for each in document["rules"] if "rules" in narrowed}
+    if "rules" in narrowed:
+        narrowed |= {rule["id"] for rule in document["rules"]}
     yield from _section(f"Rules ({RULES_DIRECTORY}/)", _defences(document["rules"], narrowed))
     if hosted := document["hosted_rules"]:
         yield from _section("Rules in other tools", _defences(hosted, narrowed))
     excludes = [*document["exclude"]]
-    for each in (*document["validators"], *document["rules"]):
-        excludes += [f"{pattern} (from {each['id']})" for pattern in each["exclude"]]
+    for row in (*document["validators"], *document["rules"]):
+        excludes += [f"{pattern} (from {row['id']})" for pattern in row["exclude"]]
     excludes += [f"the validator {name} is turned off" for name in document["disabled"]]
     yield from _section("Excludes", excludes)
     yield from _section("Narrowings", _narrowings(document))
@@ -68,16 +73,20 @@ def _lines(document: Row) -> Iterator[str]:
     yield _SUPPRESSIONS[document["suppressions"]]
     for project in document.get("projects", ()):
         yield from ("", f"Project {project['path']}")
-        yield from (line and f"  {line}" for line in _lines(project))
+        yield from (f"  {line}" if line else "" for line in _lines(project))
 
 
 def record_lines(record: Row) -> Iterator[str]:
     lines = [f"owner: {_one_line(record['owner'])}"] if record["owner"] else []
-    for each in record["exceptions"]:
-        by = f" from {each['validator']}" if each["validator"] else ""
-        lines += _decision(f"{each['id']}{by} in {', '.join(each['paths'])}", each)
-    for each in record["baselines"]:
-        lines += _decision(f"{plural(each['findings'], 'finding')} in {each['file']}", each)
+    for exception in record["exceptions"]:
+        source = f" from {exception['validator']}" if exception["validator"] else ""
+        lines += _decision(
+            f"{exception['id']}{source} in {', '.join(exception['paths'])}", exception
+        )
+    for baseline in record["baselines"]:
+        lines += _decision(
+            f"{plural(baseline['findings'], 'finding')} in {baseline['file']}", baseline
+        )
     for note in record["notes"]:
         (_, kind), (_, subject), *rest = note.items()
         lines.append(f"{kind}: {_one_line(subject)}")
@@ -93,27 +102,31 @@ def _decision(title: str, row: Row) -> Iterator[str]:
 
 
 def _one_line(value: str | list[str]) -> str:
-    return " ".join((value if isinstance(value, str) else "; ".join(value)).split())
+    text = value if isinstance(value, str) else "; ".join(value)
+    return " ".join(text.split())
 
 
 def _narrowings(document: Row) -> Iterator[str]:
-    for each in document["narrowings"]:
-        if each["recorded"]:
-            yield from _decision(each["message"], each["recorded"])
+    for narrowing in document["narrowings"]:
+        if narrowing["recorded"]:
+            yield from _decision(narrowing["message"], narrowing["recorded"])
+        elif narrowing["needs_entry"]:
+            yield f"{narrowing['message']} (not in the record)"
         else:
-            yield each["message"] + " (not in the record)" * each["needs_entry"]
+            yield narrowing["message"]
 
 
 def _defences(rows: Sequence[Row], narrowed: Container[str]) -> Iterator[str]:
     width = max((len(row["id"]) for row in rows), default=0)
     for row in rows:
-        marks = [
-            row.get("role"),
-            row.get("opt_in") and "opt-in",
-            row["id"] in narrowed and "narrowed",
-        ]
-        marked = "".join(f" ({each})" for each in marks if each and each != "defence")
-        yield f"{row['id']:<{width}}  {row['summary']}{marked}  [{row['docs']}]"
+        marks = ""
+        if row.get("role") and row["role"] != "defence":
+            marks += f" ({row['role']})"
+        if row.get("opt_in"):
+            marks += " (opt-in)"
+        if row["id"] in narrowed:
+            marks += " (narrowed)"
+        yield f"{row['id']:<{width}}  {row['summary']}{marks}  [{row['docs']}]"
 
 
 def _section(title: str, lines: Iterable[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Live progress, drawn by Rich, which is slow enough to load that only a long run does."""
+"""Draws live progress with Rich, which is slow to load, so only a long run imports this."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ Stage = tuple[str, Mapping[str, int | None], Mapping[str, int]]
 
 _REDRAW_SECONDS = 0.1
 _BAR_WIDTH = 28
-_LINES_SPARED = 3  # What scrolls off the screen cannot be erased.
+_SPARE_LINES = 3  # What scrolls off the screen cannot be erased.
 
 
 def draw(stage: Callable[[], Stage], finished: threading.Event, since: float) -> None:
-    """Until ``finished`` is set, and then leave no trace. What is printed meanwhile goes above."""
+    """Draw progress until ``finished`` is set, then erase it. Other output goes above it."""
     console = Console(file=sys.stderr, force_terminal=True, markup=False, soft_wrap=True)
     spinner = Spinner("line" if console.options.ascii_only else "dots", style="cyan")
     started = time.monotonic() - since
     live = Live(
         console=console,
-        get_renderable=lambda: _picture(*stage(), time.monotonic() - started, spinner, console),
+        get_renderable=lambda: _render(*stage(), time.monotonic() - started, spinner, console),
         auto_refresh=False,
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
@@ -43,7 +43,7 @@ def draw(stage: Callable[[], Stage], finished: threading.Event, since: float) ->
             live.refresh()
 
 
-def _picture(
+def _render(
     title: str,
     totals: Mapping[str, int | None],
     done: Mapping[str, int],
@@ -52,17 +52,17 @@ def _picture(
     console: Console,
 ) -> Group:
     busy = {name for name, total in totals.items() if done[name] < (total or 1)}
-    room = max(1, console.height - _LINES_SPARED)
-    kept = set(sorted(totals, key=lambda name: name not in busy)[:room])
+    room = max(1, console.height - _SPARE_LINES)
+    visible = set(sorted(totals, key=lambda name: name not in busy)[:room])
     tick = Text("+" if console.options.ascii_only else "✓", "green")
     columns = (Column(no_wrap=True, justify=side) for side in ("left", "left", "left", "right"))
     table = Table.grid(*columns, padding=(0, 1))
     for name, total in totals.items():
-        if name in kept:
+        if name in visible:
             table.add_row(
                 spinner if name in busy else tick,
                 Text(flatten(name), "" if name in busy else "dim"),
-                *(_measure(done[name], total, console.width // 3) if total else ()),
+                *(_bar_and_count(done[name], total, console.width // 3) if total else ()),
             )
     count = f", {len(totals) - len(busy)} of {len(totals)} done" if len(totals) > 1 else ""
     heading = Text.assemble((title, "bold"), (f"  {seconds:.1f} s{count}", "dim"))
@@ -70,7 +70,7 @@ def _picture(
     return Group(heading, table)
 
 
-def _measure(done: int, total: int, room: int) -> tuple[ProgressBar, Text]:
+def _bar_and_count(done: int, total: int, room: int) -> tuple[ProgressBar, Text]:
     width = min(_BAR_WIDTH, room)
     bar = ProgressBar(total, done, width, complete_style="cyan", finished_style="green")
     return bar, Text(f"{done:,}/{total:,}", "dim")

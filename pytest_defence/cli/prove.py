@@ -57,9 +57,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     project = Workspace.load(Path.cwd()).main
     if args.file is not None:
-        alone = _hygiene_check(project, args.id) or _hosted_rule(project, args.id)
-        if alone:
-            return _on_file(project, args.id, alone, args.file)
+        validator = _hygiene_check(project, args.id) or _hosted_rule(project, args.id)
+        if validator:
+            return _on_file(project, args.id, validator, args.file)
     rules = [rule for rule in project.rules if args.id in (None, rule.id)]
     if not project.rules:
         raise UsageError(f"there are no rules in {project.root / RULES_DIRECTORY}")
@@ -67,11 +67,11 @@ def run(args: argparse.Namespace) -> int:
         advice = suggest(args.id, [rule.id for rule in project.rules])
         raise UsageError(f"no rule has the id {args.id!r}. {advice}")
     if args.file is not None:
-        return _on_file(project, args.id, _alone(project, Anywhere(rules)), args.file)
-    prover = _alone(project, Proof(rules, strict=project.config.suppressions == "strict"))
+        return _on_file(project, args.id, _validator_for(project, Anywhere(rules)), args.file)
+    prover = _validator_for(project, Proof(rules, strict=project.config.suppressions == "strict"))
     proofs = _check(project, project.tree, prover, [rule.file for rule in rules])
     for rule, result in zip(rules, proofs.results, strict=True):
-        wrong = sum(each.section == "wrong" for each in rule.examples)
+        wrong = sum(example.section == "wrong" for example in rule.examples)
         right = len(rule.examples) - wrong
         proof = f"fires on {plural(wrong, 'Wrong example')}, and not on {right} Right"
         _show(result, proofs, f"{rule.id}: proved: it {proof}")
@@ -79,34 +79,37 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _hygiene_check(project: Project, identifier: str) -> Validator | None:
-    """The one with this identifier, for any file, with the project's other options for it."""
+    """Return a validator that runs one hygiene check on any file, with the project's options."""
     name = identifier.removeprefix("defence.")
     if name == identifier or name not in CHECKS:
         return None
-    own = project.validators.get(Hygiene.name)
-    options = {**(own.settings.options.get(name, {}) if own else {}), "match": "*", "exclude": []}
+    hygiene = project.validators.get(Hygiene.name)
+    configured = hygiene.settings.options.get(name, {}) if hygiene else {}
+    options = {**configured, "match": "*", "exclude": []}
     table = Table({"checks": [name], "options": {name: options}}, project.root)
-    return _alone(project, bundled(Hygiene.name).configured(table))
+    return _validator_for(project, bundled(Hygiene.name).configured(table))
 
 
 def _hosted_rule(project: Project, identifier: str) -> Validator | None:
-    """The tool that has a rule with this identifier, set to run no other."""
-    for each in project.validators.values():
-        if isinstance(host := each.adapter, RuleHost):
+    """Return the validator that hosts the rule with this identifier, set to run no other."""
+    for validator in project.validators.values():
+        if isinstance(host := validator.adapter, RuleHost):
             known = host.rules(project.tree, project.tree.files().files)
             if any(rule.id == identifier for rule in known):
-                args = (*each.settings.args, *host.args_for(identifier))
-                return _unnarrowed(replace(each, settings=replace(each.settings, args=args)))
+                args = (*validator.settings.args, *host.args_for(identifier))
+                return _unnarrowed(
+                    replace(validator, settings=replace(validator.settings, args=args))
+                )
     return None
 
 
-def _alone(project: Project, adapter: Adapter) -> Validator:
+def _validator_for(project: Project, adapter: Adapter) -> Validator:
     return _unnarrowed(project.with_validator(adapter).validators[adapter.name])
 
 
 def _unnarrowed(validator: Validator) -> Validator:
-    whole: dict[str, Any] = {"include": Globs(), "exclude": Globs(), "types": Types()}
-    return replace(validator, settings=replace(validator.settings, match=None, **whole))
+    no_filters: dict[str, Any] = {"include": Globs(), "exclude": Globs(), "types": Types()}
+    return replace(validator, settings=replace(validator.settings, match=None, **no_filters))
 
 
 def _on_file(project: Project, identifier: str, validator: Validator, argument: str) -> int:
@@ -126,12 +129,12 @@ def _on_file(project: Project, identifier: str, validator: Validator, argument: 
 
 
 def _check(project: Project, tree: Tree, validator: Validator, files: Sequence[str]) -> Run:
-    """With no exclude, record or cache: the answer is the rule's own, and from now."""
+    """Check files with no exclude, record or cache, so that the answer is the rule's own."""
     config = replace(project.config, exclude=Globs())
     validators = {**project.validators, validator.name: validator}
-    alone = Workspace({"": replace(project, config=config, validators=validators, record=None)})
+    workspace = Workspace({"": replace(project, config=config, validators=validators, record=None)})
     options = {"cwd": Path.cwd(), "select": (validator.name,), "no_cache": True}
-    return alone.run(alone.plan_edit(tree, files, **options))
+    return workspace.run(workspace.plan_edit(tree, files, **options))
 
 
 def _show(result: Result, run: Run, if_clean: str) -> None:

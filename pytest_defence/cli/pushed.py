@@ -34,10 +34,11 @@ def run(args: argparse.Namespace) -> int:
     skip = (os.getenv("DEFENCE_SKIP", ""),)
     request = Request(cwd, staged=True, skip=skip, hooks_skipped=hooks_skipped())
     for line in filter(None, split_lines(os.fsdecode(read_input()))):
-        if len(words := line.rsplit(" ", 3)) != 4:
+        words = line.rsplit(" ", 3)
+        if len(words) != 4:
             raise UsageError(f"{flatten(line)!r} is not a line that git gives a pre-push hook")
-        _, tip, ref, known = words
-        with commit_tree(cwd, tip, known, args.remote) as pushed:
+        _, tip, ref, remote_tip = words
+        with commit_tree(cwd, tip, remote_tip, args.remote) as pushed:
             if pushed is None:
                 continue
             tree, paths = pushed

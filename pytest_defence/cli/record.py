@@ -74,7 +74,7 @@ def _list(args: argparse.Namespace) -> int:
 def _adopt(args: argparse.Namespace) -> int:
     if complaint := objection(args.hazard, args.scope):
         raise UsageError("--{}: {}".format(*complaint))
-    return max(_adopt_in(*each, args) for each in _sweeps(args))
+    return max(_adopt_in(raw, acceptance, args) for raw, acceptance in _sweeps(args))
 
 
 def _adopt_in(raw: Run, acceptance: Acceptance, args: argparse.Namespace) -> int:
@@ -89,24 +89,24 @@ def _adopt_in(raw: Run, acceptance: Acceptance, args: argparse.Namespace) -> int
     for pair, *_ in unlisted:
         where = f"{raw.shown(pair.path)}: {pair.validator}"
         print(f"{where} counted findings that it did not list, and those cannot be adopted.")
-    return _unchecked(_applied(raw, acceptance)) or int(bool(unlisted))
+    return _report_unchecked(_apply_record(raw, acceptance)) or int(bool(unlisted))
 
 
 def _prune(args: argparse.Namespace) -> int:
-    return max(_prune_in(*each) for each in _sweeps(args))
+    return max(_prune_in(raw, acceptance) for raw, acceptance in _sweeps(args))
 
 
 def _prune_in(raw: Run, acceptance: Acceptance) -> int:
-    applied = _applied(raw, acceptance)
+    applied = _apply_record(raw, acceptance)
     dropped = adoption.prune(raw.plan.tree.root, acceptance)
     print(f"Dropped {plural(dropped, 'stale finding')} from the baseline.")
-    return _unchecked(applied)
+    return _report_unchecked(applied)
 
 
 def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
-    """For each project, what the tools say before its record has its turn."""
+    """Yield each project's results before its record is applied, and the means to apply it."""
     here = tree_at()
-    targets = tuple(Target.parse(each, here) for each in args.paths)
+    targets = tuple(Target.parse(path, here) for path in args.paths)
     workspace = Workspace.load(here, targets)
     request = Request(here.root, targets or None, tuple(args.select or ()))
     plan = workspace.plan(workspace.tree, request)
@@ -115,17 +115,19 @@ def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
         if plan.parts:
             print(f"In {Run(part).shown('.')}:")
         # What is about to be adopted must not keep a runner's findings out of the baseline.
-        unheld = {name: replace(v, is_stopped_by=None) for name, v in part.validators.items()}
-        part = part._replace(validators=unheld)
+        never_stopped = {
+            name: replace(v, is_stopped_by=None) for name, v in part.validators.items()
+        }
+        part = part._replace(validators=never_stopped)
         raw = run_with_progress(Workspace({"": replace(project, record=None)}), part)
         yield raw, Acceptance(project.record or Record(), part)
 
 
-def _applied(raw: Run, acceptance: Acceptance) -> Run:
-    return replace(raw, results=[acceptance.apply(each) for each in raw.results])
+def _apply_record(raw: Run, acceptance: Acceptance) -> Run:
+    return replace(raw, results=[acceptance.apply(result) for result in raw.results])
 
 
-def _unchecked(run: Run) -> int:
+def _report_unchecked(run: Run) -> int:
     for line in summary.not_checked(run, painter()):
         print(line)
     return int(bool(run.unexcused))

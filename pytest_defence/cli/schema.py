@@ -32,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _schema() -> Schema:
-    """In draft 7, which the most editors read."""
+    """Build the schema in draft 7, which the most editors read."""
     config = _table(Config)
-    definitions = {each.__name__: _table(each) for each in (Settings, Formatter, Advice)}
+    definitions = {section.__name__: _table(section) for section in (Settings, Formatter, Advice)}
     validators = config["properties"]["validators"]
     validators["propertyNames"] = {"pattern": f"^{VALIDATOR_NAME.pattern}$"}
     # Plugins and recipes add names, so the bundled ones are offered and not enforced.
@@ -54,11 +54,14 @@ def _schema() -> Schema:
 def _table(section: type) -> Schema:
     keys = keys_of(section)
     required = [key.names[0] for key in keys if key.required]
-    return {
+    schema: Schema = {
         "type": "object",
         "properties": {name: _property(key) for key in keys for name in key.names},
         "additionalProperties": False,
-    } | ({"required": required} if required else {})
+    }
+    if required:
+        schema["required"] = required
+    return schema
 
 
 def _property(key: Key) -> Schema:

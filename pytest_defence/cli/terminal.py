@@ -1,4 +1,4 @@
-"""Colour and progress, for when a person is watching."""
+"""Provides colour and progress when a person is watching."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def is_terminal(stream: TextIO) -> bool:
 
 
 def painter() -> Paint:
-    """Colour on a terminal, or with ``FORCE_COLOR``; never with ``NO_COLOR``."""
+    """Choose colour on a terminal or with ``FORCE_COLOR``, but never with ``NO_COLOR``."""
     wanted = os.environ.get("FORCE_COLOR") or is_terminal(sys.stdout)
     return coloured if wanted and not os.environ.get("NO_COLOR") else plain
 
 
 class Board:
-    """How far each validator has come in the present stage of a command."""
+    """Tracks how far each validator has come in the current stage of a command."""
 
     def __init__(self, *, is_watched: bool) -> None:
         self._is_watched = is_watched
@@ -40,7 +40,7 @@ class Board:
     def stage(
         self, title: str, pairs: Sequence[Pair], known: Iterable[Result] = ()
     ) -> Callable[[Result], None] | None:
-        """A ``Progress``."""
+        """Start a stage, and return the callback that counts its results: a ``Progress``."""
         if not self._is_watched:
             return None
         done = Counter(result.pair.validator for result in known)
@@ -52,7 +52,7 @@ class Board:
         return advance
 
     def tasks(self, title: str, names: Iterable[str]) -> Counter[str]:
-        """Start a stage with one task for each name. Add the name to this once it is done."""
+        """Start a stage with a task for each name, and return the counter of those done."""
         self.now = title, dict.fromkeys(names), Counter()
         return self.now[2]
 
@@ -62,7 +62,7 @@ class Board:
 
 @contextlib.contextmanager
 def watching() -> Iterator[Board]:
-    """A board that a terminal's standard error shows, once the block has lasted half a second."""
+    """Yield a board that is drawn on a terminal's standard error if the block takes long."""
     if not is_terminal(sys.stderr):
         yield Board(is_watched=False)
         return
@@ -75,7 +75,8 @@ def watching() -> Iterator[Board]:
             with contextlib.suppress(OSError):  # The terminal has gone.
                 draw(lambda: board.now, finished, since=_QUIET_SECONDS)
 
-    (thread := threading.Thread(target=show, daemon=True)).start()
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
     try:
         yield board
     finally:

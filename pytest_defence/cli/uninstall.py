@@ -25,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
         had_any = settings.uninstall(agent, agent_root())
         print(f"Removed our hooks from {agent.settings}." if had_any else _NONE)
         return 0
-    done = filter(None, map(git_hooks.uninstall, [args.hook] if args.hook else git_hooks.HOOKS))
-    print("\n".join(done) or _NONE)
+    hooks = [args.hook] if args.hook else git_hooks.HOOKS
+    messages = [git_hooks.uninstall(hook) for hook in hooks]
+    print("\n".join(filter(None, messages)) or _NONE)
     return 0

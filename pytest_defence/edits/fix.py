@@ -1,4 +1,4 @@
-"""Fixing from end to end: mend in memory, write in one transaction, and check what that left."""
+"""Fixes files from end to end: in memory, then in one transaction, and checks what is left."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ def propose(
     progress: Progress = unwatched,
     cancelled: Cancellation | None = None,
 ) -> Proposal:
-    """As ``fix_in_memory``, but for fixes that would leave our own settings unreadable."""
+    """Run ``fix_in_memory``, and refuse the fixes that would leave our settings unreadable."""
     proposal = fix_in_memory(workspace, plan, unsafe, progress, cancelled)
     versions = {name: rewrite.new for name, rewrite in proposal.rewrites.items()}
-    for name, why in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
+    for name, reason in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
         fixers = proposal.rewrites.pop(name).fixers
-        proposal.refusals.append(Fixed(name, fixers, f"it broke the file: {why}"))
+        proposal.refusals.append(Fixed(name, fixers, f"it broke the file: {reason}"))
     return proposal
 
 
@@ -74,14 +74,17 @@ def write_fixes(
         return Afterwards(Fixes(refusals, raw), workspace, plan)
     from pytest_defence.edits.landing import land
 
-    touched = plan.only(p for p in plan.pairs if workspace.has_record and p.path in rewrites)
+    recorded = rewrites if workspace.has_record else {}
+    touched = plan.only(pair for pair in plan.pairs if pair.path in recorded)
     before = workspace.run(touched).results
     files = land(workspace, plan, rewrites, waiting, unsafe=unsafe)
     written = {file.path: rewrites[file.path] for file in files if not file.refusal}
     fixes = Fixes(
         sorted([*files, *refusals], key=lambda file: file.path),
         accepted=sum(len(result.accepted) for result in before if result.pair.path in written),
-        beyond_layout={n: it.revision for n, it in written.items() if not it.is_layout},
+        beyond_layout={
+            name: rewrite.revision for name, rewrite in written.items() if not rewrite.is_layout
+        },
     )
     workspace = workspace.reloaded(tree_at(workspace.root, staged=isinstance(plan.tree, Index)))
     return Afterwards(fixes, workspace, workspace.plan(workspace.tree, plan.request))

@@ -1,7 +1,7 @@
-"""Fixing in memory: fixers take turns on each file until nothing changes.
+"""Fixes files in memory: fixers take turns on each file until nothing changes.
 
 In each round the files are checked, and each goes to the first of its fixers that has something to
-mend. So the check that picks the next turn also shows whether the last one broke the file.
+fix. So the check that picks the next turn also shows whether the last one broke the file.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from pytest_defence.tree.sandbox import Sandboxes
 from pytest_defence.tree.types import is_text
 from pytest_defence.workspace import Workspace
 
-_MOST_TURNS_EACH = 10
+_MAX_TURNS_PER_FIXER = 10
 
 
 class Rewrite(NamedTuple):
@@ -40,7 +40,7 @@ class Rewrite(NamedTuple):
     new: Version
     fixers: tuple[str, ...]
     is_layout: bool = False
-    """Only formatters made it, or only whitespace differs."""
+    """Whether only formatters made it, or only whitespace differs."""
 
     @property
     def revision(self) -> Revision:
@@ -49,10 +49,10 @@ class Rewrite(NamedTuple):
 
 class Proposal(NamedTuple):
     rewrites: dict[str, Rewrite]
-    """By the file's own name, with links followed."""
+    """The rewrites, by each file's real name, with links followed."""
     refusals: list[Fixed]
     raw: Sequence[Result]
-    """What the fixers' checks said of the files as they were."""
+    """The results of the fixers' checks on the files as they were."""
 
 
 class _Fixer(NamedTuple):
@@ -63,10 +63,10 @@ class _Fixer(NamedTuple):
 @dataclass
 class _File:
     name: str
-    """As it is checked, which may be through a link."""
+    """The name under which it is checked, which may be a link's."""
     versions: list[Version]
     fixers: list[str] = field(default_factory=list)
-    """Who made each version after the first."""
+    """The fixer that made each version after the first."""
     spent: set[str] = field(default_factory=set)
     """The fixers that have nothing more to do to the latest version."""
     barred: set[str] = field(default_factory=set)
@@ -75,8 +75,8 @@ class _File:
 def fix_in_memory(
     workspace: Workspace, plan: Plan, unsafe: bool, progress: Progress, stop: Cancellation | None
 ) -> Proposal:
-    """What the plan's fixers would make of its files. Nothing is written."""
-    with Sandboxes(stop.is_set if stop else bool) as sandboxes:
+    """Return what the plan's fixers would make of its files. Nothing is written."""
+    with Sandboxes(stop.is_set if stop else lambda: False) as sandboxes:
         workspace = replace(workspace, sandboxes=sandboxes)
         try:
             return _Rounds(workspace, plan, unsafe, progress, stop).run(sandboxes)
@@ -95,7 +95,7 @@ class _Rounds:
     ) -> None:
         self._workspace, self._unsafe, self._progress = workspace, unsafe, progress
         self._stop = Cancellation(parent=stop)
-        files = _committed(plan)
+        files = _fixable_files(plan)
         fixable = [pair for pair in plan.pairs if _may_fix(plan.validator(pair), plan)]
         # A generator must run though the commit only deletes one of its files.
         reached = {pair.validator for pair in fixable if pair.path in files}
@@ -121,15 +121,15 @@ class _Rounds:
             raw.append(result)
             if advance:
                 advance(result)
-        self._pairs = {each.pair for each in raw if not isinstance(each.verdict, Skipped)}
-        said = _by_file(self._workspace.run(self._plan, known=raw).results)
-        waiting = {name: said.get(name, []) for name in sorted({*said, *self._formatters})}
-        turns = self._turns(waiting)
+        self._pairs = {result.pair for result in raw if not isinstance(result.verdict, Skipped)}
+        by_file = _by_file(self._workspace.run(self._plan, known=raw).results)
+        waiting = {name: by_file.get(name, []) for name in sorted({*by_file, *self._formatters})}
+        turns = self._due_turns(waiting)
         while turns:
-            changed = self._take(self._together(turns), sandboxes)
+            changed = self._take_round(self._next_round(turns), sandboxes)
             taken = (name for names in turns.values() for name in names)
-            waiting = {name: waiting[name] for name in taken} | self._verified(changed)
-            turns = self._turns(waiting)
+            waiting = {name: waiting[name] for name in taken} | self._verify(changed)
+            turns = self._due_turns(waiting)
         if self._stop.is_set():
             raise UsageError(f"nothing was fixed, since {self._stop.reason}")
         rewrites = {
@@ -141,46 +141,50 @@ class _Rounds:
 
     def _rewrite_of(self, file: _File) -> Rewrite:
         old, new = file.versions[0], file.versions[-1]
-        formatters = {by.name for by, fixer in self._fixers.items() if fixer.adapter.formatter}
+        formatters = {key.name for key, fixer in self._fixers.items() if fixer.adapter.formatter}
         same_words = b"".join(old.data.split()) == b"".join(new.data.split())
         is_layout = old.kind == new.kind and (same_words or formatters.issuperset(file.fixers))
         return Rewrite(old, new, tuple(dict.fromkeys(file.fixers)), is_layout)
 
-    def _turns(self, waiting: Mapping[str, Sequence[Result]]) -> dict[_Fixer, list[str]]:
+    def _due_turns(self, waiting: Mapping[str, Sequence[Result]]) -> dict[_Fixer, list[str]]:
         turns: dict[_Fixer, list[str]] = {}
         order = {fixer: number for number, fixer in enumerate(self._fixers)}
         for name, results in waiting.items():
             due = [
-                _Fixer(owner(name, self._plan.projects), r.pair.validator)
-                for r in results
-                if self._calls_for_a_fix(r)
+                _Fixer(owner(name, self._plan.projects), result.pair.validator)
+                for result in results
+                if self._calls_for_a_fix(result)
             ]
             due = sorted([*due, *self._formatters.get(name, ())], key=order.__getitem__)
-            if due and (file := self._file(name)) and file.versions[-1].kind == "file":
-                ready = (each for each in due if each.name not in file.spent | file.barred)
-                if fixer := next(ready, None):
+            file = self._file(name) if due else None
+            if not file or file.versions[-1].kind != "file":
+                continue
+            for fixer in due:
+                if fixer.name not in file.spent | file.barred:
                     turns.setdefault(fixer, []).append(name)
+                    break
         return turns
 
-    def _together(self, turns: dict[_Fixer, list[str]]) -> dict[_Fixer, list[str]]:
-        """Those of one round. A fixer that may write any file waits until it can go alone."""
-        loners = [each for each in turns if generates(self._fixers[each])]
-        others = {fixer: names for fixer, names in turns.items() if fixer not in loners}
-        return others or {loners[0]: turns[loners[0]]}
+    def _next_round(self, turns: dict[_Fixer, list[str]]) -> dict[_Fixer, list[str]]:
+        """Choose the turns of one round. A fixer that may write any file waits to go alone."""
+        generators = [fixer for fixer in turns if generates(self._fixers[fixer])]
+        others = {fixer: names for fixer, names in turns.items() if fixer not in generators}
+        return others or {generators[0]: turns[generators[0]]}
 
     def _calls_for_a_fix(self, result: Result) -> bool:
         if result.pair not in self._pairs:
             return False
-        validator, said = self._plan.validator(result.pair), diagnostics_of(result.verdict)
-        return any(validator.fix_for(each, unsafe=self._unsafe) for each in said)
+        validator, diagnostics = self._plan.validator(result.pair), diagnostics_of(result.verdict)
+        return any(validator.fix_for(diagnostic, unsafe=self._unsafe) for diagnostic in diagnostics)
 
     def _file(self, name: str, outcome: Outcome = None) -> _File | None:
-        """``None`` for what is no file of the project, or is being fixed under another name."""
+        """Return a file's state, unless it is no project file or is fixed under another name."""
         tree = self._plan.tree
         if isinstance(outcome, Revision) and outcome.old.kind != "file":
             is_inside = not name.startswith("../")
             return self._files.setdefault(name, _File(name, [outcome.old])) if is_inside else None
-        if (real := tree.real_name(name)) not in self._files:
+        real = tree.real_name(name)
+        if real not in self._files:
             if real.startswith("../") or tree.kind(real) != "file":
                 return None
             try:
@@ -189,9 +193,10 @@ class _Rounds:
                 return None
         return self._files[real] if self._files[real].name == name else None
 
-    def _take(self, turns: Mapping[_Fixer, list[str]], sandboxes: Sandboxes) -> list[_File]:
-        """The files that changed."""
-        self._progress("fixing", [Pair(n, by.name) for by, names in turns.items() for n in names])
+    def _take_round(self, turns: Mapping[_Fixer, list[str]], sandboxes: Sandboxes) -> list[_File]:
+        """Run one round of turns, and return the files that changed."""
+        pairs = [Pair(name, fixer.name) for fixer, names in turns.items() for name in names]
+        self._progress("fixing", pairs)
         tree = self._tree()
         work = [
             (
@@ -221,37 +226,38 @@ class _Rounds:
     def _advance(self, file: _File, fixer: str, new: Version) -> bool:
         if new in file.versions:
             involved = [*file.fixers[file.versions.index(new) :], fixer]
-            why = "they undo each other" if len(set(involved)) > 1 else "it undoes its own work"
-        elif file.fixers.count(fixer) >= _MOST_TURNS_EACH:
+            reason = "they undo each other" if len(set(involved)) > 1 else "it undoes its own work"
+        elif file.fixers.count(fixer) >= _MAX_TURNS_PER_FIXER:
             involved = [name for name, turns in Counter(file.fixers).items() if turns > 1]
-            why = f"the file was still changing after {_MOST_TURNS_EACH} turns"
+            reason = f"the file was still changing after {_MAX_TURNS_PER_FIXER} turns"
         else:
             file.versions.append(new)
             file.fixers.append(fixer)
             file.spent.clear()
             return True
-        self._bar(file, involved, f"{why}, so the file was left as it was")
+        self._bar(file, involved, f"{reason}, so the file was left as it was")
         del file.versions[1:], file.fixers[:]
-        file.barred.update(each.name for each in self._fixers)
+        file.barred.update(other.name for other in self._fixers)
         return False
 
-    def _verified(self, changed: Sequence[_File]) -> dict[str, list[Result]]:
-        """Each file's results, once a turn that broke it has been taken back."""
+    def _verify(self, changed: Sequence[_File]) -> dict[str, list[Result]]:
+        """Take back each turn that broke a file, and return the results of each file."""
         after = self._check(changed)
         suspects = [file for file in changed if self._damage(after[file.name])]
         last = {file.name: file.versions.pop() for file in suspects}
         before = self._check(suspects)
         for file in suspects:
-            harm, known = self._damage(after[file.name]), self._damage(before[file.name])
-            if why := next((why for name, why in harm.items() if name not in known), None):
-                self._bar(file, [file.fixers.pop()], f"it broke the file: {why}")
+            damage, earlier = self._damage(after[file.name]), self._damage(before[file.name])
+            new_damage = (reason for name, reason in damage.items() if name not in earlier)
+            if reason := next(new_damage, None):
+                self._bar(file, [file.fixers.pop()], f"it broke the file: {reason}")
                 after[file.name] = before[file.name]
             else:
                 file.versions.append(last[file.name])
         return after
 
     def _check(self, files: Sequence[_File]) -> dict[str, list[Result]]:
-        """By the fixers, and by every parser, whether or not it was selected."""
+        """Check files with the fixers, and with every parser, whether or not it was selected."""
         request = self._plan.request
         names = [file.name for file in files if file.versions[-1].kind == "file"]
         if not names:
@@ -261,35 +267,36 @@ class _Rounds:
         )
 
         def is_wanted(validator: Validator) -> bool:
-            return validator.syntax and not (
-                validator.settings.opt_in or validator.settings.resolve
-            )
+            settings = validator.settings
+            return validator.syntax and not (settings.opt_in or settings.resolve)
 
         plan = plan.only(p for p in plan.pairs if p in self._pairs or is_wanted(plan.validator(p)))
         advance = self._progress("checking the fixes", plan.pairs)
-        said = _by_file(self._workspace.run(plan, self._stop, advance).results)
-        return {file.name: said.get(file.name, []) for file in files}
+        by_file = _by_file(self._workspace.run(plan, self._stop, advance).results)
+        return {file.name: by_file.get(file.name, []) for file in files}
 
     def _damage(self, results: Iterable[Result]) -> dict[str, str]:
-        """Each validator that cannot read the file, and what it says."""
+        """Map each validator that cannot read the file to its message."""
         damage = {}
         for result in results:
             name, verdict = result.pair.validator, result.verdict
             if isinstance(verdict, NoVerdict):
                 damage[name] = verdict.reason
             elif fails_to_parse(self._plan.validator(result.pair), result):
-                said = (*diagnostics_of(verdict), *result.accepted)
-                damage[name] = said[0].msg if said else f"{name} refuses it"
+                diagnostics = (*diagnostics_of(verdict), *result.accepted)
+                damage[name] = diagnostics[0].msg if diagnostics else f"{name} refuses it"
         return damage
 
-    def _bar(self, file: _File, fixers: Iterable[str], why: str) -> None:
+    def _bar(self, file: _File, fixers: Iterable[str], reason: str) -> None:
         named = tuple(dict.fromkeys(fixers))
         file.barred.update(named)
-        self._refusals.append(Fixed(file.name, named, why))
+        self._refusals.append(Fixed(file.name, named, reason))
 
     def _tree(self) -> Tree:
-        changed = ((real, each) for real, each in self._files.items() if len(each.versions) > 1)
-        return Overlay(self._plan.tree, {real: each.versions[-1] for real, each in changed})
+        latest = {
+            real: file.versions[-1] for real, file in self._files.items() if len(file.versions) > 1
+        }
+        return Overlay(self._plan.tree, latest)
 
 
 def _may_fix(validator: Validator, plan: Plan) -> bool:
@@ -324,8 +331,8 @@ def _version_from(outcome: Outcome, name: str, old: Version, fixer: Validator) -
     return new._replace(data=_restore_line_endings(old.data, new.data))
 
 
-def _committed(plan: Plan) -> set[str]:
-    """The plan's files. Fixes go into a commit, so they stay within the files that it changes."""
+def _fixable_files(plan: Plan) -> set[str]:
+    """Return the plan's files. Staged fixes stay within the files that the commit changes."""
     if not isinstance(plan.tree, Index):
         return set(plan.files)
     changes = plan.tree.staged_paths()
@@ -335,16 +342,21 @@ def _committed(plan: Plan) -> set[str]:
 def _fixers_of(
     workspace: Workspace, plan: Plan
 ) -> Iterator[tuple[_Fixer, Validator, Collection[str]]]:
-    """Linters come first. A ``[formatters.NAME]`` has no check, so it comes with all its files."""
+    """Yield each fixer, linters first, and the files that it takes without a check.
+
+    Only a ``[formatters.NAME]`` has such files, since it has no check.
+    """
     request = plan.request
-    narrowed = request.select or any(each.validator for each in request.targets or ())
+    narrowed = request.select or any(target.validator for target in request.targets or ())
     for prefix, part in plan.projects.items():
-        fixers = (each for each in part.validators.values() if each.fixes)
-        for each in sorted(fixers, key=lambda validator: validator.adapter.formatter):
-            yield _Fixer(prefix, each.name), each, ()
+        fixers = (validator for validator in part.validators.values() if validator.fixes)
+        for validator in sorted(fixers, key=lambda validator: validator.adapter.formatter):
+            yield _Fixer(prefix, validator.name), validator, ()
         project = workspace.projects[prefix]
-        files = sorted(set(part.files).difference(project.baselines)) if project.formatters else []
-        for formatter in () if narrowed else project.formatters:
+        if narrowed or not project.formatters:
+            continue
+        files = sorted(set(part.files).difference(project.baselines))
+        for formatter in project.formatters:
             fixer = formatter.on(part.tree)
             yield _Fixer(prefix, fixer.name), fixer, [prefix + file for file in fixer.select(files)]
 
@@ -357,16 +369,16 @@ def _by_file(results: Iterable[Result]) -> dict[str, list[Result]]:
 
 
 def _restore_line_endings(old: bytes, new: bytes) -> bytes:
-    """With the CRLFs and the byte order mark that a fixer dropped in passing.
+    """Put back the CRLFs and the byte order mark that a fixer dropped in passing.
 
     If that was all that it changed, it meant to.
     """
-    kept = new
+    restored = new
     if b"\r" not in new and 0 < old.count(b"\r\n") == old.count(b"\n"):
-        kept = kept.replace(b"\n", b"\r\n")
+        restored = restored.replace(b"\n", b"\r\n")
     if old.startswith(codecs.BOM_UTF8) and new and not new.startswith(codecs.BOM_UTF8):
-        kept = codecs.BOM_UTF8 + kept
-    return new if kept == old else kept
+        restored = codecs.BOM_UTF8 + restored
+    return new if restored == old else restored
 
 
 def _undecodable(data: bytes) -> list[str]:

@@ -24,7 +24,7 @@ _PARSER = pytest.StashKey[pytest.Parser]()
 _WARNING = pytest.StashKey[str]()
 _RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
-_STARTERS = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "-shard")
+_STARTING_SUFFIXES = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "-shard")
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -53,20 +53,23 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     options = early_config.known_args_namespace
-    _spare_coverage(early_config, options)
+    _stop_coverage_if_no_tests(early_config, options)
     try:
         return (yield)
     except Exception as error:  # No test is to run, so the tests' own packages may well be absent.
         from pytest_defence.pytest_internals import unimportable_conftest
 
-        if not (_is_alone(early_config, options) and (why := unimportable_conftest(error))):
+        if not _is_defence_only(early_config, options):
             raise
-        early_config.stash[_WARNING] = why
+        warning = unimportable_conftest(error)
+        if not warning:
+            raise
+        early_config.stash[_WARNING] = warning
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "defence: a (file, validator) pair of pytest-defence")
-    _spare_coverage(config, config.option)
+    _stop_coverage_if_no_tests(config, config.option)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -84,7 +87,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """This module's turn comes after each conftest's, and before ``-k`` and ``-m`` are applied."""
+    """Restore dropped pairs. This runs after each conftest's hook, and before ``-k`` and ``-m``."""
     if restore := config.stash.get(_RESTORE, None):
         restore(items)
 
@@ -93,22 +96,24 @@ def _is_on(config: pytest.Config, options: argparse.Namespace) -> bool:
     typed_off = "--no-defence" in config.invocation_params.args
     if options.no_defence and (typed_off or not _is_typed(config)):
         return False
-    values = (getattr(options, f"defence{each}".replace("-", "_")) for each in _STARTERS)
+    values = (
+        getattr(options, f"defence{suffix}".replace("-", "_")) for suffix in _STARTING_SUFFIXES
+    )
     return any(value not in (None, False) for value in values)
 
 
-def _is_alone(config: pytest.Config, options: argparse.Namespace) -> bool:
+def _is_defence_only(config: pytest.Config, options: argparse.Namespace) -> bool:
     return getattr(options, "defence_only", False) and _is_on(config, options)
 
 
 def _is_typed(config: pytest.Config) -> bool:
-    """Whether the command line itself asks for a sweep, and not just ``addopts``."""
+    """Tell whether the command line itself asks for a sweep, and not just ``addopts``."""
     flags = {str(word).partition("=")[0] for word in config.invocation_params.args}
-    return any(f"--defence{each}" in flags for each in _STARTERS)
+    return any(f"--defence{suffix}" in flags for suffix in _STARTING_SUFFIXES)
 
 
-def _spare_coverage(config: pytest.Config, options: argparse.Namespace) -> None:
-    if _is_alone(config, options):
+def _stop_coverage_if_no_tests(config: pytest.Config, options: argparse.Namespace) -> None:
+    if _is_defence_only(config, options):
         from pytest_defence.pytest_internals import stop_coverage
 
         stop_coverage(options)

@@ -1,4 +1,4 @@
-"""Splitting the command line between the sweep and the project's tests."""
+"""Splits the command line between the sweep and the project's tests."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from pytest_defence.workspace import Workspace
 
 
 class TestArguments(NamedTuple):
-    """What is left for pytest's own collection."""
+    """The arguments that are left for pytest's own collection."""
 
     paths: Sequence[str] | None
-    """``None`` leaves pytest's choice as it is."""
+    """The paths to collect. ``None`` leaves pytest's choice as it is."""
     own_filters: Sequence[str]
-    """The options, of ``-k`` and ``-m``, that were not typed, and so must not narrow the sweep."""
+    """Which of ``-k`` and ``-m`` were not typed, and so must not narrow the sweep."""
     never_held: Sequence[tuple[str, str]] = ()
     """The tests, each as a path and what follows it, that run even after a finding."""
 
@@ -31,10 +31,8 @@ class TestArguments(NamedTuple):
 def targets_of(arguments: Iterable[str], here: Tree, config: pytest.Config) -> dict[str, Target]:
     targets = {}
     for argument in arguments:
-        if slashed(argument) in (
-            GATE,
-            joinpath(config.rootpath, GATE),
-        ):  # It stands for the whole sweep.
+        # The gate stands for the whole sweep.
+        if slashed(argument) in (GATE, joinpath(config.rootpath, GATE)):
             targets[argument] = Target(here.root)
             continue
         try:
@@ -51,7 +49,10 @@ def for_tests(
     workspace: Workspace,
     config: pytest.Config,
 ) -> tuple[TestArguments, list[Target]]:
-    """pytest's share and ours. Given any file, pytest would import it, even ``setup.py``."""
+    """Split the arguments into pytest's and the sweep's targets.
+
+    pytest gets only those that may hold tests, since it imports any file, even ``setup.py``.
+    """
     filters = [name for name in ("keyword", "markexpr") if not getattr(typed, name)]
     if config.option.defence_only:
         return TestArguments([], filters), list(paths.values())
@@ -73,20 +74,23 @@ def for_tests(
 
 
 def _names_a_test(target: Target, workspace: Workspace, config: pytest.Config) -> bool:
-    named = target.validator not in (None, *(each.name for each in workspace.validators))
-    return named and _is_test_file(target.path, config)
+    if target.validator in (None, *(validator.name for validator in workspace.validators)):
+        return False
+    return _is_test_file(target.path, config)
 
 
 def _holds_tests(argument: str, path: Path, config: pytest.Config) -> bool:
     if not path.is_dir():
         return _is_test_file(path, config)
     # pytest refuses a `[`. That is its error to give only if there are tests to lose.
-    return "[" not in argument or any(_is_test_file(each, config) for each in path.rglob("*.py"))
+    return "[" not in argument or any(_is_test_file(file, config) for file in path.rglob("*.py"))
 
 
 def _is_test_file(path: Path, config: pytest.Config) -> bool:
     doctests = config.getoption("doctestmodules", False)
     if path.suffix == ".py":
         return doctests or any(map(path.match, config.getini("python_files")))
-    globs = config.getoption("doctestglob", None) or (["*.txt", "*.rst"] if doctests else [])
+    globs = config.getoption("doctestglob", None) or []
+    if doctests and not globs:
+        globs = ["*.txt", "*.rst"]
     return any(map(path.match, globs))

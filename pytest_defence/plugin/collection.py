@@ -1,4 +1,4 @@
-"""Putting the pairs through pytest's selection, and holding the tests back after a finding."""
+"""Puts the pairs through pytest's selection, and holds the tests back after a finding."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ HELD = "not run, since a validator has a finding (--defence-keep-going runs it a
 
 @contextlib.contextmanager
 def gc_paused() -> Iterator[None]:
-    """Thousands of items and reports live to the end, so looking for garbage in them is waste."""
+    """Pause the garbage collector, since the many items and reports all live to the end."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -48,9 +48,10 @@ class Tests:
             pytest.skip(HELD)
 
     def _was_named(self, item: pytest.Item) -> bool:
-        own = item.nodeid.partition("::")[2]
+        test_name = item.nodeid.partition("::")[2]
         return any(
-            f"{own}::".startswith((f"{name}::", f"{name}[")) and os.path.samefile(path, item.path)
+            f"{test_name}::".startswith((f"{name}::", f"{name}["))
+            and os.path.samefile(path, item.path)
             for path, name in self.arguments.never_held
         )
 
@@ -91,10 +92,13 @@ class Pairs:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Validators first, whatever order other plugins chose. Nothing can deselect the gate."""
+        """Put validators first, whatever order plugins chose. Nothing can deselect the gate."""
         self.select(session.items)
         tests = [item for item in session.items if not isinstance(item, DefenceItem)]
-        session.items[:] = [*self.selected, *tests, *[self.gate] * bool(self.selected)]
+        session.items[:] = [*self.selected, *tests]
+        if self.selected:
+            session.items.append(self.gate)
 
     def select(self, items: Sequence[pytest.Item]) -> None:
-        self.selected = list({i.pair: i for i in items if isinstance(i, PairItem)}.values())
+        by_pair = {item.pair: item for item in items if isinstance(item, PairItem)}
+        self.selected = list(by_pair.values())

@@ -40,7 +40,7 @@ serve(channel, Brief(*json.loads(channel.receive())))"""
 class _Unit(NamedTuple):
     prefix: str
     pairs: Sequence[Pair]
-    """By their project's own names."""
+    """The pairs, with paths relative to their own project."""
     crashes: int = 0
 
 
@@ -73,7 +73,7 @@ class _Pool:
         remote.channel.setcallback(lambda text: self.inbox.put((remote, text)), endmarker=None)
 
     def receive(self) -> tuple[_Remote, dict[str, Any] | None]:
-        """The next message. ``None`` is the news that a worker has ended."""
+        """Wait for the next message and its sender. ``None`` means that the worker has ended."""
         while True:
             try:
                 remote, text = self.inbox.get(timeout=_POLL_SECONDS)
@@ -93,10 +93,10 @@ class _Pool:
                 return remote, message
 
     def first_hello(self) -> dict[str, Any]:
-        while self.remotes and not any(each.hello for each in self.remotes):
+        while self.remotes and not any(remote.hello for remote in self.remotes):
             self.receive()
-        silence = {"cores": 1, "tests": 0, "failed": 0}
-        return next((each.hello for each in self.remotes if each.hello), silence)
+        default = {"cores": 1, "tests": 0, "failed": 0}
+        return next((remote.hello for remote in self.remotes if remote.hello), default)
 
 
 class Controller:
@@ -113,15 +113,15 @@ class Controller:
         self._specs: Sequence[Any] = ()
         self._restarts = 0
         self._origins: dict[Pair, dict[str, Any]] = {}
-        """Those of the pool whose results are being reported."""
+        """The origins of the pool whose results are being reported."""
         self._expected = 0
         self._failed_only = False
-        self._parting: dict[str, Any] | None = None
+        self._final_message: dict[str, Any] | None = None
 
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
         self._specs = specs
-        most = self._config.getoption("maxworkerrestart")
-        self._restarts = 4 * len(specs) if most is None else int(most)
+        limit = self._config.getoption("maxworkerrestart")
+        self._restarts = 4 * len(specs) if limit is None else int(limit)
 
     def pytest_configure_node(self, node: Any) -> None:
         brief = worker.Brief(
@@ -130,7 +130,7 @@ class Controller:
             no_cache=self._plan.request.no_cache,
             neighbours=sum(_host(spec) == _host(node.gateway.spec) for spec in self._specs),
             tests=self._tests.arguments,
-            parting=self._parting,
+            parting=self._final_message,
         )
         remote = _Remote(node, json.dumps(brief))
         remote.channel = internals.open_channel(node, remote.brief)
@@ -140,7 +140,7 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        """xdist collects nothing here, so have the pairs selected while its workers start."""
+        """Select the pairs while the workers start, since xdist collects nothing here."""
         outcome = yield
         items: list[pytest.Item] = []
         self._config.hook.pytest_collection_modifyitems(
@@ -161,7 +161,7 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
-        """Inside the sweep's own wrapper, so the pairs have all been run by now."""
+        """Release the workers. This is inside the sweep's wrapper, so all the pairs have run."""
         self._release(held=self._tests.held)
         try:
             return (yield)
@@ -169,24 +169,24 @@ class Controller:
             self.pytest_runtest_logstart()
 
     def pytest_runtest_logstart(self) -> None:
-        """xdist sets the session's count, which shows progress, to that of the tests alone."""
+        """Restore the count that shows progress, which xdist sets to that of the tests alone."""
         self._session.testscollected = max(self._expected, self._session.testscollected)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        if not self._parting:  # The sweep was cut short, and xdist's loop never ran.
+        if not self._final_message:  # The sweep was cut short, and xdist's loop never ran.
             self._release(held=True)
-            for remote in (each for pool in self._pools for each in pool.remotes):
+            for remote in self._remotes():
                 remote.node.shutdown()
 
     def origin(self, pair: Pair) -> dict[str, Any]:
         return self._origins.get(pair, {})
 
     def execute(self, plan: Plan) -> Iterator[Generator[Result, None, None]]:
-        """The raw results from each pool. All the pools work at once."""
-        first, *others = (self._share(plan, pool) for pool in self._pools)
+        """Yield the raw results of each pool in turn. All the pools work at once."""
+        first, *others = (self._distribute(plan, pool) for pool in self._pools)
         threads = ThreadPoolExecutor(len(self._pools))
-        later = [threads.submit(list, each) for each in others]
+        later = [threads.submit(list, results) for results in others]
         threads.shutdown(wait=False)
         self._origins = self._pools[0].origins
         yield first
@@ -194,17 +194,19 @@ class Controller:
             self._origins = pool.origins
             yield (result for result in future.result())
 
-    def _share(self, plan: Plan, pool: _Pool) -> Generator[Result, None, None]:
+    def _distribute(self, plan: Plan, pool: _Pool) -> Generator[Result, None, None]:
         parts = max(1, len(pool.remotes)) * pool.first_hello()["cores"]
         waiting: deque[_Unit] = deque()
         for prefix, part in plan.split().items():
-            yield from (each._replace(pair=within(prefix, each.pair)) for each in part.answered())
+            yield from (
+                result._replace(pair=within(prefix, result.pair)) for result in part.answered()
+            )
             waiting += (
                 _Unit(prefix, [Pair(file, validator.name) for file in batch.files])
                 for validator, files in part.by_validator()
                 for batch in batches(validator, files, parts, remote=True)
             )
-        while pool.remotes and (waiting or any(each.units for each in pool.remotes)):
+        while pool.remotes and (waiting or any(remote.units for remote in pool.remotes)):
             for remote in pool.remotes:
                 if remote.hello and waiting and not remote.units:
                     self._hand_out(waiting, remote, remote.hello["cores"])
@@ -215,13 +217,15 @@ class Controller:
             elif "results" in message:
                 prefix, remote.units = remote.units[0].prefix, []
                 origin = internals.attribute_to(remote.node, remote.hello["info"])
-                for own, verdict, *rest in message["results"]:
-                    pool.origins[pair := within(prefix, Pair(*own))] = origin
+                for local_pair, verdict, *rest in message["results"]:
+                    pair = within(prefix, Pair(*local_pair))
+                    pool.origins[pair] = origin
                     yield Result(pair, payload.loads(verdict), *rest)
-        yield from (Result(within(u.prefix, pair), _ABANDONED) for u in waiting for pair in u.pairs)
+        for unit in waiting:
+            yield from (Result(within(unit.prefix, pair), _ABANDONED) for pair in unit.pairs)
 
     def _hand_out(self, waiting: deque[_Unit], remote: _Remote, cores: int) -> None:
-        """A batch for each of its cores, of one validator. One that has crashed goes alone."""
+        """Send a worker one validator's batches, one for each core. A crashed one goes alone."""
         units = remote.units = [waiting.popleft()]
         prefix, name = units[0].prefix, units[0].pairs[0].validator
         while waiting and len(units) < cores and waiting[0].pairs[0].validator == name:
@@ -247,7 +251,7 @@ class Controller:
                 waiting.append(_Unit(prefix, pairs, 1))
 
     def _replace(self, dead: _Remote, pool: _Pool) -> None:
-        if dead.units and self._restarts and not self._parting:
+        if dead.units and self._restarts and not self._final_message:
             self._restarts -= 1
             with contextlib.suppress(Exception):  # Its machine may have gone with it.
                 channel = internals.start_stand_in(self._config, dead.node, _STAND_IN)
@@ -255,19 +259,27 @@ class Controller:
                 pool.add(_Remote(dead.node, dead.brief, channel, is_stand_in=True))
 
     def _release(self, *, held: bool) -> None:
-        self._parting = {"held": held, "failed_only": self._failed_only}
-        for remote in (each for pool in self._pools for each in pool.remotes):
-            remote.send(self._parting)
+        self._final_message = {"held": held, "failed_only": self._failed_only}
+        for remote in self._remotes():
+            remote.send(self._final_message)
+
+    def _remotes(self) -> Iterator[_Remote]:
+        for pool in self._pools:
+            yield from pool.remotes
 
 
 def _shared_inputs(project: Project, name: str, files: Sequence[str]) -> list[str]:
-    """What else a worker with a checkout of its own must have as we do, to check these."""
+    """List the other files that must match ours in a worker's own checkout, to check these."""
     validator, config, tree = project.validators[name], project.config, project.tree
     setup = [f for f in validator.setup_files if f.split("/")[0] not in ("node_modules", ".git")]
-    shared = [joinpath(at, each) for at in ("", *directories_of(files)) for each in setup]
-    shared += [*config.plugins, *([config.source.name] if config.source else [])]
-    shared += (f for f in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in f)
-    shared += validator.select(list(tree.files().files)) if validator.program_scoped else ()
+    directories = ("", *directories_of(files))
+    shared = [joinpath(directory, file) for directory in directories for file in setup]
+    shared += config.plugins
+    if config.source:
+        shared.append(config.source.name)
+    shared += (file for file in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in file)
+    if validator.program_scoped:
+        shared += validator.select(list(tree.files().files))
     return sorted(shared)
 
 

@@ -1,4 +1,4 @@
-"""The end of a session: the report files, the list of last failures, and the closing summary."""
+"""Ends a session: writes the report files, the list of last failures and the summary."""
 
 from __future__ import annotations
 
@@ -42,9 +42,9 @@ class Summary:
         yield
         if not self._started:
             return
-        items, unchecked = self._pairs.selected, {each.pair for each in self.run.unexcused}
+        items, unchecked = self._pairs.selected, {result.pair for result in self.run.unexcused}
         internals.rewrite_junit(self._config, items, GATE)
-        still_failed = [each for each in self._held() if each in self._failed_before]
+        still_failed = [nodeid for nodeid in self._held() if nodeid in self._failed_before]
         failed = [*still_failed, *(item.nodeid for item in items if item.pair in unchecked)]
         internals.correct_last_failed(self._config, failed, remove=GATE)
         if unchecked and session.exitstatus == pytest.ExitCode.OK:  # Someone skipped the gate.
@@ -78,23 +78,24 @@ class Summary:
     def _rerun_command(self) -> str:
         option = self._config.option
         words = ["pytest", "--defence-only"]
-        words += ["--defence-staged"] * option.defence_staged
+        if option.defence_staged:
+            words.append("--defence-staged")
         words += [f"--defence-require={names}" for names in option.defence_require or ()]
         words += [f"--defence-skip={names}" for names in option.defence_skip or ()]
         results = (*self.run.having("finding"), *self.run.unexcused)
         failed = {result.pair for result in results}
         red = [pair for pair in self.run.plan.pairs if pair in failed]
-        if any(
-            (os.path.basename(p.path), p.validator) == (RECORD_FILE, "record") for p in red
-        ):  # Only a full sweep can judge it.
+        # Only a full sweep can judge the record.
+        if any(os.path.basename(path) == RECORD_FILE and name == "record" for path, name in red):
             return shlex.join([*words, self.run.shown(".")])
         if len(red) > _IDS_IN_A_RERUN and hasattr(self._config, "cache"):
             words += [f"--defence-select={names}" for names in option.defence_select or ()]
-            words += ["--defence-affected"] * option.defence_affected
+            if option.defence_affected:
+                words.append("--defence-affected")
             # `--lf` passes over failures that lie outside the paths that it is given.
             root = self.run.plan.tree.root
             targets = self.run.plan.request.targets or ()
-            words += [self._argument(relpath(path, root), v) for path, v in targets]
+            words += [self._argument(relpath(path, root), validator) for path, validator in targets]
             return shlex.join([*words, "--lf"])
         return shlex.join([*words, *(self._argument(*pair) for pair in red[:_IDS_IN_A_RERUN])])
 

@@ -1,4 +1,4 @@
-"""Running the pairs as items: before the tests, from verdicts that are computed in batches.
+"""Runs the pairs as items, before the tests, from verdicts that are computed in batches.
 
 The process that prints the results runs every item. Under xdist the workers only compute verdicts,
 so a parallel run cannot differ from a serial one.
@@ -50,8 +50,9 @@ def start(
         if sent := internals.channel_of(config):
             from pytest_defence.plugin.worker import Worker
 
-            _register(config, worker := Worker(*sent), worker.tests)
-            return len
+            worker = Worker(*sent)
+            _register(config, worker, worker.tests)
+            return lambda items: None  # A worker has no pairs to restore.
         cwd = config.invocation_params.dir
         destinations = reports.destinations(config.option.defence_report or (), cwd)
         options = internals.typed_options(config, parser)
@@ -79,9 +80,8 @@ def start(
     if config.pluginmanager.has_plugin("dsession"):
         from pytest_defence.plugin.controller import Controller
 
-        _register(
-            config, controller := Controller(session, workspace, plan, sweep.tests, sweep.pairs)
-        )
+        controller = Controller(session, workspace, plan, sweep.tests, sweep.pairs)
+        _register(config, controller)
         sweep.executor, sweep.origin = controller.execute, controller.origin
     return sweep.pairs.restore
 
@@ -105,7 +105,7 @@ class Sweep:
         self._workspace = workspace
         self._results: dict[Pair, Result] = {}
         self._set_aside: dict[Pair, str] = {}
-        """Why a plugin skipped each of these, or expected it to fail."""
+        """The pairs that a plugin skipped or expected to fail, each with its reason."""
         self._causes: Counter[tuple[str, str]] = Counter()
         self.run = Run(plan, [], workspace.has_record)
         self.tests = Tests(tests)
@@ -120,7 +120,7 @@ class Sweep:
         if pair not in self._results:  # Some other plugin is running the items, ahead of our loop.
             waiting = {item.pair: None for item in self.pairs.selected or self.pairs.collected}
             plan = self.run.plan.only(p for p in waiting | {pair: None} if p not in self._results)
-            self._results |= {each.pair: each for each in self._workspace.run(plan).results}
+            self._results |= {result.pair: result for result in self._workspace.run(plan).results}
         return self._results[pair]
 
     def insists_on(self, pair: Pair) -> str | None:
@@ -131,7 +131,8 @@ class Sweep:
     def explain(self, result: Result, reason: str) -> str:
         if result.excused:
             return f"{reason} (the record expects this)"
-        self._causes[cause := (result.pair.validator, reason)] += 1
+        cause = result.pair.validator, reason
+        self._causes[cause] += 1
         brief = self._causes[cause] > _EXPLAINED_IN_FULL
         return f"{result.pair.validator} gave no verdict; see {GATE}" if brief else reason
 
@@ -140,35 +141,35 @@ class Sweep:
         if self._config.option.collectonly:
             return (yield)
         everything, items = session.items, self.pairs.selected
-        session.testscollected -= self.pairs.gate in everything[-1:]  # Until it has a say.
+        if self.pairs.gate in everything[-1:]:  # `_run_gate` decides whether the gate counts.
+            session.testscollected -= 1
         large = len(items) > _MANY_PAIRS
         self.run.plan = self.run.plan.only(item.pair for item in items)
         try:
             with contextlib.ExitStack() as stack, gc_paused():
                 if large:
                     stack.enter_context(internals.without_file_names(self._config))
-                self._run_pairs(
-                    stack, hurry=large and not internals.passes_are_watched(self._config)
-                )
-            self.tests.held = (
-                bool(self.run.having("finding")) and not self._config.option.defence_keep_going
-            )
+                hurry = large and not internals.passes_are_watched(self._config)
+                self._run_pairs(stack, hurry=hurry)
+            keep_going = self._config.option.defence_keep_going
+            self.tests.held = bool(self.run.having("finding")) and not keep_going
             if self.tests.held:
                 internals.waive_coverage(self._config)
-            session.items = [each for each in everything if not isinstance(each, DefenceItem)]
+            session.items = [item for item in everything if not isinstance(item, DefenceItem)]
             return (yield)
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         finally:
             session.items = everything
             if self._config.option.defence_only and large:
-                gc.freeze()  # The process is about to end, and pytest would sweep it all first.
+                gc.freeze()  # The process is about to end, and pytest would collect garbage first.
             if items and (self.run.unexcused or not self.run.unreached):
                 self._run_gate()
 
     def _run_gate(self) -> None:
         counted = bool(self.run.unexcused or self._config.option.verbose > 0)
-        self._session.testscollected += counted
+        if counted:
+            self._session.testscollected += 1
         _register(self._config, _Uncounted())
         internals.tear_down(self._session)
         quietly = contextlib.nullcontext() if counted else internals.without_progress(self._config)
@@ -176,7 +177,7 @@ class Sweep:
             self._run_item(self.pairs.gate, None)
 
     def _run_pairs(self, stack: contextlib.ExitStack, *, hurry: bool) -> None:
-        """With ``hurry``, a plain pass sends its reports without the runtest protocol."""
+        """Run each item. With ``hurry``, a plain pass is reported without the runtest protocol."""
         session, items = self._session, self.pairs.selected
         by_pair = {item.pair: item for item in items}
         marked = {item for item in items if self._is_marked(item)}
@@ -192,7 +193,7 @@ class Sweep:
                     internals.report_pass(item, result.seconds, **self.origin(item.pair))
                 else:
                     item.locate(result)
-                    # Naming the gate keeps set up just what every pair shares.
+                    # With the gate as the next item, only what all pairs share stays set up.
                     self._run_item(item, None if is_last else self.pairs.gate)
                 self.run.results.append(self._as_reported(result))
                 if session.shouldfail:
@@ -201,7 +202,7 @@ class Sweep:
                     raise session.Interrupted(session.shouldstop)
 
     def _rounds(self, stack: contextlib.ExitStack) -> Iterator[Iterator[Result]]:
-        """Each pair's final result, as it is ready. Those already known cost no tool run."""
+        """Yield the final results of each round as they come. Known ones cost no tool run."""
         known = [self._results[pair] for pair in self.run.plan.pairs if pair in self._results]
         plan = self.run.plan.only(p for p in self.run.plan.pairs if p not in self._results)
         first, keep_going = detectors_of(plan), self._config.option.defence_keep_going
@@ -211,31 +212,35 @@ class Sweep:
                 raw = then_runners(plan, raw, self._workspace.execute, keep_going=keep_going)
                 stack.callback(raw.close)
             settle = self._workspace.settler(plan, eager=bool(self._config.option.maxfail))
-            yield itertools.chain(known, (result for each in raw for result in settle(each)))
+            settled = itertools.chain.from_iterable(map(settle, raw))
+            yield itertools.chain(known, settled)
 
     def _is_marked(self, item: PairItem) -> bool:
-        """Whether a mark may excuse it. One that may not is taken off, lest an editor obey it."""
+        """Tell whether a mark may excuse an item. If none may, remove them: editors obey them."""
         nodes = item.listchain()
         if not any(mark.name in EXCUSING_MARKS for node in nodes for mark in node.own_markers):
             return False
-        if why := self.insists_on(item.pair):
-            item.own_markers[:] = [m for m in item.own_markers if m.name not in EXCUSING_MARKS]
-            self.run.warn(f"skip and xfail marks do not apply, since {why}")
-        return not why
+        if reason := self.insists_on(item.pair):
+            item.own_markers[:] = [
+                mark for mark in item.own_markers if mark.name not in EXCUSING_MARKS
+            ]
+            self.run.warn(f"skip and xfail marks do not apply, since {reason}")
+        return not reason
 
     def _run_item(self, item: pytest.Item, following: pytest.Item | None) -> None:
         internals.tag_for_junit(item)
         self._config.hook.pytest_runtest_protocol(item=item, nextitem=following)
 
     def _as_reported(self, result: Result) -> Result:
-        """A pair that a plugin set aside was not checked, whatever its tool said."""
+        """Return a result as pytest reported it. A pair that a plugin set aside is unchecked."""
         if (reason := self._set_aside.pop(result.pair, None)) is None:
             return result
-        if not (why := self.insists_on(result.pair)):
+        insistence = self.insists_on(result.pair)
+        if not insistence:
             return Result(result.pair, Skipped(reason))
         if isinstance(result.verdict, Clean | Skipped) or result.excused:
             return result
-        return Result(result.pair, NoVerdict(f"{reason}, but {why}"))
+        return Result(result.pair, NoVerdict(f"{reason}, but {insistence}"))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -252,9 +257,9 @@ class Sweep:
             return report
         error = call.excinfo.value
         if error is not item.raised or isinstance(result.verdict, Finding):
-            words = getattr(report, "wasxfail", None) if error is item.raised else str(error)
+            reason = getattr(report, "wasxfail", None) if error is item.raised else str(error)
             how = "marked xfail" if hasattr(report, "wasxfail") else "skipped by pytest"
-            self._set_aside[item.pair] = tidy(f"it was {how}: {words or 'no reason is given'}")
+            self._set_aside[item.pair] = tidy(f"it was {how}: {reason or 'no reason is given'}")
         elif hasattr(report, "wasxfail"):
             report.longrepr = report.wasxfail = str(error)
         else:  # pytest folds skips by place, so the place is the one that all its files share.
@@ -270,5 +275,6 @@ class _Uncounted:
     def pytest_report_teststatus(
         self, report: pytest.TestReport, config: pytest.Config
     ) -> tuple[str, str, str] | None:
-        is_open = report.nodeid == GATE and report.when == "call" and report.passed
-        return ("", "", "PASSED" * (config.option.verbose > 0)) if is_open else None
+        if report.nodeid == GATE and report.when == "call" and report.passed:
+            return "", "", "PASSED" if config.option.verbose > 0 else ""
+        return None

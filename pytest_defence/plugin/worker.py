@@ -33,14 +33,14 @@ class Brief(NamedTuple):
     """What a worker is told as it starts."""
 
     root: str
-    """The workspace's, from the working directory."""
+    """The workspace's root, relative to the working directory."""
     staged: bool
     no_cache: bool
     neighbours: int
     """How many workers share its machine."""
     tests: TestArguments
     parting: dict[str, Any] | None
-    """For one that starts after the sweep: what the others were told at its end."""
+    """The controller's final message, for a worker that starts after the sweep."""
 
 
 class Worker:
@@ -51,7 +51,7 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
-        """xdist hands out no test until every worker has told it of its collection."""
+        """Serve the sweep first. xdist hands out no test until every worker has collected."""
         last_failed = internals.last_failed(session.config)
         failed = [item for item in session.items if item.nodeid in last_failed]
         parting = self._brief.parting or serve(
@@ -67,8 +67,8 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
     """Answer the controller until the sweep ends, and return what it then says of the tests."""
     inbox: SimpleQueue[dict[str, Any]] = SimpleQueue()
     stop, cores = Cancellation(), max(1, cpu_count() // brief.neighbours)
-    tree = cache(lambda: tree_at(root, staged=brief.staged))
     root = abspath(brief.root)
+    tree = cache(lambda: tree_at(root, staged=brief.staged))
 
     @cache
     def load(prefix: str) -> Project:
@@ -84,7 +84,7 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
     hello = {"cores": cores, "tests": tests, "failed": failed, "info": internals.worker_info()}
     channel.send(json.dumps(hello))
     while "held" not in (message := inbox.get()):
-        pairs = [Pair(*each) for each in message["pairs"]]
+        pairs = [Pair(*pair) for pair in message["pairs"]]
         try:
             project = load(message["prefix"])
             unproven = _unproven(project, pairs, message["digests"], message["shared"])
@@ -93,8 +93,8 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
             plan = Plan(project.tree, request, project.validators, proven)
             results = [*unproven.values(), *execute({"": project.config}, plan, stop, cores)]
         except Exception as error:  # The controller is waiting, and must hear something.
-            why = NoVerdict(tidy(f"an xdist worker raised {type(error).__name__}: {error}"))
-            results = [Result(pair, why) for pair in pairs]
+            verdict = NoVerdict(tidy(f"an xdist worker raised {type(error).__name__}: {error}"))
+            results = [Result(pair, verdict) for pair in pairs]
         rows = [
             (r.pair, payload.dumps(r.verdict), r.seconds, r.cached, r.resolved_to) for r in results
         ]
@@ -106,9 +106,11 @@ def serve(channel: Any, brief: Brief, tests: int = 0, failed: int = 0) -> dict[s
 def _unproven(
     project: Project, pairs: list[Pair], digests: Mapping[str, str], shared: list[str]
 ) -> dict[Pair, Result]:
-    """The pairs for which our content is not the controller's. ``shared`` sways them all."""
+    """Give no verdict where a pair's file, or a ``shared`` one, differs from the controller's."""
     limit = project.config.max_file_bytes
     differing = {f for f, digest in digests.items() if project.tree.digest(f, limit) != digest}
     common = next((file for file in shared if file in differing), None)
-    why = NoVerdict(tidy(f"the worker's copy of {common or 'the file'} is not the controller's"))
-    return {pair: Result(pair, why) for pair in pairs if common or pair.path in differing}
+    verdict = NoVerdict(
+        tidy(f"the worker's copy of {common or 'the file'} is not the controller's")
+    )
+    return {pair: Result(pair, verdict) for pair in pairs if common or pair.path in differing}

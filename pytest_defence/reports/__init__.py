@@ -1,4 +1,4 @@
-"""Results as text for people and as documents for programs."""
+"""Renders results as text for people and as documents for programs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pytest_defence.engine.run import Run
 
 FORMATS = ("html", "markdown", "json", "sarif", "sarif-github", "github", "gitlab")
-"""Each is a module here with a ``render(run)``."""
+"""The formats, each a module here with a ``render(run)``."""
 
 
 def render(name: str, run: Run) -> str:
@@ -46,8 +46,9 @@ def destinations(specs: Iterable[str], cwd: Path) -> list[Destination]:
         if name not in FORMATS:
             raise UsageError(f"report: unknown format {name!r}. {suggest(name, FORMATS)}")
         target = cwd / os.path.expanduser(path)
-        nearest = next(each for each in (target, *target.parents) if os.path.exists(each))
-        if nearest.is_dir() == (nearest == target) or not os.access(nearest, os.W_OK):
+        nearest = next(place for place in (target, *target.parents) if os.path.exists(place))
+        is_right_kind = not nearest.is_dir() if nearest == target else nearest.is_dir()
+        if not (is_right_kind and os.access(nearest, os.W_OK)):
             raise UsageError(f"report: cannot write {target}")
         found.append(Destination(name, target))
     return found

@@ -1,4 +1,4 @@
-"""The layout for a person at a terminal: findings by file, and what to run next."""
+"""Lays out a run for a person at a terminal: findings by file, and what to run next."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from pytest_defence.text import flatten, plural, split_lines
 
 _FILES_WITH_ONE_MESSAGE = 10
 _FILES_WITH_ONE_IDENTIFIER = 50
-"""Past these, it is one cause, and is said once."""
+"""Past these numbers of files, the findings have one cause and are shown once."""
 _FILES_WITH_SOURCE = 20
 _LONGEST_SELECTION = 60
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
-class _Said(NamedTuple):
+class _Entry(NamedTuple):
     diagnostic: Diagnostic
     result: Result
 
@@ -32,111 +32,123 @@ class _Said(NamedTuple):
 
     @property
     def kind(self) -> tuple[str, ...]:
-        said, result = self
-        return result.pair.validator, result.verdict.status, said.code or "", said.severity
+        diagnostic, result = self
+        code = diagnostic.code or ""
+        return result.pair.validator, result.verdict.status, code, diagnostic.severity
 
     @property
-    def words(self) -> tuple[str, ...]:
+    def wording(self) -> tuple[str, ...]:
         return *self.kind, self.diagnostic.msg
 
 
 def findings(run: Run, paint: Paint) -> Iterator[list[str]]:
-    """A block for each file, and then one for each thing that was said of many."""
-    results = [r for r in run.having("clean", "finding") if r.verdict.status == "finding" or _of(r)]
-    everything = [said for result in results for said in _of(result)]
-    common = _widespread(everything, lambda said: said.kind, _FILES_WITH_ONE_IDENTIFIER)
-    rest = (said for said in everything if said.kind not in common)
-    common |= _widespread(rest, lambda said: said.words, _FILES_WITH_ONE_MESSAGE)
-    by_file: dict[str, list[_Said]] = {}
+    """Yield a block of lines for each file, and then one for each finding that many share."""
+    results = [
+        r for r in run.having("clean", "finding") if r.verdict.status == "finding" or _entries(r)
+    ]
+    entries = [entry for result in results for entry in _entries(result)]
+    common = _widespread(entries, lambda entry: entry.kind, _FILES_WITH_ONE_IDENTIFIER)
+    rest = (entry for entry in entries if entry.kind not in common)
+    common |= _widespread(rest, lambda entry: entry.wording, _FILES_WITH_ONE_MESSAGE)
+    by_file: dict[str, list[_Entry]] = {}
     for result in results:
-        own = [said for said in _of(result) if common.keys().isdisjoint((said.kind, said.words))]
+        specific = [e for e in _entries(result) if e.kind not in common and e.wording not in common]
         unlisted = result.verdict.unlisted if isinstance(result.verdict, Finding) else 0
-        kept = own[:MAX_SHOWN]
-        if hidden := len(own) - len(kept) + unlisted:
-            kept.append(_Said(Diagnostic(f"and {hidden:,} more, which are not shown"), result))
-        for said in kept:
-            by_file.setdefault(said.file, []).append(said)
+        kept = specific[:MAX_SHOWN]
+        if hidden := len(specific) - len(kept) + unlisted:
+            kept.append(_Entry(Diagnostic(f"and {hidden:,} more, which are not shown"), result))
+        for entry in kept:
+            by_file.setdefault(entry.file, []).append(entry)
     documented: set[str] = set()
     in_full = len(by_file) <= _FILES_WITH_SOURCE
     for file, group in by_file.items():
-        yield [paint(run.shown(file), "bold"), *_file(group, run, paint, documented, in_full)]
+        yield [paint(run.shown(file), "bold"), *_file_lines(group, run, paint, documented, in_full)]
     for group in sorted(common.values(), key=len):
-        yield list(_common(group, run, paint, documented))
+        yield list(_widespread_lines(group, run, paint, documented))
     if common or not in_full:
         yield [paint("Name a file to see each of its findings with the source.", "dim")]
 
 
 def _widespread(
-    everything: Iterable[_Said], key: Callable[[_Said], tuple[str, ...]], files: int
-) -> dict[tuple[str, ...], list[_Said]]:
-    alike: dict[tuple[str, ...], list[_Said]] = {}
-    for said in everything:
-        alike.setdefault(key(said), []).append(said)
-    return {k: group for k, group in alike.items() if len({each.file for each in group}) > files}
+    entries: Iterable[_Entry], key: Callable[[_Entry], tuple[str, ...]], files: int
+) -> dict[tuple[str, ...], list[_Entry]]:
+    alike: dict[tuple[str, ...], list[_Entry]] = {}
+    for entry in entries:
+        alike.setdefault(key(entry), []).append(entry)
+    return {
+        shared: group
+        for shared, group in alike.items()
+        if len({entry.file for entry in group}) > files
+    }
 
 
-def _of(result: Result) -> list[_Said]:
-    verdict = result.verdict
-    said = verdict.diagnostics if isinstance(verdict, Clean | Finding) else ()
-    return [_Said(each, result) for each in said]
+def _entries(result: Result) -> list[_Entry]:
+    if not isinstance(result.verdict, Clean | Finding):
+        return []
+    return [_Entry(diagnostic, result) for diagnostic in result.verdict.diagnostics]
 
 
-def _file(
-    group: list[_Said], run: Run, paint: Paint, documented: set[str], in_full: bool
+def _file_lines(
+    group: list[_Entry], run: Run, paint: Paint, documented: set[str], in_full: bool
 ) -> Iterator[str]:
-    """In the order of the file's lines, whichever validator spoke."""
-    group.sort(key=lambda said: (said.diagnostic.line or 2**31, said.diagnostic.col or 0))
-    places = [text.place(said.diagnostic, "") for said in group]
+    """Yield one file's diagnostics in the order of its lines, from whichever validator."""
+    group.sort(key=lambda entry: (entry.diagnostic.line or 2**31, entry.diagnostic.col or 0))
+    places = [text.place(entry.diagnostic, "") for entry in group]
     width = max(map(len, places))
     indent = " " * (width + 4 if width else 4)
-    last = {said.result.pair: said for said in group}
-    for place, said in zip(places, group, strict=True):
-        yield f"  {paint(place.rjust(width), 'dim') + '  ' if width else ''}{_message(said, paint)}"
+    last = {entry.result.pair: entry for entry in group}
+    for place, entry in zip(places, group, strict=True):
+        margin = paint(place.rjust(width), "dim") + "  " if width else ""
+        yield f"  {margin}{_message(entry, paint)}"
         if not in_full:
             continue
-        verdict, (diagnostic, result) = said.result.verdict, said
-        diff = verdict.diff if isinstance(verdict, Finding) and last[result.pair] is said else None
+        diagnostic, result = entry
+        verdict = result.verdict
+        diff = verdict.diff if isinstance(verdict, Finding) and last[result.pair] is entry else None
         if diff:
-            below = [_changed(flatten(line), paint) for line in split_lines(diff)]
+            below = [_paint_diff(flatten(line), paint) for line in split_lines(diff)]
         else:
-            below = [_quoted(flatten(line), paint) for line in diagnostic.source_context]
-        below += [f"{paint('help:', 'cyan')} {each}" for each in text.advice(diagnostic)]
-        yield from (indent + line for line in (*below, *_docs(said, run, paint, documented)))
+            below = [_paint_source(flatten(line), paint) for line in diagnostic.source_context]
+        below += [f"{paint('help:', 'cyan')} {hint}" for hint in text.advice(diagnostic)]
+        yield from (indent + line for line in (*below, *_docs(entry, run, paint, documented)))
 
 
-def _quoted(line: str, paint: Paint) -> str:
+def _paint_source(line: str, paint: Paint) -> str:
     if carets := re.fullmatch(r"( +\| +)(\^+)", line):
         return paint(carets[1], "dim") + paint(carets[2], "red")
     return paint(line, "dim")
 
 
-def _changed(line: str, paint: Paint) -> str:
+def _paint_diff(line: str, paint: Paint) -> str:
     return paint(line, _DIFF_STYLES.get(line[:1], "dim"))
 
 
-def _common(group: Sequence[_Said], run: Run, paint: Paint, documented: set[str]) -> Iterator[str]:
+def _widespread_lines(
+    group: Sequence[_Entry], run: Run, paint: Paint, documented: set[str]
+) -> Iterator[str]:
     firsts: dict[str, Diagnostic] = {}
-    for said in group:
-        firsts.setdefault(said.file, said.diagnostic)
-    places = (text.place(said, run.shown(file)) for file, said in firsts.items())
+    for entry in group:
+        firsts.setdefault(entry.file, entry.diagnostic)
+    places = (text.place(diagnostic, run.shown(file)) for file, diagnostic in firsts.items())
     extent = plural(len(firsts), "file")
-    extent = f"{len(group):,} times in {extent}" if len(group) > len(firsts) else extent
-    varied = ", such as" if len({said.diagnostic.msg for said in group}) > 1 else ""
+    if len(group) > len(firsts):
+        extent = f"{len(group):,} times in {extent}"
+    varied = ", such as" if len({entry.diagnostic.msg for entry in group}) > 1 else ""
     yield f"{paint(extent, 'bold')}{varied}: {_message(group[0], paint)}"
     yield f"    {text.a_few(places, len(firsts))}"
     yield from (f"    {line}" for line in _docs(group[0], run, paint, documented))
 
 
-def _message(said: _Said, paint: Paint) -> str:
-    name = said.result.pair.validator
-    by = paint(f"  [{name}]", "dim") if said.diagnostic.code not in (None, name) else ""
-    return text.message(said.diagnostic, name, paint) + by
+def _message(entry: _Entry, paint: Paint) -> str:
+    name = entry.result.pair.validator
+    source = paint(f"  [{name}]", "dim") if entry.diagnostic.code not in (None, name) else ""
+    return text.message(entry.diagnostic, name, paint) + source
 
 
-def _docs(said: _Said, run: Run, paint: Paint, documented: set[str]) -> Iterator[str]:
-    """Once for each identifier."""
-    pair = said.result.pair
-    route = text.route_to_docs(said.diagnostic, pair.validator, run.plan.validator(pair))
+def _docs(entry: _Entry, run: Run, paint: Paint, documented: set[str]) -> Iterator[str]:
+    """Yield the route to an identifier's documentation, unless it was already shown."""
+    pair = entry.result.pair
+    route = text.route_to_docs(entry.diagnostic, pair.validator, run.plan.validator(pair))
     if route and route not in documented:
         documented.add(route)
         yield paint(f"docs: {route}", "dim")
@@ -158,22 +170,23 @@ def next_step(run: Run, selection: Sequence[str] | None) -> tuple[str, str] | No
     if run.unexcused:
         return "defence doctor", "shows what each validator runs, and tests it"
     if faulty := run.having("finding"):
-        return _towards_a_mend(run, faulty, selection)
+        return _step_towards_a_fix(run, faulty, selection)
     if run.plan.unmatched and run.plan.full:
         return "defence list --unmatched", "names the files that nothing guards"
     return None
 
 
-def _towards_a_mend(
+def _step_towards_a_fix(
     run: Run, faulty: Sequence[Result], selection: Sequence[str] | None
 ) -> tuple[str, str] | None:
-    commands = Counter(
-        text.explain_command(said.diagnostic.code, r.pair.validator, run.plan.validator(r.pair))
-        for r in faulty
-        for said in _of(r)
-    )
-    del commands[""]
-    for command, count in commands.most_common(1):
+    commands: Counter[str] = Counter()
+    for result in faulty:
+        name, validator = result.pair.validator, run.plan.validator(result.pair)
+        for entry in _entries(result):
+            if command := text.explain_command(entry.diagnostic.code, name, validator):
+                commands[command] += 1
+    if commands:
+        command, count = commands.most_common(1)[0]
         return command, f"says how to mend {plural(count, 'finding')}"
     if selection is None:
         return None

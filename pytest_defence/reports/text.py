@@ -1,4 +1,4 @@
-"""Findings as a compiler would print them. No line here can be forged by a tool or a file name."""
+"""Prints findings as a compiler would. No line here can be forged by a tool or a file name."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pytest_defence.model import Clean, Diagnostic, Finding, Result, diagnostics
 from pytest_defence.text import flatten, plural, split_lines, tidy
 
 MAX_SHOWN = 50
-"""Diagnostics for one pair, and causes, warnings or notes for one run."""
+"""The most diagnostics shown for one pair, and causes, warnings or notes for one run."""
 _FILES_NAMED = 3
 _ANSI = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
@@ -30,30 +30,34 @@ def coloured(text: str, style: str) -> str:
 
 
 def inert(line: str) -> str:
-    """Spell out what CI would obey: ``::`` after any indent, and ``##[word`` anywhere."""
+    """Escape what CI would obey: ``::`` after any indent, and ``##[word`` anywhere."""
     if "::" in line:
         line = re.sub(r"^((?:\s|\x1b\[\d+m)*):(?=:)", r"\1\\x3a", line)
-    return re.sub(r"#(?=#(?:vso)?\[[A-Za-z])", r"\\x23", line) if "##" in line else line
+    if "##" in line:
+        line = re.sub(r"#(?=#(?:vso)?\[[A-Za-z])", r"\\x23", line)
+    return line
 
 
-def headline(said: Diagnostic, path: str, validator: str, paint: Paint = plain) -> str:
-    """``path:line:col: IDENTIFIER message``."""
-    return f"{paint(place(said, path), 'bold')}: {message(said, validator, paint)}"
+def headline(diagnostic: Diagnostic, path: str, validator: str, paint: Paint = plain) -> str:
+    """Format a diagnostic as ``path:line:col: IDENTIFIER message``."""
+    return f"{paint(place(diagnostic, path), 'bold')}: {message(diagnostic, validator, paint)}"
 
 
-def place(said: Diagnostic, path: str) -> str:
-    return ":".join(str(part) for part in (path, said.line, said.line and said.col) if part)
+def place(diagnostic: Diagnostic, path: str) -> str:
+    column = diagnostic.col if diagnostic.line else None
+    return ":".join(str(part) for part in (path, diagnostic.line, column) if part)
 
 
-def message(said: Diagnostic, validator: str, paint: Paint = plain) -> str:
-    """``IDENTIFIER message``. A tool that has no identifiers lends its name."""
-    code = paint(flatten(said.code or validator), "red" if said.severity == "error" else "yellow")
-    severity = "" if said.severity == "error" else f" ({said.severity})"
-    return f"{code} {flatten(said.msg)}{severity}"
+def message(diagnostic: Diagnostic, validator: str, paint: Paint = plain) -> str:
+    """Format ``IDENTIFIER message``, with the validator's name if there is no identifier."""
+    is_error = diagnostic.severity == "error"
+    code = paint(flatten(diagnostic.code or validator), "red" if is_error else "yellow")
+    severity = "" if is_error else f" ({diagnostic.severity})"
+    return f"{code} {flatten(diagnostic.msg)}{severity}"
 
 
-def advice(said: Diagnostic) -> list[str]:
-    fixes = filter(None, (said.fix, *said.suggestions[:3]))
+def advice(diagnostic: Diagnostic) -> list[str]:
+    fixes = filter(None, (diagnostic.fix, *diagnostic.suggestions[:3]))
     return [tidy(fix.description) for fix in fixes if fix.description]
 
 
@@ -63,7 +67,7 @@ def describe(
     paint: Paint = plain,
     validator: Validator | None = None,
 ) -> list[str]:
-    """The lines for a result's diagnostics: a bounded number of them, and the true total.
+    """Return the lines for a result's diagnostics: a bounded number, and the true total.
 
     Without its ``validator``, a tool's own identifiers are not known to be documented offline.
     """
@@ -73,13 +77,13 @@ def describe(
     lines, name = [], result.pair.validator
     listed = verdict.diagnostics[:MAX_SHOWN]
     explained: set[str | None] = {None}
-    for said in listed:
-        lines.append(headline(said, shown(said.file or result.pair.path), name, paint))
-        lines += [paint(f"    {flatten(line)}", "dim") for line in said.source_context]
-        lines += [f"    help: {each}" for each in advice(said)]
-        if isinstance(verdict, Finding) and said.code not in explained:
-            explained.add(said.code)
-            if route := route_to_docs(said, name, validator):
+    for diagnostic in listed:
+        lines.append(headline(diagnostic, shown(diagnostic.file or result.pair.path), name, paint))
+        lines += [paint(f"    {flatten(line)}", "dim") for line in diagnostic.source_context]
+        lines += [f"    help: {hint}" for hint in advice(diagnostic)]
+        if isinstance(verdict, Finding) and diagnostic.code not in explained:
+            explained.add(diagnostic.code)
+            if route := route_to_docs(diagnostic, name, validator):
                 lines.append(paint(f"    docs: {route}", "dim"))
     total = verdict.count if isinstance(verdict, Finding) else len(verdict.diagnostics)
     if total > len(listed):
@@ -99,24 +103,33 @@ def warnings(run: Run, paint: Paint = plain) -> Iterator[str]:
         yield f"and {plural(len(warned) - MAX_SHOWN, 'more passing pair')} with warnings"
 
 
-def route_to_docs(said: Diagnostic, name: str, validator: Validator | None) -> str:
-    """The command that documents its identifier, a link, both, or nothing."""
-    command, link = explain_command(said.code, name, validator), link_to_docs(said, validator)
+def route_to_docs(diagnostic: Diagnostic, name: str, validator: Validator | None) -> str:
+    """Return the command that documents a diagnostic's identifier, a link, both, or nothing."""
+    command, link = (
+        explain_command(diagnostic.code, name, validator),
+        link_to_docs(diagnostic, validator),
+    )
     return f"{command}  ({link})" if command and link else command or link
 
 
-def link_to_docs(said: Diagnostic, validator: Validator | None) -> str:
-    docs = (validator and said.code and validator.settings.docs) or ""
-    own = docs.replace("{code}", str(said.code)) if "://" in docs else ""
-    return flatten(said.see_also or own)
+def link_to_docs(diagnostic: Diagnostic, validator: Validator | None) -> str:
+    if diagnostic.see_also:
+        return flatten(diagnostic.see_also)
+    docs = validator.settings.docs if validator else None
+    if docs and diagnostic.code and "://" in docs:
+        return flatten(docs.replace("{code}", diagnostic.code))
+    return ""
 
 
 @lru_cache(1024)
 def explain_command(code: str | None, name: str, validator: Validator | None) -> str:
-    """``defence explain CODE``, if that would find a page."""
-    is_ours = code and (code.startswith("defence.") or code in (name, "invalid-syntax"))
-    if code and (is_ours or name == "rules" or (validator and _documents(validator, code))):
-        return shlex.join(["defence", "explain", *["--"] * code.startswith("-"), flatten(code)])
+    """Return ``defence explain CODE``, if that would find a page."""
+    if not code:
+        return ""
+    is_ours = code.startswith("defence.") or code in (name, "invalid-syntax")
+    if is_ours or name == "rules" or (validator and _documents(validator, code)):
+        separator = ["--"] if code.startswith("-") else []
+        return shlex.join(["defence", "explain", *separator, flatten(code)])
     return ""
 
 
@@ -127,18 +140,20 @@ def _documents(validator: Validator, code: str) -> bool:
 
 
 def a_few(names: Iterable[str], total: int) -> str:
-    """``a, b, c and 12 more``."""
+    """Join the first names and count the rest, as in ``a, b, c and 12 more``."""
     more = f" and {total - _FILES_NAMED:,} more" if total > _FILES_NAMED else ""
     return ", ".join(islice(names, _FILES_NAMED)) + more
 
 
 def argument(shown: str, validator: str | None = None) -> str:
-    """The word that selects a file or a pair, and that nothing takes for an option."""
+    """Return the argument that selects a file or a pair, and that nothing takes for an option."""
     if shown.startswith("./::"):  # That would be read as the directory, and a validator.
         shown = inert(shown[2:])
-    return "./" * shown.startswith(("-", "@")) + shown + (f"::{validator}" if validator else "")
+    if shown.startswith(("-", "@")):
+        shown = f"./{shown}"
+    return f"{shown}::{validator}" if validator else shown
 
 
-def next_line(command: str, why: str, paint: Paint = plain) -> str:
-    comment = paint(f"  # {why}", "dim") if why else ""
+def next_line(command: str, reason: str, paint: Paint = plain) -> str:
+    comment = paint(f"  # {reason}", "dim") if reason else ""
     return inert(f"{paint('next:', 'bold')} {paint(command, 'cyan')}{comment}")

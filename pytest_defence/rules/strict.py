@@ -32,7 +32,7 @@ _ADVICE = (Fix(f"undo it, or have the owner justify it in {RECORD_FILE}"),)
 
 
 class Strict(Audit):
-    """Its one item is the config's. It takes no settings, so nothing can narrow it in turn."""
+    """Reports narrowings on the config's item. It takes no settings, so nothing can narrow it."""
 
     name = "strict"
     summary = f"Narrow no defence without an entry in {RECORD_FILE}, and document each one."
@@ -41,8 +41,10 @@ class Strict(Audit):
     def __init__(
         self, config: Config, validators: Mapping[str, Validator], rules: Sequence[Rule]
     ) -> None:
-        for rule in (each for each in rules if each.id == self.name):
-            raise UsageError(f"{config.root / rule.file}: id: 'strict' is the name of a validator")
+        for rule in rules:
+            if rule.id == self.name:
+                path = config.root / rule.file
+                raise UsageError(f"{path}: id: 'strict' is the name of a validator")
         self.config, self._validators, self._rules = config, validators, rules
         self._file = config.source.name if config.source else ""
 
@@ -51,18 +53,21 @@ class Strict(Audit):
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Path]:
         files = batch.tree.files().files
-        configs = (f for f in files if self.config.projects and os.path.basename(f) in CONFIG_NAMES)
-        yield from (batch.root / name for name in (*addopts.FILES, *configs))
-        for each in (v for v in self._validators.values() if v.role == "defence"):
-            rules = [rule.file for rule in hosted_rules(each, batch.tree, files)]
-            names = (*tool_files(each, batch.tree, files), *rules, *directories_of(rules))
+        yield from (batch.root / name for name in addopts.FILES)
+        if self.config.projects:
+            yield from (batch.root / f for f in files if os.path.basename(f) in CONFIG_NAMES)
+        for validator in self._defences():
+            rules = [rule.file for rule in hosted_rules(validator, batch.tree, files)]
+            names = (*tool_files(validator, batch.tree, files), *rules, *directories_of(rules))
             yield from (batch.root / name for name in names)
 
     def insists(self, request: Request, tree: Tree) -> bool:
-        """The options that would leave it out may be among those that it is to report."""
+        """Tell whether to run though deselected: the option that did so may be one to report."""
+        if not any((*request.select, *request.skip)):
+            return False
         given = {"--defence-select": request.select, "--defence-skip": request.skip}
-        options = addopts.narrowing_options(tree) if any((*request.select, *request.skip)) else ()
-        return any(each.value in given.get(each.flag, ()) for each in options)
+        options = addopts.narrowing_options(tree)
+        return any(option.value in given.get(option.flag, ()) for option in options)
 
     def audit(self, files: Collection[str], scene: Scene) -> Mapping[str, Verdict]:
         if not files and scene.covers(self._file) and self._file not in scene.everything():
@@ -70,21 +75,28 @@ class Strict(Audit):
         return {file: self._judge(scene.tree, scene.everything()) for file in files}
 
     def _judge(self, tree: Tree, files: Collection[str]) -> Verdict:
-        """The config is read again, since this may be an edit to it that is not yet saved."""
+        """Judge the config as the tree has it, since that may be an edit that is not yet saved."""
         try:
             config = config_in(tree.root, tree) or self.config
             found = narrowings(config, self._validators, self._rules, tree, files, of_checks=False)
         except UsageError as error:
             return NoVerdict(tidy(str(error)))
-        said = [replace(each.finding, suggestions=_ADVICE) for each in found if each.needs_entry]
-        for each in (v for v in self._validators.values() if v.role == "defence"):
-            lacks = _undeclared(each, tree, files)
-            said += (Diagnostic(tidy(why), code=UNDOCUMENTED) for why in lacks)
-        return verdict_of(said)
+        diagnostics = [
+            replace(narrowing.finding, suggestions=_ADVICE)
+            for narrowing in found
+            if narrowing.needs_entry
+        ]
+        for validator in self._defences():
+            for message in _undeclared(validator, tree, files):
+                diagnostics.append(Diagnostic(tidy(message), code=UNDOCUMENTED))
+        return verdict_of(diagnostics)
+
+    def _defences(self) -> list[Validator]:
+        return [validator for validator in self._validators.values() if validator.role == "defence"]
 
 
 def in_sight(config: Config) -> Config:
-    """The config, with no ``exclude`` of its own file, which would hide every narrowing."""
+    """Return the config with no ``exclude`` of its own file, which would hide every narrowing."""
     if not (config.source and config.exclude.matches(config.source.name)):
         return config
     patterns = (*config.exclude.patterns, f"!/{config.source.name}")
@@ -92,7 +104,7 @@ def in_sight(config: Config) -> Config:
 
 
 def _undeclared(validator: Validator, tree: Tree, files: Collection[str]) -> Iterator[str]:
-    """What a defence must tell us, since we cannot know it of the project's own tool."""
+    """Yield what a defence fails to declare, which we cannot know of a project's own tool."""
     name, settings, adapter = validator.name, validator.settings, validator.adapter
     docs = settings.docs if settings.docs and "://" not in settings.docs else None
     has_docs = bool(docs and tree.exists(os.path.dirname(docs) if "{code}" in docs else docs))

@@ -1,4 +1,4 @@
-"""Where files are kept outside the project."""
+"""Locates the directories in which files are kept outside the project."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ _NAME = "pytest-defence"
 
 
 def cache_directory() -> Path:
-    """For what may be deleted at any time."""
+    """Return the directory for what may be deleted at any time."""
     return _directory("cache", "~/.cache", "~/Library/Caches")
 
 
 def state_directory() -> Path:
-    """For what must outlive a crash."""
+    """Return the directory for what must outlive a crash."""
     return _directory("state", "~/.local/state", "~/Library/Application Support")
 
 
@@ -40,14 +40,14 @@ def _directory(kind: str, default: str, macos: str) -> Path:
 if sys.platform == "win32":
 
     def local_directory() -> Path:
-        """Ours in ``%LOCALAPPDATA%``. The system is asked, so no variable moves it."""
+        """Return our directory in ``%LOCALAPPDATA%``, asking the system so no variable moves it."""
         import platformdirs
 
         return platformdirs.user_state_path(_NAME, appauthor=False)
 
 
 def temporary_place() -> str:
-    """Where ``tempfile`` makes its directories, without the time that importing it takes."""
+    """Return where ``tempfile`` makes its directories, without the cost of importing it."""
     return next(filter(None, map(os.environ.get, ("TMPDIR", "TEMP", "TMP"))), "/tmp")
 
 
@@ -56,7 +56,7 @@ def journal_directory() -> Path:
 
 
 def journal_paths() -> list[Path]:
-    """Oldest first."""
+    """List the journals, oldest first."""
     directory = journal_directory()
     try:
         return [directory / n for n in sorted(os.listdir(directory)) if n.endswith(".jsonl")]

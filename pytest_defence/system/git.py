@@ -1,4 +1,4 @@
-"""Asking git, which takes none of its optional locks for us."""
+"""Asks git about a repository, without taking any of its optional locks."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def listed_files(
     unreadable: Callable[[str], object],
     narrow: Callable[[str | Path, list[str]], list[str]],
 ) -> Iterator[str]:
-    """Tracked and untracked files that git does not ignore. ``ToolFault`` if git cannot say.
+    """Yield the files that git does not ignore, or raise ``ToolFault`` if it cannot say.
 
     Finding the untracked ones takes git a walk of the tree, which goes on while the caller
     looks at the tracked ones. ``unreadable`` is told each directory that git could not open, and
@@ -48,7 +48,8 @@ def listed_files(
         with contextlib.suppress(ToolFault):
             answers.append(listed(*_UNTRACKED))
 
-    (walk := threading.Thread(target=list_untracked, daemon=True)).start()
+    walk = threading.Thread(target=list_untracked, daemon=True)
+    walk.start()
     yield from listed("--cached")
     walk.join()
     yield from narrow(directory, answers[0] if answers else listed(*_UNTRACKED))
@@ -76,7 +77,7 @@ def filter_drivers(top: Path) -> dict[str, dict[str, str]]:
 def attributes(
     top: Path, wanted: Sequence[str], names: Collection[str], *, work_tree: str | None = None
 ) -> dict[str, dict[str, str]]:
-    """Return those of the attributes that each file has. A value may be ``set`` or ``unset``."""
+    """Return the wanted attributes that each file has. A value may be ``set`` or ``unset``."""
     if not (names and (top / ".git").exists()):
         return {}
     where = (f"--git-dir={top / '.git'}", f"--work-tree={work_tree or top}")
@@ -91,7 +92,7 @@ def attributes(
 
 
 def ignored_among(top: Path, names: Collection[str]) -> list[str]:
-    """List those of the names that git would ignore. They need not exist."""
+    """List the names that git would ignore. They need not exist."""
     with contextlib.suppress(UsageError):  # Git also fails if it ignores none.
         if names and (top / ".git").exists():
             listed = "".join(f"./{name}\0" for name in names)
@@ -108,17 +109,20 @@ def changed_files(directory: Path, base: str, *, staged: bool) -> dict[str, bool
     asking = "since"
     top = top_level(asking, directory)
     changes: dict[str, bool] = {}
-    for against in [["--cached"]] if staged else [["--cached"], []]:
+    comparisons = [["--cached"]] if staged else [["--cached"], []]
+    for against in comparisons:
         diff = ("diff", "--name-status", "--no-renames", "-z", base, *against, "--")
         fields = records(ask(asking, top, *diff))
-        changes |= {name: how != "M" for how, name in zip(fields[::2], fields[1::2], strict=True)}
+        changes |= {
+            name: status != "M" for status, name in zip(fields[::2], fields[1::2], strict=True)
+        }
     if not staged:
         changes |= dict.fromkeys(records(ask(asking, top, "ls-files", "-z", *_UNTRACKED)), True)
-    return {joinpath(top, name): how for name, how in changes.items()}
+    return {joinpath(top, name): came_or_went for name, came_or_went in changes.items()}
 
 
 def head(top: Path) -> str | None:
-    """The commit that is checked out, if there is a repository here and it has one."""
+    """Return the commit that is checked out, if there is a repository here and it has one."""
     with contextlib.suppress(UsageError):
         if (top / ".git").exists():
             return ask("", top, "rev-parse", "--verify", "--quiet", "HEAD").strip()
@@ -126,7 +130,7 @@ def head(top: Path) -> str | None:
 
 
 def differing_from(top: Path, commit: str) -> set[str]:
-    """The files on disk that may differ from a commit's, those that git ignores aside."""
+    """Return the files on disk that may differ from a commit's, except those that git ignores."""
     diff = ("diff", "--name-only", "--no-renames", "--ignore-submodules", "-z", commit, "--")
     untracked = ("ls-files", "-z", *_UNTRACKED)
     return {name for args in (diff, untracked) for name in records(ask("git", top, *args))}
@@ -147,12 +151,12 @@ def merge_base(cwd: Path, since: str) -> str:
 
 
 def top_level(asking: str, directory: Path) -> Path:
-    """The directory from which git names files."""
+    """Return the directory from which git names files."""
     return Path(records(ask(asking, directory, "rev-parse", "--show-toplevel"), "\n")[0])
 
 
 def git_path(asking: str, directory: Path, name: str) -> Path:
-    """Where git keeps something, such as ``hooks``, for the work tree around ``directory``."""
+    """Return where git keeps something, such as ``hooks``, for the work tree at ``directory``."""
     top = top_level(asking, directory)
     return top / records(ask(asking, top, "rev-parse", "--git-path", name), "\n")[0]
 
@@ -172,7 +176,7 @@ def is_safe_directory(top: Path) -> bool:
     is_safe = False
     for value in user_settings(top, "safe.directory"):
         place = Path(realpath(value.removesuffix("*")))
-        if not value:  # That empties the list.
+        if not value:  # An empty value resets the list.
             is_safe = False
         elif value == "*" or (place in top.parents if value.endswith("/*") else place == top):
             is_safe = True
@@ -187,21 +191,24 @@ def common_directory(start: Path) -> Path | None:
 
 def _git_directories(marker: Path) -> tuple[Path, Path]:
     """Follow a ``.git`` to the directory of its work tree, and to the one with the history."""
-    own = marker
-    if marker.is_file():  # A linked work tree's, or a submodule's.
-        own = marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
-    pointer = own / "commondir"
-    return own, own / os.fsdecode(pointer.read_bytes()).rstrip("\n") if pointer.exists() else own
+    private = marker
+    if marker.is_file():  # It belongs to a linked work tree or a submodule.
+        target = os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        private = marker.parent / target
+    pointer = private / "commondir"
+    if not pointer.exists():
+        return private, private
+    return private, private / os.fsdecode(pointer.read_bytes()).rstrip("\n")
 
 
 def repository_root(start: Path) -> Path:
-    """The top of the git repository around ``start``, or ``start`` itself outside one."""
+    """Return the top of the git repository around ``start``, or ``start`` itself outside one."""
     above = (start, *start.parents)
-    return next((each for each in above if os.path.exists(each / ".git")), start)
+    return next((directory for directory in above if os.path.exists(directory / ".git")), start)
 
 
 def repository_prefix(root: Path) -> str:
-    """What turns a name relative to ``root`` into one relative to its repository."""
+    """Return the prefix that makes a name relative to ``root`` relative to its repository."""
     return "".join(f"{part}/" for part in root.relative_to(repository_root(root)).parts)
 
 
@@ -213,7 +220,7 @@ def ask(
     if_silent: str = "git failed",
     index: Path | None = None,
 ) -> str:
-    """Git's output. Failure is a ``UsageError`` that starts with what we were ``asking`` about.
+    """Return git's output, or raise a ``UsageError`` that starts with ``asking``, the topic.
 
     For ``git commit -a`` or ``git commit PATH`` git gives its hooks another index, which is used
     unless ``index`` names one.

@@ -32,7 +32,7 @@ LARGEST_COPY = 16 * 2**20
 class Listing(NamedTuple):
     files: set[str]
     links: set[str]
-    """Those of the files that are symbolic links."""
+    """The files that are symbolic links."""
     gaps: dict[str, NoVerdict | Skipped]
     """The directories in which files may have been missed, and why."""
 
@@ -41,7 +41,7 @@ class Tree(ABC):
     """One version of a project's files."""
 
     changes: Mapping[str, Version] = {}
-    """What it holds in place of the disk's files, by absolute path."""
+    """The versions that it holds in place of the disk's files, by absolute path."""
     index_file: str | None = None
     """The index that git is to show a tool that runs in this tree, if not its usual one."""
 
@@ -56,41 +56,41 @@ class Tree(ABC):
 
     @abstractmethod
     def files(self, name: str = ".") -> Listing:
-        """The files in a directory that git does not ignore, or the one file of this name."""
+        """List the files in a directory that git does not ignore, or the one file of this name."""
 
     @abstractmethod
     def resolve(self, name: Name) -> str:
-        """The absolute path that ``name`` leads to, with every link followed."""
+        """Return the absolute path that ``name`` leads to, with every link followed."""
 
     @abstractmethod
     def kind(self, name: Name) -> Kind:
-        """What ``name`` leads to."""
+        """Return the kind of thing that ``name`` leads to."""
 
     @abstractmethod
     def read(self, name: Name, size: int = -1) -> bytes:
-        """A file's content, or its first ``size`` bytes. Raises ``OSError``."""
+        """Return a file's content, or its first ``size`` bytes. Raises ``OSError``."""
 
     def differences(self) -> list[str]:
-        """Return those of its ``changes`` that the disk does not hold as well."""
+        """Return the paths in ``changes`` at which the disk holds something else."""
         return [path for path, version in self.changes.items() if not is_on_disk(path, version)]
 
     def everything_in(self, directory: str) -> list[str]:
-        """The files below a directory, in order, whether or not git ignores them."""
-        return sorted(relpath(each, self.root) for each in walk(self.root / directory))
+        """List the files below a directory, in order, whether or not git ignores them."""
+        return sorted(relpath(path, self.root) for path in walk(self.root / directory))
 
     def for_settings(self, name: Name) -> Tree:
-        """The tree from which to read this config, rule directory or record of ours."""
+        """Return the tree from which to read this config, rule directory or record of ours."""
         return self
 
     def at(self, root: Path, top: Path | None = None) -> Tree:
-        """The same files, named from another directory."""
+        """Return a tree of the same files, named from another directory."""
         moved = copy.copy(self)
         moved.root = moved.home = root
         moved.top = top or root
         return moved
 
     def at_home(self, text: str) -> str:
-        """``text``, with each path in this sandbox spelled as the real one."""
+        """Return ``text`` with each path in this sandbox spelled as the real one."""
         if self.root == self.home:
             return text
         return unnested(text, self.root, self.home)
@@ -99,7 +99,7 @@ class Tree(ABC):
         return self.kind(name) != "absent"
 
     def head(self, name: str, size: int) -> bytes:
-        """How a file starts, or nothing if there is no regular file. Raises ``OSError``."""
+        """Return a file's first bytes, or none if it is no regular file. Raises ``OSError``."""
         return self.read(name, size) if self.kind(name) == "file" else b""
 
     def is_executable(self, name: Name) -> bool:
@@ -113,22 +113,22 @@ class Tree(ABC):
         return Version("file", self.read(name), 0o755 if self.is_executable(name) else 0o644)
 
     def size(self, name: Name) -> int:
-        """A file's length in bytes. Raises ``OSError``."""
+        """Return a file's length in bytes. Raises ``OSError``."""
         return os.stat(joinpath(self.root, name)).st_size
 
     def digest(self, name: Name, limit: int) -> str:
-        """Of a file's first ``limit`` bytes. It is empty where there is no file to read."""
+        """Hash a file's first ``limit`` bytes. The digest is empty if there is no file to read."""
         with contextlib.suppress(OSError):
             if self.kind(name) == "file":
                 return hashlib.sha256(self.read(name, limit)).hexdigest()
         return ""
 
     def real_name(self, name: Name) -> str:
-        """The file that a write to ``name`` would change: another one, if that is a link."""
+        """Return the file that a write to ``name`` would change: for a link, its target."""
         return relpath(self.resolve(name), self.root)
 
     def text(self, name: str) -> str:
-        """For quoting, so only of the project's own regular files. Raises ``OSError``."""
+        """Return the text of a regular file of the project, for quoting. Raises ``OSError``."""
         if not (Path(self.resolve(name)).is_relative_to(self.root) and self.kind(name) == "file"):
             raise OSError(0, "not a file of the project")
         return decode(self.read(name), "replace")

@@ -1,4 +1,4 @@
-"""A commit, such as one that is being pushed, seen through an index of its own."""
+"""Shows a commit, such as one that is being pushed, through an index of its own."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def commit_tree(
 ) -> Iterator[tuple[Index, dict[str, bool]] | None]:
     """Yield the tip, and the changes of each commit that neither ``known`` nor the remote has.
 
-    It is ``None`` if there are none, as when a branch is deleted.
+    It yields ``None`` if there are no changes, as when a branch is deleted.
     """
     top = git.top_level("pushed", cwd)
     changes = _changes(top, tip, known, remote) if _is_commit(top, tip) else {}
@@ -33,14 +33,14 @@ def commit_tree(
         return
     with temporary_directory() as directory:
         index = directory / "index"
-        with contextlib.suppress(FileNotFoundError):  # What it knows spares git reading every file.
+        with contextlib.suppress(FileNotFoundError):  # With a copy, git need not read every file.
             shutil.copy2(git.git_path("pushed", top, "index"), index)
         _ask(top, "read-tree", "--reset", "--no-recurse-submodules", tip, index=index)
         yield Index(cwd, index), changes
 
 
 def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Version]:
-    """Those of these files that a commit has."""
+    """Return a commit's version of each of these files that it has."""
     with temporary_directory() as directory:
         index = directory / "index"
         git.ask(commit, top, "read-tree", "--no-sparse-checkout", commit, index=index)
@@ -50,14 +50,15 @@ def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Versio
 
 def _changes(top: Path, tip: str, known: str, remote: str) -> dict[str, bool]:
     is_named = remote in git.records(_ask(top, "remote"), "\n")  # An address could be any of them.
-    there = [*[known] * _is_commit(top, known), f"--remotes={remote}" if is_named else "--remotes"]
-    commits = _ask(top, "rev-list", tip, "--not", *there, "--")
+    already_pushed = [known] if _is_commit(top, known) else []
+    already_pushed.append(f"--remotes={remote}" if is_named else "--remotes")
+    commits = _ask(top, "rev-list", tip, "--not", *already_pushed, "--")
     flags = ("--stdin", "--no-commit-id", "--root", "-r", "-c", "--name-status", "--no-renames")
     fields = git.records(_ask(top, "diff-tree", *flags, "-z", stdin=commits)) if commits else []
     changes: dict[str, bool] = {}
-    for how, name in zip(fields[::2], fields[1::2], strict=True):
+    for status, name in zip(fields[::2], fields[1::2], strict=True):
         path = joinpath(top, name)
-        changes[path] = changes.get(path, False) or set(how) != {"M"}
+        changes[path] = changes.get(path, False) or set(status) != {"M"}
     return changes
 
 

@@ -1,4 +1,4 @@
-"""What the next commit would hold: the disk, with all that is not staged taken back."""
+"""Shows what the next commit would hold: the disk, with all that is not staged taken back."""
 
 from __future__ import annotations
 
@@ -27,46 +27,49 @@ _Ask = Callable[..., str]
 
 class Entry(NamedTuple):
     tag: str
-    """``H``, unless git was told not to look at the disk: ``S`` in a sparse checkout."""
+    """Git's tag: ``H``, unless it does not look at the disk, as with ``S`` in a sparse checkout."""
     mode: str
     blob: str
 
 
 class Index(Overlay):
-    """Files are as a checkout of the commit would have them on any machine.
+    """The staged files, as a checkout of the commit would have them on any machine.
 
     So ``.gitattributes`` applies, and this user's ``core.autocrlf`` does not. What git ignores
     stays, as do environments: tools need them, and they are no part of any commit.
     """
 
     def __init__(self, cwd: Path, index: Path | None = None) -> None:
-        """By default it is the index that git would use here."""
+        """Read an index, by default the one that git would use here."""
         top = self.repository = git.top_level("staged", cwd)
         ask = partial(git.ask, "staged", top, index=index)
-        status = [(each[0], each[1], each[3:]) for each in git.records(ask(*_STATUS))]
+        # As in git's manual, x is a file's status in the index and y its status in the work tree.
+        status = [(record[0], record[1], record[3:]) for record in git.records(ask(*_STATUS))]
         if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
             raise UsageError(f"staged: {flatten(conflicts[0])} has an unresolved merge conflict")
         self._staged = {name: x for x, _, name in status if x not in " ?"}
         untracked = {name.removesuffix("/") for _, y, name in status if y in "?A"}
         untracked |= _only_intended(ask, [name for x, y, name in status if x + y == " D"])
-        entries = {n: each for n, each in entries_in(top, index) if n not in untracked}
-        sizes = {n: stamp[0] for n in entries if (stamp := stamp_at(f"{top}/{n}"))}
+        entries = {name: entry for name, entry in entries_in(top, index) if name not in untracked}
+        sizes = {name: stamp[0] for name in entries if (stamp := stamp_at(f"{top}/{name}"))}
         # What a sparse checkout lacks is left out, as in a sweep, unless the commit changes it.
         entries = {
-            n: each
-            for n, each in entries.items()
-            if each.tag != "S" or n in sizes or n in self._staged
+            name: entry
+            for name, entry in entries.items()
+            if entry.tag != "S" or name in sizes or name in self._staged
         }
         doubtful = {name for _, y, name in status if y != " "}
         doubtful |= {name for name in self._staged if sizes.get(name, 0) <= LARGEST_COPY}
-        doubtful |= {name for name, each in entries.items() if each.tag != "H"}
+        doubtful |= {name for name, entry in entries.items() if entry.tag != "H"}
         doubtful |= _converted(ask, entries, sizes)
         changes = {name: ABSENT for name in untracked if not is_environment(joinpath(top, name))}
         changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
-        changes |= checked_out(top, index, {n: entries[n] for n in doubtful & entries.keys()})
+        changes |= checked_out(
+            top, index, {name: entries[name] for name in doubtful & entries.keys()}
+        )
         super().__init__(Disk(top), changes)
         self.entries = entries
-        self._modes = {joinpath(top, name): each.mode for name, each in entries.items()}
+        self._modes = {joinpath(top, name): entry.mode for name, entry in entries.items()}
         self.root = self.home = self.top = cwd
         if chosen := index or os.environ.get("GIT_INDEX_FILE"):
             self.index_file = slashed(top / chosen)
@@ -79,38 +82,46 @@ class Index(Overlay):
 
     def staged_paths(self) -> dict[str, bool]:
         """Map the absolute path of each file that the commit changes to whether it came or went."""
-        return {joinpath(self.repository, name): how != "M" for name, how in self._staged.items()}
+        return {
+            joinpath(self.repository, name): status != "M" for name, status in self._staged.items()
+        }
 
     def for_settings(self, name: Name) -> Tree:
-        """Settings that are not tracked, and that the commit does not remove, are the disk's."""
+        """Return the disk for settings that are not tracked, unless the commit removes them."""
         path = joinpath(self.root / name, "")
-        removed = any(joinpath(self.repository, each, "").startswith(path) for each in self._staged)
+        removed = any(
+            joinpath(self.repository, staged, "").startswith(path) for staged in self._staged
+        )
         return self if removed or self.exists(name) else Disk(self.root)
 
 
 def entries_in(top: Path, index: Path | None = None) -> Iterator[tuple[str, Entry]]:
     for record in git.records(git.ask("staged", top, "ls-files", "-zv", "--stage", index=index)):
-        about, _, name = record.partition("\t")
-        if (entry := Entry(*about.split()[:3])).mode != _SUBMODULE:
+        fields, _, name = record.partition("\t")
+        entry = Entry(*fields.split()[:3])
+        if entry.mode != _SUBMODULE:
             yield name, entry
 
 
 def _only_intended(ask: _Ask, deleted: Collection[str]) -> set[str]:
-    """Those of the deleted files that had only ``git add -N``, which the status does not tell."""
+    """Return the deleted files that had only ``git add -N``, which the status does not tell."""
     added = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ita-visible-in-index")
     return set(git.records(ask(*added))).intersection(deleted) if deleted else set()
 
 
 def _converted(ask: _Ask, entries: Mapping[str, Entry], sizes: Mapping[str, int]) -> set[str]:
-    """The files that may have gained a CR for each line, which git does not call a change.
+    """Return the files that may have gained a CR for each line, which git calls no change.
 
     A far larger one is the work of a filter such as LFS, and is already what a checkout gives.
     """
     names = [name for name in sizes if entries[name].mode != _LINK]
     blobs = "".join(f"{entries[name].blob}\n" for name in names)
     stored = ask("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs)
-    rows = zip(names, git.records(stored, "\n"), strict=True)
-    return {name for name, n in rows if not n.isdigit() or int(n) < sizes[name] <= 2 * int(n)}
+    return {
+        name
+        for name, size in zip(names, git.records(stored, "\n"), strict=True)
+        if not size.isdigit() or int(size) < sizes[name] <= 2 * int(size)
+    }
 
 
 def conversion_options(top: Path, direction: Literal["clean", "smudge"]) -> list[str]:
@@ -131,13 +142,14 @@ def conversion_options(top: Path, direction: Literal["clean", "smudge"]) -> list
 
 
 def checked_out(top: Path, index: Path | None, entries: Mapping[str, Entry]) -> dict[str, Version]:
-    """In an empty work tree, git takes ``.gitattributes`` from the index too."""
+    """Check out entries into an empty work tree, where ``.gitattributes`` is the index's too."""
     if not entries:
         return {}
-    sparse = any(each.tag in "Ss" for each in entries.values())
+    flags = ["-z", "--stdin"]
+    if any(entry.tag in "Ss" for entry in entries.values()):
+        flags.append("--ignore-skip-worktree-bits")
     try:
         with temporary_directory() as empty:
-            flags = ["-z", "--stdin", *["--ignore-skip-worktree-bits"] * sparse]
             names = "".join(f"{name}\0" for name in entries)
             options = (*conversion_options(top, "smudge"), f"--work-tree={empty}")
             git.ask("staged", top, *options, "checkout-index", *flags, stdin=names, index=index)

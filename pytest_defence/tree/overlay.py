@@ -18,22 +18,25 @@ _MOST_LINKS_FOLLOWED = 40
 
 
 class Overlay(Tree):
-    """Whatever ``base`` has at a changed name, even a directory, is hidden."""
+    """A tree with changes over ``base``. A change hides whatever was there, even a directory."""
 
     def __init__(self, base: Tree, changes: Mapping[str, Version]) -> None:
         super().__init__(base.root)
         self.base, self.top = base, base.top
         self.index_file = base.index_file
-        own = {normpath(joinpath(self.root, name)): new for name, new in changes.items()}
-        self.changes = {**base.changes, **own}
-        self._directories = directories_of(p for p, v in self.changes.items() if v.kind != "absent")
+        by_path = {normpath(joinpath(self.root, name)): new for name, new in changes.items()}
+        self.changes = {**base.changes, **by_path}
+        self._directories = directories_of(
+            path for path, version in self.changes.items() if version.kind != "absent"
+        )
 
     @classmethod
     def of_texts(cls, base: Tree, texts: Iterable[tuple[str, bytes]]) -> Overlay:
-        """The tree that writing each text under its name would make."""
+        """Return the tree that writing each text under its name would make."""
         changes: dict[str, Version] = {}
         for name, data in texts:
-            if (real := base.real_name(name)) in changes:
+            real = base.real_name(name)
+            if real in changes:
                 raise UsageError(f"{flatten(real)} is named twice, and can have only one content")
             changes[real] = Version("file", data)
         refuse_nesting(changes)
@@ -42,13 +45,21 @@ class Overlay(Tree):
     def files(self, name: str = ".") -> Listing:
         listing = self.base.files(name)
         named = normpath(self.root / name)
-        for path in [named] if self.kind(name) == "file" else self.changes:
-            if (version := self.changes.get(path)) and f"{path}/".startswith(
-                f"{named.rstrip('/')}/"
-            ):
-                file = relpath(path, self.root)
-                (listing.files.discard if version.kind == "absent" else listing.files.add)(file)
-                (listing.links.add if version.kind == "link" else listing.links.discard)(file)
+        prefix = f"{named.rstrip('/')}/"
+        paths = [named] if self.kind(name) == "file" else self.changes
+        for path in paths:
+            version = self.changes.get(path)
+            if not (version and f"{path}/".startswith(prefix)):
+                continue
+            file = relpath(path, self.root)
+            if version.kind == "absent":
+                listing.files.discard(file)
+            else:
+                listing.files.add(file)
+            if version.kind == "link":
+                listing.links.add(file)
+            else:
+                listing.links.discard(file)
         return listing
 
     def everything_in(self, directory: str) -> list[str]:
@@ -58,12 +69,12 @@ class Overlay(Tree):
 
     def resolve(self, name: Name) -> str:
         real, followed = "/", 0
-        parts = _steps(joinpath(self.root, name))
+        parts = _split_path(joinpath(self.root, name))
         while parts:
             path = normpath(joinpath(real, parts.pop(0)))
             if followed < _MOST_LINKS_FOLLOWED and (target := self._link_at(path)):
                 followed += 1
-                parts[:0] = _steps(target)
+                parts[:0] = _split_path(target)
             else:
                 real = path
         return real
@@ -78,20 +89,23 @@ class Overlay(Tree):
 
     def read(self, name: Name, size: int = -1) -> bytes:
         path = self.resolve(name)
-        if not (version := self._version_at(path)):
+        version = self._version_at(path)
+        if not version:
             return self.base.read(path, size)
         if version.kind != "file":
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
         return version.data if size < 0 else version.data[:size]
 
     def is_executable(self, name: Name) -> bool:
-        version = self._version_at(path := self.resolve(name))
-        return (
-            bool(version.mode & 0o111) if version and version.mode else super().is_executable(path)
-        )
+        path = self.resolve(name)
+        version = self._version_at(path)
+        if version and version.mode:
+            return bool(version.mode & 0o111)
+        return super().is_executable(path)
 
     def size(self, name: Name) -> int:
-        version = self._version_at(path := self.resolve(name))
+        path = self.resolve(name)
+        version = self._version_at(path)
         return len(version.data) if version else self.base.size(path)
 
     def _link_at(self, path: str) -> str | None:
@@ -100,14 +114,15 @@ class Overlay(Tree):
         return target_of(path) if is_link(path) else None
 
     def _version_at(self, path: str) -> Version | None:
-        """What stands at a path that holds no link, or ``None`` if the disk decides."""
+        """Return the version at a path that holds no link, or ``None`` if the disk decides."""
         above = path
         while above and above not in self.changes:
             above = above.rpartition("/")[0]
         return self.changes.get(path, Version("absent")) if above else None
 
 
-def _steps(path: str) -> list[str]:
-    """Its parts. For an absolute path the first is the top, to which joining goes back."""
+def _split_path(path: str) -> list[str]:
+    """Split a path. An absolute one starts with its root, so joining it starts over there."""
     drive, rest = os.path.splitdrive(path)
-    return [f"{drive}/"] * rest.startswith("/") + rest.lstrip("/").split("/")
+    parts = rest.lstrip("/").split("/")
+    return [f"{drive}/", *parts] if rest.startswith("/") else parts

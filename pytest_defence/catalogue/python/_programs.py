@@ -1,4 +1,4 @@
-"""Where Python's whole-program tools run, and what they can import there."""
+"""Finds where Python's whole-program tools run, and what they can import there."""
 
 from __future__ import annotations
 
@@ -15,38 +15,39 @@ from pytest_defence.text import split_lines
 
 _PRINT_PATH = (
     "import sys\n"
-    "for each in sys.path[1:]:\n"
-    "    if each.endswith('-packages') or not each.startswith(sys.base_prefix + '/lib'):\n"
-    "        print(each)"
+    "for path in sys.path[1:]:\n"
+    "    if path.endswith('-packages') or not path.startswith(sys.base_prefix + '/lib'):\n"
+    "        print(path)"
 )
 
 
 def own_copy(batch: Batch) -> str | None:
-    """The tool in the project's environment, which sees that environment's packages."""
+    """Return the tool in the project's environment, which sees that environment's packages."""
     python = environment(batch)
     program = python and joinpath(os.path.dirname(python), str(batch.adapter.tool))
     return program if program and os.path.exists(program) else None
 
 
 def import_path(batch: Batch) -> list[str]:
-    """Where the project's environment finds packages. An editable one is in the checked tree."""
-    if not (python := environment(batch)):
+    """List the import path of the project's environment, with editables in the checked tree."""
+    python = environment(batch)
+    if not python:
         return []
     listed = split_lines(batch.run("-B", "-c", _PRINT_PATH, tool=python, ok=(0,)).stdout)
-    return [
-        str(batch.root / each.relative_to(batch.home))
-        if each.is_relative_to(batch.home) and not each.name.endswith("-packages")
-        else str(each)
-        for each in map(Path, filter(None, listed))
-    ]
+    directories = []
+    for directory in map(Path, filter(None, listed)):
+        if directory.is_relative_to(batch.home) and not directory.name.endswith("-packages"):
+            directory = batch.root / directory.relative_to(batch.home)
+        directories.append(str(directory))
+    return directories
 
 
 def turned_off(
     batch: Batch, verdicts: Mapping[str, Verdict], comment: re.Pattern[str]
 ) -> dict[str, Verdict]:
-    """The verdicts, but a file that passed is skipped if it starts with this comment."""
-    why = Skipped(f"a comment turns {batch.adapter.name} off for the whole file")
+    """Return the verdicts, with each clean file that starts with this comment skipped."""
+    skipped = Skipped(f"a comment turns {batch.adapter.name} off for the whole file")
     return {
-        file: why if isinstance(verdict, Clean) and comment.match(batch.text(file)) else verdict
+        file: skipped if isinstance(verdict, Clean) and comment.match(batch.text(file)) else verdict
         for file, verdict in verdicts.items()
     }

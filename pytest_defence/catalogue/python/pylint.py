@@ -1,4 +1,4 @@
-"""pylint, beside each of the project's configs, with the packages of the project's environment."""
+"""Runs pylint beside each of the project's configs, with the project's packages."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def _config(batch: Batch) -> Path | None:
 
 
 def _user_configs(batch: Batch) -> list[Path]:
-    """List the configs that it falls back on."""
+    """List the configs that pylint falls back on."""
     names = (batch.getenv("PYLINTRC"), "~/.pylintrc", "~/.config/pylintrc", "/etc/pylintrc")
     return [batch.cwd / os.path.expanduser(name) for name in names if name]
 
@@ -96,18 +96,19 @@ def _settings_text(config: Path | None) -> str:
     """Return pylint's own part of a config, without comments."""
     if config and config.name == "pyproject.toml":
         return repr(settings_in(config, "pylint"))
-    sections = read_ini(config) if config and config.name in ("setup.cfg", "tox.ini") else None
-    if sections is not None:
+    if config and config.name in ("setup.cfg", "tox.ini"):
+        sections = read_ini(config)
         return repr([keys for name, keys in sections.items() if name.startswith("pylint")])
     return re.sub(r"(?m)^\s*#.*", "", text_of(config))
 
 
 def _check(batch: Batch) -> dict[str, Verdict]:
-    text = text_of(_config(batch))
-    verdicts = _judge(batch, _run(batch), settings := "\n".join((text, *batch.settings.args)))
+    settings = "\n".join((text_of(_config(batch)), *batch.settings.args))
+    verdicts = _judge(batch, _run(batch), settings)
     if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
-        silent = (file for file, each in verdicts.items() if says_nothing(each))
-        verdicts |= {f: idle(batch.adapter) for f in silent if "enable" not in batch.text(f)}
+        for file, verdict in verdicts.items():
+            if says_nothing(verdict) and "enable" not in batch.text(file):
+                verdicts[file] = idle(batch.adapter)
     return verdicts
 
 
@@ -128,7 +129,7 @@ def _judge(batch: Batch, done: Completed, settings: str) -> dict[str, Verdict]:
     if done.code == 32 or (done.code and not entries):
         raise ToolFault(f"pylint gave no report. It {done.describe()}")
     fail_on = set(re.findall(r"[\w-]+", " ".join(_FAIL_ON.findall(settings))))
-    said: list[Diagnostic] = []
+    diagnostics: list[Diagnostic] = []
     declined: dict[str, Verdict] = {}
     for entry in entries:
         file = batch.find(entry["path"])
@@ -141,31 +142,36 @@ def _judge(batch: Batch, done: Completed, settings: str) -> dict[str, Verdict]:
         elif entry["type"] == "fatal":
             declined[file] = NoVerdict(f"pylint could not check the file: {entry['message']}")
         else:
-            said.append(_diagnostic(batch, file, entry, fail_on))
+            diagnostics.append(_diagnostic(batch, file, entry, fail_on))
     # Under fail-under, it passes a program whose score is good enough.
     strict = done.code or _EXIT_ZERO.search(settings)
     failing: tuple[Severity, ...] = ("error", "warning") if strict else ("error",)
-    examined = {str(each.file) for each in said}
-    return batch.judge(said, examined=examined, otherwise=SILENT, failing=failing) | declined
+    examined = {str(diagnostic.file) for diagnostic in diagnostics}
+    return batch.judge(diagnostics, examined=examined, otherwise=SILENT, failing=failing) | declined
 
 
 def _diagnostic(batch: Batch, file: str, entry: Mapping[str, Any], fail_on: set[str]) -> Diagnostic:
     line, end_line, code = entry["line"], entry.get("endLine"), entry["message-id"]
-    col, end_col = entry["column"] + (entry["symbol"] != "syntax-error"), entry.get("endColumn")
-    ranged = bool(end_line) and end_col is not None  # Then it is a node's, which counts bytes.
+    col, end_col = entry["column"], entry.get("endColumn")
+    if entry["symbol"] != "syntax-error":  # Only that one's column is already 1-based.
+        col += 1
+    if end_line and end_col is not None:  # The range is a node's, which counts bytes.
+        col = batch.column(file, line, col, "utf-8")
+        end_col = batch.column(file, end_line, end_col + 1, "utf-8")
+    else:
+        col = col if line and col else None
+        end_line = end_col = None
     severity: Severity = "info" if entry["type"] == "info" else "warning"
     if entry["type"] == "error" or fail_on & {entry["symbol"], code, code[0]}:
         severity = "error"
     return Diagnostic(
         msg=entry["message"],
         line=line or None,
-        col=batch.column(file, line, col, "utf-8") if ranged else (line and col) or None,
+        col=col,
         code=entry["symbol"],
         severity=severity,
         file=file,
-        end_line=end_line if ranged else None,
-        end_col=batch.column(file, entry["endLine"], entry["endColumn"] + 1, "utf-8")
-        if ranged
-        else None,
+        end_line=end_line,
+        end_col=end_col,
         see_also=_RULES.format(**entry).replace("/info/", "/information/"),
     )

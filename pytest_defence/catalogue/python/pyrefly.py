@@ -1,4 +1,4 @@
-"""Pyrefly, once per project, with the project's own settings and environment."""
+"""Runs Pyrefly once per project, with the project's own settings and environment."""
 
 from __future__ import annotations
 
@@ -61,7 +61,9 @@ class Pyrefly(Adapter):
         wanted = batch.only(file for file in batch.files if file in covered)
         outside = Skipped("it is not among the files that Pyrefly's configuration covers")
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, outside)
-        return verdicts | self._check(wanted, config) if wanted.files else verdicts
+        if wanted.files:
+            verdicts |= self._check(wanted, config)
+        return verdicts
 
     def _check(self, batch: Batch, config: Path | None) -> dict[str, Verdict]:
         args = args_without(batch, _DROPPED, ("-o", "--output", "--output-format", "--relative-to"))
@@ -70,27 +72,31 @@ class Pyrefly(Adapter):
         chosen = any(name.replace("_", "-") in _INTERPRETERS for name in given)
         if not chosen and (python := environment(batch)):
             args.append(f"--python-interpreter-path={python}")
-        globs = (re.sub(r"[][*?]", r"[\g<0>]", each) for each in batch.args)
+        globs = (re.sub(r"[][*?]", r"[\g<0>]", arg) for arg in batch.args)
         with or_from_file(batch, globs) as files:
             done = batch.run("check", *args, "--output-format=json", *files)
         if done.code and "No Python files matched" in done.stderr and len(batch.files) == 1:
             return dict.fromkeys(batch.files, SILENT)
-        said = [self._diagnostic(batch, entry) for entry in batch.json(done)["errors"]]
-        if done.code and not said:
+        diagnostics = [self._diagnostic(batch, entry) for entry in batch.json(done)["errors"]]
+        if done.code and not diagnostics:
             raise ToolFault(f"pyrefly gave no report. It {done.describe()}")
         # It shows nothing below a min-severity that is set, and fails on all that it then shows.
         strict = {"min-severity", "min_severity"} & given
-        failing = failing_severities(said) if done.code else ("error",)
+        failing = failing_severities(diagnostics) if done.code else ("error",)
         verdicts = batch.judge(
-            said,
-            examined={str(each.file) for each in said},
+            diagnostics,
+            examined={str(diagnostic.file) for diagnostic in diagnostics},
             otherwise=SILENT,
             failing=("error", "warning", "info") if strict and done.code else failing,
         )
-        for each in said:
-            unread = each.code == "internal-error" or each.msg.startswith("Failed to load ")
-            if unread and each.file in verdicts:
-                verdicts[each.file] = NoVerdict(f"pyrefly could not check the file: {each.msg}")
+        for diagnostic in diagnostics:
+            unread = diagnostic.code == "internal-error" or diagnostic.msg.startswith(
+                "Failed to load "
+            )
+            if unread and diagnostic.file in verdicts:
+                verdicts[diagnostic.file] = NoVerdict(
+                    f"pyrefly could not check the file: {diagnostic.msg}"
+                )
         return turned_off(batch, verdicts, _WHOLE_FILE)
 
     def _diagnostic(self, batch: Batch, entry: Mapping[str, Any]) -> Diagnostic:
@@ -120,12 +126,10 @@ def _borrowed_settings(batch: Batch) -> str:
 
 
 def _covered(batch: Batch, config: Path) -> set[str]:
-    """The project's files. Pyrefly does not apply project-includes to those that it is given."""
+    """List the project's files, since Pyrefly applies no project-includes to those given."""
     done = batch.run("dump-config", f"--config={config}", "--max-files=all")
-    if (
-        not (lists := _COVERED.findall(done.stdout))
-        and "No Python files matched" not in done.stderr
-    ):
+    lists = _COVERED.findall(done.stdout)
+    if not lists and "No Python files matched" not in done.stderr:
         raise ToolFault(f"pyrefly did not list the project's files. It {done.describe()}")
     paths = re.findall(r"(?m)^    (.+)", "".join(lists))
     return set(filter(None, map(batch.find, paths)))

@@ -1,4 +1,4 @@
-"""ty, once per project, with the project's own settings and environment."""
+"""Runs ty once per project, with the project's own settings and environment."""
 
 from __future__ import annotations
 
@@ -71,21 +71,29 @@ class Ty(Adapter):
         entries = batch.json(done)
         if done.code and not entries:
             raise ToolFault(f"ty gave no report. It {done.describe()}")
-        said = [self._diagnostic(batch, entry) for entry in entries]
-        if done.code == 2 and not any(each.code in ("io", "panic") for each in said):
+        diagnostics = [self._diagnostic(batch, entry) for entry in entries]
+        if done.code == 2 and not any(
+            diagnostic.code in ("io", "panic") for diagnostic in diagnostics
+        ):
             raise ToolFault(f"ty {done.describe()}")
         lenient = _is_lenient(batch) or not done.code
         verdicts = batch.judge(
-            said,
+            diagnostics,
             examined=checked,
             otherwise=Skipped("ty's configuration excludes it") if excludes else None,
-            failing=("error",) if lenient else ("error", "warning", *failing_severities(said)),
+            failing=("error",)
+            if lenient
+            else ("error", "warning", *failing_severities(diagnostics)),
         )
-        for each in said:
-            if each.code in ("io", "panic") and each.file in verdicts:
-                verdicts[each.file] = NoVerdict(f"ty could not check the file: {each.msg}")
+        for diagnostic in diagnostics:
+            if diagnostic.code in ("io", "panic") and diagnostic.file in verdicts:
+                verdicts[diagnostic.file] = NoVerdict(
+                    f"ty could not check the file: {diagnostic.msg}"
+                )
         if _is_idle(batch):
-            verdicts |= {file: idle(self) for file, it in verdicts.items() if says_nothing(it)}
+            verdicts |= {
+                file: idle(self) for file, verdict in verdicts.items() if says_nothing(verdict)
+            }
         return turned_off(batch, verdicts, _WHOLE_FILE)
 
     def fix(self, batch: Batch, *, unsafe: bool = False) -> Mapping[str, Patch]:
@@ -126,7 +134,7 @@ class Ty(Adapter):
 
 
 def _run(batch: Batch, *flags: str) -> Completed:
-    args = (*args_without(batch, _DROPPED, ("--output-format",)), *_python(batch))
+    args = (*args_without(batch, _DROPPED, ("--output-format",)), *_python_option(batch))
     env = {"TY_LOG": None, "TY_UV": None}  # With TY_UV, it has uv install what a script needs.
     with or_from_file(batch, batch.args) as files:
         return batch.run("check", *args, "--force-exclude", *flags, *files, ok=(0, 1, 2), env=env)
@@ -146,12 +154,12 @@ def _setting(batch: Batch, table: str, key: str) -> Any:
     return section.get(key) if isinstance(section, dict) else None
 
 
-def _python(batch: Batch) -> list[str]:
-    if option(batch.settings.args, "--python", "--venv") or _setting(
-        batch, "environment", "python"
-    ):
+def _python_option(batch: Batch) -> list[str]:
+    named = option(batch.settings.args, "--python", "--venv")
+    if named or _setting(batch, "environment", "python"):
         return []
-    return [f"--python={python}"] if (python := environment(batch)) else []
+    python = environment(batch)
+    return [f"--python={python}"] if python else []
 
 
 def _is_idle(batch: Batch) -> bool:
@@ -162,7 +170,7 @@ def _is_idle(batch: Batch) -> bool:
 
 
 def _is_lenient(batch: Batch) -> bool:
-    """Whether warnings pass, which the exit code cannot show when there are errors too."""
+    """Tell whether warnings pass, which the exit code cannot show when there are errors too."""
     args = batch.settings.args
     if "--error-on-warning" in args:
         return False
