@@ -11,6 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, TypeAlias, final
 
+from pytest_defence import import_hook
+
+import_hook.install()  # Whatever uses us imports this module, and a plain pytest run does not.
+
 Severity: TypeAlias = Literal["error", "warning", "info"]
 Status: TypeAlias = Literal["clean", "finding", "skipped", "no_verdict"]
 Evidence: TypeAlias = Literal["read", "canary", "assumed"]
@@ -39,7 +43,7 @@ class Fix(NamedTuple):
     """Empty if the tool gave none, or if one of them would show a secret."""
 
 
-PERHAPS = Fix("defence fix may mend this")
+POSSIBLE_FIX = Fix("defence fix may mend this")
 """The fix to offer for a tool that does not say which of its findings it can fix."""
 
 

@@ -134,10 +134,10 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
 
         project = add(Suppressions(configured.values()))
     if config.suppressions == "strict":
-        from pytest_defence.rules.strict import Strict, in_sight
+        from pytest_defence.rules.strict import Strict, without_own_exclusion
 
         project = add(Strict(config, project.validators, project.rules))
-        project = replace(project, config=in_sight(config))
+        project = replace(project, config=without_own_exclusion(config))
     if _has_region(tree, config.context_file):
         from pytest_defence.rules.context import ContextCheck, region
 

@@ -19,7 +19,13 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.command import CommandAdapter, is_crash
 from pytest_defence.config.commands import Command
-from pytest_defence.config.precommit import CONFIG_NAMES, Hook, as_defined, called, read_hooks
+from pytest_defence.config.precommit import (
+    CONFIG_NAMES,
+    Hook,
+    called,
+    read_hooks,
+    with_manifest_defaults,
+)
 from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
 from pytest_defence.model import Skipped, Verdict
@@ -62,7 +68,7 @@ class Bridge(CommandAdapter):
         origins = sorted({(repo["repo"], str(repo.get("rev"))) for repo in repos})
         self._store = cache_directory() / "hooks" / _digest(ascii(origins).encode())
         manifests = [*self._store.glob(f"*/*/{_MANIFEST}"), *self._store.glob(f"*/{_MANIFEST}")]
-        self._hooks = [as_defined(definition, manifests) for definition in hooks]
+        self._hooks = [with_manifest_defaults(definition, manifests) for definition in hooks]
         takes_no_files = all(definition.pass_filenames is False for definition in self._hooks)
         words = (hook,) if takes_no_files else (hook, "{names}")
         super().__init__(name, Command(words), rewrites=True)

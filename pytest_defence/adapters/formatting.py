@@ -22,7 +22,7 @@ from pytest_defence.system.files import Revision
 from pytest_defence.text import decode, position, split_lines
 
 UNFORMATTED = "defence.unformatted"
-UNSAFELY = (Fix("run defence fix --unsafe"),)
+UNSAFE_SUGGESTIONS = (Fix("run defence fix --unsafe"),)
 
 
 def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
@@ -50,7 +50,7 @@ def changed(adapter: Adapter) -> Diagnostic:
         return Diagnostic("the file is not formatted", code=UNFORMATTED, fix=fix)
     message = f"{adapter.name} would change the file"
     if adapter.guesses:
-        return Diagnostic(message, code=adapter.name, suggestions=UNSAFELY)
+        return Diagnostic(message, code=adapter.name, suggestions=UNSAFE_SUGGESTIONS)
     return Diagnostic(message, code=adapter.name, fix=fix)
 
 
@@ -120,7 +120,7 @@ def _described(adapter: Adapter, name: str, revision: Revision, exit_code: int) 
         )
         return Diagnostic(f"{message}, though it was only to check. {advice}", code=adapter.name)
     if adapter.guesses or why_unsafe(revision, exit_code):
-        return Diagnostic(message, code=adapter.name, suggestions=UNSAFELY)
+        return Diagnostic(message, code=adapter.name, suggestions=UNSAFE_SUGGESTIONS)
     return Diagnostic(message, code=adapter.name, fix=Fix("run defence fix"))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pytest_defence.config.table import toml_in
+from pytest_defence.config.table import parse_toml_cached
 
 OUR_TABLES = ("defence",)
 _METADATA = {
@@ -23,7 +23,7 @@ def part_of(content: bytes, tables: Sequence[str]) -> str:
     One that does not parse counts in full.
     """
     try:
-        document = dict(toml_in(content.decode()))
+        document = dict(parse_toml_cached(content.decode()))
         project, tools = document.pop("project", {}), document.pop("tool", {})
         kept = {key: value for key, value in project.items() if key not in _METADATA}
         return repr((document, kept, [tools.get(name) for name in tables]))

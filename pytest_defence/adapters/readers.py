@@ -12,7 +12,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.sarif import read_sarif
 from pytest_defence.config.table import Table
 from pytest_defence.errors import ToolFault, suggest
-from pytest_defence.model import PERHAPS, Diagnostic, Fix, Severity
+from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Fix, Severity
 from pytest_defence.payload import SEVERITIES
 from pytest_defence.system.process import Completed
 from pytest_defence.text import Unit, position, split_lines
@@ -332,7 +332,7 @@ def _with_fixes(diagnostic: Diagnostic, fields: Mapping[str, str]) -> Diagnostic
 
 def _fix_from(field: str) -> Fix | None:
     if field == "maybe":
-        return PERHAPS
+        return POSSIBLE_FIX
     return None if field in ("", "false", "0", "[]", "{}") else Fix("")
 
 

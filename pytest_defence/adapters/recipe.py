@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
-from pytest_defence.adapters.command import failing_severities, with_doubts_settled
+from pytest_defence.adapters.command import failing_severities, recheck_doubtful_passes
 from pytest_defence.adapters.configs import text_of
 from pytest_defence.adapters.definition import declare, patterns
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import (
-    UNSAFELY,
+    UNSAFE_SUGGESTIONS,
     change_verdict,
     changed,
     formatting_verdict,
@@ -27,7 +27,7 @@ from pytest_defence.adapters.steps import Step, original_of, run_on_copies, run_
 from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import (
-    PERHAPS,
+    POSSIBLE_FIX,
     SILENT,
     Clean,
     Diagnostic,
@@ -153,10 +153,12 @@ class Recipe(Adapter):
         if not self.fixes or any(re.fullmatch(pattern, code) for pattern in self.parse_errors):
             return replace(found, fix=None, suggestions=())
         if found.fix and self.guesses:
-            return replace(found, fix=None, suggestions=UNSAFELY)
-        if found.fix and found.fix != PERHAPS:
+            return replace(found, fix=None, suggestions=UNSAFE_SUGGESTIONS)
+        if found.fix and found.fix != POSSIBLE_FIX:
             found = replace(found, fix=Fix("run defence fix"))
-        return replace(found, suggestions=UNSAFELY if found.suggestions and self._unsafe else ())
+        return replace(
+            found, suggestions=UNSAFE_SUGGESTIONS if found.suggestions and self._unsafe else ()
+        )
 
     def is_idle(self, config: Path) -> bool:
         """Tell whether a config turns every rule off."""
@@ -245,7 +247,7 @@ class Recipe(Adapter):
         cut_short = may_have_stopped or any(remark.halts for remark in remarks)
         if self._failing and not cut_short:  # No verdict then hangs on the exit code.
             return verdicts
-        return with_doubts_settled(batch, verdicts, done, cut_short=cut_short)
+        return recheck_doubtful_passes(batch, verdicts, done, cut_short=cut_short)
 
     def _change_verdict(self, batch: Batch, file: str, patch: Patch) -> Verdict:
         if self._copies:

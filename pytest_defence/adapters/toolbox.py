@@ -162,7 +162,7 @@ class Toolbox:
         others = self.packages[len(below_top) :]
         directories = [
             *_tool_directories(below_top),
-            *programs.own_directories(),
+            *programs.interpreter_directories(),
             *_tool_directories(others),
             os.environ.get("PATH", os.defpath),
         ]

@@ -20,7 +20,7 @@ def is_within(path: str, *tops: str) -> bool:
     return any(f"{path}/".startswith(joinpath(top, "")) for top in tops)
 
 
-def looked_at(
+def lookup_inputs(
     batch: Batch, read: Iterable[str], sought: Iterable[str], fixed: Iterable[str] = ()
 ) -> Iterator[Input]:
     """Yield as inputs the content of what was ``read``, and the presence of what was ``sought``.

@@ -1,4 +1,4 @@
-"""What the editing commands share: their input, option, signals and receipt."""
+"""Holds what the editing commands share: their option, signal handling and receipt."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="the receipt")
 
 
-def say_waiting(name: str) -> None:
+def print_waiting(name: str) -> None:
     print(f"defence: waiting for another edit of {flatten(name)}", file=sys.stderr)
 
 
 def run_edit(edit: Callable[[], Receipt], format: str) -> int:
     """Make the edit, print its receipt, and return the exit status."""
-    signals.on_stop()  # These undo it too, as Ctrl-C does.
+    signals.on_stop()  # A signal to stop undoes the edit, as Ctrl-C does.
     try:
         receipt = edit()
         status = int(not receipt.ok)

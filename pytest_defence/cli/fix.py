@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pytest_defence import reports
 from pytest_defence.cli import check
-from pytest_defence.cli.editing import say_waiting
+from pytest_defence.cli.editing import print_waiting
 from pytest_defence.cli.terminal import watching
 from pytest_defence.edits.fix import fix, propose
 from pytest_defence.engine.plan import Plan
@@ -72,16 +72,17 @@ def run(args: argparse.Namespace) -> int:
         return _show_patch(workspace, plan, args.unsafe)
     with contextlib.redirect_stdout(sys.stderr), watching() as board:
         checked = fix(
-            workspace, plan, unsafe=args.unsafe, waiting=say_waiting, progress=board.stage
+            workspace, plan, unsafe=args.unsafe, waiting=print_waiting, progress=board.stage
         )
     fixes = checked.fixes or Fixes(())
     with check.writing(checked, destinations):
         if args.staged and args.format == "text" and fixes.beyond_layout:
             print(*_excerpt(fixes, workspace.root), sep="\n")
         check.show(checked, args.format, check.selection(args))
-    if emptied := bool(args.staged and fixes.written and _has_nothing_to_commit(checked.plan)):
+    emptied = args.staged and fixes.written and _has_nothing_to_commit(checked.plan)
+    if emptied:
         print(_EMPTIED, file=sys.stderr)
-    return int(checked.failed or emptied)
+    return 1 if checked.failed or emptied else 0
 
 
 def _undo(args: argparse.Namespace) -> int:
@@ -90,12 +91,12 @@ def _undo(args: argparse.Namespace) -> int:
 
     if args.diff or args.unsafe or args.report or args.format != "text" or check.selection(args):
         raise UsageError("--undo puts back the whole of the last fix, so it takes nothing else")
-    undone = undo_last_fix(Workspace.load(Path.cwd()).root, say_waiting)
+    undone = undo_last_fix(Workspace.load(Path.cwd()).root, print_waiting)
     return show_undone(undone, "undone", "There is no fix from the last week to undo.")
 
 
 def _excerpt(fixes: Fixes, root: Path) -> list[str]:
-    """Show the changes that went into a commit unread, up to a screen."""
+    """Return up to a screen of the changes that went into a commit unread."""
     from pytest_defence.reports.patch import as_patches
 
     lines: list[str] = []
@@ -123,9 +124,9 @@ def _show_patch(workspace: Workspace, plan: Plan, unsafe: bool) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         with watching() as board:
             rewrites, refusals, raw = propose(workspace, plan, unsafe=unsafe, progress=board.stage)
-        asked = workspace.run(plan.only(each.pair for each in raw), known=raw)
-        for line in (*summary.fixes(refusals, Run(plan)), *summary.not_checked(asked)):
+        checked = workspace.run(plan.only(result.pair for result in raw), known=raw)
+        for line in (*summary.fixes(refusals, Run(plan)), *summary.not_checked(checked)):
             print(line)
     revisions = {name: rewrite.revision for name, rewrite in rewrites.items()}
     sys.stdout.buffer.writelines(as_patches(revisions, workspace.root).values())
-    return int(bool(rewrites or asked.unexcused))
+    return int(bool(rewrites or checked.unexcused))

@@ -10,7 +10,7 @@ import argparse
 import sys
 from functools import partial
 
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, run_edit, say_waiting
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, print_waiting, run_edit
 from pytest_defence.edits.api import guard_command
 
 _EPILOG = f"""\
@@ -29,12 +29,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
-    """Everything after the first ``--`` is the command."""
+    """Parse the command line. Everything after the first ``--`` is the command to guard."""
     end = argv.index("--") if "--" in argv else len(argv)
     return parser.parse_intermixed_args(argv[:end], argparse.Namespace(command=argv[end + 1 :]))
 
 
 def run(args: argparse.Namespace) -> int:
     stdout = sys.stderr.fileno() if args.format == "json" else None
-    edit = partial(guard_command, args.paths, args.command, stdout=stdout, waiting=say_waiting)
+    edit = partial(guard_command, args.paths, args.command, stdout=stdout, waiting=print_waiting)
     return run_edit(edit, args.format)

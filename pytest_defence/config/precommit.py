@@ -111,7 +111,7 @@ def name_of(hook: Hook, hooks: Sequence[Hook]) -> str:
     return hook.label
 
 
-def as_defined(hook: Hook, manifests: Iterable[Path]) -> Hook:
+def with_manifest_defaults(hook: Hook, manifests: Iterable[Path]) -> Hook:
     """Return the hook, with its repository's values for the keys that the config leaves out."""
     for path in manifests:
         manifest = Table({"hooks": _parse(path, read_text(path))}, path)

@@ -42,7 +42,7 @@ def parse_toml(path: Path, text: str) -> Table:
 
 
 @lru_cache(32)
-def toml_in(text: str) -> dict[str, Any]:
+def parse_toml_cached(text: str) -> dict[str, Any]:
     """Parse a tool's config. Callers share the cached result, so they must not change it."""
     import tomli
 

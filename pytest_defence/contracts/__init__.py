@@ -4,7 +4,6 @@ The fixtures ``run_adapter``, ``fake_tool`` and ``skip_if_stalled`` need no impo
 strategies are in ``pytest_defence.contracts.strategies``.
 """
 
-from pytest_defence import import_hook
 from pytest_defence.contracts.shape import (
     assert_adapter_ok_or_skip_if_stalled,
     assert_finding,
@@ -30,5 +29,3 @@ __all__ = [
     "skip_if_stalled",
     "stalled_at_its_own_wall",
 ]
-
-import_hook.install()

@@ -79,4 +79,4 @@ def _first_on_path(directory: Path) -> dict[str, str]:
 
 
 def _search_path() -> list[str]:
-    return [*dict.fromkeys(programs.own_directories()), *os.get_exec_path()]
+    return [*dict.fromkeys(programs.interpreter_directories()), *os.get_exec_path()]

@@ -32,7 +32,7 @@ from pytest_defence.contracts.trials import (
     with_number,
 )
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import PERHAPS, Diagnostic
+from pytest_defence.model import POSSIBLE_FIX, Diagnostic
 from pytest_defence.payload import Payload
 from pytest_defence.text import decode, split_lines
 
@@ -595,7 +595,7 @@ def _status_and_places(payload: Payload) -> object:
 
 
 def _promises_a_fix(error: Payload) -> bool:
-    return "fix" in error and error["fix"]["description"] != PERHAPS.description
+    return "fix" in error and error["fix"]["description"] != POSSIBLE_FIX.description
 
 
 def _has_findings(payload: Payload) -> bool:

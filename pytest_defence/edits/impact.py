@@ -63,11 +63,13 @@ class Impact:
     def without_repeats(self, results: Sequence[Result]) -> list[Result]:
         """Return the edited files' results, without the notes that ``breaks`` repeats."""
         return [
-            result._replace(notes=self.untold(result.pair.validator, result.notes))
+            result._replace(notes=self.unreported(result.pair.validator, result.notes))
             for result in results
         ]
 
-    def untold(self, validator: str, diagnostics: Sequence[Diagnostic]) -> tuple[Diagnostic, ...]:
+    def unreported(
+        self, validator: str, diagnostics: Sequence[Diagnostic]
+    ) -> tuple[Diagnostic, ...]:
         """Return a validator's diagnostics, without those that ``breaks`` already holds."""
         if not diagnostics:
             return ()

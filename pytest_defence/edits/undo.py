@@ -17,7 +17,7 @@ from pytest_defence.system.directories import journal_paths, make_private, state
 from pytest_defence.system.files import Revision, Version, read_version
 from pytest_defence.system.paths import realpath
 from pytest_defence.system.temporary import clear_abandoned
-from pytest_defence.system.writing import draft_for, has_other_names, is_torn, write_version
+from pytest_defence.system.writing import draft_for, has_hard_links, is_torn, write_version
 
 # A killed command's last write may be stamped a moment after its tombstone.
 _GRACE_NS = 100_000_000
@@ -144,7 +144,7 @@ def _may_be_ours(journal: Journal, name: str, current: Version) -> bool:
 
 def _is_torn(journal: Journal, name: str, current: Version, ours: list[Version]) -> bool:
     """Tell whether a kill cut short a write in place, between two of the file's versions."""
-    if not has_other_names(journal.root / name):
+    if not has_hard_links(journal.root / name):
         return False
     versions = [version.data for version in (journal.old[name], *ours)]
     return any(is_torn(current.data, old, new) for old, new in permutations(versions, 2))

@@ -71,7 +71,9 @@ def declined(batch: Batch) -> dict[str, Skipped]:
     """Return a skip for each file that the tool need not be given."""
     if not _reads_a_format(batch.adapter, batch.settings):
         return {}
-    reasons = ((f, _reason_from_head(batch, f) or in_a_chart(batch.tree, f)) for f in batch.files)
+    reasons = (
+        (f, _reason_from_head(batch, f) or helm_template_reason(batch.tree, f)) for f in batch.files
+    )
     return {file: Skipped(reason) for file, reason in reasons if reason}
 
 
@@ -90,7 +92,7 @@ def unless_template(result: Result, validator: Validator) -> Result:
         return result
     if result.resolved_to or not _reads_a_format(validator.adapter, validator.settings):
         return result
-    if reason := in_a_chart(validator.tree, file):
+    if reason := helm_template_reason(validator.tree, file):
         return result._replace(verdict=Skipped(reason))
     diagnostics = verdict.diagnostics if isinstance(verdict, Finding) else ()
     if not re.search(_TAG_IN_NAME, file):  # Ordinary code lives in the other places too.
@@ -138,7 +140,7 @@ def _reason_from_head(batch: Batch, file: str) -> str | None:
     return None if is_matched else f"its shebang makes it a {interpreter} script"
 
 
-def in_a_chart(tree: Tree, file: str) -> str | None:
+def helm_template_reason(tree: Tree, file: str) -> str | None:
     """Return a reason to skip a file, if it is a template in a Helm chart."""
     if TEMPLATES not in file:
         return None

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from pytest_defence.engine.plan import Plan
 from pytest_defence.model import (
-    PERHAPS,
+    POSSIBLE_FIX,
     Clean,
     Fixed,
     NoVerdict,
@@ -114,10 +114,10 @@ class Run:
             for result in self.having("finding")
             for diagnostic in diagnostics_of(result.verdict)
         ]
-        return sum(fix not in (None, PERHAPS) for fix in fixes), fixes.count(PERHAPS)
+        return sum(fix not in (None, POSSIBLE_FIX) for fix in fixes), fixes.count(POSSIBLE_FIX)
 
     @property
-    def outran_the_record(self) -> bool:
+    def fixed_accepted_findings(self) -> bool:
         """Whether fixing has taken away findings that the record accepts."""
         written = self.fixes.written if self.fixes else ()
         left = sum(len(result.accepted) for result in self.results if result.pair.path in written)

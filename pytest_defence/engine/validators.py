@@ -17,7 +17,7 @@ from pytest_defence.catalogue.python.py_syntax import PySyntax
 from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, Role, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import PERHAPS, Diagnostic, Fix, Result
+from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Fix, Result
 from pytest_defence.system.paths import normpath
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
@@ -133,10 +133,10 @@ class Validator:
             from pytest_defence.adapters.command import names_a_speller
 
             is_withheld = names_a_speller(self.settings.fix) and not unsafe
-            return None if is_withheld else diagnostic.fix or PERHAPS
+            return None if is_withheld else diagnostic.fix or POSSIBLE_FIX
         if diagnostic.fix:
             return diagnostic.fix
-        return PERHAPS if unsafe and diagnostic.suggestions else None
+        return POSSIBLE_FIX if unsafe and diagnostic.suggestions else None
 
     @property
     def setup_files(self) -> set[str]:

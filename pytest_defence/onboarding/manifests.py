@@ -14,8 +14,8 @@ from pytest_defence.config.table import Table
 
 _KEYS = (
     *("hooks", "manifests", "commands", "repo", "namesakes"),
-    *("drop_args", "drop_options", "whole_project", "match"),
-    *("wheels", "language", "isolated", "reads_python", "needs_project_unless"),
+    *("drop_args", "drop_options", "whole_project", "keeps_paths", "match"),
+    *("wheels", "language", "isolated", "reads_python", "needs_project", "needs_project_unless"),
 )
 _MANIFEST_KEYS = ("hooks", "since", "before", "args", "entry_args", "files", "types_or", "env")
 

@@ -74,6 +74,8 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
     keys = {"args": [] if adapter.name in PARSERS else args, **hook.filters}
     if isinstance(adapter, AdaptsHook):
         return adapter.keys_for_hook(native.hook_id, keys)
+    if table.flag("keeps_paths"):
+        return {"args": [*(path for path in paths if path != "."), *args]}
     takes_the_project = table.flag("whole_project") and hook.repo != "local"
     if hook.pass_filenames is False or takes_the_project or "." in paths:
         # The hook's `files` then only says when it runs.

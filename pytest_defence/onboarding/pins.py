@@ -49,7 +49,7 @@ def pinned(adapter: Adapter, hook: Hook, tree: Tree) -> tuple[list[str], str]:
         return dependencies(hook), ""
     table, registry = hook_table(adapter), registry_of(adapter.packages)
     flag = table.string("needs_project_unless")
-    if flag and flag not in hook.args:
+    if table.flag("needs_project") or (flag and flag not in hook.args):
         return [], "it is not pinned, as it needs the project's environment"
     repo_name = hook.repo.rstrip("/").removesuffix(".git").split("/")[-1]
     wheel = table.table("wheels").string(repo_name)

@@ -12,7 +12,7 @@ from pytest_defence.engine.run import Gap, Run
 from pytest_defence.model import Diagnostic, Finding, Pair, diagnostics_of
 from pytest_defence.reports.json import MAX_LISTED
 from pytest_defence.reports.summary import GAP_LABELS, cause
-from pytest_defence.reports.text import a_few
+from pytest_defence.reports.text import abbreviate_names
 from pytest_defence.text import flatten
 
 
@@ -54,7 +54,7 @@ def gap_entry(gap: Gap, identifier: str) -> Entry:
     kind, validator, reason, files = gap
     message = cause(GAP_LABELS[kind], validator, reason, files)
     if len(files) > 1:
-        message += f" ({a_few(map(flatten, files), len(files))})"
+        message += f" ({abbreviate_names(map(flatten, files), len(files))})"
     diagnostic = Diagnostic(message, code=identifier, severity="error" if gap.fails else "info")
     return Entry(
         Pair(files[0], validator), diagnostic, fingerprint(kind, validator, reason), gap.fails

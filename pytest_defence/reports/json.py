@@ -34,7 +34,7 @@ def render(run: Run) -> str:
         document["fixed"] = [
             {"file": file.path, "by": file.fixers} for file in files if not file.refusal
         ]
-        document["prune_record"] = run.outran_the_record
+        document["prune_record"] = run.fixed_accepted_findings
         document["not_fixed"] = [
             {"file": file.path, "by": file.fixers, "reason": file.refusal}
             for file in files

@@ -57,7 +57,9 @@ def _title(run: Run) -> str:
 
 def _causes(gaps: Sequence[Gap], prefix: str) -> str:
     def lines(gap: Gap) -> str:
-        names = text.a_few((flatten(prefix + file) for file in gap.files), len(gap.files))
+        names = text.abbreviate_names(
+            (flatten(prefix + file) for file in gap.files), len(gap.files)
+        )
         words = summary.cause(summary.GAP_LABELS[gap.kind], gap.validator, gap.reason, gap.files)
         return f"{_truncate(text.inert(words))}\n    {_truncate(text.inert(names))}"
 

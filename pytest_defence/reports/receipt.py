@@ -72,7 +72,7 @@ def details(
         if isinstance(verdict, Finding):
             unlisted = verdict.unlisted if comparison.regressed else 0
             diff = verdict.diff if comparison.new else None
-        new = impact.untold(comparison.validator, comparison.new) if impact else comparison.new
+        new = impact.unreported(comparison.validator, comparison.new) if impact else comparison.new
         only_new = comparison.after._replace(verdict=Finding(new, unlisted, diff=diff))
         yield from describe(only_new, shown, paint, comparison.by)
     yield from (f"advice: {line}" for line in file.advice)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_defence.engine.run import Gap, GapKind, Run
 from pytest_defence.model import Fixed
-from pytest_defence.reports.text import MAX_SHOWN, Paint, a_few, headline, inert, plain
+from pytest_defence.reports.text import MAX_SHOWN, Paint, abbreviate_names, headline, inert, plain
 from pytest_defence.text import flatten, plural
 
 GAP_LABELS: dict[GapKind, str] = {
@@ -91,7 +91,7 @@ def changes(run: Run, paint: Paint = plain) -> Iterator[str]:
         yield inert(f"{plural(accepted.total(), 'finding')} accepted by the record: {named}")
     if run.fixes:
         yield from fixes(run.fixes.files, run, paint)
-    if run.outran_the_record:
+    if run.fixed_accepted_findings:
         yield _PRUNE
 
 
@@ -124,7 +124,7 @@ def _gaps(gaps: Sequence[Gap], run: Run, paint: Paint) -> Iterator[str]:
 def _causes(causes: Sequence[tuple[str, str, str, list[str]]], run: Run) -> Iterator[str]:
     for label, validator, reason, files in causes[:MAX_SHOWN]:
         yield inert(cause(label, validator, reason, files))
-        yield inert(f"    {a_few(map(run.shown, files), len(files))}")
+        yield inert(f"    {abbreviate_names(map(run.shown, files), len(files))}")
     if len(causes) > MAX_SHOWN:
         yield f"and {plural(len(causes) - MAX_SHOWN, 'more cause')}"
 

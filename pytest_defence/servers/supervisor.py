@@ -53,7 +53,7 @@ class Supervisor:
     def ask(self, spec: Spec, question: object) -> Any:
         with self._faults(spec):
             running = self._serving(spec) or self._prepared(spec)
-            running.child.forget_log()
+            running.child.clear_log()
             return running.session.ask(question, self._deadline(spec))
 
     def discard(self) -> None:

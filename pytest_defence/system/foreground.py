@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system import signals
-from pytest_defence.system.process import ending_of
+from pytest_defence.system.process import describe_exit_status
 from pytest_defence.system.spawning import children
 from pytest_defence.text import flatten
 
@@ -33,4 +33,4 @@ def run(
         if interactive:
             stack.enter_context(signals.keyboard_ignored())
         status = children.exit_status(child.wait())
-    return f"{flatten(argv[0])} {ending_of(status)}" if status else None
+    return f"{flatten(argv[0])} {describe_exit_status(status)}" if status else None

@@ -80,7 +80,7 @@ class Child:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def forget_log(self) -> None:
+    def clear_log(self) -> None:
         """Empty the log, so that a long-lived server does not fill the disk."""
         self._log.truncate(self._log.seek(0))
 

@@ -36,20 +36,20 @@ class Completed(NamedTuple):
 
     def describe(self) -> str:
         """Say how the command ended and what it printed, as the reason for a missing verdict."""
-        ending = ending_of(self.code)
+        ending = describe_exit_status(self.code)
         output = self.stderr.strip() or self.stdout.strip()
         if "Traceback (most recent call last)" in output:
             output = output.rpartition("\n")[2]
         return f"{ending}: {output}" if output else f"{ending} and printed nothing"
 
-    def with_plain_lines(self) -> Completed:
+    def with_lf_endings(self) -> Completed:
         """Return a copy in which the system's line endings are line feeds."""
         stdout = self.stdout.replace(os.linesep, "\n")
         stderr = self.stderr.replace(os.linesep, "\n")
         return Completed(self.code, stdout, stderr)
 
 
-def ending_of(status: int) -> str:
+def describe_exit_status(status: int) -> str:
     """Describe an exit status, as in ``exited 1``."""
     if status >= 0:
         return f"exited {status}"

@@ -66,7 +66,7 @@ def python_in(environment: AnyPath) -> str:
     return joinpath(environment, SCRIPTS, "python.exe" if _WINDOWS else "python")
 
 
-def own_directories() -> list[str]:
+def interpreter_directories() -> list[str]:
     """List the directories of the programs that were installed with our interpreter."""
     return [slashed(os.path.dirname(sys.executable)), joinpath(sys.prefix, SCRIPTS)]
 

@@ -40,16 +40,24 @@ def on_stop(handler: Callable[..., object] = signal.default_int_handler) -> None
 @contextlib.contextmanager
 def deferred() -> Iterator[None]:
     """Hold back every signal that would end us or raise, until the block is over."""
-    arrived: dict[int, None] = {}
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        stack.callback(_raise_all, arrived)
         # Another thread can still get a signal, whose handler would then run in the main thread.
+        with handled_later():
+            yield
+
+
+@contextlib.contextmanager
+def handled_later() -> Iterator[None]:
+    """Act on those signals only after the block, without a mask that a child would inherit."""
+    arrived: dict[int, None] = {}
+    with contextlib.ExitStack() as stack:
+        stack.callback(_raise_all, arrived)
         if _is_main_thread():
             for number in _ENDING:
-                if signal.getsignal(number) is not None:
+                if signal.getsignal(number) not in (None, signal.SIG_IGN):
                     previous = signal.signal(number, lambda signum, _: arrived.setdefault(signum))
                     stack.callback(signal.signal, number, previous)
         yield

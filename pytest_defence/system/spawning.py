@@ -58,7 +58,7 @@ def outcome(
     name, buffers = name_of(argv[0]), (bytearray(), bytearray())
     with contextlib.ExitStack() as stack:
         if sys.platform == "win32":
-            argv, env = stack.enter_context(devices.stood_in_for(argv, env, stdin, buffers[0]))
+            argv, env = stack.enter_context(devices.with_device_files(argv, env, stdin, buffers[0]))
         source = stack.enter_context(_stdin_from(stdin))
         child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
         for stream, chunk in streams.output_of(child, next_timeout):

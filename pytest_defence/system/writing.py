@@ -53,7 +53,7 @@ def replace_version(path: Path, expected: Version, version: Version, token: str)
 
     A file with several names is written in place, which a kill may cut short: see ``is_torn``.
     """
-    if version.kind == expected.kind == "file" and has_other_names(path):
+    if version.kind == expected.kind == "file" and has_hard_links(path):
         return _write_in_place(path, expected, version)
     draft = draft_for(path, token)
     try:
@@ -77,7 +77,7 @@ def create_version(path: Path, version: Version, token: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def has_other_names(path: Path) -> bool:
+def has_hard_links(path: Path) -> bool:
     """Tell whether a file has several hard links."""
     return path.is_file() and path.stat().st_nlink > 1
 

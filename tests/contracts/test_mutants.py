@@ -11,7 +11,7 @@ import pytest
 
 from pytest_defence import Adapter, Clean, Diagnostic, Finding, NotInstalled, Skipped, ToolFault
 from pytest_defence.contracts import AdapterContract
-from pytest_defence.model import PERHAPS, SILENT, Fix, Patch
+from pytest_defence.model import POSSIBLE_FIX, SILENT, Fix, Patch
 
 LINT = r"""
 [ -e .lintrc ] && read -r mode < .lintrc
@@ -495,7 +495,7 @@ class Parser(Adapter):
         ),
         pytest.param(
             hearing(
-                lambda said: [replace(d, fix=PERHAPS) for d in said], mend=lambda _, data: data
+                lambda said: [replace(d, fix=POSSIBLE_FIX) for d in said], mend=lambda _, data: data
             ),
             {},
             id="may fix, and does not",

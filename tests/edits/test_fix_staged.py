@@ -160,7 +160,9 @@ def test_the_hook_fails_clearly_once_defence_has_gone(repo):
 
 
 def test_the_push_hook_checks_the_commits_and_not_the_work_tree(repo):
-    stage(repo, {"old.txt": "already there"}).git("commit", "-qm", "old")
+    known_inputs = read(repo, "defence.toml").replace(b"\nmatch", b"\ncache = true\nmatch")
+    stage(repo, {"old.txt": "already there", "defence.toml": known_inputs})
+    repo.git("commit", "-qm", "old")
     repo.git("init", "-q", "--bare", "../remote")
     repo.git("remote", "add", "origin", "../remote")
     repo.git("push", "-q", "origin", "main")

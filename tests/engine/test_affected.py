@@ -151,13 +151,15 @@ def test_a_local_action(box):
 def test_a_file_that_a_tools_config_names(box):
     ruleset = '<ruleset><rule ref="ci/base.xml"/></ruleset>'
     box.config("[validators.psr]").write({"phpcs.xml": ruleset, "ci/base.xml": "<a/>", "a.php": ""})
-    assert not box.commit().write({"ci/other.xml": "<a/>"}).check("--since=HEAD").statuses("psr")
-    assert box.write({"ci/base.xml": "<b/>"}).check("--since=HEAD").statuses("psr")
+    box.commit().write({"other.xml": "<a/>"}).git("add", "-A")
+    assert not box.check("--staged").statuses("psr")
+    box.write({"ci/base.xml": "<b/>"}).git("add", "-A")
+    assert box.check("--staged").statuses("psr")
 
 
 @pytest.mark.parametrize("pattern", ["words", "words/*.lst", "**/w.lst", "./words/w.lst"])
 def test_fingerprint_paths(box, pattern):
-    box.tool(settings=f"fingerprint_paths = ['{pattern}']")
+    box.tool(settings=f"cache = true\nfingerprint_paths = ['{pattern}']")
     box.write({"a.txt": "bad", "words/w.lst": "", "other.md": ""}).commit()
     assert red(box.write({"other.md": "x"}), "--since=HEAD") == set()
     assert red(box.write({"words/w.lst": "x"}), "--since=HEAD") == {"a.txt::t"}

@@ -13,7 +13,9 @@ def test_without_a_flag_nothing_is_checked_or_imported(box):
     probe = """import sys
 def test_probe():
     ours = {name for name in sys.modules if name.startswith(("pytest_defence", "hypothesis"))}
-    assert ours == {"pytest_defence", "pytest_defence.options", "pytest_defence.plugin"}
+    assert {name.rpartition(".")[2] for name in ours} == {
+        "pytest_defence", "import_hook", "options", "plugin"
+    }
 """
     assert box.write({"a.json": "{", "test_a.py": probe}).pytest(launch=True).ids == {
         "test_probe": "passed"

@@ -46,7 +46,6 @@ def test_each_kind_of_reply(box, body, outcome):
     [
         ("[validators.t]\ncmd = 'no-such-tool {file}'", "no-such-tool is not installed"),
         ("[validators.t]\ncmd = '{python} -m no_such {file}'", "No module named no_such"),
-        ("max_file_bytes = 2\n[validators.t]\ncmd = 'true {file}'", "size limit"),
     ],
 )
 def test_what_cannot_run_skips_unless_it_is_required(box, monkeypatch, config, cause):

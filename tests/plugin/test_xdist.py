@@ -63,7 +63,8 @@ def pytest_runtest_logreport(report):
         with open("workers", "a") as log:
             print(report.worker_id, file=log)
 """
-    box.tool(late + FINDS_BAD).write({"a.txt": "bad", "conftest.py": conftest})
+    box.tool(late + FINDS_BAD, settings=IN_PROJECT)
+    box.write({"a.txt": "bad", "conftest.py": conftest})
     run = box.pytest("--defence", "-n", "2", "--dist", "each", "a.txt")
     assert [case.get("name") for case in run.cases] == ["a.txt::t"] * 2
     assert (box.root / "workers").read_text().split() == ["gw0"] * 3 + ["gw1"] * 3

@@ -81,13 +81,14 @@ def test_since_covers_every_kind_of_change_after_the_merge_base(box):
     assert files(box.check("--since", "main")) == changed
 
 
-def test_since_takes_a_whole_program_even_for_a_deletion(box):
+def test_a_commit_takes_a_whole_program_even_for_a_deletion(box):
     box.tool(settings="scope = 'program'").write(
         {"lib.txt": "", "use.txt": "bad", "a.md": ""}
     ).commit()
-    assert box.write({"a.md": "x"}).check("--since", "HEAD").results == {}
-    (box.root / "lib.txt").unlink()
-    assert box.check("--since", "HEAD").statuses() == {"use.txt::t": "finding"}
+    box.write({"a.md": "x"}).git("add", "-A")
+    assert box.check("--staged").results == {}
+    box.git("rm", "lib.txt")
+    assert box.check("--staged").statuses() == {"use.txt::t": "finding"}
 
 
 @pytest.mark.parametrize("in_git", [True, False])
@@ -124,10 +125,9 @@ def test_a_git_that_fails_is_never_a_silent_green(box, monkeypatch, fault, messa
     else:
         monkeypatch.setenv("PATH", str(box.outside))
     checked = box.check()
-    assert checked.statuses() == {".::listing": "skipped", "a.json::jsonlint": "clean"}
+    assert checked.statuses() == {".::listing": "no_verdict", "a.json::jsonlint": "clean"}
     assert message in checked.reason(".::listing").partition(": ")[2]
-    assert box.check("--require=py-syntax").code == 1
-    assert box.pytest("--defence-only", "--defence-require=py-syntax").returncode == 1
+    assert (checked.code, box.pytest("--defence-only").returncode) == (1, 1)
 
 
 def test_a_node_id_cannot_name_a_group(box):

@@ -53,7 +53,7 @@ def _news(receipt: Receipt, cwd: Path) -> Iterator[str]:
     shown, impact = shown_from(receipt.root, cwd), receipt.impact
 
     def is_news(change: Change) -> bool:
-        new = impact.untold(change.validator, change.new) if impact else change.new
+        new = impact.unreported(change.validator, change.new) if impact else change.new
         return bool(new or change.regressed or change.not_checked)
 
     if impact and impact.breaks:

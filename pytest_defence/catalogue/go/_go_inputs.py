@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory
-from pytest_defence.catalogue._lookups import is_within, looked_at
+from pytest_defence.catalogue._lookups import is_within, lookup_inputs
 from pytest_defence.system.paths import normpath
 
 _EMBEDS = ("EmbedPatterns", "TestEmbedPatterns", "XTestEmbedPatterns")
@@ -86,7 +86,7 @@ def consulted(batch: Batch, packages: Sequence[Any]) -> Iterator[Input]:
     for name in {package["ImportPath"].partition(" ")[0] for package in packages}:
         rivals = (top + name[len(path) :] for path, top in modules.items() if is_within(name, path))
         sought.update(rivals)
-    yield from looked_at(batch, read, sought)
+    yield from lookup_inputs(batch, read, sought)
 
 
 def _manifests(batch: Batch) -> Iterator[str]:

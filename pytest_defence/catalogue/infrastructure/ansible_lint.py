@@ -16,7 +16,7 @@ from pytest_defence.adapters.command import failing_severities, is_crash
 from pytest_defence.adapters.formatting import change_verdict
 from pytest_defence.adapters.manuals import installed
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import PERHAPS, Clean, Diagnostic, Patch, Skipped, Verdict
+from pytest_defence.model import POSSIBLE_FIX, Clean, Diagnostic, Patch, Skipped, Verdict
 from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.system.process import Completed
 
@@ -94,7 +94,7 @@ def _diagnostic(batch: Batch, issue: Mapping[str, Any]) -> Diagnostic:
         severity="warning" if mild else "error",
         file=batch.find(place["path"]) or _standing_for(batch, place["path"]),
         see_also=issue.get("url"),
-        fix=PERHAPS if _TRANSFORMS.fullmatch(code) else None,
+        fix=POSSIBLE_FIX if _TRANSFORMS.fullmatch(code) else None,
     )
 
 

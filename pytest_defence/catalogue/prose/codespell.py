@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.config.table import toml_in
+from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.model import Skipped, Verdict
 
 _BYTES_SEARCHED_FOR_NUL = 1024
@@ -69,7 +69,7 @@ def _configs(batch: Batch) -> Iterator[dict[str, str]]:
     """Yield codespell's section of each config, in its order. It reports a broken one itself."""
     for name in ("pyproject.toml", *_option_values(batch, "--toml")[-1:]):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            table = toml_in((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]
+            table = parse_toml_cached((batch.cwd / name).read_text("utf-8"))["tool"]["codespell"]
             yield {
                 key: ",".join(value) if isinstance(value, list) else str(value)
                 for key, value in table.items()

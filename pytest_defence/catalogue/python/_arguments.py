@@ -18,7 +18,7 @@ def overflows(batch: Batch, words: list[str]) -> bool:
 
 
 @contextlib.contextmanager
-def or_from_file(batch: Batch, given: Iterable[str]) -> Iterator[list[str]]:
+def words_or_argument_file(batch: Batch, given: Iterable[str]) -> Iterator[list[str]]:
     """Yield the words themselves or, if they overflow, ``@FILE``."""
     words = list(given)
     if not overflows(batch, words):

@@ -60,7 +60,7 @@ def described(python: str) -> Iterator[str]:
         yield from re.findall(r"(?m)^(?:version|include-system).*", settings.read_text("utf-8"))
 
 
-def named_places(batch: Batch, *variables: str) -> Iterator[str]:
+def directories_in_variables(batch: Batch, *variables: str) -> Iterator[str]:
     """Yield the directories that variables list, resolved, as one may leave the repository."""
     named = (entry for name in variables for entry in (batch.getenv(name) or "").split(os.pathsep))
     return (normpath(batch.cwd / entry) for entry in named if entry)

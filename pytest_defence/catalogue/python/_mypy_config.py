@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option, upwards
-from pytest_defence.config.table import toml_in
+from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.paths import normpath, relpath
 
@@ -108,7 +108,7 @@ def _candidates(batch: Batch) -> Iterator[Path]:
 
 
 def _toml(path: Path) -> MypyConfig | None:
-    options = toml_in(path.read_text("utf-8")).get("tool", {}).get("mypy")
+    options = parse_toml_cached(path.read_text("utf-8")).get("tool", {}).get("mypy")
     if options is None:
         return None
     overrides: dict[str, dict[str, Any]] = {}

@@ -30,7 +30,7 @@ def declared(batch: Batch, config: MypyConfig) -> Iterator[Input]:
         yield config.path
     # Either setting may hold a variable.
     yield from (*map(str, config.named_paths(batch.cwd)), *config.roots(batch.cwd))
-    yield from _imports.named_places(batch, "MYPYPATH", "PYTHONPATH")
+    yield from _imports.directories_in_variables(batch, "MYPYPATH", "PYTHONPATH")
     if any(batch.root.glob("__init__.py*")):  # Then it looks for modules beside the project.
         yield str(batch.root.parent)
     for python in filter(None, (environment(batch), realpath(batch.which()))):

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import upwards
-from pytest_defence.config.table import toml_in
+from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.system.paths import normpath
 
 Version = tuple[int, ...]
@@ -101,7 +101,7 @@ def _normalised_name(requirement: str) -> str:
 def _load(path: Path) -> dict[str, Any]:
     """Read a TOML file. A broken one is empty here, since other validators report it."""
     try:
-        return toml_in(path.read_text("utf-8"))
+        return parse_toml_cached(path.read_text("utf-8"))
     except (OSError, ValueError, RecursionError):
         return {}
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory
-from pytest_defence.catalogue._lookups import is_within, looked_at, repository
+from pytest_defence.catalogue._lookups import is_within, lookup_inputs, repository
 from pytest_defence.catalogue.python import _imports
 from pytest_defence.catalogue.python._interpreters import interpreter
 from pytest_defence.catalogue.python._node_watch import Watch
@@ -25,7 +25,7 @@ def declared(batch: Batch) -> Iterator[Input]:
     if is_newest or option(batch.settings.args, "--venvpath", "-v"):
         yield UNKNOWN
     yield from _imports.described(_python(batch))
-    yield from _imports.named_places(batch, "PYTHONPATH")
+    yield from _imports.directories_in_variables(batch, "PYTHONPATH")
 
 
 def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
@@ -46,7 +46,7 @@ def consulted(batch: Batch, watch: Watch) -> Iterator[Input]:
     yield from _imports.deciding(python, search)
     places = {normpath(path) for group in search for path in group}
     places |= set(map(realpath, places))
-    yield from looked_at(batch, read, (listed | sought) - {python}, places)
+    yield from lookup_inputs(batch, read, (listed | sought) - {python}, places)
     sources = (path for path in read if path.endswith((".py", ".pyi")) and os.path.isfile(path))
     names = sorted({name for path in sources for name in _imports.top_names(path)})
     imported = f"(?:{'|'.join(map(re.escape, names))}){_MODULE}"

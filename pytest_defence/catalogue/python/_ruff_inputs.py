@@ -16,7 +16,7 @@ from typing import Any
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import Landmark
 from pytest_defence.catalogue.python._imports import imported_by
-from pytest_defence.config.table import toml_in
+from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.system.paths import normpath, slashed
 
 _ENDINGS = ("", ".py", ".pyi")
@@ -37,8 +37,8 @@ def settings_in(config: Path) -> dict[str, Any] | None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
         text = config.read_text("utf-8-sig")
         if config.name != "pyproject.toml":
-            return toml_in(text)
-        return dict(toml_in(text)["tool"]["ruff"]) if "ruff" in text else None
+            return parse_toml_cached(text)
+        return dict(parse_toml_cached(text)["tool"]["ruff"]) if "ruff" in text else None
     return None
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.configs import by_config, option, text_of
 from pytest_defence.adapters.inputs import Input
-from pytest_defence.catalogue.python._programs import import_path, own_copy
+from pytest_defence.catalogue.python._programs import import_path, project_copy_of_tool
 from pytest_defence.catalogue.python._project import dependencies
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, NoVerdict, Skipped, Verdict
@@ -73,7 +73,7 @@ def _check(batch: Batch, others: set[str]) -> dict[str, Verdict]:
 
 def _run(batch: Batch) -> tuple[list[Any], str]:
     """Return deptry's report and its log."""
-    program = own_copy(batch)
+    program = project_copy_of_tool(batch)
     env = {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1"}
     if program is None:  # It learns a package's modules from what its own Python can import.
         places = [batch.getenv("PYTHONPATH"), *import_path(batch)]

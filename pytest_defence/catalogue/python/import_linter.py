@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.configs import by_config, config_in
 from pytest_defence.adapters.parser import SYNTAX
-from pytest_defence.catalogue.python._programs import import_path, own_copy
+from pytest_defence.catalogue.python._programs import import_path, project_copy_of_tool
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict
 from pytest_defence.system.paths import joinpath
@@ -57,7 +57,7 @@ def _check(batch: Batch) -> dict[str, Verdict]:
     args = [word for word in batch.settings.args if word != "--no-cache"]
     # A new cache cannot be stale, and lists the modules that this run read.
     with tempfile.TemporaryDirectory() as cache:
-        done = batch.run(*args, f"--cache-dir={cache}", tool=own_copy(batch), env=env)
+        done = batch.run(*args, f"--cache-dir={cache}", tool=project_copy_of_tool(batch), env=env)
         lists = [json.loads(path.read_bytes()) for path in Path(cache).glob("*.meta.json")]
     files = {
         _MARKUP.sub("", module): file

@@ -17,7 +17,7 @@ from pytest_defence.adapters.configs import option
 from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.adapters.manuals import installed, nodes
 from pytest_defence.catalogue.python import _mypy_inputs
-from pytest_defence.catalogue.python._arguments import or_from_file
+from pytest_defence.catalogue.python._arguments import words_or_argument_file
 from pytest_defence.catalogue.python._interpreters import (
     LEADING_TYPE_IGNORE,
     environment,
@@ -183,7 +183,10 @@ def _run(batch: Batch, config: MypyConfig, part: int = 0) -> _Report:
 
 
 def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
-    with held_cache(batch, part, afresh=afresh) as cache, or_from_file(batch, batch.args) as files:
+    with (
+        held_cache(batch, part, afresh=afresh) as cache,
+        words_or_argument_file(batch, batch.args) as files,
+    ):
         where = f"--cache-dir={cache.directory if cache else os.devnull}"
         env = {"PYTHONDONTWRITEBYTECODE": "1"}  # A plugin may be one of the project's modules.
         words = (*batch.settings.args, *_FLAGS, *_TEXT_FLAGS, where, *files)

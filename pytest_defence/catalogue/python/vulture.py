@@ -12,7 +12,7 @@ from pytest_defence.adapters.command import is_crash
 from pytest_defence.adapters.configs import by_config, option, read_data, settings_in, text_of
 from pytest_defence.adapters.inputs import Input, Inventory
 from pytest_defence.adapters.parser import SYNTAX
-from pytest_defence.catalogue._lookups import looked_at
+from pytest_defence.catalogue._lookups import lookup_inputs
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Diagnostic, NoVerdict, Verdict
 from pytest_defence.system.paths import joinpath, normpath
@@ -84,7 +84,9 @@ def _consulted(batch: Batch) -> Iterator[Input]:
     )
     below = (path for place in directories for path in place.rglob("*.py"))
     yield batch.cwd / "pyproject.toml"
-    yield from looked_at(batch, map(str, (*named, *below, *map(batch.path, _selected(batch)))), ())
+    yield from lookup_inputs(
+        batch, map(str, (*named, *below, *map(batch.path, _selected(batch)))), ()
+    )
 
 
 def _program(batch: Batch) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import upwards
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Variable
-from pytest_defence.catalogue._lookups import is_within, looked_at, repository
+from pytest_defence.catalogue._lookups import is_within, lookup_inputs, repository
 from pytest_defence.system.files import walk
 from pytest_defence.system.paths import normpath
 from pytest_defence.text import split_lines
@@ -113,7 +113,7 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
             for name in ("Cargo.toml", *CLIPPY_CONFIGS)
         )
     written = str(batch.cache_dir)  # By build scripts, from what they read.
-    yield from looked_at(
+    yield from lookup_inputs(
         batch, (str(path) for path in read if not is_within(str(path), written)), ()
     )
 

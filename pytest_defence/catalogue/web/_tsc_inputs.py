@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import read_data, upwards
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Since
-from pytest_defence.catalogue._lookups import is_within, looked_at, repository
+from pytest_defence.catalogue._lookups import is_within, lookup_inputs, repository
 from pytest_defence.catalogue.web._npm_inputs import package_name, strings
 from pytest_defence.catalogue.web._tsc_projects import Project, Trail
 from pytest_defence.system.paths import joinpath, normpath
@@ -70,7 +70,7 @@ def consulted(batch: Batch, trail: Trail) -> Iterator[Input]:
     manifests = {path for path in sought if path.endswith("/package.json")}
     for manifest in manifests:
         sought.update(_versioned(manifest))
-    yield from looked_at(batch, read | manifests, sought)
+    yield from lookup_inputs(batch, read | manifests, sought)
 
 
 def _is_untraced(batch: Batch, lines: set[str]) -> bool:

@@ -20,7 +20,7 @@ from pytest_defence.catalogue.web._npm import (
     scratch,
 )
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import PERHAPS, Diagnostic, Severity, Skipped, Verdict
+from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Severity, Skipped, Verdict
 
 _RULES = "https://stylelint.io/user-guide/rules/"
 _CONFIG = re.compile(r"package\.json|.*stylelint(?:rc|\.config).*")
@@ -107,7 +107,7 @@ def _diagnostics(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[
         rule = warning.get("rule") or "CssSyntaxError"
         line, end_line = warning["line"], warning.get("endLine")
         # Only some rules give their edits, and none before 16.19. Not all fix every finding.
-        fix = PERHAPS if rule in entry["fixable"] else None
+        fix = POSSIBLE_FIX if rule in entry["fixable"] else None
         edits = warning.get("fix")
         yield Diagnostic(
             msg=warning["text"].removesuffix(f" ({rule})"),

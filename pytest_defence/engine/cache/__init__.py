@@ -25,7 +25,7 @@ from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.state import Unkeyable
 from pytest_defence.engine.cache.store import Namespace, Store
-from pytest_defence.engine.impostors import in_a_chart
+from pytest_defence.engine.impostors import helm_template_reason
 from pytest_defence.engine.settle import holds_secret, quote, unquoted
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import (
@@ -260,7 +260,7 @@ class Cache:
         return verdicts | self._verdicts(get(keys.namespace, relisted.values()), relisted), relisted
 
     def _stored_program(self, keys: Keys, names: Mapping[str, str]) -> dict[str, Verdict]:
-        charted = sorted(file for file in names if in_a_chart(self._tree, file))
+        charted = sorted(file for file in names if helm_template_reason(self._tree, file))
         name = self._programs[keys] = digest(sorted(names.values()), charted)
         for listing in self._store.get(keys.namespace, [_INPUTS + name]).values():
             found = digest(listing, keys.new_state(watches=False).of_listing(listing))

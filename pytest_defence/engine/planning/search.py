@@ -182,8 +182,7 @@ def _split_by_project(listing: Listing, projects: Mapping[str, Setup]) -> dict[s
             shares[prefix].links.add(name)
     for directory, gap in gaps.items():
         prefix = owner(directory, projects)
-        verdict = gap
-        shares[prefix].gaps[directory.removeprefix(prefix)] = verdict
+        shares[prefix].gaps[directory.removeprefix(prefix)] = gap
     return shares
 
 

@@ -13,6 +13,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_defence.system import signals
+
 assert sys.platform != "win32"
 
 _GRACE_SECONDS = 2
@@ -79,17 +81,19 @@ def attended(
     """
     watchdog = _shell(_WATCHDOG, tombstone.absolute())
     assert watchdog.stdin
-    try:
-        child = subprocess.Popen(argv, start_new_session=not interactive, **options)
-        target = child.pid if interactive else -child.pid
-        try:
+
+    def end_unless_succeeded() -> None:
+        if child.returncode != 0:
+            _terminate(child, target)
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(watchdog.communicate, b"\n\n")
+        with signals.handled_later():  # A command that we lost hold of would go on writing.
+            child = subprocess.Popen(argv, start_new_session=not interactive, **options)
+            target = child.pid if interactive else -child.pid
+            stack.callback(end_unless_succeeded)
             watchdog.stdin.write(b"%d\n" % target)
-            yield child
-        finally:
-            if child.returncode != 0:
-                _terminate(child, target)
-    finally:
-        watchdog.communicate(b"\n\n")
+        yield child
 
 
 def detach(argv: Sequence[str], descriptor: int) -> None:

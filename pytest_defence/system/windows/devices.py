@@ -13,7 +13,7 @@ _DEVICE = re.compile(r"(?:^|(?<==))/dev/(null|stdin|stdout)$")
 
 
 @contextlib.contextmanager
-def stood_in_for(
+def with_device_files(
     argv: Sequence[str], env: Mapping[str, str], stdin: bytes | None, stdout: bytearray
 ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
     """Yield the command and its variables, with files in place of the devices that they name.

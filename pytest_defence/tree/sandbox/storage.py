@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_defence.system.directories import cache_directory, make_private, temporary_place
+from pytest_defence.system.directories import cache_directory, make_private, temporary_root
 from pytest_defence.system.expiry import mark_as_used, remove_unused
 from pytest_defence.system.locks import holding
 from pytest_defence.system.paths import realpath
@@ -22,7 +22,7 @@ def sandboxes_directory() -> Path:
 
 def places_above() -> list[Path]:
     """List the directories that a tool passes as it looks upwards out of a sandbox."""
-    tops = (sandboxes_directory(), Path(realpath(temporary_place())))
+    tops = (sandboxes_directory(), Path(realpath(temporary_root())))
     above = [place for top in tops for place in (top, *top.parents)]
     return [*sandboxes_directory().glob("*"), *above]
 
