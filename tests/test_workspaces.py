@@ -87,11 +87,11 @@ def test_a_project_cannot_lie_outside(box):
 
 
 @pytest.mark.parametrize("paths", [[], ["services/a/x.py"]])
-def test_a_config_that_is_neither_listed_nor_excluded_gets_a_warning(workspace, paths):
-    shown = workspace.config("").defence("check", *paths).stdout
-    assert "warning: services/a/defence.toml is not used" in shown
-    assert ("services/b/pyproject.toml is not used" in shown) == (not paths)
-    assert "warning" not in workspace.config('exclude = ["services"]').defence("check").stdout
+def test_a_config_that_is_neither_listed_nor_excluded_has_no_verdict(workspace, paths):
+    checked = workspace.config("").check(*paths)
+    assert checked.statuses()["services/a/defence.toml::listing"] == "no_verdict"
+    assert ("services/b/pyproject.toml::listing" in checked.results) == (not paths)
+    assert not workspace.config('exclude = ["services"]').check().statuses("::listing")
 
 
 @pytest.mark.parametrize("parallel", [[], ["-n", "2"]], ids=["serial", "xdist"])

@@ -12,8 +12,13 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.survey import Scene
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BuiltIn
-from pytest_defence.model import Pair, Verdict
+from pytest_defence.model import NoVerdict, Pair, Verdict
 from pytest_defence.tree import Listing, Tree
+
+_UNUSED = NoVerdict(
+    "this config is not used, so its validators did not run. "
+    "Add its directory to projects in the root's config, or exclude it there"
+)
 
 
 class Audit(BuiltIn):
@@ -34,10 +39,10 @@ class Audit(BuiltIn):
 
 
 class ListingAudit(Audit):
-    """Reports the directories that could not be listed, so that no file is missed in silence."""
+    """Reports the directories and settings that were not read, so none is missed in silence."""
 
     name = "listing"
-    summary = "Every directory must be readable, so that none of its files is missed."
+    summary = "Every directory must be readable and every config used, so that nothing is missed."
 
     def gaps(self, listings: Iterable[Listing]) -> dict[Pair, Verdict]:
         return {
@@ -45,3 +50,6 @@ class ListingAudit(Audit):
             for listing in listings
             for directory, gap in sorted(listing.gaps.items())
         }
+
+    def unused(self, configs: Iterable[str]) -> dict[Pair, Verdict]:
+        return {Pair(config, self.name): _UNUSED for config in configs}

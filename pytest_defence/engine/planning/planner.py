@@ -111,6 +111,9 @@ def _plan_project(
                 surveyed[Pair(file, name)] = verdict
     listing_audit = ListingAudit()
     gaps = listing_audit.gaps(found.listings.values())
+    narrowed = found.reach or request.shard is not None or bool(gaps)
+    if not request.edit:
+        gaps |= listing_audit.unused(_unused_configs(found, config))
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
         defences = {
             validator.family for validator in validators.values() if validator.role == "defence"
@@ -123,12 +126,11 @@ def _plan_project(
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
     by_default = {validator.name for validator in selected(project.validators, ())}
-    narrowed = found.reach or request.shard is not None or gaps
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
         full=found.whole
         and not narrowed
         and {validator.name for validator in wanted} >= by_default,
-        warnings=() if request.edit else tuple(_warnings(found, config, validators)),
+        warnings=() if request.edit else tuple(_warnings(config, validators)),
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
         surveyed=surveyed,
@@ -221,7 +223,7 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
     )
 
 
-def _warnings(found: Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
+def _warnings(config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
     """Warn of settings that their author would expect to do something, but that do nothing."""
     for name, validator in validators.items():
         if (
@@ -230,16 +232,21 @@ def _warnings(found: Found, config: Config, validators: Mapping[str, Validator])
             and not validator.settings.cmd
         ):
             yield f"{config.source}: validators.{name}.args does nothing, since it runs no program"
+
+
+def _unused_configs(found: Found, config: Config) -> Iterator[str]:
+    """Yield the configs below the root that would govern the run's files, if they were listed."""
     files = [file for listing in found.listings.values() for file in listing.files]
     if not found.whole:
-        files = [f"{parent}/{name}" for parent in directories_of(files) for name in CONFIG_NAMES]
+        parents = filter(None, directories_of(files))
+        files = [f"{parent}/{name}" for parent in parents for name in CONFIG_NAMES]
     endings = tuple(f"/{name}" for name in CONFIG_NAMES)
     for file in sorted(file for file in files if file.endswith(endings)):
-        if is_config(file, found.tree) and not config.exclude.matches(file):
-            yield (
-                f"{flatten(found.prefix + file)} is not used. "
-                "Add its directory to projects in the config above it, or exclude it"
-            )
+        if found.reach and not found.reach.touches((found.tree.root / file).parent):
+            continue
+        is_unused = is_config(file, found.tree) and not config.exclude.matches(file)
+        if is_unused and (found.whole or file in found.everything()):
+            yield file
 
 
 def _aliases(files: list[str], listing: Listing, tree: Tree) -> set[str]:
