@@ -25,7 +25,7 @@ from pytest_defence.workspace import Workspace
 _EPILOG = """\
 exit status:
   0  every validator is ok, or has no bad example to test it with
-  1  one is missing, unsupported or blind"""
+  1  one is missing, unsupported or blind, or matches no file"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,9 +51,16 @@ def _diagnoses(workspace: Workspace) -> Iterator[tuple[str, Diagnosis]]:
     with ThreadPoolExecutor(cpu_count()) as pool:
         for prefix, part in plan.projects.items():
             files = {validator.name: names for validator, names in part.by_validator()}
-            tools = [v for v in part.validators.values() if not isinstance(v.adapter, BuiltIn)]
+            tools = [
+                validator
+                for validator in part.validators.values()
+                if not isinstance(validator.adapter, BuiltIn) or validator.name in part.idle
+            ]
             files_of_tools = (files.get(tool.name, []) for tool in tools)
-            for diagnoses in pool.map(lambda *args: list(diagnose(*args)), tools, files_of_tools):
+            are_idle = (tool.name in part.idle for tool in tools)
+            for diagnoses in pool.map(
+                lambda *args: list(diagnose(*args)), tools, files_of_tools, are_idle
+            ):
                 yield from ((prefix, diagnosis) for diagnosis in diagnoses)
 
 

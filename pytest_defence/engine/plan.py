@@ -39,6 +39,8 @@ class Plan(NamedTuple):
     """What is wrong with where a file stands, to be joined with the verdict on its content."""
     parts: Mapping[str, Plan] = {}
     """If there are several projects: each one's own plan, by the prefix of its files."""
+    idle: tuple[str, ...] = ()
+    """In a full sweep, the configured validators that match no file, each after its prefix."""
 
     @property
     def projects(self) -> Mapping[str, Plan]:

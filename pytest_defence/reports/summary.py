@@ -131,7 +131,8 @@ def _causes(causes: Sequence[tuple[str, str, str, list[str]]], run: Run) -> Iter
 
 def _rows(run: Run, paint: Paint) -> Iterator[str]:
     counts, assumed = run.by_validator(), run.assumed
-    width = max(map(len, counts), default=0)
+    idle = [inert(flatten(name)) for name in run.plan.idle]
+    width = max(map(len, [*counts, *idle]), default=0)
     for name, count in counts.items():
         clean = paint(f"{count['clean']:,} clean", "green")
         if assumed[name]:
@@ -145,6 +146,8 @@ def _rows(run: Run, paint: Paint) -> Iterator[str]:
             (count["no_verdict"], paint(f"{count['no_verdict']:,} NOT CHECKED", "red")),
         )
         yield f"{name:<{width}}  {', '.join(words for number, words in cells if number)}"
+    for name in idle:
+        yield f"{name:<{width}}  {paint('matches no file', 'yellow')}"
 
 
 def _fixable(run: Run) -> Iterator[str]:

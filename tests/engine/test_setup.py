@@ -18,3 +18,33 @@ def test_an_unused_config_fails_the_runs_that_take_in_its_directory(box):
     assert box.write({"b.json": "[]"}).check("--since", "HEAD").code == 0
     assert box.write({"sub/a.json": "[]"}).check("--since", "HEAD").code == 1
     assert box.config("projects = ['sub']").check().code == 0
+
+
+def doctor(box):
+    done = box.defence("doctor", "--format", "json")
+    rows = json.loads(done.stdout)["validators"]
+    return done.returncode, {row["validator"]: row["status"] for row in rows}
+
+
+def test_a_validator_that_matches_no_file_has_a_row_and_fails_the_doctor(box):
+    box.tool(settings="include = 'scr/'").write({"src/a.txt": ""})
+    assert re.findall(r"(?m)^(\S+) +matches no file", box.defence("check").stdout) == ["t"]
+    assert "matches no file" in box.pytest("--defence-only").stdout
+    assert "matches no file" not in box.defence("check", "src").stdout
+    code, statuses = doctor(box)
+    assert (code, statuses["t"]) == (1, "idle")
+
+
+def test_an_idle_validator_is_named_with_its_project(box):
+    box.config("projects = ['sub']").write({"a.json": "{}", "sub/b.json": "{}"})
+    box.write({"sub/defence.toml": "[validators.jsonlint]\ninclude = 'scr/'"})
+    assert re.search(r"(?m)^sub/jsonlint +matches no file", box.defence("check").stdout)
+
+
+def test_a_forbid_and_an_unconfigured_parser_may_match_nothing(box):
+    box.config("""
+        validators.rejects = {forbid = '.', match = '*.rej'}
+        validators.hygiene.checks = ['submodule']
+    """).commit()
+    assert "matches no file" not in box.defence("check").stdout
+    assert doctor(box)[0] == 0

@@ -19,7 +19,7 @@ from pytest_defence.text import tidy
 from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.sandbox import Sandboxes
 
-Health = Literal["ok", "untested", "missing", "unsupported", "blind"]
+Health = Literal["ok", "untested", "missing", "unsupported", "blind", "idle"]
 
 
 class Diagnosis(NamedTuple):
@@ -36,7 +36,7 @@ class Diagnosis(NamedTuple):
         return self.status not in ("ok", "untested")
 
 
-def diagnose(validator: Validator, files: Sequence[str]) -> Iterator[Diagnosis]:
+def diagnose(validator: Validator, files: Sequence[str], is_idle: bool) -> Iterator[Diagnosis]:
     """Diagnose each copy of the tool that would run. ``files`` are all that the validator takes."""
     server = validator.settings.server
     tool = server.argv()[0] if server else validator.adapter.tool
@@ -52,6 +52,11 @@ def diagnose(validator: Validator, files: Sequence[str]) -> Iterator[Diagnosis]:
         version, oldest = _version(largest), validator.adapter.oldest
         if version and oldest and version < (parse_version(oldest) or ()):
             health: tuple[Health, str] = "unsupported", f"it needs {oldest} or newer"
+        elif is_idle:
+            health = (
+                "idle",
+                "it matches no file. Correct its match, include or exclude, or remove it",
+            )
         else:
             health = _sight(validator, largest)
         yield Diagnosis(

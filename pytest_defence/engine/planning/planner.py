@@ -126,15 +126,32 @@ def _plan_project(
     if request.shard is not None:
         pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
     by_default = {validator.name for validator in selected(project.validators, ())}
+    full = found.whole and not narrowed and {validator.name for validator in wanted} >= by_default
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
-        full=found.whole
-        and not narrowed
-        and {validator.name for validator in wanted} >= by_default,
+        full=full,
+        idle=tuple(_idle(wanted, config, pairs, by_file)) if full else (),
         warnings=() if request.edit else tuple(_warnings(config, validators)),
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
         surveyed=surveyed,
     )
+
+
+def _idle(
+    wanted: Sequence[Validator], config: Config, pairs: Sequence[Pair], files: Collection[str]
+) -> Iterator[str]:
+    """Yield the names of the configured validators that match no file.
+
+    A ``forbid`` is left out, since it may name the files that must not exist.
+    """
+    expected = {settings.name for settings in config.validators if not settings.forbid}
+    expected -= {pair.validator for pair in pairs}
+    for validator in wanted:
+        if validator.name not in expected or validator.bookkeeping:
+            continue
+        # A surveyor may match files, and make an item only for one that is out of place.
+        if not (isinstance(validator.adapter, Surveyor) and validator.select(list(files))):
+            yield validator.name
 
 
 def _skipped(
@@ -216,6 +233,7 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
         files=joined({prefix: part.files for prefix, part in parts.items()}),
         unmatched=joined({prefix: part.unmatched for prefix, part in parts.items()}),
         full=all(part.full for part in parts.values()),
+        idle=tuple(joined({prefix: part.idle for prefix, part in parts.items()})),
         warnings=tuple(warning for part in parts.values() for warning in part.warnings),
         answers={},
         surveyed={},
