@@ -99,9 +99,13 @@ class Bridge(CommandAdapter):
             draft.replace(config)
         return f"the hook {self._id}"
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def require_installed(self, batch: Batch) -> None:
+        """Raise ``NotInstalled`` unless the runner and the hook are both installed."""
         if not self._prepared_config(batch).exists():
             raise NotInstalled(f"the hook {self._id} is not installed. Install it: defence sync")
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        self.require_installed(batch)
         mark_as_used(self._store)
         declined: dict[str, Verdict] = dict.fromkeys(batch.files, _FILTERED_OUT)
         for match, types in map(self._filters, self._hooks):

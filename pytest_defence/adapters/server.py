@@ -89,6 +89,11 @@ class ServerAdapter(Adapter):
             idle_timeout=settings.idle_timeout,
         )
 
+    def try_starting(self, batch: Batch) -> None:
+        """Start a server of its own and end it. Raises ``NotInstalled`` or ``ToolFault``."""
+        with client.reach(self.spec(batch), "private"):
+            pass
+
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         if batch.settings.name in _enclosing():  # `defence serve` would start itself for ever.
             return dict.fromkeys(batch.files, Skipped("this is that validator's own server"))

@@ -48,3 +48,18 @@ def test_a_forbid_and_an_unconfigured_parser_may_match_nothing(box):
     """).commit()
     assert "matches no file" not in box.defence("check").stdout
     assert doctor(box)[0] == 0
+
+
+def test_the_doctor_fails_a_bridged_hook_that_is_not_installed(box):
+    hook = "{id: lint, name: lint, entry: 'true', language: system}"
+    box.write({".pre-commit-config.yaml": f"repos: [{{repo: local, hooks: [{hook}]}}]"})
+    code, statuses = doctor(box.config("[validators.lint]\nhook = 'lint'"))
+    assert (code, statuses["lint"]) == (1, "missing")
+
+
+def test_the_doctor_fails_a_server_that_dies_at_start(box):
+    server = box.script("sys.exit('no licence')")
+    box.config(f"[validators.lsp-diag]\nserver = '{server}'\nmatch = '*.txt'").write({"a.txt": ""})
+    code, statuses = doctor(box)
+    assert (code, statuses["lsp-diag"]) == (1, "blind")
+    assert "no licence" in box.defence("doctor").stdout

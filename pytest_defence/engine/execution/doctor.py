@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pytest_defence.adapters.base import Batch, parse_version
+from pytest_defence.adapters.bridge import Bridge
+from pytest_defence.adapters.server import ServerAdapter
 from pytest_defence.engine import inputs
 from pytest_defence.engine.execution.canaries import Canaries
 from pytest_defence.engine.validators import Validator
@@ -83,12 +85,27 @@ def _configs(batch: Batch) -> Iterator[str]:
             yield slashed(entry).removeprefix(joinpath(batch.root, ""))
 
 
+def _readiness(validator: Validator, batch: Batch) -> tuple[Health, str]:
+    """Test whether a tool that has no bad example can at least start."""
+    adapter = validator.adapter
+    try:
+        if isinstance(adapter, Bridge):
+            adapter.require_installed(batch)
+        elif isinstance(adapter, ServerAdapter):
+            adapter.try_starting(batch)
+    except NotInstalled as absence:
+        return "missing", tidy(str(absence))
+    except (ToolFault, OSError) as fault:
+        return "blind", tidy(str(fault))
+    return "untested", f"it has no bad example. Set validators.{validator.name}.bad"
+
+
 def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
     """Test whether the tool objects to a bad example in place of one of the project's files."""
     if validator.adapter.in_process and not validator.bad:
         return "ok", "it runs in process, and reads each file itself"
     if not validator.bad:
-        return "untested", f"it has no bad example. Set validators.{validator.name}.bad"
+        return _readiness(validator, batch)
     by_status = validator.settings.output == "exit-code"
     reason = "it passes a bad example in place of each of its files"
     try:
