@@ -71,7 +71,8 @@ class Draft:
 def results_of(workspace: Workspace, names: Sequence[str], files: Collection[str]) -> list[Result]:
     plan = workspace.plan(workspace.tree, Request(workspace.root, select=tuple(names)))
     wanted = set(files)
-    return workspace.run(plan.only(pair for pair in plan.pairs if pair.path in wanted)).results
+    pairs = (pair for pair in plan.pairs if pair.path in wanted and pair.validator != "listing")
+    return workspace.run(plan.only(pairs)).results
 
 
 def _render_section(section: Section, title: str | None = None) -> str:

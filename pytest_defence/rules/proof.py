@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import problem
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Diagnostic, Finding, Severity, Verdict
@@ -29,7 +30,7 @@ class Proof(RunsRules):
         super().__init__(rules)
         self._undocumented_severity: Severity = "error" if strict else "warning"
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
         yield self._undocumented_severity
 

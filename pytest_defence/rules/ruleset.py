@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.engine.validators import BuiltIn, Validator
@@ -31,7 +32,7 @@ class RunsRules(BuiltIn):
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Path | str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is not None:
             return
         yield from (rule.text for rule in self.rules)
@@ -44,6 +45,10 @@ class RunsRules(BuiltIn):
             if isinstance(detector, Function)
         ]
         if scripts:
+            from pytest_defence.rules.purity import is_pure
+
+            if not (batch.settings.cache or all(map(is_pure, scripts))):
+                yield UNKNOWN
             yield _locate(batch, RULES_DIRECTORY)
             yield from sorted({path for script in scripts for path in script.parent.glob("*.py")})
 

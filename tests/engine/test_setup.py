@@ -63,3 +63,36 @@ def test_the_doctor_fails_a_server_that_dies_at_start(box):
     code, statuses = doctor(box)
     assert (code, statuses["lsp-diag"]) == (1, "blind")
     assert "no licence" in box.defence("doctor").stdout
+
+
+BANNED = """
+def find(source):
+    yield from (word for word in {} if word in source.text)
+"""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        BANNED.format("open('data/banned.txt').read().split()"),
+        "from words import WORDS" + BANNED.format("WORDS"),
+    ],
+    ids=["when called", "through a sibling"],
+)
+def test_a_python_rule_follows_the_data_that_it_reads(box, code):
+    words = "import pathlib\nWORDS = pathlib.Path('data/banned.txt').read_text().split()\n"
+    box.write(rule(detector="python: find.py:find", match="a.py") | {"a.py": "eval\n"})
+    box.write({"defence-rules/find.py": code, "defence-rules/words.py": words})
+    assert box.write({"data/banned.txt": "float"}).commit().check().code == 0
+    box.write({"data/banned.txt": "float eval Decimal"})
+    expected = {"a.py::rules", "defence-rules/money.md::proof"}
+    assert failures(box.check()) == failures(box.check("--since", "HEAD")) == expected
+
+
+def test_a_python_rule_is_cached_if_its_data_is_declared(box):
+    box.config("[validators.rules]\ncache = true\nfingerprint_paths = ['banned.txt']")
+    box.write(rule(detector="python: find.py:find", match="a.py") | {"a.py": "eval\n"})
+    box.write({"find.py": BANNED.format("open('banned.txt').read().split()")})
+    box.write({"banned.txt": "float"}).check()
+    assert box.check().results["a.py::rules"]["cached"]
+    assert failures(box.write({"banned.txt": "float eval"}).check()) == {"a.py::rules"}
