@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.settle import Settler, quote
 from pytest_defence.engine.validators import BuiltIn, Validator, build_formatters, build_validators
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Finding, Result
+from pytest_defence.model import Finding, NoVerdict, Result
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class Project:
     validators: Mapping[str, Validator]
     rules: Sequence[Rule] = ()
     record: Record | None = None
+    missing_rules: Mapping[str, NoVerdict] = field(default_factory=dict)
+    """The places whose rules could not be loaded, and why."""
 
     @classmethod
     def load(cls, config: Config, tree: Tree, top: Path) -> Project:
@@ -121,7 +123,7 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
 
     if source := _settings_tree(tree, RULES_DIRECTORY):
         from pytest_defence.rules.proof import Proof
-        from pytest_defence.rules.rule import load_rules
+        from pytest_defence.rules.rule import load_rules, missing_rules
         from pytest_defence.rules.ruleset import RuleSet, one_by_one
 
         if rules := load_rules(source, taken=configured):
@@ -129,6 +131,8 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
             project = add(Proof(rules, strict=config.suppressions == "strict"))
             singly = one_by_one(project.validators.get("rules"), rules)
             project = replace(project, validators={**project.validators, **singly}, rules=rules)
+        if all(settings.enabled for settings in config.validators if settings.name == "rules"):
+            project = replace(project, missing_rules=missing_rules(source))
     if config.suppressions != "allow":
         from pytest_defence.rules.suppressions import Suppressions
 

@@ -61,6 +61,9 @@ def run(args: argparse.Namespace) -> int:
         if validator:
             return _on_file(project, args.id, validator, args.file)
     rules = [rule for rule in project.rules if args.id in (None, rule.id)]
+    if args.id is None:
+        for path, missing in project.missing_rules.items():
+            raise UsageError(f"{project.root / path}: {missing.reason}")
     if not project.rules:
         raise UsageError(f"there are no rules in {project.root / RULES_DIRECTORY}")
     if not rules:

@@ -39,6 +39,8 @@ class BuiltIn(Adapter):
     writes_files = False
     bookkeeping = False
     """It looks after the defences themselves, so its pass does not mean that a file was checked."""
+    own_files: Sequence[str] = ()
+    """The files that it checks even if git does not list them, as in a submodule."""
 
     @abstractmethod
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:

@@ -28,6 +28,7 @@ class Proof(RunsRules):
 
     def __init__(self, rules: Sequence[Rule], *, strict: bool = False) -> None:
         super().__init__(rules)
+        self.own_files = [rule.file for rule in rules]
         self._undocumented_severity: Severity = "error" if strict else "warning"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:

@@ -13,7 +13,9 @@ from pytest_defence.config.settings import RULES_DIRECTORY
 from pytest_defence.config.table import TYPE_KEYS, Table, read_text
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.errors import UsageError
-from pytest_defence.system.paths import relpath
+from pytest_defence.model import NoVerdict
+from pytest_defence.system import git
+from pytest_defence.system.paths import normpath, relpath
 from pytest_defence.text import split_lines, tidy
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
@@ -24,6 +26,11 @@ _KEYS = ("id", "summary", "match", "exclude", "language", *TYPE_KEYS, *_KINDS)
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_./-]{0,99}")
 _FENCE = re.compile(r"(?P<indent> {0,3})(?P<mark>`{3,}(?!.*`)|~{3,})\s*(?P<language>\S*)")
 _HEADING = re.compile(r"(?P<level>#{1,6})\s+(?P<word>\w*)")
+_DANGLING = NoVerdict("it is a link to nothing, so any rules that it stands for did not run")
+_NOT_CHECKED_OUT = NoVerdict(
+    "this submodule is not checked out, so its rules did not run. "
+    "Run: git submodule update --init --recursive"
+)
 
 
 class Structure(NamedTuple):
@@ -95,7 +102,7 @@ def load_rules(tree: Tree, taken: Collection[str] = ()) -> tuple[Rule, ...]:
     if os.path.lexists(directory) and not os.access(f"{directory}/", os.R_OK | os.X_OK):
         raise UsageError(f"{directory}: not a readable directory")
     rules: dict[str, Rule] = {}
-    for file in filter(is_rule_file, tree.everything_in(RULES_DIRECTORY)):
+    for file in filter(is_rule_file, _entries(tree)):
         rule = parse_rule(tree, file, read_text(root / file, tree))
         if rule.id in rules:
             other = rules[rule.id].file
@@ -104,6 +111,47 @@ def load_rules(tree: Tree, taken: Collection[str] = ()) -> tuple[Rule, ...]:
             raise UsageError(f"{root / file}: id: {rule.id!r} is the name of a validator")
         rules[rule.id] = rule
     return tuple(rules.values())
+
+
+def missing_rules(tree: Tree) -> dict[str, NoVerdict]:
+    """Return the places in the rules' directory whose rules are not there to be loaded."""
+    missing = {}
+    directories = [RULES_DIRECTORY]
+    for name in _entries(tree):
+        if "/." in name:
+            continue
+        if tree.kind(name) == "directory":
+            directories.append(name)
+        elif not tree.exists(name):
+            missing[name] = _DANGLING
+    for directory in directories:
+        real = Path(tree.resolve(directory))
+        for empty in filter(git.is_submodule, _empty_directories(real)):
+            missing[normpath(f"{directory}/{relpath(empty, real)}")] = _NOT_CHECKED_OUT
+    return missing
+
+
+def _entries(tree: Tree) -> list[str]:
+    """List all that is in the rules' directory, entering each linked directory once."""
+    entries: list[str] = []
+    directories, entered = [RULES_DIRECTORY], [Path(tree.resolve(RULES_DIRECTORY))]
+    for directory in directories:
+        for name in tree.everything_in(directory):
+            if "/." not in name and tree.kind(name) == "directory":
+                real = Path(tree.resolve(name))
+                if any(real.is_relative_to(path) or real in path.parents for path in entered):
+                    continue
+                directories.append(name)
+                entered.append(real)
+            entries.append(name)
+    return sorted(entries)
+
+
+def _empty_directories(top: Path) -> Iterator[Path]:
+    for directory, subdirectories, files in os.walk(top):
+        if not (subdirectories or files):
+            yield Path(directory)
+        subdirectories[:] = [name for name in subdirectories if not name.startswith(".")]
 
 
 def parse_rule(tree: Tree, file: str, text: str) -> Rule:

@@ -121,6 +121,17 @@ def changed_files(directory: Path, base: str, *, staged: bool) -> dict[str, bool
     return {joinpath(top, name): came_or_went for name, came_or_went in changes.items()}
 
 
+def is_submodule(directory: Path) -> bool:
+    """Return whether the repository around a directory has a submodule at that path."""
+    with contextlib.suppress(UsageError):
+        listed = ask("", directory.parent, "ls-files", "-z", "--stage", "--", directory.name)
+        return any(
+            record.startswith("160000 ") and record.partition("\t")[2] == directory.name
+            for record in records(listed)
+        )
+    return False
+
+
 def head(top: Path) -> str | None:
     """Return the commit that is checked out, if there is a repository here and it has one."""
     with contextlib.suppress(UsageError):

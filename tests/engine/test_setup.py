@@ -96,3 +96,46 @@ def test_a_python_rule_is_cached_if_its_data_is_declared(box):
     box.write({"banned.txt": "float"}).check()
     assert box.check().results["a.py::rules"]["cached"]
     assert failures(box.write({"banned.txt": "float eval"}).check()) == {"a.py::rules"}
+
+
+def with_rules_in_a_submodule(box, path, rules):
+    box.write({f"{path}/{name.partition('/')[2]}": text for name, text in rules.items()})
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "rules"]):
+        box.git("-C", path, *command)
+    box.git("init", "-q", "-b", "main")
+    box.git("submodule", "add", f"./{path}", path)
+    box.git("submodule", "absorbgitdirs")
+    return box.write({"a.py": "x = 1\n"}).commit()
+
+
+@pytest.mark.parametrize("path", ["defence-rules", "defence-rules/shared"])
+def test_rules_in_a_submodule_are_proved_and_missed(box, path):
+    with_rules_in_a_submodule(box, path, rule(wrong="int(price)"))
+    assert failures(box.check()) == {f"{path}/money.md::proof"}
+    assert box.check("a.py").code == box.check("--since", "HEAD").code == 0
+    box.write({"defence.toml": ""}).git("add", "defence.toml")
+    assert failures(box.check("--staged")) == {f"{path}/money.md::proof"}
+    box.git("submodule", "deinit", "-f", path)
+    assert "not checked out" in box.defence("prove").stderr
+    for arguments in ([], ["a.py"], ["--staged"]):
+        checked = box.check(*arguments)
+        assert (checked.code, "not checked out" in checked.reason(f"{path}::listing")) == (1, True)
+
+
+def test_an_empty_directory_of_rules_is_no_fault(box):
+    (box.root / "defence-rules").mkdir()
+    assert box.write({"a.py": ""}).commit().check().code == 0
+
+
+@posix_only
+def test_a_linked_directory_of_rules_is_followed_once(box):
+    (text,) = rule(wrong="int(price)").values()
+    box.write({"shared/money.md": text, "a.py": "float(1)\n", "defence-rules/README.md": ""})
+    (box.root / "defence-rules/shared").symlink_to("../shared")
+    (box.root / "defence-rules/twice").symlink_to("../shared")
+    (box.root / "shared/loop").symlink_to("..")
+    assert failures(box.commit().check()) == {"a.py::rules", "defence-rules/shared/money.md::proof"}
+    assert box.check("defence-rules/shared/money.md::proof").code == 1
+    assert box.defence("prove").returncode == 1
+    (box.root / "shared").rename(box.root / "moved")
+    assert box.check().statuses()["defence-rules/shared::listing"] == "no_verdict"

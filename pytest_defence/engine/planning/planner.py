@@ -22,7 +22,7 @@ from pytest_defence.engine.request import (
     names_of,
     required_names,
 )
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Pair, Verdict
 from pytest_defence.text import flatten
@@ -111,8 +111,9 @@ def _plan_project(
                 surveyed[Pair(file, name)] = verdict
     listing_audit = ListingAudit()
     gaps = listing_audit.gaps(found.listings.values())
-    narrowed = found.reach or request.shard is not None or bool(gaps)
+    narrowed = found.reach or request.shard is not None or bool(gaps) or project.missing_rules
     if not request.edit:
+        gaps |= {Pair(path, listing_audit.name): gap for path, gap in project.missing_rules.items()}
         gaps |= listing_audit.unused(_unused_configs(found, config))
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
         defences = {
@@ -186,6 +187,8 @@ def _validators_by_file(
                 aliases = _aliases(chosen, listing, tree)
                 if aliases and not isinstance(adapter, Surveyor | Audit):
                     chosen = [file for file in chosen if file not in aliases]
+                if isinstance(adapter, BuiltIn) and not request.edit:
+                    chosen += validator.select(_unlisted(adapter.own_files, found, name))
                 if reach:
                     chosen = reach.among(chosen, listing.links, validator, config, disk)
                 if isinstance(adapter, Surveyor | Audit):
@@ -201,6 +204,19 @@ def _validators_by_file(
     if len(found.listings) > 1:  # A pair may have been named both by its path and by its id.
         by_file = {file: [*dict.fromkeys(names)] for file, names in by_file.items()}
     return dict(by_file), surveys
+
+
+def _unlisted(files: Sequence[str], found: Found, named: str | None) -> list[str]:
+    """Return the files that the run takes in although its listing lacks them."""
+    tree, listed = found.tree, found.listings[named].files
+    unlisted = []
+    for file in files:
+        if file in listed or not tree.exists(file):
+            continue
+        # The path in a node id has had its linked directories resolved.
+        if found.covers(named, file) or (named and tree.real_name(file) in listed):
+            unlisted.append(file)
+    return unlisted
 
 
 def _scene(

@@ -19,6 +19,7 @@ from pytest_defence.engine.request import (
 )
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
+from pytest_defence.model import NoVerdict
 from pytest_defence.system.paths import joinpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
@@ -40,6 +41,9 @@ class Setup(Protocol):
 
     @property
     def baselines(self) -> Collection[str]: ...
+
+    @property
+    def missing_rules(self) -> Mapping[str, NoVerdict]: ...
 
     def settings(self) -> Iterable[Path]: ...
 
