@@ -79,8 +79,38 @@ class Pairs:
             report = pytest.CollectReport("defence::sweep", "passed", None, list(self.collected))
             config.hook.pytest_collectreport(report=report)
         items[:0] = self.collected
-        with internals.exempt_from(self._exempt, self._parent):
+        with internals.exempt_from(self._exempt, self._parent), self._sparing_strict(items):
             return (yield)
+
+    @contextlib.contextmanager
+    def _sparing_strict(self, items: list[pytest.Item]) -> Iterator[None]:
+        """Apply in pytest's stead each ``--deselect`` in ``addopts`` that would drop ``strict``.
+
+        That item is the one that reports the option.
+        """
+        config, plan = self._parent.config, self._parent.verdicts.run.plan
+        prefixes = config.option.deselect or []
+        words = {word.removeprefix("--deselect=") for word in config.getini("addopts")}
+        configured = tuple(prefix for prefix in prefixes if prefix in words)
+        covered = [item for item in items if configured and item.nodeid.startswith(configured)]
+        spared = {
+            item
+            for item in covered
+            if isinstance(item, PairItem)
+            and item.name == "strict"
+            and plan.validator(item.pair).bookkeeping
+        }
+        if not spared:
+            yield
+            return
+        dropped = set(covered) - spared
+        config.hook.pytest_deselected(items=[item for item in items if item in dropped])
+        items[:] = [item for item in items if item not in dropped]
+        config.option.deselect = [prefix for prefix in prefixes if prefix not in configured]
+        try:
+            yield
+        finally:
+            config.option.deselect = prefixes
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected.update(items)

@@ -126,9 +126,12 @@ def _of_addopts(tree: Tree, validators: Mapping[str, Validator]) -> Iterator[Nar
     defences = {name for name, validator in validators.items() if validator.role == "defence"}
     checks = validators.keys() - defences
     for file, flag, value in narrowing_options(tree):
-        named = {*value.split("::")[1:]} if flag == "--deselect" else {*names_in([value])}
-        if flag == "--deselect" and not named <= validators.keys():
-            continue  # It names a test.
+        named = set() if flag == "--deselect" else set(names_in([value]))
+        if flag == "--deselect" and "::" in value:  # pytest takes it as the start of a node id.
+            start = value.partition("::")[2]
+            named = {name for name in (*validators, *BUILT_IN, "strict") if name.startswith(start)}
+            if not named:
+                continue  # It names a test.
         of_checks = flag in ("--defence-skip", "--deselect") and bool(named) and named <= checks
         yield Narrowing(EVERYTHING, f"{flag} {value}".strip(), not of_checks, file)
 

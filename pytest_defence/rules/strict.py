@@ -63,9 +63,18 @@ class Strict(Audit):
 
     def insists(self, request: Request, tree: Tree) -> bool:
         """Tell whether to run though deselected: the option that did so may be one to report."""
-        if not any((*request.select, *request.skip)):
+        given: dict[str, Collection[str | None]] = {
+            "--defence-select": request.select,
+            "--defence-skip": request.skip,
+            "--defence-since": [request.since],
+            "--defence-shard": [request.shard],
+        }
+        if request.staged:
+            given["--defence-staged"] = [""]
+        if request.affected:
+            given["--defence-affected"] = [""]
+        if not any(value is not None for values in given.values() for value in values):
             return False
-        given = {"--defence-select": request.select, "--defence-skip": request.skip}
         options = addopts.narrowing_options(tree)
         return any(option.value in given.get(option.flag, ()) for option in options)
 

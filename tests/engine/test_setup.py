@@ -139,3 +139,28 @@ def test_a_linked_directory_of_rules_is_followed_once(box):
     assert box.defence("prove").returncode == 1
     (box.root / "shared").rename(box.root / "moved")
     assert box.check().statuses()["defence-rules/shared::listing"] == "no_verdict"
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--defence-since HEAD",
+        "--defence-staged",
+        "--defence-shard=1/97",
+        "--deselect defence.toml",
+        "--deselect=defence.toml::str",
+    ],
+)
+def test_no_option_in_addopts_leaves_out_the_item_that_polices_it(box, option):
+    box.config("suppressions = 'strict'").write({"pytest.ini": f"[pytest]\naddopts = {option}"})
+    outcomes = box.commit().pytest("--defence-only").ids
+    assert outcomes["defence.toml::strict"] == "failed"
+    assert ("defence.toml::tomllint" in outcomes) == option.endswith("::str")
+    box.defence(*ADOPT, "--select", "strict")
+    assert box.commit().pytest("--defence-only").returncode == 0
+
+
+def test_an_option_that_is_typed_still_leaves_it_out(box):
+    box.config("suppressions = 'strict'").commit()
+    for option in ("--defence-since=HEAD", "--deselect=defence.toml"):
+        assert "defence.toml::strict" not in box.pytest("--defence-only", option).ids

@@ -26,7 +26,7 @@ class Audit(BuiltIn):
         return []
 
     def insists(self, request: Request, tree: Tree) -> bool:
-        """Return whether the audit runs whatever this request selects or skips."""
+        """Return whether the audit runs however this request narrows the run."""
         return False
 
     def audit(self, files: Collection[str], scene: Scene) -> Mapping[str, Verdict]:

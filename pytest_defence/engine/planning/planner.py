@@ -84,7 +84,7 @@ def _plan_project(
         if isinstance(validator.adapter, Audit) and validator.adapter.insists(request, tree)
     ]
     wanted += [validator for validator in insisting if validator not in wanted]
-    by_file, surveys = _validators_by_file(found, project, validators, wanted, request)
+    by_file, surveys = _validators_by_file(found, project, validators, wanted, insisting, request)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
@@ -125,7 +125,9 @@ def _plan_project(
         validators.setdefault(name, Validator(tree, Settings(name), listing_audit))
         pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
     if request.shard is not None:
-        pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
+        share, unmatched = _shard(request.shard, pairs, unmatched, validators)
+        kept = {*share, *(pair for pair in pairs if validators[pair.validator] in insisting)}
+        pairs = [pair for pair in pairs if pair in kept]
     by_default = {validator.name for validator in selected(project.validators, ())}
     full = found.whole and not narrowed and {validator.name for validator in wanted} >= by_default
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
@@ -169,6 +171,7 @@ def _validators_by_file(
     project: Setup,
     validators: Mapping[str, Validator],
     wanted: list[Validator],
+    insisting: Collection[Validator],
     request: Request,
 ) -> tuple[dict[str, list[str]], list[tuple[str, Survey]]]:
     by_file: dict[str, list[str]] = defaultdict(list)
@@ -189,7 +192,7 @@ def _validators_by_file(
                     chosen = [file for file in chosen if file not in aliases]
                 if isinstance(adapter, BuiltIn) and not request.edit:
                     chosen += validator.select(_unlisted(adapter.own_files, found, name))
-                if reach:
+                if reach and validator not in insisting:
                     chosen = reach.among(chosen, listing.links, validator, config, disk)
                 if isinstance(adapter, Surveyor | Audit):
                     scene = _scene(found, name, validator, aliases, request, config)
