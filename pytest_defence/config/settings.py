@@ -22,7 +22,7 @@ from pytest_defence.config.commands import Command
 from pytest_defence.config.table import TYPE_KEYS, Table
 from pytest_defence.errors import suggest
 from pytest_defence.system.paths import normpath
-from pytest_defence.tree.globs import Dialect, Globs
+from pytest_defence.tree.globs import Dialect, Globs, expand
 from pytest_defence.tree.types import Types
 
 Output = Literal["adapter", "exit-code", "regex", "sarif", "rewrite"]
@@ -282,6 +282,8 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
     config = Config(table.source.parent, table.source, **values)
     if any(glob.startswith("/") or ".." in glob.split("/") for glob in config.projects):
         table.fail("projects", "each must be a directory below this file")
+    _check_braces(table, "projects")
+    _check_braces(table, "fingerprint_paths")
     return config
 
 
@@ -290,7 +292,10 @@ def read_formatter(name: str, table: Table, dialect: Dialect | None) -> Formatte
     command = values.get("cmd")
     if command is None or not (command.per_file or command.takes_many):
         table.fail("cmd", "is required, with {file} or {files}")
-    return Formatter(name, **values)
+    formatter = Formatter(name, **values)
+    if formatter.enabled:
+        _check_cwd(formatter.cwd, table)
+    return formatter
 
 
 def read_advice(name: str, table: Table, dialect: Dialect | None) -> Advice:
@@ -306,9 +311,9 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
     settings = Settings(name, **values)
     table.parsed("warm_unsafe", lambda: list(map(re.compile, settings.warm_unsafe)))
     table.parsed("suppressions", lambda: list(map(re.compile, settings.suppressions or ())))
-    directory = table.source.parent / settings.cwd
-    if settings.enabled and settings.cwd != "." and not directory.is_dir():
-        table.fail("cwd", f"{settings.cwd!r} is not a directory")
+    _check_braces(table, "fingerprint_paths")
+    if settings.enabled:
+        _check_cwd(settings.cwd, table)
     if settings.resolve and settings.resolve.takes_many:
         table.fail("resolve", "is run for one file at a time, so it takes {file}")
     fix = settings.fix
@@ -405,6 +410,17 @@ def _cwd(table: Table) -> str:
     if "match" not in table.data:
         table.fail("cwd", f"{written!r} is outside the project, so this validator needs a match")
     return written
+
+
+def _check_cwd(cwd: str, table: Table) -> None:
+    # ``Path.is_dir`` would raise for a name that is too long.
+    if cwd != "." and not os.path.isdir(table.source.parent / cwd):
+        table.fail("cwd", f"{cwd!r} is not a directory")
+
+
+def _check_braces(table: Table, key: str) -> None:
+    """Refuse now the globs that could not be expanded later, when their key is not known."""
+    table.parsed(key, lambda: list(map(expand, table.strings(key))))
 
 
 def _check_packages(settings: Settings, table: Table) -> None:

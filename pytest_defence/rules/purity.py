@@ -47,7 +47,8 @@ def _imports(code: bytes) -> frozenset[str] | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(code)
-    imported, names = set(), set()
+    imported: set[str] = set()
+    names: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             imported.update(alias.name for alias in node.names)

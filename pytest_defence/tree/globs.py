@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Literal
 
+from pytest_defence.errors import UsageError
+
 Dialect = Literal["match", "exclude", "gitignore", "fnmatch"]
 
 _BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
@@ -18,6 +20,11 @@ _WILDCARDS = {"dirs": "(?:.*/)?", "rest": ".+", "star": "[^/]*", "one": "[^/]"}
 _SUFFIX = re.compile(r"\*[^*?\[\\/]+")
 _LITERAL = re.compile(r"(?!re:)[^*?\[\\/!]+")
 _REGEX = re.compile("!?re:")
+_MOST_EXPANDED = 1024
+
+
+class TooManyGlobs(UsageError, ValueError):
+    """A pattern's braces multiply too far. As a ``ValueError``, it gets the name of its key."""
 
 
 class Globs:
@@ -105,11 +112,22 @@ def literal(path: str) -> str:
 
 def expand(pattern: str) -> list[str]:
     """Expand each ``{a,b}`` in a pattern. A regular expression is left alone."""
+    if "{" not in pattern or _REGEX.match(pattern):
+        return [pattern]
+    globs = [pattern]
+    while any(map(_BRACES.search, globs)):
+        globs = list(dict.fromkeys(glob for partial in globs for glob in _expand_first(partial)))
+        if len(globs) > _MOST_EXPANDED:
+            raise TooManyGlobs(f"the braces in {pattern!r} make more than {_MOST_EXPANDED:,} globs")
+    return globs
+
+
+def _expand_first(pattern: str) -> list[str]:
     braces = _BRACES.search(pattern)
-    if not braces or _REGEX.match(pattern):
+    if not braces:
         return [pattern]
     head, tail = pattern[: braces.start()], pattern[braces.end() :]
-    return [glob for option in braces[1].split(",") for glob in expand(head + option + tail)]
+    return [head + option + tail for option in braces[1].split(",")]
 
 
 def _translate(pattern: str, dialect: Dialect) -> str:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.rules.support import ADOPT, failures, rule
-from tests.support import need, posix_only
+from tests.support import posix_only
 
 
 def test_an_unused_config_fails_the_runs_that_take_in_its_directory(box):
@@ -164,3 +164,26 @@ def test_an_option_that_is_typed_still_leaves_it_out(box):
     box.config("suppressions = 'strict'").commit()
     for option in ("--defence-since=HEAD", "--deselect=defence.toml"):
         assert "defence.toml::strict" not in box.pytest("--defence-only", option).ids
+
+
+@pytest.mark.parametrize(
+    ("key", "more"),
+    [
+        ("validators.jsonlint.cwd", ""),
+        ("formatters.f.cwd", "formatters.f.cmd = 'f {file}'"),
+        ("validators.jsonlint.match", ""),
+        ("validators.jsonlint.fingerprint_paths", ""),
+        ("exclude", ""),
+        ("projects", ""),
+    ],
+)
+def test_a_value_of_absurd_size_is_a_config_error(box, key, more):
+    value = "d" * 300 if key.endswith("cwd") else "{a,b}" * 30
+    done = box.config(f"{key} = '{value}'\n{more}").defence("check")
+    assert (done.returncode, f"defence.toml: {key}: " in done.stderr) == (2, True)
+
+
+def test_init_blames_no_validator_for_an_unused_config(box):
+    done = box.write({"sub/defence.toml": "", "a.json": "{}"}).commit().defence("init")
+    assert done.returncode == 0, done.stderr
+    assert b"listing" not in box.read("defence.toml")
