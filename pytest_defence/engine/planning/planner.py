@@ -22,7 +22,7 @@ from pytest_defence.engine.request import (
     names_of,
     required_names,
 )
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Pair, Verdict
 from pytest_defence.text import flatten
@@ -84,7 +84,7 @@ def _plan_project(
         if isinstance(validator.adapter, Audit) and validator.adapter.insists(request, tree)
     ]
     wanted += [validator for validator in insisting if validator not in wanted]
-    by_file, surveys = _validators_by_file(found, project, validators, wanted, request)
+    by_file, surveys = _validators_by_file(found, project, validators, wanted, insisting, request)
     pairs = [Pair(file, name) for file in sorted(by_file) for name in by_file[file]]
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
@@ -111,6 +111,10 @@ def _plan_project(
                 surveyed[Pair(file, name)] = verdict
     listing_audit = ListingAudit()
     gaps = listing_audit.gaps(found.listings.values())
+    narrowed = found.reach or request.shard is not None or bool(gaps) or project.missing_rules
+    if not request.edit:
+        gaps |= {Pair(path, listing_audit.name): gap for path, gap in project.missing_rules.items()}
+        gaps |= listing_audit.unused(_unused_configs(found, config))
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
         defences = {
             validator.family for validator in validators.values() if validator.role == "defence"
@@ -121,18 +125,36 @@ def _plan_project(
         validators.setdefault(name, Validator(tree, Settings(name), listing_audit))
         pairs = sorted([*gaps, *pairs], key=lambda pair: pair.path)
     if request.shard is not None:
-        pairs, unmatched = _shard(request.shard, pairs, unmatched, validators)
+        share, unmatched = _shard(request.shard, pairs, unmatched, validators)
+        kept = {*share, *(pair for pair in pairs if validators[pair.validator] in insisting)}
+        pairs = [pair for pair in pairs if pair in kept]
     by_default = {validator.name for validator in selected(project.validators, ())}
-    narrowed = found.reach or request.shard is not None or gaps
+    full = found.whole and not narrowed and {validator.name for validator in wanted} >= by_default
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
-        full=found.whole
-        and not narrowed
-        and {validator.name for validator in wanted} >= by_default,
-        warnings=() if request.edit else tuple(_warnings(found, config, validators)),
+        full=full,
+        idle=tuple(_idle(wanted, config, pairs, by_file)) if full else (),
+        warnings=() if request.edit else tuple(_warnings(config, validators)),
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
         surveyed=surveyed,
     )
+
+
+def _idle(
+    wanted: Sequence[Validator], config: Config, pairs: Sequence[Pair], files: Collection[str]
+) -> Iterator[str]:
+    """Yield the names of the configured validators that match no file.
+
+    A ``forbid`` is left out, since it may name the files that must not exist.
+    """
+    expected = {settings.name for settings in config.validators if not settings.forbid}
+    expected -= {pair.validator for pair in pairs}
+    for validator in wanted:
+        if validator.name not in expected or validator.bookkeeping:
+            continue
+        # A surveyor may match files, and make an item only for one that is out of place.
+        if not (isinstance(validator.adapter, Surveyor) and validator.select(list(files))):
+            yield validator.name
 
 
 def _skipped(
@@ -149,6 +171,7 @@ def _validators_by_file(
     project: Setup,
     validators: Mapping[str, Validator],
     wanted: list[Validator],
+    insisting: Collection[Validator],
     request: Request,
 ) -> tuple[dict[str, list[str]], list[tuple[str, Survey]]]:
     by_file: dict[str, list[str]] = defaultdict(list)
@@ -167,7 +190,9 @@ def _validators_by_file(
                 aliases = _aliases(chosen, listing, tree)
                 if aliases and not isinstance(adapter, Surveyor | Audit):
                     chosen = [file for file in chosen if file not in aliases]
-                if reach:
+                if isinstance(adapter, BuiltIn) and not request.edit:
+                    chosen += validator.select(_unlisted(adapter.own_files, found, name))
+                if reach and validator not in insisting:
                     chosen = reach.among(chosen, listing.links, validator, config, disk)
                 if isinstance(adapter, Surveyor | Audit):
                     scene = _scene(found, name, validator, aliases, request, config)
@@ -182,6 +207,19 @@ def _validators_by_file(
     if len(found.listings) > 1:  # A pair may have been named both by its path and by its id.
         by_file = {file: [*dict.fromkeys(names)] for file, names in by_file.items()}
     return dict(by_file), surveys
+
+
+def _unlisted(files: Sequence[str], found: Found, named: str | None) -> list[str]:
+    """Return the files that the run takes in although its listing lacks them."""
+    tree, listed = found.tree, found.listings[named].files
+    unlisted = []
+    for file in files:
+        if file in listed or not tree.exists(file):
+            continue
+        # The path in a node id has had its linked directories resolved.
+        if found.covers(named, file) or (named and tree.real_name(file) in listed):
+            unlisted.append(file)
+    return unlisted
 
 
 def _scene(
@@ -214,6 +252,7 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
         files=joined({prefix: part.files for prefix, part in parts.items()}),
         unmatched=joined({prefix: part.unmatched for prefix, part in parts.items()}),
         full=all(part.full for part in parts.values()),
+        idle=tuple(joined({prefix: part.idle for prefix, part in parts.items()})),
         warnings=tuple(warning for part in parts.values() for warning in part.warnings),
         answers={},
         surveyed={},
@@ -221,7 +260,7 @@ def _merged(parts: Mapping[str, Plan]) -> Plan:
     )
 
 
-def _warnings(found: Found, config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
+def _warnings(config: Config, validators: Mapping[str, Validator]) -> Iterator[str]:
     """Warn of settings that their author would expect to do something, but that do nothing."""
     for name, validator in validators.items():
         if (
@@ -230,16 +269,21 @@ def _warnings(found: Found, config: Config, validators: Mapping[str, Validator])
             and not validator.settings.cmd
         ):
             yield f"{config.source}: validators.{name}.args does nothing, since it runs no program"
+
+
+def _unused_configs(found: Found, config: Config) -> Iterator[str]:
+    """Yield the configs below the root that would govern the run's files, if they were listed."""
     files = [file for listing in found.listings.values() for file in listing.files]
     if not found.whole:
-        files = [f"{parent}/{name}" for parent in directories_of(files) for name in CONFIG_NAMES]
+        parents = filter(None, directories_of(files))
+        files = [f"{parent}/{name}" for parent in parents for name in CONFIG_NAMES]
     endings = tuple(f"/{name}" for name in CONFIG_NAMES)
     for file in sorted(file for file in files if file.endswith(endings)):
-        if is_config(file, found.tree) and not config.exclude.matches(file):
-            yield (
-                f"{flatten(found.prefix + file)} is not used. "
-                "Add its directory to projects in the config above it, or exclude it"
-            )
+        if found.reach and not found.reach.touches((found.tree.root / file).parent):
+            continue
+        is_unused = is_config(file, found.tree) and not config.exclude.matches(file)
+        if is_unused and (found.whole or file in found.everything()):
+            yield file
 
 
 def _aliases(files: list[str], listing: Listing, tree: Tree) -> set[str]:
