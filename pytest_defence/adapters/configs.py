@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.model import Skipped, Verdict
 from pytest_defence.text import decode, without_json_comments
 
 Sections = Mapping[str, str]
@@ -24,6 +25,25 @@ Sections = Mapping[str, str]
 def text_of(path: Path | None) -> str:
     """Read a config, or return nothing if there is none."""
     return path.read_text("utf-8", "replace") if path and path.is_file() else ""
+
+
+def unconfigured(
+    batch: Batch, reason: str, names: Container[str], manifest_key: str | None = None
+) -> dict[str, Verdict]:
+    """Skip the files that no config covers. Where the project has none, the tool cannot run.
+
+    A config is a file with one of the ``names``, or a ``package.json`` that has ``manifest_key``.
+    """
+
+    def is_config(file: str) -> bool:
+        name = file.rpartition("/")[2]
+        if name == "package.json" and manifest_key:
+            manifest = read_data(batch.root / file)
+            return isinstance(manifest, dict) and manifest_key in manifest
+        return name in names
+
+    has_config = any(map(is_config, batch.tree.files().files))
+    return dict.fromkeys(batch.files, Skipped(reason, unavailable=not has_config))
 
 
 def upwards(directory: Path) -> tuple[Path, ...]:

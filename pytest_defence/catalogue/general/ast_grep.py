@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import read_data
+from pytest_defence.adapters.configs import read_data, unconfigured
 from pytest_defence.adapters.hosts import Hosted, RuleHost
 from pytest_defence.catalogue._positions import edit_at
 from pytest_defence.errors import ToolFault
@@ -54,7 +54,9 @@ class AstGrep(RuleHost):
         flags = ("--json=compact", "--inspect=entity")
         done = batch.run("scan", *batch.settings.args, *flags, *batch.args, ok=None)
         if "No ast-grep project configuration is found" in done.stderr:
-            return dict.fromkeys(batch.files, Skipped("there is no sgconfig.yml to give it rules"))
+            return unconfigured(
+                batch, "there is no sgconfig.yml to give it rules", ["sgconfig.yml"]
+            )
         if done.code not in (0, 1) or "sg: summary|file: " not in done.stderr:
             stderr = re.sub(r"(?m)^sg: .*\n", "", done.stderr)
             raise ToolFault(

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option, upwards
+from pytest_defence.adapters.configs import option, unconfigured, upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue._positions import Place, edit_at
 from pytest_defence.catalogue.go import _go_inputs
@@ -63,9 +63,7 @@ class GoVet(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
         if not any((directory / "go.mod").exists() for directory in upwards(batch.cwd)):
-            return dict.fromkeys(
-                batch.files, Skipped("the file is in no module: there is no go.mod")
-            )
+            return unconfigured(batch, "the file is in no module: there is no go.mod", ["go.mod"])
         packages = _packages(batch)
         diagnostics = [
             error for package in packages.values() for error in _load_errors(batch, package)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import upwards
+from pytest_defence.adapters.configs import unconfigured, upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.rust import _cargo_inputs
 from pytest_defence.catalogue.rust._cargo_inputs import CLIPPY_CONFIGS, OFFLINE, listings
@@ -62,7 +62,7 @@ class CargoCheck(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
         if not (batch.cwd / "Cargo.toml").exists():
-            return dict.fromkeys(batch.files, Skipped("the file is in no package: no Cargo.toml"))
+            return unconfigured(batch, "the file is in no package: no Cargo.toml", ["Cargo.toml"])
         built = build(batch, self.subcommand)
         # A crate is compiled twice, with and without its tests, and says most things both times.
         parsed = (_diagnostic(batch, built.workspace, message) for message in built.diagnostics)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option, upwards
+from pytest_defence.adapters.configs import option, unconfigured, upwards
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._positions import ecmascript_place
@@ -131,10 +131,10 @@ class Eslint(NpmTool):
     def _lint_by_config(self, batch: Batch) -> dict[str, Verdict]:
         """Lint the files by their nearest config, since one file without any stops a run."""
         if self._is_flat(batch):
-            return dict.fromkeys(batch.files, Skipped("no eslint.config.js covers this file"))
+            return unconfigured(batch, "no eslint.config.js covers this file", self.markers)
         parts = list(map(batch.only, batch.by_nearest((*_RC, "package.json")).values()))
         if len(parts) == 1:
-            return dict.fromkeys(batch.files, Skipped("no ESLint config covers this file"))
+            return unconfigured(batch, "no ESLint config covers this file", _RC, self.manifest_key)
         return {file: verdict for part in parts for file, verdict in self.lint(part).items()}
 
 

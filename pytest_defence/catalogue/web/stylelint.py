@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, unconfigured
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.web._npm import (
     NpmTool,
@@ -89,7 +89,8 @@ class Stylelint(NpmTool):
         configs = [name for name in self.config_files if _CONFIG.fullmatch(name)]
         parts = list(map(batch.only, batch.by_nearest(configs).values()))
         if len(parts) == 1:
-            return dict.fromkeys(batch.files, Skipped("no stylelint config covers this file"))
+            reason = "no stylelint config covers this file"
+            return unconfigured(batch, reason, configs, self.manifest_key)
         return {file: verdict for part in parts for file, verdict in self.lint(part).items()}
 
 

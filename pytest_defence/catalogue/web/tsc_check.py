@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option, read_data, upwards
+from pytest_defence.adapters.configs import option, read_data, unconfigured, upwards
 from pytest_defence.catalogue._positions import ecmascript_place
 from pytest_defence.catalogue.web._npm_inputs import (
     dependencies,
@@ -64,7 +64,7 @@ class TscCheck(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         compiler, top = Compiler(batch), _root_config(batch)
         if not top.exists():
-            return dict.fromkeys(batch.files, Skipped("no tsconfig.json covers this file"))
+            return unconfigured(batch, f"no {top.name} covers this file", [top.name])
         verdicts: dict[str, Verdict] = {}
         for index, project in enumerate(compiler.projects(top)):
             roots = {batch.find(str(path)) for path in project.files}
