@@ -89,8 +89,8 @@ class TestHtmlCheck(AdapterContract):
             "none.html": "<p>No scripts",
         }
         said = self.check(run_adapter, pages)
-        assert list(statuses(said).values()) == ["skipped", "skipped", "finding", "clean"]
-        assert "<script> element on line 2" in said["unclosed.html"]["skipped"]
+        assert list(statuses(said).values()) == ["finding", "skipped", "finding", "clean"]
+        assert [error["line"] for error in said["unclosed.html"]["errors"]] == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -46,3 +46,51 @@ def test_text_over_the_limit_is_no_verdict_and_a_large_binary_is_not(box):
     large = dict.fromkeys(["a.pem", "a.txt", "dump", "a.unknown"], "a\n" * 1500 + KEY)
     statuses = box.write(large).check(*large).statuses("hygiene")
     assert list(statuses.values()) == ["no_verdict"] * 4
+
+
+@pytest.mark.parametrize("checks", ["", "checks = ['private-key']"])
+def test_a_nul_hides_no_private_key(box, checks):
+    keys = {
+        "a.pem": f"\0{KEY}",
+        "deploy_key": f"\0\n{KEY}",
+        "late.txt": "a\n" * 600 + f"\0{KEY}",
+        "little.txt": KEY.encode("utf-16-le"),
+        "big.txt": KEY.encode("utf-32-be"),
+        "odd.txt": b"\xff\xfe" + KEY.encode("utf-16-le") + b"a",
+    }
+    program = KEY.partition("\n")[0] + "\0symbol" * 20
+    checked = box.config(HYGIENE + checks).write(keys | {"program": program}).check()
+    found = [pair for pair, status in checked.statuses().items() if status == "finding"]
+    assert sorted(found) == sorted(f"{name}::hygiene" for name in keys)
+    assert checked.statuses()["program::hygiene"] == "clean"
+    assert "Ab1/" not in json.dumps(checked.document)
+
+
+def test_a_duplicate_key_is_found_after_what_only_yaml_12_allows(box):
+    duplicates = {
+        "b: 1\nb: 2": (3, 1),
+        "b: 1\n'b' : 2": (3, 1),
+        "b: !t\n  - c: 1\n    c: 2": (4, 5),
+        'b: {"c":1, "c":2}': (2, 12),
+        "b: *é.x\na: 2": (3, 1),
+    }
+    distinct = [
+        "1: a\n'1': b",
+        "b: {c: 1}\nd: {c: 1}\n---\nb: 1",
+        "b: |\n  c: 1\n  c: 1\nd: 'e: f' # d: 1",
+        "b: &m {c: 1}\nd:\n  <<: *m\n  <<: *m\n*é.x : 1",
+        "b: [': ', \": \", 'it'': s', \"\\\": \"]",
+    ]
+    texts = [*duplicates, *distinct]
+    box.write({f"{index}.yaml": f"a: &é.x 1\n{text}\n" for index, text in enumerate(texts)})
+    results = list(box.check().results.values())
+    places = [[(error["line"], error["col"]) for error in result["errors"]] for result in results]
+    assert places == [[place] for place in duplicates.values()] + [[]] * len(distinct)
+
+
+@pytest.mark.catalogue
+def test_an_unclosed_script_is_a_finding(box):
+    need("node")
+    box.config("[validators.html-check]")
+    box.write({"a.html": "<p>\n<script>let a = 1", "b.html": "{% if a %}<script>{% endif %}"})
+    assert list(box.check().statuses("html-check").values()) == ["finding", "skipped"]

@@ -21,7 +21,7 @@ from pytest_defence.adapters.parser import (
     problem,
     verdict_of,
 )
-from pytest_defence.model import Diagnostic, Finding, Verdict
+from pytest_defence.model import Diagnostic, Finding, NoVerdict, Verdict
 from pytest_defence.system.process import python_call
 from pytest_defence.text import decode, position
 
@@ -37,8 +37,8 @@ class YamlCheck(Parser):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         verdicts = dict(super().check(batch))
         refused = [file for file, verdict in verdicts.items() if _is_refusal(verdict)]
-        for file in _valid_yaml_12(batch, refused):
-            verdicts[file] = verdict_of(_duplicates_before_refusal(batch.text(file)))
+        for file, reply in _read_as_yaml_12(batch, refused).items():
+            verdicts[file] = _verdict_on_keys(batch.text(file), reply["mappings"])
         return verdicts
 
     def parse(self, data: bytes, file: str) -> Verdict:
@@ -137,10 +137,32 @@ def _duplicates_before_refusal(text: str) -> Iterator[Diagnostic]:
         return
 
 
-def _valid_yaml_12(batch: Batch, files: list[str]) -> list[str]:
+def _read_as_yaml_12(batch: Batch, files: list[str]) -> dict[str, Any]:
+    """Return the second parser's reply for each file that it finds valid."""
     if not files:
-        return []
+        return {}
     python, *args = python_call(f"{__package__}._yaml12", "main()", batch.home)
     texts = json.dumps([batch.text(file) for file in files]).encode()
     done = batch.run(*args, tool=python, stdin=texts, ok=[0])
-    return [file for file, valid in zip(files, batch.json(done), strict=True) if valid]
+    replies = zip(files, batch.json(done), strict=True)
+    return {file: reply for file, reply in replies if reply["valid"]}
+
+
+def _verdict_on_keys(text: str, mappings: list[list[tuple[int, str]]] | None) -> Verdict:
+    """Find the duplicates among the keys of each mapping, given with the offsets of their ends."""
+    found = {diagnostic.line: diagnostic for diagnostic in _duplicates_before_refusal(text)}
+    if mappings is None and not found:
+        return NoVerdict("it is valid YAML 1.2, but its keys could not be compared")
+    for keys in mappings or ():
+        first_ends: dict[tuple[bool, str], int] = {}
+        for end, key in keys:
+            is_plain = text[end] not in "'\""
+            if is_plain and key == "<<":
+                continue
+            is_typed = is_plain and bool(re.fullmatch(_NOT_A_STRING, key))
+            first_end = first_ends.setdefault((is_typed, key), end)
+            if first_end != end:
+                line, end_col = position(text, end)
+                col = max(1, end_col - len(key) - (0 if is_plain else 1))
+                found.setdefault(line, duplicate(key, line, col, position(text, first_end)[0]))
+    return verdict_of(sorted(found.values(), key=lambda diagnostic: diagnostic.line or 0))

@@ -76,6 +76,15 @@ class Document:
             raise Declined("it holds NUL bytes, so it is binary or UTF-16 with no byte order mark")
         return cls(name, text, mark, encoding, read_conventions)
 
+    @classmethod
+    def for_searching(
+        cls, name: str, data: bytes, read_conventions: Callable[[], Conventions]
+    ) -> Document:
+        """Read what ASCII there is in a file that is not text. The result must not be fixed."""
+        # NULs between single characters are UTF-16 or UTF-32. Any others end strings.
+        narrowed = re.sub(rb"\0(?<![^\0]{2}\0)\0{0,2}(?=[^\0](?:\0|\Z))", b"", data)
+        return cls(name, narrowed.decode("utf-8", _errors("utf-8")), b"", "utf-8", read_conventions)
+
     @cached_property
     def conventions(self) -> Conventions:
         return self.read_conventions()

@@ -75,6 +75,10 @@ class _Chosen(NamedTuple):
     def check(self) -> Check:
         return CHECKS[self.name]
 
+    @property
+    def seeks_secrets(self) -> bool:
+        return self.check.code in _SECRET_CODES
+
     def among(self, files: Sequence[str]) -> Sequence[str]:
         files = self.match.filter(files) if self.match else files
         return [file for file in files if not self.exclude.matches(file)] if self.exclude else files
@@ -148,14 +152,18 @@ class Hygiene(Surveyor):
     def _to_read(self, files: Sequence[str], scene: Scene, surveyed: Container[str]) -> set[str]:
         """Return the files that a check of text may apply to, opening only some of unknown type."""
         named = set[str]().union(*(chosen.among(files) for chosen in self._of_text))
+        searched = set[str]().union(
+            *(chosen.among(files) for chosen in self._of_text if chosen.seeks_secrets)
+        )
         scripts = any(chosen.match and chosen.match.patterns == PYTHON for chosen in self._of_text)
         tree, wanted = scene.tree, set()
         for file in files if scripts else named:
             if file in scene.links and (file in scene.aliases or tree.kind(file) != "file"):
                 continue
             kind = kind_by_name(file)
-            if kind is None and file in named and file in surveyed and _is_small(file, scene):
-                wanted.add(file)  # It has an item anyway, and the cache can tell what it holds.
+            has_item = file in searched or (file in named and file in surveyed)
+            if kind is None and has_item and _is_small(file, scene):
+                wanted.add(file)  # Text or not, it gets an item, and the cache can tell which.
             elif kind is None and (file in named or "." not in file.rpartition("/")[2]):
                 try:
                     head = tree.head(file, HEAD_BYTES)
@@ -224,16 +232,23 @@ def _flaws(chosen: _Chosen, doc: Document) -> Iterator[Flaw]:
 def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool) -> Verdict:
     try:
         data = batch.read(file)
-        if is_surveyed and kind_by_name(file) is None and not is_text(file, data[:HEAD_BYTES]):
-            return CLEAN  # Only the checks of its path apply, and their verdict is joined to this.
-        doc = Document.of(file, data, functools.partial(conventions_of, batch, file))
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
-    except Declined as reason:
-        return Skipped(str(reason))
-    applicable = [chosen for chosen in checks if chosen.takes(file, data[:HEAD_BYTES])]
-    found: list[tuple[Flaw, Check]] = []
+    head, read_conventions = data[:HEAD_BYTES], functools.partial(conventions_of, batch, file)
+    applicable = [chosen for chosen in checks if chosen.takes(file, head)]
     gaps: list[Verdict] = [] if applicable else [Skipped("none of the checks applies to it")]
+    try:
+        doc = Document.of(file, data, read_conventions)
+    except Declined as reason:
+        searches = [chosen for chosen in applicable if chosen.seeks_secrets]
+        is_binary = kind_by_name(file) is None and not is_text(file, head)
+        if not searches:
+            # Of a binary file only the path is checked, and that verdict is joined to this.
+            return CLEAN if is_binary and is_surveyed else Skipped(str(reason))
+        if not is_binary and searches != applicable:
+            gaps.append(Skipped(str(reason)))
+        doc, applicable = Document.for_searching(file, data, read_conventions), searches
+    found: list[tuple[Flaw, Check]] = []
     unlisted = 0
     for chosen in applicable:
         try:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue.web._node import NodeParser, Script
 from pytest_defence.model import Diagnostic, Skipped, Verdict
 from pytest_defence.text import position
@@ -40,7 +41,8 @@ class Unclosed(Exception):
     """The page ends inside something, so where its scripts lie is unknown."""
 
     def __init__(self, what: str, page: str, offset: int) -> None:
-        super().__init__(f"{what} on line {position(page, offset)[0]} is never closed")
+        self.line, self.col = position(page, offset)
+        super().__init__(f"{what} on line {self.line} is never closed")
 
 
 def inline_scripts(page: str) -> Iterator[Block]:
@@ -119,15 +121,21 @@ class HtmlCheck(NodeParser):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         declined: dict[str, Verdict] = {}
         blocks: list[tuple[str, Block]] = []
+        diagnostics = []
         for file in batch.files:
+            page = batch.text(file)
             try:
-                blocks += [(file, block) for block in inline_scripts(batch.text(file))]
+                for block in inline_scripts(page):
+                    blocks.append((file, block))
             except Unclosed as unclosed:
-                declined[file] = Skipped(f"{unclosed}, so the page's scripts cannot be told apart")
+                if _TEMPLATE.search(page):  # Another branch or file may close it.
+                    declined[file] = Skipped(f"the page is a template, in which {unclosed}")
+                else:
+                    place = unclosed.line, unclosed.col
+                    diagnostics.append(Diagnostic(str(unclosed), *place, SYNTAX, file=file))
         scripts = [
             Script(block.text, "module" if block.module else "script") for _, block in blocks
         ]
-        diagnostics = []
         for (file, block), error in zip(blocks, self.parse(batch, scripts), strict=True):
             if error is None:
                 continue
