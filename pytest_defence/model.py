@@ -126,6 +126,8 @@ class Skipped:
     """The tool could not run, rather than chose not to. A required validator may not do this."""
     ignored: bool = False
     """The tool passes over this path or content, as a canary may show. It can be cached."""
+    disguised: bool = False
+    """The content claims to be another format. An edit may not turn a clean file into that."""
 
 
 @final

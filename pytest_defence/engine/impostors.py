@@ -71,10 +71,13 @@ def declined(batch: Batch) -> dict[str, Skipped]:
     """Return a skip for each file that the tool need not be given."""
     if not _reads_a_format(batch.adapter, batch.settings):
         return {}
-    reasons = (
-        (f, _reason_from_head(batch, f) or helm_template_reason(batch.tree, f)) for f in batch.files
-    )
-    return {file: Skipped(reason) for file, reason in reasons if reason}
+    skips = {}
+    for file in batch.files:
+        if reason := _reason_from_head(batch, file):
+            skips[file] = Skipped(reason, disguised=True)
+        elif reason := helm_template_reason(batch.tree, file):
+            skips[file] = Skipped(reason)
+    return skips
 
 
 def unless_template(result: Result, validator: Validator) -> Result:

@@ -94,3 +94,26 @@ def test_an_unclosed_script_is_a_finding(box):
     box.config("[validators.html-check]")
     box.write({"a.html": "<p>\n<script>let a = 1", "b.html": "{% if a %}<script>{% endif %}"})
     assert list(box.check().statuses("html-check").values()) == ["finding", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("name", "clean", "disguised"),
+    [
+        ("x.py", "x = 1\n", "#!/bin/sh\nx = (\n"),
+        ("x.py", "x = 1\n", "#!/usr/bin/python2\nx = (\n"),
+        ("x.json", "{}\n", "-----BEGIN PGP MESSAGE-----\n{\n"),
+    ],
+)
+def test_an_edit_from_clean_to_skipped_is_rolled_back(box, name, clean, disguised):
+    edit = json.dumps([{"op": "paste", "path": name, "text": disguised}])
+    done = box.write({name: clean}).defence("apply", "batch", stdin=edit)
+    assert (done.returncode, box.read(name).decode()) == (1, clean)
+    assert "would now be skipped" in done.stdout + done.stderr
+    for before in (disguised + "\n", None):
+        assert box.write({name: before}).defence("apply", "batch", stdin=edit).returncode == 0
+
+
+def test_an_edit_may_give_a_template_its_first_tag(box):
+    box.write({"config/database.yml": "a: 1\n"})
+    edit = ("config/database.yml", "a: 1", "<% if a %>\na: 1\n<% end %>")
+    assert box.defence("apply", "edit", *edit).returncode == 0

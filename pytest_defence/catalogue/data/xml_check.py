@@ -36,7 +36,8 @@ class XmlCheck(Parser):
 
     def parse(self, data: bytes, file: str) -> Verdict:
         if file.lower().endswith(_SHARED) and decode(data, "replace").lstrip()[:1] != "<":
-            return Skipped("it is not XML, but another format with the same extension")
+            reason = "it is not XML, but another format with the same extension"
+            return Skipped(reason, disguised=True)
         if byte_order_mark(data)[1].startswith("utf-32"):  # Expat does not know it.
             return _parse(decode(data))
         encoding = xml_encoding(data)

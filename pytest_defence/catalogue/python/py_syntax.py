@@ -93,7 +93,7 @@ class PySyntax(Parser):
             pythons = _candidates(batch, Path(batch.path(file)), wanted)
             able = (python for python in pythons if _RUNNING < version_of(python) >= wanted)
             if re.match(_PYTHON_2, batch.text(file)):
-                verdicts[file] = Skipped("its shebang names Python 2")
+                verdicts[file] = Skipped("its shebang names Python 2", disguised=True)
             elif python := next(able, ""):
                 asked.setdefault(python, []).append(file)
             elif wanted > _RUNNING:

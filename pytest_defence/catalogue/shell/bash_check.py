@@ -36,7 +36,7 @@ class BashCheck(Adapter):
         for file in batch.files:
             text = batch.text(file)
             if other := _OTHER_SHELL.match(text):
-                skipped[file] = Skipped(f"it is a {other[1]} script")
+                skipped[file] = Skipped(f"it is a {other[1]} script", disguised=True)
             else:  # A shopt command is never run, so it cannot turn the option on.
                 words += ["-O" if "extglob" in text else "+O", batch.arg(file)]
         files, args = [file for file in batch.files if file not in skipped], batch.settings.args

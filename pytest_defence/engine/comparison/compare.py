@@ -21,6 +21,7 @@ from pytest_defence.model import (
     NoVerdict,
     Pair,
     Result,
+    Skipped,
     diagnostics_of,
 )
 from pytest_defence.tree import Tree
@@ -83,6 +84,8 @@ def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[
         path, validator = result.pair.path, after.plan.validator(result.pair)
         file = "" if path in vacated else real(moves.get(path, path))
         baseline = baselines.get((file, validator.name))
+        if baseline and isinstance(baseline.verdict, Clean) and path not in moves:
+            result = _unless_disguised(result)
         if baseline and path in moves:
             baseline = _carried_over(baseline, result)
         fresh = _fresh(baseline, then, result, now)
@@ -108,7 +111,10 @@ def baseline_of(after: Run, moves: Moves) -> Callable[[Pair, Validator], bool] |
     with_output = [
         earlier[r.pair]
         for r in after.results
-        if isinstance(r.verdict, Finding) or diagnostics_of(r.verdict) or r.notes
+        if isinstance(r.verdict, Finding)
+        or diagnostics_of(r.verdict)
+        or r.notes
+        or (isinstance(r.verdict, Skipped) and r.verdict.disguised)
     ]
     pairs, files, names = (
         set(with_output),
@@ -179,6 +185,15 @@ def _carried_over(before: Result, after: Result) -> Result:
     if isinstance(before.verdict, Finding) or (isinstance(before.verdict, Clean) and not lapsed):
         return before._replace(verdict=replace(before.verdict, diagnostics=diagnostics))
     return before._replace(verdict=Finding(diagnostics))
+
+
+def _unless_disguised(result: Result) -> Result:
+    """Make a finding of a skip that a clean file's new content caused: it could hide any error."""
+    verdict = result.verdict
+    if not (isinstance(verdict, Skipped) and verdict.disguised):
+        return result
+    message = f"the file passed before this change, and would now be skipped: {verdict.reason}"
+    return result._replace(verdict=Finding((Diagnostic(message, code=NOT_CHECKED),)))
 
 
 def _about_the_file(result: Result) -> Result:
