@@ -34,6 +34,8 @@ CHART = "Chart.yaml"
 """It makes Helm templates of the files in the ``templates`` beside it."""
 TEMPLATES = "templates/"
 """Only in a path that holds this can a pass turn out to be a template's."""
+RUBY_MARKERS = ("Gemfile", "gems.rb", "Rakefile", "metadata.rb", "Berksfile", "Policyfile.rb")
+"""They mark the top of a Ruby or Chef project, whose tools read the YAML there through ERB."""
 _HEAD_BYTES = 512
 _STAND_INS = {
     rb"version https://git-lfs\.github\.com/spec/v1\s+(?:ext-.*\s+)*oid sha256:[0-9a-f]+\s+"
@@ -111,7 +113,17 @@ def unless_template(result: Result, validator: Validator) -> Result:
     for place, tags, kind in _RENDERED:
         if re.search(place, f"/{file}") and _is_to_blame(tags, file, diagnostics, validator):
             return result._replace(verdict=Skipped(_TEMPLATE.format(kind)))
+    if _is_ruby_config(validator.tree, file) and _is_to_blame(_ERB, file, diagnostics, validator):
+        return result._replace(verdict=Skipped(_TEMPLATE.format("an ERB")))
     return result
+
+
+def _is_ruby_config(tree: Tree, file: str) -> bool:
+    """Return whether a file is YAML at the top of a Ruby or Chef project."""
+    if not file.endswith((".yml", ".yaml")):
+        return False
+    directory = file[: file.rfind("/") + 1]
+    return any(tree.exists(directory + name) for name in RUBY_MARKERS)
 
 
 def _reads_a_format(adapter: Adapter, settings: Settings) -> bool:

@@ -117,3 +117,15 @@ def test_an_edit_may_give_a_template_its_first_tag(box):
     box.write({"config/database.yml": "a: 1\n"})
     edit = ("config/database.yml", "a: 1", "<% if a %>\na: 1\n<% end %>")
     assert box.defence("apply", "edit", *edit).returncode == 0
+
+
+@pytest.mark.parametrize("marker", ["Gemfile", "cookbooks/web/metadata.rb"])
+def test_erb_at_the_top_of_a_ruby_project_is_a_template(box, marker):
+    top = marker.rpartition("/")[0] or "."
+    erb = "<% if a %>\nb: 1\n<% end %>\n"
+    box.write({f"{top}/.kitchen.yml": erb, f"{top}/a.yml": "a: <%= b %>\nc: d: e\n"})
+    box.write({f"{top}/data/a.yml": erb, marker: ""}).commit()
+    statuses = box.check().statuses("yaml-check")
+    assert list(statuses.values()) == ["skipped", "finding", "finding"]
+    statuses = box.write({marker: None}).check().statuses("yaml-check")
+    assert list(statuses.values()) == ["finding"] * 3
