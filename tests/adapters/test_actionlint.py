@@ -37,7 +37,18 @@ class TestActionLint(AdapterContract):
         files = {NAME: HEAD + "      - run: echo $A\n"}
         assert_finding(self.check(run_adapter, files)[NAME], 6, "shellcheck")
         payload = run_adapter(self.adapter, files, env=fake_tool("shellcheck", "absent"))[NAME]
-        assert "shellcheck is not installed" in payload["errors"][0]["msg"]
+        assert "shellcheck is not installed" in payload["skipped"]
+
+
+def test_scripts_that_were_not_checked_are_no_verdict_in_ci(box, monkeypatch, tmp_path):
+    need("actionlint")
+    monkeypatch.setenv("CI", "true")
+    config = f"[validators.actionlint]\nargs = ['-shellcheck={tmp_path.as_posix()}/absent']"
+    box.config(config).write({NAME: TestActionLint.good})
+    checked = box.check()
+    assert checked.statuses("actionlint") == {f"{NAME}::actionlint": "no_verdict"}
+    assert "scripts were not checked" in checked.reason(f"{NAME}::actionlint")
+    assert box.config("[validators.actionlint]\nargs = ['-shellcheck=']").check().code == 0
 
 
 def test_an_unchanged_caller_fails_when_its_workflow_changes(box):

@@ -100,7 +100,7 @@ def test_zizmor_does_not_pass_a_file_that_it_cannot_load(box):
     texts = ["a: 1\n", "a: [\n", unsafe, safe]
     files = {f".github/workflows/{n}.yml": text for n, text in enumerate(texts)}
     found = statuses(box, "zizmor", files, "args = ['--fix=all', '--offline']")
-    assert list(found.values()) == ["skipped", "no_verdict", "finding", "clean"]
+    assert list(found.values()) == ["no_verdict", "no_verdict", "finding", "clean"]
 
 
 def test_check_jsonschema_holds_each_file_to_its_own_schema(box):

@@ -12,9 +12,10 @@ from typing import Any
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.configs import option
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
+from pytest_defence.adapters.survey import joined
 from pytest_defence.catalogue.shell.shellcheck import sourced
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.model import Diagnostic, Verdict
+from pytest_defence.model import Diagnostic, Skipped, Verdict
 from pytest_defence.system.paths import normpath, slashed
 
 # The tools that it hands scripts to, and how to tell that a workflow has such scripts.
@@ -75,16 +76,17 @@ class ActionLint(Adapter):
         diagnostics = [_diagnostic(batch, entry) for entry in batch.json(done)]
         if done.code == 1 and not diagnostics:
             raise ToolFault("actionlint exited 1 and reported nothing")
-        for helper, script in _HELPERS.items():
-            if f'Rule "{helper}" was disabled: ' in done.stderr:
-                message = f"{helper} is not installed, so scripts were not checked"
-                files = (file for file in batch.files if re.search(script, batch.text(file)))
-                diagnostics += [
-                    Diagnostic(message, severity="warning", file=file) for file in files
-                ]
         batch.consulted(used for file in batch.files for used in self.depends_on(batch, file))
         finished = re.findall(r"Found total \d+ errors in \d+ ms for (.+)", done.stderr)
-        return batch.judge(diagnostics, examined=filter(None, map(batch.find, finished)))
+        verdicts = batch.judge(diagnostics, examined=filter(None, map(batch.find, finished)))
+        for helper, script in _HELPERS.items():
+            if f'Rule "{helper}" was disabled: ' not in done.stderr:
+                continue
+            reason = f"{helper} is not installed, so scripts were not checked"
+            for file in batch.files:
+                if re.search(script, batch.text(file)):
+                    verdicts[file] = joined(verdicts[file], Skipped(reason, unavailable=True))
+        return verdicts
 
 
 def _helpers(batch: Batch) -> Iterator[tuple[str, str]]:
