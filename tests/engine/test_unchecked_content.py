@@ -1,5 +1,7 @@
 """No content, and no want of a config, makes a run green without a check."""
 
+import json
+
 import pytest
 
 from tests.support import need

@@ -16,7 +16,7 @@ from pytest_defence.config.load import CONFIG_NAMES, has_our_table
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
 from pytest_defence.engine.changes import Changes
-from pytest_defence.engine.impostors import CHART
+from pytest_defence.engine.impostors import CHART, RUBY_MARKERS
 from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.validators import Validator
 from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
@@ -216,7 +216,8 @@ class Reach:
     def _regoverned(self) -> Iterator[str]:
         for path in self._changes:
             directory, _, name = path.rpartition("/")
-            if name not in (*CONFIG_NAMES, CHART) or self._tree.root not in Path(path).parents:
+            is_governing = name in (*CONFIG_NAMES, CHART, *RUBY_MARKERS)
+            if not is_governing or self._tree.root not in Path(path).parents:
                 continue
             if name == "pyproject.toml":
                 had_table = has_our_table(self._content_before(path))
