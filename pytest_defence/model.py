@@ -82,6 +82,8 @@ class Diagnostic:
     suggestions: tuple[Fix, ...] = ()
     source_context: tuple[str, ...] = ()
     context_unavailable: str | None = None
+    extent: str | None = None
+    """Digests of the lines that a formatter would change. The engine sets it, for baselines."""
     """Why no source is shown. Setting it keeps the engine from quoting the file."""
 
 

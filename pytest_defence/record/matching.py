@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
+from pytest_defence.engine.comparison.extent import covers
 from pytest_defence.engine.comparison.identity import USUAL_LENGTH, identities, literal_identities
 from pytest_defence.engine.comparison.moves import reworded
 from pytest_defence.model import Diagnostic, Pair
@@ -83,6 +84,11 @@ class Matching:
         if not (unmatched := set(self._adopted.get(Pair(name, family), ()))):
             return
         entries = self._entries(pair, family, diagnostics, name)
+        for index, diagnostic in enumerate(diagnostics):
+            if diagnostic.extent and not found[index]:
+                wider = (e for e in sorted(unmatched) if covers(e.identity, diagnostic.extent))
+                if stored := next(wider, None):
+                    found[index], self._restated[stored] = stored, entries[index]
         others = self._other_spellings(pair, family, diagnostics, name, unmatched)
         for spelling in chain([entries], others):
             for index, entry in enumerate(spelling):
@@ -147,6 +153,9 @@ class Matching:
         unmatched: set[Entry],
     ) -> Iterator[list[Entry]]:
         """Yield the entries as older baselines hold them, and with the old name in messages."""
+        if any(diagnostic.extent for diagnostic in diagnostics):
+            diagnostics = [replace(diagnostic, extent=None) for diagnostic in diagnostics]
+            yield self._entries(pair, family, diagnostics, old)
         for earlier in unredacted(diagnostics, self._tree.text_if_any(pair.path), pair.path):
             yield self._entries(pair, family, earlier, old, literal_identities)
             if any(len(entry.identity) == USUAL_LENGTH for entry in unmatched):
@@ -183,9 +192,12 @@ class Matching:
                 found[file] = iter(identify(group, text))
             else:
                 found[file] = iter(identities(group, text, name))
-        return [
-            Entry(path, family, d.code or pair.validator, next(found[d.file])) for d in diagnostics
-        ]
+        entries = []
+        for diagnostic in diagnostics:
+            identity = next(found[diagnostic.file])
+            identifier = diagnostic.code or pair.validator
+            entries.append(Entry(path, family, identifier, diagnostic.extent or identity))
+        return entries
 
 
 def _pair(entry: Entry) -> Pair:

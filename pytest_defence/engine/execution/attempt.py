@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, halves, parse_version
+from pytest_defence.adapters.formatting import UNFORMATTED
 from pytest_defence.engine import impostors
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
@@ -99,7 +100,8 @@ def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
         return NoVerdict(f"{batch.settings.name} gave no verdict for this file")
     secrets = _secrets_of(batch, file)
     diagnostics = tuple(
-        _printable(diagnostic, batch, file, secrets) for diagnostic in answer.diagnostics
+        _printable(_with_extent(diagnostic, answer, batch, file, secrets), batch, file, secrets)
+        for diagnostic in answer.diagnostics
     )
     answer = replace(answer, metrics=_redacted_json(answer.metrics, secrets))
     if isinstance(answer, Clean):
@@ -109,6 +111,19 @@ def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
         return NoVerdict(message, elsewhere=diagnostics)
     diff = answer.diff and "\n".join(_lines(split_lines(answer.diff)[:_MAX_DIFF_LINES], secrets))
     return replace(answer, diagnostics=diagnostics, diff=diff)
+
+
+def _with_extent(
+    diagnostic: Diagnostic, answer: Clean | Finding, batch: Batch, file: str, secrets: Secrets
+) -> Diagnostic:
+    """Note the lines that a formatter would change, while its diff and edits are still whole."""
+    if diagnostic.code != UNFORMATTED or diagnostic.file not in (None, file):
+        return diagnostic
+    from pytest_defence.engine.comparison.extent import extent_of
+
+    diff = answer.diff if isinstance(answer, Finding) else None
+    text = batch.tree.text_if_any(file)
+    return replace(diagnostic, extent=extent_of(diagnostic, diff, text, secrets.redact))
 
 
 def _secrets_of(batch: Batch, file: str) -> Secrets:
