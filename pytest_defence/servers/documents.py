@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,6 +22,8 @@ Diagnostics: TypeAlias = list[dict[str, Any]]
 """One list of diagnostics, as the server sent it."""
 
 _PULL = "textDocument/diagnostic"
+_PATIENCE_SECONDS = 5
+"""How long a server may take to find an error in a broken text, once it has warned."""
 _BROKEN_CONFIG = re.compile(r"Config file .* could not be parsed")  # As pyright words it.
 _CAPABILITIES = {
     "general": {"positionEncodings": ["utf-32", "utf-16", "utf-8"]},
@@ -61,6 +64,7 @@ class Documents:
 
     def __init__(self, wire: Wire, root: str, deadline: Deadline) -> None:
         self.name = wire.name
+        self._wire = wire
         self._rpc = Endpoint(wire, self._handle)
         self._folders = [{"uri": _uri(root), "name": os.path.basename(root)}]
         self._versions = itertools.count(1)
@@ -72,6 +76,8 @@ class Documents:
         """It has taken a list that had no version for one about the text then open."""
         self._in_progress: set[object] = set()
         self._pulls = False
+        self._only_warns: set[str] = set()
+        """The names under which a broken text got warnings, and no error."""
         hello = {
             "processId": os.getpid(),
             "clientInfo": {"name": "pytest-defence"},
@@ -118,10 +124,12 @@ class Documents:
         beside: Mapping[str, str],
         enough: Callable[[str, list[Diagnostics]], bool],
         deadline: Deadline,
+        canary_for: Callable[[str], tuple[str, str]] | None = None,
     ) -> dict[str, list[Diagnostics]]:
         """Return the lists sent for each of ``texts``, oldest first, while ``beside`` is open too.
 
         A server that publishes unasked is heard until ``enough`` holds for each path's lists.
+        ``canary_for`` gives the name and the text of a broken file that is like a path.
         """
         if self._has_closed and not (self._versioned or self._pulls):
             self._rpc.catch_up(deadline)  # A server publishes an empty list for what is closed.
@@ -136,6 +144,9 @@ class Documents:
 
         while self._in_progress or not (self._pulls or published()):  # It may offer pulls only now.
             self._rpc.listen(deadline)
+        if canary_for and not self._pulls:
+            warned = [path for path in texts if _has_only_warnings(self._published[path])]
+            self._await_errors(dict(map(canary_for, warned)), deadline)
         lists = {
             path: [self._pull(path, deadline)] if self._pulls else self._published[path]
             for path in texts
@@ -149,6 +160,25 @@ class Documents:
     def shut_down(self, deadline: Deadline) -> None:
         self._rpc.request("shutdown", None, deadline)
         self._rpc.notify("exit", None, deadline)
+
+    def _await_errors(self, canaries: Mapping[str, str], deadline: Deadline) -> None:
+        """Listen until the server finds errors in broken texts, which are opened last.
+
+        A server may publish warnings first. By then it has sent the errors of the earlier texts.
+        """
+        names = canaries.keys() - self._only_warns - self._open.keys()
+        for name in names:
+            self._open[name] = self._did_open(name, canaries[name], deadline)
+            self._published[name] = []
+
+        def awaited() -> list[str]:
+            return [name for name in names if not any(map(_has_error, self._published[name]))]
+
+        end = time.monotonic() + _PATIENCE_SECONDS
+        while self._in_progress or (awaited() and time.monotonic() < end):
+            if self._wire.poll(deadline):
+                self._rpc.listen(deadline)
+        self._only_warns.update(name for name in awaited() if any(self._published[name]))
 
     def _did_open(self, path: str, text: str, deadline: Deadline) -> int:
         version = next(self._versions)
@@ -200,6 +230,14 @@ class Documents:
         elif method == "workspace/workspaceFolders":
             return self._folders
         return None
+
+
+def _has_error(diagnostics: Diagnostics) -> bool:
+    return any(entry.get("severity") in (None, 1) for entry in diagnostics)
+
+
+def _has_only_warnings(lists: list[Diagnostics]) -> bool:
+    return bool(lists and lists[-1]) and not _has_error(lists[-1])
 
 
 def _listed(diagnostics: object) -> Diagnostics:

@@ -86,7 +86,13 @@ class LanguageServer:
     def _diagnose(
         self, texts: Mapping[str, str], beside: Mapping[str, str], deadline: Deadline
     ) -> dict[str, Diagnostics]:
-        shown = self.documents.show(texts, beside, lambda _, lists: self._final(lists), deadline)
+        shown = self.documents.show(
+            texts,
+            beside,
+            lambda _, lists: self._final(lists),
+            deadline,
+            canary_for=lambda path: (self._own_name(path), self._canary),
+        )
         return {path: lists[-1] for path, lists in shown.items()}
 
     def _final(self, lists: list[Diagnostics]) -> bool:

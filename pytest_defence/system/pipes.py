@@ -43,6 +43,12 @@ class Wire:
     def receive_json(self, deadline: Deadline) -> Any:
         return json.loads(self.take_through(b"\n", deadline))
 
+    def poll(self, deadline: Deadline) -> bool:
+        """Wait a moment for input, and return whether there is any to take."""
+        if not self._buffer:
+            self._append(self._channel.read(deadline.slice()))
+        return bool(self._buffer)
+
     def take_through(self, end: bytes, deadline: Deadline) -> bytes:
         """Read up to and including the next ``end``."""
         searched = 0

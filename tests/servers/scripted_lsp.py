@@ -67,6 +67,12 @@ def opened(uri, text, version, **_):
     if "hasty" in habits:
         publish(uri, [], version)
         threading.Timer(0.1, publish, [uri, diagnose(uri, text), version]).start()
+    elif "warns" in habits:
+        start = {"line": 0, "character": 0}
+        warnings = [{"range": {"start": start, "end": start}, "message": "hm", "severity": 2}]
+        publish(uri, warnings, version)
+        if errors := diagnose(uri, text):
+            threading.Timer(0.3, publish, [uri, warnings + errors, version]).start()
     elif "staged" in habits:
         send(method="$/progress", params={"token": uri, "value": {"kind": "begin"}})
         publish(uri, [], version)

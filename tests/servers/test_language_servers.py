@@ -197,3 +197,10 @@ def test_warm_unsafe_declines_before_the_server_is_asked(box, servers):
     box.write({"a.txt": "bad"})
     assert "warm_unsafe" in box.check().reason("a.txt::lsp-diag")
     assert servers.started() == []
+
+
+@pytest.mark.parametrize("habits", ["warns", "warns unversioned"])
+def test_an_error_that_comes_after_a_warning_is_seen(box, servers, habits):
+    servers.lsp(habits)
+    box.write({"a.txt": "bad", "b.txt": "fine"})
+    assert list(box.check().statuses("lsp-diag").values()) == ["finding", "clean"]
