@@ -54,6 +54,12 @@ def changed(adapter: Adapter) -> Diagnostic:
     return Diagnostic(message, code=adapter.name, fix=fix)
 
 
+def is_rewrite(diagnostic: Diagnostic, adapter: Adapter) -> bool:
+    """Return whether one diagnostic stands for all that a tool would change in its file."""
+    is_change = diagnostic.msg == f"{adapter.name} would change the file"
+    return is_change or diagnostic.code == UNFORMATTED
+
+
 def change_verdict(batch: Batch, file: str, patch: Patch) -> Finding:
     """Return the finding for a file whose copy the tool rewrote."""
     return _at_first_change(changed(batch.adapter), file, batch.read(file), patch.data)

@@ -86,7 +86,8 @@ class Matching:
         entries = self._entries(pair, family, diagnostics, name)
         for index, diagnostic in enumerate(diagnostics):
             if diagnostic.extent and not found[index]:
-                wider = (e for e in sorted(unmatched) if covers(e.identity, diagnostic.extent))
+                alike = (entry for entry in sorted(unmatched) if entry.id == entries[index].id)
+                wider = (entry for entry in alike if covers(entry.identity, diagnostic.extent))
                 if stored := next(wider, None):
                     found[index], self._restated[stored] = stored, entries[index]
         others = self._other_spellings(pair, family, diagnostics, name, unmatched)

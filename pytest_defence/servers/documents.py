@@ -123,8 +123,8 @@ class Documents:
         texts: Mapping[str, str],
         beside: Mapping[str, str],
         enough: Callable[[str, list[Diagnostics]], bool],
+        canary_for: Callable[[str], tuple[str, str]],
         deadline: Deadline,
-        canary_for: Callable[[str], tuple[str, str]] | None = None,
     ) -> dict[str, list[Diagnostics]]:
         """Return the lists sent for each of ``texts``, oldest first, while ``beside`` is open too.
 
@@ -144,7 +144,7 @@ class Documents:
 
         while self._in_progress or not (self._pulls or published()):  # It may offer pulls only now.
             self._rpc.listen(deadline)
-        if canary_for and not self._pulls:
+        if not self._pulls:
             warned = [path for path in texts if _has_only_warnings(self._published[path])]
             self._await_errors(dict(map(canary_for, warned)), deadline)
         lists = {
@@ -166,8 +166,8 @@ class Documents:
 
         A server may publish warnings first. By then it has sent the errors of the earlier texts.
         """
-        names = canaries.keys() - self._only_warns - self._open.keys()
-        for name in names:
+        names = canaries.keys() - self._only_warns
+        for name in names - self._open.keys():
             self._open[name] = self._did_open(name, canaries[name], deadline)
             self._published[name] = []
 

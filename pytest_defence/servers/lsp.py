@@ -87,11 +87,7 @@ class LanguageServer:
         self, texts: Mapping[str, str], beside: Mapping[str, str], deadline: Deadline
     ) -> dict[str, Diagnostics]:
         shown = self.documents.show(
-            texts,
-            beside,
-            lambda _, lists: self._final(lists),
-            deadline,
-            canary_for=lambda path: (self._own_name(path), self._canary),
+            texts, beside, lambda _, lists: self._final(lists), self._canary_for, deadline
         )
         return {path: lists[-1] for path, lists in shown.items()}
 
@@ -107,6 +103,9 @@ class LanguageServer:
     def _own_name(self, path: str) -> str:
         return f"{self._root}/defence_canary{Path(path).suffix}"
 
+    def _canary_for(self, path: str) -> tuple[str, str]:
+        return self._own_name(path), self._canary
+
     def _show_canaries(self, paths: list[str], own_names: set[str], deadline: Deadline) -> None:
         def enough(path: str, lists: list[Diagnostics]) -> bool:
             if path not in own_names:
@@ -118,7 +117,7 @@ class LanguageServer:
 
         # Their own names go first, so that the others are judged by what those reveal.
         canaries = dict.fromkeys([*own_names, *paths], self._canary)
-        shown = self.documents.show(canaries, {}, enough, deadline)
+        shown = self.documents.show(canaries, {}, enough, self._canary_for, deadline)
         self._restore(canaries, deadline)
         self._examines |= {path: any(lists) for path, lists in shown.items()}
         if not all(self._examines[name] for name in own_names):

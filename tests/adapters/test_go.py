@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from pytest_defence.contracts import AdapterContract
 from pytest_defence.contracts.runner import validator_for
 from tests.adapters.payloads import mended, places, statuses, tree
-from tests.support import need
+from tests.support import need, posix_only
 
 pytestmark = pytest.mark.catalogue
 
@@ -149,3 +150,31 @@ def test_what_go_last_said_of_an_import_is_not_replayed(box):
     subprocess.run(["go", "vet", "-json", "./lib"], cwd=box.root, check=True, capture_output=True)
     result = box.check("app").results["app/a.go::go-vet"]
     assert (result["status"], result.get("notes")) == ("clean", None)
+
+
+@posix_only
+def test_a_package_that_vet_leaves_out_is_not_hidden_by_another_s_tests(box):
+    need("go")
+    wrapper = f"""#!/bin/sh
+for word; do shift; [ "$word" = ./b ] || set -- "$@" "$word"; done
+exec {shutil.which("go")} "$@"
+"""
+    box.config("[validators.go-vet]\ntimeout = 200").write({"go.mod": MODULE})
+    box.write({"a/a.go": "package a\n", "a/x_test.go": "package a_test\n", "b/b.go": "package b\n"})
+    assert set(box.check("--no-cache").statuses("go-vet").values()) == {"clean"}
+    box.write({".venv/pyvenv.cfg": "", ".venv/bin/go": wrapper})
+    (box.root / ".venv/bin/go").chmod(0o755)
+    assert box.check("--no-cache").statuses()["b/b.go::go-vet"] == "no_verdict"
+
+
+def test_cgo_that_go_turns_off_is_no_verdict_in_ci(box, monkeypatch):
+    need("go")
+    monkeypatch.setenv("CI", "true")
+    monkeypatch.delenv("CGO_ENABLED", raising=False)
+    if subprocess.check_output(["go", "env", "CGO_ENABLED"]).strip() == b"1":
+        pytest.skip("this go has cgo")
+    source = 'package p\n\nimport "C"\n'
+    box.config("[validators.go-vet]")
+    box.write({"go.mod": MODULE, "a.go": source, "b_plan9.go": source})
+    assert list(box.check().statuses("go-vet").values()) == ["no_verdict", "skipped"]
+    assert box.config("[validators.go-vet]\nenv = { CGO_ENABLED = '0' }").check().code == 0

@@ -21,6 +21,7 @@ def tool(*values):
     [
         ("ruff-format", "ruff", *PYTHON),
         tool("black", "black", *PYTHON),
+        tool("pyupgrade", "pyupgrade", "a.py", "", "x{} = ''\n", "x{} = u''\n"),
         tool("prettier-check", "prettier", "a.js", "", "x{} = 1;\n", "x{}  =  1\n"),
         tool("gofmt-check", "gofmt", "a.go", "package p\n\n", "var x{} = 1\n", "var x{}  = 1\n"),
     ],

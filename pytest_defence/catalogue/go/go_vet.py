@@ -23,11 +23,15 @@ from pytest_defence.text import byte_order_mark
 
 _OFFLINE = {"GOPROXY": "off", "GONOPROXY": "none", "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
 _SOURCES = ("GoFiles", "CgoFiles", "TestGoFiles", "XTestGoFiles", "InvalidGoFiles")
-_FIELDS = ",".join(("Dir", "ImportPath", "Deps", "Error", "DepsErrors", *_SOURCES))
+_FIELDS = ",".join(("Dir", "ImportPath", "ForTest", "Deps", "Error", "DepsErrors", *_SOURCES))
 _DOCUMENT = re.compile(r"(?ms)^\{(?:\}|\n.*?^\})$")
 _POSITION = re.compile(r"(.+?):(\d+)(?::(\d+))?")
 _ERROR = re.compile(r"(?m)^(?:vet: )?([^\t\n].*?\.go:\d+(?::\d+)?): (.*(?:\n\t.*)*)")
 _NOT_DOWNLOADED = re.compile(r"GOPROXY=off|go\.sum|cannot find module providing")
+_NO_CGO = Skipped(
+    "it uses cgo, which go has turned off here. Install a C compiler, or set CGO_ENABLED in env",
+    unavailable=True,
+)
 
 
 @dataclass
@@ -39,6 +43,8 @@ class _Package:
     imports: set[str] = field(default_factory=set)
     errors: list[Any] = field(default_factory=list)
     has_inner_tests: bool = False
+    units: set[str] = field(default_factory=set)
+    """What vet reports on separately: the package itself, and its external tests."""
 
 
 class GoVet(Adapter):
@@ -90,7 +96,11 @@ class GoVet(Adapter):
         reasons = {
             file: reason for name, reason in stopped.items() for file in packages[name].files
         }
-        return {file: _explained(verdict, reasons.get(file)) for file, verdict in verdicts.items()}
+        verdicts = {
+            file: _explained(verdict, reasons.get(file)) for file, verdict in verdicts.items()
+        }
+        left_out = [file for file in batch.files if isinstance(verdicts[file], Skipped)]
+        return verdicts | dict.fromkeys(_needing_cgo(batch, left_out), _NO_CGO)
 
     def explain(self, code: str, batch: Batch) -> str | None:
         if not re.fullmatch(r"[a-z][a-z0-9]*", code):
@@ -106,6 +116,17 @@ def _explained(verdict: Verdict, stopped: str | None) -> Verdict:
     if stopped is None:
         return Skipped("go leaves this file out, for its name, directory or build constraints")
     return replace(verdict, reason=f"go vet could not check this package: {stopped}")
+
+
+def _needing_cgo(batch: Batch, left_out: Sequence[str]) -> list[str]:
+    """Return the files that are left out only because go, unasked, has turned cgo off."""
+    suspects = [file for file in left_out if '"C"' in batch.text(file)]
+    if not suspects or batch.getenv("CGO_ENABLED"):
+        return []
+    env = {**batch.settings.env, "CGO_ENABLED": "1"}
+    with_cgo = replace(batch, settings=replace(batch.settings, env=env))
+    listed = {file for package in _packages(with_cgo).values() for file in package.files}
+    return [file for file in suspects if file in listed]
 
 
 def _go(batch: Batch, command: str, *args: str) -> Completed:
@@ -162,6 +183,11 @@ def _packages(batch: Batch) -> dict[str, _Package]:
         package.files.update(file for file in map(batch.find, paths) if file and batch.has(file))
         package.names.add(entry.get("ImportPath", "").partition(" ")[0])
         package.has_inner_tests |= bool(entry.get("TestGoFiles"))
+        if entry.get("XTestGoFiles"):
+            package.units.add("external tests")
+        is_own = not entry.get("ForTest") and not entry.get("ImportPath", "").endswith(".test")
+        if is_own and any(map(entry.get, ("GoFiles", "CgoFiles", "TestGoFiles"))):
+            package.units.add("package")
         package.imports.update(dep.partition(" ")[0] for dep in entry.get("Deps", ()))
         package.errors += filter(None, [entry.get("Error"), *entry.get("DepsErrors", ())])
     return {name: package for name, package in packages.items() if package.files}
@@ -199,7 +225,7 @@ def _findings(
     imported = {name for package in packages.values() for name in package.imports}
     imported.difference_update(*(package.names for package in packages.values()))
     documents = _DOCUMENT.findall(f"{done.stdout}\n{done.stderr}")
-    if len(documents) < len(packages):
+    if len(documents) < sum(len(package.units) or 1 for package in packages.values()):
         raise ToolFault(f"go vet did not report on every package. It {done.describe()}")
     for document in documents:
         for name, analysers in batch.json(done, document).items():

@@ -12,7 +12,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from pytest_defence.model import Diagnostic, Edit
+from pytest_defence.model import Edit
 from pytest_defence.text import split_lines
 
 _PREFIX = "lines:"
@@ -21,15 +21,15 @@ _MISSING_BLANK_LINE = "\n"
 
 
 def extent_of(
-    diagnostic: Diagnostic, diff: str | None, text: str, redact: Callable[[str], str]
+    diff: str | None, edits: Sequence[Edit], text: str, redact: Callable[[str], str]
 ) -> str:
     """Return the extent of a formatter's finding. If it does not say, that is the whole text."""
     if diff:
         lines = split_lines(diff)
         old = [line[1:] for line in lines if line.startswith("-")]
         changed = _changed(old, [line[1:] for line in lines if line.startswith("+")])
-    elif diagnostic.fix and diagnostic.fix.edits:
-        formatted = _edited(text, diagnostic.fix.edits)
+    elif edits:
+        formatted = _edited(text, edits)
         changed = _changed(split_lines(text), split_lines(formatted))
     else:
         changed = ["\n".join(split_lines(text))]

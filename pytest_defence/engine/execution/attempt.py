@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from pytest_defence.adapters.base import Batch, halves, parse_version
-from pytest_defence.adapters.formatting import UNFORMATTED
+from pytest_defence.adapters.formatting import is_rewrite
 from pytest_defence.engine import impostors
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
@@ -117,13 +117,16 @@ def _with_extent(
     diagnostic: Diagnostic, answer: Clean | Finding, batch: Batch, file: str, secrets: Secrets
 ) -> Diagnostic:
     """Note the lines that a formatter would change, while its diff and edits are still whole."""
-    if diagnostic.code != UNFORMATTED or diagnostic.file not in (None, file):
+    if not is_rewrite(diagnostic, batch.adapter) or diagnostic.file not in (None, file):
         return diagnostic
     from pytest_defence.engine.comparison.extent import extent_of
 
     diff = answer.diff if isinstance(answer, Finding) else None
+    edits = diagnostic.fix.edits if diagnostic.fix else ()
+    if file.endswith(".ipynb"):  # Those are about a single cell.
+        diff, edits = None, ()
     text = batch.tree.text_if_any(file)
-    return replace(diagnostic, extent=extent_of(diagnostic, diff, text, secrets.redact))
+    return replace(diagnostic, extent=extent_of(diff, edits, text, secrets.redact))
 
 
 def _secrets_of(batch: Batch, file: str) -> Secrets:
