@@ -39,6 +39,9 @@ def test_a_tool_with_no_config_for_any_file_is_no_verdict_in_ci(
     assert box.check("--select", validator, file).statuses() == {pair: "no_verdict"}
     box.write({f"package/{config}": ""})
     assert box.check("--select", validator, file).statuses() == {pair: "skipped"}
+    box.commit().write({file: "b\n"}).git("add", "-A")
+    staged = box.write({file: "c\n"}).check("--select", validator, "--staged")
+    assert staged.statuses()[pair] == "skipped"
 
 
 def test_text_over_the_limit_is_no_verdict_and_a_large_binary_is_not(box):

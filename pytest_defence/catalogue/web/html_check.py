@@ -145,6 +145,7 @@ class HtmlCheck(NodeParser):
                 declined.setdefault(file, Skipped(reason))
             else:
                 diagnostics.append(_on_page(error, file, line, col))
+        diagnostics.sort(key=lambda diagnostic: diagnostic.line or 0)
         verdicts = batch.judge(diagnostics, examined=set(batch.files) - set(declined))
         return declined | verdicts
 
