@@ -82,6 +82,8 @@ class Diagnostic:
     suggestions: tuple[Fix, ...] = ()
     source_context: tuple[str, ...] = ()
     context_unavailable: str | None = None
+    extent: str | None = None
+    """Digests of the lines that a formatter would change. The engine sets it, for baselines."""
     """Why no source is shown. Setting it keeps the engine from quoting the file."""
 
 
@@ -126,6 +128,8 @@ class Skipped:
     """The tool could not run, rather than chose not to. A required validator may not do this."""
     ignored: bool = False
     """The tool passes over this path or content, as a canary may show. It can be cached."""
+    disguised: bool = False
+    """The content claims to be another format. An edit may not turn a clean file into that."""
 
 
 @final
