@@ -63,6 +63,27 @@ def test_a_tool_that_never_objects_or_always_does_gives_no_verdict(box, body, wh
     assert why in checked.reason("a.txt::t")
 
 
+@pytest.mark.parametrize(
+    ("command", "broken"),
+    [("bash -n {files}", "5.sh"), ("sh -c 'for f; do bash -n $f; done' sh {files}", "0.sh")],
+)
+def test_a_command_that_heeds_one_file_of_its_batch_proves_nothing(box, command, broken):
+    need("bash")
+    keys = "match = '*.sh'\noutput = 'exit-code'\nbad = 'if ('\ncache = true"
+    box.config(f'[validators.t]\ncmd = "{command}"\n{keys}')
+    box.write({f"{number}.sh": "true\n" for number in range(6)})
+    assert evidence(box.check(broken)) == {broken: "canary"}
+    checked = box.write({broken: "if (\n"}).check()
+    assert set(evidence(checked).values()) == {"no_verdict"}
+    assert "Use {file}" in checked.reason(f"{broken}::t")
+
+
+def test_a_file_after_the_one_at_which_a_command_stops_is_not_clean(box):
+    box.tool(QUIET.replace("in found:", "in found[:1]:"), settings=REGEX + BAD)
+    checked = box.write({"a.txt": "bad", "b.txt": "bad"}).check()
+    assert evidence(checked) == {"a.txt": "finding", "b.txt": "no_verdict"}
+
+
 def test_another_example_is_tried_where_one_rule_is_off(box):
     body = QUIET.replace('if "bad" in text(f)', 'if ("bad" in text(f) and "lax" not in f[-8:])')
     box.tool(body, settings=REGEX + "bad = ['bad', 'worse']").write({"lax.txt": "", "a.txt": ""})

@@ -59,6 +59,25 @@ class Canaries:
             return {file: failure if v is SILENT else v for file, v in verdicts.items()}
         return verdicts
 
+    def doubt_about(self, batch: Batch) -> NoVerdict | None:
+        """Return no verdict if a command misses a bad example at either end of a real batch.
+
+        ``bash -n`` reads only its first file, and a shell's loop has the status of its last.
+        """
+        try:
+            with self.in_a_sandbox(batch):
+                for file, data in self._witness(batch).items():
+                    others = [other for other in batch.files if other != file]
+                    for files in ([*others, file], [file, *others]):
+                        if not _objects(unread(self._plant({file: data}, batch.only(files)))[file]):
+                            return NoVerdict(
+                                f"{batch.settings.name} misses a bad example among other files, "
+                                "though it objects to it alone. Use {file} in its cmd, not {files}"
+                            )
+        except (ToolFault, OSError) as fault:
+            return NoVerdict(reason(str(fault), batch, batch.files[0]))
+        return None
+
     @contextlib.contextmanager
     def in_a_sandbox(self, batch: Batch) -> Iterator[None]:
         """Hold the sandbox in which bad examples are planted."""

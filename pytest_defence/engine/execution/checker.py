@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from pytest_defence.engine.execution.attempt import Attempt, check_batch
 from pytest_defence.engine.placement import Differences, would_write
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, UsageError
-from pytest_defence.model import Clean, NoVerdict, Verdict, says_nothing
+from pytest_defence.model import SILENT, Clean, NoVerdict, Verdict, says_nothing
 from pytest_defence.system.links import is_link
 from pytest_defence.system.paths import relpath
 from pytest_defence.tree.sandbox import Sandboxes
@@ -59,6 +60,7 @@ class Checker:
             verdicts = _uncopied(batch.files, error)
         if misread := self._misread(batch, read):
             verdicts = dict.fromkeys(batch.files, misread)
+        verdicts |= self._unreached(batch, verdicts)
         with self._lock:
             silent = self._silent.setdefault(batch.cwd, {})
             silent |= {f: verdicts.pop(f) for f in batch.files if self._is_unproven(verdicts[f])}
@@ -104,22 +106,45 @@ class Checker:
             return False
         return verdict.evidence == "assumed" or bool(self._validator.settings.bad)
 
+    def _unreached(self, batch: Batch, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+        """Withdraw a command's silent passes if it does not examine all of a batch like this."""
+        command = batch.settings.cmd
+        if not (command and command.takes_many and self._validator.bad):
+            return {}
+        silent = [file for file in batch.files if verdicts[file] == SILENT]
+        # A batch that fails by its status is halved, so these passed without the rest.
+        passed = batch.only(silent) if batch.settings.output in ("exit-code", "rewrite") else batch
+        if not silent or len(passed.files) == 1:
+            return {}
+        try:
+            with self._canaries_in_turn() as canaries:
+                doubt = canaries.doubt_about(passed)
+        except (UsageError, Cancelled) as error:
+            return _uncopied(silent, error)
+        return dict.fromkeys(silent, doubt) if doubt else {}
+
     def _proven(self, silent: Batch) -> dict[str, Verdict]:
         known = self._cache.canaries(silent) if self._cache else {}
         unknown = silent.only(file for file in silent.files if file not in known)
         if not unknown.files:
             return known
-        from pytest_defence.engine.execution.canaries import Canaries
-
-        with self._turn:  # They take turns, since each learns from the last.
-            self._canaries = self._canaries or Canaries(self._validator, self._sandboxes)
-            try:
-                found = self._canaries.judge(unknown)
-            except (UsageError, Cancelled) as error:
-                found = _uncopied(unknown.files, error)
+        try:
+            with self._canaries_in_turn() as canaries:
+                found = canaries.judge(unknown)
+        except (UsageError, Cancelled) as error:
+            found = _uncopied(unknown.files, error)
         if self._cache:
             self._cache.note_canaries(silent, found)
         return known | found
+
+    @contextlib.contextmanager
+    def _canaries_in_turn(self) -> Iterator[Canaries]:
+        """Lend the canaries to one batch at a time, since each learns from the last."""
+        from pytest_defence.engine.execution.canaries import Canaries
+
+        with self._turn:
+            self._canaries = self._canaries or Canaries(self._validator, self._sandboxes)
+            yield self._canaries
 
 
 def _uncopied(files: Sequence[str], error: Exception) -> dict[str, Verdict]:
