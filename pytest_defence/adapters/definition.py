@@ -35,7 +35,7 @@ _OTHERS = ("match", "role", "scope", "batch_size", "writes_files", "hooks", *TYP
 _TABLES = ("pre_commit", "init", "examples")
 _EXAMPLES = (
     *("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment"),
-    *("findings", "support", "ignored", "broken_config", "relaxed", "settings"),
+    *("findings", "support", "ignored", "broken_config", "relaxed", "settings", "enable"),
 )
 
 

@@ -43,7 +43,7 @@ def would_write(validator: Validator, batch: Batch) -> bool:
         return False
     if any(re.fullmatch(_WRITING_OPTION, word) for word in validator.settings.args):
         return True
-    texts = (Path(path).read_text("utf-8", "replace") for path in _config_files(batch))
+    texts = (Path(path).read_text("utf-8", "replace") for path in config_files(batch))
     pattern = "|".join(adapter.writes_if)
     return bool(pattern) and any(re.search(pattern, text, re.MULTILINE) for text in texts)
 
@@ -60,7 +60,7 @@ def needs_of(validator: Validator, files: Sequence[str], *, writes: bool) -> Nee
         return Needs(paths, whole=False, writes=writes)
     in_project = validator.on(as_saved(validator.tree))
     for directory in validator.programs(files) or [validator.settings.cwd]:
-        paths.update(_config_files(in_project.batch((), directory)))
+        paths.update(config_files(in_project.batch((), directory)))
     for pattern in validator.fingerprint_paths:
         import glob
 
@@ -165,7 +165,7 @@ def _all_inputs(batch: Batch) -> Iterator[Input]:
         yield from batch.adapter.depends_on(batch, file)
 
 
-def _config_files(batch: Batch) -> set[str]:
+def config_files(batch: Batch) -> set[str]:
     """Find the files that a tool's arguments name, and its configs from its directory upwards."""
     declared = list[Input]()
     with contextlib.suppress(Exception):  # The check will say what is wrong with the tool.

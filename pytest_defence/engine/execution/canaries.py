@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -17,10 +18,18 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.engine import inputs
 from pytest_defence.engine.execution.attempt import attempt, check_batch, reason, unread
 from pytest_defence.engine.execution.batching import within_argv
-from pytest_defence.engine.placement import needs_of, would_write
+from pytest_defence.engine.placement import config_files, needs_of, would_write
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
+from pytest_defence.model import (
+    SILENT,
+    Clean,
+    NoVerdict,
+    Skipped,
+    Verdict,
+    diagnostics_of,
+    says_nothing,
+)
 from pytest_defence.system.files import Version
 from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
 from pytest_defence.tree.overlay import Overlay
@@ -29,6 +38,7 @@ from pytest_defence.tree.sandbox import Sandboxes
 CAUGHT = Clean(evidence="canary")
 _MOST_TRIED_AS_WITNESS = 200
 _MOST_TRIED_ONE_BY_ONE = 10
+_RUNS_NO_CHECK = frozenset(("-h", "--help", "-V", "--version"))
 _LIKE_A_CONFIG = re.compile(r"\..*|.*(?:rc|ignore|\.config\.\w+|\.(?:cfg|conf|ini|toml))")
 
 Planted = Mapping[str, bytes]
@@ -43,8 +53,8 @@ class Canaries:
         self._faithful: set[Path] = set()
         self._together: Planted = {}
         """The files that were replaced in the last run, if the tool bore that."""
-        self._witnesses: dict[Path, Planted] = {}
-        """By the directory in which the tool runs. Empty once none has been found."""
+        self._witnesses: dict[tuple[Path | str, ...], Planted] = {}
+        """By where the tool runs, and its arguments. Empty once none has been found."""
 
     def judge(self, batch: Batch) -> dict[str, Verdict]:
         """Return what the tool's silence about each of these files means."""
@@ -129,9 +139,10 @@ class Canaries:
                 groups[""].append(file)
         return [group for group in groups.values() if group]
 
-    def _plant(self, planted: Planted, batch: Batch) -> Batch:
+    def _plant(self, planted: Planted, batch: Batch, removed: Sequence[str] = ()) -> Batch:
         """Return the batch in the sandbox, which now has these contents in place of the tree's."""
         versions = {file: Version("file", data) for file, data in planted.items()}
+        versions |= dict.fromkeys(removed, Version("absent"))
         tree = Overlay(self._validator.tree, versions)
         if self._needs.writes and (self._validator.adapter.rewrites or self._size() != 1):
             self._sandbox.discard_changes()
@@ -171,12 +182,39 @@ class Canaries:
                         raise ToolFault(answer.reason)
                     if not isinstance(answer, NoVerdict):  # Else the tool cannot run without it.
                         verdicts[file] = CAUGHT if answer is CAUGHT else ignored
-        if CAUGHT not in verdicts.values() and not self._witness(batch):
+        if CAUGHT in verdicts.values() or self._witness(batch):
+            return verdicts
+        if not self.rules_are_off(batch):
             raise ToolFault(
                 f"{name} said nothing of a bad example, even at a path that nothing ignores. "
                 f"If the project has turned that check off, set validators.{name}.bad"
             )
-        return verdicts
+        if not (enabled := _with_rules_on(batch)):
+            return dict.fromkeys(batch.files, SILENT)
+        # This shows which paths are ignored, but is no proof for the project's own rules.
+        answers = self._probe(enabled)
+        return {file: SILENT if answer is CAUGHT else answer for file, answer in answers.items()}
+
+    def rules_are_off(self, batch: Batch) -> bool:
+        """Whether a bundled tool works, and the project has turned off all that our examples break.
+
+        The tool must object once its recipe's ``enable`` is added or, if it has none, by default.
+        """
+        validator = self._validator
+        if not validator.is_bundled or validator.settings.bad or self._witness(batch):
+            return False
+        if enabled := _with_rules_on(batch):
+            return bool(self._witness(enabled))
+        if _RUNS_NO_CHECK.intersection(batch.settings.args):
+            return False
+        control = replace(self.controls(batch)[0], settings=replace(batch.settings, args=()))
+        configs = (path for path in config_files(batch) if not path.endswith("ignore"))
+        removed = [path for path in configs if Path(path).is_relative_to(batch.root)]
+        for text in validator.bad:
+            planted = self._plant(self._bad_examples(control, text), control, removed)
+            if any(map(diagnostics_of, attempt(planted).values())):
+                return True
+        return False
 
     def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
         """Run one bad example. Raise ``ToolFault`` if replacing these files blinds the tool."""
@@ -187,8 +225,8 @@ class Canaries:
         parts = within_argv(self._validator, self._plant({**kept, **planted}, batch))
         answers = {file: verdict for part in parts for file, verdict in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
-        if caught and not self._witnesses.get(batch.cwd):
-            self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
+        if caught and not self._witnesses.get(_conditions(batch)):
+            self._witnesses[_conditions(batch)] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
             beside = self._plant({**kept, **planted, **witness}, batch.only(witness))
             if not any(map(_objects, attempt(beside).values())):
@@ -197,16 +235,16 @@ class Canaries:
         return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
 
     def _witness(self, batch: Batch) -> Planted:
-        if batch.cwd not in self._witnesses:
+        if _conditions(batch) not in self._witnesses:
             answers = (
                 answer
                 for candidate in self._candidates(batch)
                 for answer in self.answers(candidate)
             )
-            self._witnesses[batch.cwd] = next(
+            self._witnesses[_conditions(batch)] = next(
                 (planted for planted, verdict in answers if _objects(verdict)), {}
             )
-        return self._witnesses[batch.cwd]
+        return self._witnesses[_conditions(batch)]
 
     def _candidates(self, batch: Batch) -> Iterator[Batch]:
         """A tool may be told to take only some directories, so the project's own files follow."""
@@ -241,3 +279,15 @@ class Canaries:
 def _objects(verdict: Verdict) -> bool:
     """Whether the tool answered otherwise than it does for a file that it ignores."""
     return not (isinstance(verdict, Skipped) or says_nothing(verdict))
+
+
+def _conditions(batch: Batch) -> tuple[Path | str, ...]:
+    return batch.cwd, *batch.settings.args
+
+
+def _with_rules_on(batch: Batch) -> Batch | None:
+    """Return the batch with the arguments that turn its examples' rules on, if there are any."""
+    enabling = batch.adapter.definition.table("examples").strings("enable")
+    if not enabling:
+        return None
+    return replace(batch, settings=replace(batch.settings, args=(*batch.settings.args, *enabling)))

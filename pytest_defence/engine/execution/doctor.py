@@ -102,6 +102,11 @@ def _sight(validator: Validator, batch: Batch) -> tuple[Health, str]:
                         return "missing", verdict.reason
                     if isinstance(verdict, Skipped | NoVerdict):
                         reason = verdict.reason
+                if canaries.rules_are_off(places):
+                    return "untested", (
+                        "the rules that its bad examples break are turned off. "
+                        f"Set validators.{validator.name}.bad"
+                    )
     except (ToolFault, OSError) as fault:
         reason = tidy(str(fault))
     return "blind", reason
