@@ -106,15 +106,15 @@ def test_the_command_s_own_scripts_and_configs_keep_their_content(box):
     box.config(f"[validators.t]\n{command}\n{REGEX}bad = '# bad'")
     box.write({"lint.py": lint, "helper.py": helper, ".quietignore": "old/", "old/a": "", "b": ""})
     assert evidence(box.check()) == {
-        "lint.py": "assumed",
-        "helper.py": "assumed",
+        "lint.py": "canary",
+        "helper.py": "canary",
         ".quietignore": "canary",
         "old/a": "skipped",
         "b": "canary",
     }
 
 
-def test_canaries_outlast_an_edit_but_not_a_change_of_config(box):
+def test_an_ignored_path_is_remembered_until_a_change_of_config(box):
     cached = "cache = true\nfingerprint_paths = '.quietignore'\n"
     box.tool(QUIET, settings=REGEX + BAD + cached)
     box.write({"a.txt": "", "old/b.txt": "", ".quietignore": "old/"}).check()
@@ -122,9 +122,44 @@ def test_canaries_outlast_an_edit_but_not_a_change_of_config(box):
     assert evidence(box.check()) == {"a.txt": "canary", "old/b.txt": "skipped"}
     assert len(box.runs()) == runs
     assert evidence(box.write({"a.txt": "new"}).check())["a.txt"] == "canary"
-    assert box.runs()[runs:] == [["a.txt"]]
+    assert {name for run in box.runs()[runs:] for name in run} == {"a.txt"}
     box.write({".quietignore": "a.txt"})
     assert evidence(box.check()) == {"a.txt": "skipped", "old/b.txt": "canary"}
+
+
+@pytest.mark.parametrize("output", [REGEX, "output = 'exit-code'\n"], ids=["regex", "exit-code"])
+def test_a_file_that_is_skipped_for_its_content_is_not_proved(box, output):
+    body = QUIET.replace("in files if", "in files if 'hush' not in text(f) and")
+    box.tool(body, settings=f"{output}{BAD}cache = true").write({"a.txt": "", "b.txt": ""})
+    assert evidence(box.check()) == {"a.txt": "canary", "b.txt": "canary"}
+    box.write({"b.txt": "hush\nbad\n"})
+    assert evidence(box.check()) == {"a.txt": "canary", "b.txt": "assumed"}
+    assert evidence(box.write({"b.txt": "fine"}).check())["b.txt"] == "canary"
+
+
+@pytest.mark.catalogue
+def test_a_bundled_tool_s_canary_outlasts_an_edit_unless_that_may_turn_it_off(box):
+    need("codespell")
+    box.config("[validators.codespell]\nmatch = '*.txt'")
+    config = "[codespell]\nignore-multiline-regex = .generated.*\n"
+    box.write({".codespellrc": config, "a.txt": ""})
+    assert evidence(box.check(), "codespell") == {"a.txt": "canary"}
+    assert evidence(box.write({"a.txt": "new"}).check(), "codespell") == {"a.txt": "canary"}
+    box.write({"a.txt": "@generated\nteh\n"})
+    assert evidence(box.check(), "codespell") == {"a.txt": "assumed"}
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize("is_glob", [False, True])
+def test_a_file_that_is_ignored_by_its_absolute_path_is_not_proved(box, is_glob):
+    need("flake8")
+    root = box.root.parent / "*" if is_glob else box.root
+    config = f"[flake8]\nper-file-ignores = {root}/old/*.py: E,F,W\n"
+    box.config("[validators.flake8]").write({".flake8": config, "a.py": "", "old/b.py": "x=y\n"})
+    assert evidence(box.check(), "flake8") == {
+        "a.py": "assumed" if is_glob else "canary",
+        "old/b.py": "assumed",
+    }
 
 
 def test_every_route_has_canaries(box):

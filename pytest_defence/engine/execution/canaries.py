@@ -8,16 +8,16 @@ beside a *witness*: a path at which the tool does object, under the same conditi
 from __future__ import annotations
 
 import contextlib
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine import inputs
-from pytest_defence.engine.execution.attempt import attempt, check_batch, reason, unread
+from pytest_defence.engine.execution.attempt import Attempt, attempt, check_batch, reason, unread
 from pytest_defence.engine.execution.batching import within_argv
+from pytest_defence.engine.execution.blind_spots import LIKE_A_CONFIG
 from pytest_defence.engine.placement import config_files, needs_of, would_write
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
@@ -39,7 +39,6 @@ CAUGHT = Clean(evidence="canary")
 _MOST_TRIED_AS_WITNESS = 200
 _MOST_TRIED_ONE_BY_ONE = 10
 _RUNS_NO_CHECK = frozenset(("-h", "--help", "-V", "--version"))
-_LIKE_A_CONFIG = re.compile(r"\..*|.*(?:rc|ignore|\.config\.\w+|\.(?:cfg|conf|ini|toml))")
 
 Planted = Mapping[str, bytes]
 
@@ -56,14 +55,23 @@ class Canaries:
         self._witnesses: dict[tuple[Path | str, ...], Planted] = {}
         """By where the tool runs, and its arguments. Empty once none has been found."""
 
-    def judge(self, batch: Batch) -> dict[str, Verdict]:
-        """Return what the tool's silence about each of these files means."""
+    def judge(self, batch: Batch, by_content: Container[str] = ()) -> dict[str, Verdict]:
+        """Return what the tool's silence about each of these files means.
+
+        A file in ``by_content`` is proved only by a bad example that follows its real content.
+        """
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
         try:
             with self.in_a_sandbox(batch):
                 for group in self._groups(batch):
                     self._check_sandbox(batch.only(group))
-                    verdicts |= self._probe(batch.only(group))
+                    verdicts |= self._caught_after_content(
+                        batch.only(file for file in group if file in by_content)
+                    )
+                    if left := [file for file in group if verdicts[file] is not CAUGHT]:
+                        for file, verdict in self._probe(batch.only(left)).items():
+                            if not (verdict is CAUGHT and file in by_content):
+                                verdicts[file] = verdict
         except (ToolFault, OSError) as fault:
             failure = NoVerdict(reason(str(fault), batch, batch.files[0]))
             return {file: failure if v is SILENT else v for file, v in verdicts.items()}
@@ -133,7 +141,7 @@ class Canaries:
         groups: dict[str, list[str]] = {"": []}
         for file in batch.files:
             name, path = file.rpartition("/")[2], batch.path(file)
-            if path in named or (command and _LIKE_A_CONFIG.fullmatch(name)):
+            if path in named or (command and LIKE_A_CONFIG.fullmatch(name)):
                 groups.setdefault(name, []).append(file)
             elif command or not (name in configs or path in needed):
                 groups[""].append(file)
@@ -169,6 +177,22 @@ class Canaries:
                     "so its canaries prove nothing"
                 )
 
+    def _caught_after_content(self, batch: Batch) -> dict[str, Verdict]:
+        """Return the files in which the tool objects to a bad example at the end."""
+        caught: dict[str, Verdict] = {}
+        for text in self._validator.bad:
+            for run in self._runs(batch.only(file for file in batch.files if file not in caught)):
+                answers = self._try(partial(self._attempt, text, appended=True), run)
+                caught |= {file: CAUGHT for file in run.files if answers[file] is CAUGHT}
+        return caught
+
+    def _try(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
+        answers = check_batch(call, self._validator, batch)
+        for answer in answers.values():
+            if isinstance(answer, NoVerdict) and answer.timeout:
+                raise ToolFault(answer.reason)
+        return answers
+
     def _probe(self, batch: Batch) -> dict[str, Verdict]:
         name = batch.settings.name
         ignored = Skipped(f"{name} ignores this path: it passes a bad example there", ignored=True)
@@ -176,10 +200,7 @@ class Canaries:
         for text in self._validator.bad:
             left = batch.only(file for file in batch.files if verdicts[file] is not CAUGHT)
             for run in self._runs(left):
-                answers = check_batch(partial(self._attempt, text), self._validator, run)
-                for file, answer in answers.items():
-                    if isinstance(answer, NoVerdict) and answer.timeout:
-                        raise ToolFault(answer.reason)
+                for file, answer in self._try(partial(self._attempt, text), run).items():
                     if not isinstance(answer, NoVerdict):  # Else the tool cannot run without it.
                         verdicts[file] = CAUGHT if answer is CAUGHT else ignored
         if CAUGHT in verdicts.values() or self._witness(batch):
@@ -216,9 +237,11 @@ class Canaries:
                 return True
         return False
 
-    def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
+    def _attempt(self, text: str, batch: Batch, *, appended: bool = False) -> dict[str, Verdict]:
         """Run one bad example. Raise ``ToolFault`` if replacing these files blinds the tool."""
         planted = self._bad_examples(batch, text)
+        if appended:
+            planted = {file: _ended(batch.tree.read(file)) + planted[file] for file in planted}
         # To put back thousands for the sake of a few would cost more than the run.
         kept = self._together if self._together.keys() >= planted.keys() else {}
         self._together = {}
@@ -279,6 +302,11 @@ class Canaries:
 def _objects(verdict: Verdict) -> bool:
     """Whether the tool answered otherwise than it does for a file that it ignores."""
     return not (isinstance(verdict, Skipped) or says_nothing(verdict))
+
+
+def _ended(content: bytes) -> bytes:
+    """End the last line, without adding an empty one that a tool could object to."""
+    return content + b"\n" if content and not content.endswith(b"\n") else content
 
 
 def _conditions(batch: Batch) -> tuple[Path | str, ...]:

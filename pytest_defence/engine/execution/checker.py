@@ -6,7 +6,7 @@ import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -124,18 +124,32 @@ class Checker:
         return dict.fromkeys(silent, doubt) if doubt else {}
 
     def _proven(self, silent: Batch) -> dict[str, Verdict]:
-        known = self._cache.canaries(silent) if self._cache else {}
-        unknown = silent.only(file for file in silent.files if file not in known)
-        if not unknown.files:
-            return known
+        from pytest_defence.engine.execution import blind_spots
+
+        by_content = {file for file in silent.files if blind_spots.may_skip_content(silent, file)}
+        verdicts = self._cache.canaries(silent) if self._cache else {}
+        for file in by_content:  # What is cached holds for the path, whatever was in the file.
+            if isinstance(verdicts.get(file), Clean):
+                del verdicts[file]
+        unknown = silent.only(file for file in silent.files if file not in verdicts)
+        if unknown.files:
+            verdicts |= self._judged(unknown, by_content)
+        for file in blind_spots.named_absolutely(silent):
+            if isinstance(verdicts[file], Clean):
+                verdicts[file] = SILENT
+        return verdicts
+
+    def _judged(self, batch: Batch, by_content: Container[str]) -> dict[str, Verdict]:
+        """Run the canaries, and cache the answers that hold for a path."""
         try:
             with self._canaries_in_turn() as canaries:
-                found = canaries.judge(unknown)
+                found = canaries.judge(batch, by_content)
         except (UsageError, Cancelled) as error:
-            found = _uncopied(unknown.files, error)
+            return _uncopied(batch.files, error)
         if self._cache:
-            self._cache.note_canaries(silent, found)
-        return known | found
+            lasting = (f for f in found if not (f in by_content and found[f] == SILENT))
+            self._cache.note_canaries(batch, {file: found[file] for file in lasting})
+        return found
 
     @contextlib.contextmanager
     def _canaries_in_turn(self) -> Iterator[Canaries]:
