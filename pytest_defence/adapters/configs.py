@@ -11,6 +11,7 @@ import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,32 @@ from pytest_defence.text import decode, without_json_comments
 
 Sections = Mapping[str, str]
 """A tool's config files, in its order, each with a pattern that it must hold to count."""
+_WORD = re.compile(r"""[^\s,"'\[\]]+""")
+_LIST_ITEM = re.compile(r'[^\n,"\[\]]+')
+_LONGEST_NAME = 200
 
 
 def text_of(path: Path | None) -> str:
     """Read a config, or return nothing if there is none."""
     return path.read_text("utf-8", "replace") if path and path.is_file() else ""
+
+
+def names_in(match: re.Match[str]) -> Iterator[str]:
+    """Yield each file name that a match's last group may hold, or be a part of.
+
+    A space may separate two names or lie within one, so every run of words is a candidate.
+    """
+    text, (start, end) = match.string, match.span(match.lastindex or 0)
+    yield from _WORD.findall(text, start, end)
+    # With no group, nothing says where the name begins.
+    first = start if match.lastindex else text.rfind("\n", 0, start) + 1
+    for item in _LIST_ITEM.finditer(text, first):
+        if item.start() >= end:
+            return
+        words = [word.span() for word in _WORD.finditer(text, *item.span())]
+        for (left, _), (_, right) in combinations(words, 2):
+            if left < end and right > start and right - left <= _LONGEST_NAME:
+                yield text[left:right]
 
 
 def upwards(directory: Path) -> tuple[Path, ...]:

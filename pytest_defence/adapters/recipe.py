@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.command import failing_severities, recheck_doubtful_passes
-from pytest_defence.adapters.configs import text_of
+from pytest_defence.adapters.configs import names_in, text_of
 from pytest_defence.adapters.definition import declare, patterns
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import (
@@ -287,7 +287,7 @@ class Recipe(Adapter):
         directories = sorted({batch.cwd, config.parent if config else batch.cwd})
         for pattern in self._follows:
             for match in pattern.finditer(text):
-                for name in re.findall(r"""[^\s,"'\[\]]+""", match[match.lastindex or 0]):
+                for name in names_in(match):
                     yield from (directory / os.path.expanduser(name) for directory in directories)
 
     def explain(self, code: str, batch: Batch) -> str | None:

@@ -5,7 +5,9 @@ A cache key hashes these inputs, and a partial run takes in each pair of which o
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -37,11 +39,34 @@ def in_directory(
 def named_in_command(batch: Batch) -> Iterator[Path]:
     """Yield each word of the command that may be a file, also in ``--opt=FILE`` or ``-oFILE``."""
     settings = batch.settings
-    for word in (*(settings.cmd.argv() if settings.cmd else ()), *settings.args):
+    words = [*(settings.cmd.argv() if settings.cmd else ()), *settings.args]
+    expanded: set[str] = set()
+    for word in words:
         attached = word[2:] if word.startswith("-") else word
-        for name in dict.fromkeys((word, word.rpartition("=")[2], attached)):
+        values = [word, word.rpartition("=")[2], attached]
+        if "," in word:
+            values += ",".join(values[1:]).split(",")
+        if word.startswith("@") and word not in expanded:
+            expanded.add(word)
+            values.append(word[1:])
+            words += _arguments_in(batch.cwd / word[1:])
+        for name in dict.fromkeys(values):
             if not os.path.isdir(path := batch.cwd / name):
                 yield path
+
+
+def _arguments_in(path: Path) -> list[str]:
+    """Read an ``@file``. Some tools take each line for an argument, and some each word."""
+    if not os.path.isfile(path):
+        return []
+    try:
+        text = os.fsdecode(path.read_bytes()).replace("\0", "")
+    except (OSError, ValueError):  # The tool will say so.
+        return []
+    words = [*text.splitlines(), *text.split()]
+    with contextlib.suppress(ValueError):
+        words += shlex.split(text)
+    return list(dict.fromkeys(words))
 
 
 def _followed(batch: Batch, inputs: Iterable[Input], seen: set[Path]) -> Iterator[Input]:

@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import text_of
+from pytest_defence.adapters.registries import registry_of
+from pytest_defence.engine.cache.state import Unkeyable
 from pytest_defence.system import programs
 from pytest_defence.system.files import Stamp
 from pytest_defence.system.paths import joinpath, realpath, slashed
@@ -33,7 +36,10 @@ class Tool(NamedTuple):
 def tool_of(
     batch: Batch, content: Callable[[str], object], stamp: Callable[[str], Stamp | None]
 ) -> Tool:
-    """Identify the tool, or raise ``NotInstalled``. ``content`` and ``stamp`` watch a file."""
+    """Identify the tool, or raise ``NotInstalled`` or ``Unkeyable``.
+
+    ``content`` and ``stamp`` watch a file.
+    """
     tool = _program(batch, content, stamp) if batch.adapter.tool else Tool()
     wanted = batch.toolbox.package_set
     found = wanted.find() if wanted else None
@@ -58,6 +64,10 @@ def _program(
     if (shebang or programs.SHIMS_ARE_BINARY) and (installed := _installed(prefix)):
         names = sorted(f"{path.parent.parent.name}/{path.name}" for path in installed.values())
         distribution = _normalised(next(iter(batch.adapter.packages), ""))
+        if _loads_plugins(batch) and distribution not in installed:  # It is a wrapper.
+            raise Unkeyable
+        if distribution in installed and _has_unversioned_code(batch, distribution, installed):
+            raise Unkeyable
         if (shebang and len(head) == _HEAD_BYTES) or not (
             files := _record(installed.get(distribution))
         ):
@@ -81,10 +91,47 @@ def _program(
     may_be_shim = head.startswith(b"#!") or programs.SHIMS_ARE_BINARY
     if not may_be_shim and os.path.basename(real) == os.path.basename(path):
         return Tool(content(real), prefix)
+    if _loads_plugins(batch):  # No version says which plugins are behind a wrapper.
+        raise Unkeyable
+    if not batch.adapter.version_args:
+        return Tool(content(real), prefix, False)
     # A wrapper outlives upgrades, so it is asked for its version.
-    version_args = batch.adapter.version_args
-    version = version_args and batch.run(*version_args, ok=None, env=_NO_DOWNLOADS).stdout
-    return Tool((content(real), version), prefix, False)
+    done = batch.run(*batch.adapter.version_args, ok=None, env=_NO_DOWNLOADS)
+    return Tool((content(real), done.stdout or done.stderr), prefix, False)
+
+
+def _loads_plugins(batch: Batch) -> bool:
+    """Whether the tool is a Python package that may load others from its environment."""
+    adapter = batch.adapter
+    is_on_pypi = bool(adapter.packages) and registry_of(adapter.packages) == "pypi"
+    return is_on_pypi and not adapter.self_contained
+
+
+def _has_unversioned_code(batch: Batch, distribution: str, installed: dict[str, Path]) -> bool:
+    """Whether ``PYTHONPATH`` or an editable install has a plugin, or ``PYTHONPATH`` the tool.
+
+    Such code changes without a new version, and may import anything beside it.
+    """
+    search_path = batch.getenv("PYTHONPATH")
+    on_path: list[Path] = []
+    for entry in search_path.split(os.pathsep) if search_path else ():
+        directory = batch.cwd / entry
+        if any((directory / f"{distribution}{end}").exists() for end in (".py", "/__init__.py")):
+            return True
+        on_path += directory.glob("*-info")
+    editable = filter(_is_editable, installed.values())
+    groups = {
+        _normalised(group)
+        for metadata in (*on_path, *editable)
+        for group in re.findall(r"(?m)^\[([\w-]+)", text_of(metadata / "entry_points.txt"))
+    }
+    # A group of entry points is named for the package that loads it.
+    return bool(groups) and not groups.isdisjoint(_required(distribution, installed))
+
+
+def _is_editable(metadata: Path) -> bool:
+    origin = metadata / "direct_url.json"
+    return origin.is_file() and b'"editable"' in origin.read_bytes()
 
 
 def _installed(prefix: str) -> dict[str, Path]:
@@ -103,8 +150,7 @@ def _record(metadata: Path | None) -> list[str]:
     """Return the installer's digests of a package's files. An editable one has none that count."""
     if not (metadata and (metadata / "RECORD").is_file()):
         return []
-    origin = metadata / "direct_url.json"
-    if origin.is_file() and b'"editable"' in origin.read_bytes():
+    if _is_editable(metadata):
         return []
     lines = (metadata / "RECORD").read_text("utf-8").split("\n")
     hashed = (line for line in lines if "=" in line and not line.startswith(("../", metadata.name)))
