@@ -78,6 +78,21 @@ def test_a_command_that_heeds_one_file_of_its_batch_proves_nothing(box, command,
     assert "Use {file}" in checked.reason(f"{broken}::t")
 
 
+def test_a_recipe_that_heeds_one_file_of_its_batch_proves_nothing(box):
+    need("bash")
+    recipe = r"""
+        match = "*.sh"
+        cacheable = true
+        check = { run = "bash -n {files}", ok = [0, 2] }
+        read = [{ pattern = '^(?P<file>.+?): line (?P<line>\d+): (?P<msg>.*)', stream = "stderr" }]
+        examples = { filename = "example.sh", good = "true", bad = "if (" }
+    """
+    box.config("[validators.t]").write({"defence-recipes/t.toml": recipe, "b.sh": "true\n"})
+    assert evidence(box.check()) == {"b.sh": "canary"}
+    box.write({"a.sh": "true\n", "b.sh": "if (\n"})
+    assert set(evidence(box.check()).values()) == {"no_verdict"}
+
+
 def test_a_file_after_the_one_at_which_a_command_stops_is_not_clean(box):
     box.tool(QUIET.replace("in found:", "in found[:1]:"), settings=REGEX + BAD)
     checked = box.write({"a.txt": "bad", "b.txt": "bad"}).check()

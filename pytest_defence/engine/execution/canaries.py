@@ -78,7 +78,7 @@ class Canaries:
         return verdicts
 
     def doubt_about(self, batch: Batch) -> NoVerdict | None:
-        """Return no verdict if a command misses a bad example at either end of a real batch.
+        """Return no verdict if a tool misses a bad example at either end of a real batch.
 
         ``bash -n`` reads only its first file, and a shell's loop has the status of its last.
         """
@@ -90,7 +90,7 @@ class Canaries:
                         if not _objects(unread(self._plant({file: data}, batch.only(files)))[file]):
                             return NoVerdict(
                                 f"{batch.settings.name} misses a bad example among other files, "
-                                "though it objects to it alone. Use {file} in its cmd, not {files}"
+                                "though it objects to it alone. Use {file} in place of {files}"
                             )
         except (ToolFault, OSError) as fault:
             return NoVerdict(reason(str(fault), batch, batch.files[0]))

@@ -107,9 +107,13 @@ class Checker:
         return verdict.evidence == "assumed" or bool(self._validator.settings.bad)
 
     def _unreached(self, batch: Batch, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-        """Withdraw a command's silent passes if it does not examine all of a batch like this."""
-        command = batch.settings.cmd
-        if not (command and command.takes_many and self._validator.bad):
+        """Withdraw a tool's silent passes if it does not examine all of a batch like this."""
+        validator, command = self._validator, batch.settings.cmd
+        # A bundled tool's own tests show that it does.
+        is_in_doubt = (
+            command.takes_many if command else not (validator.is_bundled or batch.is_program)
+        )
+        if not (is_in_doubt and validator.bad):
             return {}
         silent = [file for file in batch.files if verdicts[file] == SILENT]
         # A batch that fails by its status is halved, so these passed without the rest.
