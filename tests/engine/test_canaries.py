@@ -63,6 +63,42 @@ def test_a_tool_that_never_objects_or_always_does_gives_no_verdict(box, body, wh
     assert why in checked.reason("a.txt::t")
 
 
+@pytest.mark.parametrize(
+    ("command", "broken"),
+    [("bash -n {files}", "5.sh"), ("sh -c 'for f; do bash -n $f; done' sh {files}", "0.sh")],
+)
+def test_a_command_that_heeds_one_file_of_its_batch_proves_nothing(box, command, broken):
+    need("bash")
+    keys = "match = '*.sh'\noutput = 'exit-code'\nbad = 'if ('\ncache = true"
+    box.config(f'[validators.t]\ncmd = "{command}"\n{keys}')
+    box.write({f"{number}.sh": "true\n" for number in range(6)})
+    assert evidence(box.check(broken)) == {broken: "canary"}
+    checked = box.write({broken: "if (\n"}).check()
+    assert set(evidence(checked).values()) == {"no_verdict"}
+    assert "Use {file}" in checked.reason(f"{broken}::t")
+
+
+def test_a_recipe_that_heeds_one_file_of_its_batch_proves_nothing(box):
+    need("bash")
+    recipe = r"""
+        match = "*.sh"
+        cacheable = true
+        check = { run = "bash -n {files}", ok = [0, 2] }
+        read = [{ pattern = '^(?P<file>.+?): line (?P<line>\d+): (?P<msg>.*)', stream = "stderr" }]
+        examples = { filename = "example.sh", good = "true", bad = "if (" }
+    """
+    box.config("[validators.t]").write({"defence-recipes/t.toml": recipe, "b.sh": "true\n"})
+    assert evidence(box.check()) == {"b.sh": "canary"}
+    box.write({"a.sh": "true\n", "b.sh": "if (\n"})
+    assert set(evidence(box.check()).values()) == {"no_verdict"}
+
+
+def test_a_file_after_the_one_at_which_a_command_stops_is_not_clean(box):
+    box.tool(QUIET.replace("in found:", "in found[:1]:"), settings=REGEX + BAD)
+    checked = box.write({"a.txt": "bad", "b.txt": "bad"}).check()
+    assert evidence(checked) == {"a.txt": "finding", "b.txt": "no_verdict"}
+
+
 def test_another_example_is_tried_where_one_rule_is_off(box):
     body = QUIET.replace('if "bad" in text(f)', 'if ("bad" in text(f) and "lax" not in f[-8:])')
     box.tool(body, settings=REGEX + "bad = ['bad', 'worse']").write({"lax.txt": "", "a.txt": ""})
@@ -85,15 +121,15 @@ def test_the_command_s_own_scripts_and_configs_keep_their_content(box):
     box.config(f"[validators.t]\n{command}\n{REGEX}bad = '# bad'")
     box.write({"lint.py": lint, "helper.py": helper, ".quietignore": "old/", "old/a": "", "b": ""})
     assert evidence(box.check()) == {
-        "lint.py": "assumed",
-        "helper.py": "assumed",
+        "lint.py": "canary",
+        "helper.py": "canary",
         ".quietignore": "canary",
         "old/a": "skipped",
         "b": "canary",
     }
 
 
-def test_canaries_outlast_an_edit_but_not_a_change_of_config(box):
+def test_an_ignored_path_is_remembered_until_a_change_of_config(box):
     cached = "cache = true\nfingerprint_paths = '.quietignore'\n"
     box.tool(QUIET, settings=REGEX + BAD + cached)
     box.write({"a.txt": "", "old/b.txt": "", ".quietignore": "old/"}).check()
@@ -101,9 +137,44 @@ def test_canaries_outlast_an_edit_but_not_a_change_of_config(box):
     assert evidence(box.check()) == {"a.txt": "canary", "old/b.txt": "skipped"}
     assert len(box.runs()) == runs
     assert evidence(box.write({"a.txt": "new"}).check())["a.txt"] == "canary"
-    assert box.runs()[runs:] == [["a.txt"]]
+    assert {name for run in box.runs()[runs:] for name in run} == {"a.txt"}
     box.write({".quietignore": "a.txt"})
     assert evidence(box.check()) == {"a.txt": "skipped", "old/b.txt": "canary"}
+
+
+@pytest.mark.parametrize("output", [REGEX, "output = 'exit-code'\n"], ids=["regex", "exit-code"])
+def test_a_file_that_is_skipped_for_its_content_is_not_proved(box, output):
+    body = QUIET.replace("in files if", "in files if 'hush' not in text(f) and")
+    box.tool(body, settings=f"{output}{BAD}cache = true").write({"a.txt": "", "b.txt": ""})
+    assert evidence(box.check()) == {"a.txt": "canary", "b.txt": "canary"}
+    box.write({"b.txt": "hush\nbad\n"})
+    assert evidence(box.check()) == {"a.txt": "canary", "b.txt": "assumed"}
+    assert evidence(box.write({"b.txt": "fine"}).check())["b.txt"] == "canary"
+
+
+@pytest.mark.catalogue
+def test_a_bundled_tool_s_canary_outlasts_an_edit_unless_that_may_turn_it_off(box):
+    need("codespell")
+    box.config("[validators.codespell]\nmatch = '*.txt'")
+    config = "[codespell]\nignore-multiline-regex = .generated.*\n"
+    box.write({".codespellrc": config, "a.txt": ""})
+    assert evidence(box.check(), "codespell") == {"a.txt": "canary"}
+    assert evidence(box.write({"a.txt": "new"}).check(), "codespell") == {"a.txt": "canary"}
+    box.write({"a.txt": "@generated\nteh\n"})
+    assert evidence(box.check(), "codespell") == {"a.txt": "assumed"}
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize("is_glob", [False, True])
+def test_a_file_that_is_ignored_by_its_absolute_path_is_not_proved(box, is_glob):
+    need("flake8")
+    root = box.root.parent / "*" if is_glob else box.root
+    config = f"[flake8]\nper-file-ignores = {root}/old/*.py: E,F,W\n"
+    box.config("[validators.flake8]").write({".flake8": config, "a.py": "", "old/b.py": "x=y\n"})
+    assert evidence(box.check(), "flake8") == {
+        "a.py": "assumed" if is_glob else "canary",
+        "old/b.py": "assumed",
+    }
 
 
 def test_every_route_has_canaries(box):

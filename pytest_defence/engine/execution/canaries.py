@@ -8,19 +8,28 @@ beside a *witness*: a path at which the tool does object, under the same conditi
 from __future__ import annotations
 
 import contextlib
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine import inputs
-from pytest_defence.engine.execution.attempt import attempt, check_batch, reason, unread
+from pytest_defence.engine.execution.attempt import Attempt, attempt, check_batch, reason, unread
 from pytest_defence.engine.execution.batching import within_argv
-from pytest_defence.engine.placement import needs_of, would_write
+from pytest_defence.engine.execution.blind_spots import LIKE_A_CONFIG
+from pytest_defence.engine.placement import config_files, needs_of, would_write
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import SILENT, Clean, NoVerdict, Skipped, Verdict, says_nothing
+from pytest_defence.model import (
+    SILENT,
+    Clean,
+    NoVerdict,
+    Skipped,
+    Verdict,
+    diagnostics_of,
+    says_nothing,
+)
 from pytest_defence.system.files import Version
 from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
 from pytest_defence.tree.overlay import Overlay
@@ -29,7 +38,7 @@ from pytest_defence.tree.sandbox import Sandboxes
 CAUGHT = Clean(evidence="canary")
 _MOST_TRIED_AS_WITNESS = 200
 _MOST_TRIED_ONE_BY_ONE = 10
-_LIKE_A_CONFIG = re.compile(r"\..*|.*(?:rc|ignore|\.config\.\w+|\.(?:cfg|conf|ini|toml))")
+_RUNS_NO_CHECK = frozenset(("-h", "--help", "-V", "--version"))
 
 Planted = Mapping[str, bytes]
 
@@ -43,21 +52,49 @@ class Canaries:
         self._faithful: set[Path] = set()
         self._together: Planted = {}
         """The files that were replaced in the last run, if the tool bore that."""
-        self._witnesses: dict[Path, Planted] = {}
-        """By the directory in which the tool runs. Empty once none has been found."""
+        self._witnesses: dict[tuple[Path | str, ...], Planted] = {}
+        """By where the tool runs, and its arguments. Empty once none has been found."""
 
-    def judge(self, batch: Batch) -> dict[str, Verdict]:
-        """Return what the tool's silence about each of these files means."""
+    def judge(self, batch: Batch, by_content: Container[str] = ()) -> dict[str, Verdict]:
+        """Return what the tool's silence about each of these files means.
+
+        A file in ``by_content`` is proved only by a bad example that follows its real content.
+        """
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
         try:
             with self.in_a_sandbox(batch):
                 for group in self._groups(batch):
                     self._check_sandbox(batch.only(group))
-                    verdicts |= self._probe(batch.only(group))
+                    verdicts |= self._caught_after_content(
+                        batch.only(file for file in group if file in by_content)
+                    )
+                    if left := [file for file in group if verdicts[file] is not CAUGHT]:
+                        for file, verdict in self._probe(batch.only(left)).items():
+                            if not (verdict is CAUGHT and file in by_content):
+                                verdicts[file] = verdict
         except (ToolFault, OSError) as fault:
             failure = NoVerdict(reason(str(fault), batch, batch.files[0]))
             return {file: failure if v is SILENT else v for file, v in verdicts.items()}
         return verdicts
+
+    def doubt_about(self, batch: Batch) -> NoVerdict | None:
+        """Return no verdict if a tool misses a bad example at either end of a real batch.
+
+        ``bash -n`` reads only its first file, and a shell's loop has the status of its last.
+        """
+        try:
+            with self.in_a_sandbox(batch):
+                for file, data in self._witness(batch).items():
+                    others = [other for other in batch.files if other != file]
+                    for files in ([*others, file], [file, *others]):
+                        if not _objects(unread(self._plant({file: data}, batch.only(files)))[file]):
+                            return NoVerdict(
+                                f"{batch.settings.name} misses a bad example among other files, "
+                                "though it objects to it alone. Use {file} in place of {files}"
+                            )
+        except (ToolFault, OSError) as fault:
+            return NoVerdict(reason(str(fault), batch, batch.files[0]))
+        return None
 
     @contextlib.contextmanager
     def in_a_sandbox(self, batch: Batch) -> Iterator[None]:
@@ -104,15 +141,16 @@ class Canaries:
         groups: dict[str, list[str]] = {"": []}
         for file in batch.files:
             name, path = file.rpartition("/")[2], batch.path(file)
-            if path in named or (command and _LIKE_A_CONFIG.fullmatch(name)):
+            if path in named or (command and LIKE_A_CONFIG.fullmatch(name)):
                 groups.setdefault(name, []).append(file)
             elif command or not (name in configs or path in needed):
                 groups[""].append(file)
         return [group for group in groups.values() if group]
 
-    def _plant(self, planted: Planted, batch: Batch) -> Batch:
+    def _plant(self, planted: Planted, batch: Batch, removed: Sequence[str] = ()) -> Batch:
         """Return the batch in the sandbox, which now has these contents in place of the tree's."""
         versions = {file: Version("file", data) for file, data in planted.items()}
+        versions |= dict.fromkeys(removed, Version("absent"))
         tree = Overlay(self._validator.tree, versions)
         if self._needs.writes and (self._validator.adapter.rewrites or self._size() != 1):
             self._sandbox.discard_changes()
@@ -139,6 +177,22 @@ class Canaries:
                     "so its canaries prove nothing"
                 )
 
+    def _caught_after_content(self, batch: Batch) -> dict[str, Verdict]:
+        """Return the files in which the tool objects to a bad example at the end."""
+        caught: dict[str, Verdict] = {}
+        for text in self._validator.bad:
+            for run in self._runs(batch.only(file for file in batch.files if file not in caught)):
+                answers = self._try(partial(self._attempt, text, appended=True), run)
+                caught |= {file: CAUGHT for file in run.files if answers[file] is CAUGHT}
+        return caught
+
+    def _try(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
+        answers = check_batch(call, self._validator, batch)
+        for answer in answers.values():
+            if isinstance(answer, NoVerdict) and answer.timeout:
+                raise ToolFault(answer.reason)
+        return answers
+
     def _probe(self, batch: Batch) -> dict[str, Verdict]:
         name = batch.settings.name
         ignored = Skipped(f"{name} ignores this path: it passes a bad example there", ignored=True)
@@ -146,30 +200,56 @@ class Canaries:
         for text in self._validator.bad:
             left = batch.only(file for file in batch.files if verdicts[file] is not CAUGHT)
             for run in self._runs(left):
-                answers = check_batch(partial(self._attempt, text), self._validator, run)
-                for file, answer in answers.items():
-                    if isinstance(answer, NoVerdict) and answer.timeout:
-                        raise ToolFault(answer.reason)
+                for file, answer in self._try(partial(self._attempt, text), run).items():
                     if not isinstance(answer, NoVerdict):  # Else the tool cannot run without it.
                         verdicts[file] = CAUGHT if answer is CAUGHT else ignored
-        if CAUGHT not in verdicts.values() and not self._witness(batch):
+        if CAUGHT in verdicts.values() or self._witness(batch):
+            return verdicts
+        if not self.rules_are_off(batch):
             raise ToolFault(
                 f"{name} said nothing of a bad example, even at a path that nothing ignores. "
                 f"If the project has turned that check off, set validators.{name}.bad"
             )
-        return verdicts
+        if not (enabled := _with_rules_on(batch)):
+            return dict.fromkeys(batch.files, SILENT)
+        # This shows which paths are ignored, but is no proof for the project's own rules.
+        answers = self._probe(enabled)
+        return {file: SILENT if answer is CAUGHT else answer for file, answer in answers.items()}
 
-    def _attempt(self, text: str, batch: Batch) -> dict[str, Verdict]:
+    def rules_are_off(self, batch: Batch) -> bool:
+        """Whether a bundled tool works, and the project has turned off all that our examples break.
+
+        The tool must object once its recipe's ``enable`` is added or, if it has none, by default.
+        """
+        validator = self._validator
+        if not validator.is_bundled or validator.settings.bad or self._witness(batch):
+            return False
+        if enabled := _with_rules_on(batch):
+            return bool(self._witness(enabled))
+        if _RUNS_NO_CHECK.intersection(batch.settings.args):
+            return False
+        control = replace(self.controls(batch)[0], settings=replace(batch.settings, args=()))
+        configs = (path for path in config_files(batch) if not path.endswith("ignore"))
+        removed = [path for path in configs if Path(path).is_relative_to(batch.root)]
+        for text in validator.bad:
+            planted = self._plant(self._bad_examples(control, text), control, removed)
+            if any(map(diagnostics_of, attempt(planted).values())):
+                return True
+        return False
+
+    def _attempt(self, text: str, batch: Batch, *, appended: bool = False) -> dict[str, Verdict]:
         """Run one bad example. Raise ``ToolFault`` if replacing these files blinds the tool."""
         planted = self._bad_examples(batch, text)
+        if appended:
+            planted = {file: _ended(batch.tree.read(file)) + planted[file] for file in planted}
         # To put back thousands for the sake of a few would cost more than the run.
         kept = self._together if self._together.keys() >= planted.keys() else {}
         self._together = {}
         parts = within_argv(self._validator, self._plant({**kept, **planted}, batch))
         answers = {file: verdict for part in parts for file, verdict in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
-        if caught and not self._witnesses.get(batch.cwd):
-            self._witnesses[batch.cwd] = {caught[0]: planted[caught[0]]}
+        if caught and not self._witnesses.get(_conditions(batch)):
+            self._witnesses[_conditions(batch)] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
             beside = self._plant({**kept, **planted, **witness}, batch.only(witness))
             if not any(map(_objects, attempt(beside).values())):
@@ -178,16 +258,16 @@ class Canaries:
         return {**dict.fromkeys(batch.files, SILENT), **dict.fromkeys(caught, CAUGHT)}
 
     def _witness(self, batch: Batch) -> Planted:
-        if batch.cwd not in self._witnesses:
+        if _conditions(batch) not in self._witnesses:
             answers = (
                 answer
                 for candidate in self._candidates(batch)
                 for answer in self.answers(candidate)
             )
-            self._witnesses[batch.cwd] = next(
+            self._witnesses[_conditions(batch)] = next(
                 (planted for planted, verdict in answers if _objects(verdict)), {}
             )
-        return self._witnesses[batch.cwd]
+        return self._witnesses[_conditions(batch)]
 
     def _candidates(self, batch: Batch) -> Iterator[Batch]:
         """A tool may be told to take only some directories, so the project's own files follow."""
@@ -222,3 +302,20 @@ class Canaries:
 def _objects(verdict: Verdict) -> bool:
     """Whether the tool answered otherwise than it does for a file that it ignores."""
     return not (isinstance(verdict, Skipped) or says_nothing(verdict))
+
+
+def _ended(content: bytes) -> bytes:
+    """End the last line, without adding an empty one that a tool could object to."""
+    return content + b"\n" if content and not content.endswith(b"\n") else content
+
+
+def _conditions(batch: Batch) -> tuple[Path | str, ...]:
+    return batch.cwd, *batch.settings.args
+
+
+def _with_rules_on(batch: Batch) -> Batch | None:
+    """Return the batch with the arguments that turn its examples' rules on, if there are any."""
+    enabling = batch.adapter.definition.table("examples").strings("enable")
+    if not enabling:
+        return None
+    return replace(batch, settings=replace(batch.settings, args=(*batch.settings.args, *enabling)))
