@@ -188,6 +188,10 @@ class Adapter(ABC):
             table.fail(key, f"{self.name} takes none")
         return self
 
+    def also_checks(self, batch: Batch) -> Iterable[str]:
+        """Return the files that the tool's config adds to ``match``. It must not start the tool."""
+        return ()
+
     def prepare(self, batch: Batch) -> str | None:
         """Download whatever else it needs, for ``defence sync``, and say what that was."""
         return None

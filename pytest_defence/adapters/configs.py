@@ -131,3 +131,26 @@ def read_data(path: Path) -> Any:
                 return tomli.loads(text)
             return yaml.safe_load(text) or {}
     return None
+
+
+def first_config(batch: Batch, sections: Sections) -> tuple[Path, str] | None:
+    """Find the config of a tool that searches up from where it runs, and return it with its text.
+
+    It reads through the batch's tree, so it also serves while a run is planned.
+    """
+    for directory in upwards(batch.cwd):
+        for name, pattern in sections.items():
+            text = text_in_tree(batch, directory / name)
+            if re.search(pattern, text, re.MULTILINE):
+                return directory / name, text
+        if batch.tree.exists(directory / ".git"):
+            break
+    return None
+
+
+def text_in_tree(batch: Batch, path: Path | str) -> str:
+    """Read a config as the batch's tree has it, or return nothing if there is none."""
+    with contextlib.suppress(OSError):
+        if batch.tree.exists(path) and batch.tree.kind(path) == "file":
+            return decode(batch.tree.read(path), "replace")
+    return ""

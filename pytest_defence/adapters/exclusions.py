@@ -35,7 +35,7 @@ def exclusion_from(table: Table) -> Exclusion:
 
 def excluded(exclusion: Exclusion, batch: Batch) -> Iterator[tuple[str, Skipped]]:
     """Yield each file that the settings leave out, with its verdict."""
-    covers = _regex_covers if exclusion.is_regex else _globs_cover
+    covers = regex_covers if exclusion.is_regex else globs_cover
     for config in exclusion.configs:
         if config in batch.adapter.config_files:
             by_directory = batch.by_nearest([config])
@@ -50,6 +50,11 @@ def excluded(exclusion: Exclusion, batch: Batch) -> Iterator[tuple[str, Skipped]
                             yield file, skipped
 
 
+def walks(batch: Batch) -> bool:
+    """Tell whether the choice of files is left to the tool, and not made by globs or types."""
+    return batch.settings.match is None and not any(batch.settings.types)
+
+
 def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Yield each of these dotted keys that a config sets, with its value as text."""
     data = read_data(path) if path.suffix == ".toml" else read_ini(path)
@@ -62,14 +67,14 @@ def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield setting, ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _regex_covers(regex: str, file: str) -> bool:
+def regex_covers(regex: str, file: str) -> bool:
     """Tell whether a regular expression matches a file, or a directory on the way to it."""
     pattern = re.compile(regex, re.VERBOSE if "\n" in regex else 0)
     paths = [*(f"/{directory}/" for directory in _parents(file)), f"/{file}"]
     return any(match and match[0] for match in map(pattern.search, paths))
 
 
-def _globs_cover(globs: str, file: str) -> bool:
+def globs_cover(globs: str, file: str) -> bool:
     """Tell whether one of a list of globs matches a file, or a directory on the way to it."""
     paths = [*_parents(file), file]
     return any(_matches(glob, path) for glob in re.findall(r"[^,\s]+", globs) for path in paths)

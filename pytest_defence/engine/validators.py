@@ -168,6 +168,7 @@ class Validator:
 
     def select(self, files: Sequence[str]) -> list[str]:
         """Return the files that this validator checks."""
+        added: set[str] = set()
         if isinstance(self.adapter, BuiltIn):
             files = self.adapter.among(files, self.tree)
             files = list(files) if self.settings.match is None else self.match.filter(files)
@@ -178,9 +179,10 @@ class Validator:
             scripts = (
                 list(filter(self._has_shebang, extensionless)) if self.adapter.shebangs else []
             )
+            added.update(self.adapter.also_checks(self.batch(files)))
             files = self.match.filter(files)
-            if scripts:
-                files = sorted({*files, *scripts})
+            if scripts or added:
+                files = sorted({*files, *scripts, *added})
             if self.settings.cwd != ".":
                 files = [file for file in files if file.startswith(f"{self.settings.cwd}/")]
         settings = self.settings
@@ -188,8 +190,10 @@ class Validator:
             files = settings.include.filter(files)
         if settings.exclude:
             files = [file for file in files if not settings.exclude.matches(file)]
-        types = settings.types if any(settings.types) else self.adapter.types
-        return types.filter(files, self.tree)
+        if any(settings.types):
+            return settings.types.filter(files, self.tree)
+        typed = self.adapter.types.filter(files, self.tree)
+        return sorted(added.intersection(files).union(typed)) if added else typed
 
     def programs(
         self, files: Iterable[str], listings: DirectoryCache | None = None

@@ -161,7 +161,10 @@ def _takes_more_files(adapter: Adapter, hook: Hook, tree: Tree, files: Sequence[
     filters = {key: value for key, value in hook.filters.items() if value}
     wide = read_settings("hook", Table(filters | {"match": "*"}, tree.root))
     given = Validator(tree, wide, adapter).select(files)
-    taken = Validator(tree, Settings("hook"), adapter).select(given)
+    usual = Validator(tree, Settings("hook"), adapter)
+    # What the tool's config adds may change with its release, so it does not count.
+    added = set(adapter.also_checks(usual.batch(given))).difference(usual.match.filter(given))
+    taken = set(usual.select(given)) - added
     tags = {*hook.types.get("types", ()), *hook.types.get("types_or", ())}
     if hook.repo == "local":
         is_explicit = bool(hook.files or tags - {"text"})

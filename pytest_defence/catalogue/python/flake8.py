@@ -1,0 +1,99 @@
+"""Runs flake8's recipe on the files that ``flake8 .`` would find.
+
+For a file that it is handed, flake8 applies neither ``filename`` nor an exclude of a directory.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+
+from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.configs import first_config, option, text_in_tree
+from pytest_defence.adapters.exclusions import globs_cover, walks
+from pytest_defence.adapters.inputs import Input
+from pytest_defence.adapters.recipe import Recipe
+from pytest_defence.model import Skipped, Verdict
+from pytest_defence.system.paths import relpath
+
+_CONFIGS = dict.fromkeys(("setup.cfg", "tox.ini", ".flake8"), r"^\[flake8(?::local-plugins)?\]")
+"""It reads only the first of these that has a section for it."""
+_KEYS = ("filename", "exclude", "extend-exclude")
+_DEFAULT_EXCLUDE = ".svn,CVS,.bzr,.hg,.git,__pycache__,.tox,.nox,.eggs,*.egg"
+
+
+class Flake8(Recipe):
+    name = "flake8"
+
+    def also_checks(self, batch: Batch) -> list[str]:
+        walk = _Walk(batch)
+        if not walk.filenames:
+            return []
+        return [file for file in batch.files if not walk.reason_to_skip(file)]
+
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
+        yield from super().inputs(batch, config)
+        if config is None and (found := first_config(batch, _CONFIGS)):
+            yield found[0]
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        walk = _Walk(batch)
+        reasons = {file: walk.reason_to_skip(file) for file in batch.files}
+        skipped = {file: Skipped(text, ignored=True) for file, text in reasons.items() if text}
+        rest = batch.only(file for file in batch.files if file not in skipped)
+        return {**super().check(rest), **skipped}
+
+
+class _Walk:
+    """The settings by which flake8 chooses files, when it is run on the batch's directory."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._settings: dict[str, tuple[str, Path]] = {}
+        """Each key's globs, and the directory that they start from."""
+        if walks(batch):
+            self._settings["exclude"] = _DEFAULT_EXCLUDE, batch.cwd
+        for config, text in _configs(batch):
+            self._settings |= {key: (globs, config.parent) for key, globs in _globs_in(text)}
+        for key in _KEYS:
+            if (globs := option(batch.settings.args, f"--{key}")) is not None:
+                self._settings[key] = globs, batch.cwd
+        filenames, _ = self._settings.pop("filename", ("", batch.cwd))
+        self.filenames = re.findall(r"[^,\s]+", filenames) if walks(batch) else []
+
+    def reason_to_skip(self, file: str) -> str | None:
+        batch = self._batch
+        if self.filenames and not any(fnmatch(batch.arg(file), glob) for glob in self.filenames):
+            return "flake8's filename leaves it out"
+        for key, (globs, directory) in self._settings.items():
+            path = file if directory == batch.root else relpath(batch.path(file), directory)
+            if globs_cover(globs, path):
+                return f"flake8's {key} leaves it out"
+        return None
+
+
+def _configs(batch: Batch) -> Iterator[tuple[Path, str]]:
+    """Yield each config that flake8 reads, with its text. A later one overrides an earlier."""
+    args = batch.settings.args
+    if "--isolated" in args:
+        return
+    named = option(args, "--config")
+    if not named and (found := first_config(batch, _CONFIGS)):
+        yield found
+    for name in filter(None, (named, option(args, "--append-config"))):
+        yield batch.cwd / name, text_in_tree(batch, batch.cwd / name)
+
+
+def _globs_in(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the settings of a config that choose files."""
+    import configparser
+
+    parser = configparser.RawConfigParser()
+    with contextlib.suppress(configparser.Error):
+        parser.read_string(text)
+        for spelling, globs in parser.items("flake8"):
+            if (key := spelling.replace("_", "-")) in _KEYS:
+                yield key, globs
