@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -115,19 +116,25 @@ def read_ini(path: Path) -> dict[str, dict[str, str]]:
 
 def read_data(path: Path) -> Any:
     """Parse a file of TOML, YAML, or JSON that may have comments. Return ``None`` on failure."""
-    with contextlib.suppress(OSError, ValueError, RecursionError):
-        text = decode(path.read_bytes(), "replace")
+    with contextlib.suppress(OSError, ValueError):
+        return parse_data(decode(path.read_bytes(), "replace"), path.suffix)
+    return None
+
+
+def parse_data(text: str, suffix: str) -> Any:
+    """Parse the text of a file with this suffix, as ``read_data`` does."""
+    with contextlib.suppress(ValueError, RecursionError):
         plain = without_json_comments(text).lstrip()
         if plain.startswith("{"):
             with contextlib.suppress(ValueError):  # It may be YAML in flow style.
                 return json.loads(plain)
-            if path.suffix.startswith(".json"):
+            if suffix.startswith(".json"):
                 return None
         import tomli
         import yaml
 
         with contextlib.suppress(yaml.YAMLError):
-            if path.suffix == ".toml":
+            if suffix == ".toml":
                 return tomli.loads(text)
             return yaml.safe_load(text) or {}
     return None
@@ -138,12 +145,13 @@ def first_config(batch: Batch, sections: Sections) -> tuple[Path, str] | None:
 
     It reads through the batch's tree, so it also serves while a run is planned.
     """
+    home = Path(os.path.expanduser("~"))
     for directory in upwards(batch.cwd):
         for name, pattern in sections.items():
             text = text_in_tree(batch, directory / name)
             if re.search(pattern, text, re.MULTILINE):
                 return directory / name, text
-        if batch.tree.exists(directory / ".git"):
+        if batch.tree.exists(directory / ".git") or directory.parent == home:
             break
     return None
 

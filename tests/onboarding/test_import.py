@@ -16,6 +16,7 @@ from tests.support import need
 
 HOOKS = "https://github.com/pre-commit/pre-commit-hooks"
 RUFF = "https://github.com/astral-sh/ruff-pre-commit"
+RUFF_TYPES = {"types_or": ["python", "pyi", "jupyter"]}
 
 MYPY = "https://github.com/pre-commit/mirrors-mypy"
 PRETTIER = "https://github.com/pre-commit/mirrors-prettier"
@@ -65,7 +66,7 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
                 {"id": "ruff", "args": ["--fix", "--select", "I"], "stages": ["manual"]},
             ),
             "ruff",
-            {"packages": ["ruff==0.9.1"], "args": ["--select", "I"], "opt_in": True},
+            {"packages": ["ruff==0.9.1"], "args": ["--select", "I"], "opt_in": True} | RUFF_TYPES,
         ),
         (
             (
@@ -246,7 +247,7 @@ def test_a_check_that_finds_more_than_its_hook_leaves_out_the_files_that_fail_it
 def test_a_frozen_rev_is_read_from_its_comment_and_a_bare_one_is_owned_up_to(box):
     text = f"repos:\n- repo: {RUFF}\n  rev: {'a' * 40}  # frozen: v0.9.1\n  hooks: [{{id: ruff}}]\n"
     validators, _ = proposed(box.write({".pre-commit-config.yaml": text}))
-    assert validators["ruff"] == {"packages": ["ruff==0.9.1"]}
+    assert validators["ruff"] == {"packages": ["ruff==0.9.1"]} | RUFF_TYPES
     _, (row,) = proposed(box.write({".pre-commit-config.yaml": text.replace("# frozen", "#")}))
     assert "names no version" in row["reason"]
 

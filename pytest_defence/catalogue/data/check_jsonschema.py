@@ -30,7 +30,7 @@ PLACES = {
     "codecov": "/{,.github/}{,.}codecov.{yml,yaml}",
     "compose-spec": "{,docker-}compose.{yml,yaml}",
     "mergify": "/{.mergify,.mergify/config,.github/mergify}.yml",
-    "renovate": "/{renovate,.renovaterc,.github/renovate,.gitlab/renovate}.json",
+    "renovate": "/{renovate,.renovaterc,.github/renovate,.gitlab/renovate}.{json,json5}",
     "taskfile": "{T,t}askfile{,.dist}.{yml,yaml}",
     "travis": "/.travis.yml",
     "woodpecker-ci": "/.woodpecker{,/*}.{yml,yaml}",
@@ -38,6 +38,7 @@ PLACES = {
 _GLOBS = {schema: Globs((glob,)) for schema, glob in PLACES.items()}
 _TRANSFORMED = ("azure-pipelines", "gitlab-ci")  # Their YAML has extensions that need undoing.
 _NAMES_A_SCHEMA = re.compile(r"--(?:schemafile|builtin-schema|check-metaschema)(?:=.*)?")
+_NO_JSON5 = Skipped("check-jsonschema needs the json5 package to read it", unavailable=True)
 _VERBOSITY = re.compile(r"-[qv]+|--quiet|--verbose")
 
 
@@ -83,14 +84,17 @@ def _validated(batch: Batch, schema: Sequence[str]) -> dict[str, Verdict]:
     if schema and "Invalid value for '--builtin-schema'" in done.stderr:
         return dict.fromkeys(batch.files, Skipped("this check-jsonschema has no schema for it"))
     report = batch.json(done)
-    found = [
-        Diagnostic("the file does not parse", code=SYNTAX, file=batch.locate(error["filename"]))
-        for error in report.get("parse_errors", ())
-    ]
+    found, unread = [], {}
+    for error in report.get("parse_errors", ()):
+        file = batch.locate(error["filename"])
+        if "support is missing for json5" in error["message"]:
+            unread[file] = _NO_JSON5
+        else:
+            found.append(Diagnostic("the file does not parse", code=SYNTAX, file=file))
     for error in report["errors"]:
         # Where no branch of a schema fits, the message is the whole value and says nothing more.
         best = error.get("best_deep_match") or error.get("best_match") or error
         message, file = f"{best['path']}: {best['message']}", batch.locate(error["filename"])
         found.append(Diagnostic(message, code=batch.settings.name, file=file))
     passed = report.get("checked_paths") or report.get("successes") or ()
-    return batch.judge(found, examined=map(batch.locate, passed))
+    return batch.judge(found, examined=map(batch.locate, passed)) | unread

@@ -37,8 +37,11 @@ class Black(Recipe):
         return [file for file in batch.files if not walk.reason_to_skip(file)]
 
     def arguments(self, batch: Batch) -> list[str]:
+        args = super().arguments(batch)
+        if batch.by_nearest(self.config_files).keys() <= {relpath(batch.cwd, batch.root)}:
+            return args
         # `check` has applied the one that counts. Black would read a nested config's instead.
-        return ["--force-exclude=^$", *super().arguments(batch)]
+        return ["--force-exclude=^$", *args]
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         walk = _Walk(batch)

@@ -14,8 +14,9 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.configs import without_options
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import Input, Landmark
-from pytest_defence.catalogue.python import _ruff_inputs
+from pytest_defence.catalogue.python import _ruff_files, _ruff_inputs
 from pytest_defence.catalogue.python._notebook import Notebook, is_notebook, language
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import (
@@ -49,12 +50,19 @@ _UNSET = dict.fromkeys(("RUFF_OUTPUT_FILE", "RUFF_OUTPUT_FORMAT", "FORCE_COLOR",
 class RuffTool(Adapter):
     """The base of the adapters for ruff's subcommands."""
 
+    section: str
+    """The subcommand's table in ruff's config."""
+
+    def also_checks(self, batch: Batch) -> Iterator[str]:
+        return _ruff_files.Walk(batch, self.section).others()
+
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from _ruff_inputs.extended(config) if config else _ruff_inputs.user_configs(batch)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         notebooks = batch.only(filter(is_notebook, batch.files))
         unwanted = _left_out(notebooks) if notebooks.files and batch.settings.match is None else {}
+        unwanted |= self._too_new(batch) | self._not_included(batch)
         wanted = batch.only(file for file in batch.files if file not in unwanted)
         verdicts = self.verdicts(wanted) if wanted.files else {}
         for file in notebooks.files:  # ruff opens one in another language, and says nothing.
@@ -63,6 +71,24 @@ class RuffTool(Adapter):
                 verdicts[file] = Skipped(f"the notebook's language is {kernel}")
         return verdicts | unwanted
 
+    def _not_included(self, batch: Batch) -> dict[str, Skipped]:
+        """Skip the Python files that the config's ``include`` leaves out."""
+        walk = _ruff_files.Walk(batch, self.section)
+        sources = (file for file in batch.files if file.endswith((".py", ".pyi")))
+        doubtful = batch.only(filter(walk.has_include, sources))
+        return (
+            dict.fromkeys(_left_out(doubtful), EXCLUDED) if doubtful.files and walks(batch) else {}
+        )
+
+    def _too_new(self, batch: Batch) -> dict[str, Skipped]:
+        """Skip what was planned for a ruff of unknown release, if this one does not take it."""
+        planned = set(self.also_checks(batch)) if batch.settings.match is None else set()
+        if not planned or _ruff_files.installed_release(batch):
+            return {}
+        taken = _ruff_files.Walk(batch, self.section, batch.version()).others()
+        skipped = Skipped("this release of ruff does not take such files", ignored=True)
+        return dict.fromkeys(planned.difference(taken), skipped)
+
     @abstractmethod
     def verdicts(self, batch: Batch) -> dict[str, Verdict]:
         """Run the subcommand, and return its verdict on each file."""
@@ -70,6 +96,7 @@ class RuffTool(Adapter):
 
 class Ruff(RuffTool):
     name = "ruff"
+    section = "lint"
 
     depends_by_content = True
 
@@ -239,19 +266,19 @@ def _fix(fix: Mapping[str, Any]) -> Fix:
     return Fix(fix.get("message") or "", tuple(edits))
 
 
-def _left_out(notebooks: Batch) -> dict[str, Skipped]:
-    """Skip the notebooks that ruff would not find by itself, since it checks any it is given."""
-    args = notebooks.settings.args
+def _left_out(batch: Batch) -> dict[str, Skipped]:
+    """Skip the files that ruff would not find by itself, since it checks any it is given."""
+    args = batch.settings.args
     configs = [
         word
         for before, word in zip(("", *args), args, strict=False)
         if before == "--config" or word.startswith(("--config", "--isolated"))
     ]
-    directories = sorted({os.path.dirname(path) for path in notebooks.args})
+    directories = sorted({os.path.dirname(path) for path in batch.args})
     flags = ("--show-files", "--no-respect-gitignore")
-    done = run(notebooks, "check", *configs, *flags, *directories)
+    done = run(batch, "check", *configs, *flags, *directories)
     if done.code:
         raise fault(done)
     listing = comparable(f"\n{done.stdout}")
-    lines = {file: comparable(f"\n{notebooks.path(file)}\n") for file in notebooks.files}
+    lines = {file: comparable(f"\n{batch.path(file)}\n") for file in batch.files}
     return {file: _LEFT_OUT for file, line in lines.items() if line not in listing}

@@ -22,6 +22,7 @@ _NOT_FORMATTED = Diagnostic(
 
 class RuffFormat(ruff.RuffTool):
     name = "ruff-format"
+    section = "format"
 
     def verdicts(self, batch: Batch) -> dict[str, Verdict]:
         done = ruff.run_logged(batch, "format", "--check", ruff.JSON)

@@ -13,6 +13,7 @@ from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._positions import ecmascript_place
 from pytest_defence.catalogue.web._npm import NpmTool, is_before, scratch
+from pytest_defence.catalogue.web._prettier_files import uncommon
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Skipped, Verdict
 from pytest_defence.system.process import Completed
@@ -40,6 +41,9 @@ class PrettierCheck(NpmTool):
 
     def ignore_files(self, batch: Batch) -> Sequence[str]:
         return (self.ignore_file,) if is_before(batch, "3.0") else (self.ignore_file, ".gitignore")
+
+    def also_checks(self, batch: Batch) -> list[str]:
+        return uncommon(batch)
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
