@@ -57,7 +57,9 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
             continue
         include = _include_globs(tree, files, validator, configs)
         matched = validator.select(Globs(include).filter(files) if include else files)
-        if matched:
+        # A pyproject.toml is one of ruff's files, but no sign that the project has Python code.
+        added = () if configs else validator.adapter.also_checks(validator.batch(matched))
+        if set(matched).difference(added):
             hint = install_hint(validator, matched)
             config = next(iter(configs), None)
             yield Choice(name, len(matched), config, include, hint, validator.syntax)

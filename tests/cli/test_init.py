@@ -82,7 +82,8 @@ def test_a_tool_covers_only_the_files_that_the_project_gives_it(box):
 )
 def test_an_existing_config_is_left_alone(box, name, text):
     done = box.write({name: text, "a.py": ""}).defence("init")
-    assert (done.returncode, "ruff (1 file)" in done.stdout) == (0, True)
+    count = "2 files" if name == "pyproject.toml" else "1 file"
+    assert (done.returncode, f"ruff ({count})" in done.stdout) == (0, True)
     assert {path.name for path in box.root.iterdir()} == {name, "a.py"}
     assert (box.root / name).read_text() == text
 
