@@ -195,6 +195,7 @@ def test_we_fail_where_the_bare_tool_does(box, case):
     }
     assert failing == dict.fromkeys(expected, "finding")
     assert statuses.keys().isdisjoint(case.no_item.split())
+    assert all(statuses[file] == "clean" for file in case.files if file.startswith("good."))
 
 
 def test_files_that_are_chosen_by_type_are_checked_as_a_hook_checks_them(box):

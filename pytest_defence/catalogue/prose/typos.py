@@ -58,7 +58,8 @@ class Typos(Recipe):
         if not binaries.files:
             return verdicts
         # No bad example can prove that a name was checked, so typos is asked for its list.
-        flags = (*super().arguments(batch), "--force-exclude", "--files")
+        args = [word for word in super().arguments(batch) if word != "--binary"]
+        flags = (*args, "--force-exclude", "--binary", "--files")
         listed = set(
             map(batch.find, split_lines(batch.run(*flags, *binaries.args, ok=(0,)).stdout))
         )
