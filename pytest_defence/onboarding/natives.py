@@ -88,6 +88,8 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
         keys["match"] = match
     elif hook.repo != "local":
         keys |= manifests.filters_of(adapter, hook)
+    elif not hook.types and type(adapter).also_checks is not Adapter.also_checks:
+        keys["types"] = ["file"]  # Without a type, the tool's own choice of files would apply.
     return keys
 
 

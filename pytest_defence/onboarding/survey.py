@@ -57,7 +57,7 @@ def survey(tree: Tree, files: Sequence[str]) -> Iterator[Choice]:
             continue
         include = _include_globs(tree, files, validator, configs)
         matched = validator.select(Globs(include).filter(files) if include else files)
-        # A pyproject.toml is one of ruff's files, but no sign that the project has Python code.
+        # A tool may check a file such as pyproject.toml, which is no sign of code in its language.
         added = () if configs else validator.adapter.also_checks(validator.batch(matched))
         if set(matched).difference(added):
             hint = install_hint(validator, matched)

@@ -222,3 +222,20 @@ def test_a_recipe_can_declare_an_exclude_that_its_tool_obeys_only_in_a_walk(box)
     box.write({f"{RECIPES_DIRECTORY}/t.toml": recipe, "t.toml": "skip = ['old']"})
     checked = box.config("[validators.t]").write(bad("a.py old/a.py")).check()
     assert checked.statuses("::t") == {"a.py::t": "finding", "old/a.py::t": "skipped"}
+
+
+def test_a_type_key_does_not_make_black_s_include_take_every_file(box):
+    need("black")
+    box.config("[validators.black]\ntypes = ['text']")
+    box.write(
+        {"pyproject.toml": "[tool.black]\ninclude = 'src/'\n", "a.py": "", "notes.txt": "a b"}
+    )
+    assert box.check().statuses("::black") == {"a.py::black": "clean"}
+
+
+def test_a_local_hook_keeps_the_files_that_its_tool_would_exclude(box):
+    need("black")
+    hook = "{id: fmt, name: fmt, entry: black, language: system, files: 'py$'}"
+    hooks = f"repos:\n- repo: local\n  hooks: [{hook}]\n"
+    box.write({".pre-commit-config.yaml": hooks, "build/a.py": ""}).commit().defence("init")
+    assert box.check().statuses("::black") == {"build/a.py::black": "clean"}

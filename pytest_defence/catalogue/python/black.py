@@ -32,7 +32,7 @@ class Black(Recipe):
 
     def also_checks(self, batch: Batch) -> list[str]:
         walk = _Walk(batch)
-        if "include" not in walk.patterns:
+        if "include" not in walk.patterns or not walks(batch):
             return []
         return [file for file in batch.files if not walk.reason_to_skip(file)]
 
