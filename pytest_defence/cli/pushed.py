@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     cwd, failed = Path(realpath(".")), False
     skip = (os.getenv("DEFENCE_SKIP", ""),)
-    request = Request(cwd, staged=True, skip=skip, hooks_skipped=hooks_skipped())
+    request = Request(cwd, staged=True, stage="pre-push", skip=skip, hooks_skipped=hooks_skipped())
     for line in filter(None, split_lines(os.fsdecode(read_input()))):
         words = line.rsplit(" ", 3)
         if len(words) != 4:

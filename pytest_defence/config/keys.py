@@ -111,6 +111,10 @@ _SHAPES: dict[object, Shape] = {
     settings.Strings: Shape("strings", _STRINGS),
     settings.Arguments: Shape("words", _STRINGS),
     settings.Operations: Shape("operations", _one_or_more({"enum": [*settings.OPERATIONS]})),
+    settings.Stages: Shape(
+        '`"pre-commit"`, `"pre-push"` or `"commit-msg"`, or a list of them',
+        _one_or_more({"enum": [*get_args(settings.Stage)]}),
+    ),
     settings.Regex: Shape("regex", _STRING),
     Command: Shape("command", _STRINGS),
     Globs: Shape("globs", _STRINGS),

@@ -28,6 +28,7 @@ from pytest_defence.tree.types import Types
 Output = Literal["adapter", "exit-code", "regex", "sarif", "rewrite"]
 Role = Literal["defence", "check", "runner"]
 Scope = Literal["file", "program"]
+Stage = Literal["pre-commit", "pre-push", "commit-msg"]
 Suppressions = Literal["allow", "forbid", "strict"]
 Tier = Literal["fast", "slow"]
 When = Literal["always", "new-file", "existing-file"]
@@ -38,6 +39,7 @@ Options = Mapping[str, Any]
 Texts = Mapping[str, str]
 Arguments = Annotated[Strings, "a string is split as a shell would"]
 Operations = Annotated[Strings, "each is one of OPERATIONS"]
+Stages = tuple[Stage, ...]
 Variables = Annotated[Texts, "numbers and booleans become their text"]
 Hours = Annotated[float, "unlike other numbers, it may be 0"]
 
@@ -132,7 +134,11 @@ class Settings:
     syntax: bool | None = None
     """It only parses, so `@syntax` selects it. By default the adapter says."""
     opt_in: bool = False
-    """Run it only when it is selected, or named in a node id."""
+    """Run it only when it is selected, named in a node id, or called by one of its `stages`."""
+    stages: Stages | None = None
+    """The [git hooks](unsaved-and-staged.md) that run it. By default `pre-commit`, unless it is
+    `opt_in`. The push hook also runs those of `pre-commit`. A sweep leaves out a validator that is
+    only for `commit-msg`."""
     resolve: Command | None = None
     """A command that prints the file to check in place of `{file}`, or nothing to skip it."""
     cache: bool | None = None
@@ -179,6 +185,19 @@ class Settings:
     def is_own(self) -> bool:
         """Whether the table itself says what to run, so that it names no adapter."""
         return bool(self.cmd or self.forbid or self.hook)
+
+    @property
+    def is_swept(self) -> bool:
+        """Whether a run that selects no validator, and is not for a git hook, includes it."""
+        return not self.opt_in and set(self.stages or ()) != {"commit-msg"}
+
+    def runs_at(self, stage: Stage | None) -> bool:
+        """Return whether a git hook runs it unasked. ``None`` stands for a sweep or an edit."""
+        if stage is None:
+            return self.is_swept
+        if self.stages is None:
+            return stage != "commit-msg" and not self.opt_in
+        return stage in self.stages or (stage == "pre-push" and "pre-commit" in self.stages)
 
 
 class Formatter(NamedTuple):
@@ -389,6 +408,7 @@ _READERS: dict[object, Callable[[Table, str], object]] = {
     Strings: Table.strings,
     Arguments: _arguments,
     Operations: lambda table, key: table.choices(key, OPERATIONS),
+    Stages: lambda table, key: table.choices(key, get_args(Stage)),
     Regex: Table.regex,
     Command: Table.command,
     Types: lambda table, key: table.types(),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.catalogue import BUNDLED
+from pytest_defence.config.settings import Stage
 from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError, suggest
@@ -65,6 +66,8 @@ class Request(NamedTuple):
     """As ``skip``, from a git hook. These may be the ids of pre-commit's hooks, or not ours."""
     edit: bool = False
     """It judges an edit: the targets are files, and the record is not audited."""
+    stage: Stage | None = None
+    """The git hook whose validators run, unless some are selected."""
 
     @classmethod
     def from_options(
@@ -83,6 +86,7 @@ class Request(NamedTuple):
             affected=options[f"{prefix}affected"],
             skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
             hooks_skipped=hooks_skipped(),
+            stage="pre-commit" if options[f"{prefix}staged"] else None,
         )
 
     @property

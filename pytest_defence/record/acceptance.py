@@ -181,7 +181,7 @@ class Acceptance:
         if one_rule or pair in self._answered:
             return True
         validator = self._validators.get(entry.validator)
-        left_out = validator and validator.settings.opt_in and self._plan.tree.exists(path)
+        left_out = validator and not validator.settings.is_swept and self._plan.tree.exists(path)
         if not self._plan.full or left_out or pair in self._unanswered:
             return False
         return not self.matching.may_be_elsewhere(entry, self._unsure)
@@ -210,7 +210,7 @@ class Acceptance:
         return not any(
             validator.select(named)
             for validator in self._validators.values()
-            if validator.settings.opt_in
+            if not validator.settings.is_swept
             and not validator.part_of
             and exception.validator in (None, validator.name)
         )

@@ -41,7 +41,7 @@ def region(validators: Mapping[str, Validator], rules: Sequence[Rule]) -> str:
     It has none for the record, or adopting findings would make the region stale.
     """
     running = {
-        name: validator for name, validator in validators.items() if not validator.settings.opt_in
+        name: validator for name, validator in validators.items() if validator.settings.is_swept
     }
     lines = {
         name: validator.summary

@@ -248,6 +248,8 @@ def _limits(settings: Settings) -> Iterator[str]:
         "engine_glitches": settings.engine_glitches,
         "env": sorted(settings.env.keys() - {"PATH"}),  # The values may be secrets.
     }
+    if settings.stages is not None and "pre-commit" not in settings.stages:
+        given["stages"] = settings.stages or "none"
     for key, value in given.items():
         if value:
             yield from spelled(key, value)

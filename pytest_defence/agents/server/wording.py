@@ -48,7 +48,7 @@ def instructions(workspace: Workspace, options: Options) -> str:
     by_name = {
         validator.name: validator
         for validator in workspace.validators
-        if not validator.settings.opt_in
+        if validator.settings.is_swept
     }
     active = by_name.values()
     programs = ", ".join(validator.name for validator in active if validator.program_scoped)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, is_config
-from pytest_defence.config.settings import PARSERS, Config, Settings
+from pytest_defence.config.settings import PARSERS, Config, Settings, Stage
 from pytest_defence.engine.placement import OnDisk
 from pytest_defence.engine.plan import LEFT_OUT, Plan, within
 from pytest_defence.engine.planning.audits import Audit, ListingAudit
@@ -55,10 +55,13 @@ def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Pl
 
 
 def selected(
-    validators: Mapping[str, Validator], select: Sequence[str], elsewhere: Collection[str] = ()
+    validators: Mapping[str, Validator],
+    select: Sequence[str],
+    elsewhere: Collection[str] = (),
+    stage: Stage | None = None,
 ) -> list[Validator]:
     if not select:
-        return [validator for validator in validators.values() if not validator.settings.opt_in]
+        return [validator for validator in validators.values() if validator.settings.runs_at(stage)]
     wanted = names_in(select) or [""]
     names: set[str] = set()
     for word in wanted:
@@ -77,7 +80,7 @@ def _plan_project(
     validators = {name: validator.on(tree) for name, validator in project.validators.items()}
     required = required_names(validators, request.require, elsewhere)
     required |= names_of(config.require, validators, f"{config.source}: require")
-    wanted = selected(validators, request.select, elsewhere)
+    wanted = selected(validators, request.select, elsewhere, request.stage)
     insisting = [
         validator
         for validator in validators.values()
