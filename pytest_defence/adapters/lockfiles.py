@@ -34,9 +34,3 @@ def locked_version(root: Path, registry: str, package: str) -> tuple[str, str] |
                 if len(versions) == 1:
                     return file, versions.pop()
     return None
-
-
-def at_version(package: str, version: str) -> str:
-    """Return the entry of ``packages`` that pins a package to a version."""
-    separator = "@" if package.startswith("npm:") else "=="
-    return f"{package}{separator}{version}"

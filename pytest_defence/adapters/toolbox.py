@@ -12,7 +12,7 @@ from typing import Protocol
 
 from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
 from pytest_defence.adapters.registries import install_command, registry_of
-from pytest_defence.config.settings import Settings
+from pytest_defence.config.settings import Settings, at_version
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.system import programs
 from pytest_defence.system.git import repository_root
@@ -107,7 +107,7 @@ class Toolbox:
         with contextlib.suppress(NotInstalled):
             self._find_unpinned(None)
             return []
-        from pytest_defence.adapters.lockfiles import at_version, locked_version
+        from pytest_defence.adapters.lockfiles import locked_version
 
         package = adapter.packages[0]
         locked = locked_version(self.tree.home, registry_of(adapter.packages), package)

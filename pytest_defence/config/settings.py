@@ -12,7 +12,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from types import NoneType
@@ -261,6 +261,8 @@ class Config:
     `defence fix`."""
     advice: tuple[Advice, ...] = ()
     """A table for each [line of advice](guarded-edits.md#advice) that an edit may earn."""
+    pins: Texts = field(default_factory=dict)
+    """The version of each package that [several validators share](packages.md#shared-pins)."""
     plugins: Strings = ()
     """Python files or modules that offer [adapters](adapters.md)."""
     projects: Strings = ()
@@ -303,7 +305,31 @@ def read_config(table: Table, dialect: Dialect | None = None) -> Config:
         table.fail("projects", "each must be a directory below this file")
     _check_braces(table, "projects")
     _check_braces(table, "fingerprint_paths")
-    return config
+    return _with_shared_pins(config, table.table("pins"))
+
+
+def at_version(package: str, version: str) -> str:
+    """Return the entry of ``packages`` that pins a package to a version."""
+    separator = {"npm": "@", "conda": "="}.get(package.partition(":")[0], "==")
+    return f"{package}{separator}{version}"
+
+
+def _with_shared_pins(config: Config, table: Table) -> Config:
+    """Give each bare name in the validators' ``packages`` its version from ``pins``."""
+    if not config.pins:
+        return config
+    named = {entry for settings in config.validators for entry in settings.packages}
+    for package, version in config.pins.items():
+        if package not in named:
+            table.fail(package, "no validator has this name, without a version, in its packages")
+        if not re.fullmatch(r"\d[\w.+!*-]*", version):
+            table.fail(package, f'must be a version, such as "1.2.3", not {version!r}')
+    pinned = {package: at_version(package, version) for package, version in config.pins.items()}
+    validators = tuple(
+        replace(settings, packages=tuple(pinned.get(entry, entry) for entry in settings.packages))
+        for settings in config.validators
+    )
+    return replace(config, validators=validators)
 
 
 def read_formatter(name: str, table: Table, dialect: Dialect | None) -> Formatter:

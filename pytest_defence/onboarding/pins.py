@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from pytest_defence.adapters.base import Adapter, parse_version
 from pytest_defence.adapters.environments import PYTHON_VARIABLE
-from pytest_defence.adapters.lockfiles import at_version, locked_version
+from pytest_defence.adapters.lockfiles import locked_version
 from pytest_defence.adapters.registries import registry_of
 from pytest_defence.catalogue import bundled
 from pytest_defence.config.precommit import Hook
-from pytest_defence.config.settings import NPM, PARSERS, Settings
+from pytest_defence.config.settings import NPM, PARSERS, Settings, at_version
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
 from pytest_defence.onboarding.manifests import hook_table

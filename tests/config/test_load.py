@@ -20,6 +20,8 @@ T = "[validators.t]\n"
         ("[validators.ruff]\ncwd = 'gone'", "cwd: 'gone' is not a directory"),
         ("validators = ['ruff']", "validators: must be a table"),
         ("require = ['jsonlnt']", "require: no validator is called 'jsonlnt'"),
+        ("pins.ruff = '1.0'\n[validators.ruff]", "pins.ruff: no validator has this name"),
+        ("pins.ruff = '>=1'\nvalidators.ruff.packages = ['ruff']", "pins.ruff: must be a version"),
         ("a = ", "not valid TOML"),
         (T + "cmd = 'a {file} | b'", """Write: sh -c 'a "$1" | b' sh {file}"""),
         (T + "cmd = 'a {file} && b'", "'&&' needs a shell"),
@@ -100,3 +102,14 @@ def test_a_cwd_outside_the_project_cannot_quietly_match_nothing(box):
 def test_a_misspelled_table_is_not_passed_over(box, name):
     done = box.write({"pyproject.toml": f"[tool.{name}.validators.ruff]"}).defence("check")
     assert (done.returncode, "Did you mean [tool.defence]" in done.stderr) == (2, True)
+
+
+def test_a_shared_pin_gives_its_version_to_each_bare_name(box):
+    box.config(
+        "[pins]\nruff = '0.0.9'\n'npm:x' = '1.2'\n"
+        "[validators.ruff]\npackages = ['ruff', 'npm:x']\n"
+        "[validators.ruff-format]\npackages = ['ruff==0.0.8']\n"
+    ).write({"a.py": "a = 1\n"})
+    output = box.defence("check", "--offline").stdout
+    assert "npm:x@1.2, ruff==0.0.9" in output
+    assert "ruff==0.0.8" in output
