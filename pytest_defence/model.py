@@ -173,6 +173,8 @@ class Result(NamedTuple):
     """Findings that the record accepts. They have been taken out of the verdict."""
     excused: bool = False
     """There is no verdict, and the record accepts that."""
+    waived: int = 0
+    """How many findings were made warnings, so that they are shown and do not fail."""
 
 
 class Fixed(NamedTuple):

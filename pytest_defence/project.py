@@ -20,7 +20,7 @@ from pytest_defence.config.settings import (
 )
 from pytest_defence.config.trust import refuse_if_another_users
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.settle import Settler, quote
+from pytest_defence.engine.settle import Settler, finish
 from pytest_defence.engine.validators import BuiltIn, Validator, build_formatters, build_validators
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Finding, NoVerdict, Result
@@ -90,13 +90,13 @@ class Project:
         They come in the plan's order, except that the record's own is last, since it depends on
         the rest. With ``eager`` a finding comes at once, unless a record might yet accept it.
         """
-        add, tree = Settler(plan, eager=eager and not self.record).add, plan.tree
+        add = Settler(plan, eager=eager and not self.record).add
         if self.record is None:
-            return lambda raw: (quote(result, tree) for result in add(raw))
+            return lambda raw: (finish(result, plan) for result in add(raw))
         from pytest_defence.record.acceptance import Acceptance
 
         accept = Acceptance(self.record, plan).settle
-        return lambda raw: (quote(final, tree) for result in add(raw) for final in accept(result))
+        return lambda raw: (finish(final, plan) for result in add(raw) for final in accept(result))
 
     def has_findings(self, plan: Plan, raw: Sequence[Result]) -> bool:
         """Return whether a finding is left once these raw results are settled."""

@@ -18,6 +18,7 @@ from pytest_defence.cli.terminal import painter, run_with_progress
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
+from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Finding
 from pytest_defence.options import SWEEP_OPTIONS
@@ -78,14 +79,15 @@ def _adopt(args: argparse.Namespace) -> int:
 
 
 def _adopt_in(raw: Run, acceptance: Acceptance, args: argparse.Namespace) -> int:
-    if entries := adoption.adoptable(acceptance, raw.results):
+    failing = [r for r in raw.having("finding") if not raw.plan.validator(r.pair).settings.warn]
+    if entries := adoption.adoptable(acceptance, failing):
         file = adoption.adopt(raw.plan.tree.root, entries, args.hazard, args.scope, args.expires)
         files = plural(len({entry.path for entry in entries}), "file")
         print(f"Adopted {plural(len(entries), 'finding')} in {files}.")
         print(f"Commit {raw.shown(file)} and {raw.shown(RECORD_FILE)}.")
     else:
         print("There are no findings to adopt.")
-    unlisted = [r for r in raw.results if isinstance(r.verdict, Finding) and r.verdict.unlisted]
+    unlisted = [r for r in failing if isinstance(r.verdict, Finding) and r.verdict.unlisted]
     for pair, *_ in unlisted:
         where = f"{raw.shown(pair.path)}: {pair.validator}"
         print(f"{where} counted findings that it did not list, and those cannot be adopted.")
@@ -114,13 +116,17 @@ def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
         project = workspace.projects[prefix]
         if plan.parts:
             print(f"In {Run(part).shown('.')}:")
-        # What is about to be adopted must not keep a runner's findings out of the baseline.
-        never_stopped = {
-            name: replace(v, is_stopped_by=None) for name, v in part.validators.items()
+        validators = {
+            name: _reporting_all(validator) for name, validator in part.validators.items()
         }
-        part = part._replace(validators=never_stopped)
-        raw = run_with_progress(Workspace({"": replace(project, record=None)}), part)
-        yield raw, Acceptance(project.record or Record(), part)
+        bare = Workspace({"": replace(project, record=None)})
+        raw = run_with_progress(bare, part._replace(validators=validators))
+        yield replace(raw, plan=part), Acceptance(project.record or Record(), part)
+
+
+def _reporting_all(validator: Validator) -> Validator:
+    """Return the validator as one whose findings are neither waived nor held back by others'."""
+    return replace(validator, settings=replace(validator.settings, warn=False), is_stopped_by=None)
 
 
 def _apply_record(raw: Run, acceptance: Acceptance) -> Run:

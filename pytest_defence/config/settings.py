@@ -95,6 +95,9 @@ class Settings:
     optional: bool = False
     """`true` lets a missing tool skip even at [a gate](outcomes.md#missing-tools), unless `require`
     names it."""
+    warn: bool = False
+    """`true` [shows its findings as warnings](outcomes.md#findings-that-only-warn), which do not
+    fail. No verdict still does."""
     autofix: bool = True
     """`false` has `defence fix --staged`, and so the commit hook, report its findings and not fix
     them."""

@@ -107,6 +107,11 @@ class Run:
         return Counter(d.code or r.pair.validator for r in self.results for d in r.accepted)
 
     @property
+    def waived(self) -> int:
+        """How many findings are shown as warnings, and do not fail."""
+        return sum(result.waived for result in self.results)
+
+    @property
     def fixable(self) -> tuple[int, int]:
         """How many findings ``defence fix`` would fix, and how many more it might."""
         fixes = [

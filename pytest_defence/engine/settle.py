@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from pytest_defence.adapters.survey import joined
 from pytest_defence.engine.impostors import TEMPLATES, unless_template
 from pytest_defence.engine.plan import HELD, LEFT_OUT, Plan
 from pytest_defence.model import (
+    NOT_CHECKED,
     Clean,
     Diagnostic,
     Finding,
@@ -25,7 +26,7 @@ from pytest_defence.model import (
     diagnostics_of,
 )
 from pytest_defence.redaction import Secrets, secrets_in
-from pytest_defence.text import flatten, split_lines
+from pytest_defence.text import flatten, plural, split_lines
 from pytest_defence.tree import Tree
 
 MAX_QUOTED = 50
@@ -45,7 +46,7 @@ class Settler:
         self._order = deque(plan.pairs)
         self._open = set(plan.pairs)
         self._plan = plan
-        self._eager, self._tree = eager, plan.tree
+        self._eager = eager
         self._tools = {
             name for name, validator in validators.items() if not validator.adapter.in_process
         }
@@ -95,7 +96,7 @@ class Settler:
             or (self._surveyed and result.pair in self._surveyed)
         ]
         for pair in self._open.intersection([*eventful, *self._deliveries]):
-            self._held[pair] = quote(self._close(pair), self._tree)
+            self._held[pair] = finish(self._close(pair), self._plan)
         return [self._held[pair] for pair in self._pairs]
 
     @cached_property
@@ -159,6 +160,42 @@ class Settler:
                 reason = f"{pair.validator} is required, but {verdict.reason}"
                 return result._replace(verdict=NoVerdict(reason))
         return result
+
+
+def finish(result: Result, plan: Plan) -> Result:
+    """Quote a result's source, and waive its findings if its validator only warns."""
+    if isinstance(result.verdict, Finding) and plan.validator(result.pair).settings.warn:
+        result = waive(result)
+    return quote(result, plan.tree)
+
+
+def waive(result: Result, is_waived: Callable[[Diagnostic], bool] | None = None) -> Result:
+    """Turn a result's findings into warnings, which every report shows and which do not fail.
+
+    ``is_waived`` chooses among them, and the result still fails if any other is left. Those that
+    the tool counted and did not list can be waived only with all the rest, by leaving it out.
+    """
+    verdict = result.verdict
+    if not isinstance(verdict, Finding):
+        return result
+    diagnostics, waived = [], 0
+    for diagnostic in verdict.diagnostics:
+        if diagnostic.code == NOT_CHECKED or (is_waived and not is_waived(diagnostic)):
+            diagnostics.append(diagnostic)
+            continue
+        waived += 1
+        severity = "warning" if diagnostic.severity == "error" else diagnostic.severity
+        diagnostics.append(replace(diagnostic, severity=severity))
+    has_unknowns = bool(verdict.unlisted or not verdict.diagnostics)
+    if waived < len(verdict.diagnostics) or (is_waived and has_unknowns):
+        failing = replace(verdict, diagnostics=tuple(diagnostics))
+        return result._replace(verdict=failing, waived=waived)
+    if has_unknowns:
+        unlisted = verdict.unlisted or 1
+        message = f"{result.pair.validator} did not list {plural(unlisted, 'finding')}"
+        diagnostics.append(Diagnostic(message, severity="warning"))
+        waived += unlisted
+    return result._replace(verdict=Clean(tuple(diagnostics), verdict.metrics), waived=waived)
 
 
 def holds_secret(verdict: Verdict, adapter: Adapter) -> bool:

@@ -21,6 +21,8 @@ def render(run: Run) -> str:
     if run.has_record:
         excused = sum(result.excused for result in run.results)
         summary |= {"accepted": run.accepted.total(), "excused": excused}
+    if run.waived:
+        summary["waived"] = run.waived
     summary["fixable"] = run.fixable[0]
     if run.unreached:
         summary["not_reached"] = run.unreached
@@ -65,5 +67,6 @@ def entry(result: Result) -> Payload:
         "notes": [to_error(note) for note in result.notes[:MAX_LISTED]],
         "accepted": [to_error(diagnostic) for diagnostic in result.accepted[:MAX_LISTED]],
         "excused": result.excused,
+        "waived": result.waived,
     }
     return found | {key: value for key, value in optional.items() if value}

@@ -82,13 +82,15 @@ def notes(run: Run, paint: Paint = plain) -> Iterator[str]:
 
 
 def changes(run: Run, paint: Paint = plain) -> Iterator[str]:
-    """Yield what the record accepted, and what fixing did."""
+    """Yield what the record accepted, what was waived, and what fixing did."""
     if accepted := run.accepted:
         commonest = accepted.most_common(_IDENTIFIERS_NAMED)
         named = ", ".join(f"{flatten(code)} ({count:,})" for code, count in commonest)
         if len(accepted) > len(commonest):
             named += ", ..."
         yield inert(f"{plural(accepted.total(), 'finding')} accepted by the record: {named}")
+    if run.waived:
+        yield f"{plural(run.waived, 'finding')} shown as warnings, which do not fail"
     if run.fixes:
         yield from fixes(run.fixes.files, run, paint)
     if run.fixed_accepted_findings:

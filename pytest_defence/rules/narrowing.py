@@ -240,6 +240,7 @@ def _limits(settings: Settings) -> Iterator[str]:
     yield from spelled("warm_unsafe", settings.warm_unsafe, singly=True)
     given = {
         "opt_in": settings.opt_in,
+        "warn": settings.warn,
         "include": _one_or_all(settings.include.patterns),
         "args": settings.args,
         "cwd": settings.cwd != "." and settings.cwd,

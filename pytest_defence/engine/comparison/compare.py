@@ -216,7 +216,9 @@ def _count(result: Result | None) -> int | None:
 
 def fails_to_parse(validator: Validator, result: Result) -> bool:
     verdict = result.verdict
-    found = (*(verdict.diagnostics if isinstance(verdict, Finding) else ()), *result.accepted)
+    found = result.accepted
+    if isinstance(verdict, Finding) or result.waived:
+        found = (*diagnostics_of(verdict), *found)
     if result.resolved_to:
         return False
     if validator.syntax and (found or isinstance(verdict, Finding)):
