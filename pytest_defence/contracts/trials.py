@@ -304,3 +304,13 @@ def refuse(payload: Payload, statuses: Sequence[str], case: str, advice: str) ->
     __tracebackhide__ = True
     if (got := status(payload)) in statuses:
         raise AssertionError(f"For {case} the result was {got!r}. {advice}\n{payload!r:.1000}")
+
+
+def same_errors(error: Payload, payload: Payload) -> list[Payload]:
+    """Return the payload's errors with the same code and message as ``error``, on any line."""
+    wanted = error["code"], error["msg"]
+    return [other for other in errors(payload) if (other["code"], other["msg"]) == wanted]
+
+
+def status_and_places(payload: Payload) -> object:
+    return status(payload), [(error["line"], error["code"]) for error in errors(payload)]

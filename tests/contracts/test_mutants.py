@@ -405,7 +405,7 @@ MUTANTS = [
     case("promises a fix", patching(lambda _: {}), "fix_mends_the_finding", "still there"),
     case("mends unannounced", saying(fix=None), "mended_finding_says_so", "Set Diagnostic.fix"),
 ]
-CLAUSES = {name.removeprefix("test_") for name in vars(AdapterContract) if name[:5] == "test_"}
+CLAUSES = {name.removeprefix("test_") for name in dir(AdapterContract) if name[:5] == "test_"}
 
 
 @pytest.fixture
