@@ -1,7 +1,7 @@
 """The adapter interface in ``base``, and what adapters share. The bundled ones are the catalogue.
 
 ``inputs`` are what a verdict may depend on. A ``toolbox`` finds a validator's programs, perhaps in
-one of the ``environments`` that ``installing`` makes from the ``indexes``, with ``uv_settings``.
+one of the ``environments`` that ``installing`` makes from the ``indexes``.
 
 ``parser``, ``command`` and ``server`` are the kinds of adapter that run in process, as a user's
 ``cmd``, and through a long-lived server. ``forbid`` and ``bridge`` are behind the keys ``forbid``

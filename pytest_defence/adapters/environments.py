@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.adapters.indexes import Indexes, indexes_for, without_credentials
-from pytest_defence.config.settings import NPM
+from pytest_defence.adapters.registries import entries_on
 from pytest_defence.system import programs
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.expiry import mark_as_used
@@ -23,12 +23,17 @@ from pytest_defence.system.paths import realpath, slashed
 
 PYTHON_VARIABLE = "DEFENCE_PYTHON"
 RECORD = "synced"
-_BINS = (programs.SCRIPTS, "node_modules/.bin")
-_LISTED = (*_BINS, programs.LIBRARIES, "node_modules", "node_modules/@*")
+CONDA_PREFIX = "conda"
+_CONDA_BINS = [f"{CONDA_PREFIX}/{name}".rstrip("/") for name in programs.CONDA_DIRECTORIES]
+_BINS = (programs.SCRIPTS, "node_modules/.bin", *_CONDA_BINS)
+_LISTED = (
+    *_BINS,
+    *(programs.LIBRARIES, "node_modules", "node_modules/@*", f"{CONDA_PREFIX}/conda-meta"),
+)
 
 
 class Environment(NamedTuple):
-    """A finished installation: a Python environment, with any ``node_modules`` inside it."""
+    """A finished installation: a Python environment, with any npm and conda packages in it."""
 
     path: Path
 
@@ -78,9 +83,9 @@ class PackageSet(NamedTuple):
     def __str__(self) -> str:
         return without_credentials(", ".join(self.packages))
 
-    @property
-    def python_packages(self) -> list[str]:
-        return [package for package in self.packages if not package.startswith(NPM)]
+    def on(self, registry: str) -> list[str]:
+        """Return the entries for one registry, without its prefix."""
+        return entries_on(registry, self.packages)
 
     @property
     def directory(self) -> Path:

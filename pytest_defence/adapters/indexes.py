@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.config.settings import NPM
+from pytest_defence.adapters.registries import entries_on
 from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
@@ -51,7 +51,7 @@ def indexes_for(packages: Sequence[str], root: Path) -> Indexes:
     """Read the settings that bear on these packages, from ``root`` up to its repository's top."""
     top = repository_root(root)
     directories = [path for path in (root, *root.parents) if path.is_relative_to(top)]
-    names = {package_name(package) for package in packages if not package.startswith(NPM)}
+    names = set(map(package_name, entries_on("pypi", packages)))
     python: list[Index] = []
     variables: list[str] = []
     no_index, sources, npm = False, {}, []
@@ -63,7 +63,7 @@ def indexes_for(packages: Sequence[str], root: Path) -> Indexes:
             no_index = any(table.flag("no-index") for table in tables)
             sources = _sources(reversed(tables), names)
             variables += _INDEX_VARIABLES
-        if any(package.startswith(NPM) for package in packages):
+        if entries_on("npm", packages):
             npm = [row for path in reversed(directories) for row in _npmrc(path / ".npmrc")]
             variables += ["npm_config_registry", "NPM_CONFIG_REGISTRY"]
     except UsageError as error:

@@ -19,6 +19,19 @@ def registry_of(packages: Sequence[str]) -> str:
     return prefix if colon else "pypi"
 
 
+def split_entry(entry: str) -> tuple[str, str]:
+    """Split an entry of a validator's ``packages`` into its registry and what is asked of that."""
+    prefix, colon, requirement = entry.strip().partition(":")
+    if colon and prefix in ("npm", "conda"):
+        return prefix, requirement.strip()
+    return "pypi", entry.strip()
+
+
+def entries_on(registry: str, entries: Sequence[str]) -> list[str]:
+    """Return the entries for one registry, without its prefix."""
+    return [requirement for home, requirement in map(split_entry, entries) if home == registry]
+
+
 def install_command(packages: Sequence[str]) -> str | None:
     if not packages:
         return None

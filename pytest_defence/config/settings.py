@@ -47,6 +47,7 @@ PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-ch
 """The validators that are on in every project that does not turn them off."""
 NPM = "npm:"
 """The prefix of a Node package in ``packages``."""
+_CONDA_ENTRY = r"conda: *\w[\w.-]*(?: *[=<>!~][\w.*+!=<>~,| ]+)?"
 RECIPES_DIRECTORY = "defence-recipes"
 RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
@@ -481,6 +482,8 @@ def _check_packages(settings: Settings, table: Table) -> None:
             table.fail("packages", f"{entry!r} is an option for the installer, not a package")
         if name.startswith("."):
             table.fail("packages", f"{entry!r} is a relative path, but projects share environments")
+        if name.startswith("conda:") and not re.fullmatch(_CONDA_ENTRY, name):
+            table.fail("packages", f"{entry!r} is not conda:NAME=VERSION, a package of conda-forge")
 
 
 def _check_kind(settings: Settings, table: Table) -> None:

@@ -86,13 +86,14 @@ def _install(
 ) -> Iterator[Outcome]:
     from concurrent.futures import ThreadPoolExecutor
 
-    from pytest_defence.adapters.installing import sync
+    from pytest_defence.adapters.installing.job import Job
+    from pytest_defence.adapters.installing.sync import sync
 
     cancelled = Cancellation()
 
     def install(wanted: PackageSet) -> Outcome:
         try:
-            is_new = sync(wanted, public, cancelled)
+            is_new = sync(Job(wanted, public, cancelled))
             return Outcome("installed" if is_new else "present", users[wanted], str(wanted))
         except _FAILURES as error:
             return Outcome("failed", users[wanted], str(wanted), str(error))

@@ -22,6 +22,12 @@ SCRIPTS = "Scripts" if _WINDOWS else "bin"
 PYTHON = "python" if _WINDOWS else "python3"
 LIBRARIES = "Lib/site-packages" if _WINDOWS else "lib/python*/site-packages"
 """A glob for where a Python environment keeps its packages."""
+CONDA_DIRECTORIES = (
+    ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
+    if _WINDOWS
+    else ("bin",)
+)
+"""Where a conda environment keeps its programs."""
 SHIMS_ARE_BINARY = _WINDOWS
 """Whether launchers and version managers' shims lack the ``#!`` line that would identify them."""
 

@@ -14,7 +14,7 @@ import pytest
 from uv import find_uv_bin
 
 from pytest_defence.adapters.environments import PackageSet
-from pytest_defence.adapters.uv_settings import public_index, uv_settings
+from pytest_defence.adapters.installing.uv_settings import public_index, uv_settings
 from tests.cli.test_sync import LINT, Index, environments, flagged, sync, table
 from tests.support import need
 

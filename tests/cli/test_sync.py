@@ -162,7 +162,9 @@ def test_each_kind_of_requirement_stays_one_argument(box, index):
     assert installed == {f"{each}-1.dist-info" for each in ("lint", "more", "words", "direct")}
 
 
-@pytest.mark.parametrize("entry", ["", "npm:", " --target=x", "npm:-g", ".[toml]"])
+@pytest.mark.parametrize(
+    "entry", ["", "npm:", " --target=x", "npm:-g", ".[toml]", "conda:", "conda:other::lint"]
+)
 def test_an_entry_that_is_no_package_is_refused(box, index, entry):
     box.config(table("lint", entry))
     for done in map(box.defence, ("sync", "check")):

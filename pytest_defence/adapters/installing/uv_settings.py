@@ -22,7 +22,7 @@ def uv_settings(wanted: PackageSet, public_url: str, public: Collection[str]) ->
         links = [index["url"] for index in indexes if index.get("format") == "flat"]
         return {"no-index": True, "find-links": links}
     settings: dict[str, Any] = {"index": indexes}
-    names = map(package_name, wanted.python_packages)
+    names = map(package_name, wanted.on("pypi"))
     if indexes and all(name in public or name.startswith("types-") for name in names):
         # An additional index may hold just a few versions of a public tool.
         settings["index-strategy"] = "unsafe-first-match"
@@ -34,7 +34,7 @@ def uv_files(wanted: PackageSet, settings: Mapping[str, Any]) -> dict[str, str]:
     files = {"pyproject.toml": _OWN_PROJECT, "uv.toml": _document(settings)}
     if sources := wanted.indexes.sources:
         # uv heeds a source only for a project's own dependency.
-        pinned = [package for package in wanted.python_packages if package_name(package) in sources]
+        pinned = [package for package in wanted.on("pypi") if package_name(package) in sources]
         project = {"name": "defence-tools", "version": "0", "dependencies": pinned}
         entries = {name: _source_entries(name, source) for name, source in sources.items()}
         tool = {"uv": {"workspace": {}, "sources": entries, "index": wanted.indexes.python}}
