@@ -184,7 +184,7 @@ class Gate(DefenceItem):
         if unchecked := run.unexcused:
             validators = ", ".join(sorted({result.pair.validator for result in unchecked}))
             count = plural(len(unchecked), "pair")
-            heading = f"{count} NOT CHECKED: no verdict from {validators}"
+            heading = f"NOT CHECKED: no verdict from {validators} for {count}"
             self.fail_with([heading, "", *summary.not_checked(run)])
 
     def reportinfo(self) -> tuple[Path, None, str]:

@@ -120,6 +120,18 @@ def exempt_from(filters: Iterable[str], collector: pytest.Collector) -> Iterator
         vars(option).update(originals)
 
 
+def selects_by_name(expression: str) -> bool:
+    """Tell whether a ``-k`` or ``-m`` takes only what it names, unlike ``not slow``.
+
+    pytest does not export the parser of these expressions.
+    """
+    from _pytest.mark.expression import Expression
+
+    if not expression.strip():
+        return False
+    return not Expression.compile(expression).evaluate(lambda *_, **__: False)
+
+
 class HooksAbove:
     """An item's ``ihook``: every plugin, and the conftests in the directories above its file.
 

@@ -2,6 +2,7 @@
 
 With one, ``arguments`` splits the command line, ``collection`` adds the items, the ``sweep`` runs
 them and the ``summary`` closes. Under xdist the ``controller`` has each ``worker`` compute.
+``host`` keeps all this from changing the project's own tests.
 """
 
 from __future__ import annotations
@@ -24,7 +25,10 @@ _PARSER = pytest.StashKey[pytest.Parser]()
 _WARNING = pytest.StashKey[str]()
 _RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
-_STARTING_SUFFIXES = ("", "-only", "-fix", "-select", "-since", "-staged", "-affected", "-shard")
+_STARTING_SUFFIXES = (
+    *("", "-only", "-all", "-fix"),
+    *("-select", "-since", "-staged", "-affected", "-shard"),
+)
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -40,6 +44,11 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     )
     group.addoption(
         "--defence-only", action="store_true", help="run the pairs alone; import no test module"
+    )
+    group.addoption(
+        "--defence-all",
+        action="store_true",
+        help="sweep the whole project, whatever tests the paths, -k and -m choose",
     )
     group.addoption(
         "--defence-keep-going", action="store_true", help="run the tests even after a finding"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +58,8 @@ def for_tests(
     filters = [name for name in ("keyword", "markexpr") if not getattr(typed, name)]
     if config.option.defence_only:
         return TestArguments([], filters), list(paths.values())
+    if config.option.defence_all:
+        filters = ["keyword", "markexpr"]
     tests, targets, named = [], [], []
     for argument in typed.file_or_dir:
         target = paths.get(argument)
@@ -83,13 +87,31 @@ def _holds_tests(argument: str, path: Path, config: pytest.Config) -> bool:
     if not path.is_dir():
         return _is_test_file(path, config)
     # pytest refuses a `[`. That is its error to give only if there are tests to lose.
-    return "[" not in argument or any(_is_test_file(file, config) for file in path.rglob("*.py"))
+    return "[" not in argument or any(is_test_module(file, config) for file in path.rglob("*.py"))
+
+
+def is_test_module(path: Path, config: pytest.Config) -> bool:
+    """Tell whether pytest takes a Python file for tests without being given its name."""
+    return any(map(path.match, config.getini("python_files")))
+
+
+def _defines_a_test(path: Path, config: pytest.Config) -> bool:
+    try:
+        functions = re.findall(rb"(?m)^[ \t]*(?:async +)?def +(\w+)", path.read_bytes())
+    except OSError:
+        return False
+    patterns = config.getini("python_functions")
+    return any(
+        name.startswith(pattern) or fnmatch(name, pattern)
+        for name in map(bytes.decode, functions)
+        for pattern in patterns
+    )
 
 
 def _is_test_file(path: Path, config: pytest.Config) -> bool:
     doctests = config.getoption("doctestmodules", False)
     if path.suffix == ".py":
-        return doctests or any(map(path.match, config.getini("python_files")))
+        return doctests or is_test_module(path, config) or _defines_a_test(path, config)
     globs = config.getoption("doctestglob", None) or []
     if doctests and not globs:
         globs = ["*.txt", "*.rst"]

@@ -13,6 +13,7 @@ from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.items import GATE
+from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import HELD, Pairs
 from pytest_defence.reports import Destination, summary, text
 from pytest_defence.system.paths import relpath
@@ -21,7 +22,10 @@ _IDS_IN_A_RERUN = 10
 
 
 class Summary:
-    def __init__(self, run: Run, pairs: Pairs, destinations: Sequence[Destination]) -> None:
+    def __init__(
+        self, run: Run, pairs: Pairs, tests: TestArguments, destinations: Sequence[Destination]
+    ) -> None:
+        self._tests = tests
         self.run = run
         self._pairs = pairs
         self._config = pairs.gate.config
@@ -36,7 +40,7 @@ class Summary:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
-        nothing_to_check = self._config.option.defence_only and not self._pairs.collected
+        nothing_to_check = self._tests.paths == [] and not self._pairs.collected
         if nothing_to_check and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
         yield

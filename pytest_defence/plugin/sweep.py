@@ -22,7 +22,7 @@ from pytest_defence import reports
 from pytest_defence.edits.pending import recovery_notice
 from pytest_defence.engine.execution.runners import detectors_of, then_runners
 from pytest_defence.engine.plan import Plan
-from pytest_defence.engine.request import Request
+from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
 from pytest_defence.errors import UsageError
 from pytest_defence.first_use import plan_with_tools
@@ -30,11 +30,14 @@ from pytest_defence.items import EXCUSING_MARKS, GATE, DefenceItem, PairItem
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped
 from pytest_defence.plugin.arguments import TestArguments, for_tests, targets_of
 from pytest_defence.plugin.collection import Pairs, Tests, gc_paused
+from pytest_defence.plugin.host import end_our_processes, expects_tests
 from pytest_defence.plugin.summary import Summary
+from pytest_defence.system.paths import relpath
 from pytest_defence.text import tidy
 from pytest_defence.workspace import Workspace, tree_at
 
 _MANY_PAIRS = 200
+_NO_TESTS = "no test ran, so pytest exits 5, as it would alone; --defence-only asks for no tests"
 _EXPLAINED_IN_FULL = 3  # With -rx pytest prints each reason. Past these, a shared one is brief.
 
 
@@ -43,7 +46,6 @@ def start(
 ) -> Callable[[list[pytest.Item]], object]:
     """Register the plugins that carry out the sweep, and return ``Pairs.restore``."""
     config = session.config
-    config.option.continue_on_collection_errors = True
     # Collection puts the tests' directories on the path, where a queue.py would pass for Python's.
     import_module("pytest_defence.engine.execution.execute")
     try:
@@ -60,6 +62,8 @@ def start(
         paths = targets_of(options.file_or_dir, here, config)
         workspace = Workspace.load(here, list(paths.values()))
         tests, targets = for_tests(options, paths, workspace, config)
+        if config.option.defence_all:
+            targets = [Target(workspace.root)]
         request = Request.from_options(vars(config.option), cwd, targets, "defence_")
         offline = config.option.defence_offline or config.option.collectonly
         plan = plan_with_tools(workspace, request, partial(_say, config), offline=offline)
@@ -72,11 +76,11 @@ def start(
         raise pytest.UsageError(str(error)) from None
     sweep = Sweep(session, workspace, plan, tests._replace(never_held=()) if typed else tests)
     sweep.run.fixes = fixes
-    for notice in filter(None, (warning, recovery_notice(cwd))):
+    for notice in filter(None, (warning, recovery_notice(cwd), _narrowing(sweep.run, tests))):
         sweep.run.warn(notice)
-    _register(
-        config, sweep, sweep.tests, sweep.pairs, Summary(sweep.run, sweep.pairs, destinations)
-    )
+    summary = Summary(sweep.run, sweep.pairs, tests, destinations)
+    _register(config, sweep, sweep.tests, sweep.pairs, summary)
+    end_our_processes()  # Test modules run code as they are collected.
     if config.pluginmanager.has_plugin("dsession"):
         from pytest_defence.plugin.controller import Controller
 
@@ -84,6 +88,20 @@ def start(
         _register(config, controller)
         sweep.executor, sweep.origin = controller.execute, controller.origin
     return sweep.pairs.restore
+
+
+def _narrowing(run: Run, tests: TestArguments) -> str | None:
+    """Return a notice if paths that were typed for the tests have narrowed the sweep too."""
+    request, root = run.plan.request, run.plan.tree.root
+    paths = dict.fromkeys(target.path for target in request.targets or ())
+    if not (tests.paths and paths) or request.affected or any(map(root.is_relative_to, paths)):
+        return None
+    names = []
+    for path in paths:
+        name = run.shown(relpath(path, root))
+        names.append(f"{name}/" if path.is_dir() else name)
+    swept = f"{names[0]} was" if len(names) == 1 else f"the {len(names)} named paths were"
+    return f"only {swept} swept; --defence-all sweeps the whole project"
 
 
 def _say(config: pytest.Config, line: str) -> None:
@@ -126,7 +144,9 @@ class Sweep:
     def insists_on(self, pair: Pair) -> str | None:
         if self._workspace.locate(pair.path)[0].config.suppressions != "allow":
             return "suppressions are forbidden"
-        return f"{pair.validator} is required" if self.run.plan.requires(pair) else None
+        if self.run.plan.requires(pair):
+            return f"{pair.validator} is required"
+        return "this run is a gate" if self.run.plan.request.is_at_gate else None
 
     def explain(self, result: Result, reason: str) -> str:
         if result.excused:
@@ -143,6 +163,7 @@ class Sweep:
         everything, items = session.items, self.pairs.selected
         if self.pairs.gate in everything[-1:]:  # `_run_gate` decides whether the gate counts.
             session.testscollected -= 1
+        lacks_tests = False
         large = len(items) > _MANY_PAIRS
         self.run.plan = self.run.plan.only(item.pair for item in items)
         try:
@@ -151,12 +172,17 @@ class Sweep:
                     stack.enter_context(internals.without_file_names(self._config))
                 hurry = large and not internals.passes_are_watched(self._config)
                 self._run_pairs(stack, hurry=hurry)
+            end_our_processes()
+            if self.run.failed:  # pytest would take a failed pair for an error in collection.
+                self._config.option.continue_on_collection_errors = True
             keep_going = self._config.option.defence_keep_going
             self.tests.held = bool(self.run.having("finding")) and not keep_going
             if self.tests.held:
                 internals.waive_coverage(self._config)
             session.items = [item for item in everything if not isinstance(item, DefenceItem)]
-            return (yield)
+            outcome = yield
+            lacks_tests = self._lacks_tests()
+            return outcome
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
         finally:
@@ -165,6 +191,18 @@ class Sweep:
                 gc.freeze()  # The process is about to end, and pytest would collect garbage first.
             if items and (self.run.unexcused or not self.run.unreached):
                 self._run_gate()
+            if lacks_tests:
+                session.testscollected = 0  # From this pytest, and each plugin, gets status 5.
+                self.run.warn(_NO_TESTS)
+
+    def _lacks_tests(self) -> bool:
+        """Tell whether only green pairs have run, where there should have been tests too."""
+        session, run = self._session, self.run
+        if run.failed or session.testsfailed or session.testscollected != len(run.results):
+            return False
+        return bool(run.results) and expects_tests(
+            self._config, self.tests.arguments, run.plan.tree
+        )
 
     def _run_gate(self) -> None:
         counted = bool(self.run.unexcused or self._config.option.verbose > 0)
@@ -179,6 +217,7 @@ class Sweep:
     def _run_pairs(self, stack: contextlib.ExitStack, *, hurry: bool) -> None:
         """Run each item. With ``hurry``, a plain pass is reported without the runtest protocol."""
         session, items = self._session, self.pairs.selected
+        collection_errors = session.testsfailed
         by_pair = {item.pair: item for item in items}
         marked = {item for item in items if self._is_marked(item)}
         skipped = [item for item in items if item in marked and item.get_closest_marker("skip")]
@@ -196,7 +235,7 @@ class Sweep:
                     # With the gate as the next item, only what all pairs share stays set up.
                     self._run_item(item, None if is_last else self.pairs.gate)
                 self.run.results.append(self._as_reported(result))
-                if session.shouldfail:
+                if session.shouldfail and session.testsfailed > collection_errors:
                     raise session.Failed(session.shouldfail)
                 if session.shouldstop:
                     raise session.Interrupted(session.shouldstop)
@@ -241,6 +280,15 @@ class Sweep:
         if isinstance(result.verdict, Clean | Skipped) or result.excused:
             return result
         return Result(result.pair, NoVerdict(f"{reason}, but {insistence}"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Run an item that no mark could excuse, though a hook has skipped it."""
+        try:
+            yield
+        except (pytest.skip.Exception, pytest.xfail.Exception):
+            if not isinstance(item, DefenceItem) or item.is_excusable():
+                raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

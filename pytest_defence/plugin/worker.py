@@ -22,6 +22,7 @@ from pytest_defence.engine.request import Request
 from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import Tests
+from pytest_defence.plugin.host import end_our_processes
 from pytest_defence.project import Project
 from pytest_defence.system.paths import abspath
 from pytest_defence.system.process import Cancellation, cpu_count
@@ -57,6 +58,7 @@ class Worker:
         parting = self._brief.parting or serve(
             self._channel, self._brief, len(session.items), len(failed)
         )
+        end_our_processes()
         self.tests.held = parting["held"]
         if parting.get("failed_only"):
             session.items[:] = failed

@@ -23,7 +23,7 @@ _ATTEMPTS = 3
 _SLACK_SECONDS = 15
 
 _leases: dict[Path, socket.socket] = {}
-"""Connections held until this process ends, so that a daemon lasts for all of its batches."""
+"""Connections held until the sweep ends, so that a daemon lasts for all of its batches."""
 _leases_lock = threading.Lock()
 
 
@@ -198,6 +198,8 @@ def _lease(path: Path) -> None:
 
 
 @atexit.register
-def _release() -> None:
-    for connection in _leases.values():
-        connection.close()
+def release_daemons() -> None:
+    """Let go of the daemons that were kept for a sweep, so that they end."""
+    with _leases_lock:
+        while _leases:
+            _leases.popitem()[1].close()

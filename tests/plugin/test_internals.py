@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pytest_defence.pytest_internals import selects_by_name
 from tests.support import FINDS_BAD, IN_PROJECT
 
 MANY = {f"{n}.json": "{}" for n in range(210)}
@@ -195,3 +196,8 @@ def pytest_runtest_setup(item):
     box.write({"conftest.py": conftest, "1.json": "1", "2.json": "2", "3.json": "3"})
     run = box.pytest("--defence-only", "-k", "chosen or 1.json")
     assert run.ids == {"1.json::jsonlint": "passed", "2.json::jsonlint": "passed"}
+
+
+def test_selects_by_name():
+    expressions = ["defence", "ruff or mypy", "a and not b", "not slow", "a or not b", " "]
+    assert list(map(selects_by_name, expressions)) == [True] * 3 + [False] * 3

@@ -127,6 +127,13 @@ def test_nor_does_a_hook_that_skips_everything(box):
     conftest = "import pytest\ndef pytest_runtest_setup(): pytest.skip('not today')"
     run = box.tool(top="require = ['t']").write({"a.txt": "bad", "conftest.py": conftest})
     run = run.pytest("--defence-select=t")
+    assert (run.returncode, run.ids) == (1, {"a.txt::t": "failed"})
+
+
+def test_a_skip_in_the_call_itself_leaves_no_verdict(box):
+    conftest = "import pytest\ndef pytest_runtest_call(): pytest.skip('not today')"
+    run = box.tool(top="require = ['t']").write({"a.txt": "bad", "conftest.py": conftest})
+    run = run.pytest("--defence-select=t")
     assert run.returncode == 1
     assert "not today, but t is required" in run.stdout
 

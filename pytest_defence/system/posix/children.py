@@ -39,7 +39,15 @@ class _Reaper:
         with self._lock, contextlib.suppress(OSError):
             if self._shell is None:
                 self._shell = _shell(self._SCRIPT)
-                atexit.register(self._shell.communicate)
+
+    def stop(self) -> None:
+        """End the shell if it has no group to watch. The next child starts another."""
+        with self._lock:
+            if self._shell and not self._groups:
+                # Closing its pipe would not end it, if a fork of this process holds a copy.
+                self._shell.kill()
+                self._shell.communicate()
+                self._shell = None
 
     def mark(self, group: int, *, alive: bool) -> None:
         """Add a process group to the shell's list, or remove it."""
@@ -54,6 +62,12 @@ class _Reaper:
 
 
 _reaper = _Reaper()
+
+
+@atexit.register
+def dismiss_watchdog() -> None:
+    """End the one child that stays between commands."""
+    _reaper.stop()
 
 
 @contextlib.contextmanager

@@ -26,6 +26,10 @@ _LIMITS = win32job.JobObjectExtendedLimitInformation
 _WATCHDOG = "import sys; sys.stdin.read() or open(sys.argv[1], 'w').close()"
 
 
+def dismiss_watchdog() -> None:
+    """Do nothing, since no child stays between commands here."""
+
+
 @contextlib.contextmanager
 def contained(argv: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Start a tool. On leaving, it and all that it started are ended."""
