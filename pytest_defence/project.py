@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.config.settings import (
+    LOCAL_FILE,
+    PARSERS,
     RECIPES_DIRECTORY,
     RECORD_FILE,
     REGION_START,
@@ -20,10 +22,18 @@ from pytest_defence.config.settings import (
 )
 from pytest_defence.config.trust import refuse_if_another_users
 from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.request import is_in_ci
 from pytest_defence.engine.settle import Settler, finish
-from pytest_defence.engine.validators import BuiltIn, Validator, build_formatters, build_validators
+from pytest_defence.engine.validators import (
+    BUILT_IN,
+    BuiltIn,
+    Validator,
+    build_formatters,
+    build_validators,
+)
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Finding, NoVerdict, Result
+from pytest_defence.system.paths import normpath
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
@@ -42,6 +52,8 @@ class Project:
     record: Record | None = None
     missing_rules: Mapping[str, NoVerdict] = field(default_factory=dict)
     """The places whose rules could not be loaded, and why."""
+    local: Collection[str] = ()
+    """The names of the validators that one person has added."""
 
     @classmethod
     def load(cls, config: Config, tree: Tree, top: Path) -> Project:
@@ -49,6 +61,8 @@ class Project:
         refuse_if_another_users(config)
         tree = tree.at(config.root, top)
         project = _with_built_ins(tree, config, build_validators(config, tree))
+        if not is_in_ci() and (source := _settings_tree(tree, LOCAL_FILE)):
+            project = _with_local(project, source)
         runners = {
             name: replace(validator, is_stopped_by=project.has_findings)
             for name, validator in project.validators.items()
@@ -61,6 +75,11 @@ class Project:
         return self.config.root
 
     @property
+    def shared(self) -> dict[str, Validator]:
+        """The validators that everyone who works on the project has."""
+        return {name: v for name, v in self.validators.items() if name not in self.local}
+
+    @property
     def baselines(self) -> list[str]:
         """The baseline files. No tool gets them: a speller or a scanner objects to digests."""
         return [baseline.file for baseline in self.record.baselines] if self.record else []
@@ -71,18 +90,20 @@ class Project:
         return build_formatters(self.config, self.tree)
 
     def settings(self) -> list[Path]:
-        """Return the paths of the plugins, recipes, rules and record, which sway any verdict."""
+        """Return the paths of the bases, plugins, recipes, rules and record."""
         modules = (getattr(sys.modules.get(name), "__file__", None) for name in self.config.plugins)
         plugins = (name for name in self.config.plugins if name.endswith(".py"))
         names = (
-            RECIPES_DIRECTORY,
-            RULES_DIRECTORY,
+            *(str(base.table.source) for base in self.config.bases),
+            *self.config.places(RECIPES_DIRECTORY),
+            *self.config.places(RULES_DIRECTORY),
+            *(rule.file for rule in self.rules),
             RECORD_FILE,
             *self.baselines,
             *plugins,
             *filter(None, modules),
         )
-        return [self.root / name for name in (*names, *(rule.file for rule in self.rules))]
+        return [Path(normpath(self.root / name)) for name in names]
 
     def settler(self, plan: Plan, *, eager: bool = False) -> Callable[[Result], Iterator[Result]]:
         """Return a function that takes a raw result, and yields the results that are now final.
@@ -121,18 +142,20 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
         extended = project.with_validator(adapter)
         return extended if extended.validators[adapter.name].settings.enabled else project
 
-    if source := _settings_tree(tree, RULES_DIRECTORY):
+    if any(_settings_tree(tree, place) for place in config.places(RULES_DIRECTORY)):
         from pytest_defence.rules.proof import Proof
-        from pytest_defence.rules.rule import load_rules, missing_rules
+        from pytest_defence.rules.rule import missing_rules, rules_of
         from pytest_defence.rules.ruleset import RuleSet, one_by_one
 
-        if rules := load_rules(source, taken=configured):
+        if rules := rules_of(config, tree, taken=configured):
             project = add(RuleSet(rules))
             project = add(Proof(rules, strict=config.suppressions == "strict"))
             singly = one_by_one(project.validators.get("rules"), rules)
             project = replace(project, validators={**project.validators, **singly}, rules=rules)
         if all(settings.enabled for settings in config.validators if settings.name == "rules"):
-            project = replace(project, missing_rules=missing_rules(source))
+            project = replace(
+                project, missing_rules=missing_rules(tree.for_settings(RULES_DIRECTORY))
+            )
     if config.suppressions != "allow":
         from pytest_defence.rules.suppressions import Suppressions
 
@@ -155,10 +178,22 @@ def _with_built_ins(tree: Tree, config: Config, configured: Mapping[str, Validat
     return project
 
 
+def _with_local(project: Project, source: Tree) -> Project:
+    """Add one person's validators. They come last, so nothing that others share can see them."""
+    from pytest_defence.config.local import read_local
+
+    configured = (settings.name for settings in project.config.validators)
+    taken = {*PARSERS, *BUILT_IN, "strict", *configured, *project.validators}
+    local = read_local(project.config, source, taken)
+    added = {n: v for n, v in build_validators(local, project.tree).items() if n not in taken}
+    return replace(project, validators={**project.validators, **added}, local=tuple(added))
+
+
 def _settings_tree(tree: Tree, name: str) -> Tree | None:
     """Return the tree that has these settings, if any does. A dangling link counts as present."""
     source = tree.for_settings(name)
-    return source if source.exists(name) or source.real_name(name) != name else None
+    is_link = source.resolve(name) != normpath(source.root / name)
+    return source if is_link or source.exists(name) else None
 
 
 def _has_region(tree: Tree, file: str) -> bool:

@@ -205,12 +205,12 @@ def _validators() -> Iterator[str]:
 
 
 def _rules() -> Iterator[str]:
-    from pytest_defence.rules.rule import load_rules
+    from pytest_defence.rules.rule import rules_of
 
     for config in _configs():
         with contextlib.suppress(UsageError):
             refuse_if_another_users(config)
-            yield from (rule.id for rule in load_rules(Disk(config.root)))
+            yield from (rule.id for rule in rules_of(config, Disk(config.root)))
 
 
 def _refs() -> Iterator[str]:

@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     project = Workspace.load(Path.cwd()).main
-    path = write_context(project.config, project.validators, project.rules)
+    path = write_context(project.config, project.shared, project.rules)
     print(f"The instructions in {flatten(relpath(path))} are up to date.")
     return 0
 
@@ -33,5 +33,5 @@ def refresh(workspace: Workspace) -> None:
         adapters = (validator.adapter for validator in project.validators.values())
         checks = (adapter for adapter in adapters if isinstance(adapter, ContextCheck))
         if not all(check.is_current(project.tree) for check in checks):
-            path = write_context(project.config, project.validators, project.rules)
+            path = write_context(project.config, project.shared, project.rules)
             print(f"Refreshed the instructions in {flatten(relpath(path))}.")

@@ -76,7 +76,7 @@ def _write(proposal: Proposal, *, agents: bool) -> Iterator[str]:
     workspace = Workspace.load(root)
     if agents:
         project = workspace.main
-        written = write_context(project.config, project.validators, project.rules)
+        written = write_context(project.config, project.shared, project.rules)
         yield f"Wrote the instructions for coding agents to {written}."
     pinned = any(validator.batch().toolbox.package_set for validator in workspace.validators)
     sync = "defence sync, " if pinned else ""

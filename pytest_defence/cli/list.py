@@ -57,6 +57,8 @@ def _lines(document: Row) -> Iterator[str]:
     narrowed |= {
         narrowing["of"] for narrowing in document["narrowings"] if narrowing["needs_entry"]
     }
+    if document["bases"]:
+        yield from _section("Bases", (f"{b['name']}  ({b['file']})" for b in document["bases"]))
     yield from _section("Validators", _defences(document["validators"], narrowed))
     if "rules" in narrowed:
         narrowed |= {rule["id"] for rule in document["rules"]}
@@ -68,12 +70,22 @@ def _lines(document: Row) -> Iterator[str]:
         excludes += [f"{pattern} (from {row['id']})" for pattern in row["exclude"]]
     excludes += [f"the validator {name} is turned off" for name in document["disabled"]]
     yield from _section("Excludes", excludes)
+    if document["origins"]:
+        yield from _section("Where each setting comes from", _origins(document["origins"]))
     yield from _section("Narrowings", _narrowings(document))
     yield from record_lines(document["record"])
     yield _SUPPRESSIONS[document["suppressions"]]
     for project in document.get("projects", ()):
         yield from ("", f"Project {project['path']}")
         yield from (f"  {line}" if line else "" for line in _lines(project))
+
+
+def _origins(rows: Sequence[Row]) -> Iterator[str]:
+    """Yield a line for each setting, unless it comes from the same place as its table."""
+    origins = {row["key"]: row["from"] for row in rows}
+    for keys, names in sorted(origins.items()):
+        if origins.get(keys[:-1]) != names:
+            yield f"{'.'.join(keys)}: {' and '.join(names)}"
 
 
 def record_lines(record: Row) -> Iterator[str]:
@@ -126,6 +138,8 @@ def _defences(rows: Sequence[Row], narrowed: Container[str]) -> Iterator[str]:
             marks += " (opt-in)"
         if row["id"] in narrowed:
             marks += " (narrowed)"
+        if row.get("from"):
+            marks += f" (from {row['from']})"
         yield f"{row['id']:<{width}}  {row['summary']}{marks}  [{row['docs']}]"
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,9 @@ from pytest_defence.model import Clean, Finding, Result
 from pytest_defence.project import Project
 from pytest_defence.reports import text
 from pytest_defence.rules.proof import Proof
+from pytest_defence.rules.rule import Rule
 from pytest_defence.rules.ruleset import Anywhere
+from pytest_defence.system.paths import normpath
 from pytest_defence.text import flatten, plural
 from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
@@ -71,9 +74,19 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"no rule has the id {args.id!r}. {advice}")
     if args.file is not None:
         return _on_file(project, args.id, _validator_for(project, Anywhere(rules)), args.file)
-    prover = _validator_for(project, Proof(rules, strict=project.config.suppressions == "strict"))
-    proofs = _check(project, project.tree, prover, [rule.file for rule in rules])
-    for rule, result in zip(rules, proofs.results, strict=True):
+    by_directory = groupby(rules, key=lambda rule: rule.base.directory if rule.base else ".")
+    return max(_prove(project, directory, list(group)) for directory, group in by_directory)
+
+
+def _prove(project: Project, directory: str, rules: Sequence[Rule]) -> int:
+    """Prove the rules of the project or base in a directory, and return the exit status."""
+    tree = project.tree.at(Path(normpath(project.root / directory)))
+    by_file = {rule.file.removeprefix(f"{directory}/"): rule for rule in rules}
+    in_place = [rule._replace(file=file, base=None) for file, rule in by_file.items()]
+    prover = Proof(in_place, strict=project.config.suppressions == "strict")
+    proofs = _check(project, tree, _validator_for(project, prover), list(by_file))
+    for result in proofs.results:
+        rule = by_file[result.pair.path]
         wrong = sum(example.section == "wrong" for example in rule.examples)
         right = len(rule.examples) - wrong
         proof = f"fires on {plural(wrong, 'Wrong example')}, and not on {right} Right"

@@ -116,6 +116,8 @@ def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
         project = workspace.projects[prefix]
         if plan.parts:
             print(f"In {Run(part).shown('.')}:")
+        shared = [pair for pair in part.pairs if pair.validator not in project.local]
+        part = part._replace(pairs=shared)  # For anyone else, a local finding's entry is stale.
         validators = {
             name: _reporting_all(validator) for name, validator in part.validators.items()
         }

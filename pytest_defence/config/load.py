@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from pytest_defence.config.settings import Config, read_config
-from pytest_defence.config.table import parse_toml, read_text
+from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.config.trust import refuse_if_above_repository
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import repository_root
@@ -40,8 +40,7 @@ def config_in(directory: Path, tree: Tree) -> Config | None:
     readers = (_read_defence_toml, _read_pyproject, _read_supertool)
     for name, read in zip(CONFIG_NAMES, readers, strict=True):
         path = directory / name
-        source = tree.for_settings(path)
-        if source.kind(path) == "file" and (config := read(path, source)):
+        if tree.for_settings(path).kind(path) == "file" and (config := read(path, tree)):
             return config
     return None
 
@@ -59,13 +58,21 @@ def has_our_table(pyproject: bytes) -> bool:
 
 
 def _read_defence_toml(path: Path, tree: Tree) -> Config:
-    return read_config(parse_toml(path, read_text(path, tree)))
+    return _read_table(parse_toml(path, read_text(path, tree.for_settings(path))), tree)
+
+
+def _read_table(table: Table, tree: Tree) -> Config:
+    if "extends" not in table.data:
+        return read_config(table)
+    from pytest_defence.config.bases import read_extended
+
+    return read_extended(table, tree)
 
 
 def _read_supertool(path: Path, tree: Tree) -> Config:
     from pytest_defence.config.supertool import read_supertool
 
-    return read_supertool(path, tree)
+    return read_supertool(path, tree.for_settings(path))
 
 
 def _read_pyproject(path: Path, tree: Tree) -> Config | None:
@@ -74,12 +81,13 @@ def _read_pyproject(path: Path, tree: Tree) -> Config | None:
     A broken ``pyproject.toml`` is a usage error only if it configures us. Otherwise it is a
     finding.
     """
+    source = tree.for_settings(path)
     try:
-        text = read_text(path, tree)
+        text = read_text(path, source)
         tool = parse_toml(path, text).table("tool") if _MENTION.search(text) else None
     except UsageError:
         with contextlib.suppress(OSError):
-            if not has_our_table(tree.read(path)):
+            if not has_our_table(source.read(path)):
                 return None
         raise
     if tool is None:
@@ -88,7 +96,7 @@ def _read_pyproject(path: Path, tree: Tree) -> Config | None:
         table = tool.data.get(name)
         if isinstance(table, dict) and table.keys() & _DISTINCTIVE_KEYS:
             tool.fail(name, "unknown table. Did you mean [tool.defence]?")
-    return read_config(tool.table("defence")) if "defence" in tool.data else None
+    return _read_table(tool.table("defence"), tree) if "defence" in tool.data else None
 
 
 def listed_projects(

@@ -48,6 +48,7 @@ PARSERS = ("py-syntax", "jsonlint", "yaml-check", "tomllint", "inilint", "xml-ch
 NPM = "npm:"
 """The prefix of a Node package in ``packages``."""
 _CONDA_ENTRY = r"conda: *\w[\w.-]*(?: *[=<>!~][\w.*+!=<>~,| ]+)?"
+LOCAL_FILE = "defence.local.toml"
 RECIPES_DIRECTORY = "defence-recipes"
 RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
@@ -62,7 +63,7 @@ SPELLINGS = {
 }
 """The fields that are read from several keys."""
 
-_NOT_KEYS = ("name", "root", "source")
+_NOT_KEYS = ("name", "root", "source", "bases", "table")
 _EVERYTHING = Globs("*")
 _PATTERN_GROUPS = ("file", "line", "col", "severity", "code", "msg")
 _CONFLICTING_KEYS = {"forbid": ("hook", "args"), "hook": ("args",)}
@@ -252,12 +253,29 @@ class Advice(NamedTuple):
     """Use the first `resolve` that a validator declares."""
 
 
+class Base(NamedTuple):
+    """A config that a project builds on."""
+
+    name: str
+    """What reports call it: its package, or its path from the project's root."""
+    directory: str
+    """Where its rules and recipes are: from the root if that is in the repository, or absolute."""
+    table: Table
+    is_installed: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Config:
     """A project's settings, and the ``source`` file that they came from."""
 
     root: Path
     source: Path | None = None
+    bases: tuple[Base, ...] = ()
+    """All that it extends, directly or not. A later one wins over an earlier."""
+    table: Table | None = None
+    """What ``source`` itself says, if there are bases."""
+    extends: Strings = ()
+    """[Configs to build on](sharing.md), with their rules and recipes: a path or `package:NAME`."""
     validators: tuple[Settings, ...] = ()
     """A table for each validator, which turns it on. The [parsers](validators.md) need none."""
     formatters: tuple[Formatter, ...] = ()
@@ -290,6 +308,11 @@ class Config:
     [each narrowing of a defence](conformance.md)."""
     context_file: str = "AGENTS.md"
     """Where `defence context` writes the [instructions for coding agents](rules.md)."""
+
+    def places(self, name: str) -> list[str]:
+        """Return the project's file or directory of this name, and then each base's."""
+        inherited = (normpath(f"{base.directory}/{name}") for base in reversed(self.bases))
+        return list(dict.fromkeys((name, *inherited)))
 
 
 def kinds_of(section: type) -> dict[str, Any]:
@@ -324,7 +347,7 @@ def _with_shared_pins(config: Config, table: Table) -> Config:
         return config
     named = {entry for settings in config.validators for entry in settings.packages}
     for package, version in config.pins.items():
-        if package not in named:
+        if package not in named and table.sets_itself(package):
             table.fail(package, "no validator has this name, without a version, in its packages")
         if not re.fullmatch(r"\d[\w.+!*-]*", version):
             table.fail(package, f'must be a version, such as "1.2.3", not {version!r}')

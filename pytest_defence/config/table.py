@@ -61,6 +61,10 @@ class Table:
         where = f"{self.prefix}{key}".removesuffix(".")
         raise UsageError(f"{self.source}: {where}: {problem}")
 
+    def sets_itself(self, key: str) -> bool:
+        """Tell whether a key is written in ``source``, and so does not come from a base."""
+        return key in self.data
+
     def allow(self, keys: Collection[str]) -> None:
         """Refuse every key that is not one of ``keys``."""
         for key in self.data:

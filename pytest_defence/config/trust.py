@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 from pytest_defence.config.settings import RECIPES_DIRECTORY, RULES_DIRECTORY, Config
@@ -31,6 +32,14 @@ def refuse_if_another_users(config: Config) -> None:
             f"{settings[0]} was not run, since another user owns {foreign}. If you trust them: "
             f"git config --global --add safe.directory {slashed(top)}"
         )
+
+
+def refuse_if_another_users_base(path: Path) -> None:
+    """Hold a base to the same rule, unless it is in the environment that we ourselves run from."""
+    real = path.resolve()
+    if not real.is_relative_to(Path(sys.prefix).resolve()):
+        for name in dict.fromkeys((path, real)):
+            refuse_if_another_users(Config(name.parent, name))
 
 
 def refuse_if_above_repository(config: Config, start: Path) -> None:

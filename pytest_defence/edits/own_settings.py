@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from pytest_defence.config.load import CONFIG_NAMES, config_in
-from pytest_defence.config.settings import Config
+from pytest_defence.config.settings import LOCAL_FILE, Config
 from pytest_defence.engine.comparison.compare import Change
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Diagnostic, Finding, Pair, Result
@@ -28,7 +28,10 @@ def unloadable(
     paths = {name: workspace.root / name for name in changed}
     reasons: dict[str, str] = {}
     for project in workspace.projects.values():
-        places = [*project.settings(), *(project.root / name for name in CONFIG_NAMES)]
+        places = [
+            *project.settings(),
+            *(project.root / name for name in (*CONFIG_NAMES, LOCAL_FILE)),
+        ]
         edited = [name for name, path in paths.items() if any(map(path.is_relative_to, places))]
         if not edited or (not is_written and any(name.endswith(".py") for name in edited)):
             continue

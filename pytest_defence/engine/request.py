@@ -92,8 +92,7 @@ class Request(NamedTuple):
     @property
     def is_at_gate(self) -> bool:
         """Whether the result lets a change through: in a commit, a git hook or CI."""
-        in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
-        return self.staged or in_ci or any(name in os.environ for name in _HOOK_VARIABLES)
+        return self.staged or is_in_ci() or any(name in os.environ for name in _HOOK_VARIABLES)
 
     def changes_in(self, tree: Tree) -> Changes | None:
         """Return the changes whose reach is to be checked, or ``None`` for no such limit."""
@@ -171,3 +170,7 @@ def _unescape(name: str) -> str:
         lambda escape: escape[0].encode().decode("unicode_escape").replace("\0", ""),
         name,
     )
+
+
+def is_in_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")

@@ -230,7 +230,7 @@ def build_validators(config: Config, tree: Tree) -> dict[str, Validator]:
     named = {name: Settings(name) for name in PARSERS} | {s.name: s for s in config.validators}
     named = {n: s for n, s in named.items() if n not in BUILT_IN or s.is_own or s.adapter}
     wanted = {settings.adapter or name for name, settings in named.items() if not settings.is_own}
-    adapters = find_adapters(wanted, tree, config.plugins)
+    adapters = find_adapters(wanted, tree, config.plugins, config.places(RECIPES_DIRECTORY))
     validators = (
         _validator(tree, settings, _adapter(settings, adapters, config, tree), config)
         for settings in named.values()
@@ -270,13 +270,18 @@ def _with_compilers(validators: dict[str, Validator]) -> dict[str, Validator]:
 
 
 def find_adapters(
-    names: Collection[str], tree: Tree, plugins: Sequence[str] = ()
+    names: Collection[str],
+    tree: Tree,
+    plugins: Sequence[str] = (),
+    recipes: Sequence[str] = (RECIPES_DIRECTORY,),
 ) -> dict[str, Adapter]:
-    """Load only the named adapters: from the project's recipes, else plugins, else our own."""
+    """Load only the named adapters: from the first of ``recipes``, else plugins, else our own."""
     adapters: dict[str, Adapter] = {}
-    if tree.for_settings(RECIPES_DIRECTORY).exists(RECIPES_DIRECTORY):
-        for name in names:
-            path = tree.root / RECIPES_DIRECTORY / f"{name}.toml"
+    for directory in recipes:
+        if not tree.for_settings(directory).exists(directory):
+            continue
+        for name in set(names) - adapters.keys():
+            path = Path(normpath(tree.root / directory / f"{name}.toml"))
             source = tree.for_settings(path)
             if source.exists(path):
                 from pytest_defence.adapters.recipe import Recipe

@@ -277,7 +277,9 @@ def _shared_inputs(project: Project, name: str, files: Sequence[str]) -> list[st
     shared += config.plugins
     if config.source:
         shared.append(config.source.name)
-    shared += (file for file in tree.everything_in(RULES_DIRECTORY) if "__pycache__" not in file)
+    shared += (joinpath(base.directory, base.table.source.name) for base in config.bases)
+    for directory in config.places(RULES_DIRECTORY):
+        shared += (file for file in tree.everything_in(directory) if "__pycache__" not in file)
     if validator.program_scoped:
         shared += validator.select(list(tree.files().files))
     return sorted(shared)

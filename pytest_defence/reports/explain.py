@@ -18,6 +18,7 @@ from pytest_defence.errors import NotInstalled, ToolFault, UsageError
 from pytest_defence.model import NOT_CHECKED
 from pytest_defence.payload import FAULT_CODE
 from pytest_defence.project import Project
+from pytest_defence.system.paths import joinpath
 from pytest_defence.workspace import Workspace
 
 PAGES = Path(__file__).with_name("pages")
@@ -54,7 +55,7 @@ def explain(workspace: Workspace, identifier: str) -> str | None:
     for prefix, project in workspace.projects.items():
         for rule in project.rules:
             if rule.id == identifier:
-                place = f"Defined in {prefix}{rule.file}."
+                place = f"Defined in {joinpath(prefix, rule.file)}."
                 return f"# {rule.id}\n\n{rule.summary}\n\n{rule.body}\n\n{place}\n"
         if identifier in project.validators:
             return _validator_page(project.validators[identifier], project)

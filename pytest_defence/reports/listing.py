@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from pytest_defence.config.settings import LOCAL_FILE, RECIPES_DIRECTORY
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair
 from pytest_defence.project import Project
 from pytest_defence.record.decisions import Decision, Record
 from pytest_defence.rules.narrowing import Narrowing, hosted_rules, narrowings
+from pytest_defence.system.paths import slashed
 from pytest_defence.workspace import Workspace
 
 Row = dict[str, Any]
@@ -30,9 +32,12 @@ def listing(workspace: Workspace) -> Row:
 def _project(project: Project) -> Row:
     config, tree = project.config, project.tree
     files = tree.files().files
-    found = narrowings(config, project.validators, project.rules, tree, files)
+    found = narrowings(config, project.shared, project.rules, tree, files)
+    validators = (validator for validator in project.validators.values() if not validator.part_of)
     return {
-        "validators": [_validator(v) for v in project.validators.values() if not v.part_of],
+        "bases": [{"name": base.name, "file": slashed(base.table.source)} for base in config.bases],
+        "origins": _origins(project),
+        "validators": list(map(_validator, validators)),
         "rules": [
             {
                 "id": rule.id,
@@ -40,6 +45,7 @@ def _project(project: Project) -> Row:
                 "docs": f"defence explain {rule.id}",
                 "kind": rule.kind,
                 "file": rule.file,
+                "from": rule.base and rule.base.name,
                 "match": rule.match.patterns,
                 "exclude": rule.exclude.patterns,
                 "opt_in": project.validators["rules"].settings.opt_in,
@@ -64,6 +70,22 @@ def _project(project: Project) -> Row:
         "suppressions": config.suppressions if "suppressions" in project.validators else "allow",
         "record": record_listing(project.record),
     }
+
+
+def _origins(project: Project) -> list[Row]:
+    """Say which file decides each setting and recipe, if there is more than one file."""
+    config, rows = project.config, []
+    if config.bases:
+        from pytest_defence.config.bases import origins
+
+        rows += [{"key": keys, "from": names} for keys, names in origins(config).items()]
+    recipes = {base.table.source.parent / RECIPES_DIRECTORY: base.name for base in config.bases}
+    for name, validator in project.validators.items():
+        if base_name := recipes.get(validator.adapter.definition.source.parent):
+            rows.append({"key": ("recipes", validator.adapter.name), "from": [base_name]})
+        if name in project.local:
+            rows.append({"key": ("validators", name), "from": [LOCAL_FILE]})
+    return rows
 
 
 def _narrowing(narrowing: Narrowing, project: Project) -> Row:

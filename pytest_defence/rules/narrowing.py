@@ -157,7 +157,8 @@ def _matching_no_file(
         if validator.settings.is_own and validator.role == "defence"
     )
     idle = [(v.name, v.match) for v in defences if not v.on(tree).select(files)]
-    idle += [(rule.id, rule.match) for rule in rules if not rule.select(files, tree)]
+    own_rules = (rule for rule in rules if not rule.base)  # A base's may be for another language.
+    idle += [(rule.id, rule.match) for rule in own_rules if not rule.select(files, tree)]
     history = History(tree, ())
     for name, match in idle:
         if not match.filter(history.sparse):
@@ -266,6 +267,8 @@ def _of_rule(rule: Rule) -> Iterator[Narrowing]:
     left_out = [*spelled("exclude", rule.exclude.patterns, singly=True)]
     left_out += spelled("exclude_types", sorted(rule.types.none_of - {"binary"}), singly=True)
     yield from (Narrowing(rule.id, setting, True) for setting in left_out)
+    if rule.replaces:
+        yield Narrowing(rule.id, f"another rule in place of that of {rule.replaces.name}", True)
 
 
 def _of_tool(

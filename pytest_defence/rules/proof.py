@@ -28,7 +28,7 @@ class Proof(RunsRules):
 
     def __init__(self, rules: Sequence[Rule], *, strict: bool = False) -> None:
         super().__init__(rules)
-        self.own_files = [rule.file for rule in rules]
+        self.own_files = [rule.file for rule in rules if not rule.base]
         self._undocumented_severity: Severity = "error" if strict else "warning"
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
@@ -36,7 +36,7 @@ class Proof(RunsRules):
         yield self._undocumented_severity
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:
-        return list(filter(is_rule_file, files))
+        return [file for file in files if is_rule_file(file, self.rules[0].directories)]
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {file: _prove(batch, file, self._undocumented_severity) for file in batch.files}

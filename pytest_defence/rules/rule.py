@@ -6,10 +6,11 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.config.settings import RULES_DIRECTORY
+from pytest_defence.config.settings import RULES_DIRECTORY, Base, Config
 from pytest_defence.config.table import TYPE_KEYS, Table, read_text
 from pytest_defence.engine.validators import BUILT_IN
 from pytest_defence.errors import UsageError
@@ -73,6 +74,12 @@ class Rule(NamedTuple):
     """The text after the front matter."""
     prose: str
     """The body without its headings, its code, and what it says of the Right examples."""
+    base: Base | None = None
+    """The base that it comes from, if it is not the project's own."""
+    replaces: Base | None = None
+    """The base whose rule of the same id gives way to it."""
+    directories: Sequence[str] = (RULES_DIRECTORY,)
+    """All the directories in which the project has rules."""
 
     @property
     def kind(self) -> str:
@@ -81,19 +88,50 @@ class Rule(NamedTuple):
 
     def select(self, files: Sequence[str], tree: Tree) -> list[str]:
         """Return the files that the rule applies to. Rule files never are: they quote bad code."""
-        chosen = [file for file in self.match.filter(files) if not is_rule_file(file)]
+        chosen = [
+            file for file in self.match.filter(files) if not is_rule_file(file, self.directories)
+        ]
         if self.exclude:
             chosen = [file for file in chosen if not self.exclude.matches(file)]
         return self.types.filter(chosen, tree)
 
 
-def is_rule_file(file: str) -> bool:
-    return (
-        file.startswith(f"{RULES_DIRECTORY}/")
-        and file.endswith(".md")
-        and not file.endswith("/README.md")
-        and "/." not in file
+def is_rule_file(file: str, directories: Sequence[str] = (RULES_DIRECTORY,)) -> bool:
+    if not file.endswith(".md") or file.endswith("/README.md"):
+        return False
+    return any(
+        file.startswith(f"{directory}/") and "/." not in file.removeprefix(directory)
+        for directory in directories
     )
+
+
+def rules_of(config: Config, tree: Tree, taken: Collection[str] = ()) -> tuple[Rule, ...]:
+    """Load the rules of a project and of its bases. Of two with one id, the nearer wins."""
+    directories = tuple(config.places(RULES_DIRECTORY))
+    bases = {base.directory: base for base in config.bases if base.directory != "."}
+    layers = [_inherited(base, tree, taken) for base in bases.values()]
+    layers.append(load_rules(tree.for_settings(RULES_DIRECTORY), taken))
+    rules: dict[str, Rule] = {}
+    for rule in chain.from_iterable(layers):
+        replaces = rules[rule.id].base if rule.id in rules else None
+        rules[rule.id] = rule._replace(replaces=replaces, directories=directories)
+    return tuple(rules.values())
+
+
+def _inherited(base: Base, tree: Tree, taken: Collection[str]) -> Sequence[Rule]:
+    """Load a base's rules, with their files named as the project would name them."""
+    source = tree.at(base.table.source.parent).for_settings(RULES_DIRECTORY)
+    for path, missing in missing_rules(source).items():
+        raise UsageError(f"{source.root / path}: {missing.reason}")
+    rules = []
+    for rule in load_rules(source, taken):
+        detector = rule.detector
+        if isinstance(detector, Function):
+            detector = detector._replace(file=normpath(f"{base.directory}/{detector.file}"))
+        rules.append(
+            rule._replace(file=f"{base.directory}/{rule.file}", detector=detector, base=base)
+        )
+    return rules
 
 
 def load_rules(tree: Tree, taken: Collection[str] = ()) -> tuple[Rule, ...]:
@@ -235,7 +273,10 @@ def _function(table: Table, tree: Tree) -> Function:
     file, _, name = (table.string("python") or "").rpartition(":")
     if not (file.endswith(".py") and name.isidentifier()):
         table.fail("python", "must be FILE.py:FUNCTION")
-    found = next(filter(tree.exists, (table.source.parent / file, tree.root / file)), None)
+    # The root of a base's rule is the base's own.
+    roots = (above.parent for above in table.source.parents if above.name == RULES_DIRECTORY)
+    places = (table.source.parent, next(roots, tree.root), tree.root)
+    found = next(filter(tree.exists, (place / file for place in places)), None)
     if found is None:
         table.fail("python", f"{file!r} is neither beside the rule nor under the project root")
     return Function(relpath(found, tree.root), name)

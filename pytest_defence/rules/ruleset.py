@@ -16,6 +16,7 @@ from pytest_defence.errors import NotInstalled
 from pytest_defence.model import NOT_CHECKED, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.rules.rule import Function, Rule, Structure
 from pytest_defence.rules.search import Text, read_source
+from pytest_defence.system.paths import normpath
 from pytest_defence.system.signals import OutOfTime, time_limit
 from pytest_defence.tree import Tree
 
@@ -49,7 +50,7 @@ class RunsRules(BuiltIn):
 
             if not (batch.settings.cache or all(map(is_pure, scripts))):
                 yield UNKNOWN
-            yield _locate(batch, RULES_DIRECTORY)
+            yield from (_locate(batch, directory) for directory in self.rules[0].directories)
             yield from sorted({path for script in scripts for path in script.parent.glob("*.py")})
 
 
@@ -97,7 +98,8 @@ def one_by_one(whole: Validator | None, rules: Sequence[Rule]) -> dict[str, Vali
 
 def _locate(batch: Batch, name: str) -> Path:
     """Return the path of a rule's code in the checked tree, or else in the project."""
-    return batch.root / name if batch.tree.exists(name) else batch.home / name
+    root = batch.root if batch.tree.exists(name) else batch.home
+    return Path(normpath(root / name))
 
 
 def apply(

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
-from pytest_defence.system.paths import joinpath, slashed
+from pytest_defence.system.paths import joinpath, normpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
 from pytest_defence.tree import LARGEST_COPY, Listing, Name, Tree
@@ -88,7 +88,7 @@ class Index(Overlay):
 
     def for_settings(self, name: Name) -> Tree:
         """Return the disk for settings that are not tracked, unless the commit removes them."""
-        path = joinpath(self.root / name, "")
+        path = joinpath(normpath(self.root / name), "")
         removed = any(
             joinpath(self.repository, staged, "").startswith(path) for staged in self._staged
         )

@@ -64,6 +64,7 @@ class Keys:
             self._above(),
             # Where the user vouches for the inputs, another project's verdicts must not serve.
             None if is_declared or not config.source else _read_config(batch, config.source),
+            None if is_declared else [base.table.data for base in config.bases],
         )
         hours = config.cache_ttl_hours
         if hours is None:

@@ -25,6 +25,10 @@ from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import directories_of
 
 _PATH_IN_A_CONFIG = r"[\w@.][\w@./-]*"
+_REQUIREMENTS = (
+    r"/(pyproject\.toml|setup\.(cfg|py)|(uv|poetry|pdm|pixi|Pipfile)\.lock|pylock[^/]*\.toml)$"
+    r"|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$"
+)
 
 
 class _DiffersOnDisk(Exception):
@@ -70,6 +74,10 @@ class Reach:
             return self.touches(path)
         before, now = self._content_before(path), self._tree.read(path)
         return part_of(before, tables) != part_of(now, tables)
+
+    def changes_requirements(self) -> bool:
+        """Whether the change may have brought another version of an installed Python package."""
+        return any(re.search(_REQUIREMENTS, path) for path in self._changes)
 
     def changed_in(self, root: Path) -> set[str]:
         inside = joinpath(root, "")

@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
 from pytest_defence.config.load import CONFIG_NAMES, is_config
@@ -36,8 +37,9 @@ def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Pl
     for project in reversed([*projects.values()]):
         all_validators.update(project.validators)
     shares = find(projects, tree, request, all_validators)
+    bases = {base.table.source for project in projects.values() for base in project.config.bases}
     parts = {
-        prefix: _plan_project(projects[prefix], share, request, all_validators)
+        prefix: _plan_project(projects[prefix], share, request, all_validators, bases)
         for prefix, share in shares.items()
     }
     plan = _merged(parts) if len(parts) > 1 else parts[""]
@@ -74,7 +76,11 @@ def selected(
 
 
 def _plan_project(
-    project: Setup, found: Found, request: Request, elsewhere: Collection[str]
+    project: Setup,
+    found: Found,
+    request: Request,
+    elsewhere: Collection[str],
+    bases: Collection[Path],
 ) -> Plan:
     config, tree = project.config, found.tree
     validators = {name: validator.on(tree) for name, validator in project.validators.items()}
@@ -117,7 +123,8 @@ def _plan_project(
     narrowed = found.reach or request.shard is not None or bool(gaps) or project.missing_rules
     if not request.edit:
         gaps |= {Pair(path, listing_audit.name): gap for path, gap in project.missing_rules.items()}
-        gaps |= listing_audit.unused(_unused_configs(found, config))
+        unused = _unused_configs(found, config)
+        gaps |= listing_audit.unused(file for file in unused if config.root / file not in bases)
     if config.suppressions == "strict":  # Hiding a defence's tool would turn it off.
         defences = {
             validator.family for validator in validators.values() if validator.role == "defence"

@@ -147,6 +147,9 @@ def _is_reconfigured(prefix: str, projects: Mapping[str, Setup], reach: Reach) -
     lost = joinpath(projects[prefix].config.root, "").startswith(reach.regoverned)
     if lost or any(reach.alters(source, OUR_TABLES) for source in configs if source):
         return True
+    has_installed_base = any(base.is_installed for base in projects[prefix].config.bases)
+    if has_installed_base and reach.changes_requirements():
+        return True
     return any(map(reach.touches, projects[prefix].settings()))
 
 
