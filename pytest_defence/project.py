@@ -33,7 +33,8 @@ from pytest_defence.engine.validators import (
 )
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Finding, NoVerdict, Result
-from pytest_defence.system.paths import normpath
+from pytest_defence.system.paths import normpath, relpath
+from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
@@ -83,6 +84,14 @@ class Project:
     def baselines(self) -> list[str]:
         """The baseline files. No tool gets them: a speller or a scanner objects to digests."""
         return [baseline.file for baseline in self.record.baselines] if self.record else []
+
+    @property
+    def notices(self) -> list[str]:
+        """The warnings that every run gives, since a commit seldom checks the record itself."""
+        if not self.record:
+            return []
+        file = relpath(self.root / RECORD_FILE, self.tree.top)
+        return [flatten(f"{file}: {notice}") for notice in self.record.notices()]
 
     @property
     def formatters(self) -> list[Validator]:

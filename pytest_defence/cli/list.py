@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_defence.config.settings import RECORD_FILE, RULES_DIRECTORY
@@ -17,6 +17,7 @@ from pytest_defence.reports.listing import Row, listing
 from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace
 
+_MOST_COUNTS = 10
 _SUPPRESSIONS = {
     "strict": "Inline suppressions are forbidden, and each narrowing of a defence needs an entry "
     "in the record.",
@@ -99,11 +100,24 @@ def record_lines(record: Row) -> Iterator[str]:
         lines += _decision(
             f"{plural(baseline['findings'], 'finding')} in {baseline['file']}", baseline
         )
+        lines += _counts("by rule", baseline["by_rule"])
+        lines += _counts("by directory", baseline["by_directory"])
     for note in record["notes"]:
         (_, kind), (_, subject), *rest = note.items()
         lines.append(f"{kind}: {_one_line(subject)}")
         lines += (f"    {key}: {_one_line(value)}" for key, value in rest if value)
     return _section(f"Record ({RECORD_FILE})", lines)
+
+
+def _counts(title: str, counts: Mapping[str, int]) -> Iterator[str]:
+    """Yield the largest counts, and then the sum of the rest."""
+    rows = list(counts.items())
+    if len(rows) > _MOST_COUNTS + 1:
+        rest = [count for _, count in rows[_MOST_COUNTS:]]
+        rows[_MOST_COUNTS:] = [(f"({len(rest):,} others)", sum(rest))]
+    if rows:
+        yield f"    {title}:"
+    yield from (f"    {count:>8,}  {name}" for name, count in rows)
 
 
 def _decision(title: str, row: Row) -> Iterator[str]:

@@ -56,7 +56,9 @@ class Acceptance:
         """The baseline files. No tool is given them, so no run can judge an entry for one."""
         in_force = [baseline for baseline in baselines if not baseline.expired]
         self._adopted = {entry for baseline in in_force for entry in baseline.entries}
-        self.matching = Matching(plan.tree, [e for baseline in baselines for e in baseline.entries])
+        entries = [entry for baseline in baselines for entry in baseline.entries]
+        summaries = {name: v.settings.summary for name, v in plan.validators.items()}
+        self.matching = Matching(plan.tree, entries, summaries)
         self._matched: set[Entry | ExceptionEntry] = set()
         self._answered: set[Pair] = set()
         """The pairs of which all the findings are known."""
@@ -123,11 +125,21 @@ class Acceptance:
             if self._accepts(pair, diagnostic, entry):
                 accepted.append(diagnostic)
             else:
-                kept.append(diagnostic)
+                kept.append(self._with_expiry(pair, diagnostic, entry))
         if isinstance(verdict, Finding) and not kept and not verdict.unlisted:
             verdict = Clean(metrics=verdict.metrics)
         rest = replace(verdict, diagnostics=tuple(kept))
         return result._replace(verdict=rest, accepted=tuple(accepted))
+
+    def _with_expiry(self, pair: Pair, diagnostic: Diagnostic, entry: Entry | None) -> Diagnostic:
+        """Add to a finding's message why it is back, if the record once accepted it."""
+        lapsed: list[Decision] = [b for b in self.record.baselines if entry in b.entries]
+        lapsed += self._covering(diagnostic.code or pair.validator, pair, diagnostic.msg)
+        last_days = [d.expires for d in lapsed if d.expires and d.expired]
+        if not last_days:
+            return diagnostic
+        reason = f"its entry in {RECORD_FILE} expired on {max(last_days)}"
+        return replace(diagnostic, msg=f"{diagnostic.msg} ({reason})")
 
     def _unless_cut_short(self, result: Result) -> Result:
         """Note where a tool may have stopped, and skip a file whose syntax error is accepted."""
@@ -159,14 +171,17 @@ class Acceptance:
 
     def _excepted(self, identifier: str, pair: Pair, message: str | None = None) -> bool:
         """Tell whether an exception in force covers a finding, and mark all that match as used."""
-        covering = [
+        covering = self._covering(identifier, pair, message)
+        self._matched.update(covering)
+        return any(not exception.expired for exception in covering)
+
+    def _covering(self, identifier: str, pair: Pair, message: str | None) -> list[ExceptionEntry]:
+        return [
             exception
             for exception in self._exceptions.get(identifier, ())
             if exception.message in (None, message)
             and exception.covers(pair.path, self._family(pair))
         ]
-        self._matched.update(covering)
-        return any(not exception.expired for exception in covering)
 
     def _family(self, pair: Pair) -> str:
         return self._validators[pair.validator].family

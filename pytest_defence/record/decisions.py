@@ -33,6 +33,7 @@ NOTES: Mapping[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "undetectable": (("defect", "tried"), ("where",)),
 }
 """The tables that accept no finding, each with its required keys and its optional ones."""
+_NOTICE = datetime.timedelta(weeks=2)
 _COMMON_KEYS = ("hazard", "scope", "expires", "default_owner")
 
 
@@ -49,6 +50,11 @@ class Decision:
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < datetime.date.today()
+
+    @property
+    def expires_soon(self) -> bool:
+        today = datetime.date.today()
+        return self.expires is not None and today <= self.expires < today + _NOTICE
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +84,18 @@ class Record:
     owner: str | None = None
     notes: Mapping[str, Sequence[Mapping[str, object]]] = field(default_factory=dict)
     """The notes by their kind, which is one of ``NOTES``."""
+
+    def notices(self) -> Iterator[str]:
+        """Yield a warning for each exception and baseline that is in its last two weeks."""
+        subjects: dict[Decision, str] = {}
+        for exception in self.exceptions:
+            paths = ", ".join(exception.paths.patterns)
+            subjects[exception] = f"the exception for {exception.id} in {paths}"
+        for baseline in self.baselines:
+            subjects[baseline] = f"the baseline {baseline.file}"
+        for decision, subject in subjects.items():
+            if decision.expires_soon:
+                yield f"{subject} expires on {decision.expires}. After that its findings fail"
 
     def accepting(self, pair: Pair, diagnostic: Diagnostic) -> Decision | None:
         """Return the decision in force, if any, on a finding that is about a whole file."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, zip_longest
@@ -25,8 +25,11 @@ _SEVERAL = 3
 class Matching:
     """Matches one run's findings to the baselines, which know a validator by its family."""
 
-    def __init__(self, tree: Tree, entries: Iterable[Entry]) -> None:
-        self._tree = tree
+    def __init__(
+        self, tree: Tree, entries: Iterable[Entry], summaries: Mapping[str, str | None]
+    ) -> None:
+        """``summaries`` has the summary that the project wrote for each rule and validator."""
+        self._tree, self._summaries = tree, summaries
         self._adopted: dict[Pair, set[Entry]] = {}
         for entry in entries:
             self._adopted.setdefault(_pair(entry), set()).add(entry)
@@ -38,14 +41,18 @@ class Matching:
 
     def entries(self, pair: Pair, family: str, diagnostics: Sequence[Diagnostic]) -> list[Entry]:
         """Return the entries that adopting these findings would write."""
-        return self._entries(pair, family, diagnostics, pair.path)
+        return self._entries(pair, family, self._without_summaries(diagnostics), pair.path)
 
     def known(self, pair: Pair, family: str, diagnostics: Sequence[Diagnostic]) -> _Found:
         """Return each finding's entry in the baselines, or ``None`` where it has none."""
         found: _Found = [None] * len(diagnostics)
-        self._look_under(pair.path, pair, family, diagnostics, found)
-        if None in found and (old := self._old_name(pair, family, diagnostics, found)):
-            self._look_under(old, pair, family, diagnostics, found)
+        bare = self._without_summaries(diagnostics)
+        self._look_up(pair, family, bare, found)
+        if None in found and bare != list(diagnostics):  # An older baseline has the summaries.
+            self._look_up(pair, family, diagnostics, found)
+            for stored, entry in zip(found, self.entries(pair, family, diagnostics), strict=True):
+                if stored:
+                    self._restated[stored] = entry
         return found
 
     @property
@@ -76,6 +83,21 @@ class Matching:
     @cached_property
     def _new_names(self) -> dict[str, str]:
         return {old: new for new, old in self.history.moved.items()}
+
+    def _without_summaries(self, diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+        """Blank each message that is only its rule's summary, which the project may reword."""
+        return [
+            replace(d, msg="") if d.msg == self._summaries.get(d.code or "") else d
+            for d in diagnostics
+        ]
+
+    def _look_up(
+        self, pair: Pair, family: str, diagnostics: Sequence[Diagnostic], found: _Found
+    ) -> None:
+        """Fill the gaps in ``found`` from the file's entries, under its name or an earlier one."""
+        self._look_under(pair.path, pair, family, diagnostics, found)
+        if None in found and (old := self._old_name(pair, family, diagnostics, found)):
+            self._look_under(old, pair, family, diagnostics, found)
 
     def _look_under(
         self, name: str, pair: Pair, family: str, diagnostics: Sequence[Diagnostic], found: _Found

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from pytest_defence.config.settings import LOCAL_FILE, RECIPES_DIRECTORY
 from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair
 from pytest_defence.project import Project
-from pytest_defence.record.decisions import Decision, Record
+from pytest_defence.record.decisions import Baseline, Decision, Record
 from pytest_defence.rules.narrowing import Narrowing, hosted_rules, narrowings
 from pytest_defence.system.paths import slashed
 from pytest_defence.workspace import Workspace
@@ -114,11 +115,21 @@ def record_listing(record: Record | None) -> Row:
             }
             for exception in record.exceptions
         ],
-        "baselines": [
-            {"file": baseline.file, "findings": len(baseline.entries)} | _decision(baseline)
-            for baseline in record.baselines
-        ],
+        "baselines": [_baseline(baseline) for baseline in record.baselines],
         "notes": [{"kind": kind, **note} for kind, notes in record.notes.items() for note in notes],
+    }
+
+
+def _baseline(baseline: Baseline) -> Row:
+    entries = sorted(baseline.entries)
+    by_rule = Counter(entry.id for entry in entries)
+    by_directory = Counter(entry.path.rpartition("/")[0] or "." for entry in entries)
+    return {
+        "file": baseline.file,
+        "findings": len(entries),
+        "by_rule": dict(by_rule.most_common()),
+        "by_directory": dict(by_directory.most_common()),
+        **_decision(baseline),
     }
 
 

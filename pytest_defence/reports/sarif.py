@@ -59,7 +59,7 @@ def result(entry: Entry, path: str) -> Json:
     return {
         "ruleId": entry.identifier,
         "level": _LEVELS[entry.diagnostic.severity],
-        "message": {"text": entry.diagnostic.msg},
+        "message": _message(entry.diagnostic.msg),
         "locations": [_location(path, entry.diagnostic)],
         "partialFingerprints": {"defence/v1": entry.fingerprint},
         "properties": {"validator": entry.pair.validator},
@@ -86,9 +86,9 @@ def _rule(entry: Entry, validator: Validator) -> Json:
         help_text = " ".join(filter(None, (description, *pointers)))
     return {
         "id": name,
-        "shortDescription": {"text": short},
-        "fullDescription": {"text": tidy(description) or short},
-        "help": {"text": help_text or short},
+        "shortDescription": _message(short),
+        "fullDescription": _message(tidy(description) or short),
+        "help": _message(help_text or short),
         **({"helpUri": link} if _URI.fullmatch(link) else {}),
     }
 
@@ -116,17 +116,22 @@ def notifications(run: Run, prefix: str) -> Iterator[Json]:
         status = "skipped" if label == "skipped" else "no_verdict"
         yield {
             "level": "error" if gap.fails else "note",
-            "message": {"text": f"{label} by {gap.validator}: {gap.reason}"},
+            "message": _message(f"{label} by {gap.validator}: {gap.reason}"),
             "locations": [_location(prefix + file) for file in gap.files],
             "properties": {"validator": gap.validator, "status": status},
         }
     for warning in run.plan.warnings:
-        yield {"level": "warning", "message": {"text": warning}, "locations": []}
+        yield {"level": "warning", "message": _message(warning), "locations": []}
     for pair_result in run.results:
         for note in pair_result.notes[:MAX_LISTED]:
             text = f"{note.code or pair_result.pair.validator} {note.msg}"
             where = [_location(f"{prefix}{note.file}", note)]
-            yield {"level": "note", "message": {"text": text}, "locations": where}
+            yield {"level": "note", "message": _message(text), "locations": where}
+
+
+def _message(text: str) -> Json:
+    """Make a message. SARIF reads ``{0}`` as a placeholder, so a literal brace is doubled."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
 def _location(path: str, diagnostic: Diagnostic | None = None) -> Json:

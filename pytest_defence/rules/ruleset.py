@@ -91,7 +91,9 @@ def one_by_one(whole: Validator | None, rules: Sequence[Rule]) -> dict[str, Vali
         return {}
     validators = {}
     for rule in rules:
-        settings = replace(whole.settings, name=rule.id, opt_in=True, stages=None)
+        settings = replace(
+            whole.settings, name=rule.id, summary=rule.summary, opt_in=True, stages=None
+        )
         validators[rule.id] = Validator(whole.tree, settings, RuleSet([rule]), whole.name)
     return validators
 

@@ -188,3 +188,11 @@ def test_a_run_that_stops_early_says_so_in_its_reports(box):
     for name in FORMATS:
         words = '"not_reached": 1' if name == "json" else "the run stopped first"
         assert words in (box.root / ".." / name).read_text(), name
+
+
+@pytest.mark.parametrize("format", ["sarif", "sarif-github"])
+def test_braces_in_sarif_are_not_placeholders(box, format):
+    box.tool("reply(files[0], error(\"duplicate key '{0}'\"))", settings="summary = 'No {x}.'")
+    (run,) = printed(box.write({"a.txt": ""}), format)["runs"]
+    assert run["results"][0]["message"]["text"] == "duplicate key '{{0}}'"
+    assert run["tool"]["driver"]["rules"][0]["fullDescription"]["text"] == "No {{x}}."

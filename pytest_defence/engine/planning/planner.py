@@ -143,7 +143,7 @@ def _plan_project(
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
         full=full,
         idle=tuple(_idle(wanted, config, pairs, by_file)) if full else (),
-        warnings=() if request.edit else tuple(_warnings(config, validators)),
+        warnings=() if request.edit else (*_warnings(config, validators), *project.notices),
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
         surveyed=surveyed,
