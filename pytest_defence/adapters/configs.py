@@ -182,7 +182,9 @@ def parse_data(text: str, suffix: str) -> Any:
     return None
 
 
-def first_config(batch: Batch, sections: Sections) -> tuple[Path, str] | None:
+def first_config(
+    batch: Batch, sections: Sections, *, beyond_repository: bool = False
+) -> tuple[Path, str] | None:
     """Find the config of a tool that searches up from where it runs, and return it with its text.
 
     It reads through the batch's tree, so it also serves while a run is planned.
@@ -193,7 +195,8 @@ def first_config(batch: Batch, sections: Sections) -> tuple[Path, str] | None:
             text = text_in_tree(batch, directory / name)
             if re.search(pattern, text, re.MULTILINE):
                 return directory / name, text
-        if batch.tree.exists(directory / ".git") or directory.parent == home:
+        is_top = not beyond_repository and batch.tree.exists(directory / ".git")
+        if is_top or directory.parent == home:
             break
     return None
 

@@ -74,7 +74,7 @@ class AdapterRunner:
     """The ``run_adapter`` fixture."""
 
     def __init__(self, directory: Path, *, canaries: bool = True) -> None:
-        self._directory, self._canaries = directory, canaries
+        self.directory, self._canaries = directory, canaries
         self.root = directory
         """The project that the latest call made."""
         self.printed: list[str] = []
@@ -101,7 +101,7 @@ class AdapterRunner:
         self._new_project({**(support or {}), **files})
         validator = validator_for(adapter, self.root, settings, inner_s)
         if not self._canaries:
-            validator = _WithoutCanaries(validator.tree, validator.settings, validator.adapter)
+            validator = without_canaries(validator)
         with self._watching(validator):
             run = _Run(validator, list(files))
             return run.within(run.payloads, inner_s)
@@ -132,10 +132,10 @@ class AdapterRunner:
         """
         hits = []
         self._new_project({})
-        private = {"DEFENCE_CACHE_DIR": tempfile.mkdtemp(dir=self._directory)}
+        private = {"DEFENCE_CACHE_DIR": tempfile.mkdtemp(dir=self.directory)}
         for state, files in states.items():
             shutil.rmtree(self.root)
-            self._write(files)
+            write_files(self.root, files)
             validator = validator_for(adapter, self.root, settings)
             with self._watching(validator), mock.patch.dict(os.environ, private):
                 cache = Cache(
@@ -152,17 +152,11 @@ class AdapterRunner:
 
     def without_canaries(self) -> AdapterRunner:
         """Return a runner that takes silence for a pass, to save runs if only findings matter."""
-        return AdapterRunner(self._directory, canaries=False)
+        return AdapterRunner(self.directory, canaries=False)
 
     def _new_project(self, files: Files) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="project-", dir=self._directory)).resolve()
-        self._write(files)
-
-    def _write(self, files: Files) -> None:
-        for name, content in files.items():
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            if content is not None:
-                (self.root / name).write_bytes(as_bytes(content))
+        self.root = Path(tempfile.mkdtemp(prefix="project-", dir=self.directory)).resolve()
+        write_files(self.root, files)
 
     @contextlib.contextmanager
     def _watching(self, validator: Validator) -> Iterator[None]:
@@ -193,6 +187,17 @@ class _WithoutCanaries(Validator):
     """A validator that has no canaries."""
 
     bad: Sequence[str] = ()
+
+
+def without_canaries(validator: Validator) -> Validator:
+    return _WithoutCanaries(validator.tree, validator.settings, validator.adapter)
+
+
+def write_files(root: Path, files: Files) -> None:
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if content is not None:
+            (root / name).write_bytes(as_bytes(content))
 
 
 def changed_among(files: Files, root: Path) -> list[str]:

@@ -13,6 +13,7 @@ from pytest_defence.contracts.clauses.configs import ConfigClauses
 from pytest_defence.contracts.clauses.faults import FaultClauses
 from pytest_defence.contracts.clauses.fixes import FixClauses
 from pytest_defence.contracts.clauses.one_file import OneFileClauses
+from pytest_defence.contracts.clauses.traces import TraceClauses
 from pytest_defence.engine.validators import Validator
 
 _KNOWN = pytest.StashKey[dict[str, dict[str, Any]]]()
@@ -20,7 +21,9 @@ _NOT_APPLICABLE = False
 """Stands for a clause that does not apply. Unlike a user's ``None``, a subclass may revive it."""
 
 
-class AdapterContract(OneFileClauses, BatchClauses, FaultClauses, ConfigClauses, FixClauses):
+class AdapterContract(
+    OneFileClauses, BatchClauses, FaultClauses, ConfigClauses, FixClauses, TraceClauses
+):
     """Subclass this as ``class TestMine(AdapterContract)``, and declare the first five names.
 
     A recipe's ``[examples]`` declare all but ``adapter``. In an example, ``__N__`` becomes a number
@@ -45,6 +48,8 @@ class AdapterContract(OneFileClauses, BatchClauses, FaultClauses, ConfigClauses,
     def _take_examples(cls, validator: Validator) -> None:
         """Take from the tool's ``[examples]`` whatever the class does not declare itself."""
         examples = validator.adapter.definition.table("examples")
+        if "harmless" in examples.data and "harmless" not in vars(cls):
+            cls.harmless = examples.data["harmless"]
         if "good" in examples.data:
             for key, value in {**examples.data, "bad": validator.adapter.bad[0]}.items():
                 if key not in vars(cls):

@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import pytest
 
@@ -62,6 +62,8 @@ class Declarations:
     """Files that give the tool a config that it cannot use."""
     relaxed: Files | None = None
     """Files that give the tool a config under which ``bad`` is no finding."""
+    harmless: Mapping[str, str] = {}
+    """Globs for paths that the tool looks at, each with the reason why no verdict depends on it."""
     settings: Mapping[str, Any] = {}
     """Keys of the validator's config, such as ``output`` and ``args``."""
     tool: str | None = None
@@ -118,9 +120,7 @@ class Declarations:
             for tool in filter(None, (validator.adapter.tool, self.tool)):
                 validator.batch().which(tool)
         except NotInstalled as absence:
-            if os.environ.get(REQUIRE_VARIABLE):
-                pytest.fail(f"{absence} ({REQUIRE_VARIABLE} is set)", pytrace=False)
-            pytest.skip(str(absence))
+            stop_for_lack_of(str(absence))
 
     @classmethod
     def _validator(cls, root: Path) -> Validator:
@@ -166,7 +166,7 @@ class Trials:
             modified = [*changed_among(numbered(files), run.root), *run.written]
             return Trial(payloads, run.printed, modified)
 
-        return self._once(trial, files, more, canaries)
+        return self.once(trial, files, more, canaries)
 
     def alone(self, text: bytes, more: Files | None = None, *, canaries: bool = True) -> Trial:
         """Check one text, as ``filename``."""
@@ -194,7 +194,7 @@ class Trials:
             }
             return self._run.fix(contract.adapter, numbered(files), **keys, **contract.settings)
 
-        return self._once(fixing, "fix", files)
+        return self.once(fixing, "fix", files)
 
     def fault(self) -> Payload | None:
         """Return the error in ``bad`` that the contract describes."""
@@ -232,7 +232,7 @@ class Trials:
         agreed = {name: bad for name, bad in roles.items() if shared.get(name) == bad}
         if agreed and roles.keys() <= shared.keys():
             with contextlib.suppress(AssertionError):
-                trial = self._once(lambda: self._batch_or_empty(shared), "shared", mostly_bad)
+                trial = self.once(lambda: self._batch_or_empty(shared), "shared", mostly_bad)
                 if trial.payloads:
                     return verify(trial, agreed)
         return verify(self._batch(roles, canaries=canaries), roles)
@@ -267,13 +267,21 @@ class Trials:
             return self._batch(roles)
         return Trial({})
 
-    def _once(self, work: Callable[[], _T], *about: object) -> _T:
+    def once(self, work: Callable[[], _T], *about: object) -> _T:
         """Do some work, or return the remembered result of the work that ``about`` identifies."""
         __tracebackhide__ = True
         if (key := repr(about)) not in self._known:
             self._known[key] = work()
         answer: _T = self._known[key]
         return answer
+
+
+def stop_for_lack_of(absence: str) -> NoReturn:
+    """Skip the test for a missing tool, or fail it where tools are required."""
+    __tracebackhide__ = True
+    if os.environ.get(REQUIRE_VARIABLE):
+        pytest.fail(f"{absence} ({REQUIRE_VARIABLE} is set)", pytrace=False)
+    pytest.skip(absence)
 
 
 def numbered(files: Files) -> dict[str, bytes | None]:

@@ -6,7 +6,8 @@ import venv
 import pytest
 
 from pytest_defence.contracts import AdapterContract
-from tests.support import need
+from pytest_defence.system.programs import python_in
+from tests.support import WINDOWS, need
 
 pytestmark = pytest.mark.catalogue
 
@@ -22,7 +23,18 @@ forbidden_modules = json
 """
 
 
-class TestPylint(AdapterContract):
+class WholeProgram(AdapterContract):
+    __test__ = False
+
+    @pytest.fixture(autouse=True)
+    def _bare_python(self, monkeypatch, tmp_path):
+        """Our own environment would bring this whole checkout into the key."""
+        venv.create(tmp_path / "bare", symlinks=not WINDOWS)
+        monkeypatch.setenv("DEFENCE_PYTHON", python_in(tmp_path / "bare"))
+
+
+class TestPylint(WholeProgram):
+    __test__ = True
     adapter = "pylint"
     filename = "example.py"
     good = "print(1)\n"
@@ -35,14 +47,13 @@ class TestPylint(AdapterContract):
     broken_config = {".pylintrc": "[MAIN]\njobs = many\n"}
 
 
-class TypeChecker(AdapterContract):
+class TypeChecker(WholeProgram):
     filename = "example.py"
     good = "x: int = 1\n"
     bad = "x: int = 1\ny = '😀', z\n"
     line, col = 2, 10
     broken = "def f(:\n"
     comment = "# {}"
-    __test__ = False
 
 
 class TestTy(TypeChecker):

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import re
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class Sound(Adapter):
 
     name, match, tool = "lint", "*.txt", "lint"
     cacheable, config_files, version_args = True, (".lintrc",), ()
+    writes_files = False
 
     def output(self, batch):
         return batch.run(*batch.args).stdout
@@ -193,6 +195,25 @@ def writing(self, batch):
     return output
 
 
+def also_running(line, **members):
+    """Runs a line of shell before the tool, as if the tool did that."""
+
+    def output(self, batch):
+        return batch.run("-c", f'{line}; lint "$@"', "sh", *batch.args, tool="sh").stdout
+
+    return mutant(output=output, **members)
+
+
+def assuming(*bad, part=slice(None)):
+    """Has only the tool's silence for a pass, and runs it on this slice of a batch."""
+
+    def check(self, batch):
+        verdicts = Sound.check(self, batch.only(batch.files[part]))
+        return {f: v if isinstance(v := verdicts.get(f), Finding) else SILENT for f in batch.files}
+
+    return mutant(check=check, bad=bad)
+
+
 def in_place(self, batch):
     patches = Sound.fix(self, batch)
     for file, patch in patches.items():
@@ -215,6 +236,7 @@ def case(name, adapter, clause, words, declared=()):
 
 NO_CONFIGS = mutant(config_files=())
 CACHE = "cache_notices_a_config_change"
+READS, WRITES = "cache_key_holds_all_that_is_read", "tool_writes_nothing_in_the_project"
 MUTANTS = [
     case("skips all", always(Skipped("no")), "good_is_clean", "expected a clean verdict"),
     case("line 1", saying(line=1), "bad_is_found_at_its_line", "Lines count from 1"),
@@ -285,6 +307,12 @@ MUTANTS = [
     case("dead later canary", mutant(bad=["bad", "ok"]), "canaries_are_objected_to", "b'ok'"),
     case("first file", reading(slice(1)), "bad_is_found_anywhere_in_a_batch", "batch_size"),
     case("last file", reading(slice(-1, None)), "bad_is_found_anywhere_in_a_batch", "'f0.txt'"),
+    case(
+        "first file, with a canary that it passes alone",
+        assuming("bad", part=slice(1)),
+        "bad_is_found_anywhere_in_a_batch",
+        "misses a bad example among other files",
+    ),
     case(
         "blames the whole batch",
         mutant(said=blaming_the_whole_batch),
@@ -357,6 +385,47 @@ MUTANTS = [
         ["relaxed", "ignored"],
     ),
     case(
+        "one canary, for a rule that is off",
+        assuming("bad"),
+        "canaries_spare_a_relaxed_project",
+        "Add a text",
+        ["relaxed"],
+    ),
+    case("undeclared config", NO_CONFIGS, READS, "for .lintrc, and"),
+    case("config in the home", also_running("cat ~/.lintrc"), READS, "for ~/.lintrc, and"),
+    case("config above", also_running("cd ..; test -e up.cfg; cd $OLDPWD"), READS, "for ../up.cfg"),
+    case("reads a neighbour", also_running("cat f1.txt >&2"), READS, "for f1.txt, and"),
+    case(
+        "nested config, keyed only at the top",
+        also_running("test -e twin/x.cfg", inputs=lambda _, batch, __: [batch.cwd / "x.cfg"]),
+        READS,
+        "for twin/x.cfg, and",
+    ),
+    case(
+        "reads a landmark",
+        also_running("cat words >&2", landmarks=["words"]),
+        READS,
+        "for words, and",
+        {"support": {"words": ""}},
+    ),
+    case(
+        "reads from a sandbox",
+        also_running("test -d styles", writes_files=True),
+        READS,
+        "for styles, and",
+    ),
+    case(
+        "excuses something else",
+        also_running("test -e a.cfg; test -e b.cfg"),
+        READS,
+        "for b.cfg, and",
+        {"harmless": {"a.cfg": "It sets colours."}},
+    ),
+    case("excuses with no reason", Sound, READS, "no reason", {"harmless": {"*": ""}}),
+    case("writes a cache", also_running("mkdir .cache"), WRITES, "wrote .cache in"),
+    case("writes and tidies up", also_running("(: > x; mv x y); rm y"), WRITES, "wrote x, y in"),
+    case("changes a mode", also_running("chmod +x f1.txt"), WRITES, "wrote f1.txt in"),
+    case(
         "wrong fix",
         mutant(mend=lambda _, data: data.replace(b"bad", b"")),
         "fix_makes_fixed",
@@ -411,6 +480,8 @@ CLAUSES = {name.removeprefix("test_") for name in dir(AdapterContract) if name[:
 @pytest.fixture
 def run_clause(lint, run_adapter, fake_tool):
     def run(contract, clause):
+        if clause in (READS, WRITES) and sys.platform != "linux":
+            pytest.skip("only Linux has strace")
         test = getattr(contract, f"test_{clause}")
         fakes = {"fake_tool": fake_tool} if "_tool_" in clause else {}
         marks = getattr(test, "pytestmark", [])
@@ -432,7 +503,8 @@ def test_a_mutant_fails_its_clause(run_clause, adapter, clause, words, declared)
 
 def test_every_clause_has_a_mutant_and_is_passed_by_the_sound_adapter():
     assert {each.values[1] for each in MUTANTS} == CLAUSES
-    assert all(getattr(TestSoundWithEveryDeclaration, f"test_{each}") for each in CLAUSES)
+    here = CLAUSES if sys.platform == "linux" else CLAUSES - {READS, WRITES}
+    assert all(getattr(TestSoundWithEveryDeclaration, f"test_{clause}") for clause in here)
 
 
 def test_a_fault_in_a_shared_batch_fails_only_its_own_clause(run_clause, run_adapter):
@@ -500,8 +572,14 @@ class Parser(Adapter):
             {},
             id="may fix, and does not",
         ),
+        pytest.param(Sound, {"support": {"notes": ""}}, id="support that is no config"),
         pytest.param(
-            mutant(config_files=()), {"support": {"notes": ""}}, id="support that is no config"
+            also_running(
+                'test -d ~/.config; mkdir -p ~/.cache/lint; ln -sf "$PWD/a.txt" ~/.cache/lint',
+                inputs=lambda *_: [Path.home() / ".config/lint.cfg"],
+            ),
+            {},
+            id="keeps a config and a cache in the home",
         ),
     ],
 )

@@ -1,5 +1,6 @@
 """How a contract class becomes tests."""
 
+import sys
 import textwrap
 from pathlib import Path
 
@@ -30,6 +31,17 @@ def test_a_missing_tool_skips_unless_tools_are_required(box, monkeypatch):
     assert set(box.pytest().ids.values()) == {"skipped"}
     monkeypatch.setenv("DEFENCE_REQUIRE_TOOLS", "1")
     assert set(box.pytest().ids.values()) == {"failed"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has strace")
+def test_without_strace_its_clauses_skip_unless_tools_are_required(box, fake_tool, monkeypatch):
+    box.write({"test_mine.py": DECLARED.format(adapter="ruff")})
+    monkeypatch.setenv("PATH", fake_tool("strace", "absent")["PATH"])
+    for required, outcome in (("", "skipped"), ("1", "failed")):
+        monkeypatch.setenv("DEFENCE_REQUIRE_TOOLS", required)
+        run = box.pytest("-rs", "-k", "key_holds or writes_nothing")
+        assert list(run.ids.values()) == [outcome] * 2
+        assert "strace is not installed" in run.stdout
 
 
 def test_a_command_with_no_tool_skips_the_fault_clauses_and_says_why(box):

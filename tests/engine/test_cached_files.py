@@ -1,5 +1,7 @@
 """A tool that reads beyond the file in hand is cached on what it reads, or not at all."""
 
+import json
+
 import pytest
 
 from tests.support import need, rechecked
@@ -37,6 +39,34 @@ def test_shellcheck_sees_the_users_config(box, monkeypatch):
     assert rechecked(box, {"a.sh": "#!/bin/sh\necho $1\n"}) == ["a.sh"]
     (box.outside / "shellcheckrc").write_text("disable=SC2086\n")
     assert rechecked(box) == []
+
+
+@pytest.mark.catalogue
+def test_bandit_sees_a_directory_that_changes_what_its_excludes_mean(box):
+    need("bandit")
+    box.config("[validators.bandit]")
+    assert rechecked(box, {"readCVS.py": "exec('1')\n"}) == []
+    assert rechecked(box, {"CVS/Root": ""}) == ["readCVS.py"]
+
+
+@pytest.mark.catalogue
+def test_flake8_sees_a_config_above_the_repository(box, monkeypatch):
+    need("flake8")
+    monkeypatch.setenv("HOME", str(box.outside))  # It would stop below the home directory.
+    box.config("[validators.flake8]").write({"a.py": "print(1 )\n"}).commit()
+    assert rechecked(box) == ["a.py"]
+    assert rechecked(box, {"../tox.ini": "[flake8]\nignore = E202\n"}) == []
+
+
+@pytest.mark.catalogue
+def test_stylelint_sees_a_config_that_cosmiconfig_is_told_of(box):
+    need("stylelint")
+    box.config("[validators.stylelint]")
+    lax, strict = ({"rules": {rule: True}} for rule in ("color-no-hex", "block-no-empty"))
+    assert rechecked(box, {"a.css": "a {}\n", ".stylelintrc": json.dumps(lax)}) == []
+    search = {"cosmiconfig": {"searchPlaces": ["strict.json"]}}
+    box.write({".config/config.json": json.dumps(search), "strict.json": json.dumps(strict)})
+    assert box.check().statuses("stylelint") == {"a.css::stylelint": "finding"}
 
 
 def flat_config(level, start=""):

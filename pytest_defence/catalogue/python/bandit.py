@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import config_in, option, text_of
+from pytest_defence.adapters.inputs import Landmark
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.model import Diagnostic
+from pytest_defence.system.paths import joinpath
 
 _INI = {".bandit": r"^\[bandit\]"}
 # A .bandit that is not INI is YAML, as --configfile takes.
@@ -17,6 +20,7 @@ _CONFIGS = {
     "pyproject.toml": r"^\[tool\.bandit\b",
     ".bandit": r"\A(?![\s\S]*^\[bandit\])[\s\S]*^\w+:",
 }
+_DEFAULT_EXCLUDES = (".svn", "CVS", ".bzr", ".hg", ".git", "__pycache__", ".tox", ".eggs", "*.egg")
 
 
 class Bandit(Recipe):
@@ -24,6 +28,12 @@ class Bandit(Recipe):
 
     def arguments(self, batch: Batch) -> list[str]:
         return [*super().arguments(batch), *_config_options(batch)]
+
+    def depends_on(self, batch: Batch, file: str) -> Iterator[Landmark]:
+        # An exclude that is no directory where Bandit runs covers any path that holds its text.
+        for name in _DEFAULT_EXCLUDES:
+            if name in file:
+                yield Landmark(joinpath(batch.cwd, f"{name}/"))
 
     def refine(self, batch: Batch, remark: Remark) -> Diagnostic:
         found = super().refine(batch, remark)

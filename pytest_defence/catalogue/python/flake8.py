@@ -36,8 +36,8 @@ class Flake8(Recipe):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
-        if config is None and (found := first_config(batch, _CONFIGS)):
-            yield found[0]
+        if config is None:
+            yield from (parent / name for parent in batch.cwd.parents for name in _CONFIGS)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         walk = _Walk(batch)
@@ -81,7 +81,7 @@ def _configs(batch: Batch) -> Iterator[tuple[Path, str]]:
     if "--isolated" in args:
         return
     named = option(args, "--config")
-    if not named and (found := first_config(batch, _CONFIGS)):
+    if not named and (found := first_config(batch, _CONFIGS, beyond_repository=True)):
         yield found
     for name in filter(None, (named, option(args, "--append-config"))):
         yield batch.cwd / name, text_in_tree(batch, batch.cwd / name)

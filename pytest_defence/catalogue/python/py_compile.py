@@ -17,9 +17,9 @@ from pytest_defence.system.paths import realpath
 _SCRIPT = """
 import importlib.util, json, sys
 
-def error_in(source):
+def error_in(source):  # Under any name, Python would quote the file that has that name.
     try:
-        compile(source, "<source>", "exec", dont_inherit=True, optimize=0)
+        compile(source, "", "exec", dont_inherit=True, optimize=0)
     except (SyntaxError, ValueError) as error:
         return error
 

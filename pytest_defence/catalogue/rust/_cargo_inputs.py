@@ -18,6 +18,8 @@ from pytest_defence.text import split_lines
 
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
 CLIPPY_CONFIGS = (".clippy.toml", "clippy.toml")
+_READMES = ("README.md", "README.txt", "README")
+"""Cargo takes the first for a package's ``readme``, which Clippy can ask for."""
 _TARGETS = (
     r"build\.rs|src/(?:lib\.rs|main\.rs)?"
     r"|(?:src/bin|tests|examples|benches)/(?:[^/]+\.rs|[^/]+/(?:main\.rs)?)?"
@@ -64,6 +66,7 @@ def declared(batch: Batch, config: Path | None) -> Iterator[Input]:
         configs = (home / name for name in ("config.toml", "config"))
         texts = [path.read_text("utf-8", "replace") for path in configs if path.is_file()]
         yield from texts
+        yield str((home / "bin/cargo-clippy").exists())  # Cargo may prefer it to the one on PATH.
         if chosen := batch.getenv("CLIPPY_CONF_DIR"):
             for directory in upwards(batch.cwd / chosen):
                 yield from (directory / name for name in CLIPPY_CONFIGS)
@@ -113,9 +116,9 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
             for name in ("Cargo.toml", *CLIPPY_CONFIGS)
         )
     written = str(batch.cache_dir)  # By build scripts, from what they read.
-    yield from lookup_inputs(
-        batch, (str(path) for path in read if not is_within(str(path), written)), ()
-    )
+    sources = (str(path) for path in read if not is_within(str(path), written))
+    readmes = (str(package / name) for package in local.values() for name in _READMES)
+    yield from lookup_inputs(batch, sources, readmes)
 
 
 def _watched(batch: Batch, script: Mapping[str, Any], package: Path | None) -> Iterator[Input]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option, unconfigured
-from pytest_defence.adapters.inputs import Input
+from pytest_defence.adapters.configs import option, text_of, unconfigured
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue.web._npm import (
     NpmTool,
     is_before,
@@ -24,6 +24,11 @@ from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Severity, Skipped, Ve
 
 _RULES = "https://stylelint.io/user-guide/rules/"
 _CONFIG = re.compile(r"package\.json|.*stylelint(?:rc|\.config).*")
+_SEARCH_SETTINGS = (
+    *("package.json", "package.yaml"),
+    *(f".config/config.{suffix}" for suffix in ("json", "yaml", "yml", "js", "ts", "cjs", "mjs")),
+)
+"""The files in which cosmiconfig, which finds stylelint's config, can be told where to look."""
 _FLAGS = ("--allow-empty-input", "--no-cache")
 # The JSON report, and what it leaves out: whether any rule is on for the file, and which can fix.
 _FORMATTER = """
@@ -50,6 +55,9 @@ class Stylelint(NpmTool):
         if config is None:
             home = Path(batch.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
             yield from sorted(home.glob("stylelint/config*"))
+            yield from (batch.cwd / name for name in _SEARCH_SETTINGS)
+        elif "cosmiconfig" in text_of(config):  # Then its config may have any name.
+            yield UNKNOWN
 
     def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         flags = _FLAGS if is_before(batch, "16.19") else (*_FLAGS, "--compute-edit-info")

@@ -47,6 +47,13 @@ class ConfigClauses(Clauses):
         advice = "Let the tool find its own config."
         refuse(payload, ["finding", "no_verdict"], "the bad example under relaxed", advice)
 
+    @when(lambda contract, validator: contract.relaxed and validator.bad)
+    def test_canaries_spare_a_relaxed_project(self, run_adapter: AdapterRunner) -> None:
+        trials = self._trials(run_adapter)
+        payload = trials.alone(trials.good, self.relaxed).only
+        advice = "Add a text to the adapter's bad that breaks a rule which relaxed leaves on."
+        refuse(payload, ["no_verdict"], "the good example under relaxed", advice)
+
     @when(
         lambda contract, validator: (
             validator.cacheable
