@@ -201,6 +201,21 @@ def first_config(
     return None
 
 
+def settings_where_it_runs(
+    batch: Batch, names: Sequence[str], suffix: str, *options: str
+) -> dict[str, Any]:
+    """Parse the config that one of ``options`` names, or else the one that ``first_config`` finds.
+
+    ``suffix`` is its format. The result is empty if there is no config, or if it is broken.
+    """
+    if named := option(batch.settings.args, *options):
+        text = text_in_tree(batch, batch.cwd / named)
+    else:
+        _, text = first_config(batch, dict.fromkeys(names, r"\S")) or (None, "")
+    settings = parse_data(text, suffix) if text else None
+    return settings if isinstance(settings, dict) else {}
+
+
 def text_in_tree(batch: Batch, path: Path | str) -> str:
     """Read a config as the batch's tree has it, or return nothing if there is none."""
     with contextlib.suppress(OSError):

@@ -7,14 +7,18 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import read_data, read_ini
+from pytest_defence.adapters.configs import read_data, read_ini, text_in_tree
 from pytest_defence.config.table import Table
 from pytest_defence.model import Skipped
 from pytest_defence.system.paths import normpath, relpath
+from pytest_defence.text import split_lines
+from pytest_defence.tree.globs import Globs
+from pytest_defence.tree.names import directories_of
 
 
 class Exclusion(NamedTuple):
@@ -53,6 +57,39 @@ def excluded(exclusion: Exclusion, batch: Batch) -> Iterator[tuple[str, Skipped]
 def walks(batch: Batch) -> bool:
     """Tell whether the choice of files is left to the tool, and not made by globs or types."""
     return batch.settings.match is None and not any(batch.settings.types)
+
+
+def hidden(batch: Batch) -> list[str]:
+    """List the files that a walk misses if it passes over each name that starts with a dot."""
+    if not walks(batch):
+        return []
+    return [file for file in batch.files if re.search(r"/\.(?!\./)", batch.arg(file))]
+
+
+def in_ignore_files(batch: Batch, name: str) -> list[str]:
+    """List the files that a walk misses if it obeys files of this name, as git does its own."""
+
+    @cache
+    def globs_in(directory: str) -> Globs:
+        lines = split_lines(text_in_tree(batch, batch.root / directory / name))
+        patterns = (line.rstrip() for line in lines if not line.startswith("#"))
+        return Globs(filter(None, patterns), "gitignore")
+
+    @cache
+    def is_ignored(path: str) -> bool:
+        directories = [f"{parent}/" for parent in _parents(path)]
+        if directories and is_ignored(directories[0]):
+            return True
+        for directory in (*directories, ""):  # The nearest file has the last word.
+            decision = globs_in(directory).decide(path.removeprefix(directory))
+            if decision is not None:
+                return decision
+        return False
+
+    if not walks(batch):
+        return []
+    directories = {"", *directories_of(batch.files)}
+    return list(filter(is_ignored, batch.files)) if any(map(globs_in, directories)) else []
 
 
 def _values(path: Path, settings: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -57,7 +57,7 @@ class Recipe(Adapter):
     """An adapter that takes its commands, and how to read their output, from a table.
 
     For what data cannot say, a bundled tool's subclass extends ``arguments``, ``run``, ``read``,
-    ``path_of``, ``refine`` or ``is_idle``.
+    ``path_of``, ``refine``, ``reasons_to_skip`` or ``is_idle``.
     """
 
     libraries = (f"{__package__}.readers", f"{__package__}.steps")
@@ -160,6 +160,10 @@ class Recipe(Adapter):
             found, suggestions=UNSAFE_SUGGESTIONS if found.suggestions and self._unsafe else ()
         )
 
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str | None]:
+        """Say why the tool would leave a file out in a walk, though not if it were named."""
+        return {}
+
     def is_idle(self, config: Path) -> bool:
         """Tell whether a config turns every rule off."""
         return any(pattern.search(text_of(config)) for pattern in self._idle_if)
@@ -171,6 +175,9 @@ class Recipe(Adapter):
             if not os.access(batch.path(file), os.R_OK):
                 batch.read(file)
         left_out: dict[str, Verdict] = {}
+        for file, why in self.reasons_to_skip(batch).items():
+            if why:
+                left_out[file] = Skipped(why, ignored=True)
         for exclusion in self._exclusions:
             left_out.update(excluded(exclusion, batch))
         rest = batch.only(file for file in batch.files if file not in left_out)

@@ -13,6 +13,7 @@ from pytest_defence.contracts.clauses.configs import ConfigClauses
 from pytest_defence.contracts.clauses.faults import FaultClauses
 from pytest_defence.contracts.clauses.fixes import FixClauses
 from pytest_defence.contracts.clauses.one_file import OneFileClauses
+from pytest_defence.contracts.clauses.own_files import OwnFilesClauses
 from pytest_defence.contracts.clauses.traces import TraceClauses
 from pytest_defence.engine.validators import Validator
 
@@ -22,7 +23,13 @@ _NOT_APPLICABLE = False
 
 
 class AdapterContract(
-    OneFileClauses, BatchClauses, FaultClauses, ConfigClauses, FixClauses, TraceClauses
+    OneFileClauses,
+    BatchClauses,
+    FaultClauses,
+    ConfigClauses,
+    OwnFilesClauses,
+    FixClauses,
+    TraceClauses,
 ):
     """Subclass this as ``class TestMine(AdapterContract)``, and declare the first five names.
 

@@ -64,6 +64,12 @@ class Declarations:
     """Files that give the tool a config under which ``bad`` is no finding."""
     harmless: Mapping[str, str] = {}
     """Globs for paths that the tool looks at, each with the reason why no verdict depends on it."""
+    bare: str | Sequence[str] = ()
+    """The command by which the tool's users check a whole project, or several such commands."""
+    bare_failure: str | None = None
+    """A pattern for its output, whose first group is a file that failed."""
+    layouts: Sequence[Files] = ()
+    """Projects to run it on, each with configs, and a bad file wherever those may matter."""
     settings: Mapping[str, Any] = {}
     """Keys of the validator's config, such as ``output`` and ``args``."""
     tool: str | None = None

@@ -88,9 +88,15 @@ def keys_for(native: Native, hook: Hook, tree: Tree, files: Sequence[str]) -> di
         keys["match"] = match
     elif hook.repo != "local":
         keys |= manifests.filters_of(adapter, hook)
-    elif not hook.types and type(adapter).also_checks is not Adapter.also_checks:
+    elif not hook.types and _chooses_its_files(adapter):
         keys["types"] = ["file"]  # Without a type, the tool's own choice of files would apply.
     return keys
+
+
+def _chooses_its_files(adapter: Adapter) -> bool:
+    """Tell whether a validator may take other files than its ``match``, if it is given no type."""
+    is_typed = any("types_or" in row.data for row in hook_table(adapter).rows("manifests"))
+    return is_typed or type(adapter).also_checks is not Adapter.also_checks
 
 
 def _from_collection(hook_id: str, args: list[str]) -> Native | None:

@@ -86,6 +86,9 @@ OPTIONAL = {
     "ignored": {".lintrc": "ignore\n"},
     "broken_config": {".lintrc": "broken\n"},
     "relaxed": {".lintrc": "relax\n"},
+    "bare": "lint a.txt x/a.txt",
+    "bare_failure": r"^(.+?):\d+:",
+    "layouts": [{"a.txt": "fine\n", "x/a.txt": "bad\n", "a.text": "bad\n"}],
 }
 
 
@@ -235,6 +238,7 @@ def case(name, adapter, clause, words, declared=()):
 
 
 NO_CONFIGS = mutant(config_files=())
+LAYOUT = ("bare", "bare_failure", "layouts")
 CACHE = "cache_notices_a_config_change"
 READS, WRITES = "cache_key_holds_all_that_is_read", "tool_writes_nothing_in_the_project"
 MUTANTS = [
@@ -463,6 +467,20 @@ MUTANTS = [
         mutant(mend=lambda self, data: Sound.mend(self, data).replace(b"so", b"so so")),
         "second_fix_changes_nothing",
         "changed its own result",
+    ),
+    case(
+        "misses a file of the tool's",
+        mutant(match="/*.txt"),
+        "fails_where_the_bare_tool_does",
+        "x/a.txt: the bare tool fails it, but here it is not matched",
+        LAYOUT,
+    ),
+    case(
+        "takes a file that the tool does not",
+        mutant(match="*.{txt,text}"),
+        "fails_where_the_bare_tool_does",
+        "a.text: the bare tool does not fail it",
+        LAYOUT,
     ),
     case("fixes in place", mutant(fix=in_place), "fix_only_returns_patches", "batch.rewriting"),
     case(

@@ -96,7 +96,7 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
         (
             local(entry="uv run --frozen ruff format --force-exclude", exclude="^old/"),
             "ruff-format",
-            {"exclude": "re:^old/"},
+            {"exclude": "re:^old/", "types": ["file"]},
         ),
         (
             local(entry="mypy --strict src", pass_filenames=False, files="x"),

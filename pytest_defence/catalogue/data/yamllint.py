@@ -4,18 +4,36 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import read_data, text_of
+from pytest_defence.adapters.configs import read_data, settings_where_it_runs, text_of
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.recipe import Recipe
+from pytest_defence.tree.globs import Globs
+
+_YAML_FILES = ("*.yaml", "*.yml", ".yamllint")
 
 
 class Yamllint(Recipe):
     name = "yamllint"
+
+    def also_checks(self, batch: Batch) -> list[str]:
+        if not walks(batch):
+            return []
+        settings = settings_where_it_runs(batch, self.config_files, ".yaml", "-c", "--config-file")
+        patterns = settings.get("yaml-files")
+        if not isinstance(patterns, list):
+            patterns = _YAML_FILES
+        globs = Globs(map(str, patterns), "gitignore")
+        return [file for file in batch.files if globs.decide(file.rpartition("/")[2])]
+
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str]:
+        others = set(batch.files).difference(self.also_checks(batch)) if walks(batch) else ()
+        return dict.fromkeys(others, "yamllint's yaml-files leaves it out")
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)

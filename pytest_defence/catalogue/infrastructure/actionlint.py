@@ -11,6 +11,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.adapters.survey import joined
 from pytest_defence.catalogue.shell.shellcheck import sourced
@@ -20,6 +21,7 @@ from pytest_defence.system.paths import normpath, slashed
 
 # The tools that it hands scripts to, and how to tell that a workflow has such scripts.
 _HELPERS = {"shellcheck": r"(?m)^[^#\n]*\brun:", "pyflakes": r"""\bshell:\s*["']?python\b"""}
+_NESTED = Skipped("actionlint takes only the workflows at the top of a repository", ignored=True)
 _LINE = re.compile(r"[^\0\n]+")
 _LOCAL = re.compile(r"[.$]/[^\0\n]*")
 
@@ -62,6 +64,8 @@ class ActionLint(Adapter):
         yield from _sourced_by(batch, values)
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        if walks(batch) and batch.cwd != batch.root / batch.settings.cwd:
+            return dict.fromkeys(batch.files, _NESTED)
         # Left alone, it finds its config only in a git repository.
         configs = [
             f".github/{name}"
@@ -72,7 +76,9 @@ class ActionLint(Adapter):
         defaults += (f"-{helper}={program}" for helper, program in _helpers(batch))
         flags = ("-verbose", "-no-color", "-format={{json .}}")
         env = {"SHELLCHECK_OPTS": batch.settings.env.get("SHELLCHECK_OPTS")}
-        done = batch.run(*defaults, *batch.settings.args, *flags, *batch.args, env=env)
+        # The globs under `paths` in its config match no name that starts with "./".
+        names = [re.sub(r"^\./(?!-)", "", name) for name in batch.args]
+        done = batch.run(*defaults, *batch.settings.args, *flags, *names, env=env)
         diagnostics = [_diagnostic(batch, entry) for entry in batch.json(done)]
         if done.code == 1 and not diagnostics:
             raise ToolFault("actionlint exited 1 and reported nothing")

@@ -10,12 +10,12 @@ from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.exclusions import hidden
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.table import parse_toml_cached
-from pytest_defence.model import Skipped, Verdict
 
 _BYTES_SEARCHED_FOR_NUL = 1024
-_BINARY = Skipped("codespell takes it for a binary file, as it does UTF-16", ignored=True)
+_MAY_CHECK_HIDDEN = re.compile(r"--check-h|-\w*H|@")
 # The last kind of option names a config that is not read here.
 _MAY_WRITE = re.compile(r"--w|-\w*w|@|--(?:conf|confi|to|tom|t)(?:=|$)")
 
@@ -23,20 +23,23 @@ _MAY_WRITE = re.compile(r"--w|-\w*w|@|--(?:conf|confi|to|tom|t)(?:=|$)")
 class Codespell(Recipe):
     name = "codespell"
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str]:
+        configs = list(_configs(batch))
         # The last config to set it wins.
-        configured = [config["skip"] for config in _configs(batch) if "skip" in config][-1:]
+        configured = [config["skip"] for config in configs if "skip" in config][-1:]
         skips = ",".join([*_option_values(batch, "-S", "--skip"), *configured])
         globs = [glob.strip() for glob in skips.split(",") if glob.strip()]
-        verdicts: dict[str, Verdict] = {}
+        reasons = {}
         for file in batch.files:
             names = _spellings(batch.arg(file)) if globs else ()
             if any(fnmatch(name, glob) for name in names for glob in globs):
-                verdicts[file] = Skipped("codespell's skip setting names it", ignored=True)
+                reasons[file] = "codespell's skip setting names it"
             elif b"\0" in batch.tree.head(file, _BYTES_SEARCHED_FOR_NUL):
-                verdicts[file] = _BINARY
-        rest = batch.only(file for file in batch.files if file not in verdicts)
-        return {**verdicts, **(super().check(rest) if rest.files else {})}
+                reasons[file] = "codespell takes it for a binary file, as it does UTF-16"
+        is_asked = any(config.get("check-hidden", "False") != "False" for config in configs)
+        if not (is_asked or any(map(_MAY_CHECK_HIDDEN.match, batch.settings.args))):
+            reasons |= dict.fromkeys(hidden(batch), "codespell passes over hidden files")
+        return reasons
 
     def would_write(self, batch: Batch) -> bool:
         """Look for an option that writes, even in a config or a file, abbreviated or joined."""

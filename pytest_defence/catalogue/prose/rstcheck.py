@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from os.path import dirname
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.exclusions import hidden
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue.prose._docutils import READS_MORE, DocutilsTool
 from pytest_defence.system import programs
@@ -19,6 +21,10 @@ _COMPILED = r"(?:code(?:-block)?\s?::|:(?:code|class):(?!\S)).*?(?:\n *)?\b(?:c|
 class Rstcheck(DocutilsTool):
     name = "rstcheck"
     unlisted = re.compile(f"{READS_MORE}|{_COMPILED}", re.IGNORECASE)
+
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str]:
+        below_hidden = (file for file in hidden(batch) if "/." in dirname(batch.arg(file)))
+        return dict.fromkeys(below_hidden, "rstcheck passes over hidden directories")
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)

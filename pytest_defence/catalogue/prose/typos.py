@@ -11,8 +11,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import first_config
-from pytest_defence.adapters.exclusions import walks
+from pytest_defence.adapters.configs import config_in, first_config, option, text_in_tree
+from pytest_defence.adapters.exclusions import hidden, in_ignore_files, walks
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.settings import Config
 from pytest_defence.config.table import parse_toml_cached
@@ -21,8 +21,10 @@ from pytest_defence.text import split_lines
 from pytest_defence.tree.globs import Globs
 
 _CONFIGS = dict.fromkeys(("typos.toml", "_typos.toml", ".typos.toml"), r"\S") | {
-    "pyproject.toml": r"^\[tool\.typos\b"
+    "Cargo.toml": r"^\[\w+\.metadata\.typos\b",
+    "pyproject.toml": r"^\[tool\.typos\b",
 }
+_EXCLUDED = Skipped("excluded by typos' configuration", ignored=True)
 _NAMES_ONLY = "--no-check-files"
 
 
@@ -33,23 +35,35 @@ class Typos(Recipe):
         binaries = self._binaries(batch)
         if not binaries or "--no-check-filenames" in batch.settings.args:
             return []
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            settings = _settings(batch)
-            if not settings.get("default", {}).get("check-filename", True):
-                return []
-            walk = settings.get("files", {})
-            hides = walk.get("ignore-hidden", True) and "--hidden" not in batch.settings.args
-            excludes = [".*"] if hides else []
-            globs = Globs([*excludes, *walk.get("extend-exclude", ())], "gitignore")
-            return [
-                file
-                for file in binaries
-                if not _is_excluded(globs, file) and batch.tree.size(file) <= Config.max_file_bytes
-            ]
+        if not _table(batch, "default").get("check-filename", True):
+            return []
+        missed = self.reasons_to_skip(batch.only(binaries))
+        found = (file for file in binaries if file not in missed)
+        with contextlib.suppress(OSError):
+            return [file for file in found if batch.tree.size(file) <= Config.max_file_bytes]
         return []
+
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str]:
+        if not walks(batch):
+            return {}
+        walk, args = _table(batch, "files"), set(batch.settings.args)
+        reasons: dict[str, str] = {}
+        if walk.get("ignore-hidden", True) and "--hidden" not in args:
+            reasons |= dict.fromkeys(hidden(batch), "typos passes over hidden files")
+        obeys_dot_files = walk.get("ignore-dot", walk.get("ignore-files", True))
+        if obeys_dot_files and args.isdisjoint(("--no-ignore", "--no-ignore-dot")):
+            reasons |= dict.fromkeys(in_ignore_files(batch, ".ignore"), "an .ignore file names it")
+        if isinstance(excludes := walk.get("extend-exclude"), list):
+            globs = Globs(map(str, excludes), "gitignore")
+            excluded = (file for file in batch.files if _is_excluded(globs, batch.arg(file)[2:]))
+            reasons |= dict.fromkeys(excluded, _EXCLUDED.reason)
+        return reasons
 
     def arguments(self, batch: Batch) -> list[str]:
         args = super().arguments(batch)
+        # With this it obeys the config nearest to each file. In a walk it reads only one.
+        if args or not (walks(batch) and config_in(batch.cwd, _CONFIGS)):
+            args.append("--force-exclude")
         return [*args, _NAMES_ONLY] if self._binaries(batch.only(batch.files[:1])) else args
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
@@ -58,15 +72,14 @@ class Typos(Recipe):
         if not binaries.files:
             return verdicts
         # No bad example can prove that a name was checked, so typos is asked for its list.
-        args = [word for word in super().arguments(batch) if word != "--binary"]
-        flags = (*args, "--force-exclude", "--binary", "--files")
+        args = [word for word in self.arguments(binaries) if word not in ("--binary", _NAMES_ONLY)]
+        flags = (*args, "--binary", "--files")
         listed = set(
             map(batch.find, split_lines(batch.run(*flags, *binaries.args, ok=(0,)).stdout))
         )
-        excluded = Skipped("excluded by typos' configuration", ignored=True)
         for file, verdict in super().check(binaries).items():
             if says_nothing(verdict):
-                verdicts[file] = Clean() if file in listed else excluded
+                verdicts[file] = Clean() if file in listed else _EXCLUDED
             else:
                 verdicts[file] = verdict
         return verdicts
@@ -78,12 +91,20 @@ class Typos(Recipe):
         return [file for file in batch.files if file not in texts]
 
 
-def _settings(batch: Batch) -> dict[str, Any]:
-    if not (found := first_config(batch, _CONFIGS)):
-        return {}
-    config, text = found
-    document = parse_toml_cached(text)
-    return dict(document["tool"]["typos"]) if config.name == "pyproject.toml" else document
+def _table(batch: Batch, name: str) -> dict[str, Any]:
+    """Return a table of the config that a walk reads. It is empty if that is absent or broken."""
+    config, text = first_config(batch, _CONFIGS) or (batch.cwd, "")
+    if named := option(batch.settings.args, "-c", "--config"):
+        config, text = batch.cwd / named, text_in_tree(batch, batch.cwd / named)
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+        settings = parse_toml_cached(text)
+        if config.name == "pyproject.toml":
+            settings = settings["tool"]["typos"]
+        elif config.name == "Cargo.toml":
+            is_shared = "typos" in settings.get("workspace", {}).get("metadata", ())
+            settings = settings["workspace" if is_shared else "package"]["metadata"]["typos"]
+        return dict(settings[name])
+    return {}
 
 
 def _is_excluded(globs: Globs, file: str) -> bool:

@@ -11,9 +11,16 @@ from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option, upwards
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.errors import ToolFault
-from pytest_defence.system.paths import normpath, relpath
+from pytest_defence.system.paths import normpath, relpath, slashed
+
+_NEVER_WALKED = re.compile(r"(?:^|/)(?:\.|(?:site-packages|node_modules|__pycache__)/)")
+_ENDINGS = {
+    "packages": ("", ".py", ".pyi"),
+    "modules": (".py", ".pyi", "/__init__.py", "/__init__.pyi"),
+}
 
 
 class MypyConfig(NamedTuple):
@@ -30,12 +37,16 @@ class MypyConfig(NamedTuple):
         # A config from above was written for runs in its own directory.
         start = self.directory if self.directory in batch.cwd.parents else batch.cwd
         roots = self.roots(start) if batch.settings.match is None else ()
+        if walks(batch) and not roots:
+            roots = self.packages(start)
         reasons = {}
         for file in batch.files:
             path, name = batch.path(file), relpath(batch.path(file), start)
             steps = [name, *(name[: slash.end()] for slash in re.finditer("/", name))]
             if roots and not f"{path}/".startswith(roots):
-                reasons[file] = "not among the `files` of mypy's configuration"
+                reasons[file] = "not among the files or packages of mypy's configuration"
+            elif walks(batch) and _is_never_walked(path, roots or (f"{slashed(start)}/",)):
+                reasons[file] = "mypy does not look in hidden places, or among installed packages"
             elif f"{path}/" not in roots and any(
                 re.search(pattern, step) for pattern in patterns for step in steps
             ):
@@ -70,6 +81,24 @@ class MypyConfig(NamedTuple):
             entry = entry.replace("$MYPY_CONFIG_FILE_DIR", str(self.directory))
             yield from (cwd / name for name in os.path.expandvars(entry).split(os.pathsep) if name)
 
+    def packages(self, cwd: Path) -> tuple[str, ...]:
+        """Return what ``packages`` and ``modules`` name, as ``roots`` does, if all are found."""
+        bases = (cwd, cwd / "src", *self.named_paths(cwd))
+        found: list[str] = []
+        for key, endings in _ENDINGS.items():
+            for module in _listed(self.options.get(key, [])):
+                stems = (normpath(base.joinpath(*module.split("."))) for base in bases)
+                paths = [stem + ending for stem in stems for ending in endings]
+                if not any(map(os.path.exists, paths)):
+                    return ()
+                found += (f"{path}/" for path in paths)
+        return tuple(found)
+
+    def named_files(self) -> list[Path]:
+        """Return each path in ``files``. mypy checks such a file whatever its extension is."""
+        names = _listed(self.options.get("files", []))
+        return [self.directory / name.removeprefix("$MYPY_CONFIG_FILE_DIR/") for name in names]
+
     def roots(self, cwd: Path) -> tuple[str, ...]:
         """Return the paths that ``files`` names, each with a slash at its end."""
         patterns = [
@@ -81,6 +110,12 @@ class MypyConfig(NamedTuple):
             for pattern in patterns
             for name in glob.glob(os.path.expanduser(pattern), root_dir=cwd, recursive=True)
         )
+
+
+def _is_never_walked(path: str, roots: tuple[str, ...]) -> bool:
+    """Tell whether every way from a root to a file has a name that mypy passes over."""
+    ways = [f"{path}/".removeprefix(root) for root in roots if f"{path}/".startswith(root)]
+    return bool(ways) and all(map(_NEVER_WALKED.search, ways))
 
 
 def read_config(batch: Batch) -> MypyConfig:

@@ -15,6 +15,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch, parse_version
 from pytest_defence.adapters.configs import text_in_tree
+from pytest_defence.catalogue.python._ruff_inputs import CONFIGS
 from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.errors import NotInstalled
 from pytest_defence.system.paths import joinpath, normpath, slashed
@@ -53,6 +54,7 @@ class Walk:
     def __init__(self, batch: Batch, section: str, release: Release | None = None) -> None:
         self._batch, self._section, self._given_release = batch, section, release
         self._root = slashed(batch.root).rstrip("/")
+        self._start = slashed(batch.cwd).rstrip("/")
         self._choices: dict[str, _Choice] = {}
         self._arguments, self._named = _from_arguments(batch)
 
@@ -72,9 +74,22 @@ class Walk:
         """Tell whether a file's config replaces ruff's default choice of files."""
         return self._choice(f"{self._root}/{file}".rpartition("/")[0]).has_include
 
+    def is_cut_off(self, file: str) -> bool:
+        """Tell whether a file's config is in a directory that a config above it excludes.
+
+        For a file that it is handed, ruff reads the nearest config alone.
+        """
+        choice = self._choice(f"{self._root}/{file}".rpartition("/")[0])
+        return not self._is_reached(choice.directory)
+
+    @property
+    def obeys_ignore_files(self) -> bool:
+        is_turned_off = "--no-respect-gitignore" in self._batch.settings.args
+        return self._choice(self._start).obeys_ignore_files and not is_turned_off
+
     def _is_reached(self, path: str) -> bool:
         """Tell whether no exclude stops the walk on its way to a path."""
-        while len(path) > len(self._root):
+        while len(path) > len(self._start):
             directory = path.rpartition("/")[0]
             if self._choice(directory).excludes(path):
                 return False
@@ -87,13 +102,13 @@ class Walk:
             if layers is None:
                 choice = self._choice(directory.rpartition("/")[0])
             else:
-                choice = _Choice(self, self._section, [*layers, *self._arguments])
+                choice = _Choice(self, self._section, directory, [*layers, *self._arguments])
             self._choices[directory] = choice
         return self._choices[directory]
 
     def _layers_in(self, directory: str) -> list[_Layer] | None:
         if self._named is None:
-            for name in self._batch.adapter.config_files:
+            for name in CONFIGS:
                 if layers := _layers(self._batch, f"{directory}/{name}"):
                     return layers
         return None
@@ -106,7 +121,9 @@ _Layer = tuple[str, dict[str, Any]]
 class _Choice:
     """The files that one config includes and excludes."""
 
-    def __init__(self, walk: Walk, section: str, layers: Sequence[_Layer]) -> None:
+    def __init__(self, walk: Walk, section: str, directory: str, layers: Sequence[_Layer]) -> None:
+        self.directory = directory
+        self.obeys_ignore_files = True
         self._walk, self._is_lint = walk, section == "lint"
         self._globs: dict[str, list[str]] = {}
         self._selectors: list[str] | None = None
@@ -136,6 +153,7 @@ class _Choice:
             self._globs["section"] = list(_anchored(base, section["exclude"]))
         self._extensions |= settings.get("extension", {})
         self._is_preview = settings.get("preview", self._is_preview)
+        self.obeys_ignore_files = settings.get("respect-gitignore", self.obeys_ignore_files)
         rules = settings | section
         if "select" in rules:
             self._selectors = list(rules["select"])

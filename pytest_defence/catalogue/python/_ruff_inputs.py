@@ -19,6 +19,7 @@ from pytest_defence.catalogue.python._imports import imported_by
 from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.system.paths import normpath, slashed
 
+CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
 _ENDINGS = ("", ".py", ".pyi")
 # The rules that ask whose an import is are isort's and flake8-type-checking's.
 _INDIFFERENT = re.compile(r"(?!(?:ALL|I|TCH?|TYP)\d*$)[A-Z]+\d*")
@@ -76,12 +77,12 @@ def extended(config: Path) -> list[Path]:
 
 def user_configs(batch: Batch) -> list[Path]:
     home = Path(batch.getenv("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    return [home / "ruff" / name for name in batch.adapter.config_files]
+    return [home / "ruff" / name for name in CONFIGS]
 
 
 def _nearest(batch: Batch, directory: str) -> str:
     """Return the config that governs a directory, or "" if there is none."""
-    for path in (f"{directory}/{name}" for name in batch.adapter.config_files):
+    for path in (f"{directory}/{name}" for name in CONFIGS):
         if os.access(path, os.F_OK) and settings_in(Path(path)) is not None:
             return path
     return batch.once(_nearest, directory.rpartition("/")[0]) if directory else ""

@@ -16,7 +16,6 @@ from pytest_defence.adapters.configs import first_config, option, text_in_tree
 from pytest_defence.adapters.exclusions import regex_covers, walks
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.table import parse_toml_cached
-from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system.paths import relpath
 
 _CONFIG = {"pyproject.toml": r"^\s*(?:\[\s*)?(?:tool\.)?black\s*[].=]"}
@@ -40,15 +39,12 @@ class Black(Recipe):
         args = super().arguments(batch)
         if batch.by_nearest(self.config_files).keys() <= {relpath(batch.cwd, batch.root)}:
             return args
-        # `check` has applied the one that counts. Black would read a nested config's instead.
+        # `reasons_to_skip` has applied the one that counts. Black would read a nested one's.
         return ["--force-exclude=^$", *args]
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str | None]:
         walk = _Walk(batch)
-        reasons = {file: walk.reason_to_skip(file) for file in batch.files}
-        skipped = {file: Skipped(text, ignored=True) for file, text in reasons.items() if text}
-        rest = batch.only(file for file in batch.files if file not in skipped)
-        return {**super().check(rest), **skipped}
+        return {file: walk.reason_to_skip(file) for file in batch.files}
 
 
 class _Walk:

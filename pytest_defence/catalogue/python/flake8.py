@@ -16,7 +16,6 @@ from pytest_defence.adapters.configs import first_config, option, text_in_tree
 from pytest_defence.adapters.exclusions import globs_cover, walks
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system.paths import relpath
 
 _CONFIGS = dict.fromkeys(("setup.cfg", "tox.ini", ".flake8"), r"^\[flake8(?::local-plugins)?\]")
@@ -39,12 +38,9 @@ class Flake8(Recipe):
         if config is None:
             yield from (parent / name for parent in batch.cwd.parents for name in _CONFIGS)
 
-    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str | None]:
         walk = _Walk(batch)
-        reasons = {file: walk.reason_to_skip(file) for file in batch.files}
-        skipped = {file: Skipped(text, ignored=True) for file, text in reasons.items() if text}
-        rest = batch.only(file for file in batch.files if file not in skipped)
-        return {**super().check(rest), **skipped}
+        return {file: walk.reason_to_skip(file) for file in batch.files}
 
 
 class _Walk:

@@ -5,19 +5,27 @@ from __future__ import annotations
 import configparser
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
 import tomli
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option, upwards
+from pytest_defence.adapters.configs import by_config, config_in, first_config, option, upwards
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.catalogue.python._imports import imported_by
 from pytest_defence.system.paths import normpath, realpath
+from pytest_defence.text import split_lines
 
+_SECTIONS = {
+    ".isort.cfg": r"^\[(?:settings|isort)\]",
+    "pyproject.toml": r"^\[tool\.isort\]",
+    "setup.cfg": r"^\[(?:tool:)?isort\]",
+    "tox.ini": r"^\[(?:tool:)?isort\]",
+}
 _PROFILES = "black|django|pycharm|google|open_stack|plone|attrs|hug|wemake|appnexus"
 _CONFIG_OPTIONS = ("--settings-path", "--settings-file", "--settings", "--sp")
 # With these it asks git, loads a plugin, or searches other places. An option may be cut short.
@@ -32,6 +40,28 @@ _USUAL_VALUES = {"profile": _PROFILES, "sort_order": "natural|native"}
 class Isort(Recipe):
     name = "isort"
 
+    def also_checks(self, batch: Batch) -> list[str]:
+        extensions = _extensions(batch)
+        return [file for file in batch.files if file.endswith(extensions)]
+
+    def reasons_to_skip(self, batch: Batch) -> Mapping[str, str]:
+        reasons = {}
+        if extensions := _extensions(batch):
+            for file in batch.files:
+                if not (file.endswith(extensions) or batch.tree.head(file, 2) == b"#!"):
+                    reasons[file] = "isort's supported_extensions leaves it out"
+        nested = _under_nested_configs(batch)
+        if nested.files:
+            flags = ("--settings-path=.", "--filter-files", "--show-files")
+            done = batch.run(*super().arguments(batch), *flags, *nested.args, ok=(0,))
+            missed = set(nested.files).difference(map(batch.find, split_lines(done.stdout)))
+            reasons |= dict.fromkeys(missed, "isort's configuration skips it")
+        return reasons
+
+    def arguments(self, batch: Batch) -> list[str]:
+        args = super().arguments(batch)
+        return args if _under_nested_configs(batch).files else [*args, "--filter-files"]
+
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
         if not (_is_listable(_settings(config)) if config else _has_listable_args(batch)):
@@ -44,6 +74,24 @@ class Isort(Recipe):
             yield Inventory(root, r"[^/]+\.(?:so|pyd)")
             for module in modules:
                 yield from batch.once(_sought, f"{root}/{os.fsdecode(module)}")
+
+
+def _extensions(batch: Batch) -> tuple[str, ...]:
+    """Return the config's own list of the extensions that a walk takes, if it has one."""
+    found = first_config(batch, _SECTIONS) if walks(batch) else None
+    if not found or "supported_extensions" not in found[1]:
+        return ()
+    words = dict(_settings(found[0]) or ()).get("supported_extensions", ())
+    return tuple(f".{word}" for word in words)
+
+
+def _under_nested_configs(batch: Batch) -> Batch:
+    """Return the files that have a nearer config than the one by which a walk chooses files."""
+    is_named = option(batch.settings.args, *_CONFIG_OPTIONS)
+    if is_named or not (walks(batch) and config_in(batch.cwd, _SECTIONS)):
+        return batch.only(())
+    parts = (part for part in by_config(batch, _SECTIONS) if part.cwd != batch.cwd)
+    return batch.only(file for part in parts for file in part.files)
 
 
 def _has_listable_args(batch: Batch) -> bool:

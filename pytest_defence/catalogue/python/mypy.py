@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 import re
 from collections import Counter
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.adapters.manuals import installed, nodes
 from pytest_defence.catalogue.python import _mypy_inputs
@@ -29,6 +31,7 @@ from pytest_defence.catalogue.python._mypy_config import MypyConfig, read_config
 from pytest_defence.catalogue.python._project import dependencies
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict, diagnostics_of
+from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
@@ -79,6 +82,12 @@ class _Report(NamedTuple):
 
 class Mypy(Adapter):
     name = "mypy"
+
+    def also_checks(self, batch: Batch) -> list[str]:
+        with contextlib.suppress(ToolFault, OSError):  # The check will say so.
+            named = {relpath(path, batch.root) for path in read_config(batch).named_files()}
+            return [file for file in batch.files if file in named and walks(batch)]
+        return []
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:

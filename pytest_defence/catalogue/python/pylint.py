@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
@@ -14,10 +15,12 @@ from pytest_defence.adapters.configs import (
     by_config,
     config_in,
     option,
+    read_data,
     read_ini,
     settings_in,
     text_of,
 )
+from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.python._program_inputs import interpreters, whole_program
 from pytest_defence.catalogue.python._programs import import_path, project_copy_of_tool
@@ -51,11 +54,15 @@ _ALL_OFF = re.compile(r"""(?m)^\s*(?:--)?disable\s*[=:\n][\s["']*all\b(?!-)""")
 _SOME_ON = re.compile(r"""(?m)^\s*(?:-e|--enable|enable\s*[=:](?:[ \t["']|\n[ \t])*\w)""")
 # A hook or a plugin may read anything.
 _RUNS_CODE = r"""(?:init.hook|load.plugins)["']?[ \t]*[=:\n][ \t]*(?:\n[ \t]+)?[^\s]"""
+_FINDS_STUBS: tuple[int, ...] = (3, 2)
 _RULES = "https://pylint.readthedocs.io/en/stable/user_guide/messages/{type}/{symbol}.html"
 
 
 class Pylint(Adapter):
     name = "pylint"
+
+    def also_checks(self, batch: Batch) -> list[str]:
+        return [file for file in batch.files if file.endswith(".pyi") and walks(batch)]
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         if config is None:
@@ -104,12 +111,51 @@ def _settings_text(config: Path | None) -> str:
 
 def _check(batch: Batch) -> dict[str, Verdict]:
     settings = "\n".join((text_of(_config(batch)), *batch.settings.args))
-    verdicts = _judge(batch, _run(batch), settings)
+    missed = dict(_missed_by_a_walk(batch)) if walks(batch) else {}
+    batch = batch.only(file for file in batch.files if file not in missed)
+    verdicts = _judge(batch, _run(batch), settings) if batch.files else {}
     if _ALL_OFF.search(settings) and not _SOME_ON.search(settings):
         for file, verdict in verdicts.items():
             if says_nothing(verdict) and "enable" not in batch.text(file):
                 verdicts[file] = idle(batch.adapter)
-    return verdicts
+    return verdicts | missed
+
+
+def _missed_by_a_walk(batch: Batch) -> Iterator[tuple[str, Skipped]]:
+    """Yield the files that pylint checks only if they are named, each with its verdict."""
+    stubs = [file for file in batch.files if file.endswith(".pyi")]
+    if stubs and (batch.version() or _FINDS_STUBS) < _FINDS_STUBS:
+        skipped = Skipped("this release of pylint does not look for stubs", ignored=True)
+        yield from ((stub, skipped) for stub in stubs)
+    names = _listed(batch, "ignore", "CVS")
+    patterns = _listed(batch, "ignore-patterns", "")
+    paths = _listed(batch, "ignore-paths", "")
+    for file in batch.files:
+        for directory in PurePosixPath(batch.arg(file)).parents[:-1]:
+            with contextlib.suppress(re.error):  # pylint will say so.
+                if (
+                    directory.name in names
+                    or any(re.match(pattern, directory.name) for pattern in patterns)
+                    or any(re.match(pattern, str(directory)) for pattern in paths)
+                ):
+                    yield file, Skipped(f"pylint ignores {directory}", ignored=True)
+
+
+def _listed(batch: Batch, key: str, default: str) -> list[str]:
+    """Return the items of one of pylint's options, from ``args`` or else from its config."""
+    config = _config(batch)
+    tables: list[Any] = []
+    if config and config.suffix == ".toml":
+        document = read_data(config) or {}
+        settings = document.get("tool", {}).get("pylint", {})
+        tables = [settings, *settings.values()]
+    elif config:
+        sections, is_shared = read_ini(config), config.name in ("setup.cfg", "tox.ini")
+        tables = [keys for name, keys in sections.items() if "pylint" in name or not is_shared]
+    values = [table[key] for table in tables if isinstance(table, dict) and key in table]
+    value = option(batch.settings.args, f"--{key}") or [default, *values][-1]
+    items = value if isinstance(value, list) else re.split(r",(?![^{]*\})", str(value))
+    return [word for item in items if (word := str(item).strip())]
 
 
 def _run(batch: Batch) -> Completed:

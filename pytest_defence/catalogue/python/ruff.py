@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.configs import without_options
-from pytest_defence.adapters.exclusions import walks
+from pytest_defence.adapters.exclusions import in_ignore_files, walks
 from pytest_defence.adapters.inputs import Input, Landmark
 from pytest_defence.catalogue.python import _ruff_files, _ruff_inputs
 from pytest_defence.catalogue.python._notebook import Notebook, is_notebook, language
@@ -36,6 +36,7 @@ from pytest_defence.tree.globs import expand
 
 JSON = "--output-format=json"
 EXCLUDED = Skipped("excluded by ruff's configuration")
+_NOT_REACHED = Skipped("an .ignore file or an outer config of ruff's excludes it", ignored=True)
 _LEFT_OUT = Skipped("excluded by ruff's configuration, which before 0.6 must include notebooks")
 _LOG_START = r"(?m)^\[[\d-]+\]\[[\d:]+\]\[[\w:]+\]\[DEBUG\] "
 _UNPARSED = r"(?m)^error: Failed to parse (.+?):(?:(\d+):)?(\d+):(\d+): (.*)"
@@ -62,7 +63,7 @@ class RuffTool(Adapter):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         notebooks = batch.only(filter(is_notebook, batch.files))
         unwanted = _left_out(notebooks) if notebooks.files and batch.settings.match is None else {}
-        unwanted |= self._too_new(batch) | self._not_included(batch)
+        unwanted |= self._too_new(batch) | self._not_found(batch)
         wanted = batch.only(file for file in batch.files if file not in unwanted)
         verdicts = self.verdicts(wanted) if wanted.files else {}
         for file in notebooks.files:  # ruff opens one in another language, and says nothing.
@@ -71,14 +72,18 @@ class RuffTool(Adapter):
                 verdicts[file] = Skipped(f"the notebook's language is {kernel}")
         return verdicts | unwanted
 
-    def _not_included(self, batch: Batch) -> dict[str, Skipped]:
-        """Skip the Python files that the config's ``include`` leaves out."""
+    def _not_found(self, batch: Batch) -> dict[str, Skipped]:
+        """Skip the files that ruff would check if they were named, but does not find in a walk."""
+        if not walks(batch):
+            return {}
         walk = _ruff_files.Walk(batch, self.section)
+        missed = list(filter(walk.is_cut_off, batch.files))
+        if walk.obeys_ignore_files:
+            missed += in_ignore_files(batch, ".ignore")
         sources = (file for file in batch.files if file.endswith((".py", ".pyi")))
         doubtful = batch.only(filter(walk.has_include, sources))
-        return (
-            dict.fromkeys(_left_out(doubtful), EXCLUDED) if doubtful.files and walks(batch) else {}
-        )
+        not_included = _left_out(doubtful) if doubtful.files else {}
+        return dict.fromkeys(not_included, EXCLUDED) | dict.fromkeys(missed, _NOT_REACHED)
 
     def _too_new(self, batch: Batch) -> dict[str, Skipped]:
         """Skip what was planned for a ruff of unknown release, if this one does not take it."""
@@ -102,7 +107,8 @@ class Ruff(RuffTool):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
-        yield from _ruff_inputs.roots(batch, str(config or ""))
+        if not (config and config.name == ".ignore"):
+            yield from _ruff_inputs.roots(batch, str(config or ""))
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Landmark]:
         return _ruff_inputs.sought(batch, file)

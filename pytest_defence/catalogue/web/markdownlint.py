@@ -11,6 +11,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch, idle
 from pytest_defence.adapters.configs import option, read_data
+from pytest_defence.adapters.exclusions import hidden
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.catalogue.web._npm import (
     NpmTool,
@@ -54,6 +55,12 @@ class Markdownlint(NpmTool):
             for name in (".markdownlintrc", ".markdownlint/config", ".config/markdownlint"):
                 yield Path(os.path.expanduser(f"~/{name}"))
             yield Path(os.path.expanduser("~/.config/markdownlint/config"))
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        missed = set(hidden(batch) if {"-d", "--dot"}.isdisjoint(batch.settings.args) else ())
+        skipped = Skipped("markdownlint passes over hidden files", ignored=True)
+        rest = batch.only(file for file in batch.files if file not in missed)
+        return {**super().check(rest), **dict.fromkeys(missed, skipped)}
 
     def lint(self, batch: Batch) -> Mapping[str, Verdict]:
         with scratch() as directory:
