@@ -176,6 +176,12 @@ class Result(NamedTuple):
     waived: int = 0
     """How many findings were made warnings, so that they are shown and do not fail."""
 
+    def fails_by(self, diagnostic: Diagnostic) -> bool:
+        """Tell whether one of its diagnostics is part of a failure, and was not waived."""
+        may_be_waived = self.waived and diagnostic.code != NOT_CHECKED
+        is_waived = may_be_waived and diagnostic.severity != "error"
+        return isinstance(self.verdict, Finding) and not is_waived
+
 
 class Fixed(NamedTuple):
     """What fixing did to one file, or why a fix was not made."""

@@ -19,6 +19,10 @@ SWEEP_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "REF",
         "help": "only what the changes since the merge base with REF affect, committed or not",
     },
+    "new-since": {
+        "metavar": "REF",
+        "help": "as since, but only the findings that the merge base lacks fail",
+    },
     "staged": {
         "action": "store_true",
         "help": "what the next commit changes, as it is in the index",

@@ -7,7 +7,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -129,7 +129,32 @@ class Workspace:
 
     def plan(self, tree: Tree, request: Request) -> Plan:
         """Plan a request over a tree. Nothing else makes pairs."""
-        return make_plan(self.projects, tree, request)
+        if request.parents:
+            from pytest_defence.engine.planning.merges import plan_merge
+
+            plan = plan_merge(partial(make_plan, self.projects, tree), tree, request)
+        else:
+            plan = make_plan(self.projects, tree, request)
+        return self._failing_only_on_new(plan) if request.parents or request.only_new else plan
+
+    def _failing_only_on_new(self, plan: Plan) -> Plan:
+        """Have each project's plan waive the findings of the commits that it starts from."""
+        from pytest_defence.engine.comparison.earlier import Earlier
+
+        def check(project: Project, tree: Tree, request: Request) -> Run:
+            # A rule that one branch adds must fail the other's code, so a parent keeps its own.
+            if plan.request.parents:
+                config = config_in(project.root, tree) or Config(project.root)
+                project = Project.load(config, tree, self.root)
+            alone = Workspace({"": project})
+            return alone.run(alone.plan(tree, request))
+
+        commits = plan.request.starting_points(self.root)
+        parts = {}
+        for prefix, part in plan.projects.items():
+            earlier = Earlier(commits, part, partial(check, self.projects[prefix]))
+            parts[prefix] = part._replace(waive_old=earlier.waive_old)
+        return plan._replace(parts=parts) if plan.parts else parts[""]
 
     def plan_edit(self, tree: Tree, files: Iterable[str], **request: Any) -> Plan:
         """Plan the check of the files that an edit names."""

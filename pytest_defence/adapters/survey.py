@@ -12,7 +12,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_defence.adapters.base import Adapter
-from pytest_defence.model import NOT_CHECKED, Clean, Diagnostic, Finding, NoVerdict, Verdict
+from pytest_defence.model import (
+    NOT_CHECKED,
+    Clean,
+    Diagnostic,
+    Finding,
+    NoVerdict,
+    Severity,
+    Skipped,
+    Verdict,
+)
 from pytest_defence.tree import Tree
 
 
@@ -20,7 +29,8 @@ class Scene(NamedTuple):
     """The surroundings of a run's files."""
 
     tree: Tree
-    since: str | None
+    starting_points: Callable[[], Sequence[str]]
+    """Returns the commits that the change starts from. A merge or a push may have several."""
     staged: bool
     """Whether the next commit is being checked."""
     links: Collection[str]
@@ -61,7 +71,9 @@ def joined(first: Verdict, second: Verdict) -> Verdict:
             finding = verdict
             diagnostics += verdict.diagnostics
         else:
-            diagnostics.append(Diagnostic(verdict.reason, code=NOT_CHECKED, severity="warning"))
+            is_choice = isinstance(verdict, Skipped) and not verdict.unavailable
+            severity: Severity = "info" if is_choice else "warning"
+            diagnostics.append(Diagnostic(verdict.reason, code=NOT_CHECKED, severity=severity))
     if finding is None:
         return first if isinstance(first, NoVerdict) else second
     return replace(finding, diagnostics=tuple(diagnostics))

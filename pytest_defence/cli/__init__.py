@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 COMMANDS = {
     "check": "check files with every validator that matches them",
     "fix": "fix what the validators can, and report what remains",
-    "install": "write a git hook that checks, or fixes, each commit",
-    "uninstall": "remove that hook, and put back the one that was there",
+    "install": "write the git hooks that check, or fix, each commit",
+    "uninstall": "remove those hooks, and put back any that were there",
     "pushed": "check the commits of a push; the pre-push hook runs this",
     "init": "write a config from the project's pre-commit hooks and tools",
     "sync": "install the packages that validators pin",

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from pytest_defence import reports
 from pytest_defence.cli import read_input
+from pytest_defence.cli.in_hook import verify_installation
 from pytest_defence.cli.terminal import is_terminal, painter, run_with_progress, say
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target
@@ -35,6 +36,7 @@ examples:
   defence check src app.json         these paths
   defence check src/app.py::ruff     one pair
   defence check --since origin/main  what this branch changed
+  defence check --new-since main     the same, failing only on new findings
   defence check --staged             what the next commit would hold
   defence check --stdin-path app.py  standard input, as if it were saved as app.py
   defence check --report html:defence.html
@@ -60,6 +62,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_selection(parser: argparse.ArgumentParser) -> None:
     """Add the options that say what to check, and how to report it."""
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
+    parser.add_argument(
+        "--message", metavar="FILE", help="run the commit-msg validators on this commit message"
+    )
+    parser.add_argument(
+        "--from-runner",
+        action="store_true",
+        help="as --affected, under pre-commit or prek: also heeds deleted files and the stage",
+    )
     formats = ("text", *reports.FORMATS)
     parser.add_argument("--format", choices=formats, default="text", help="what to print")
     for name, option in SWEEP_OPTIONS.items():
@@ -80,7 +90,11 @@ def run(args: argparse.Namespace) -> int:
     if args.impact and (args.stdin_path is None or args.format not in ("text", "json")):
         raise UsageError("--impact needs --stdin-path, and the text or json format")
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
-        if args.stdin_path is None:
+        if args.message is not None:
+            from pytest_defence.cli import message
+
+            checked, impact = message.check(args), None
+        elif args.stdin_path is None:
             checked, impact = run_with_progress(*planned(args)), None
         else:
             checked, impact = _check_stdin(args, cwd)
@@ -105,8 +119,8 @@ def writing(run: Run, destinations: Iterable[reports.Destination]) -> Iterator[N
 def selection(args: argparse.Namespace) -> list[str]:
     """Return the arguments that would select the same pairs again."""
     words = []
-    for name in ("staged", "affected", "since", "select", "skip", "shard"):
-        value = getattr(args, name)
+    for name in ("staged", "affected", "since", "new-since", "message", "select", "skip", "shard"):
+        value = getattr(args, name.replace("-", "_"))
         if value is True:
             words.append(f"--{name}")
         elif isinstance(value, list):
@@ -122,6 +136,12 @@ def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
     targets = [Target.parse(path, here) for path in args.paths]
     workspace = Workspace.load(here, targets)
     request = Request.from_options(vars(args), cwd, targets)
+    if args.staged:
+        verify_installation(workspace, "pre-commit")
+    if args.from_runner:
+        from pytest_defence.cli.runner import from_runner
+
+        request = from_runner(request, workspace.root)
     return workspace, plan_with_tools(workspace, request, say, offline=args.offline)
 
 
@@ -134,11 +154,12 @@ def _check_stdin(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | Non
         or args.affected
         or args.staged
         or args.since is not None
+        or args.new_since is not None
         or args.shard is not None
     ):
         raise UsageError(
             "--stdin-path checks one file, so it takes no paths, "
-            "--affected, --since, --staged or --shard"
+            "--affected, --since, --new-since, --staged or --shard"
         )
     workspace = Workspace.load(cwd)
     name = writable_name(workspace.root, cwd, args.stdin_path)

@@ -14,10 +14,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from pytest_defence.cli.terminal import painter
+from pytest_defence.cli import git_hooks
+from pytest_defence.cli.terminal import painter, say
 from pytest_defence.engine.execution.doctor import Diagnosis, diagnose
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import BuiltIn
+from pytest_defence.errors import UsageError
 from pytest_defence.system.process import cpu_count
 from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace
@@ -25,7 +27,8 @@ from pytest_defence.workspace import Workspace
 _EPILOG = """\
 exit status:
   0  every validator is ok, or has no bad example to test it with
-  1  one is missing, unsupported or blind, or matches no file"""
+  1  one is missing, unsupported or blind, or matches no file; or an installed
+     git hook no longer runs"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
-        diagnoses = list(_diagnoses(Workspace.load(Path.cwd())))
+        workspace = Workspace.load(Path.cwd())
+        diagnoses = list(_diagnoses(workspace))
     if args.format == "json":
         rows = [
             {"project": prefix or ".", **diagnosis._asdict()} for prefix, diagnosis in diagnoses
@@ -43,7 +47,18 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps({"version": 1, "validators": rows}))
     else:
         print(*_lines(diagnoses), sep="\n")
-    return int(any(diagnosis.is_unfit for _, diagnosis in diagnoses))
+    if lost := ", ".join(_lost_hooks(workspace)):
+        say(f"defence: these git hooks do not call defence: {lost}. Run `defence install`.")
+    return int(bool(lost) or any(diagnosis.is_unfit for _, diagnosis in diagnoses))
+
+
+def _lost_hooks(workspace: Workspace) -> list[str]:
+    """List the hooks that an installation lacks, as after another tool has rewritten them."""
+    with contextlib.suppress(UsageError):  # There is no repository.
+        hooks = git_hooks.Hooks()
+        if hooks.were_installed(workspace.root):
+            return hooks.missing(git_hooks.needed_by(workspace), workspace.root)
+    return []
 
 
 def _diagnoses(workspace: Workspace) -> Iterator[tuple[str, Diagnosis]]:

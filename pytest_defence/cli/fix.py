@@ -66,6 +66,8 @@ def run(args: argparse.Namespace) -> int:
     if args.diff and (destinations or args.format != "text"):
         raise UsageError("--diff prints a patch, so it takes no --format or --report")
     signals.on_stop()
+    if args.message is not None:
+        return _fix_message(args, destinations)
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
         workspace, plan = check.planned(args)
     if args.diff:
@@ -82,7 +84,26 @@ def run(args: argparse.Namespace) -> int:
     emptied = args.staged and fixes.written and _has_nothing_to_commit(checked.plan)
     if emptied:
         print(_EMPTIED, file=sys.stderr)
-    return 1 if checked.failed or emptied else 0
+    # Git has made the merge's tree before it calls the hook, so that would lack the fixes.
+    is_too_late = args.staged and fixes.written and git.is_merging_unattended(workspace.root)
+    if is_too_late:
+        print(
+            "defence: the fixes are staged. Run `git commit` to conclude the merge.",
+            file=sys.stderr,
+        )
+    return 1 if checked.failed or emptied or is_too_late else 0
+
+
+def _fix_message(args: argparse.Namespace, destinations: list[reports.Destination]) -> int:
+    from pytest_defence.cli import message
+
+    if args.diff:
+        raise UsageError("--diff is for the project's files, so it takes no --message")
+    with contextlib.redirect_stdout(sys.stderr):
+        checked = message.check(args, fix=True)
+    with check.writing(checked, destinations):
+        check.show(checked, args.format, check.selection(args))
+    return int(checked.failed)
 
 
 def _undo(args: argparse.Namespace) -> int:
@@ -114,7 +135,7 @@ def _excerpt(fixes: Fixes, root: Path) -> list[str]:
 
 
 def _has_nothing_to_commit(plan: Plan) -> bool:
-    is_merge = git.git_path("staged", plan.tree.root, "MERGE_HEAD").exists()
+    is_merge = bool(plan.request.parents)
     return isinstance(plan.tree, Index) and not (is_merge or plan.tree.staged_paths())
 
 

@@ -1,5 +1,6 @@
-"""Write a git hook that checks each commit as it is staged. Nothing is ever stashed.
+"""Write the git hooks that check each commit and merge. Nothing is ever stashed.
 
+Hooks for commit messages and pushes are written too, if a validator has that stage.
 A hook that is already there is kept, and runs first. SKIP=NAME leaves a
 validator out of one commit, and SKIP=defence leaves them all out.
 
@@ -26,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--hook",
         choices=git_hooks.HOOKS,
-        help="pre-push checks the commits that are being pushed",
+        help="write only this one, even if no validator has its stage",
     )
     parser.add_argument("--agent", choices=AGENTS, help="check this coding agent's edits")
 
@@ -35,12 +36,12 @@ def run(args: argparse.Namespace) -> int:
     if args.agent and (args.fix or args.hook):
         raise UsageError("--fix and --hook are for git's hooks, so run install again for those")
     if args.fix and args.hook == "pre-push":
-        raise UsageError("--fix is for the pre-commit hook: what is pushed is already committed")
+        raise UsageError("--fix is not for the pre-push hook: what is pushed is already committed")
     workspace = Workspace.load(Path.cwd())
     if args.agent:
         _install_for_agent(AGENTS[args.agent])
     else:
-        _install_for_git(args.hook or "pre-commit", workspace.root, fix=args.fix)
+        _install_for_git(args.hook, workspace, fix=args.fix)
     context.refresh(workspace)
     return 0
 
@@ -59,11 +60,15 @@ def _install_for_agent(agent: Agent) -> None:
     print("It runs a project's hooks only once you have told it to trust them.")
 
 
-def _install_for_git(hook: str, root: Path, *, fix: bool) -> None:
-    kept = git_hooks.install(hook, root, fix=fix)
-    event = "push" if hook == "pre-push" else "commit"
-    path = flatten(relpath(git_hooks.hook_path(hook)))
-    treatment = "fixed and checked" if fix else "checked"
-    print(f"Wrote {path}. Each {event} is now {treatment}.")
-    if kept:
-        print(f"The hook that was there runs first, from {flatten(relpath(kept))}.")
+def _install_for_git(only: str | None, workspace: Workspace, *, fix: bool) -> None:
+    hooks, needed = git_hooks.Hooks(), git_hooks.needed_by(workspace)
+    # Those that are there already are brought up to date, and follow a project that has moved.
+    wanted = [hook for hook in git_hooks.HOOKS if hook in needed or hooks.script(hook)]
+    if only:
+        wanted = [only]
+    for line in hooks.install(wanted, workspace, fix=fix):
+        print(line)
+    left_out = hooks.missing([hook for hook in needed if hook not in wanted], workspace.root)
+    hooks.decline({*hooks.declined(), *left_out}.difference(wanted))
+    if left_out:
+        print(f"Without --hook, install would also write {', '.join(left_out)}.")

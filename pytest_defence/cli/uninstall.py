@@ -16,7 +16,7 @@ _NONE = "There is no hook of ours to remove."
 
 def configure(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--hook", choices=git_hooks.HOOKS, help="only this one")
+    which.add_argument("--hook", choices=git_hooks.HOOKS, help="only this one, and go without it")
     which.add_argument("--agent", choices=AGENTS, help="this coding agent's hooks")
 
 
@@ -25,7 +25,8 @@ def run(args: argparse.Namespace) -> int:
         had_any = settings.uninstall(agent, agent_root())
         print(f"Removed our hooks from {agent.settings}." if had_any else _NONE)
         return 0
-    hooks = [args.hook] if args.hook else git_hooks.HOOKS
-    messages = [git_hooks.uninstall(hook) for hook in hooks]
+    hooks = git_hooks.Hooks()
+    messages = [hooks.uninstall(hook) for hook in ([args.hook] if args.hook else git_hooks.HOOKS)]
+    hooks.decline({*hooks.declined(), args.hook} if args.hook else set())
     print("\n".join(filter(None, messages)) or _NONE)
     return 0

@@ -141,7 +141,7 @@ class Settings:
     opt_in: bool = False
     """Run it only when it is selected, named in a node id, or called by one of its `stages`."""
     stages: Stages | None = None
-    """The [git hooks](unsaved-and-staged.md) that run it. By default `pre-commit`, unless it is
+    """The [git hooks](git-hooks.md#stages) that run it. By default `pre-commit`, unless it is
     `opt_in`. The push hook also runs those of `pre-commit`. A sweep leaves out a validator that is
     only for `commit-msg`."""
     resolve: Command | None = None

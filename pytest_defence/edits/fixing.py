@@ -20,6 +20,7 @@ from pytest_defence.engine.run import Progress
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, UsageError
 from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
+from pytest_defence.system import git
 from pytest_defence.system.files import Revision, Version
 from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.system.process import Cancellation
@@ -332,10 +333,15 @@ def _version_from(outcome: Outcome, name: str, old: Version, fixer: Validator) -
 
 
 def _fixable_files(plan: Plan) -> set[str]:
-    """Return the plan's files. Staged fixes stay within the files that the commit changes."""
+    """Return the plan's files. Staged fixes stay within the files that the commit changes.
+
+    A merge changes only the files that differ from every parent.
+    """
     if not isinstance(plan.tree, Index):
         return set(plan.files)
-    changes = plan.tree.staged_paths()
+    changes = set(plan.tree.staged_paths())
+    for parent in plan.request.parents[1:]:
+        changes.intersection_update(git.changed_files(plan.tree.root, parent, staged=True))
     return {file for file in plan.files if joinpath(plan.tree.root, file) in changes}
 
 

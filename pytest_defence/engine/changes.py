@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ class Changes(NamedTuple):
     """The commit that they are measured from, if they all are from one."""
     is_thorough: bool = False
     """They reach every pair whose inputs are unknown. A commit cannot wait for that."""
+    starting_points: Sequence[str] | None = None
+    """For a push, the commits that the remote has and that the new ones build on."""
 
     @classmethod
     def since(cls, ref: str, directory: Path, *, staged: bool) -> Changes:

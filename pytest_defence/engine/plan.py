@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_defence.engine.request import Request
@@ -41,6 +41,8 @@ class Plan(NamedTuple):
     """If there are several projects: each one's own plan, by the prefix of its files."""
     idle: tuple[str, ...] = ()
     """In a full sweep, the configured validators that match no file, each after its prefix."""
+    waive_old: Callable[[Result], Result] | None = None
+    """If only new findings fail: turns the others in one project's result into warnings."""
 
     @property
     def projects(self) -> Mapping[str, Plan]:

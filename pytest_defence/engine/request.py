@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from pytest_defence.config.settings import Stage
 from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError, suggest
+from pytest_defence.system import git
 from pytest_defence.system.paths import joinpath, realpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
@@ -68,31 +69,54 @@ class Request(NamedTuple):
     """It judges an edit: the targets are files, and the record is not audited."""
     stage: Stage | None = None
     """The git hook whose validators run, unless some are selected."""
+    only_new: bool = False
+    """Only the findings that the merge base with ``since`` lacks are to fail."""
+    parents: tuple[str, ...] = ()
+    """If the commit is a merge, its parents. Only a finding that none of them has is to fail."""
 
     @classmethod
     def from_options(
         cls, options: Mapping[str, Any], cwd: Path, targets: Iterable[Target], prefix: str = ""
     ) -> Request:
         """Build a request from parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
+        cwd, staged = Path(realpath(cwd)), options[f"{prefix}staged"]
+        since, new_since = options[f"{prefix}since"], options[f"{prefix}new_since"]
+        if new_since is not None:
+            if since is not None:
+                raise UsageError("new-since also does what since does, so give only one of them")
+            since = new_since
         return cls(
-            cwd=Path(realpath(cwd)),
+            cwd=cwd,
             targets=tuple(targets) or None,
             select=tuple(options[f"{prefix}select"] or ()),
             require=tuple(options[f"{prefix}require"] or ()),
-            since=options[f"{prefix}since"],
-            staged=options[f"{prefix}staged"],
+            since=since,
+            staged=staged,
             shard=options[f"{prefix}shard"],
             no_cache=options[f"{prefix}no_cache"],
             affected=options[f"{prefix}affected"],
             skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
             hooks_skipped=hooks_skipped(),
-            stage="pre-commit" if options[f"{prefix}staged"] else None,
+            stage="pre-commit" if staged else None,
+            only_new=new_since is not None,
+            parents=git.merge_parents(cwd) if staged and since is None else (),
         )
 
     @property
     def is_at_gate(self) -> bool:
         """Whether the result lets a change through: in a commit, a git hook or CI."""
-        return self.staged or is_in_ci() or any(name in os.environ for name in _HOOK_VARIABLES)
+        in_hook = self.stage is not None or any(name in os.environ for name in _HOOK_VARIABLES)
+        return self.staged or is_in_ci() or in_hook
+
+    def starting_points(self, directory: Path) -> Sequence[str]:
+        """Return the commits that the change starts from. What any of them holds is not added."""
+        if self.parents:
+            return self.parents
+        if self.changes and self.changes.starting_points is not None:
+            return self.changes.starting_points
+        if self.since is not None:
+            return [git.merge_base(directory, self.since)]
+        return git.ask("git", directory, "rev-list", "--ignore-missing", "-1", "HEAD", "--").split()
 
     def changes_in(self, tree: Tree) -> Changes | None:
         """Return the changes whose reach is to be checked, or ``None`` for no such limit."""

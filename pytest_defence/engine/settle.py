@@ -163,9 +163,11 @@ class Settler:
 
 
 def finish(result: Result, plan: Plan) -> Result:
-    """Quote a result's source, and waive its findings if its validator only warns."""
+    """Quote a result's source, and waive its findings if they are old or only warn."""
     if isinstance(result.verdict, Finding) and plan.validator(result.pair).settings.warn:
         result = waive(result)
+    elif isinstance(result.verdict, Finding) and plan.waive_old:
+        result = plan.waive_old(result)
     return quote(result, plan.tree)
 
 
@@ -180,7 +182,8 @@ def waive(result: Result, is_waived: Callable[[Diagnostic], bool] | None = None)
         return result
     diagnostics, waived = [], 0
     for diagnostic in verdict.diagnostics:
-        if diagnostic.code == NOT_CHECKED or (is_waived and not is_waived(diagnostic)):
+        lacks_verdict = diagnostic.code == NOT_CHECKED and diagnostic.severity != "info"
+        if lacks_verdict or (is_waived and not is_waived(diagnostic)):
             diagnostics.append(diagnostic)
             continue
         waived += 1

@@ -27,7 +27,7 @@ _RESTORE = pytest.StashKey[Callable[[list[pytest.Item]], object]]()
 # An option that says what to check implies `--defence`. Those that say how can sit in `addopts`.
 _STARTING_SUFFIXES = (
     *("", "-only", "-all", "-fix"),
-    *("-select", "-since", "-staged", "-affected", "-shard"),
+    *("-select", "-since", "-new-since", "-staged", "-affected", "-shard"),
 )
 
 

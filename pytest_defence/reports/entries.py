@@ -45,7 +45,7 @@ def entries(run: Run) -> Iterator[Entry]:
         source = run.plan.tree.text_if_any(file)
         for index, identity in enumerate(identities(listed, source, file)):
             accepted = index >= len(live)
-            fails = isinstance(verdict, Finding) and not accepted
+            fails = not accepted and result.fails_by(listed[index])
             yield Entry(pair, listed[index], fingerprint(*pair, identity), fails, accepted)
 
 

@@ -49,7 +49,7 @@ def _annotations(result: Result, prefix: str) -> Iterator[str]:
     listed = diagnostics_of(verdict)[:MAX_SHOWN]
     for diagnostic in listed:
         # The level follows the verdict, so that whatever is red here has failed the run.
-        if isinstance(verdict, Finding):
+        if result.fails_by(diagnostic):
             level = "error"
         elif diagnostic.severity == "info":
             level = "notice"

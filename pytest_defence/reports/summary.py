@@ -90,7 +90,13 @@ def changes(run: Run, paint: Paint = plain) -> Iterator[str]:
             named += ", ..."
         yield inert(f"{plural(accepted.total(), 'finding')} accepted by the record: {named}")
     if run.waived:
-        yield f"{plural(run.waived, 'finding')} shown as warnings, which do not fail"
+        request = run.plan.request
+        old = sum(r.waived for r in run.results if not run.plan.validator(r.pair).settings.warn)
+        holder = "a parent of the merge" if request.parents else "the merge base"
+        if old:
+            yield f"{plural(old, 'finding')} that {holder} has too, shown as warnings"
+        if run.waived > old:
+            yield f"{plural(run.waived - old, 'finding')} shown as warnings, which do not fail"
     if run.fixes:
         yield from fixes(run.fixes.files, run, paint)
     if run.fixed_accepted_findings:

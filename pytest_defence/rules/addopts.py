@@ -19,6 +19,7 @@ _WITH_VALUE = (
     "--defence-select",
     "--defence-skip",
     "--defence-since",
+    "--defence-new-since",
     "--defence-shard",
     "--deselect",
 )

@@ -58,7 +58,7 @@ def listed_files(
 def filtered_files(top: str) -> list[str]:
     """List the files whose attributes name a filter, such as LFS or one that encrypts."""
     with contextlib.suppress(UsageError):
-        if os.path.exists(f"{top}/.git"):
+        if dot_git(Path(top)).exists():
             files = ("--cached", *_UNTRACKED, "--", ".", ":(exclude,attr:!filter)")
             return records(ask("", Path(top), "ls-files", "-z", *files))
     return []
@@ -78,9 +78,9 @@ def attributes(
     top: Path, wanted: Sequence[str], names: Collection[str], *, work_tree: str | None = None
 ) -> dict[str, dict[str, str]]:
     """Return the wanted attributes that each file has. A value may be ``set`` or ``unset``."""
-    if not (names and (top / ".git").exists()):
+    if not (names and dot_git(top).exists()):
         return {}
-    where = (f"--git-dir={top / '.git'}", f"--work-tree={work_tree or top}")
+    where = (f"--git-dir={dot_git(top)}", f"--work-tree={work_tree or top}")
     listed = "".join(f"./{name}\0" for name in names)
     asked = ("check-attr", "-z", "--stdin", *wanted)
     fields = records(ask("git", Path(work_tree or top), *where, *asked, stdin=listed))
@@ -94,7 +94,7 @@ def attributes(
 def ignored_among(top: Path, names: Collection[str]) -> list[str]:
     """List the names that git would ignore. They need not exist."""
     with contextlib.suppress(UsageError):  # Git also fails if it ignores none.
-        if names and (top / ".git").exists():
+        if names and dot_git(top).exists():
             listed = "".join(f"./{name}\0" for name in names)
             output = ask("", top, "check-ignore", "-z", "--no-index", "--stdin", stdin=listed)
             return [name.removeprefix("./") for name in records(output)]
@@ -135,7 +135,7 @@ def is_submodule(directory: Path) -> bool:
 def head(top: Path) -> str | None:
     """Return the commit that is checked out, if there is a repository here and it has one."""
     with contextlib.suppress(UsageError):
-        if (top / ".git").exists():
+        if dot_git(top).exists():
             return ask("", top, "rev-parse", "--verify", "--quiet", "HEAD").strip()
     return None
 
@@ -156,9 +156,54 @@ def content_in(commit: str, path: Path, cwd: Path) -> bytes:
 
 
 def merge_base(cwd: Path, since: str) -> str:
-    unrelated = "it shares no commit with HEAD (is the clone shallow?)"
-    args = ("merge-base", "--end-of-options", since, "HEAD")
-    return ask(f"since {since!r}", cwd, *args, if_silent=unrelated).strip()
+    """Return the commit at which HEAD left a ref. In a shallow clone, say what to fetch."""
+    asking, args = f"since {since!r}", ("merge-base", "--end-of-options", since, "HEAD")
+    try:
+        return ask(asking, cwd, *args, if_silent="it shares no commit with HEAD").strip()
+    except UsageError as error:
+        if ask(asking, cwd, "rev-parse", "--is-shallow-repository").strip() != "true":
+            raise
+        command = "git fetch --unshallow"
+        remote, _, branch = since.partition("/")
+        if re.fullmatch(r"[\w./-]+", branch) and remote in ask(asking, cwd, "remote").split():
+            command += f" {remote} +refs/heads/{branch}:refs/remotes/{since}"
+        advice = f"The clone is shallow, so fetch its history: {tidy(command)}"
+        raise UsageError(f"{str(error).rstrip('.')}. {advice}") from None
+
+
+def merge_parents(start: Path) -> tuple[str, ...]:
+    """Return the parents of the next commit, HEAD first, if it is a merge. Otherwise run no git."""
+    top = repository_root(start)
+    others = _recorded_merge_heads(top) or _announced_merge_heads(top)
+    first = head(top) if others else None
+    return (first, *others) if first else ()
+
+
+def is_merging_unattended(start: Path) -> bool:
+    """Tell whether this is the hook of a merge that git is about to conclude by itself."""
+    top = repository_root(start)
+    return not _recorded_merge_heads(top) and bool(_announced_merge_heads(top))
+
+
+def _recorded_merge_heads(top: Path) -> list[str]:
+    with contextlib.suppress(OSError):
+        return (_git_directories(dot_git(top))[0] / "MERGE_HEAD").read_text("ascii").split()
+    return []
+
+
+def _announced_merge_heads(top: Path) -> list[str]:
+    """Read the variables of ``git merge``, which writes MERGE_HEAD only after its hook.
+
+    They are still set after the merge, and in any other repository that a hook works in.
+    """
+    heads = []
+    for name in os.environ:
+        if name.startswith("GITHEAD_"):
+            commit = name.removeprefix("GITHEAD_").lower()
+            is_merged = _git(top, "merge-base", "--is-ancestor", "--end-of-options", commit, "HEAD")
+            if is_merged.code == 1:
+                heads.append(commit)
+    return heads
 
 
 def top_level(asking: str, directory: Path) -> Path:
@@ -196,7 +241,7 @@ def is_safe_directory(top: Path) -> bool:
 
 def common_directory(start: Path) -> Path | None:
     """Find the ``.git`` that all work trees of the repository around ``start`` share, if any."""
-    marker = repository_root(start) / ".git"
+    marker = dot_git(repository_root(start))
     return Path(realpath(_git_directories(marker)[1])) if marker.exists() else None
 
 
@@ -215,7 +260,15 @@ def _git_directories(marker: Path) -> tuple[Path, Path]:
 def repository_root(start: Path) -> Path:
     """Return the top of the git repository around ``start``, or ``start`` itself outside one."""
     above = (start, *start.parents)
-    return next((directory for directory in above if os.path.exists(directory / ".git")), start)
+    return next((directory for directory in above if os.path.exists(dot_git(directory))), start)
+
+
+def dot_git(top: Path) -> Path:
+    """Return a work tree's ``.git``, or the ``GIT_DIR`` that stands for it, as for dotfiles."""
+    git_directory, work_tree = os.environ.get("GIT_DIR"), os.environ.get("GIT_WORK_TREE")
+    if git_directory and work_tree and realpath(work_tree) == realpath(top):
+        return Path(realpath(git_directory))
+    return top / ".git"
 
 
 def repository_prefix(root: Path) -> str:
@@ -257,7 +310,10 @@ def records(output: str, end: str = "\0") -> list[str]:
 def _git(
     cwd: str | Path, *args: str, stdin: bytes | None = None, index: str | None = None
 ) -> Completed:
-    env = process.environment(
-        {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", "GIT_INDEX_FILE": index}
-    )
+    variables = {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", "GIT_INDEX_FILE": index}
+    if "GIT_WORK_TREE" in os.environ and "init" not in args[:1]:
+        top = repository_root(Path(cwd))
+        if dot_git(top) != top / ".git":
+            variables |= {"GIT_DIR": str(dot_git(top)), "GIT_WORK_TREE": str(top)}
+    env = process.environment(variables)
     return process.run(["git", *args], cwd=cwd, env=env, stdin=stdin, timeout=_TIMEOUT)

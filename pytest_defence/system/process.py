@@ -19,7 +19,10 @@ from pytest_defence.system.programs import name_of
 
 _POLL_SECONDS = 0.05
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
-_GIT_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+_GIT_HOOK_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
+    "DEFENCE_HOOK_CONFIG",  # Our own hook sets this one, and it too is about this repository.
+)
 # On Windows, Python would write to a pipe in the system's code page.
 _PLATFORM_VARIABLES = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 

@@ -99,7 +99,7 @@ class Disk(Tree):
                 yield prefix + name
         except ToolFault as fault:
             name = None
-            if os.path.exists(git.repository_root(self.root / prefix) / ".git"):
+            if os.path.exists(git.dot_git(git.repository_root(self.root / prefix))):
                 why = f"git failed, so tracked files that .gitignore matches are missed: {fault}"
                 gaps[directory] = NoVerdict(why)
         if name is None:  # There is no git, or it ignores the directory that we were pointed at.

@@ -195,6 +195,7 @@ def test_a_merge_is_not_refused_as_empty(repo):
     stage(repo, {"a.txt": LINES.lower()}).git("commit", "-qm", "side")
     repo.git("checkout", "-q", "main")
     repo.git("merge", "--no-ff", "--no-commit", "side")
+    stage(repo, {"a.txt": LINES.title()})
     assert fix(repo, "--staged") == (0, {"a.txt": ["loud"]}, {})
 
 

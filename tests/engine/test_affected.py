@@ -173,7 +173,7 @@ def test_a_program_is_reached_by_a_file_that_it_does_not_list(box):
 
 def test_our_pre_commit_hook_fails_the_importer_of_the_file_that_it_is_given(box):
     need("mypy")
-    (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    hook, _ = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     box.config("[validators.mypy]").write({"app.py": "import lib\nlib.f()\n", "x.json": "{"})
     box.write({"lib.py": "def f(x: int) -> None: ...\n"})
     done = box.defence(*hook["entry"].split()[1:], *hook["args"], "lib.py")

@@ -1,7 +1,7 @@
 """Checks a file's name, kind, mode and history.
 
-Each check yields the paths that it covers, with a complaint or ``None``. They read the tree that
-is being checked, and ask git about the project itself.
+Each check yields the paths that it covers, with a complaint, a skip or ``None``. They read the
+tree that is being checked, and ask git about the project itself.
 """
 
 from __future__ import annotations
@@ -12,15 +12,17 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from pytest_defence.adapters.survey import Scene
 from pytest_defence.catalogue.hygiene._document import HEAD_BYTES, is_text, kind_by_name
+from pytest_defence.model import Skipped
 from pytest_defence.system import git
 from pytest_defence.system.files import HAS_MODES
 from pytest_defence.tree import LARGEST_COPY
 from pytest_defence.tree.names import directories_of
 
-Complaints = Iterator[tuple[str, str | None]]
+Complaints = Iterator[tuple[str, str | Skipped | None]]
 
 TEST_NAMES = {"pytest": "*_test.py", "pytest-test-first": "test_*.py", "unittest": "test*.py"}
 _LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
@@ -51,6 +53,7 @@ def large_file(
 ) -> Complaints:
     regular = _regular(files, scene)
     large = {file for file in regular if scene.tree.size(file) > max_kb * 1024}
+    before: dict[str, tuple[str, str]] = {}
     if large and _in_git(scene):
         names = "".join(f"{file}\0" for file in large)
         fields = git.records(_git(scene, "check-attr", "-z", "--stdin", "filter", stdin=names))
@@ -59,11 +62,14 @@ def large_file(
         }
         before = _base(scene) if added_only else {}
         blobs = {blob for _, blob in before.values()}
-        large -= before.keys()
-        if blobs:
-            large = {file for file in large if not _is_among(blobs, file, scene)}
-    complaint = f"the file is larger than {max_kb} KiB"
-    return ((file, complaint if file in large else None) for file in regular)
+    size = f"larger than {max_kb} KiB"
+    for file in regular:
+        if file not in large:
+            yield file, None
+        elif file in before or (before and _is_among(blobs, file, scene)):
+            yield file, Skipped(f"large-file: it is {size}, but only added files are judged")
+        else:
+            yield file, f"the file is {size}"
 
 
 def broken_symlink(files: Sequence[str], scene: Scene) -> Complaints:
@@ -102,8 +108,11 @@ def protected_branch(
     branches: Sequence[str] = ("main", "master"),
     patterns: Sequence[str] = (),
 ) -> Complaints:
-    """Report a commit to a protected branch. Only a run on git's index is such a commit."""
-    if scene.staged:
+    """Report a commit to a protected branch. Only a run on git's index is such a commit.
+
+    A merge that git concludes by itself is no direct commit, as under pre-commit.
+    """
+    if scene.staged and not git.is_merging_unattended(scene.tree.root):
         branch = _git(scene, "branch", "--show-current").strip()
         protected = branch and (
             branch in branches or any(re.match(regex, branch) for regex in patterns)
@@ -155,11 +164,12 @@ def _executables(files: Sequence[str], scene: Scene) -> set[str]:
 
 
 def _in_git(scene: Scene) -> bool:
-    return os.path.exists(git.repository_root(scene.tree.root) / ".git")
+    return os.path.exists(git.dot_git(git.repository_root(scene.tree.root)))
 
 
 def _git(scene: Scene, *args: str, stdin: str = "") -> str:
-    return git.ask(f"git {args[0]}", scene.tree.root, *args, stdin=stdin)
+    index = Path(scene.tree.index_file) if scene.tree.index_file else None
+    return git.ask(f"git {args[0]}", scene.tree.root, *args, stdin=stdin, index=index)
 
 
 def _is_off(scene: Scene, setting: str) -> bool:
@@ -172,12 +182,10 @@ def _indexed(scene: Scene, mode: str) -> set[str]:
 
 
 def _base(scene: Scene) -> dict[str, tuple[str, str]]:
-    """Return each path's mode and object in the commit that changes are measured from."""
-    if scene.since is not None:
-        commit = git.merge_base(scene.tree.root, scene.since)
-    else:
-        commit = _git(scene, "rev-list", "--ignore-missing", "-1", "HEAD", "--").strip()
-    entries = git.records(_git(scene, "ls-tree", "-r", "-z", commit)) if commit else []
+    """Return each path's mode and object in the commits that changes are measured from."""
+    entries = []
+    for commit in scene.starting_points():
+        entries += git.records(_git(scene, "ls-tree", "-r", "-z", commit))
     rows = (entry.partition("\t") for entry in entries)
     return {name: (about[:6], about.rpartition(" ")[2]) for about, _, name in rows}
 

@@ -214,11 +214,14 @@ def _surveyed(chosen: _Chosen, files: Sequence[str], scene: Scene) -> list[tuple
     code, run = chosen.check.code, chosen.check.of_path
     assert run
     narrowed = scene._replace(covers=lambda path: scene.covers(path) and bool(chosen.among([path])))
+    verdicts: list[tuple[str, Verdict]] = []
     try:
-        return [
-            (path, Finding((Diagnostic(tidy(complaint), code=code),)) if complaint else CLEAN)
-            for path, complaint in run(files, narrowed, **chosen.options)
-        ]
+        for path, answer in run(files, narrowed, **chosen.options):
+            if isinstance(answer, str):
+                verdicts.append((path, Finding((Diagnostic(tidy(answer), code=code),))))
+            else:
+                verdicts.append((path, answer or CLEAN))
+        return verdicts
     except (UsageError, OSError) as error:
         failure = NoVerdict(tidy(f"{chosen.name} could not run: {error}"))
         return [(file, failure) for file in files or filter(scene.covers, ["."])]

@@ -87,7 +87,7 @@ def compare(before: Run | None, after: Run, moves: Moves | None = None) -> list[
         if baseline and isinstance(baseline.verdict, Clean) and path not in moves:
             result = _unless_disguised(result)
         if baseline and path in moves:
-            baseline = _carried_over(baseline, result)
+            baseline = carried_over(baseline, result)
         fresh = _fresh(baseline, then, result, now)
         # What a tool makes of a file that does not parse is no measure of the next step in
         # repairing it, which may move the error or uncover others.
@@ -148,7 +148,7 @@ def blocks(
         return True
     if not verdict.diagnostics:
         return not result.notes  # Those are other files' findings.
-    counted = _failing(verdict)
+    counted = failing(verdict)
     if old and not fails_to_parse(validator, result):
         counted = list(set(counted).intersection(fresh))
     return any(not tolerates(validator, diagnostic) for diagnostic in counted)
@@ -158,14 +158,14 @@ def tolerates(validator: Validator, diagnostic: Diagnostic) -> bool:
     return (diagnostic.code or validator.name) in validator.settings.tolerate
 
 
-def _failing(verdict: Finding) -> Sequence[Diagnostic]:
+def failing(verdict: Finding) -> Sequence[Diagnostic]:
     """Return a finding's errors, or else the warnings that failed it."""
     return [
         diagnostic for diagnostic in verdict.diagnostics if diagnostic.severity == "error"
     ] or verdict.diagnostics
 
 
-def _carried_over(before: Result, after: Result) -> Result:
+def carried_over(before: Result, after: Result) -> Result:
     """Reword a file's earlier result for the file's new name.
 
     What the record accepted under the old name is no news, even if it is no longer accepted.
@@ -250,4 +250,4 @@ def _is_worse(
         return True
     if fails_to_parse(validator, after) or verdict.unlisted > before.verdict.unlisted:
         return True
-    return not set(fresh).isdisjoint(_failing(verdict))
+    return not set(fresh).isdisjoint(failing(verdict))

@@ -10,7 +10,7 @@ import base64
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pytest_defence.model import Edit
 from pytest_defence.text import split_lines
@@ -39,6 +39,11 @@ def extent_of(
 def covers(stored: str, extent: str) -> bool:
     """Return whether a baseline's identity is an extent that has every line of another."""
     return stored.startswith(_PREFIX) and _digests(extent) <= _digests(stored)
+
+
+def united(extents: Iterable[str]) -> str:
+    """Return an extent that has the lines of all of these."""
+    return _PREFIX + "".join(extent.removeprefix(_PREFIX) for extent in extents)
 
 
 def _changed(old: Sequence[str], new: Sequence[str]) -> list[str]:

@@ -88,7 +88,7 @@ def numbered_digests(
     found = {}
     for index, diagnostic in sorted(enumerate(diagnostics), key=lambda item: _place(item[1])):
         source, length = source_of(diagnostic)
-        code, message = map(json.dumps, _gist(diagnostic))
+        code, message = map(json.dumps, gist(diagnostic))
         hasher = hashlib.sha256(b"[%b, %b, %b]" % (code.encode(), message.encode(), source))
         digest = hasher.digest()
         copies[digest] += 1
@@ -108,7 +108,7 @@ def new_findings(
     new = dict(zip(identities(after, new_text), after, strict=True))
     gone = [diagnostic for identity, diagnostic in old.items() if identity not in new]
     fresh = [diagnostic for identity, diagnostic in new.items() if identity not in old]
-    if set(map(_gist, gone)).isdisjoint(map(_gist, fresh)):
+    if set(map(gist, gone)).isdisjoint(map(gist, fresh)):
         return fresh
     return list(_unmatched(gone, split_lines(old_text), fresh, split_lines(new_text)))
 
@@ -125,9 +125,9 @@ def _unmatched(
     for diagnostic in gone:
         run = bisect_left(old_starts, diagnostic.line or 0)
         if runs and runs[run - 1][0] == "replace":
-            candidates[run, _gist(diagnostic)].append(_words(diagnostic, old))
+            candidates[run, gist(diagnostic)].append(_words(diagnostic, old))
     for diagnostic in fresh:
-        earlier = candidates[bisect_left(new_starts, diagnostic.line or 0), _gist(diagnostic)]
+        earlier = candidates[bisect_left(new_starts, diagnostic.line or 0), gist(diagnostic)]
         likeness = SequenceMatcher(None, b=_words(diagnostic, new))
         for words in earlier[:_MOST_TRIED]:
             likeness.set_seq1(words)
@@ -138,7 +138,7 @@ def _unmatched(
             yield diagnostic
 
 
-def _gist(diagnostic: Diagnostic) -> tuple[str | None, str]:
+def gist(diagnostic: Diagnostic) -> tuple[str | None, str]:
     return diagnostic.code, _POSITION.sub(r"\1\2", diagnostic.msg)
 
 

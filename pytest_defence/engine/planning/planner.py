@@ -7,6 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
@@ -83,6 +84,11 @@ def _plan_project(
     bases: Collection[Path],
 ) -> Plan:
     config, tree = project.config, found.tree
+    if request.only_new and config.suppressions == "strict":
+        raise UsageError(
+            f'{config.source}: suppressions = "strict" refuses new-since, since only the record '
+            "may accept a finding. Use `defence record adopt`"
+        )
     validators = {name: validator.on(tree) for name, validator in project.validators.items()}
     required = required_names(validators, request.require, elsewhere)
     required |= names_of(config.require, validators, f"{config.source}: require")
@@ -244,9 +250,10 @@ def _scene(
         return not request.edit and found.covers(named, path) and bool(validator.select([path]))
 
     tree, links = found.tree, found.listings[named].links
-    staged = request.staged and not request.edit
+    staged = request.staged and not request.edit and request.stage != "pre-push"
+    starting_points = partial(request.starting_points, tree.root)
     limit = config.max_file_bytes
-    return Scene(tree, request.since, staged, links, aliases, found.everything, covers, limit)
+    return Scene(tree, starting_points, staged, links, aliases, found.everything, covers, limit)
 
 
 def _merged(parts: Mapping[str, Plan]) -> Plan:

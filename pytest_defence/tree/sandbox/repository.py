@@ -14,7 +14,14 @@ from pytest_defence.system import git
 from pytest_defence.system.files import Stamp, remove_tree, stamp, walk
 from pytest_defence.system.paths import slashed
 
-_COPIED = ("MERGE_HEAD", "MERGE_MSG", "shallow", "info/exclude", "info/attributes")
+_COPIED = (
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "COMMIT_EDITMSG",
+    "shallow",
+    "info/exclude",
+    "info/attributes",
+)
 # The user's settings apply, but nothing here runs a hook or reaches another repository.
 _CONFIG = """\
 [include]
@@ -61,7 +68,7 @@ class Repository:
         self.remove()
         self._shown = index_file, refreshed
         if not self._files:
-            if (self._top / ".git").exists():  # Tools find the top of the project by it.
+            if git.dot_git(self._top).exists():  # Tools find the top of the project by it.
                 self._git_directory.mkdir(parents=True)
             return
         for name, data in self._files.items():
@@ -118,7 +125,7 @@ class Repository:
     @cached_property
     def _files(self) -> dict[str, bytes]:
         """The git directory's files, except the index. There are none outside a repository."""
-        if not (self._top / ".git").exists():
+        if not git.dot_git(self._top).exists():
             return {}
         try:
             paths = self._git_paths
