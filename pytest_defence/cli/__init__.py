@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 COMMANDS = {
     "check": "check files with every validator that matches them",
     "fix": "fix what the validators can, and report what remains",
+    "watch": "check what each save affects, and show the current findings",
     "install": "write the git hooks that check, or fix, each commit",
     "uninstall": "remove those hooks, and put back any that were there",
     "pushed": "check the commits of a push; the pre-push hook runs this",
@@ -70,13 +71,7 @@ def script() -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for name in ("stdout", "stderr"):
-        stream = getattr(sys, name)
-        if stream is None:  # It is closed, so only the exit status can report anything.
-            stream = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
-            setattr(sys, name, stream)
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding=OUTPUT_ENCODING, errors="backslashreplace")
+    prepare_streams()
     gc.set_threshold(100_000)  # A sweep makes many objects and almost no cycles.
     atexit.register(gc.freeze)  # Nor is there any use in collecting them on the way out.
     try:
@@ -94,6 +89,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         if error.errno not in _UNWRITABLE:
             raise
         return _give_up(2, f"error: {error.filename or 'cannot write'}: {error.strerror}")
+
+
+def prepare_streams() -> None:
+    """Make both output streams take any text."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # It is closed, so only the exit status can report anything.
+            stream = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+            setattr(sys, name, stream)
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=OUTPUT_ENCODING, errors="backslashreplace")
 
 
 def read_input() -> bytes:

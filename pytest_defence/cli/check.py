@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from pytest_defence import reports
 from pytest_defence.cli import read_input
 from pytest_defence.cli.in_hook import verify_installation
-from pytest_defence.cli.terminal import is_terminal, painter, run_with_progress, say
+from pytest_defence.cli.terminal import Style, painter, run_with_progress, say
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
@@ -187,12 +187,17 @@ def _show_with_impact(run: Run, impact: Impact, format: str) -> None:
 
 def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
     """Print a run. ``selected`` is its ``selection``, if ``defence fix`` could take the same."""
-    paint = painter()
-    if format != "text":
+    if format == "text":
+        print(as_text(run, Style.of_output(), selected))
+    else:
         sys.stdout.write(reports.render(format, run))
-        return
+
+
+def as_text(run: Run, style: Style, selected: Sequence[str] | None) -> str:
+    """Lay out a run's findings, what was not checked, and the summary."""
+    paint = style.paint
     ending = [*summary.summary(run, paint), summary.closing_line(run, paint)]
-    if is_terminal(sys.stdout):
+    if style.is_terminal:
         from pytest_defence.reports import terminal
 
         blocks = [list(map(text.inert, lines)) for lines in terminal.findings(run, paint)]
@@ -205,4 +210,4 @@ def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
         ]
         ending[:0] = text.warnings(run, paint)
     blocks += [summary.not_checked(run, paint), ending]
-    print("\n\n".join("\n".join(lines) for lines in blocks if lines))
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)

@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
@@ -27,6 +27,17 @@ def painter() -> Paint:
     """Choose colour on a terminal or with ``FORCE_COLOR``, but never with ``NO_COLOR``."""
     wanted = os.environ.get("FORCE_COLOR") or is_terminal(sys.stdout)
     return coloured if wanted and not os.environ.get("NO_COLOR") else plain
+
+
+class Style(NamedTuple):
+    """How a run is shown as text."""
+
+    paint: Paint
+    is_terminal: bool
+
+    @classmethod
+    def of_output(cls) -> Style:
+        return cls(painter(), is_terminal(sys.stdout))
 
 
 class Board:
