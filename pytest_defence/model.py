@@ -157,6 +157,15 @@ class Pair(NamedTuple):
     validator: str
 
 
+class Justification(NamedTuple):
+    """Why the record accepts a finding."""
+
+    hazard: str
+    scope: str
+    expires: str | None
+    """The last day, as YYYY-MM-DD."""
+
+
 class Result(NamedTuple):
     """A pair's verdict, and how it was reached."""
 
@@ -175,6 +184,8 @@ class Result(NamedTuple):
     """There is no verdict, and the record accepts that."""
     waived: int = 0
     """How many findings were made warnings, so that they are shown and do not fail."""
+    justifications: tuple[Justification, ...] = ()
+    """One for each of ``accepted``, in the same order."""
 
     def fails_by(self, diagnostic: Diagnostic) -> bool:
         """Tell whether one of its diagnostics is part of a failure, and was not waived."""

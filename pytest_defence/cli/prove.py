@@ -125,7 +125,8 @@ def _validator_for(project: Project, adapter: Adapter) -> Validator:
 
 def _unnarrowed(validator: Validator) -> Validator:
     no_filters: dict[str, Any] = {"include": Globs(), "exclude": Globs(), "types": Types()}
-    return replace(validator, settings=replace(validator.settings, match=None, **no_filters))
+    settings = replace(validator.settings, match=None, warn=False, **no_filters)
+    return replace(validator, settings=settings)
 
 
 def _on_file(project: Project, identifier: str, validator: Validator, argument: str) -> int:

@@ -43,6 +43,8 @@ class Plan(NamedTuple):
     """In a full sweep, the configured validators that match no file, each after its prefix."""
     waive_old: Callable[[Result], Result] | None = None
     """If only new findings fail: turns the others in one project's result into warnings."""
+    excluded: Sequence[str] = ()
+    """The ``exclude`` patterns of the project. Where there are several, each part has its own."""
 
     @property
     def projects(self) -> Mapping[str, Plan]:

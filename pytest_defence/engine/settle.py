@@ -250,12 +250,19 @@ def quote(result: Result, tree: Tree) -> Result:
         return result
     if not any(map(_wants_quoting, verdict.diagnostics[:MAX_QUOTED])):
         return result
+    first, rest = verdict.diagnostics[:MAX_QUOTED], verdict.diagnostics[MAX_QUOTED:]
+    diagnostics = (*with_source(first, result.pair.path, tree), *rest)
+    return result._replace(verdict=replace(verdict, diagnostics=diagnostics))
+
+
+def with_source(diagnostics: Sequence[Diagnostic], path: str, tree: Tree) -> list[Diagnostic]:
+    """Add source context to each of a file's diagnostics that lacks it and may have it."""
     sources: dict[str, tuple[Secrets, list[str]]] = {}
 
     def quoted(diagnostic: Diagnostic) -> Diagnostic:
         if not (diagnostic.line and _wants_quoting(diagnostic)):
             return diagnostic
-        file = diagnostic.file or result.pair.path
+        file = diagnostic.file or path
         try:
             if file not in sources:
                 secrets = secrets_in(tree.text(file), file)
@@ -266,8 +273,7 @@ def quote(result: Result, tree: Tree) -> Result:
             diagnostic, source_context=_excerpt(*sources[file], diagnostic.line, diagnostic)
         )
 
-    first, rest = verdict.diagnostics[:MAX_QUOTED], verdict.diagnostics[MAX_QUOTED:]
-    return result._replace(verdict=replace(verdict, diagnostics=(*map(quoted, first), *rest)))
+    return list(map(quoted, diagnostics))
 
 
 def _wants_quoting(diagnostic: Diagnostic) -> bool:

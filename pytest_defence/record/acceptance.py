@@ -55,7 +55,7 @@ class Acceptance:
         self._baselines = {baseline.file for baseline in baselines}
         """The baseline files. No tool is given them, so no run can judge an entry for one."""
         in_force = [baseline for baseline in baselines if not baseline.expired]
-        self._adopted = {entry for baseline in in_force for entry in baseline.entries}
+        self._adopted = {entry: baseline for baseline in in_force for entry in baseline.entries}
         entries = [entry for baseline in baselines for entry in baseline.entries]
         summaries = {name: v.settings.summary for name, v in plan.validators.items()}
         self.matching = Matching(plan.tree, entries, summaries)
@@ -105,7 +105,7 @@ class Acceptance:
             for diagnostic, entry, known in zip(
                 diagnostics, entries, self._known(pair, diagnostics), strict=True
             )
-            if entry.id != NOT_CHECKED and not self._accepts(pair, diagnostic, known)
+            if entry.id != NOT_CHECKED and not self._accepting(pair, diagnostic, known)
         ]
 
     def stale_entries(self, baseline: Baseline) -> list[Entry]:
@@ -121,15 +121,19 @@ class Acceptance:
         self._matched.update(filter(None, known))
         kept: list[Diagnostic] = []
         accepted: list[Diagnostic] = []
+        justifications = []
         for diagnostic, entry in zip(diagnostics, known, strict=True):
-            if self._accepts(pair, diagnostic, entry):
+            if decision := self._accepting(pair, diagnostic, entry):
                 accepted.append(diagnostic)
+                justifications.append(decision.justification)
             else:
                 kept.append(self._with_expiry(pair, diagnostic, entry))
         if isinstance(verdict, Finding) and not kept and not verdict.unlisted:
             verdict = Clean(metrics=verdict.metrics)
         rest = replace(verdict, diagnostics=tuple(kept))
-        return result._replace(verdict=rest, accepted=tuple(accepted))
+        return result._replace(
+            verdict=rest, accepted=tuple(accepted), justifications=tuple(justifications)
+        )
 
     def _with_expiry(self, pair: Pair, diagnostic: Diagnostic, entry: Entry | None) -> Diagnostic:
         """Add to a finding's message why it is back, if the record once accepted it."""
@@ -163,17 +167,23 @@ class Acceptance:
     def _known(self, pair: Pair, diagnostics: Sequence[Diagnostic]) -> list[Entry | None]:
         return self.matching.known(pair, self._family(pair), diagnostics)
 
-    def _accepts(self, pair: Pair, diagnostic: Diagnostic, entry: Entry | None) -> bool:
+    def _accepting(
+        self, pair: Pair, diagnostic: Diagnostic, entry: Entry | None
+    ) -> Decision | None:
+        """Return the exception or baseline in force that accepts a finding, if any does."""
         identifier = diagnostic.code or pair.validator
-        return identifier != NOT_CHECKED and (
-            self._excepted(identifier, pair, diagnostic.msg) or entry in self._adopted
-        )
+        if identifier == NOT_CHECKED:
+            return None
+        baseline = self._adopted.get(entry) if entry else None
+        return self._excepted(identifier, pair, diagnostic.msg) or baseline
 
-    def _excepted(self, identifier: str, pair: Pair, message: str | None = None) -> bool:
-        """Tell whether an exception in force covers a finding, and mark all that match as used."""
+    def _excepted(
+        self, identifier: str, pair: Pair, message: str | None = None
+    ) -> ExceptionEntry | None:
+        """Return an exception in force that covers a finding, and mark all that match as used."""
         covering = self._covering(identifier, pair, message)
         self._matched.update(covering)
-        return any(not exception.expired for exception in covering)
+        return next((exception for exception in covering if not exception.expired), None)
 
     def _covering(self, identifier: str, pair: Pair, message: str | None) -> list[ExceptionEntry]:
         return [

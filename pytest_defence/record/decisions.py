@@ -16,7 +16,7 @@ from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.engine.comparison.identity import identities
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import NOT_CHECKED, Diagnostic, Pair, Verdict
+from pytest_defence.model import NOT_CHECKED, Diagnostic, Justification, Pair, Verdict
 from pytest_defence.record.baseline import Entry, read_entries
 from pytest_defence.record.justification import objection
 from pytest_defence.system.paths import normpath
@@ -50,6 +50,11 @@ class Decision:
     @property
     def expired(self) -> bool:
         return self.expires is not None and self.expires < datetime.date.today()
+
+    @property
+    def justification(self) -> Justification:
+        last_day = self.expires.isoformat() if self.expires else None
+        return Justification(self.hazard, self.scope, last_day)
 
     @property
     def expires_soon(self) -> bool:

@@ -93,7 +93,8 @@ def pytest_defence_adapters(): return [Never]
     assert found == {"a.py::rules", "a.txt::shout", "a.txt::never"}
     assert box.defence("prove").stdout.count(": proved") == 2
     assert "It rounds." in box.defence("explain", "shop.money").stdout
-    assert "a.py:1: shop.money" in box.pytest("--defence-only", "a.py").stdout
+    workers = ["-n", "1"] if place == "../base" else []
+    assert "a.py:1: shop.money" in box.pytest("--defence-only", "a.py", *workers).stdout
 
 
 @pytest.mark.parametrize("way", ["pth", "finder", "own path", "active"])

@@ -3,6 +3,8 @@
 import pytest
 
 from pytest_defence.reports import FORMATS
+from tests.agents.payloads import claude, refusal, send
+from tests.rules.support import rule
 
 REASONS = [
     "--hazard",
@@ -87,3 +89,15 @@ def test_strict_wants_a_reason_for_it(box, name):
     done = box.config(f"suppressions = 'strict'\nvalidators.{name}.warn = true").defence("check")
     assert done.returncode != 0
     assert "warn = true" in done.stdout + done.stderr
+
+
+def test_an_agents_write_is_not_refused(box):
+    box.config("validators.jsonlint.warn = true")
+    assert not refusal(claude, send(box, claude, "before", "a.json", None, "{"))
+    assert refusal(claude, send(box.config(""), claude, "before", "a.json", None, "{"))
+
+
+def test_prove_still_says_that_a_rule_fires(box):
+    box.config("validators.rules.warn = true").write({**rule(), "a.py": "float(1)"})
+    assert box.check().code == box.check("--select", "shop.money").code == 0
+    assert box.defence("prove", "shop.money", "a.py").returncode == 1

@@ -153,6 +153,7 @@ def _plan_project(
         scope="a changed file" if found.reach else "these paths",
         answers=answers | gaps,
         surveyed=surveyed,
+        excluded=config.exclude.patterns,
     )
 
 
