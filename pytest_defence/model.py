@@ -29,18 +29,25 @@ class Edit(NamedTuple):
     """Replace the text between two positions."""
 
     line: int
+    """The line on which the replaced text starts."""
     col: int
+    """The column at which it starts."""
     end_line: int
+    """The line on which it ends."""
     end_col: int
+    """The column just after it. An insertion ends where it starts."""
     new_text: str
+    """The text to put in its place."""
 
 
 class Fix(NamedTuple):
     """A change that would resolve a diagnostic."""
 
     description: str
+    """What the change does, or which command makes it."""
     edits: tuple[Edit, ...] = ()
-    """Empty if the tool gave none, or if one of them would show a secret."""
+    """The edits to make together. It is empty if the tool gave none, or if one of them would
+    show a secret."""
 
 
 POSSIBLE_FIX = Fix("defence fix may mend this")
@@ -53,6 +60,7 @@ class Patch(NamedTuple):
     base: bytes
     """The SHA-256 digest of the content that it was made for."""
     data: bytes
+    """The new content. ``Patch.between(old, new)`` fills in both fields."""
 
     @classmethod
     def between(cls, old: bytes, new: bytes) -> Patch:
@@ -68,23 +76,34 @@ class Diagnostic:
     """One message from a tool."""
 
     msg: str
+    """The tool's words, without the file's name or the position."""
     line: int | None = None
+    """The line on which it starts, or ``None`` if it is about the whole file."""
     col: int | None = None
+    """The column at which it starts. ``batch.column`` converts bytes and UTF-16 units."""
     code: str | None = None
+    """The rule's identifier, by which the record and ``defence explain`` know it."""
     severity: Severity = "error"
+    """By default ``batch.judge`` fails a file only for an error, and shows the rest."""
     file: str | None = None
-    """The file that it is about, when that is not the one whose verdict holds it."""
+    """The file that it is about, from ``batch.locate``. ``batch.judge`` needs it on each one, and
+    in a verdict ``None`` means that verdict's own file."""
     end_line: int | None = None
+    """The line on which it ends."""
     end_col: int | None = None
+    """The column just after its end."""
     see_also: str | None = None
+    """The URL of the rule's documentation."""
     fix: Fix | None = None
     """A fix that is safe to apply without review. Any other goes in ``suggestions``."""
     suggestions: tuple[Fix, ...] = ()
+    """Fixes that need review. Only ``--unsafe`` asks the adapter to make them."""
     source_context: tuple[str, ...] = ()
+    """The lines of source to show. If it is empty, the engine quotes the file."""
     context_unavailable: str | None = None
+    """Why no source is shown. Setting it keeps the engine from quoting the file."""
     extent: str | None = None
     """Digests of the lines that a formatter would change. The engine sets it, for baselines."""
-    """Why no source is shown. Setting it keeps the engine from quoting the file."""
 
 
 @final
@@ -94,8 +113,12 @@ class Clean:
 
     status: ClassVar[Status] = "clean"
     diagnostics: tuple[Diagnostic, ...] = ()
+    """Warnings, which are shown and do not fail."""
     metrics: Mapping[str, object] | None = None
+    """Figures about the file, as JSON values, for the JSON report."""
     evidence: Evidence = "read"
+    """How it is known that the tool examined the file. ``"read"``: it named the file or was fed
+    it. ``"assumed"``: it was only silent, which the engine turns into ``"canary"`` if it can."""
 
 
 @final
@@ -105,10 +128,13 @@ class Finding:
 
     status: ClassVar[Status] = "finding"
     diagnostics: tuple[Diagnostic, ...]
+    """All that the tool said of the file, warnings included."""
     unlisted: int = 0
     """How many more the tool counted than it listed."""
     metrics: Mapping[str, object] | None = None
+    """Figures about the file, as JSON values, for the JSON report."""
     diff: str | None = None
+    """A unified diff of what a formatter would change."""
     must_fix: bool | None = None
     """Whether the tool itself forbids writing the file as it is. ``None`` if it does not say."""
 
@@ -124,6 +150,7 @@ class Skipped:
 
     status: ClassVar[Status] = "skipped"
     reason: str
+    """Why it was declined, for the user to read."""
     unavailable: bool = False
     """The tool could not run, rather than chose not to. A required validator may not do this."""
     ignored: bool = False
@@ -139,7 +166,9 @@ class NoVerdict:
 
     status: ClassVar[Status] = "no_verdict"
     reason: str
+    """What went wrong, for the user to read."""
     timeout: bool = False
+    """The tool ran out of time."""
     elsewhere: tuple[Diagnostic, ...] = ()
     """The diagnostics that the tool gave about other files."""
 

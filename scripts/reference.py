@@ -1,4 +1,4 @@
-"""Write docs/keys.md from the table of keys, and docs/commands.md from the parsers.
+"""Write docs/keys.md, docs/commands.md and docs/types.md from the source of what they describe.
 
 python scripts/reference.py
 
@@ -8,18 +8,21 @@ argparse's own help is not used, since its layout differs between versions of Py
 from __future__ import annotations
 
 import argparse
+import ast
+import inspect
 import json
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, get_args
 
-from pytest_defence import plugin
+import pytest_defence
+from pytest_defence import model, plugin
 from pytest_defence.cli import COMMANDS
 from pytest_defence.cli.completion import arguments_of, parser_of, subcommands_of
-from pytest_defence.config.keys import Key, keys_of
+from pytest_defence.config.keys import Key, keys_of, meanings_of
 from pytest_defence.config.settings import OPERATIONS, Advice, Config, Formatter, Settings
 from pytest_defence.options import SWEEP_OPTIONS
 
@@ -42,10 +45,17 @@ _TYPES = {
     "operations": "one of " + ", ".join(f"`{each}`" for each in OPERATIONS) + ", or a list of them",
     "number": "above 0, unless its row says what 0 means",
 }
+_PUBLIC_TYPES = {
+    "Verdicts": ("Clean", "Finding", "Skipped", "NoVerdict"),
+    "Diagnostics and fixes": ("Diagnostic", "Fix", "Edit", "Patch"),
+    "Guarded edits": ("Operation", "Receipt"),
+    "Errors": ("ToolFault", "NotInstalled", "UsageError"),
+}
+_INTERNAL_FIELDS = ("status", "extent")
 
 
 def pages() -> dict[Path, str]:
-    written = {"keys.md": _keys(), "commands.md": _commands()}
+    written = {"keys.md": _keys(), "commands.md": _commands(), "types.md": _types()}
     return {DOCS / name: "\n\n".join([_NOTICE, *parts]) + "\n" for name, parts in written.items()}
 
 
@@ -65,6 +75,41 @@ def _keys() -> Iterator[str]:
 def _key(key: Key) -> tuple[str, ...]:
     default = "required" * key.required if key.default is None else f"`{json.dumps(key.default)}`"
     return ", ".join(f"`{each}`" for each in key.names), key.shape.words, default, key.meaning
+
+
+def _types() -> Iterator[str]:
+    yield "# Python types"
+    yield (
+        "These import from `pytest_defence`, and their fields are listed in the order of their\n"
+        "arguments. [Write an adapter](adapters.md) describes `Adapter` and `Batch`. Lines and\n"
+        "columns count from 1, and a column counts code points."
+    )
+    for title, names in _PUBLIC_TYPES.items():
+        yield f"## {title}"
+        for name in names:
+            public = getattr(pytest_defence, name)
+            yield f"### `{name}`"
+            yield public.__doc__.replace("``", "`")
+            if fields := list(_fields(public)):
+                yield _table(("Field", "Type", "Default", "Meaning"), fields)
+
+
+def _fields(public: type) -> Iterator[tuple[str, ...]]:
+    """Describe each field of a class. One with no string below it raises ``KeyError``."""
+    meanings = meanings_of(public)
+    (definition,) = ast.parse(inspect.getsource(public)).body
+    for node in ast.iter_child_nodes(definition):
+        match node:
+            case ast.AnnAssign(ast.Name(name), kind, value) if name not in _INTERNAL_FIELDS:
+                default = _code(value) if value else "required"
+                yield f"`{name}`", _code(kind), default, meanings[name].replace("``", "`")
+
+
+def _code(expression: ast.expr) -> str:
+    """Quote a type or a value, with the choices of a literal type spelled out."""
+    text = ast.unparse(expression)
+    choices = get_args(getattr(model, text, None))
+    return "`" + (" | ".join(map(repr, choices)) or text).replace("'", '"') + "`"
 
 
 def _commands() -> Iterator[str]:

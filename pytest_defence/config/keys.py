@@ -36,7 +36,7 @@ class Key(NamedTuple):
 
 def keys_of(section: Any) -> list[Key]:
     """Describe the keys of ``Config``, ``Settings``, ``Formatter`` or ``Advice``."""
-    meanings, defaults = _meanings(section), _defaults(section)
+    meanings, defaults = meanings_of(section), _defaults(section)
     return [
         Key(
             names=settings.SPELLINGS.get(name, (name,)),
@@ -49,7 +49,7 @@ def keys_of(section: Any) -> list[Key]:
     ]
 
 
-def _meanings(section: type) -> dict[str, str]:
+def meanings_of(section: type) -> dict[str, str]:
     """Return the string below each field, as one line."""
     (definition,) = ast.parse(inspect.getsource(section)).body
     meanings = {}

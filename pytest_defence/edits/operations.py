@@ -33,14 +33,19 @@ class Operation:
     """One edit. A field that is missing, wrong or not for this ``op`` raises ``UsageError``."""
 
     op: Literal["edit", "replace", "replace_lines", "paste", "append", "delete", "move"]
+    """The kind of edit, which decides the other fields that it takes."""
     path: str
+    """The file to edit."""
     old: str | None = None
+    """For ``edit`` and ``replace``: the text to look for."""
     new: str | None = None
+    """The text to put in its place."""
     start: int | None = None
     """The first line to replace, counted from 1."""
     end: int | None = None
     """The last line to replace."""
     text: str | None = None
+    """For ``replace_lines``, ``paste`` and ``append``: the text to write."""
     to: str | None = None
     """The file's new path."""
 

@@ -70,8 +70,12 @@ class FileReceipt:
 @final
 @dataclass(frozen=True, slots=True)
 class Receipt:
+    """What became of an edit."""
+
     root: Path
+    """The project's directory."""
     files: tuple[FileReceipt, ...]
+    """What the edit did to each file, and what the validators said of it."""
     undone_because: str | None = None
     """Why the edit did not land: a regression, a failed command or write, or an interruption."""
     impact: Impact | None = None
