@@ -36,7 +36,7 @@ _TABLES = ("pre_commit", "init", "examples")
 _EXAMPLES = (
     *("filename", "good", "bad", "line", "col", "code", "fixed", "broken", "comment"),
     *("findings", "support", "ignored", "broken_config", "relaxed", "settings", "enable"),
-    "harmless",
+    *("harmless", "breaks_good", "bad_marker"),
 )
 
 

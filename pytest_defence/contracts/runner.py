@@ -46,6 +46,7 @@ from pytest_defence.model import (
 from pytest_defence.payload import Payload, read_reply, to_payload
 from pytest_defence.system import process
 from pytest_defence.system.files import Revision
+from pytest_defence.system.paths import relpath
 from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.sandbox import Sandboxes
 from pytest_defence.tree.sandbox.box import Sandbox
@@ -81,6 +82,8 @@ class AdapterRunner:
         """The output of each program that the latest call started."""
         self.written: list[str] = []
         """The files that the latest call wrote in a sandbox, though it was only to check."""
+        self.created: list[str] = []
+        """The files that the latest check added to the project, or to its sandbox."""
 
     def __call__(
         self,
@@ -102,9 +105,12 @@ class AdapterRunner:
         validator = validator_for(adapter, self.root, settings, inner_s)
         if not self._canaries:
             validator = without_canaries(validator)
+        before = _files_below(self.root)
         with self._watching(validator):
             run = _Run(validator, list(files))
-            return run.within(run.payloads, inner_s)
+            payloads = run.within(run.payloads, inner_s)
+        self.created = sorted(_files_below(self.root).union(self.written) - before)
+        return payloads
 
     def fix(
         self,
@@ -196,8 +202,14 @@ def without_canaries(validator: Validator) -> Validator:
 def write_files(root: Path, files: Files) -> None:
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        if content is not None:
+        if content is None:
+            (root / name).unlink(missing_ok=True)
+        else:
             (root / name).write_bytes(as_bytes(content))
+
+
+def _files_below(root: Path) -> set[str]:
+    return {relpath(path, root) for path in root.rglob("*") if not path.is_dir()}
 
 
 def changed_among(files: Files, root: Path) -> list[str]:

@@ -10,10 +10,12 @@ import pytest
 from pytest_defence.contracts.clauses.base import CONDITIONS
 from pytest_defence.contracts.clauses.batches import BatchClauses
 from pytest_defence.contracts.clauses.configs import ConfigClauses
+from pytest_defence.contracts.clauses.declarations import DeclarationClauses
 from pytest_defence.contracts.clauses.faults import FaultClauses
 from pytest_defence.contracts.clauses.fixes import FixClauses
 from pytest_defence.contracts.clauses.one_file import OneFileClauses
 from pytest_defence.contracts.clauses.own_files import OwnFilesClauses
+from pytest_defence.contracts.clauses.programs import ProgramClauses
 from pytest_defence.contracts.clauses.traces import TraceClauses
 from pytest_defence.engine.validators import Validator
 
@@ -30,6 +32,8 @@ class AdapterContract(
     OwnFilesClauses,
     FixClauses,
     TraceClauses,
+    ProgramClauses,
+    DeclarationClauses,
 ):
     """Subclass this as ``class TestMine(AdapterContract)``, and declare the first five names.
 

@@ -62,6 +62,10 @@ class Declarations:
     """Files that give the tool a config that it cannot use."""
     relaxed: Files | None = None
     """Files that give the tool a config under which ``bad`` is no finding."""
+    breaks_good: Files | None = None
+    """Changes to other files, such as a module that it imports, after which ``good`` is wrong."""
+    bad_marker: Files | None = None
+    """A marker file that the tool can use, but reports a finding in."""
     harmless: Mapping[str, str] = {}
     """Globs for paths that the tool looks at, each with the reason why no verdict depends on it."""
     bare: str | Sequence[str] = ()
@@ -142,6 +146,8 @@ class Trial(NamedTuple):
     printed: Sequence[str] = ()
     """The tool's own output, for each time that it ran."""
     modified: Sequence[str] = ()
+    created: Sequence[str] = ()
+    """The files that are new, in the project or in its sandbox."""
 
     @property
     def only(self) -> Payload:
@@ -170,7 +176,7 @@ class Trials:
         def trial() -> Trial:
             payloads = self._contract.check(run, files, more)
             modified = [*changed_among(numbered(files), run.root), *run.written]
-            return Trial(payloads, run.printed, modified)
+            return Trial(payloads, run.printed, modified, run.created)
 
         return self.once(trial, files, more, canaries)
 

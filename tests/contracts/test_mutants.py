@@ -13,6 +13,7 @@ import pytest
 from pytest_defence import Adapter, Clean, Diagnostic, Finding, NotInstalled, Skipped, ToolFault
 from pytest_defence.contracts import AdapterContract
 from pytest_defence.model import POSSIBLE_FIX, SILENT, Fix, Patch
+from tests.contracts.programs import SITE, Site
 
 LINT = r"""
 [ -e .lintrc ] && read -r mode < .lintrc
@@ -94,7 +95,8 @@ OPTIONAL = {
 
 @pytest.fixture
 def lint(fake_tool, monkeypatch):
-    monkeypatch.setenv("PATH", fake_tool.script("lint", LINT)["PATH"])
+    for name, script in (("lint", LINT), ("site", SITE)):
+        monkeypatch.setenv("PATH", fake_tool.script(name, script)["PATH"])
 
 
 def mutant(**members):
@@ -108,6 +110,33 @@ class TestSound(Five):
 TestSoundWithEveryDeclaration = type(
     "TestSoundWithEveryDeclaration", (Five,), {"adapter": mutant(bad=["bad", "([{"]), **OPTIONAL}
 )
+
+
+PROGRAM = {
+    "good": "see target\n",
+    "support": {"site.cfg": "\n", "target": "anchor\n"},
+}
+SIBLING = {**PROGRAM, "breaks_good": {"target": ""}}
+MARKER = {**PROGRAM, "bad_marker": {"site.cfg": "odd\n"}}
+TestSoundProgram = type("TestSoundProgram", (Five,), {"adapter": Site, **SIBLING, **MARKER})
+
+
+def program(**members):
+    return type("Mutant", (Site,), members)
+
+
+def without_the_marker(self, batch, output):
+    return Site.diagnostics(self, batch, re.sub(r"site\.cfg:.*\n", "", output))
+
+
+def leaving_a_report(self, batch):
+    output = Site.output(self, batch)
+    (batch.cwd / "report.log").write_text(output)
+    return output
+
+
+def remembering(self, batch):
+    return vars(self).setdefault("outputs", {}).setdefault(batch.root, Site.output(self, batch))
 
 
 def always(verdict):
@@ -241,6 +270,9 @@ NO_CONFIGS = mutant(config_files=())
 LAYOUT = ("bare", "bare_failure", "layouts")
 CACHE = "cache_notices_a_config_change"
 READS, WRITES = "cache_key_holds_all_that_is_read", "tool_writes_nothing_in_the_project"
+NESTED, RUNS = "nested_project_gets_its_own_verdicts", "each_run_judges_the_files_as_they_are"
+SEEN, KEPT = "change_in_a_sibling_is_seen", "finding_about_the_marker_is_kept"
+STRAY, SPELT = "check_leaves_no_file_behind", "no_declaration_is_misspelt"
 MUTANTS = [
     case("skips all", always(Skipped("no")), "good_is_clean", "expected a clean verdict"),
     case("line 1", saying(line=1), "bad_is_found_at_its_line", "Lines count from 1"),
@@ -429,6 +461,88 @@ MUTANTS = [
     case("writes a cache", also_running("mkdir .cache"), WRITES, "wrote .cache in"),
     case("writes and tidies up", also_running("(: > x; mv x y); rm y"), WRITES, "wrote x, y in"),
     case("changes a mode", also_running("chmod +x f1.txt"), WRITES, "wrote f1.txt in"),
+    case("forgets locate", program(locate=lambda _, __, name: name), NESTED, "locate", PROGRAM),
+    case(
+        "forgets locate, where cwd is set",
+        program(markers=(), locate=lambda _, __, name: name),
+        NESTED,
+        "locate",
+        PROGRAM,
+    ),
+    case(
+        "runs at the root",
+        program(output=lambda self, batch: Site.output(self, replace(batch, cwd=batch.root))),
+        NESTED,
+        "batch.cwd",
+        PROGRAM,
+    ),
+    case("keeps state", program(output=remembering)(), RUNS, "has become bad", PROGRAM),
+    case(
+        "says each finding once",
+        program(output=lambda _, batch: batch.run("--since", str(batch.cache_dir)).stdout),
+        RUNS,
+        "in the last run too",
+        PROGRAM,
+    ),
+    case("caches a program by file", program(scope="file"), SEEN, "Set scope", SIBLING),
+    case(
+        "caches a program by file, with no sibling declared",
+        program(scope="file"),
+        READS,
+        "for f1.txt, target, and",
+        PROGRAM,
+    ),
+    case(
+        "consults only its batch",
+        program(consulted=lambda _, batch, __: [batch.root / file for file in batch.files]),
+        SEEN,
+        "a change to target",
+        SIBLING,
+    ),
+    case(
+        "consults only what exists",
+        program(consulted=lambda *args: filter(Path.exists, Site.consulted(*args))),
+        "sibling_that_appears_is_seen",
+        "in vain",
+        SIBLING,
+    ),
+    case(
+        "takes any exit code",
+        program(output=lambda _, batch: batch.run(ok=None).stdout),
+        "tool_that_fails_after_its_report_is_never_clean",
+        "exits 101",
+        PROGRAM,
+    ),
+    case(
+        "drops the marker", program(diagnostics=without_the_marker), KEPT, "nothing fails", MARKER
+    ),
+    case(
+        "drops the marker, with none declared",
+        program(diagnostics=without_the_marker),
+        KEPT,
+        "nothing fails",
+        PROGRAM,
+    ),
+    case("does not match the marker", program(match="*.txt"), KEPT, "to match", MARKER),
+    case("leaves a report", program(output=leaving_a_report), STRAY, "report.log", PROGRAM),
+    case(
+        "leaves a report in its sandbox",
+        program(output=leaving_a_report, writes_files=True),
+        STRAY,
+        "report.log",
+        PROGRAM,
+    ),
+    case("misspelt attribute", program(config_file=["x"]), SPELT, "mean config_files"),
+    case("misspelt method", program(depend_on=lambda *_: ()), SPELT, "mean depends_on"),
+    case("misspelt scope", program(scope="programme"), SPELT, "mean 'program'"),
+    case(
+        "misspelt in a plain class",
+        type("Plain", (), {"name": "p", "match": "*", "check": Site.check, "marker": ["x"]}),
+        SPELT,
+        "mean markers",
+    ),
+    case("misspelt in the contract", Sound, SPELT, "mean relaxed", {"relaxd": {}}),
+    case("no bad", assuming(), "silence_has_a_canary", "Declare bad"),
     case(
         "wrong fix",
         mutant(mend=lambda _, data: data.replace(b"bad", b"")),
@@ -522,7 +636,9 @@ def test_a_mutant_fails_its_clause(run_clause, adapter, clause, words, declared)
 def test_every_clause_has_a_mutant_and_is_passed_by_the_sound_adapter():
     assert {each.values[1] for each in MUTANTS} == CLAUSES
     here = CLAUSES if sys.platform == "linux" else CLAUSES - {READS, WRITES}
-    assert all(getattr(TestSoundWithEveryDeclaration, f"test_{clause}") for clause in here)
+    sound = (TestSound, TestSoundWithEveryDeclaration, TestSoundProgram)
+    for clause in here:
+        assert any(getattr(contract, f"test_{clause}") for contract in sound), clause
 
 
 def test_a_fault_in_a_shared_batch_fails_only_its_own_clause(run_clause, run_adapter):

@@ -28,9 +28,9 @@ def test_a_command_s_own_replies_are_held_to_the_schema(box):
 def test_a_missing_tool_skips_unless_tools_are_required(box, monkeypatch):
     box.write({"test_mine.py": DECLARED.format(adapter="no-such-tool {file}")})
     monkeypatch.setenv("DEFENCE_REQUIRE_TOOLS", "")
-    assert set(box.pytest().ids.values()) == {"skipped"}
+    assert set(box.pytest("-k", "not misspelt").ids.values()) == {"skipped"}
     monkeypatch.setenv("DEFENCE_REQUIRE_TOOLS", "1")
-    assert set(box.pytest().ids.values()) == {"failed"}
+    assert set(box.pytest("-k", "not misspelt").ids.values()) == {"failed"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has strace")

@@ -158,6 +158,15 @@ class OneFileClauses(Clauses):
         payload = self.check(run_adapter, {self.filename: None})[self.filename]
         refuse(payload, ["clean"], "a file that does not exist", "Ask the tool what it opened.")
 
+    def test_check_leaves_no_file_behind(self, run_adapter: AdapterRunner) -> None:
+        trials = self._trials(run_adapter)
+        for text in (trials.bad, trials.good):
+            if created := trials.alone(text).created:
+                raise AssertionError(
+                    f"The check left {', '.join(created)} in the project. Send reports and caches "
+                    "to batch.cache_dir, or to a temporary directory."
+                )
+
     @when(lambda contract, _: contract.broken)
     def test_broken_file_is_never_clean(self, run_adapter: AdapterRunner) -> None:
         trials = self._trials(run_adapter)

@@ -1,0 +1,2 @@
+site_name: Example
+nav: [index.md, about.md]
