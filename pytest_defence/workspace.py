@@ -146,6 +146,8 @@ class Workspace:
             if plan.request.parents:
                 config = config_in(project.root, tree) or Config(project.root)
                 project = Project.load(config, tree, self.root)
+            if not project.validators.keys() >= set(request.select):
+                return Run(Plan(tree, request, {}, ()))
             alone = Workspace({"": project})
             return alone.run(alone.plan(tree, request))
 

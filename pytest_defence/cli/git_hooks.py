@@ -106,10 +106,12 @@ class Hooks:
         return [hook for hook in missing if hook not in declined]
 
     def were_installed(self, root: Path) -> bool:
-        """Tell whether a hook was written for a project, even where git no longer looks."""
+        """Tell whether any hook was set up for a project, even where git no longer looks."""
         project = f"./{git.repository_prefix(root)}"
+        if any(self._checks(hook, project) for hook in HOOKS):
+            return True
         usual = (git.common_directory(self._top) or self._top) / "hooks"
-        paths = (directory / hook for directory in (self.directory, usual) for hook in HOOKS)
+        paths = (usual / hook for hook in HOOKS)
         scripts = (Script.read(_read(path)) for path in paths)
         return any(script and project in script.projects for script in scripts)
 

@@ -1,4 +1,4 @@
-"""Stops a git hook of ours from passing when the project is no longer as it was installed for."""
+"""Stops a git hook from passing when the project is no longer as it was installed for."""
 
 from __future__ import annotations
 
@@ -13,31 +13,39 @@ from pytest_defence.workspace import Workspace
 
 
 def verify_installation(workspace: Workspace, stage: Stage) -> None:
-    """Raise ``UsageError`` if our hook finds no config, or a hook that it needs is not in place."""
-    if "DEFENCE_HOOK_SKIP" not in os.environ:
-        return
+    """Raise ``UsageError`` if a hook finds no config, or another that it needs is not in place."""
+    is_our_script = "DEFENCE_HOOK_SKIP" in os.environ
+    if is_our_script:
+        _require_config(workspace)
+    if is_our_script or "GIT_INDEX_FILE" in os.environ:  # The user's own script may call us too.
+        _require_hooks(workspace, stage)
+
+
+def _require_config(workspace: Workspace) -> None:
     here = Path(realpath("."))
-    expectation = os.environ.get("DEFENCE_HOOK_CONFIG")
-    is_lost = workspace.main.config.source is None and expectation == "required"
-    if is_lost or workspace.root != here:
+    had_config = os.environ.get("DEFENCE_HOOK_CONFIG") == "required"
+    if workspace.root != here or (had_config and workspace.main.config.source is None):
         raise UsageError(
             f"nothing was checked, since {flatten(str(here))} has no config of ours on this "
             "branch. If the project has moved, run `defence install` there. SKIP=defence lets "
             "this one through"
         )
-    stages = {
-        name for validator in workspace.validators for name in validator.settings.stages or ()
-    }
-    if stage == "pre-commit" and stages <= {stage}:  # An ordinary commit looks no further.
+
+
+def _require_hooks(workspace: Workspace, stage: Stage) -> None:
+    needed = {name for v in workspace.validators for name in v.settings.stages or ()}
+    needed.discard("pre-commit")
+    if "DEFENCE_HOOK_CONFIG" in os.environ:  # Older scripts may have come with no commit hook.
+        needed.add("pre-commit")
+    needed.discard(stage)
+    if not needed:  # An ordinary commit looks no further.
         return
     from pytest_defence.cli.git_hooks import HOOKS, Hooks
 
     hooks = Hooks()
-    if not (expectation or hooks.were_installed(workspace.root)):
+    if not hooks.were_installed(workspace.root):  # A runner with a config of its own called us.
         return
-    # Earlier releases wrote a push hook alone, so only a newer one expects the commit hook.
-    needed = {*stages, "pre-commit"} if expectation else stages - {"pre-commit"}
-    if missing := hooks.missing([hook for hook in HOOKS if hook in needed], workspace.root):
+    if missing := hooks.missing(sorted(needed), workspace.root):
         fixes = any(script and script.fix for script in map(hooks.script, HOOKS))
         command = "defence install --fix" if fixes else "defence install"
         raise UsageError(

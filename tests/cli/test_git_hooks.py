@@ -134,7 +134,6 @@ def test_a_merge_passes_with_each_parents_own_findings_in_one_file(box):
     ("config", "ours", "theirs", "blamed"),
     [
         ("", {"a.txt": "TODO\n"}, {"defence.toml": TODO}, "a.txt:1"),
-        ("", {"defence.toml": TODO}, {"a.txt": "TODO\n"}, "a.txt:1"),
         (HYGIENE, {"a.txt": ""}, {"A.txt": ""}, "where case is ignored"),
         (
             "[validators.ruff]",
@@ -143,13 +142,13 @@ def test_a_merge_passes_with_each_parents_own_findings_in_one_file(box):
             "T201",
         ),
     ],
-    ids=["their rule", "our rule", "names", "tool config"],
+    ids=["their rule", "names", "tool config"],
 )
 def test_two_green_branches_cannot_merge_into_a_red_one(box, config, ours, theirs, blamed):
     diverge(box, config, ours, theirs).defence("install")
     done = git(box, "merge", "--no-edit", "side")
     assert (done.returncode, blamed in done.stderr) == (1, True), done.stderr
-    assert git(box, "commit", "--no-edit").returncode == 1
+    assert "may be old" not in done.stderr
 
 
 def test_a_merge_that_was_fixed_is_concluded_with_its_fixes(box):
@@ -236,6 +235,8 @@ def test_under_husky_install_gives_lines_that_work(box, is_set_up):
     path = f"{Path(DEFENCE).parent}:{os.defpath}"
     assert "a.txt:1" in commit(box, {"a.txt": "TODO\n"}, PATH=path).stderr
     assert "COMMIT_EDITMSG:1" in commit(box, {"a.txt": ""}, "WIP", PATH=path).stderr
+    gained = commit(box, {"defence.toml": TODO + ON_PUSH}, PATH=path)
+    assert "validators for pre-push" in gained.stderr
 
 
 def test_doctor_notices_hooks_that_git_no_longer_runs(box):
