@@ -17,6 +17,10 @@ class ToolTimeout(ToolFault):
     """The tool ran out of time, and its process group was ended."""
 
 
+class BrokenLock(ToolFault):
+    """``defence.lock`` does not fit the config, or a download does not have the hash in it."""
+
+
 class NotInstalled(Exception):
     """The tool is absent: a skip, or no verdict when the validator is required."""
 

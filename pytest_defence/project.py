@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.config.settings import (
     LOCAL_FILE,
+    LOCK_FILE,
     PARSERS,
     RECIPES_DIRECTORY,
     RECORD_FILE,
@@ -61,6 +62,11 @@ class Project:
         """Load the project that a config describes. ``top`` is the root of the workspace."""
         refuse_if_another_users(config)
         tree = tree.at(config.root, top)
+        is_pinned = any(settings.packages for settings in config.validators)
+        if is_pinned and (source := _settings_tree(tree, LOCK_FILE)):
+            from pytest_defence.config.lock import with_lock
+
+            config = with_lock(config, source)
         project = _with_built_ins(tree, config, build_validators(config, tree))
         if not is_in_ci() and (source := _settings_tree(tree, LOCAL_FILE)):
             project = _with_local(project, source)
@@ -82,8 +88,11 @@ class Project:
 
     @property
     def baselines(self) -> list[str]:
-        """The baseline files. No tool gets them: a speller or a scanner objects to digests."""
-        return [baseline.file for baseline in self.record.baselines] if self.record else []
+        """The baselines and the lock. No tool gets them, as spellers object to digests."""
+        files = [baseline.file for baseline in self.record.baselines] if self.record else []
+        if any(settings.packages for settings in self.config.validators):
+            files.append(LOCK_FILE)
+        return files
 
     @property
     def notices(self) -> list[str]:

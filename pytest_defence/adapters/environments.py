@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from pytest_defence.adapters.indexes import Indexes, indexes_for, without_credentials
 from pytest_defence.adapters.registries import entries_on
+from pytest_defence.config.settings import LockEntry
 from pytest_defence.system import programs
 from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.expiry import mark_as_used
@@ -74,11 +75,14 @@ class PackageSet(NamedTuple):
     python: str
     """The interpreter that it is built with, outside any virtual environment."""
     indexes: Indexes
+    lock: LockEntry | None = None
 
     @classmethod
-    def of(cls, packages: Iterable[str], python: str, root: Path) -> PackageSet:
+    def of(
+        cls, packages: Iterable[str], python: str, root: Path, lock: LockEntry | None = None
+    ) -> PackageSet:
         entries = tuple(sorted({package.strip() for package in packages}))
-        return cls(entries, realpath(python), indexes_for(entries, root))
+        return cls(entries, realpath(python), indexes_for(entries, root), lock)
 
     def __str__(self) -> str:
         return without_credentials(", ".join(self.packages))
@@ -92,6 +96,8 @@ class PackageSet(NamedTuple):
         parts = [self.packages, self.python]
         if self.indexes.key:
             parts.append(self.indexes.key)
+        if self.lock:
+            parts.append(self.lock.digest)
         key = hashlib.sha256(without_credentials(json.dumps(parts)).encode()).hexdigest()
         return cache_directory() / "environments" / key[:20]
 

@@ -70,7 +70,7 @@ class Toolbox:
             return None
         chosen = self.getenv(PYTHON_VARIABLE)
         python = self._find_unpinned(chosen) if chosen else sys.executable
-        return PackageSet.of(packages, python, self.tree.home)
+        return PackageSet.of(packages, python, self.tree.home, self.settings.lock)
 
     @cached_property
     def environment(self) -> Environment | None:
@@ -82,6 +82,8 @@ class Toolbox:
             return None
         if found := wanted.find():
             return found
+        if wanted.lock and wanted.lock.problem:
+            raise NotInstalled(wanted.lock.problem)
         name = self.settings.name
         raise NotInstalled(f"{name} is not installed ({wanted}). Install it: defence sync")
 

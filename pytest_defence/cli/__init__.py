@@ -35,6 +35,7 @@ COMMANDS = {
     "pushed": "check the commits of a push; the pre-push hook runs this",
     "init": "write a config from the project's pre-commit hooks and tools",
     "sync": "install the packages that validators pin",
+    "update": "move pins to their newest releases, and lock them",
     "doctor": "show the program that each validator would run, and test that it catches a defect",
     "list": "show the validators, rules, excludes and record, without running anything",
     "explain": "show the documentation for an identifier, offline",

@@ -52,6 +52,7 @@ LOCAL_FILE = "defence.local.toml"
 RECIPES_DIRECTORY = "defence-recipes"
 RULES_DIRECTORY = "defence-rules"
 RECORD_FILE = "defence-record.toml"
+LOCK_FILE = "defence.lock"
 REGION_START = "<!-- defence:begin -->"
 """Marks the part of ``context_file`` that we write."""
 OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
@@ -63,10 +64,25 @@ SPELLINGS = {
 }
 """The fields that are read from several keys."""
 
-_NOT_KEYS = ("name", "root", "source", "bases", "table")
+_NOT_KEYS = ("name", "lock", "root", "source", "bases", "table")
 _EVERYTHING = Globs("*")
 _PATTERN_GROUPS = ("file", "line", "col", "severity", "code", "msg")
 _CONFLICTING_KEYS = {"forbid": ("hook", "args"), "hook": ("args",)}
+
+
+class LockEntry(NamedTuple):
+    """What ``defence.lock`` holds for one list of packages."""
+
+    digest: str
+    sections: Options
+    problem: str = ""
+    """Why the lock cannot be used for them."""
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:  # It is a part of every cache key of its validator.
+        return self.digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +124,7 @@ class Settings:
     [the sandbox](sandbox.md). By default the adapter says, and a `cmd` may write."""
     packages: Strings = ()
     """The tool and its plugins, [pinned](packages.md), for `defence sync` to install."""
+    lock: LockEntry | None = None
     args: Arguments = ()
     """More arguments for the tool."""
     cwd: str = "."

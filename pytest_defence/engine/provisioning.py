@@ -11,11 +11,11 @@ from pytest_defence.adapters.environments import PackageSet
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.validators import Validator
-from pytest_defence.errors import NotInstalled, ToolFault
+from pytest_defence.errors import BrokenLock, NotInstalled, ToolFault
 from pytest_defence.system.process import Cancellation
 
-_AT_ONCE = 4
-_FAILURES = (NotInstalled, ToolFault, OSError)
+AT_ONCE = 4
+FAILURES = (NotInstalled, ToolFault, OSError)
 
 
 class Outcome(NamedTuple):
@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     subject: str
     """The packages, or whatever else was fetched."""
     error: str = ""
+    blames_lock: bool = False
 
 
 def provide(
@@ -42,7 +43,7 @@ def provide(
         except NotInstalled as absence:
             failed.add(name)
             yield Outcome("failed", [name], "", str(absence))
-    for outcome in _install(users, _public_names(validators.values()), finished) if users else ():
+    for outcome in _install(users, public_names(validators.values()), finished) if users else ():
         if outcome.status == "failed":
             failed.update(outcome.validators)
         yield outcome
@@ -50,7 +51,7 @@ def provide(
         try:
             if name not in failed and (fetched := validator.adapter.prepare(validator.batch())):
                 yield Outcome("prepared", [name], fetched)
-        except _FAILURES as error:
+        except FAILURES as error:
             yield Outcome("failed", [name], "", str(error))
 
 
@@ -72,7 +73,8 @@ def is_uninstalled(validator: Validator) -> bool:
     return False
 
 
-def _public_names(validators: Collection[Validator]) -> set[str]:
+def public_names(validators: Collection[Validator]) -> set[str]:
+    """Return the names of the bundled tools' packages, which are known not to be private."""
     from pytest_defence.adapters.indexes import package_name
 
     tools = {validator.adapter.name for validator in validators}.intersection(BUNDLED)
@@ -95,12 +97,13 @@ def _install(
         try:
             is_new = sync(Job(wanted, public, cancelled))
             return Outcome("installed" if is_new else "present", users[wanted], str(wanted))
-        except _FAILURES as error:
-            return Outcome("failed", users[wanted], str(wanted), str(error))
+        except FAILURES as error:
+            blames_lock = isinstance(error, BrokenLock)
+            return Outcome("failed", users[wanted], str(wanted), str(error), blames_lock)
         finally:
             finished(users[wanted])
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
+    with ThreadPoolExecutor(AT_ONCE) as pool:
         try:
             yield from pool.map(install, users)
         finally:

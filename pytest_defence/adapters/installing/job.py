@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_defence.adapters.environments import PackageSet
 from pytest_defence.adapters.indexes import without_credentials
-from pytest_defence.errors import ToolFault
+from pytest_defence.config.settings import LOCK_FILE
+from pytest_defence.errors import BrokenLock, ToolFault
 from pytest_defence.redaction import redact
 from pytest_defence.system import process, programs
 from pytest_defence.system.paths import abspath
@@ -25,6 +27,12 @@ _UNSET_VARIABLES = (
 # Installers run in another directory, where these would mean something else if they are relative.
 _PATH_VARIABLES = ("UV_FIND_LINKS", "UV_CONFIG_FILE", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 _NPM_PATH_VARIABLES = ("NPM_CONFIG_USERCONFIG", "NPM_CONFIG_GLOBALCONFIG", "NPM_CONFIG_CAFILE")
+_WRONG_HASH = r"(?i)hash mismatch|EINTEGRITY"
+_NO_SOLUTION = r"No solution found|ETARGET|ENOVERSIONS|ERESOLVE|Cannot solve the request"
+
+
+class Unsolvable(ToolFault):
+    """No releases in the index meet the requirements."""
 
 
 class Job(NamedTuple):
@@ -34,6 +42,28 @@ class Job(NamedTuple):
     public: Collection[str]
     """The names of packages that are known not to be private."""
     cancelled: threading.Event
+
+    def locked(self, registry: str) -> Mapping[str, Any] | None:
+        """Return the lock's section for a registry, or ``None`` if no lock governs the set."""
+        if self.wanted.lock is None:
+            return None
+        if registry not in self.wanted.lock.sections:
+            raise self.misfit(f"it has no {registry} packages")
+        section: Mapping[str, Any] = self.wanted.lock.sections[registry]
+        return section
+
+    def misfit(self, reason: str) -> BrokenLock:
+        """Return the error for a lock whose entry is not what we would have written."""
+        return BrokenLock(
+            f"{LOCK_FILE} does not fit {self.wanted}: {reason}. "
+            "Restore it, or delete that entry and run: defence sync --lock"
+        )
+
+    def wrong_hash(self, detail: str) -> BrokenLock:
+        return BrokenLock(
+            f"a download for {self.wanted} does not have the hash that {LOCK_FILE} gives it. "
+            f"Find out which of the two was changed.\n{detail}"
+        )
 
     def run(
         self,
@@ -49,10 +79,13 @@ class Job(NamedTuple):
         done = process.run(
             argv, cwd=cwd, env=env, stdin=stdin, timeout=INSTALL_SECONDS, cancelled=self.cancelled
         )
-        if done.code:
-            output = redact(without_credentials(f"{done.stdout}\n{done.stderr}".strip()))
-            raise ToolFault(f"{name or programs.name_of(argv[0])} exited {done.code}\n{output}")
-        return done
+        if not done.code:
+            return done
+        output = redact(without_credentials(f"{done.stdout}\n{done.stderr}".strip()))
+        if self.wanted.lock and re.search(_WRONG_HASH, output):
+            raise self.wrong_hash(output)
+        kind = Unsolvable if re.search(_NO_SOLUTION, output) else ToolFault
+        raise kind(f"{name or programs.name_of(argv[0])} exited {done.code}\n{output}")
 
 
 def installer_variables() -> dict[str, str]:

@@ -6,12 +6,15 @@ import contextlib
 import json
 import os
 import shutil
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
+from typing import Any, Protocol
 
 from pytest_defence.adapters.environments import RECORD, Environment
 from pytest_defence.adapters.installing import with_conda, with_npm, with_uv
 from pytest_defence.adapters.installing.job import INSTALL_SECONDS, Job
-from pytest_defence.errors import ToolFault
+from pytest_defence.errors import BrokenLock, ToolFault
 from pytest_defence.system import process
 from pytest_defence.system.directories import make_private
 from pytest_defence.system.expiry import remove_unused
@@ -19,7 +22,21 @@ from pytest_defence.system.files import Version
 from pytest_defence.system.locks import locked
 from pytest_defence.system.writing import write_version
 
-_INSTALLERS = {"pypi": with_uv.install, "npm": with_npm.install, "conda": with_conda.install}
+
+class Installer(Protocol):
+    """What the module for each registry offers. No release after ``cutoff`` is chosen."""
+
+    def install(self, job: Job, into: Environment) -> None:
+        """Install the job's packages from this registry, as its lock has them if there is one."""
+
+    def lock(self, job: Job, cutoff: datetime | None) -> Mapping[str, Any]:
+        """Resolve those packages, and return the lock's section. Keep what the job has locked."""
+
+    def newest(self, job: Job, name: str, current: str, cutoff: datetime | None) -> str:
+        """Return a package's newest final release that is not withdrawn, or else ``current``."""
+
+
+INSTALLERS: dict[str, Installer] = {"pypi": with_uv, "npm": with_npm, "conda": with_conda}
 
 
 def sync(job: Job) -> bool:
@@ -30,6 +47,8 @@ def sync(job: Job) -> bool:
     wanted = job.wanted
     if wanted.indexes.problem:
         raise ToolFault(wanted.indexes.problem)
+    if wanted.lock and wanted.lock.problem:
+        raise BrokenLock(wanted.lock.problem)
     if wanted.find():
         return False
     directory = wanted.directory
@@ -56,9 +75,9 @@ def sync(job: Job) -> bool:
 def _install(job: Job, into: Environment) -> None:
     into.path.mkdir()
     job.run([job.wanted.python, "-I", "-m", "venv", "--without-pip", str(into.path)], into.path)
-    for registry, install in _INSTALLERS.items():
+    for registry, installer in INSTALLERS.items():
         if job.wanted.on(registry):
-            install(job, into)
+            installer.install(job, into)
 
 
 def _empty(directory: Path) -> None:

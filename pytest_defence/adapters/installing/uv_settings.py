@@ -22,11 +22,16 @@ def uv_settings(wanted: PackageSet, public_url: str, public: Collection[str]) ->
         links = [index["url"] for index in indexes if index.get("format") == "flat"]
         return {"no-index": True, "find-links": links}
     settings: dict[str, Any] = {"index": indexes}
-    names = map(package_name, wanted.on("pypi"))
-    if indexes and all(name in public or name.startswith("types-") for name in names):
+    if indexes and is_public(wanted, public):
         # An additional index may hold just a few versions of a public tool.
         settings["index-strategy"] = "unsafe-first-match"
     return settings
+
+
+def is_public(wanted: PackageSet, public: Collection[str]) -> bool:
+    """Tell whether no name in a set is private, so that any index may be asked for it."""
+    names = map(package_name, wanted.on("pypi"))
+    return all(name in public or name.startswith("types-") for name in names)
 
 
 def uv_files(wanted: PackageSet, settings: Mapping[str, Any]) -> dict[str, str]:
