@@ -22,7 +22,6 @@ BIN = WORK / "venv/bin"
 CACHE = WORK / "cache"
 PEER_CONFIG = CHECKOUT / "benchmarks/prek.yaml"
 ONE_FILE = "django/db/models/base.py"
-_DJANGO = "django-5.2.7"
 _PEERS = ("prek", "pre-commit-hooks", "pytest-xdist", "ruff")
 
 
@@ -52,24 +51,21 @@ def install(*extras: str, venv: Path = BIN.parent) -> None:
     subprocess.run([*pip, str(CHECKOUT), *_PEERS, *extras], check=True)
 
 
-def django() -> Path:
-    """Django's source distribution as a fresh git repository, with ruff turned on."""
-    archive = WORK / f"{_DJANGO}.tar.gz"
+def source_of(name: str, version: str) -> Path:
+    """Unpack a source distribution afresh."""
+    archive, root = WORK / f"{name}-{version}.tar.gz", WORK / f"{name}-{version}"
     if not archive.exists():
-        download = [
-            "download",
-            "--quiet",
-            "--no-deps",
-            "--no-binary",
-            "django",
-            "--dest",
-            str(WORK),
-        ]
-        subprocess.run([BIN / "python", "-m", "pip", *download, "django==5.2.7"], check=True)
-    root = WORK / _DJANGO
+        download = ["download", "--quiet", "--no-deps", "--no-binary", name, "--dest", str(WORK)]
+        subprocess.run([BIN / "python", "-m", "pip", *download, f"{name}=={version}"], check=True)
     shutil.rmtree(root, ignore_errors=True)
     with tarfile.open(archive) as tar:
         tar.extractall(WORK, filter="data")
+    return root
+
+
+def django() -> Path:
+    """Django's source distribution as a fresh git repository, with ruff turned on."""
+    root = source_of("django", "5.2.7")
     (root / "ruff.toml").write_text('lint.select = ["E9", "F63", "F7", "F82"]\n')
     (root / "defence.toml").write_text("[validators.ruff]\n")
     commit(root)
@@ -106,6 +102,7 @@ def forget(root: Path) -> None:
 def environment() -> dict[str, str]:
     """Without the likes of ``PYTHONUNBUFFERED``, which container images set and which cost time."""
     ours = {"DEFENCE_CACHE_DIR": str(CACHE), "DEFENCE_STATE_DIR": str(WORK / "state")}
+    ours["PREK_HOME"] = str(WORK / "prek")
     usual = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     return {**usual, **ours, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 

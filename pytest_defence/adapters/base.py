@@ -351,7 +351,10 @@ class Batch:
         return [self.arg(file) for file in self.files]
 
     def read(self, file: str) -> bytes:
-        with open(self.path(file), "rb", buffering=0) as stream:
+        path = self.path(file)
+        if path in self.tree.changes:  # Only its inputs are asked of a tree that is not on disk.
+            return self.tree.read(file)
+        with open(path, "rb", buffering=0) as stream:
             return stream.read()
 
     def text(self, file: str) -> str:

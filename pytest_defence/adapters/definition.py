@@ -11,7 +11,6 @@ from collections.abc import Collection
 from typing import get_args
 
 from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.ignores import Route
 from pytest_defence.adapters.registries import INSTALLERS, registry_of
 from pytest_defence.config.settings import Role, Scope
 from pytest_defence.config.table import TYPE_KEYS, Table
@@ -49,9 +48,6 @@ def declare(adapter: Adapter, table: Table, other_keys: Collection[str] = ()) ->
         for key in keys:
             if key in table.data:
                 setattr(adapter, key, get(key))
-    for key in _PATTERNS:
-        patterns(table, key)
-    table.parsed("ignores", lambda: [Route.parse(route) for route in adapter.ignores])
     _declare_files(adapter, table)
     _check_packages(adapter, table)
     adapter.role = table.choice("role", get_args(Role)) or adapter.role
@@ -60,6 +56,15 @@ def declare(adapter: Adapter, table: Table, other_keys: Collection[str] = ()) ->
     examples = table.table("examples")
     examples.allow(_EXAMPLES)
     adapter.bad, adapter.example = examples.strings("bad"), examples.string("filename")
+
+
+def check_patterns(adapter: Adapter) -> None:
+    """Refuse now the patterns of a tool's file that could not be compiled when they are needed."""
+    from pytest_defence.adapters.ignores import Route
+
+    for key in _PATTERNS:
+        patterns(adapter.definition, key)
+    adapter.definition.parsed("ignores", lambda: list(map(Route.parse, adapter.ignores)))
 
 
 def patterns(table: Table, key: str) -> list[re.Pattern[str]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.command import failing_severities, recheck_doubtful_passes
 from pytest_defence.adapters.configs import names_in, text_of
-from pytest_defence.adapters.definition import declare, patterns
+from pytest_defence.adapters.definition import check_patterns, declare, patterns
 from pytest_defence.adapters.exclusions import excluded, exclusion_from
 from pytest_defence.adapters.formatting import (
     UNSAFE_SUGGESTIONS,
@@ -64,7 +64,9 @@ class Recipe(Adapter):
 
     @classmethod
     def load(cls, path: Path, tree: Tree | None = None) -> Recipe:
-        return cls(parse_toml(path, read_text(path, tree)))
+        recipe = cls(parse_toml(path, read_text(path, tree)))
+        check_patterns(recipe)
+        return recipe
 
     def __init__(self, table: Table) -> None:
         """Load a recipe. A mistake in it raises ``UsageError``, with the file and the key."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -43,8 +44,9 @@ _PARSE_ERRORS = (
 )
 
 
+@cache
 def bundled(name: str) -> Adapter:
-    """Load a bundled tool."""
+    """Load a bundled tool. Every project shares it, so it must not be changed."""
     path = _DIRECTORY / _FAMILY_OF[name] / f"{name}.toml"
     table = parse_toml(path, path.read_text("utf-8"))
     kind = _class_for(name)

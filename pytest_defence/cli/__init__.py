@@ -144,6 +144,12 @@ def _dispatch(argv: list[str]) -> int:
         if name != "hook":
             raise UsageError("the working directory no longer exists") from None
         os.chdir(os.sep)  # Its payload says where the files are, and exit 2 would block the agent.
+    if name in ("check", "fix") and all(word.startswith("--") for word in argv[1:]):
+        from pathlib import Path
+
+        from pytest_defence.system import git
+
+        git.ask_early(Path.cwd(), staged="--staged" in argv)
     command = import_module(f"{__name__}.{name}")
     # The hook runs twice for each of an agent's edits, and has nothing to parse.
     args = SimpleNamespace(extra=[]) if argv == ["hook"] else _parse_arguments(command, *argv)

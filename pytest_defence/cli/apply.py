@@ -11,7 +11,8 @@ from functools import partial
 from typing import Any
 
 from pytest_defence.cli import read_input
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, print_waiting, run_edit
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, run_edit
+from pytest_defence.cli.terminal import print_waiting
 from pytest_defence.edits.api import apply_edits
 from pytest_defence.edits.operations import FIELDS, Operation, read_batch
 from pytest_defence.errors import UsageError, suggest

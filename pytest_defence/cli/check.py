@@ -24,6 +24,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.first_use import plan_with_tools
 from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.reports import summary, text
+from pytest_defence.system import git
 from pytest_defence.tree.names import writable_name
 from pytest_defence.workspace import Workspace, tree_at
 
@@ -142,7 +143,9 @@ def planned(args: argparse.Namespace) -> tuple[Workspace, Plan]:
         from pytest_defence.cli.runner import from_runner
 
         request = from_runner(request, workspace.root)
-    return workspace, plan_with_tools(workspace, request, say, offline=args.offline)
+    plan = plan_with_tools(workspace, request, say, offline=args.offline)
+    git.forget_early()
+    return workspace, plan
 
 
 def _check_stdin(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | None]:

@@ -11,7 +11,6 @@ from pytest_defence.cli.terminal import painter
 from pytest_defence.edits.receipt import Interrupted, Receipt
 from pytest_defence.reports.receipt import as_json, as_text
 from pytest_defence.system import signals
-from pytest_defence.text import flatten
 
 EXIT_STATUS = """\
 exit status:
@@ -22,10 +21,6 @@ exit status:
 
 def add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="the receipt")
-
-
-def print_waiting(name: str) -> None:
-    print(f"defence: waiting for another edit of {flatten(name)}", file=sys.stderr)
 
 
 def run_edit(edit: Callable[[], Receipt], format: str) -> int:

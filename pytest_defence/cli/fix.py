@@ -13,8 +13,7 @@ from pathlib import Path
 
 from pytest_defence import reports
 from pytest_defence.cli import check
-from pytest_defence.cli.editing import print_waiting
-from pytest_defence.cli.terminal import watching
+from pytest_defence.cli.terminal import print_waiting, watching
 from pytest_defence.edits.fix import fix, propose
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Fixes, Run

@@ -10,7 +10,8 @@ import argparse
 import sys
 from functools import partial
 
-from pytest_defence.cli.editing import EXIT_STATUS, add_format, print_waiting, run_edit
+from pytest_defence.cli.editing import EXIT_STATUS, add_format, run_edit
+from pytest_defence.cli.terminal import print_waiting
 from pytest_defence.edits.api import guard_command
 
 _EPILOG = f"""\

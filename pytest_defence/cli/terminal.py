@@ -14,6 +14,7 @@ from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Run
 from pytest_defence.model import Pair, Result
 from pytest_defence.reports.text import Paint, coloured, plain
+from pytest_defence.text import flatten
 from pytest_defence.workspace import Workspace
 
 _QUIET_SECONDS = 0.5
@@ -103,3 +104,7 @@ def run_with_progress(workspace: Workspace, plan: Plan) -> Run:
 def say(line: str) -> None:
     """Tell the user what is going on, apart from the report."""
     print(line, file=sys.stderr, flush=True)
+
+
+def print_waiting(name: str) -> None:
+    say(f"defence: waiting for another edit of {flatten(name)}")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pytest_defence.edits.fixing import Proposal, fix_in_memory
-from pytest_defence.edits.own_settings import unloadable
+from pytest_defence.edits.fixing import fix_in_memory
+from pytest_defence.edits.proposal import Proposal
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.run import Fixes, Progress, Run, unwatched
 from pytest_defence.model import Fixed
@@ -34,6 +34,10 @@ def propose(
 ) -> Proposal:
     """Run ``fix_in_memory``, and refuse the fixes that would leave our settings unreadable."""
     proposal = fix_in_memory(workspace, plan, unsafe, progress, cancelled)
+    if not proposal.rewrites:
+        return proposal
+    from pytest_defence.edits.own_settings import unloadable
+
     versions = {name: rewrite.new for name, rewrite in proposal.rewrites.items()}
     for name, reason in unloadable(workspace, Overlay(plan.tree, versions), versions).items():
         fixers = proposal.rewrites.pop(name).fixers
@@ -86,5 +90,9 @@ def write_fixes(
             name: rewrite.revision for name, rewrite in written.items() if not rewrite.is_layout
         },
     )
-    workspace = workspace.reloaded(tree_at(workspace.root, staged=isinstance(plan.tree, Index)))
+    is_edit = all(rewrite.old.kind == rewrite.new.kind for rewrite in rewrites.values())
+    if isinstance(plan.tree, Index) and is_edit:
+        workspace = workspace.reloaded(plan.tree.after_edits(rewrites))
+    else:
+        workspace = workspace.reloaded(tree_at(workspace.root, staged=isinstance(plan.tree, Index)))
     return Afterwards(fixes, workspace, workspace.plan(workspace.tree, plan.request))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pytest_defence.edits import last_fix, staging
 from pytest_defence.edits.commit import commit, is_displaced
-from pytest_defence.edits.fixing import Rewrite
 from pytest_defence.edits.journal import claim
+from pytest_defence.edits.proposal import Rewrite
 from pytest_defence.edits.subjects import capture
 from pytest_defence.edits.undo import undo
 from pytest_defence.engine.plan import Plan

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_defence.edits.fixing import Rewrite
+from pytest_defence.edits.proposal import Rewrite
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import HAS_MODES, Version, read_version, replace
@@ -21,7 +21,7 @@ from pytest_defence.system.paths import realpath, relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.system.writing import create_version
 from pytest_defence.text import flatten
-from pytest_defence.tree.index import Entry, Index, checked_out, conversion_options, entries_in
+from pytest_defence.tree.index import Entries, Entry, Index, checked_out, conversion_options
 
 _CONFLICT = "the fix conflicts with its unstaged changes, so both were left as they were"
 
@@ -125,7 +125,7 @@ def _store_blobs(
             os.symlink(version.data, work / name)
         else:
             (work / name).write_bytes(version.data)
-    tracked = {name: index.entries[name] for name in present.keys() & index.entries.keys()}
+    tracked = index.entries.among(present)
     # Setting an entry again clears its flags, such as skip-worktree.
     _set_entries(top, copy, tracked)
     settings = ("-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false")
@@ -133,7 +133,7 @@ def _store_blobs(
     names = "".join(f"{name}\0" for name in present)
     add = ("update-index", "--add", "-z", "--stdin")
     git.ask("staged", top, *options, *add, stdin=names, index=copy)
-    added = {name: entry for name, entry in entries_in(top, copy) if name in present}
+    added = Entries(top, copy).among(present)
     _check_filters(top, copy, added, present)
     entries: dict[str, Entry | None] = dict.fromkeys(versions)
     for name, entry in added.items():
@@ -164,7 +164,7 @@ def _updated_index(
     """Work out an index file's content with the fixed entries, on a copy of it."""
     top = index.repository
     shutil.copy2(path, copy)  # Git tells by its time which entries to trust.
-    old, entries = read_version(copy), dict(entries_in(top, copy))
+    old, entries = read_version(copy), Entries(top, copy)
 
     def blob_of(entry: Entry | None) -> str | None:
         return entry.blob if entry else None

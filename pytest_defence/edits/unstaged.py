@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from pytest_defence.edits.fixing import Rewrite, fix_in_memory
+from pytest_defence.edits.fixing import fix_in_memory
 from pytest_defence.edits.impact import impact_between
+from pytest_defence.edits.proposal import Rewrite
 from pytest_defence.edits.review import review
 from pytest_defence.engine.placement import as_saved
 from pytest_defence.engine.plan import Plan

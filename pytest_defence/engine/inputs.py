@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.inputs import Input, Landmark
-from pytest_defence.system.files import is_there
+from pytest_defence.adapters.inputs import Input, Inventory, Landmark
+from pytest_defence.system.files import is_there, walk
 from pytest_defence.system.paths import normpath, realpath, slashed
 from pytest_defence.text import split_lines
+
+_MOST_LISTED = 100_000
 
 
 def shared(batch: Batch) -> Iterator[Input]:
@@ -54,6 +57,33 @@ def named_in_command(batch: Batch) -> Iterator[Path]:
         for name in dict.fromkeys(values):
             if not os.path.isdir(path := batch.cwd / name):
                 yield path
+
+
+def names_sought(declared: Input) -> Iterator[str]:
+    """Yield the absolute paths whose presence a landmark or an inventory stands for."""
+    if isinstance(declared, Landmark):
+        yield from (declared.path + ending for ending in declared.endings)
+    elif isinstance(declared, Inventory):
+        yield from (f"{declared.path}/{name}" for name in listed(declared))
+
+
+def listed(inventory: Inventory, visit: Callable[[str], object] = bool) -> Iterator[str]:
+    """Yield an inventory's names. A directory is listed only if ``visit`` returns true for it."""
+    fits = re.compile(inventory.pattern, re.DOTALL).fullmatch
+    directories = [""]
+    for directory in directories:
+        if len(directories) > _MOST_LISTED:
+            raise OSError(f"{inventory.path} has too many directories to list")
+        path = f"{inventory.path}/{directory}"
+        if not visit(path):
+            continue
+        for entry in walk(path, lambda _: False):
+            is_directory = entry.is_dir()
+            name = f"{directory}{entry.name}/" if is_directory else directory + entry.name
+            if fits(name):
+                if is_directory:
+                    directories.append(name)
+                yield name
 
 
 def _arguments_in(path: Path) -> list[str]:

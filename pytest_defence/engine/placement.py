@@ -18,6 +18,8 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.engine import inputs
 from pytest_defence.engine.validators import Validator
+from pytest_defence.system.files import is_there
+from pytest_defence.system.links import is_link
 from pytest_defence.system.paths import joinpath, normpath, realpath, slashed
 from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
@@ -31,6 +33,7 @@ _WRITING_OPTION = (
     r"-[iow]|--(?:fix|write|in-place|tee|out(?:put)?(?:[-_]?(?:file|dir)\w*)?|output-format=.*:.*"
     r"|(?!no-)[\w-]*(?:report|junit[\w-]*|cache[\w-]*|log-?file)|generate\w+)(?:=.*)?"
 )
+_MOST_IN_A_SMALL_SANDBOX = 200
 _INSTALLED = ("/site-packages/", "/node_modules/")
 
 
@@ -58,6 +61,8 @@ def needs_of(validator: Validator, files: Sequence[str], *, writes: bool) -> Nee
             joinpath(directory, name) for directory in directories for name in validator.setup_files
         )
         return Needs(paths, whole=False, writes=writes)
+    if declared := _declared_needs(validator, files):
+        return declared._replace(paths=paths.union(declared.paths), writes=writes)
     in_project = validator.on(as_saved(validator.tree))
     for directory in validator.programs(files) or [validator.settings.cwd]:
         paths.update(config_files(in_project.batch((), directory)))
@@ -67,6 +72,37 @@ def needs_of(validator: Validator, files: Sequence[str], *, writes: bool) -> Nee
         names = [pattern, *glob.glob(pattern, root_dir=root, recursive=True)]
         paths.update(normpath(joinpath(root, name)) for name in names)
     return Needs(paths, whole=True, writes=writes)
+
+
+def _declared_needs(validator: Validator, files: Sequence[str]) -> Needs | None:
+    """Return a small sandbox's needs, if a tool reads nothing but its declared inputs.
+
+    That costs what is checked, where a whole sandbox costs a look at every file.
+    """
+    adapter, tree = validator.adapter, validator.tree
+    is_known = validator.is_bundled and adapter.self_contained and adapter.cacheable
+    is_plain = not (validator.program_scoped or validator.fingerprint_paths)
+    if not (is_known and is_plain and 0 < len(files) <= _MOST_IN_A_SMALL_SANDBOX):
+        return None
+    own = {joinpath(tree.root, file) for file in files}
+    differences = Differences(tree)
+    paths: set[str] = set()
+    landmarks: set[str] = set()
+    try:
+        for directory, members in validator.programs(files).items():
+            for read in set(_all_inputs(validator.batch(members, directory))):
+                if differences.include(read):
+                    return None
+                if isinstance(read, Path):
+                    paths.add(normpath(read))
+                else:
+                    landmarks.update(inputs.names_sought(read))
+    except Exception:  # Its inputs are not known.
+        return None
+    paths, landmarks = set(filter(is_there, paths)), set(filter(is_there, landmarks))
+    if any(map(os.path.isdir, paths)) or any(map(is_link, own | paths | landmarks)):
+        return None
+    return Needs(paths, whole=False, landmarks=set(map(normpath, landmarks)))
 
 
 @contextlib.contextmanager
@@ -143,9 +179,17 @@ class Differences:
         if isinstance(read, Landmark):
             return any(self._come_or_go(read.path + ending) for ending in read.endings)
         if isinstance(read, Inventory):
-            below = (path for path in self._paths if path.startswith(joinpath(read.path, "")))
-            return any(map(self._come_or_go, (read.path, *below)))
+            return any(map(self._come_or_go, (read.path, *self._counted_by(read))))
         return read is UNKNOWN
+
+    def _counted_by(self, inventory: Inventory) -> Iterator[str]:
+        """Yield the differing paths, and the directories above them, that an inventory lists."""
+        top, fits = joinpath(inventory.path, ""), re.compile(inventory.pattern, re.DOTALL).fullmatch
+        for path in self._paths | self._above:
+            name = path.removeprefix(top)
+            # A difference may be a whole directory, with any names below it.
+            if name != path and (fits(name) or fits(f"{name}/")):
+                yield path
 
     def _touch(self, path: str) -> bool:
         """Return whether a difference lies at a path, below it, or on the way to it."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Pair, Result, Skipped, Verdict
+from pytest_defence.model import Pair, Result, Skipped, Verdict, diagnostics_of
 from pytest_defence.tree import Tree
 
 LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
@@ -83,6 +83,12 @@ class Plan(NamedTuple):
         """Return whether ``require`` names its validator. Then not even a choice excuses it."""
         names = {pair.validator, self.validator(pair).family}
         return not names.isdisjoint(self.part_for(pair.path).required)
+
+    def offers_fix(self, result: Result, *, unsafe: bool) -> bool:
+        """Return whether a result has a diagnostic that its validator would try to fix."""
+        diagnostics = diagnostics_of(result.verdict)
+        fix_for = self.validator(result.pair).fix_for
+        return any(fix_for(diagnostic, unsafe=unsafe) for diagnostic in diagnostics)
 
     def answered(self) -> Iterator[Result]:
         pairs = self.pairs if self.answers else ()

@@ -17,9 +17,41 @@ from pytest_defence.text import tidy
 
 _TIMEOUT = 600
 _UNTRACKED = ("--others", "--exclude-standard")
+_TOP_LEVEL = ("rev-parse", "--show-toplevel")
+STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=all")
+ENTRIES = ("ls-files", "-zv", "--stage")
 # To write a split index of our own would expire the shared part of the user's.
 _OWN_INDEX = ("-c", "core.splitIndex=false", "-c", "splitIndex.sharedIndexExpire=never")
 _UNREADABLE = r"(?m)^warning: could not open directory '(.*)': "
+
+_asked_early: dict[tuple[object, ...], Callable[[], Completed]] = {}
+_early_commands = contextlib.ExitStack()
+
+
+def ask_early(cwd: Path, *, staged: bool) -> None:
+    """Start the commands that listing the disk or the index will need, while we import the rest.
+
+    Each answer serves once. ``forget_early`` must be called before anything is written.
+    """
+    top = repository_root(cwd)
+    questions: list[tuple[Path, Sequence[str], str | None]]
+    if staged:
+        index = _index_in_use(top)
+        questions = [(top, STATUS, index), (top, ENTRIES, index), (cwd, _TOP_LEVEL, index)]
+    else:
+        questions = [
+            (cwd, ("ls-files", "-z", *which), None) for which in (_UNTRACKED, ["--cached"])
+        ]
+    with contextlib.suppress(ToolFault):  # It will fail again when the answer is wanted.
+        for directory, args, index in questions:
+            wait = _early_commands.enter_context(_start(directory, args, None, index))
+            _asked_early[directory, tuple(args), index] = wait
+
+
+def forget_early() -> None:
+    """End the commands of ``ask_early`` whose answers nobody has wanted."""
+    _asked_early.clear()
+    _early_commands.close()
 
 
 def listed_files(
@@ -208,7 +240,7 @@ def _announced_merge_heads(top: Path) -> list[str]:
 
 def top_level(asking: str, directory: Path) -> Path:
     """Return the directory from which git names files."""
-    return Path(records(ask(asking, directory, "rev-parse", "--show-toplevel"), "\n")[0])
+    return Path(records(ask(asking, directory, *_TOP_LEVEL), "\n")[0])
 
 
 def git_path(asking: str, directory: Path, name: str) -> Path:
@@ -289,8 +321,7 @@ def ask(
     For ``git commit -a`` or ``git commit PATH`` git gives its hooks another index, which is used
     unless ``index`` names one.
     """
-    named = index or os.getenv("GIT_INDEX_FILE")
-    chosen = str(repository_root(cwd) / named) if named else None  # Git may change directory.
+    chosen = _index_in_use(cwd, index)
     if index:
         args = (*_OWN_INDEX, *args)
     try:
@@ -302,6 +333,20 @@ def ask(
     return done.stdout
 
 
+def _index_in_use(cwd: Path, index: Path | None = None) -> str | None:
+    named = index or os.getenv("GIT_INDEX_FILE")
+    return str(repository_root(cwd) / named) if named else None  # Git may change directory.
+
+
+def is_blob_of(data: bytes, blob: str) -> bool:
+    """Tell whether a blob's name, in SHA-1 or SHA-256, is that of this content."""
+    import hashlib
+
+    hasher = hashlib.new("sha1" if len(blob) == 40 else "sha256", usedforsecurity=False)
+    hasher.update(b"blob %d\0%b" % (len(data), data))
+    return hasher.hexdigest() == blob
+
+
 def records(output: str, end: str = "\0") -> list[str]:
     """Split git's output, with names spelled as the file system's are."""
     return os.fsdecode(output.encode("utf-8", "surrogateescape")).split(end)[:-1]
@@ -310,10 +355,19 @@ def records(output: str, end: str = "\0") -> list[str]:
 def _git(
     cwd: str | Path, *args: str, stdin: bytes | None = None, index: str | None = None
 ) -> Completed:
+    if wait := _asked_early.pop((Path(cwd), args, index), None):
+        return wait()
+    with _start(cwd, args, stdin, index) as wait:
+        return wait()
+
+
+def _start(
+    cwd: str | Path, args: Sequence[str], stdin: bytes | None, index: str | None
+) -> contextlib.AbstractContextManager[Callable[[], Completed]]:
     variables = {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", "GIT_INDEX_FILE": index}
     if "GIT_WORK_TREE" in os.environ and "init" not in args[:1]:
         top = repository_root(Path(cwd))
         if dot_git(top) != top / ".git":
             variables |= {"GIT_DIR": str(dot_git(top)), "GIT_WORK_TREE": str(top)}
     env = process.environment(variables)
-    return process.run(["git", *args], cwd=cwd, env=env, stdin=stdin, timeout=_TIMEOUT)
+    return process.start(["git", *args], cwd=cwd, env=env, stdin=stdin, timeout=_TIMEOUT)

@@ -5,11 +5,12 @@ Many short runs start no command, so ``spawning``, which is slow to load, is imp
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -126,9 +127,28 @@ def run(
     cancelled: threading.Event | None = None,
 ) -> Completed:
     """Run a command to its end. Raises ``ToolFault`` if it cannot start, hangs or floods."""
-    from pytest_defence.system.spawning import outcome
+    with start(argv, cwd=cwd, timeout=timeout, env=env, stdin=stdin, cancelled=cancelled) as wait:
+        return wait()
+
+
+@contextlib.contextmanager
+def start(
+    argv: Sequence[str],
+    *,
+    cwd: str | os.PathLike[str],
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
+    cancelled: threading.Event | None = None,
+) -> Iterator[Callable[[], Completed]]:
+    """Start a command, and yield a function that waits for it. Leaving the block ends it."""
+    from pytest_defence.system.spawning import running
+
+    def wait() -> Completed:
+        code, output = outcome()
+        return Completed(code, *(stream.decode("utf-8", "surrogateescape") for stream in output))
 
     deadline = Deadline(name_of(argv[0]), timeout, cancelled)
     variables = environment() if env is None else env
-    code, output = outcome(argv, cwd, variables, stdin, deadline.slice)
-    return Completed(code, *(stream.decode("utf-8", "surrogateescape") for stream in output))
+    with running(argv, cwd, variables, stdin, deadline.slice) as outcome:
+        yield wait

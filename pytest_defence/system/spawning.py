@@ -44,31 +44,37 @@ def spawn(
         yield child
 
 
-def outcome(
+@contextlib.contextmanager
+def running(
     argv: Sequence[str],
     cwd: str | os.PathLike[str],
     env: Mapping[str, str],
     stdin: bytes | None,
     next_timeout: Callable[[], float],
-) -> tuple[int, tuple[bytearray, bytearray]]:
-    """Run a command, and return its exit status, its stdout and its stderr.
+) -> Iterator[Callable[[], tuple[int, tuple[bytearray, bytearray]]]]:
+    """Start a command, and yield a function that waits for its status, stdout and stderr.
 
     ``next_timeout`` returns how long to wait, and raises when time is up.
     """
     name, buffers = name_of(argv[0]), (bytearray(), bytearray())
+
+    def outcome() -> tuple[int, tuple[bytearray, bytearray]]:
+        with stack:
+            for stream, chunk in streams.output_of(child, next_timeout):
+                buffers[stream].extend(chunk)
+                if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
+                    raise ToolFault(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
+            while child.poll() is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(next_timeout())
+        return children.exit_status(child.returncode), buffers
+
     with contextlib.ExitStack() as stack:
         if sys.platform == "win32":
             argv, env = stack.enter_context(devices.with_device_files(argv, env, stdin, buffers[0]))
         source = stack.enter_context(_stdin_from(stdin))
         child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
-        for stream, chunk in streams.output_of(child, next_timeout):
-            buffers[stream].extend(chunk)
-            if sum(map(len, buffers)) > MAX_OUTPUT_BYTES:
-                raise ToolFault(f"{name} printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
-        while child.poll() is None:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(next_timeout())
-    return children.exit_status(child.returncode), buffers
+        yield outcome
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import copy
 import hashlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -40,13 +40,13 @@ class Listing(NamedTuple):
 class Tree(ABC):
     """One version of a project's files."""
 
-    changes: Mapping[str, Version] = {}
-    """The versions that it holds in place of the disk's files, by absolute path."""
     index_file: str | None = None
     """The index that git is to show a tool that runs in this tree, if not its usual one."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.changes: dict[str, Version] = {}
+        """The versions that it holds in place of the disk's files, by absolute path."""
         self.home = root
         """The project itself, when ``root`` is a sandbox's copy of it."""
         self.top = root
@@ -69,6 +69,9 @@ class Tree(ABC):
     @abstractmethod
     def read(self, name: Name, size: int = -1) -> bytes:
         """Return a file's content, or its first ``size`` bytes. Raises ``OSError``."""
+
+    def examine(self, files: Iterable[str]) -> None:  # noqa: B027
+        """Put these files among the ``changes`` if the disk's differ in a way that git hides."""
 
     def differences(self) -> list[str]:
         """Return the paths in ``changes`` at which the disk holds something else."""

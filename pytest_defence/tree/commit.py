@@ -15,7 +15,7 @@ from pytest_defence.system.files import ABSENT, Version
 from pytest_defence.system.paths import joinpath, relpath
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.tree import Name, Tree
-from pytest_defence.tree.index import Index, checked_out, entries_in
+from pytest_defence.tree.index import Entries, Index, checked_out
 from pytest_defence.tree.overlay import Overlay
 
 _ask = partial(git.ask, "pushed")
@@ -80,8 +80,7 @@ def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Versio
     with temporary_directory() as directory:
         index = directory / "index"
         git.ask(commit, top, "read-tree", "--no-sparse-checkout", commit, index=index)
-        entries = {name: entry for name, entry in entries_in(top, index) if name in names}
-        return checked_out(top, index, entries)
+        return checked_out(top, index, Entries(top, index).among(names))
 
 
 def _already_there(top: Path, remote: str, ref: str, remote_tip: str) -> list[str]:

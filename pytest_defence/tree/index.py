@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,17 +14,18 @@ from typing import Literal, NamedTuple
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
-from pytest_defence.system.paths import joinpath, normpath, slashed
+from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
 from pytest_defence.tree import LARGEST_COPY, Listing, Name, Tree
 from pytest_defence.tree.disk import Disk, is_environment
+from pytest_defence.tree.names import directories_of
 from pytest_defence.tree.overlay import Overlay
 
 _SETTINGS = ("core.autocrlf=false", "core.eol=lf", "core.symlinks=true", "core.fsmonitor=")
-_LINK, _SUBMODULE = "120000", "160000"
-_STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=all")
-_Ask = Callable[..., str]
+_LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
+_MOST_NAMED_TO_GIT = 50
+_CONVERTING_ATTRIBUTE = rb"crlf|filter|ident|encoding"
 
 
 class Entry(NamedTuple):
@@ -32,6 +35,39 @@ class Entry(NamedTuple):
     blob: str
 
 
+class Entries(Mapping[str, Entry]):
+    """The files in an index, by git's names. Each is parsed only when it is asked for."""
+
+    def __init__(self, top: Path, index: Path | None = None) -> None:
+        lines = git.records(git.ask("staged", top, *git.ENTRIES, index=index))
+        start = lines[0].index("\t") + 1 if lines else 0  # The fields before a name never vary.
+        self._lines = {line[start:]: line for line in lines}
+        self.unusual = [line[start:] for line in lines if not line.startswith("H 100")]
+        """The links, and the files that git does not compare with the disk."""
+        self.drop([name for name in self.unusual if self[name].mode == _SUBMODULE])
+
+    def __getitem__(self, name: str) -> Entry:
+        return Entry(*self._lines[name].split(" ", 3)[:3])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._lines
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def among(self, names: Iterable[str]) -> dict[str, Entry]:
+        """Return the entries of those names that have one."""
+        return {name: self[name] for name in names if name in self._lines}
+
+    def drop(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._lines.pop(name, None)
+        self.unusual = [name for name in self.unusual if name in self._lines]
+
+
 class Index(Overlay):
     """The staged files, as a checkout of the commit would have them on any machine.
 
@@ -39,46 +75,116 @@ class Index(Overlay):
     stays, as do environments: tools need them, and they are no part of any commit.
     """
 
-    def __init__(self, cwd: Path, index: Path | None = None) -> None:
-        """Read an index, by default the one that git would use here."""
+    def __init__(
+        self, cwd: Path, index: Path | None = None, lines: list[str] | None = None
+    ) -> None:
+        """Read an index, by default the one in use here. ``lines`` are its status, if known."""
         top = self.repository = git.top_level("staged", cwd)
-        ask = partial(git.ask, "staged", top, index=index)
+        self._index, self._ask = index, partial(git.ask, "staged", top, index=index)
+        entries = self.entries = Entries(top, index)
+        self._lines = git.records(self._ask(*git.STATUS)) if lines is None else lines
         # As in git's manual, x is a file's status in the index and y its status in the work tree.
-        status = [(record[0], record[1], record[3:]) for record in git.records(ask(*_STATUS))]
+        status = [(line[0], line[1], line[3:]) for line in self._lines]
         if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
             raise UsageError(f"staged: {flatten(conflicts[0])} has an unresolved merge conflict")
         self._staged = {name: x for x, _, name in status if x not in " ?"}
         untracked = {name.removesuffix("/") for _, y, name in status if y in "?A"}
-        untracked |= _only_intended(ask, [name for x, y, name in status if x + y == " D"])
-        entries = {name: entry for name, entry in entries_in(top, index) if name not in untracked}
-        sizes = {name: stamp[0] for name in entries if (stamp := stamp_at(f"{top}/{name}"))}
+        untracked |= self._only_intended([name for x, y, name in status if x + y == " D"])
+        entries.drop(untracked)
         # What a sparse checkout lacks is left out, as in a sweep, unless the commit changes it.
-        entries = {
-            name: entry
-            for name, entry in entries.items()
-            if entry.tag != "S" or name in sizes or name in self._staged
-        }
+        sparse = (name for name in entries.unusual if entries[name].tag == "S")
+        entries.drop([n for n in sparse if n not in self._staged and not stamp_at(f"{top}/{n}")])
         doubtful = {name for _, y, name in status if y != " "}
-        doubtful |= {name for name in self._staged if sizes.get(name, 0) <= LARGEST_COPY}
-        doubtful |= {name for name, entry in entries.items() if entry.tag != "H"}
-        doubtful |= _converted(ask, entries, sizes)
+        doubtful |= {name for name in entries.unusual if entries[name].tag != "H"}
+        doubtful |= {name for name in self._staged if _size(f"{top}/{name}") <= LARGEST_COPY}
         changes = {name: ABSENT for name in untracked if not is_environment(joinpath(top, name))}
-        changes |= dict.fromkeys(self._staged.keys() - entries.keys(), ABSENT)
-        changes |= checked_out(
-            top, index, {name: entries[name] for name in doubtful & entries.keys()}
-        )
+        changes |= {name: ABSENT for name in self._staged if name not in entries}
+        changes |= self._versions(entries.among(doubtful), changes.keys() | doubtful)
         super().__init__(Disk(top), changes)
-        self.entries = entries
-        self._modes = {joinpath(top, name): entry.mode for name, entry in entries.items()}
+        self._examined = set(self.changes)
         self.root = self.home = self.top = cwd
         if chosen := index or os.environ.get("GIT_INDEX_FILE"):
             self.index_file = slashed(top / chosen)
 
+    def after_edits(self, files: Collection[str]) -> Index:
+        """Return the index as it is now, given that only the content of these files has changed."""
+        if len(files) > _MOST_NAMED_TO_GIT:
+            return Index(self.root, self._index)
+        names = {relpath(self.root / file, self.repository) for file in files}
+        fresh = git.records(self._ask("--literal-pathspecs", *git.STATUS, "--", *names))
+        others = [line for line in self._lines if line[3:] not in names]
+        return Index(self.root, self._index, others + fresh)
+
     def files(self, name: str = ".") -> Listing:
-        root, wanted = joinpath(self.root, ""), joinpath(self.root / name, "")
-        paths = [wanted[:-1]] if wanted[:-1] in self._modes else self._modes
-        modes = {p[len(root) :]: self._modes[p] for p in paths if f"{p}/".startswith(wanted)}
-        return Listing(set(modes), {file for file, mode in modes.items() if mode == _LINK}, {})
+        root, wanted = self._prefix_of(self.root), self._prefix_of(self.root / name)
+        files: Iterable[str] = self.entries
+        if wanted[:-1] in self.entries:
+            files = [wanted[:-1]]
+        elif wanted:
+            files = [file for file in self.entries if file.startswith(wanted)]
+        listed = {file[len(root) :] for file in files} if root else set(files)
+        links = (file for file in self.entries.unusual if self.entries[file].mode == _LINK)
+        named = {link[len(root) :] for link in links if link.startswith(root)}
+        return Listing(listed, named & listed, {})
+
+    def examine(self, files: Iterable[str]) -> None:
+        """Check out the files that may have gained a CR for each line, which git calls no change.
+
+        A far larger one is the work of a filter such as LFS, and is already what a checkout gives.
+        """
+        top = joinpath(self.repository, "")
+        paths = {joinpath(self.root, file) for file in files} - self._examined
+        self._examined |= paths
+        entries = self.entries.among(path.removeprefix(top) for path in paths)
+        entries = {name: entry for name, entry in entries.items() if entry.mode != _LINK}
+        if not entries:
+            return
+        blobs = "".join(f"{entry.blob}\n" for entry in entries.values())
+        sizes = self._ask("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs)
+        converted = {
+            name: entries[name]
+            for name, size in zip(entries, git.records(sizes, "\n"), strict=True)
+            if not size.isdigit() or int(size) < _size(top + name) <= 2 * int(size)
+        }
+        for name, version in checked_out(self.repository, self._index, converted).items():
+            self.changes[top + name] = version
+
+    def _prefix_of(self, directory: Path) -> str:
+        """Return what git's names for the files below a directory start with."""
+        name = relpath(directory, self.repository)
+        return "" if name == "." else f"{name}/"
+
+    def _only_intended(self, deleted: Collection[str]) -> set[str]:
+        """Return the deleted files that had only ``git add -N``, which the status does not tell."""
+        added = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ita-visible-in-index")
+        return set(git.records(self._ask(*added))).intersection(deleted) if deleted else set()
+
+    def _versions(
+        self, entries: Mapping[str, Entry], unsaved: Collection[str]
+    ) -> dict[str, Version]:
+        """Return what a checkout would make of some entries. Usually the disk holds just that.
+
+        ``unsaved`` are the names at which the disk may not be as the index has it.
+        """
+        versions = {}
+        if not self._may_convert(entries, unsaved):
+            for name, entry in entries.items():
+                if version := _saved_version(self.repository / name, entry):
+                    versions[name] = version
+        rest = {name: entry for name, entry in entries.items() if name not in versions}
+        return versions | checked_out(self.repository, self._index, rest)
+
+    def _may_convert(self, names: Collection[str], unsaved: Collection[str]) -> bool:
+        """Tell whether an attribute could make a checkout of these files differ from the blobs."""
+        for directory in ("", *(f"{name}/" for name in directories_of(names))):
+            name = f"{directory}.gitattributes"
+            if name in unsaved:
+                return True
+            if name in self.entries:
+                saved = _saved_version(self.repository / name, self.entries[name])
+                if not saved or re.search(_CONVERTING_ATTRIBUTE, saved.data):
+                    return True
+        return False
 
     def staged_paths(self) -> dict[str, bool]:
         """Map the absolute path of each file that the commit changes to whether it came or went."""
@@ -95,33 +201,19 @@ class Index(Overlay):
         return self if removed or self.exists(name) else Disk(self.root)
 
 
-def entries_in(top: Path, index: Path | None = None) -> Iterator[tuple[str, Entry]]:
-    for record in git.records(git.ask("staged", top, "ls-files", "-zv", "--stage", index=index)):
-        fields, _, name = record.partition("\t")
-        entry = Entry(*fields.split()[:3])
-        if entry.mode != _SUBMODULE:
-            yield name, entry
+def _size(path: str) -> int:
+    stamp = stamp_at(path)
+    return stamp[0] if stamp else 0
 
 
-def _only_intended(ask: _Ask, deleted: Collection[str]) -> set[str]:
-    """Return the deleted files that had only ``git add -N``, which the status does not tell."""
-    added = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--ita-visible-in-index")
-    return set(git.records(ask(*added))).intersection(deleted) if deleted else set()
-
-
-def _converted(ask: _Ask, entries: Mapping[str, Entry], sizes: Mapping[str, int]) -> set[str]:
-    """Return the files that may have gained a CR for each line, which git calls no change.
-
-    A far larger one is the work of a filter such as LFS, and is already what a checkout gives.
-    """
-    names = [name for name in sizes if entries[name].mode != _LINK]
-    blobs = "".join(f"{entries[name].blob}\n" for name in names)
-    stored = ask("cat-file", "--buffer", "--batch-check=%(objectsize)", stdin=blobs)
-    return {
-        name
-        for name, size in zip(names, git.records(stored, "\n"), strict=True)
-        if not size.isdigit() or int(size) < sizes[name] <= 2 * int(size)
-    }
+def _saved_version(path: Path, entry: Entry) -> Version | None:
+    """Return the file on disk, if it holds exactly an entry's blob."""
+    with contextlib.suppress(OSError):
+        if entry.mode != _LINK and _size(str(path)) <= LARGEST_COPY:
+            saved = read_version(path)
+            if saved.kind == "file" and git.is_blob_of(saved.data, entry.blob):
+                return saved._replace(mode=0o755 if entry.mode == _EXECUTABLE else 0o644)
+    return None
 
 
 def conversion_options(top: Path, direction: Literal["clean", "smudge"]) -> list[str]:

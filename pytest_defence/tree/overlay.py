@@ -62,6 +62,11 @@ class Overlay(Tree):
                 listing.links.discard(file)
         return listing
 
+    def examine(self, files: Iterable[str]) -> None:
+        self.base.examine(joinpath(self.root, file) for file in files)
+        for path, version in self.base.changes.items():
+            self.changes.setdefault(path, version)
+
     def everything_in(self, directory: str) -> list[str]:
         named = (relpath(path, self.root) for path in self.changes)
         added = (name for name in named if name.startswith(f"{directory}/"))

@@ -27,10 +27,14 @@ _INDIFFERENT = re.compile(r"(?!(?:ALL|I|TCH?|TYP)\d*$)[A-Z]+\d*")
 
 def sought(batch: Batch, file: str) -> Iterator[Landmark]:
     """Yield the paths whose presence decides where a file's imports belong, and a few more."""
-    config = batch.once(_nearest, batch.path(file).rpartition("/")[0])
-    if places := batch.once(roots, config):
+    if places := roots_for(batch, batch.path(file).rpartition("/")[0]):
         for module in sorted(imported_by(batch.read(file))):
             yield from _landmarks(places, module)
+
+
+def roots_for(batch: Batch, directory: str) -> tuple[str, ...]:
+    """Return the source roots for the files in a directory."""
+    return batch.once(roots, batch.once(_nearest, directory))
 
 
 def settings_in(config: Path) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import configparser
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import by_config, config_in, first_config, option, upwards
 from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
+from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.catalogue.python._imports import imported_by
 from pytest_defence.system.paths import normpath, realpath
@@ -34,10 +35,11 @@ _UNLISTED_ARGS = re.compile(
     r"|[/\\](?!\S)"
 )
 _UNLISTED_KEYS = ("skip_gitignore", "old_finders", "formatter", "directory", "namespace_packages")
+_NAMESPACE = re.compile(rb"declare_namespace|extend_path")
 _USUAL_VALUES = {"profile": _PROFILES, "sort_order": "natural|native"}
 
 
-class Isort(Recipe):
+class Isort(Recipe, ModuleSeeker):
     name = "isort"
 
     def also_checks(self, batch: Batch) -> list[str]:
@@ -66,6 +68,12 @@ class Isort(Recipe):
         yield from super().inputs(batch, config)
         if not (_is_listable(_settings(config)) if config else _has_listable_args(batch)):
             yield UNKNOWN
+
+    def source_roots(self, batch: Batch, directory: str) -> list[str]:
+        return batch.once(_roots, directory)
+
+    def minds_edit(self, versions: Iterable[bytes]) -> bool:
+        return any(map(_NAMESPACE.search, versions))
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Input]:
         """Yield the places in each source root where isort seeks the file's imports."""
@@ -175,6 +183,6 @@ def _inside(path: str, rest: list[str]) -> Iterator[Input]:
         return
     start = Path(path, "__init__.py")
     yield start
-    if not start.is_file() or re.search(rb"declare_namespace|extend_path", start.read_bytes()):
+    if not start.is_file() or _NAMESPACE.search(start.read_bytes()):
         yield Inventory(path, r"[^/]+\.[^/]+/?")
         yield from _below(f"{path}/{rest[0]}", rest[1:])

@@ -16,6 +16,7 @@ from pytest_defence.adapters.base import Adapter, Batch, idle
 from pytest_defence.adapters.configs import without_options
 from pytest_defence.adapters.exclusions import in_ignore_files, walks
 from pytest_defence.adapters.inputs import Input, Landmark
+from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.catalogue.python import _ruff_files, _ruff_inputs
 from pytest_defence.catalogue.python._notebook import Notebook, is_notebook, language
 from pytest_defence.errors import ToolFault
@@ -99,7 +100,7 @@ class RuffTool(Adapter):
         """Run the subcommand, and return its verdict on each file."""
 
 
-class Ruff(RuffTool):
+class Ruff(RuffTool, ModuleSeeker):
     name = "ruff"
     section = "lint"
 
@@ -109,6 +110,9 @@ class Ruff(RuffTool):
         yield from super().inputs(batch, config)
         if not (config and config.name == ".ignore"):
             yield from _ruff_inputs.roots(batch, str(config or ""))
+
+    def source_roots(self, batch: Batch, directory: str) -> tuple[str, ...]:
+        return _ruff_inputs.roots_for(batch, directory)
 
     def depends_on(self, batch: Batch, file: str) -> Iterator[Landmark]:
         return _ruff_inputs.sought(batch, file)

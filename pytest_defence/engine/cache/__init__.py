@@ -252,7 +252,7 @@ class Cache:
         # What a file depends on may have brought in more since, so that is listed anew.
         relisted = {}
         for file in names.keys() - verdicts:
-            with contextlib.suppress(Unkeyable):
+            with contextlib.suppress(Unkeyable, OSError):
                 listing = keys.state.listing(keys.batch.adapter.depends_on(keys.batch, file))
                 relisted[file] = _name_with_inputs(keys, listing, names[file])
                 if remembers and listing != listings.get(labels[file]) and self.is_current(file):

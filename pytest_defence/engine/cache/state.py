@@ -9,17 +9,16 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark, Variable
 from pytest_defence.adapters.pyproject import is_pyproject, part_of
 from pytest_defence.engine.cache.digests import Digests
+from pytest_defence.engine.inputs import listed
 from pytest_defence.system.files import TICK_NS, Stamp, stamp_at, walk
 from pytest_defence.system.paths import joinpath, realpath, relpath, slashed
-
-_MOST_LISTED = 100_000
 
 
 class Unkeyable(Exception):
@@ -90,7 +89,8 @@ class State:
             elif isinstance(entry, Variable):
                 found.append(self.portable(repr(self._env.get(entry.name, os.getenv(entry.name)))))
             elif isinstance(entry, Inventory):
-                found.append((self.name(entry.path), sorted(self._listed(entry))))
+                names = listed(entry, self.stamp if self._watches else bool)
+                found.append((self.name(entry.path), sorted(names)))
             elif not isinstance(entry, Path):
                 found.append(self.portable(str(entry)))
             elif content := self.content(path := slashed(entry)):
@@ -142,22 +142,6 @@ class State:
 
     def _expect(self, paths: Iterable[str]) -> None:
         self._digests.expect((path, seen) for path in paths if (seen := self.stamp(path)))
-
-    def _listed(self, inventory: Inventory) -> Iterator[str]:
-        fits = re.compile(inventory.pattern, re.DOTALL).fullmatch
-        directories = [""]
-        for directory in directories:
-            if len(directories) > _MOST_LISTED:
-                raise Unkeyable
-            path = f"{inventory.path}/{directory}"
-            if not self._watches or self.stamp(path):
-                for entry in walk(path, lambda _: False):
-                    is_directory = entry.is_dir()
-                    name = f"{directory}{entry.name}/" if is_directory else directory + entry.name
-                    if fits(name):
-                        if is_directory:
-                            directories.append(name)
-                        yield name
 
     def _line(self, entry: Input) -> str:
         if line := self._spelled.get(entry):

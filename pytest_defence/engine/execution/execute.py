@@ -34,8 +34,10 @@ from pytest_defence.system.temporary import clear_abandoned
 from pytest_defence.text import split_lines
 from pytest_defence.tree.sandbox import MOST_WRITERS, Sandboxes
 
-# Below this, parsing here is quicker than starting a helper, and too small to overflow a stack.
-_INLINE_BYTES = 300_000
+_INLINE_BYTES = 800_000
+"""To parse less than this here is quicker than to start a helper."""
+_INLINE_FILE_BYTES = 300_000
+"""A smaller file cannot overflow a parser's stack."""
 _RUNS_PER_SANDBOX = 32
 _OVERTAKEN = NoVerdict("the file was saved while its staged or proposed version was being checked")
 
@@ -166,7 +168,9 @@ def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
 def _is_brief(share: _Share, files: Sequence[str]) -> bool:
     adapter = share.validator.adapter
     is_safe = adapter.in_process and not (adapter.may_hang or share.validator.settings.resolve)
-    return is_safe and share.cache.size(files) <= _INLINE_BYTES
+    if not is_safe or share.cache.size(files) > _INLINE_BYTES:
+        return False
+    return all(share.cache.size([file]) <= _INLINE_FILE_BYTES for file in files)
 
 
 def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:

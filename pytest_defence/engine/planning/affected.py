@@ -1,235 +1,227 @@
-"""Which pairs a change can affect: those with a changed input, as the cache knows inputs."""
+"""Finds the files whose verdicts a change can alter: those with a changed input.
+
+Inputs are as the cache knows them. The search starts from what changed, so that a commit looks at
+no other file unless a config changed or a module came or went.
+"""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from pytest_defence.adapters.base import Batch
+from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.configs import settings_in, text_of
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
-from pytest_defence.adapters.pyproject import OUR_TABLES, is_pyproject, part_of
-from pytest_defence.config.load import CONFIG_NAMES, has_our_table
+from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
-from pytest_defence.engine.changes import Changes
-from pytest_defence.engine.impostors import CHART, RUBY_MARKERS
 from pytest_defence.engine.placement import Differences, OnDisk
+from pytest_defence.engine.planning.importers import changed_modules, files_naming
+from pytest_defence.engine.planning.reach import Reach
 from pytest_defence.engine.validators import Validator
-from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
-from pytest_defence.tree import Tree
-from pytest_defence.tree.globs import Globs
+from pytest_defence.system.paths import joinpath, relpath, slashed
+from pytest_defence.tree import Listing
 from pytest_defence.tree.names import directories_of
 
 _PATH_IN_A_CONFIG = r"[\w@.][\w@./-]*"
-_REQUIREMENTS = (
-    r"/(pyproject\.toml|setup\.(cfg|py)|(uv|poetry|pdm|pixi|Pipfile)\.lock|pylock[^/]*\.toml)$"
-    r"|(requirements|constraints)[^/]*(/[^/]+)?\.(txt|in)$"
-)
 
 
 class _DiffersOnDisk(Exception):
     """An adapter has read a file that the tree has otherwise."""
 
 
-class Reach:
-    """How far some changes reach."""
+class Affected:
+    """What a change means for one validator."""
 
-    def __init__(self, given: Changes, tree: Tree) -> None:
-        self._given, self._tree = given, tree
-        self._changes = changes = given.paths
-        self._content_before = cache(lambda path: given.content_before(path, tree.root))
-        self._directories = directories_of(changes)
-        self._added_or_removed = {path for path, came_or_went in changes.items() if came_or_went}
-        self._added_or_removed |= directories_of(self._added_or_removed)
-        self._landmark_changed = cache(self._any_come_or_gone)
-        # Each may be, or have been, a link to a directory or a submodule.
-        others = [path for path in changes if tree.kind(path) != "file"]
-        self._subtrees = tuple({f"{path}/" for path in (*others, *map(tree.resolve, others))})
-        self._targets = {tree.resolve(path) for path in changes}
-        self.regoverned = tuple(self._regoverned())
-        """The directories, each with its slash, that have lost a config of ours or a chart."""
-
-    def touches(self, path: str | Path) -> bool:
-        """Whether there is a change at an absolute path, below it, or on the way to it."""
-        names = [normpath(path)]
-        if os.path.lexists(path):
-            names.append(self._tree.resolve(path))
-        return any(
-            name in self._changes
-            or name in self._targets
-            or name in self._directories
-            or name.startswith(self._subtrees)
-            for name in names
+    def __init__(
+        self, reach: Reach, validator: Validator, listing: Listing, config: Config, disk: OnDisk
+    ) -> None:
+        self._reach, self._validator, self._listing, self._disk = reach, validator, listing, disk
+        self._root = validator.tree.root
+        self._changed = reach.changed_in(self._root)
+        self._links = {link for link in listing.links if reach.touches(self._root / link)}
+        """The links that have changed, or that lead to a change."""
+        patterns = (*config.fingerprint_paths, *validator.settings.fingerprint_paths)
+        self._is_all_affected = bool(patterns and reach.matches(self._root, patterns)) or (
+            reach.is_thorough and not validator.has_known_inputs
         )
 
-    def alters(self, path: str | Path, tables: Sequence[str] | None) -> bool:
-        """Return whether a path changed. In a ``pyproject.toml``, only these ``tables`` count."""
-        path = normpath(path)
-        is_edited = self._changes.get(path) is False and self._tree.resolve(path) == path
-        if tables is None or not (is_pyproject(path) and is_edited and self._given.base):
-            return self.touches(path)
-        before, now = self._content_before(path), self._tree.read(path)
-        return part_of(before, tables) != part_of(now, tables)
+    def candidates(self) -> Collection[str]:
+        """Return some of the listed files, among which are all that ``among`` would choose."""
+        validator, files = self._validator, self._listing.files
+        if not self._reach.paths:
+            return ()
+        has_dependencies = type(validator.adapter).depends_on is not Adapter.depends_on
+        if has_dependencies and not isinstance(validator.adapter, ModuleSeeker):
+            return files
+        if self._is_all_affected or validator.program_scoped or self._reach.regoverned:
+            return files
+        near = {*self._changed, *self._links, *map(validator.tree.real_name, self._links)}
+        try:
+            return files.intersection(near).union(self._further())
+        except Exception:  # It is not known what the tool reads.
+            return files
 
-    def changes_requirements(self) -> bool:
-        """Whether the change may have brought another version of an installed Python package."""
-        return any(re.search(_REQUIREMENTS, path) for path in self._changes)
-
-    def changed_in(self, root: Path) -> set[str]:
-        inside = joinpath(root, "")
-        return {path.removeprefix(inside) for path in self._changes if path.startswith(inside)}
-
-    def among(
-        self,
-        files: list[str],
-        links: Collection[str],
-        validator: Validator,
-        config: Config,
-        disk: OnDisk,
-    ) -> list[str]:
-        """Return the files whose verdict from this validator may have changed."""
-        root = validator.tree.root
-        if not (files and self._changes):
+    def among(self, files: list[str]) -> list[str]:
+        """Return those of the validator's files whose verdicts may have changed."""
+        validator, reach = self._validator, self._reach
+        if not (files and reach.paths):
             return []
-        if self._matches(root, (*config.fingerprint_paths, *validator.settings.fingerprint_paths)):
+        if self._is_all_affected:
             return files
-        if self._given.is_thorough and not validator.has_known_inputs:
-            return files
-        changed, inside = self.changed_in(root), joinpath(root, "")
-        touched = {f for f in files if f in changed or (inside + f).startswith(self.regoverned)}
-        touched |= {file for file in files if file in links and self.touches(root / file)}
-        # A program may import a file that is deleted now, or that the config leaves out.
-        sources = validator.match.filter(changed) + validator.select(sorted(changed))
-        edited = validator.programs(sources) if validator.program_scoped else ()
+        inside = joinpath(self._root, "")
+        touched = self._changed | self._links
+        touched.update(file for file in files if (inside + file).startswith(reach.regoverned))
+        edited: Collection[str] = ()
+        if validator.program_scoped:
+            # A program may import a file that is deleted now, or that the config leaves out.
+            changed = sorted(self._changed)
+            edited = validator.programs(validator.match.filter(changed) + validator.select(changed))
         for directory, members in validator.programs(files).items():
             rest = [file for file in members if file not in touched]
             if validator.program_scoped and (directory in edited or rest != members):
                 touched.update(members)
-                continue
-            try:
-                reached = self._reached(validator, directory, rest, links, disk)
-            except Exception:  # Its inputs are not known, so any of them may have changed.
-                reached = members
-            touched.update(members if validator.program_scoped and reached else reached)
+            elif rest and (reached := self._reached(directory, rest)):
+                touched.update(members if validator.program_scoped else reached)
         return [file for file in files if file in touched]
 
-    def _reached(
-        self,
-        validator: Validator,
-        directory: str,
-        files: list[str],
-        links: Collection[str],
-        disk: OnDisk,
-    ) -> list[str]:
+    def _further(self) -> Collection[str]:
+        """Return the files that the change may reach through configs and imports.
+
+        Only the directories that hold a config or a change need to be looked into.
+        """
+        validator, files = self._validator.on(self._disk.saved), self._listing.files
+        adapter = validator.adapter
+        config_names = (*adapter.config_files, *adapter.markers)
+        configs = [file for file in files if file.endswith(config_names)] if config_names else []
+        reconfigured: list[str] = []
+        roots: set[str] = set()
+        for directory, members in validator.programs({"-", *self._changed, *configs}).items():
+            tool = _ToolInputs(self._reach, validator, directory, self._disk.differences)
+            if tool.have_changed_for_all():
+                return files
+            paths = [joinpath(self._root, member) for member in members]
+            reconfigured += filter(tool.have_changed_in, {"", *directories_of(paths)})
+            if tool.name_a_change():
+                return files
+            if isinstance(adapter, ModuleSeeker):
+                for parent in {path.rpartition("/")[0] for path in paths}:
+                    roots.update(adapter.source_roots(tool.batch, parent))
+        further = set()
+        if below := tuple(f"{directory}/" for directory in reconfigured):
+            inside = joinpath(self._root, "")
+            further = {file for file in files if (inside + file).startswith(below)}
+        if isinstance(adapter, ModuleSeeker):
+            tree = self._validator.tree
+            if modules := changed_modules(self._reach, tree, roots, adapter):
+                further.update(files_naming(modules, self._validator.select(list(files)), tree))
+        return further
+
+    def _reached(self, directory: str, files: list[str]) -> list[str]:
         """Return the files with a changed input. Use a copy of the tree if the disk differs."""
+        reach, validator, disk, links = (
+            self._reach,
+            self._validator,
+            self._disk,
+            self._listing.links,
+        )
         try:
-            in_project = validator.on(disk.saved)
-            return self._by_inputs(in_project, directory, files, links, disk.differences)
-        except _DiffersOnDisk:
-            return self._by_inputs(validator.on(disk.copy), directory, files, links, None)
+            try:
+                tool = _ToolInputs(reach, validator.on(disk.saved), directory, disk.differences)
+                return tool.reached(files, links)
+            except _DiffersOnDisk:
+                tool = _ToolInputs(reach, validator.on(disk.copy), directory, None)
+                return tool.reached(files, links)
+        except Exception:  # Its inputs are not known, so any of them may have changed.
+            return files
 
-    def _by_inputs(
-        self,
-        validator: Validator,
-        directory: str,
-        files: list[str],
-        links: Collection[str],
-        differences: Differences | None,
-    ) -> list[str]:
-        is_known, paths_read = validator.has_known_inputs, set[Path]()
-        batch = validator.batch((), directory)
 
-        def has_changed(read: Input) -> bool:
-            nonlocal is_known
-            if read is UNKNOWN:
-                is_known = False
-                return self._given.is_thorough
-            if differences and differences.include(read):
-                raise _DiffersOnDisk
-            if isinstance(read, Landmark):
-                path = batch.tree.at_home(read.path)
-                return bool(self._added_or_removed) and self._landmark_changed(path, read.endings)
-            if not isinstance(read, Path):
-                return False
-            paths_read.add(read)
-            return self.alters(batch.tree.at_home(slashed(read)), batch.adapter.pyproject_tables)
+class _ToolInputs:
+    """The inputs of a tool that runs in one directory of a tree that is on disk."""
 
-        def any_changed(declared: Iterable[Input]) -> bool:
-            return any(map(has_changed, declared))
+    def __init__(
+        self, reach: Reach, validator: Validator, directory: str, differences: Differences | None
+    ) -> None:
+        self._reach, self._validator, self._differences = reach, validator, differences
+        self.batch = validator.batch((), directory)
+        self._are_known = validator.has_known_inputs
+        self._paths_read: set[Path] = set()
+        self._directories: dict[str, bool] = {}
 
-        @cache
-        def is_reconfigured(directory: str) -> bool:
-            above = bool(directory) and is_reconfigured(directory.rpartition("/")[0])
-            return above or any_changed(inputs.in_directory(batch, directory))
-
-        if any_changed(inputs.shared(batch)):
+    def reached(self, files: list[str], links: Collection[str]) -> list[str]:
+        """Return the files that have a changed input."""
+        batch, differences = self.batch, self._differences
+        if self.have_changed_for_all():
             return files
         # What a file imports matters only if some file has come or gone.
         paths = (batch.root / file for file in files)
-        if differences and self._added_or_removed and any(map(differences.include, paths)):
+        if differences and self._reach.added_or_removed and any(map(differences.include, paths)):
             raise _DiffersOnDisk
-        readable = (f for f in files if f not in links or batch.tree.kind(f) == "file")
+        readable = (file for file in files if file not in links or batch.tree.kind(file) == "file")
         reached = [
             file
             for file in readable
-            if is_reconfigured(batch.path(file).rpartition("/")[0])
-            or any_changed(batch.adapter.depends_on(batch, file))
+            if self.have_changed_in(batch.path(file).rpartition("/")[0])
+            or self._any_changed(batch.adapter.depends_on(batch, file))
         ]
-        if not is_known and self._is_named(validator, batch, paths_read):
-            return files
-        return reached
+        return files if self.name_a_change() else reached
 
-    def _is_named(self, validator: Validator, batch: Batch, configs: Iterable[Path]) -> bool:
-        """Return whether a tool's configs or arguments name a changed file, or its directory.
+    def have_changed_for_all(self) -> bool:
+        """Tell whether an input that all of the tool's files share has changed."""
+        return self._any_changed(inputs.shared(self.batch))
+
+    def have_changed_in(self, directory: str) -> bool:
+        """Tell whether a config or a landmark has changed in an absolute directory, or above it."""
+        if directory not in self._directories:
+            is_above = bool(directory) and self.have_changed_in(directory.rpartition("/")[0])
+            declared = inputs.in_directory(self.batch, directory)
+            self._directories[directory] = is_above or self._any_changed(declared)
+        return self._directories[directory]
+
+    def name_a_change(self) -> bool:
+        """Tell whether, with inputs unknown, the configs or arguments name a changed path.
 
         The validator's own files do not count, since configs name those to exempt them.
         """
-        changed = sorted(self.changed_in(batch.home))
-        others = set(changed).difference(validator.select(changed))
-        texts = [(batch.cwd, " ".join(validator.settings.args))]
-        for config in configs if others else ():
-            if config.name == "pyproject.toml":
-                texts.append((config.parent, repr(settings_in(config, batch.adapter.name))))
-            elif config.name in batch.adapter.config_files:
-                texts.append((config.parent, text_of(config)))
+        if self._are_known:
+            return False
+        changed = sorted(self._reach.changed_in(self.batch.home))
+        others = set(changed).difference(self._validator.select(changed))
+        if not others:
+            return False
         named = {
-            relpath(directory / word, batch.root)
-            for directory, text in texts
+            relpath(directory / word, self.batch.root)
+            for directory, text in self._texts_read()
             for word in re.findall(_PATH_IN_A_CONFIG, text)
         }
         return not named.isdisjoint(others | directories_of(others) - {"", "."})
 
-    def _any_come_or_gone(self, path: str, endings: tuple[str, ...]) -> bool:
-        candidates = {path + ending for ending in endings} & self._added_or_removed
-        return any(map(self._has_come_or_gone, candidates))
+    def _texts_read(self) -> Sequence[tuple[Path, str]]:
+        """Return the arguments and each config, with the directory that their paths start from."""
+        batch = self.batch
+        texts = [(batch.cwd, " ".join(batch.settings.args))]
+        for config in self._paths_read:
+            if config.name == "pyproject.toml":
+                texts.append((config.parent, repr(settings_in(config, batch.adapter.name))))
+            elif config.is_file():
+                texts.append((config.parent, text_of(config)))
+        return texts
 
-    def _has_come_or_gone(self, path: str) -> bool:
-        """Return whether a path is new or gone. A directory that holds an old file is neither."""
-        if self._tree.kind(path) != "directory":
-            return True
-        files = self._tree.at(Path(path)).files().files
-        return all(f"{path}/{file}" in self._added_or_removed for file in files)
+    def _any_changed(self, declared: Iterable[Input]) -> bool:
+        return any(map(self._has_changed, declared))
 
-    def _matches(self, root: Path, patterns: Iterable[str]) -> bool:
-        anchored = [normpath(root / pattern) for pattern in patterns]
-        globs = Globs([*anchored, *(f"{pattern}/" for pattern in anchored)])
-        return any(map(self.touches, anchored)) or any(
-            globs.matches(path.lstrip("/")) for path in (self._changes if anchored else ())
-        )
-
-    def _regoverned(self) -> Iterator[str]:
-        for path in self._changes:
-            directory, _, name = path.rpartition("/")
-            is_governing = name in (*CONFIG_NAMES, CHART, *RUBY_MARKERS)
-            if not is_governing or self._tree.root not in Path(path).parents:
-                continue
-            if name == "pyproject.toml":
-                had_table = has_our_table(self._content_before(path))
-                if had_table and self.alters(path, OUR_TABLES):
-                    yield f"{directory}/"
-            elif not self._tree.exists(path):
-                yield f"{directory}/"
+    def _has_changed(self, read: Input) -> bool:
+        reach, batch = self._reach, self.batch
+        if read is UNKNOWN:
+            self._are_known = False
+            return reach.is_thorough
+        if self._differences and self._differences.include(read):
+            raise _DiffersOnDisk
+        if isinstance(read, Landmark):
+            path = batch.tree.at_home(read.path)
+            return bool(reach.added_or_removed) and reach.landmark_changed(path, read.endings)
+        if not isinstance(read, Path):
+            return False
+        self._paths_read.add(read)
+        return reach.alters(batch.tree.at_home(slashed(read)), batch.adapter.pyproject_tables)

@@ -7,7 +7,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
@@ -15,6 +15,7 @@ from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings, Stage
 from pytest_defence.engine.placement import OnDisk
 from pytest_defence.engine.plan import LEFT_OUT, Plan, within
+from pytest_defence.engine.planning.affected import Affected
 from pytest_defence.engine.planning.audits import Audit, ListingAudit
 from pytest_defence.engine.planning.search import Found, Setup, find
 from pytest_defence.engine.request import (
@@ -144,6 +145,7 @@ def _plan_project(
         share, unmatched = _shard(request.shard, pairs, unmatched, validators)
         kept = {*share, *(pair for pair in pairs if validators[pair.validator] in insisting)}
         pairs = [pair for pair in pairs if pair in kept]
+    tree.examine(by_file)
     by_default = {validator.name for validator in selected(project.validators, ())}
     full = found.whole and not narrowed and {validator.name for validator in wanted} >= by_default
     return Plan(tree, request, validators, pairs, required, by_file.keys(), unmatched)._replace(
@@ -196,21 +198,25 @@ def _validators_by_file(
     reach, tree, config = found.reach, found.tree, project.config
     with OnDisk(tree) as disk:
         for name, listing in found.listings.items():
-            files = sorted(listing.files)
-            for file in reach.changed_in(tree.root).intersection(files) if reach else files:
-                by_file.setdefault(file, [])
-            for baseline in listing.files.intersection(project.baselines):
-                files.remove(baseline)
+            files = reach.changed_in(tree.root) & listing.files if reach else listing.files
+            by_file |= {file: [] for file in files if file not in by_file}
+            if project.baselines:
+                listing = listing._replace(files=listing.files.difference(project.baselines))
+            everything = cache(partial(sorted, listing.files))
             applicable = [v for v in validators.values() if v.name == name] if name else wanted
             for validator in applicable:
-                chosen, adapter = validator.select(files), validator.adapter
+                affected = None
+                if reach and validator not in insisting:
+                    affected = Affected(reach, validator, listing, config, disk)
+                considered = sorted(affected.candidates()) if affected else everything()
+                chosen, adapter = validator.select(considered), validator.adapter
                 aliases = _aliases(chosen, listing, tree)
                 if aliases and not isinstance(adapter, Surveyor | Audit):
                     chosen = [file for file in chosen if file not in aliases]
                 if isinstance(adapter, BuiltIn) and not request.edit:
                     chosen += validator.select(_unlisted(adapter.own_files, found, name))
-                if reach and validator not in insisting:
-                    chosen = reach.among(chosen, listing.links, validator, config, disk)
+                if affected:
+                    chosen = affected.among(chosen)
                 if isinstance(adapter, Surveyor | Audit):
                     scene = _scene(found, name, validator, aliases, request, config)
                     if isinstance(adapter, Audit):

@@ -27,7 +27,7 @@ from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import project_name
 
 if TYPE_CHECKING:
-    from pytest_defence.engine.planning.affected import Reach
+    from pytest_defence.engine.planning.reach import Reach
 
 
 class Setup(Protocol):
@@ -137,7 +137,7 @@ def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None
         targets = (*{Target(tree.root, target.validator) for target in targets}, *targets)
     if changes is None:
         return targets, None
-    from pytest_defence.engine.planning.affected import Reach
+    from pytest_defence.engine.planning.reach import Reach
 
     return targets, Reach(changes, tree)
 

@@ -39,13 +39,16 @@ class Needs(NamedTuple):
     opened: Collection[str] | None = None
     """The stand-ins that the tool has opened, in order, which are now replaced by real copies.
     Anything else that is too large to copy gets a stand-in, unless this is ``None``."""
+    landmarks: Collection[str] = ()
+    """Paths that need only exist, for a sandbox that is not whole."""
 
     @classmethod
     def of_readers(cls, needs: Iterable[Needs]) -> Needs:
         """Combine the needs of tools that share one sandbox, and only read it."""
         needs = list(needs)
         paths = {path for need in needs for path in need.paths}
-        return cls(paths, whole=any(need.whole for need in needs), writes=False)
+        landmarks = {path for need in needs for path in need.landmarks}
+        return cls(paths, any(need.whole for need in needs), writes=False, landmarks=landmarks)
 
 
 class Sandboxes(contextlib.ExitStack):

@@ -135,8 +135,9 @@ class Sandbox(contextlib.ExitStack):
 
     def _discard(self, written: Written) -> None:
         self._copies.discard(written)
-        for repository in (self._repository, *self._submodules):
-            repository.discard_changes()
+        if self.contents.whole:
+            for repository in (self._repository, *self._submodules):
+                repository.discard_changes()
 
     def _restore(self, written: Written) -> None:
         self._discard(written)

@@ -101,6 +101,8 @@ class Contents:
             if directory in sources:
                 _expand_directory(directory, sources)
         sources |= named
+        if not self.whole:
+            sources = _blanks(needs.landmarks, named) | sources
         _hide_changed(sources, tree.changes)
         return sources
 
@@ -285,6 +287,16 @@ def _stand_in(path: str) -> Blank | None:
     except OSError:
         return None
     return Blank(None if stat.S_ISDIR(status.st_mode) else status.st_size, status.st_mtime_ns)
+
+
+def _blanks(landmarks: Collection[str], named: Collection[str]) -> dict[str, Source]:
+    """Return an empty file or directory for each landmark that nothing else brings about."""
+    parents = directories_of([*landmarks, *named])
+    return {
+        path: Blank(None if os.path.isdir(path) else 0, time.time_ns(), is_stand_in=False)
+        for path in landmarks
+        if path not in parents
+    }
 
 
 def _size_of(source: Source) -> int:
