@@ -199,3 +199,50 @@ def test_without_the_extra_the_command_says_what_to_install(box):
     assert (done.returncode, "pytest-defence[mcp]" in done.stderr) == (2, True)
     assert box.defence("serve", "--deadline", "nan").returncode == 2
     assert "not a directory" in box.defence("serve", os.devnull).stderr
+
+
+def with_every_fix(text, result):
+    """The text after all the fixes of a result, applied as the instructions say."""
+    fixes = [found["fix"] for found in result["errors"] if "fix" in found]
+    edits = [edit for fix in fixes for edit in fix["edits"]]
+    for edit in sorted(edits, key=lambda edit: edit["start_index"], reverse=True):
+        text = text[: edit["start_index"]] + edit["new_text"] + text[edit["end_index"] :]
+    return text
+
+
+def test_the_offered_fixes_are_safe_together_and_unsaved_text_can_be_fixed_whole(box):
+    need("ruff")
+    box.config("[validators.ruff]\nargs = '--select F,W'\n[validators.hygiene]")
+    texts = {
+        "from os import path, sep\nassert x\n": "assert x\n",
+        "x = 1  \ny = 2 \n": "x = 1\ny = 2\n",
+        "def f():\n    import os\n\n    import sys\n": "def f():\n\n    import sys\n",
+    }
+    with serving(box.write({"a.py": "saved = 1 \n"})) as session:
+        for text, fixed in texts.items():
+            assert with_every_fix(text, session.validate("a.py", text)) == fixed
+
+        one = session.call("propose_fixes", file_path="a.py", content="import os\nx = 1 ")
+        assert one.structured_content["contents"] == {"a.py": "x = 1\n"}
+        assert "-import os" in one.structured_content["patch"]
+        files = [{"file_path": "d/b.py", "content": "b = 1 "}, {"file_path": "a.py", "content": ""}]
+        many = session.call("propose_fixes", files=files).structured_content
+        assert (many["contents"], many["files"]) == ({"d/b.py": "b = 1\n"}, ["d/b.py"])
+        for wrong in (
+            {"file_path": "a.py"},
+            {"file_path": "../a.py", "content": ""},
+            {"file_path": "a.py", "content": "", "paths": ["."]},
+            {"files": [{"file_path": "a.py", "delete": True}]},
+            {"files": [files[0], files[0]]},
+        ):
+            assert session.call("propose_fixes", **wrong).is_error
+
+
+def test_a_tool_that_crashed_or_is_missing_is_never_ok(box):
+    crashing = f"[validators.t]\ncmd = '{box.script('sys.exit(3)')} {{file}}'\nmatch = '*.py'"
+    box.config(f"{crashing}\n[validators.u]\ncmd = 'no-such-tool {{file}}'\nmatch = '*.json'")
+    with serving(box) as session:
+        for path in ("a.py", "a.json"):
+            result = session.validate(path, "1")
+            assert result["status"] == "warning"
+            assert result["next_step"].startswith("This is no pass")

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from pytest_defence.agents.server.budget import Stream, cut, share_out, size
 from pytest_defence.agents.server.diagnostics import Entry, Json, Positions
+from pytest_defence.agents.server.offers import compatible
 from pytest_defence.agents.server.options import RESPONSE_BYTES
 from pytest_defence.edits.impact import Impact
 from pytest_defence.model import (
@@ -36,6 +37,7 @@ Reason = Literal[
 Sources = Callable[[str], Positions]
 _LISTS: dict[str, Severity] = {"errors": "error", "warnings": "warning", "infos": "info"}
 _PRIORITY = ("errors", "impact", "warnings", "infos")
+_MOST_WITH_FIXES = 300
 _TRUNCATED_BYTES = 45  # For each pair of counts in `truncated`.
 
 
@@ -132,6 +134,9 @@ def _streams(answer: Answer, sources: Sources, detail: _Detail) -> dict[str, Str
         entries += _graded(result, answer.fresh.get(result.pair.validator))
     entries.sort(key=lambda entry: entry.order)
     streams = {}
+    # No reply has room for the rest, and comparing their fixes would take long.
+    entries[:_MOST_WITH_FIXES] = compatible(entries[:_MOST_WITH_FIXES], sources)
+    entries[_MOST_WITH_FIXES:] = map(_without_fixes, entries[_MOST_WITH_FIXES:])
     for name, severity in _LISTS.items():
         listed = [entry for entry in entries if entry.diagnostic.severity == severity]
         streams[name] = Stream((entry.to_json(sources) for entry in listed), len(listed))
@@ -147,8 +152,13 @@ def _streams(answer: Answer, sources: Sources, detail: _Detail) -> dict[str, Str
     ]
     gained.sort(key=lambda entry: entry.order)
     # Each entry is charged for its file's name, in case there was no room to name it beforehand.
-    placed = (entry.to_json(sources) | {"diagnostics_of_file": entry.file} for entry in gained)
+    offered = compatible(gained, sources)
+    placed = (entry.to_json(sources) | {"diagnostics_of_file": entry.file} for entry in offered)
     return streams | {"impact": Stream(placed, len(gained))}
+
+
+def _without_fixes(entry: Entry) -> Entry:
+    return entry._replace(diagnostic=replace(entry.diagnostic, fix=None, suggestions=()))
 
 
 def _graded(result: Result, fresh: Sequence[Diagnostic] | None) -> Iterator[Entry]:
@@ -172,7 +182,7 @@ def _outline(whole: Answer, answer: Answer, streams: dict[str, Stream], detail: 
     status = "ok"
     if streams["errors"].total:
         status = "error"
-    elif streams["warnings"].total:
+    elif streams["warnings"].total or any(map(_could_not_run, answer.results)):
         status = "warning"
     limit = detail.text_bytes
     unchecked = [
@@ -204,6 +214,11 @@ def _outline(whole: Answer, answer: Answer, streams: dict[str, Stream], detail: 
     }
 
 
+def _could_not_run(result: Result) -> bool:
+    verdict = result.verdict
+    return isinstance(verdict, NoVerdict) or (isinstance(verdict, Skipped) and verdict.unavailable)
+
+
 def _next_step(answer: Answer, status: str, unchecked: Sequence[str]) -> str:
     if answer.reason:
         steps = [f"NOT CHECKED: {answer.advice}"]
@@ -211,6 +226,8 @@ def _next_step(answer: Answer, status: str, unchecked: Sequence[str]) -> str:
         steps = [f"Do not write this. Fix the errors from {', '.join(answer.blockers)} first."]
     elif status == "error":
         steps = ["Fix the errors: they do not block the write, but fail the project's checks."]
+    elif any(map(_could_not_run, answer.results)):
+        steps = ["This is no pass: a validator could not run, and not_checked says why."]
     elif status == "warning":
         steps = ["Nothing blocks the write. Read the warnings."]
     else:

@@ -56,6 +56,22 @@ def read_files(arguments: Mapping[str, object]) -> list[Sent]:
     return [_read_file(entry, f"files[{index}].") for index, entry in enumerate(files)]
 
 
+def read_texts(arguments: Mapping[str, Any]) -> list[tuple[str, bytes]]:
+    """Return each path that is given with a whole content, in either form of ``read_files``."""
+    given_keys = arguments.keys() & {"file_path", "content", "files"}
+    if not given_keys:
+        return []
+    files = read_files({key: arguments[key] for key in given_keys})
+    if sum(file.size for file in files) > MAX_REQUEST_BYTES:
+        raise UsageError(f"the call is over the limit of {MAX_REQUEST_BYTES:,} bytes")
+    texts = []
+    for file, entry in zip(files, arguments.get("files") or [arguments], strict=True):
+        if [step.op for step in file.steps] != ["paste"]:
+            raise UsageError("each of files must have only file_path and content")
+        texts.append((file.path, entry["content"].encode(errors="surrogatepass")))
+    return texts
+
+
 def read_path(value: object, label: str) -> str:
     if not isinstance(value, str) or not value.strip() or len(value) > MAX_PATH_LENGTH:
         raise UsageError(f"{label} must be a path of 1 to {MAX_PATH_LENGTH} characters")

@@ -26,6 +26,9 @@ class Positions:
         points = col - 1 + (self._bom_length if line == 1 else 0)
         return 1 + _utf16_length(text[:points]) + max(0, points - len(text))
 
+    def is_indented(self, line: int) -> bool:
+        return 0 < line <= len(self._lines) and self._lines[line - 1].startswith((" ", "\t"))
+
     def index(self, line: int, col: int) -> int:
         """Return an offset in the text. A position beyond its line stops at the line's end."""
         if line > len(self._lines):

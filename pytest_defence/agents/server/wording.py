@@ -31,10 +31,12 @@ Reading a result
 - must_fix_before_write true: do not write this text. False says only that no blocking validator \
 objected; other errors will still fail the project's checks.
 - status not_applicable: the file was NOT checked, so it is neither passed nor failed. \
-not_checked names each validator that gave no verdict. next_step says what to do.
+not_checked names each validator that gave no verdict; if one failed, the status is never ok. \
+next_step says what to do.
 - Lines and columns start at 1. start_index and end_index start at 0 and point into the text you \
-sent. Columns and indexes count UTF-16 units. Apply edits from the last to the first. A fix is \
-safe as it is; read a suggestion first. explain documents a check.
+sent. Columns and indexes count UTF-16 units. Apply edits from the last to the first. Each fix is \
+safe, and so are all together; one that would clash is left out, and propose_fixes makes them \
+all. Read a suggestion first, and apply it alone. explain documents a check.
 - truncated: only the top of each list is shown. The status still reflects every finding.
 - impact: {impact}"""
 _IMPACT = """\
@@ -111,6 +113,7 @@ _FILES = {
     "maxItems": MAX_FILES,
     "description": f"The files of one change, each once: at most {MAX_REQUEST_BYTES:,} bytes.",
 }
+_TEXT = {key: _FILE[key] for key in ("file_path", "content")}
 _ID = {"type": "string", "minLength": 1, "description": "A diagnostic's check, such as F401."}
 
 # Some clients hide `anyOf` from the model and do not follow `$ref`, so neither is used.
@@ -122,11 +125,14 @@ TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
         _object({**_FILE, "files": _FILES}),
     ),
     "propose_fixes": (
-        "Get the patch that the project's fixers and formatters would make to the saved files. "
+        "Get the patch that the project's fixers and formatters would make to the saved files, "
+        "or to text that you have not written yet, which also comes back fixed. "
         "Nothing is written: apply it with git apply, or run defence fix.",
         _object(
             {
                 "paths": {"type": "array", "items": _path("A file or a directory. Default: all.")},
+                **_TEXT,
+                "files": {**_FILES, "items": _object(_TEXT, *_TEXT)},
                 "unsafe": _flag("Also the fixes that a tool calls unsafe."),
             }
         ),
