@@ -79,6 +79,12 @@ def test_the_command_finds_the_projects_own_copy_and_blocks_nothing_without_it(b
         return done
 
     assert "would break" in payloads.refusal(sender, run("before"))
-    program.unlink()
-    assert run("before").returncode == 0
-    assert "defence is not installed" in payloads.context(sender, run("after"))
+    assert "no such file" in payloads.context(sender, run("after"))
+    for crash in ("exit 1", "kill -9 $$", None):
+        if crash:
+            program.write_text(f"#!/bin/sh\n{crash}\n")
+        else:
+            program.unlink()
+        assert run("before").returncode == 0
+        assert "not installed or has crashed" in payloads.context(sender, run("after"))
+        assert "the turn was NOT CHECKED" in run("stop").reply["systemMessage"]

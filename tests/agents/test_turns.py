@@ -152,7 +152,7 @@ def test_one_broken_config_does_not_hide_the_rest(box):
     box.write({"fixtures/defence.toml": "nope = 1", "sub/defence.toml": "nope = 1"}).commit()
     send(box, claude, "prompt")
     reason = sent_back(box.write({"fixtures/a.json": "[", "sub/a.json": "1", "a.json": "["}))
-    assert (named(reason), "sub/defence.toml" in reason) == (["a.json"], True)
+    assert (named(reason), "nope: unknown key" in reason) == (["a.json", "sub/defence.toml"], True)
     assert "fixtures" not in reason
 
 

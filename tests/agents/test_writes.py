@@ -205,3 +205,63 @@ def test_any_patch_is_applied_or_refused(lines, as_codex):
     except UsageError:
         return
     assert all(set(each) <= set(b"ab\n") for each in results)
+
+
+def test_a_reply_gives_each_finding_once_and_one_line_for_what_fix_would_mend(box):
+    need("ruff", "mypy")
+    box.config(
+        "[validators.ruff]\nargs = '--select E,F,W'\n[validators.mypy]\n[validators.hygiene]"
+    )
+    assert write(box, claude, "a.py", None, "import os \nprint(y)").split("\n") == [
+        "defence checked the edit of a.py:",
+        "a.py:2:7: F821 Undefined name `y` (also mypy name-defined)",
+        "`defence fix a.py` would mend: F401, W291, defence.trailing-whitespace",
+        "`defence explain ID` documents an identifier.",
+    ]
+    box.defence("fix", "a.py")
+    assert box.read("a.py") == b"print(y)\n"
+
+    send(box, claude, "before", "b.py", None, "x = 1")
+    said = context(
+        claude, send(box.write({"b.py": "x = = 1\n"}), claude, "after", "b.py", None, "x = 1")
+    )
+    assert said.count("b.py:1") == 1
+
+
+@pytest.mark.parametrize(("old", "runs"), [("good", 1), ("bad", 2)], ids=["clean", "old finding"])
+def test_a_whole_program_is_run_once_for_each_version_that_is_needed(box, old, runs):
+    box.tool(settings="scope = 'program'").write({"lib.txt": "a\n", "app.txt": old})
+    assert write(box, claude, "lib.txt", "a", "b") == ""
+    assert len(box.runs()) == runs
+
+
+def by_vscode(box, event, tool, **given):
+    return send(box, copilot, event, tool_name=tool, tool_input=given, tool_use_id="1")
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("create_file", {"filePath": "a.json", "content": "["}),
+        ("replace_string_in_file", {"filePath": "b.json", "oldString": "1", "newString": "["}),
+        (
+            "multi_replace_string_in_file",
+            {"replacements": [{"filePath": "b.json", "oldString": "1", "newString": "["}]},
+        ),
+        ("apply_patch", {"input": patch("*** Add File: a.json", "+[")[1], "explanation": ""}),
+    ],
+)
+def test_vscode_is_refused_a_broken_write_in_its_own_form(box, tool, given):
+    reply = by_vscode(box.write({"b.json": "1"}), "before", tool, **given).reply
+    assert reply["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert "would break" in reply["hookSpecificOutput"]["permissionDecisionReason"]
+
+
+@pytest.mark.parametrize("tool", ["create_file", "insert_edit_into_file"])
+def test_vscode_is_told_of_a_write_and_sent_back(box, tool):
+    given = {"filePath": str(box.root / "a.txt"), "content": "bad", "code": "bad"}
+    assert by_vscode(box.tool().commit(), "before", "read_file", **given).reply == {}
+    by_vscode(box, "before", tool, **given)
+    done = by_vscode(box.write({"a.txt": "bad"}), "after", tool, **given)
+    assert "a.txt:1:1: T1 bad" in done.reply["hookSpecificOutput"]["additionalContext"]
+    assert send(box, copilot, "stop").reply["hookSpecificOutput"]["decision"] == "block"

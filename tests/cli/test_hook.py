@@ -62,9 +62,9 @@ def test_no_verdict_is_said_and_does_not_block(box):
 @pytest.mark.parametrize("source", ["the first hook", "the response", "the edit"])
 def test_afterwards_only_new_findings_and_advice_are_reported(box, source):
     need("ruff")
-    old, new = "import os\n", "import os\nimport sys\n"
+    old, new = "os\n", "os\nsys\n"
     advice = "[advice.a]\nwhen = 'existing-file'\ncontains = 'sys'\nmessage = 'mind the path'"
-    box.config(f"[validators.ruff]\nargs = '--select F401'\n{advice}").write({"a.py": old})
+    box.config(f"[validators.ruff]\nargs = '--select F821'\n{advice}").write({"a.py": old})
     tool, given = "Write", {"content": new}
     if source == "the first hook":
         assert hook(box, tool, "a.py", **given).returncode == 0

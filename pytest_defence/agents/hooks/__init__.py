@@ -2,14 +2,15 @@
 
 Each agent has a module that reads its payload as a ``call`` and answers in the agent's own form.
 ``patch`` reads the edits of Codex and Copilot. ``writes`` judges one use of a tool, and ``turn``
-judges all that a turn changed since its ``snapshot``. ``projects`` finds the configs for a file,
-and ``notes`` carries data from one hook to the next. ``answers`` is the entry point, ``wording``
-writes its messages, and ``settings`` installs the hooks.
+judges all that a turn changed since its ``snapshot``, with ``weakening`` for the checks' settings.
+``projects`` finds the configs for a file, and ``notes`` carries data from one hook to the next.
+``answers`` is the entry point, ``wording`` and ``findings`` write its messages, and ``settings``
+installs the hooks.
 """
 
 from __future__ import annotations
 
-from pytest_defence.agents.hooks import claude, codex, copilot, gemini
+from pytest_defence.agents.hooks import claude, codex, copilot, gemini, vscode
 from pytest_defence.agents.hooks.call import Agent, Payload
 
 AGENTS = {
@@ -22,5 +23,5 @@ AGENTS = {
 
 def sender_of(payload: Payload) -> Agent:
     """Identify the agent by its payload, since Copilot also runs Claude Code's hooks."""
-    senders = (AGENTS[name] for name in ("gemini", "codex", "copilot", "claude"))
+    senders = (gemini.AGENT, vscode.AGENT, codex.AGENT, copilot.AGENT, claude.AGENT)
     return next(agent for agent in senders if agent.sent(payload))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from pytest_defence.agents.hooks import AGENTS, sender_of, wording, writes
+from pytest_defence.agents.hooks import AGENTS, notes, sender_of, wording, writes
 from pytest_defence.agents.hooks.call import Agent, Answer, Call, Payload, event_of
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import common_directory
@@ -27,14 +27,16 @@ def answer(read: Callable[[], bytes], extra: Sequence[str] = ()) -> Answer:
         if call.event in ("before", "after"):
             return _answer_write(agent, call)
         if call.event == "prompt":
-            return _answer_prompt(call, payload)
-        return _answer_stop(call, payload)
-    except Exception as error:  # Even a bug of ours must not block the agent, or pass for a check.
+            return _answer_prompt(agent, call, payload)
+        return _answer_stop(agent, call, payload)
+    except (Exception, SystemExit) as error:  # No bug may block the agent, or pass for a check.
         event = event_of(payload, agent.events)
         subject = "edit" if event in ("before", "after") else "turn"
         text = f"defence: error: the {subject} was NOT CHECKED: {_cause(error)}"
         document: Payload = {}
-        if payload and event and event != "stop":
+        if event == "stop":
+            return Answer(document={"systemMessage": text}, complaint=text)
+        if payload and event:
             document = agent.tell(agent.events[event], text)
         return Answer(agent.error_status, document, text)
 
@@ -49,7 +51,7 @@ def _parse_payload(document: bytes) -> Payload:
     return payload
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     return tidy(str(error) if isinstance(error, UsageError | OSError) else f"a bug: {error!r}")
 
 
@@ -57,7 +59,8 @@ def _answer_write(agent: Agent, call: Call) -> Answer:
     shares, outside = writes.shares_of(call)
     warnings = [f"defence: not checked: {flatten(path)} is outside the project" for path in outside]
     if call.event == "after":
-        receipts = filter(None, (writes.after_write(call, share) for share in shares))
+        receipts = list(filter(None, (writes.after_write(call, share) for share in shares)))
+        _tells_of_new_tools(call, wording.unavailable_in(receipts))
         # In another repository, the agent would take silence for a pass.
         rows = zip(outside, warnings, strict=True)
         unchecked = [warning for path, warning in rows if common_directory(call.cwd / path)]
@@ -74,16 +77,25 @@ def _answer_write(agent: Agent, call: Call) -> Answer:
     return Answer(document=document, complaint="\n".join(warnings))
 
 
-def _answer_prompt(call: Call, payload: Payload) -> Answer:
+def _tells_of_new_tools(call: Call, validators: Iterable[str]) -> bool:
+    """Note that the agent hears of these missing tools, and return whether any is news to it."""
+    return notes.are_news(f"missing tools in {call.session}", validators)
+
+
+def _answer_prompt(agent: Agent, call: Call, payload: Payload) -> Answer:
     from pytest_defence.agents.hooks import turn
 
     # Copilot and Gemini take the words that sent them back for a new prompt.
-    if wording.SENT_BACK not in str(payload.get("prompt")):
-        turn.begin(call)
-    return Answer()
+    if wording.SENT_BACK in str(payload.get("prompt")):
+        return Answer()
+    unjudged = turn.begin(call)
+    if not unjudged:
+        return Answer()
+    text = wording.interruption(unjudged, call.cwd)
+    return Answer(document={**agent.tell(agent.events["prompt"], text), "systemMessage": text})
 
 
-def _answer_stop(call: Call, payload: Payload) -> Answer:
+def _answer_stop(agent: Agent, call: Call, payload: Payload) -> Answer:
     """Judge a turn. Only sending it back reaches the model, so after that the user is told."""
     from pytest_defence.agents.hooks import turn
 
@@ -94,12 +106,15 @@ def _answer_stop(call: Call, payload: Payload) -> Answer:
             return Answer(document={"systemMessage": f"defence: the turn was NOT CHECKED: {cause}"})
         outcome = turn.judge(start, call.cwd)
     except Exception as error:
-        outcome = turn.Outcome({}, [], [_cause(error)])
-    summary = wording.summary(outcome, call.cwd)
-    if not summary:
+        outcome = turn.Outcome(errors=[_cause(error)])
+    has_work = outcome.broken or outcome.hidden or outcome.uncompared or outcome.errors
+    must_relay = outcome.weakened and not agent.shows_messages
+    if _tells_of_new_tools(call, outcome.unavailable) or has_work or must_relay:
+        reason = wording.send_back_reason(outcome, call.cwd)
+        if turn.may_send_back(call, payload.get("stop_hook_active"), reason):
+            return Answer(document=agent.send_back(reason))
+    turn.end(call)
+    text = "\n".join(wording.summary(outcome, call.cwd))
+    if not text:
         return Answer()
-    reason = wording.send_back_reason(outcome, call.cwd)
-    if turn.may_send_back(call, payload.get("stop_hook_active"), reason):
-        return Answer(document={"decision": "block", "reason": reason})
-    text = "\n".join(summary)
     return Answer(document={"systemMessage": f"defence: the turn has ended. {text}"})

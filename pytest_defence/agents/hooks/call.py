@@ -65,6 +65,9 @@ class Agent(NamedTuple):
     tell: Callable[[str, str], Payload] = in_context
     """The builder of the document that shows the model a text, at the event of that name."""
     deny: Callable[[str], Answer] = lambda reason: Answer(2, complaint=reason)
+    send_back: Callable[[str], Payload] = lambda reason: {"decision": "block", "reason": reason}
+    shows_messages: bool = True
+    """Whether its user is known to see a ``systemMessage``."""
     error_status: int = 0
     """The exit status after an error of ours, chosen so that it blocks nothing."""
     timeout_unit: float = 1

@@ -92,6 +92,12 @@ def _deny(reason: str) -> Answer:
     return Answer(document={"permissionDecision": "deny", "permissionDecisionReason": reason})
 
 
+def _send_back(reason: str) -> Payload:
+    """Answer in the forms of both the CLI and VS Code, whose payloads here are alike."""
+    decision = {"decision": "block", "reason": reason}
+    return {**decision, "hookSpecificOutput": {"hookEventName": "Stop", **decision}}
+
+
 AGENT = Agent(
     "Copilot CLI",
     ".github/hooks/defence.json",
@@ -100,4 +106,6 @@ AGENT = Agent(
     read,
     tell=lambda event, text: {"additionalContext": text},
     deny=_deny,
+    send_back=_send_back,
+    shows_messages=False,
 )

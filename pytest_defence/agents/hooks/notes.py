@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,15 @@ def read(key: str) -> dict[str, Any]:
         return dict(json.loads(_path(key).read_text("utf-8")))
     except (OSError, ValueError):
         return {}
+
+
+def are_news(key: str, names: Iterable[str]) -> bool:
+    """Add names to a note, and return whether it lacked any of them."""
+    note = read(key)
+    unknown = {name: True for name in names if name not in note}
+    if unknown:
+        leave(key, note | unknown)
+    return bool(unknown)
 
 
 def packed(versions: Mapping[str, Version]) -> dict[str, Any]:

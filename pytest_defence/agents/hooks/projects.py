@@ -13,6 +13,7 @@ from pytest_defence.config.trust import rules_and_recipes
 from pytest_defence.errors import UsageError
 from pytest_defence.system.git import common_directory, repository_root
 from pytest_defence.system.paths import realpath, slashed
+from pytest_defence.tree import Tree
 from pytest_defence.tree.disk import Disk
 from pytest_defence.workspace import Workspace
 
@@ -23,13 +24,13 @@ _START_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
 class Projects:
     """A lookup that reads each directory's config, and loads its workspace, once."""
 
-    def __init__(self, cwd: Path) -> None:
-        self._cwd, self._disk = cwd, Disk(cwd)
+    def __init__(self, cwd: Path, tree: Tree | None = None) -> None:
+        self._cwd, self._tree = cwd, tree or Disk(cwd)
         named = filter(None, map(os.environ.get, _START_VARIABLES))
         self._start = Path(realpath(next(named, cwd)))
         self._repository_of = cache(common_directory)
         self._workspace_at = cache(self._load)
-        self._default_workspace = cache(lambda root: Workspace.of([Config(root)], self._disk))
+        self._default_workspace = cache(lambda root: Workspace.of([Config(root)], self._tree))
 
     def of(self, path: Path) -> list[Workspace]:
         """Return the workspace of the nearest config, and the outer ones whose sweep has the file.
@@ -76,7 +77,7 @@ class Projects:
             if has_any and (directory / ".git").exists():
                 return
         if not has_any and self._repository_of(path.parent) and self._is_own(path.parent):
-            load_config(path.parent, self._disk)  # It raises if one is above the repository.
+            load_config(path.parent, self._tree)  # It raises if one is above the repository.
 
     def _is_own(self, directory: Path) -> bool:
         """Tell whether a directory is in a work tree of the agent's repository, or its project."""
@@ -90,12 +91,12 @@ class Projects:
         return next(filter(self._has_config, reversed(self._start.parents)), self._start)
 
     def _has_config(self, directory: Path) -> bool:
-        return any(is_config(slashed(directory / name), self._disk) for name in CONFIG_NAMES)
+        return any(is_config(slashed(directory / name), self._tree) for name in CONFIG_NAMES)
 
     def _load(self, directory: Path) -> Workspace | UsageError | None:
         try:
-            config = config_in(directory, self._disk)
-            return Workspace.of([config], self._disk) if config else None
+            config = config_in(directory, self._tree)
+            return Workspace.of([config], self._tree) if config else None
         except UsageError as error:
             return error
 

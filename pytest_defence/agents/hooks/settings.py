@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.agents.hooks import AGENTS
-from pytest_defence.agents.hooks.call import Agent, Event
+from pytest_defence.agents.hooks.call import Agent, Event, in_context
 from pytest_defence.errors import UsageError
 from pytest_defence.system.files import read_if_present
 from pytest_defence.system.paths import relpath
 from pytest_defence.system.writing import write_file
 from pytest_defence.text import decode, flatten
 
-_OUR_COMMAND = re.compile(r"""(?:^|[\s/"'])defence["']? hook(?:$| \|\| case )""")
+_OUR_COMMAND = re.compile(r"""(?:^|[\s/"'])defence["']? hook(?:$|\)? \|\| case )""")
 _TIMEOUT_SECONDS: Mapping[Event, int] = {"prompt": 60, "before": 120, "after": 300, "stop": 600}
-_MISSING = "defence: error: the edit was NOT CHECKED, since defence is not installed"
+_FAILED = "defence: error: the {} was NOT CHECKED, since defence is not installed or has crashed"
 
 
 def install(agent: Agent, root: Path, program: Path) -> None:
@@ -58,10 +58,19 @@ def _command(agent: Agent, event: Event, root: Path, program: Path) -> str:
 
     It exits with 0 or 2 even if defence is gone, since Copilot blocks an edit on any other status.
     """
-    document = shlex.quote(json.dumps(agent.tell(agent.events[event], _MISSING)))
-    missing = f" 127) echo {document};;" if event == "after" else ""
-    path = _search_path(agent, root, program.parent)
-    return f'PATH="{path}" defence hook || case $? in 2) exit 2;;{missing} esac'
+    command = f'PATH="{_search_path(agent, root, program.parent)}" defence hook'
+    if event in ("prompt", "before"):  # If these fail, the later hooks check or say so.
+        return f"{command} || case $? in 2) exit 2;; esac"
+    text = _FAILED.format("edit" if event == "after" else "turn")
+    document: dict[str, Any] = {"systemMessage": text}
+    if event == "after":  # VS Code runs Copilot's hooks, and reads the nested form.
+        document |= {
+            **agent.tell(agent.events[event], text),
+            **in_context(agent.events[event], text),
+        }
+    fallback = f'[ -n "$answer" ] || answer={shlex.quote(json.dumps(document))}'
+    on_failure = f"case $? in 2) exit 2;; *) {fallback};; esac"
+    return f'answer=$({command}) || {on_failure}; printf %s "$answer"'
 
 
 def _search_path(agent: Agent, root: Path, directory: Path) -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -16,10 +16,13 @@ from pytest_defence.edits.receipt import Receipt
 from pytest_defence.edits.review import review
 from pytest_defence.edits.steps import Draft, Step
 from pytest_defence.edits.subjects import Subject, merged, plan_for
+from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
+from pytest_defence.model import NoVerdict, Pair, Result
 from pytest_defence.system.files import ABSENT, Version, read_version
 from pytest_defence.system.paths import realpath
+from pytest_defence.system.process import Cancellation
 from pytest_defence.text import flatten
 from pytest_defence.tree.overlay import Overlay
 from pytest_defence.workspace import Workspace
@@ -37,6 +40,26 @@ class Share(NamedTuple):
 
     def versions(self) -> dict[str, Version]:
         return {subject.name: _read(self.workspace.root, subject.name) for subject in self.subjects}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Remembering(Workspace):
+    """A workspace that asks a tool about a pair only once for each version of the files."""
+
+    answers: dict[object, dict[Pair, Result]] = field(default_factory=dict)
+
+    def execute(
+        self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
+    ) -> Generator[Result, None, None]:
+        answers = self.answers.setdefault(frozenset(plan.tree.changes.items()), {})
+        yield from [answers[pair] for pair in plan.pairs if pair in answers]
+        rest = plan.only(pair for pair in plan.pairs if pair not in answers)
+        # Cached, they also serve the end of the turn and the commit.
+        rest = rest._replace(request=rest.request._replace(no_cache=False))
+        for result in Workspace.execute(self, rest, cancelled, cores):
+            if not isinstance(result.verdict, NoVerdict):  # Another file may have been at fault.
+                answers[result.pair] = result
+            yield result
 
 
 def shares_of(call: Call) -> tuple[list[Share], list[str]]:
@@ -82,7 +105,8 @@ def after_write(call: Call, share: Share) -> Receipt | None:
 
     Returns ``None`` if this write has been reported, as when two settings files name the hook.
     """
-    workspace, subjects, new = share.workspace, share.subjects, share.versions()
+    subjects, new = share.subjects, share.versions()
+    workspace = _Remembering(share.workspace.projects)
     old = _old_versions(call, share, new)
     if old is None:
         return None
@@ -94,6 +118,13 @@ def after_write(call: Call, share: Share) -> Receipt | None:
             raise UsageError(f"{flatten(name)}: no such file")
     moves = {to: source for source, to in ends if to != source and source in old}
     before = Overlay(workspace.tree, dict.fromkeys(new, ABSENT) | old)
+
+    def is_hooked(validator: Validator) -> bool:
+        return any(subject.hooked(validator.settings.hooks_into) for subject in subjects)
+
+    # The whole programs go first, since their runs answer for the edited files too.
+    known = [name for subject in subjects if subject.name in old for name in subject.names]
+    impact = impact_between(workspace, before, workspace.tree, known, is_hooked) if known else None
     written = [subject for subject in subjects if new[subject.name] != ABSENT]
     plan = plan_for(workspace, workspace.tree, written)
     files = review(workspace, before, plan, moves).receipts(written, old, new)
@@ -105,12 +136,6 @@ def after_write(call: Call, share: Share) -> Receipt | None:
             previous = old.get(moves.get(subject.name, subject.name))
             advice = advise(project, local, previous, new[subject.name].data)
             files[index] = replace(files[index], advice=tuple(advice))
-
-    def is_hooked(validator: Validator) -> bool:
-        return any(subject.hooked(validator.settings.hooks_into) for subject in subjects)
-
-    known = [name for subject in subjects if subject.name in old for name in subject.names]
-    impact = impact_between(workspace, before, workspace.tree, known, is_hooked) if known else None
     return Receipt(workspace.root, tuple(files), impact=impact)
 
 
