@@ -9,7 +9,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
@@ -33,11 +33,12 @@ def text_of(path: Path | None) -> str:
 
 
 def unconfigured(
-    batch: Batch, reason: str, names: Container[str], manifest_key: str | None = None
+    batch: Batch, reason: str, names: Sections | Collection[str], manifest_key: str | None = None
 ) -> dict[str, Verdict]:
     """Skip the files that no config covers. Where the project has none, the tool cannot run.
 
-    A config is a file with one of the ``names``, or a ``package.json`` that has ``manifest_key``.
+    A config is a file or a directory with one of the ``names``, or a ``package.json`` that has
+    ``manifest_key``.
     """
 
     def is_config(file: str) -> bool:
@@ -45,7 +46,9 @@ def unconfigured(
         if name == "package.json" and manifest_key:
             manifest = read_data(batch.root / file)
             return isinstance(manifest, dict) and manifest_key in manifest
-        return name in names
+        if isinstance(names, Mapping) and name in names:
+            return bool(re.search(names[name], text_of(batch.root / file), re.MULTILINE))
+        return any(f"/{config}/" in f"/{file}/" for config in names)
 
     has_config = any(map(is_config, batch.tree.files().files))
     return dict.fromkeys(batch.files, Skipped(reason, unavailable=not has_config))

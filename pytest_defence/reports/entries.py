@@ -7,11 +7,12 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.engine.comparison.identity import identities
 from pytest_defence.engine.run import Gap, Run
-from pytest_defence.model import Diagnostic, Finding, Pair, diagnostics_of
+from pytest_defence.model import NOT_CHECKED, Diagnostic, Finding, Pair, diagnostics_of
 from pytest_defence.reports.json import MAX_LISTED
-from pytest_defence.reports.summary import GAP_LABELS, cause
+from pytest_defence.reports.summary import GAP_LABELS, cause, idle
 from pytest_defence.reports.text import abbreviate_names
 from pytest_defence.text import flatten
 
@@ -59,6 +60,16 @@ def gap_entry(gap: Gap, identifier: str) -> Entry:
     return Entry(
         Pair(files[0], validator), diagnostic, fingerprint(kind, validator, reason), gap.fails
     )
+
+
+def idle_entries(run: Run) -> Iterator[Entry]:
+    """Report each validator that matches no file as an entry on its project's config."""
+    for name, message in zip(run.plan.idle, idle(run), strict=True):
+        prefix = max((prefix for prefix in run.plan.parts if name.startswith(prefix)), default="")
+        configs = (prefix + config for config in CONFIG_NAMES)
+        if config := next((path for path in configs if is_config(path, run.plan.tree)), None):
+            diagnostic = Diagnostic(message, code=NOT_CHECKED, severity="warning")
+            yield Entry(Pair(config, name.removeprefix(prefix)), diagnostic, fingerprint(message))
 
 
 def fingerprint(*parts: object) -> str:

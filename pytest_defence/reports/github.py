@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from pytest_defence.engine.run import Gap, Run
 from pytest_defence.model import Diagnostic, Finding, Result, diagnostics_of
-from pytest_defence.reports.summary import GAP_LABELS, cause
+from pytest_defence.reports.summary import GAP_LABELS, cause, idle
 from pytest_defence.reports.text import MAX_SHOWN
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.text import flatten, plural
@@ -20,7 +20,8 @@ _MAX_ANNOTATIONS = 10
 def render(run: Run) -> str:
     prefix, gaps = repository_prefix(run.plan.tree.root), run.gaps()
     lines = [_gap(gap, prefix) for gap in gaps if gap.kind != "left_out"]
-    lines += [_command("warning", warning, title="defence") for warning in run.plan.warnings]
+    warnings = (*run.plan.warnings, *idle(run))
+    lines += [_command("warning", warning, title="defence") for warning in warnings]
     lines += [line for result in run.results for line in _annotations(result, prefix)]
     lines += [_gap(gap, prefix) for gap in gaps if gap.kind == "left_out"]
     return "".join(f"{line}\n" for line in _with_overflow(lines))

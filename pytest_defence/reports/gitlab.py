@@ -6,7 +6,7 @@ import json
 
 from pytest_defence.engine.run import Run
 from pytest_defence.model import NOT_CHECKED
-from pytest_defence.reports.entries import Entry, entries, fingerprint, gap_entry
+from pytest_defence.reports.entries import Entry, entries, fingerprint, gap_entry, idle_entries
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.system.paths import normpath
 from pytest_defence.text import flatten
@@ -18,6 +18,7 @@ def render(run: Run) -> str:
         _issue(gap_entry(gap, NOT_CHECKED), "critical" if gap.fails else "info", prefix)
         for gap in run.gaps()
     ]
+    issues += [_issue(entry, "minor", prefix) for entry in idle_entries(run)]
     for entry in entries(run):
         if not entry.accepted:
             issues.append(_issue(entry, _severity(entry), prefix))

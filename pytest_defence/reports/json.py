@@ -24,6 +24,8 @@ def render(run: Run) -> str:
     if run.waived:
         summary["waived"] = run.waived
     summary["fixable"] = run.fixable[0]
+    if run.plan.idle:
+        summary["idle"] = list(run.plan.idle)
     if run.unreached:
         summary["not_reached"] = run.unreached
     document = {

@@ -29,7 +29,8 @@ def render(run: Run) -> str:
     prefix, gaps = repository_prefix(run.plan.tree.root), run.gaps()
     missed = [gap for gap in gaps if gap.kind != "left_out"]
     left_out = [gap for gap in gaps if gap.kind == "left_out"]
-    remarks = [*summary.nothing_matched(run), *summary.changes(run), *summary.notes(run)]
+    remarks = [*summary.nothing_matched(run), *summary.idle(run)]
+    remarks += [*summary.changes(run), *summary.notes(run)]
     head = [f"## {_title(run)}", f"{summary.page_counts(run)}."]
     if missed:
         head += ["### Not checked", _causes(missed, prefix)]

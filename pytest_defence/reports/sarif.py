@@ -15,7 +15,7 @@ from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.model import Diagnostic
 from pytest_defence.reports.entries import Entry, entries
 from pytest_defence.reports.json import MAX_LISTED
-from pytest_defence.reports.summary import GAP_LABELS
+from pytest_defence.reports.summary import GAP_LABELS, idle
 from pytest_defence.reports.text import explain_command, link_to_docs
 from pytest_defence.system.git import repository_prefix, repository_root
 from pytest_defence.text import tidy
@@ -120,7 +120,7 @@ def notifications(run: Run, prefix: str) -> Iterator[Json]:
             "locations": [_location(prefix + file) for file in gap.files],
             "properties": {"validator": gap.validator, "status": status},
         }
-    for warning in run.plan.warnings:
+    for warning in (*run.plan.warnings, *idle(run)):
         yield {"level": "warning", "message": _message(warning), "locations": []}
     for pair_result in run.results:
         for note in pair_result.notes[:MAX_LISTED]:

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pytest_defence.engine.run import Run
 from pytest_defence.model import NOT_CHECKED, Diagnostic
 from pytest_defence.reports import sarif
-from pytest_defence.reports.entries import Entry, entries, fingerprint, gap_entry
+from pytest_defence.reports.entries import Entry, entries, fingerprint, gap_entry, idle_entries
 from pytest_defence.system.git import repository_prefix
 from pytest_defence.system.paths import normpath
 from pytest_defence.text import plural, split_lines
@@ -28,7 +28,7 @@ def render(run: Run) -> str:
     gaps = [gap for gap in run.gaps() if gap.fails or gap.kind == "unavailable"]
     found = [entry for entry in entries(run) if not entry.accepted]
     found.sort(key=lambda entry: not entry.fails)
-    listed = [*(gap_entry(gap, NOT_CHECKED) for gap in gaps), *found]
+    listed = [*(gap_entry(gap, NOT_CHECKED) for gap in gaps), *idle_entries(run), *found]
     room = _MAX_RESULTS
     while True:
         text = _document(run, listed, room)

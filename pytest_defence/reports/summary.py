@@ -117,6 +117,11 @@ def nothing_matched(run: Run) -> Iterator[str]:
         yield f"No validator matches {run.plan.scope}, so nothing was checked."
 
 
+def idle(run: Run) -> list[str]:
+    """Name each configured validator that matches no file, for a report that has no rows."""
+    return [inert(f"{flatten(name)} matches no file") for name in run.plan.idle]
+
+
 def cause(label: str, validator: str, reason: str, files: Sequence[str]) -> str:
     return f"{label} by {validator}, {plural(len(files), 'file')}: {flatten(reason)}".rstrip()
 
@@ -139,8 +144,8 @@ def _causes(causes: Sequence[tuple[str, str, str, list[str]]], run: Run) -> Iter
 
 def _rows(run: Run, paint: Paint) -> Iterator[str]:
     counts, assumed = run.by_validator(), run.assumed
-    idle = [inert(flatten(name)) for name in run.plan.idle]
-    width = max(map(len, [*counts, *idle]), default=0)
+    unused = [inert(flatten(name)) for name in run.plan.idle]
+    width = max(map(len, [*counts, *unused]), default=0)
     for name, count in counts.items():
         clean = paint(f"{count['clean']:,} clean", "green")
         if assumed[name]:
@@ -154,7 +159,7 @@ def _rows(run: Run, paint: Paint) -> Iterator[str]:
             (count["no_verdict"], paint(f"{count['no_verdict']:,} NOT CHECKED", "red")),
         )
         yield f"{name:<{width}}  {', '.join(words for number, words in cells if number)}"
-    for name in idle:
+    for name in unused:
         yield f"{name:<{width}}  {paint('matches no file', 'yellow')}"
 
 

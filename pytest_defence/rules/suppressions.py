@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import verdict_of
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.comparison.identity import INLINE
@@ -26,16 +27,28 @@ _ADVICE = (Fix(f"remove it, then fix what it hides or accept that in {RECORD_FIL
 
 
 class _Declared(Adapter):
-    """A copy of an adapter's declarations, since the adapter may not go to a helper process."""
+    """A copy of an adapter's declarations, since not every adapter can go to a helper process.
+
+    The adapter itself is kept only if its tool's config adds files to its ``match``.
+    """
 
     def __init__(self, validator: Validator) -> None:
         adapter = validator.adapter
         self.name, self.match, self.shebangs = adapter.name, adapter.match, adapter.shebangs
         self.suppressions, self.baselines = validator.suppressions, adapter.baselines
         self.finds_secrets, self.types = adapter.finds_secrets, adapter.types
+        adds_files = type(adapter).also_checks is not Adapter.also_checks
+        self._chooser = adapter if adds_files and validator.settings.match is None else None
+        if self._chooser:
+            self.config_files = (*adapter.config_files, *adapter.definition.strings("reads"))
 
     def __repr__(self) -> str:
-        return repr(vars(self))
+        return repr(vars(self) | {"_chooser": bool(self._chooser)})
+
+    def also_checks(self, batch: Batch) -> Iterable[str]:
+        if self._chooser is None:
+            return ()
+        return self._chooser.also_checks(replace(batch, adapter=self._chooser))
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         return {}
@@ -56,8 +69,12 @@ class Suppressions(BuiltIn):
             if validator.suppressions or validator.adapter.baselines
         ]
         self.may_hang = any(tool.settings.suppressions for tool in self._tools)
+        configs = {name for tool in self._tools for name in tool.adapter.config_files}
+        self.config_files = sorted(name for name in configs if name[0] not in "$~")
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterable[str]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
+        if config:
+            return super().inputs(batch, config)
         return [repr((tool.settings, tool.adapter)) for tool in self._tools]
 
     def among(self, files: Sequence[str], tree: Tree) -> list[str]:

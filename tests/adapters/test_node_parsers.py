@@ -47,12 +47,14 @@ class TestNodeCheck(AdapterContract):
             "element.js": f"{IMPORT}export default () => <p>{{x}}</p>;\n",
             "fragment.js": "module.exports = (\n  <>a</>\n);\n",
             "long.js": f"{'a;' * 2000} f(<br />);\n",
+            "flow.js": "// MIT\n/**\n * @flow strict\n */\nlet a: number = 1;\n",
         }
         broken = {
             "operator.js": 'let a = < 3, b = "</p>";\n',
             "earlier.js": "let = = 1;\nf(<br />);\n",
             "conflict.js": "<<<<<<< HEAD\nf(<br />);\n",
             "module.mjs": "f(<br />);\n",
+            "late.js": "/* MIT */ let a: number = 1; // @flow\n",
         }
         assert "node-check" in box.write(jsx | broken).defence("init").stdout
         said = box.check("--select", "node-check")

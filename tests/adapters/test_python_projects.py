@@ -165,6 +165,18 @@ def test_a_change_reaches_the_members_that_depend_on_it(workspace, tool):
 
 
 @pytest.mark.catalogue
+def test_a_change_reaches_a_program_that_imports_it_without_declaring_that(workspace):
+    need("mypy")
+    workspace.write({"pkg/app/pyproject.toml": member("app")})
+    workspace.config("[validators.mypy]\ntimeout = 200").commit()
+    workspace.write({"pkg/lib/lib/__init__.py": TYPED})
+    assert workspace.check("--since", "HEAD").statuses("mypy") == {
+        "pkg/app/app.py::mypy": "finding",
+        "pkg/lib/lib/__init__.py::mypy": "clean",
+    }
+
+
+@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("tool", "changed"),
     [

@@ -68,6 +68,16 @@ def test_a_plugin_on_pythonpath_is_followed(box, monkeypatch):
     assert_follows_the_plugin(box.config("[validators.flake8]"))
 
 
+def test_since_takes_in_every_file_when_a_plugin_on_pythonpath_may_have_changed(box, monkeypatch):
+    need("flake8")
+    monkeypatch.setenv("PYTHONPATH", str(box.root / "plugins"), prepend=os.pathsep)
+    box.write({f"plugins/{name}": text for name, text in METADATA.items()})
+    box.write({"plugins/house.py": PLUGIN.format("another"), "a.py": "hush = 1\n"})
+    box.config("[validators.flake8]\nexclude = 'plugins/'").commit()
+    box.write({"plugins/house.py": PLUGIN.format("hush")})
+    assert box.check("--since", "HEAD").statuses("flake8") == {"a.py::flake8": "finding"}
+
+
 def test_pythonpath_without_a_plugin_leaves_the_cache_on(box, monkeypatch):
     need("flake8")
     monkeypatch.setenv("PYTHONPATH", ".", prepend=os.pathsep)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from pytest_defence.reports import FORMATS
 from tests.rules.support import ADOPT, failures, rule
 from tests.support import posix_only
 
@@ -33,6 +34,39 @@ def test_a_validator_that_matches_no_file_has_a_row_and_fails_the_doctor(box):
     assert "matches no file" not in box.defence("check", "src").stdout
     code, statuses = doctor(box)
     assert (code, statuses["t"]) == (1, "idle")
+
+
+def test_every_format_names_a_validator_that_matches_no_file(box):
+    box.config("projects = ['sub']").write({"sub/b.json": "{}"})
+    box.write({"sub/defence.toml": "[validators.jsonlint]\ninclude = 'scr/'"})
+    reports = [f"--report={name}:{box.outside / name}" for name in FORMATS]
+    assert box.check(*reports).document["summary"]["idle"] == ["sub/jsonlint"]
+    texts = {name: (box.outside / name).read_text() for name in FORMATS if name != "json"}
+    assert [name for name in texts if "sub/jsonlint matches no file" not in texts[name]] == []
+    assert json.loads(texts["gitlab"])[0]["location"]["path"] == "sub/defence.toml"
+    (result,) = json.loads(texts["sarif-github"])["runs"][0]["results"]
+    assert result["message"]["text"] == "sub/jsonlint matches no file"
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("validator", "file", "config"),
+    [
+        ("rector", "a.php", {"x/rector.php": ""}),
+        ("phpstan", "a.php", {"x/phpstan.neon": ""}),
+        ("phpmd", "a.php", {"x/gitlab-ci/md/a.xml": "<ruleset/>"}),
+        ("import-linter", "a.py", {"x/setup.cfg": "[importlinter]\n"}),
+        ("changelog-fragment", "changelog.d/1.md", {"x/.github/scripts/assemble_changelog.py": ""}),
+    ],
+)
+def test_a_required_tool_with_no_config_anywhere_gives_no_verdict(box, validator, file, config):
+    box.write({f"bin/{validator}": "#!/bin/sh\n", "setup.cfg": "[metadata]\n", file: ""})
+    (box.root / "bin" / validator).chmod(0o755)
+    box.config(f"[validators.{validator}]\nenv.PATH = '{box.root}/bin'")
+    pair = f"{file}::{validator}"
+    assert box.check(pair).statuses() == {pair: "skipped"}
+    assert box.check(pair, "--require", validator).statuses() == {pair: "no_verdict"}
+    assert box.write(config).check(pair, "--require", validator).statuses() == {pair: "skipped"}
 
 
 def test_an_idle_validator_is_named_with_its_project(box):

@@ -44,6 +44,15 @@ def forbidding(box):
     return box.config(f"{top}\n[validators.hush]\n[validators.ruff]\nexclude = 'vendor/'\n")
 
 
+def test_a_file_that_only_the_tool_s_config_adds_is_scanned(box):
+    need("ruff")
+    box.config("suppressions = 'forbid'\nvalidators.ruff = {}\nvalidators.ruff-format = {}")
+    box.write({"a.pyw": "x = 1  # noqa\n", "a.md": "```python\nx = 1  # noqa\n```\n"})
+    assert "finding" not in box.check().statuses("::suppressions").values()
+    box.write({"ruff.toml": "extend-include = ['*.pyw']\n"})
+    assert box.check().statuses()["a.pyw::suppressions"] == "finding"
+
+
 def test_a_comment_is_a_suppression_and_a_string_is_not(forbidding):
     forbidding.write(SAMPLES | {"vendor/v.py": "# noqa\n", "other.py": "# hush\n"})
     checked = forbidding.check("--select", "suppressions")

@@ -39,6 +39,7 @@ _GLOBS = {schema: Globs((glob,)) for schema, glob in PLACES.items()}
 _TRANSFORMED = ("azure-pipelines", "gitlab-ci")  # Their YAML has extensions that need undoing.
 _NAMES_A_SCHEMA = re.compile(r"--(?:schemafile|builtin-schema|check-metaschema)(?:=.*)?")
 _NO_JSON5 = Skipped("check-jsonschema needs the json5 package to read it", unavailable=True)
+_TOO_OLD = Skipped("this check-jsonschema is too old to have its schema", unavailable=True)
 _VERBOSITY = re.compile(r"-[qv]+|--quiet|--verbose")
 
 
@@ -82,7 +83,7 @@ def _validated(batch: Batch, schema: Sequence[str]) -> dict[str, Verdict]:
     args = [arg for arg in batch.settings.args if not _VERBOSITY.fullmatch(arg)]
     done = batch.run(*schema, *args, "--output-format=json", "-vv", *batch.args, ok=(0, 1, 2))
     if schema and "Invalid value for '--builtin-schema'" in done.stderr:
-        return dict.fromkeys(batch.files, Skipped("this check-jsonschema has no schema for it"))
+        return dict.fromkeys(batch.files, _TOO_OLD)
     report = batch.json(done)
     found, unread = [], {}
     for error in report.get("parse_errors", ()):

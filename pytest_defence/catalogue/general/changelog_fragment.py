@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import unconfigured
 from pytest_defence.adapters.parser import verdict_of
-from pytest_defence.model import Diagnostic, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Verdict
 
 _DEFAULT_SCRIPT = ".github/scripts/assemble_changelog.py"
 _DRIVER = Path(__file__).with_name("_changelog_driver.py")
@@ -28,7 +29,8 @@ class ChangelogFragment(Adapter):
         verdicts: dict[str, Verdict] = {}
         for script, files in by_script.items():
             if script is None:
-                verdicts |= dict.fromkeys(files, Skipped(f"there is no {wanted} above it"))
+                reason = f"there is no {wanted} above it"
+                verdicts |= unconfigured(batch.only(files), reason, [wanted])
                 continue
             command = ("-B", str(_DRIVER), str(script), *map(batch.path, files))
             replies = batch.json(batch.run(*command, tool=sys.executable, ok=(0,)))

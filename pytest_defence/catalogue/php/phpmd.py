@@ -18,7 +18,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, unconfigured
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import SILENT, Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
@@ -33,7 +33,7 @@ _SHIPPED = (
     "phpmd/phpmd/src/main/resources/rulesets",
     "main/resources/rulesets",
 )
-_NO_RULESET = Skipped("phpmd has no ruleset. Add phpmd.xml, or name rulesets first in args")
+_NO_RULESET = "phpmd has no ruleset. Add phpmd.xml, or name rulesets first in args"
 
 
 class PhpMd(Adapter):
@@ -57,7 +57,7 @@ class PhpMd(Adapter):
         batch.which()
         source, rulesets = _rulesets(batch)
         if not rulesets:
-            return dict.fromkeys(batch.files, _NO_RULESET)
+            return unconfigured(batch, _NO_RULESET, self.markers)
         dropped = _filter(batch, rulesets)
         verdicts: dict[str, Verdict] = {}
         files: dict[str, str] = {}  # By the path that phpmd is given.

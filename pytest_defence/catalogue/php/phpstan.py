@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, unconfigured
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe, files_with
 from pytest_defence.catalogue.php._common import configured, refusal
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Fix, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Fix, Verdict
 from pytest_defence.system.process import Completed
 
-_NO_CONFIG = Skipped("phpstan has no config. Add phpstan.neon, or set PHPSTAN_LEVEL")
+_NO_CONFIG = "phpstan has no config. Add phpstan.neon, or set PHPSTAN_LEVEL"
 # A trait is analysed once for each class that uses it, and its file's name then says which.
 _CONTEXT = re.compile(r" \(in context of .*\)$")
 
@@ -27,7 +27,7 @@ class PhpStan(Recipe):
         batch.which()
         given = option(self.arguments(batch), "-c", "--configuration", "-l", "--level")
         if not (given or configured(batch)):
-            return dict.fromkeys(batch.files, _NO_CONFIG)
+            return unconfigured(batch, _NO_CONFIG, self.markers)
         return super().check(batch)
 
     def arguments(self, batch: Batch) -> list[str]:

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import option
+from pytest_defence.adapters.configs import option, unconfigured
 from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe, files_with
 from pytest_defence.catalogue.php._common import configured
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Fix, Skipped, Verdict
+from pytest_defence.model import Diagnostic, Fix, Verdict
 from pytest_defence.system.process import Completed
 
-_NO_CONFIG = Skipped("rector has no config. Add rector.php")
+_NO_CONFIG = "rector has no config. Add rector.php"
 _DEBUG = ("--dry-run", "--clear-cache", "--no-progress-bar", "--debug")
 
 
@@ -25,7 +25,7 @@ class Rector(Recipe):
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         batch.which()
         if not (configured(batch) or option(batch.settings.args, "-c", "--config")):
-            return dict.fromkeys(batch.files, _NO_CONFIG)
+            return unconfigured(batch, _NO_CONFIG, self.markers)
         return super().check(batch)
 
     def read(self, batch: Batch, done: Completed) -> Iterator[Remark]:

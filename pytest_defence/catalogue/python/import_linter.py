@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.adapters.configs import by_config, config_in
+from pytest_defence.adapters.configs import by_config, config_in, unconfigured
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue.python._programs import import_path, project_copy_of_tool
 from pytest_defence.errors import ToolFault
@@ -44,8 +44,8 @@ class ImportLinter(Adapter):
             if config_in(part.cwd, _SECTIONS):
                 verdicts |= _check(part)
             else:
-                skipped = Skipped("no configuration of Import Linter lies above it")
-                verdicts |= dict.fromkeys(part.files, skipped)
+                reason = "no configuration of Import Linter lies above it"
+                verdicts |= unconfigured(part, reason, _SECTIONS)
         return verdicts
 
 

@@ -16,6 +16,10 @@ from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.text import split_lines
 
 _BY_SUFFIX: dict[str, Goal] = {".mjs": "module", ".cjs": "commonjs"}
+# The mark counts only in the comments at the top of a file.
+_FLOW = re.compile(
+    r"(?:#!.*\n)?(?:\s|//.*\n|/\*(?:(?!\*/)[\s\S])*\*/)*?(?://.*|/\*(?:(?!\*/)[\s\S])*)@flow\b"
+)
 _TAG = re.compile(r"<(?:>|[^\W\d]|\$)")
 
 
@@ -36,6 +40,8 @@ class NodeCheck(NodeParser):
 def _verdict(file: str, text: str, error: Diagnostic | None) -> Verdict:
     if error is None:
         return Clean()
+    if _FLOW.match(text):
+        return Skipped("it is marked @flow, and node cannot parse Flow's types")
     if error.msg == "Unexpected token '<'" and error.line and Path(file).suffix not in _BY_SUFFIX:
         line = split_lines(text)[error.line - 1]
         opens = _TAG.match(line, error.col - 1) if error.col else _TAG.search(line)

@@ -12,6 +12,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import text_of
 from pytest_defence.adapters.registries import registry_of
 from pytest_defence.engine.cache.state import Unkeyable
+from pytest_defence.errors import NotInstalled
 from pytest_defence.system import programs
 from pytest_defence.system.files import Stamp
 from pytest_defence.system.paths import joinpath, realpath, slashed
@@ -50,6 +51,22 @@ def tool_of(
     built = (slashed(found.path), stamp(found.python), stamp(lock)) if unpublished else None
     identity = tool.identity, found.contents(), content(found.python), built, wanted.indexes.key
     return Tool(identity, slashed(found.path), tool.is_whole and not unpublished)
+
+
+def may_load_unversioned_code(batch: Batch) -> bool:
+    """Tell whether a Python tool may load code that can change without a new version."""
+    adapter = batch.adapter
+    if not (adapter.tool and adapter.packages and registry_of(adapter.packages) == "pypi"):
+        return False
+    if adapter.self_contained and not batch.getenv("PYTHONPATH"):
+        return False
+    try:
+        _program(batch, lambda path: None, lambda path: None)
+    except Unkeyable:
+        return True
+    except NotInstalled:
+        return False
+    return False
 
 
 def _program(

@@ -16,6 +16,7 @@ from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
+from pytest_defence.engine.cache.tools import may_load_unversioned_code
 from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.planning.importers import changed_modules, files_naming
 from pytest_defence.engine.planning.reach import Reach
@@ -84,7 +85,20 @@ class Affected:
                 touched.update(members)
             elif rest and (reached := self._reached(directory, rest)):
                 touched.update(members if validator.program_scoped else reached)
+        if reach.is_thorough and edited and "pyproject.toml" in validator.adapter.markers:
+            touched.update(self._importing_programs(files, touched))
         return [file for file in files if file in touched]
+
+    def _importing_programs(self, files: list[str], touched: set[str]) -> Collection[str]:
+        """Return the files of the Python programs that import a changed one."""
+        from pytest_defence.engine.planning.python_programs import importers
+
+        validator = self._validator
+        sources = validator.match.filter(touched) + validator.select(sorted(touched))
+        try:
+            return importers(validator.programs(files), set(sources), validator.tree)
+        except OSError:  # What a file imports is not known.
+            return files
 
     def _further(self) -> Collection[str]:
         """Return the files that the change may reach through configs and imports.
@@ -169,6 +183,8 @@ class _ToolInputs:
 
     def have_changed_for_all(self) -> bool:
         """Tell whether an input that all of the tool's files share has changed."""
+        if self._reach.is_thorough and may_load_unversioned_code(self.batch):
+            return True
         return self._any_changed(inputs.shared(self.batch))
 
     def have_changed_in(self, directory: str) -> bool:

@@ -86,6 +86,7 @@ def _data(run: Run) -> _Json:
         "deselected": run.plan.deselected,
         "remarks": [
             *summary.nothing_matched(run),
+            *summary.idle(run),
             *(f"warning: {warning}" for warning in run.plan.warnings),
             *(summary.fixes(run.fixes.files, run) if run.fixes else ()),
         ],
