@@ -36,6 +36,12 @@ _SPELLERS = ("codespell", "codespell_lib", "misspell", "typos", "typos-docker", 
 _NOT_FOUND_BY_CMD = 9009
 _TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
 _NO_MODULE = re.compile(r".*?python[\d.]*(?:\.exe)?: .*?(No module named [^\s)]+)")
+# In the sandbox `uv run` does not sync, so its environment may be empty.
+_ABSENT_UNDER_UV = re.compile(
+    r"(?m)^error: Failed to spawn: `?(?P<program>[^`\s]+)"
+    r"|^(?:ModuleNotFoundError|\S*python\S*): No module named '?(?P<module>[\w.]+)'?\s*\Z"
+)
+_UV_SELECTIONS = re.compile(r"--(?:(?:only-)?group|extra|package)[= ]\S+|--all-(?:groups|extras)")
 _NOT_STARTED = re.compile(r".*?python[\d.]*(?:\.exe)?: can't open file")
 _NOT_COMPILED = re.compile(r'  File "(.+)", line \d+')
 _PLACE = re.compile(r"\s*((?:[A-Za-z]:[/\\])?[^:]+):(\d+)(?::(\d+))?:?\s*(.*)")
@@ -229,6 +235,10 @@ def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Com
     done = batch.run(*words, *args, tool=program, ok=None, env=command.variables(paths))
     if done.code == 0:
         return done
+    if name_of(program) == "uv" and (absent := _ABSENT_UNDER_UV.search(done.stderr)):
+        sync = " ".join(["uv sync", *_UV_SELECTIONS.findall(" ".join(command.argv()))])
+        missing = absent["program"] or absent["module"]
+        raise NotInstalled(f"{missing} is not in the project's environment. Run `{sync}`")
     if absent := _NO_MODULE.match(done.stderr):
         raise NotInstalled(f"{batch.settings.name} is not installed: {absent[1]}")
     # A shell reports a missing program as 126 or 127, and a signal as 128 plus its number.

@@ -46,3 +46,24 @@ def test_the_commit_fails_and_no_later_sweep_is_misled(box, tool, table):
     assert box.check("--select", "t", "--staged").code == 1
     box.git("checkout", "packages")
     assert box.check("--select", "t").code == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("--group lint absent-linter", "uv sync --group lint"),
+        ("python -m absent_linter", "uv sync"),
+        ("python check.py", "uv sync"),
+    ],
+)
+def test_uv_run_with_no_environment_counts_as_a_missing_tool(box, monkeypatch, words, remedy):
+    need("uv")
+    monkeypatch.setenv("UV_PYTHON", sys.executable)
+    box.write({"pyproject.toml": f"{PROJECT}[dependency-groups]\nlint = []\n"})
+    box.write({"check.py": "import absent_linter\n", ".gitignore": ".venv\n"})
+    command = f"uv run --offline {words} {{names}}"
+    box.config(f"[validators.t]\ncmd = '{command}'\nmatch = '*.py'\noutput = 'rewrite'").commit()
+    checked = box.check("--select", "t", "--require", "t")
+    assert checked.statuses() == {"check.py::t": "no_verdict"}
+    assert f"Run `{remedy}`" in checked.reason("check.py::t")
+    assert not (box.root / ".venv").exists()
