@@ -4,6 +4,7 @@
   entry: defence check --from-runner
   args: [--]
   language: python
+  additional_dependencies: [".[sync]"]  # The installers of pinned tools.
   stages: [pre-commit, pre-merge-commit, pre-push, manual]  # The others pass no project files.
   minimum_pre_commit_version: 3.2.0  # The first that knows those names.
   always_run: true  # A commit that only deletes a module has no file to pass.
@@ -14,5 +15,6 @@
   description: Check the commit message with the validators whose stage is commit-msg.
   entry: defence check --message
   language: python
+  additional_dependencies: [".[sync]"]
   stages: [commit-msg]
   minimum_pre_commit_version: 3.2.0

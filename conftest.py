@@ -49,7 +49,8 @@ def _isolated_environment(monkeypatch, tmp_path_factory):
     for name in set(os.environ) - {"DEFENCE_REQUIRE_TOOLS"}:
         if name.startswith(("DEFENCE_", "SUPERTOOL_", "GIT_", "PYTEST_XDIST", "FORCE_COLOR")):
             monkeypatch.delenv(name)
-    for name in ("CI", "PRE_COMMIT"):  # With these, every test would be at a gate.
+    # With these, every test would be at a gate.
+    for name in ("CI", "PRE_COMMIT", "__TOX_ENVIRONMENT_VARIABLE_ORIGINAL_CI"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DEFENCE_OFFLINE", "1")
     for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):

@@ -197,4 +197,6 @@ def _unescape(name: str) -> str:
 
 
 def is_in_ci() -> bool:
-    return os.environ.get("CI", "").lower() not in ("", "0", "false")
+    # tox hides CI from its commands, and leaves the value under this name.
+    value = os.environ.get("CI", os.environ.get("__TOX_ENVIRONMENT_VARIABLE_ORIGINAL_CI", ""))
+    return value.lower() not in ("", "0", "false")

@@ -26,6 +26,7 @@ def staged(box):
         ({}, [], "skipped"),
         ({"CI": "false"}, [], "skipped"),
         ({"CI": "true"}, [], "no_verdict"),
+        ({"__TOX_ENVIRONMENT_VARIABLE_ORIGINAL_CI": "true"}, [], "no_verdict"),
         ({"PRE_COMMIT": "1"}, ["--affected", "a.txt"], "no_verdict"),
         ({}, ["--staged"], "no_verdict"),
         ({"CI": "true"}, ["--skip", "t"], "skipped"),

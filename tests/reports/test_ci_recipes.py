@@ -11,7 +11,8 @@ import yaml
 
 from tests.support import need
 
-PAGE = (Path(__file__).parents[2] / "docs/ci.md").read_text()
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/ci.md").read_text()
 
 
 def recipe(heading):
@@ -38,6 +39,12 @@ def test_a_recipe_passes_its_linter(box, heading, linter):
     box.write({"ci.yml": recipe(heading)})
     done = shell(f"{linter} ci.yml")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_pre_commit_recipe_brings_the_installers_of_pinned_tools():
+    published, *_ = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    (configured,) = yaml.safe_load(recipe("pre-commit and prek"))["repos"][0]["hooks"]
+    assert ".[sync]" in (published | configured)["additional_dependencies"]
 
 
 def test_the_github_recipe_writes_what_it_uploads(box):
