@@ -205,17 +205,19 @@ def first_config(
 
 
 def settings_where_it_runs(
-    batch: Batch, names: Sequence[str], suffix: str, *options: str
+    batch: Batch, suffix: str, options: Sequence[str], keys: Sequence[str]
 ) -> dict[str, Any]:
     """Parse the config that one of ``options`` names, or else the one that ``first_config`` finds.
 
-    ``suffix`` is its format. The result is empty if there is no config, or if it is broken.
+    ``suffix`` is its format. A parser is slow to load, so the result is empty unless the text
+    mentions one of ``keys``.
     """
     if named := option(batch.settings.args, *options):
         text = text_in_tree(batch, batch.cwd / named)
     else:
-        _, text = first_config(batch, dict.fromkeys(names, r"\S")) or (None, "")
-    settings = parse_data(text, suffix) if text else None
+        sections = dict.fromkeys(batch.adapter.config_files, r"\S")
+        _, text = first_config(batch, sections) or (None, "")
+    settings = parse_data(text, suffix) if any(key in text for key in keys) else None
     return settings if isinstance(settings, dict) else {}
 
 

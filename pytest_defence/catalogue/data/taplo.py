@@ -14,7 +14,7 @@ class Taplo(Recipe):
     name = "taplo"
 
     def also_checks(self, batch: Batch) -> list[str]:
-        settings = settings_where_it_runs(batch, self.config_files, ".toml", "-c", "--config")
+        settings = settings_where_it_runs(batch, ".toml", ("-c", "--config"), ["include"])
         include = settings.get("include")
         if not (isinstance(include, list) and walks(batch)):
             return []

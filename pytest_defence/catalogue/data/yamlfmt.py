@@ -35,7 +35,8 @@ class Yamlfmt(Recipe):
 
 
 def _settings(batch: Batch) -> dict[str, Any]:
-    return settings_where_it_runs(batch, batch.adapter.config_files, ".yaml", "-conf", "--conf")
+    keys = ("include", "extensions", "regex_exclude")
+    return settings_where_it_runs(batch, ".yaml", ("-conf", "--conf"), keys)
 
 
 def _strings(settings: dict[str, Any], key: str) -> list[str]:

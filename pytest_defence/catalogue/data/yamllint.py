@@ -24,7 +24,7 @@ class Yamllint(Recipe):
     def also_checks(self, batch: Batch) -> list[str]:
         if not walks(batch):
             return []
-        settings = settings_where_it_runs(batch, self.config_files, ".yaml", "-c", "--config-file")
+        settings = settings_where_it_runs(batch, ".yaml", ("-c", "--config-file"), ["yaml-files"])
         patterns = settings.get("yaml-files")
         if not isinstance(patterns, list):
             patterns = _YAML_FILES
