@@ -69,8 +69,9 @@ def _accesses_of(call: re.Match[str], cwd: str) -> list[Access]:
         paths = paths[-1:]
     if name == "getcwd":
         return []
-    succeeded = not call["result"].startswith("-")
-    if succeeded and (_WRITING_CALL.match(name) or _WRITING_FLAG.search(arguments)):
+    # A tool that fails to remove a missing file would remove one that is there.
+    counts = not call["result"].startswith("-") or name.startswith("unlink")
+    if counts and (_WRITING_CALL.match(name) or _WRITING_FLAG.search(arguments)):
         return [Access(path, "written") for path in paths]
     if name.startswith(("open", "execve")) and not re.search("O_PATH|O_DIRECTORY", arguments):
         return [Access(path, "read") for path in paths]

@@ -460,6 +460,7 @@ MUTANTS = [
     case("excuses with no reason", Sound, READS, "no reason", {"harmless": {"*": ""}}),
     case("writes a cache", also_running("mkdir .cache"), WRITES, "wrote .cache in"),
     case("writes and tidies up", also_running("(: > x; mv x y); rm y"), WRITES, "wrote x, y in"),
+    case("removes a cache if there is one", also_running("unlink .old"), WRITES, "wrote .old in"),
     case("changes a mode", also_running("chmod +x f1.txt"), WRITES, "wrote f1.txt in"),
     case("forgets locate", program(locate=lambda _, __, name: name), NESTED, "locate", PROGRAM),
     case(

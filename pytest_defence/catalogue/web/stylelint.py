@@ -24,9 +24,11 @@ from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Severity, Skipped, Ve
 
 _RULES = "https://stylelint.io/user-guide/rules/"
 _CONFIG = re.compile(r"package\.json|.*stylelint(?:rc|\.config).*")
+_SUFFIXES = ("json", "yaml", "yml", "js", "ts", "cjs", "mjs")
 _SEARCH_SETTINGS = (
     *("package.json", "package.yaml"),
-    *(f".config/config.{suffix}" for suffix in ("json", "yaml", "yml", "js", "ts", "cjs", "mjs")),
+    *(f".config/config.{suffix}" for suffix in _SUFFIXES),
+    *(f".config.{suffix}" for suffix in _SUFFIXES),  # Before stylelint 16.
 )
 """The files in which cosmiconfig, which finds stylelint's config, can be told where to look."""
 _FLAGS = ("--allow-empty-input", "--no-cache")
