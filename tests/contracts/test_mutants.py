@@ -1,6 +1,7 @@
 """Adapters with one planted bug each, and the clause that must fail for it."""
 
 import contextlib
+import inspect
 import itertools
 import re
 import subprocess
@@ -610,13 +611,17 @@ MUTANTS = [
 CLAUSES = {name.removeprefix("test_") for name in dir(AdapterContract) if name[:5] == "test_"}
 
 
+def needs_a_fake(clause):
+    return "fake_tool" in inspect.signature(getattr(AdapterContract, f"test_{clause}")).parameters
+
+
 @pytest.fixture
 def run_clause(lint, run_adapter, fake_tool):
     def run(contract, clause):
         if clause in (READS, WRITES) and sys.platform != "linux":
             pytest.skip("only Linux has strace")
         test = getattr(contract, f"test_{clause}")
-        fakes = {"fake_tool": fake_tool} if "_tool_" in clause else {}
+        fakes = {"fake_tool": fake_tool} if needs_a_fake(clause) else {}
         marks = getattr(test, "pytestmark", [])
         for args in [{m.args[0]: value} for m in marks for value in m.args[1]] or [{}]:
             test(run_adapter, **fakes, **args)
@@ -721,5 +726,5 @@ class Parser(Adapter):
 def test_an_unusual_but_correct_adapter_passes(run_clause, adapter, declared):
     contract = contract_for(adapter, declared)
     for clause in sorted(CLAUSES):
-        if getattr(contract, f"test_{clause}") and "_tool_" not in clause:
+        if getattr(contract, f"test_{clause}") and not needs_a_fake(clause):
             run_clause(contract, clause)
