@@ -17,7 +17,9 @@ STAN_CLEAN = {"exit_code": 0, "errors": []}
 VIOLATION = {"beginLine": 3, "endLine": 3, "description": "unused", "rule": "UnusedVariable"}
 CHANGE = {"file": "$FILE", "diff": "-a\n+b\n", "applied_rectors": ["Rector\\Php\\ReadOnlyRector"]}
 TOTALS = {"changed_files": 0, "errors": 0}
-FAILURE = "<failure type='P\\Failed'>T::a\nnot equal\n\n/lib/x.php:9\n$FILE:3</failure>"
+UNPARSED = {"fileName": "$FILE", "message": "Unexpected end of token stream in file: $FILE."}
+CASE = {"class": "ATest", "method": "testA", "file": "$FILE", "line": 3, "message": "not equal"}
+DIED = CASE | {"file": None, "line": None, "message": "phpunit child produced no result"}
 OK = {"status": "ok", "must_fix_before_write": False, "errors": [], "warnings": [], "infos": []}
 PROBLEM = {"check": "Unknown", "message": "no such filter", "line": 3, "column": 1}
 
@@ -30,14 +32,20 @@ def report(code, **output):
     return {"exit_code": code, "output": json.dumps(output)}
 
 
-def junit(code, cases):
-    return {"exit_code": code, "output": f"<testsuites><testsuite>{cases}</testsuite></testsuites>"}
+def threw(error):
+    return {"exit_code": -1, "output": "", "errors": [], "error": error, "error_class": "Exception"}
+
+
+def ran(code, **counts):
+    nothing = {"tests": 0, "assertions": 0, "failures": [], "errors": [], "skipped": [], "time": 0}
+    return report(code, **nothing | counts)
 
 
 def unchecked(reason):
     return OK | {"status": "not_applicable", "not_applicable_reason": reason}
 
 
+# PHPMD's and PHPUnit's are as their servers sent them, and the other PHP ones follow the source.
 # The first reply is clean and the second a finding. The rest follow the status that each earns.
 REPLIES = {
     "phpstan-mcp": [
@@ -45,24 +53,31 @@ REPLIES = {
         ("finding", {"exit_code": 1, "errors": [STAN_ERROR]}),
         ("no_verdict", {"exit_code": 1, "errors": []}),
         ("no_verdict", {"exit_code": 0}),
-        ("skipped", failed("path is outside the --paths allowlist")),
-        ("skipped", {"exit_code": 1, "errors": [{"message": "No files found to analyse."}]}),
-        ("no_verdict", {"exit_code": -1, "errors": [], "error": "the worker died"}),
+        ("skipped", threw("analyse: path is outside the configured --paths allowlist.")),
+        ("no_verdict", threw("PHPStan worker died before connecting.")),
         ("skipped", failed("Not Our House")),
     ],
     "phpmd-mcp": [
-        ("clean", report(0, files=[])),
+        ("clean", report(0, package="phpmd", files=[])),
         ("finding", report(2, files=[{"file": "$FILE", "violations": [VIOLATION]}])),
-        ("no_verdict", report(0, files=[], errors=[{"message": "Unexpected token"}])),
+        ("no_verdict", report(0, files=[], errors=[UNPARSED])),
         ("no_verdict", report(2, files=[])),
-        ("skipped", failed("not our house")),
+        ("skipped", threw("not our house")),
+        ("no_verdict", threw("phpmd_analyse: path is outside the configured working directory.")),
         ("no_verdict", {"exit_code": 0, "output": ""}),
     ],
     "phpunit-mcp": [
-        ("clean", junit(0, "<testcase name='a'/>")),
-        ("finding", junit(1, f"<testcase name='a'>{FAILURE}</testcase>")),
-        ("no_verdict", junit(1, "<testcase name='a'/>")),
-        ("skipped", junit(0, "<testcase name='a'><skipped/></testcase>")),
+        ("clean", ran(0, tests=1, assertions=1)),
+        ("finding", ran(1, tests=1, assertions=1, failures=[CASE])),
+        ("finding", ran(2, tests=1, errors=[CASE])),
+        ("clean", ran(0, tests=1, assertions=1, skipped=[CASE])),  # And one that needs PHP 99.
+        ("skipped", ran(0, tests=1, skipped=[CASE])),
+        ("skipped", ran(0, tests=0, skipped=[CASE])),  # Its setUp skips it.
+        ("skipped", ran(0, tests=1)),  # It is marked incomplete.
+        ("no_verdict", ran(2)),  # Its setUpBeforeClass throws.
+        ("no_verdict", ran(2, tests=1, assertions=1)),  # Another test's data provider throws.
+        ("no_verdict", ran(255, errors=[DIED])),  # It calls exit, or does not parse.
+        ("clean", ran(0, tests=2, assertions=2)),  # Three without a verdict have not ended the run.
         ("no_verdict", {"exit_code": 0, "output": ""}),
     ],
     "rector-mcp": [
@@ -76,6 +91,7 @@ REPLIES = {
             "finding",
             report(1, totals=TOTALS, errors=[{"message": "Syntax error", "file": "$FILE"}]),
         ),
+        ("finding", report(2, totals=TOTALS | {"changed_files": 1}, changed_files=["$FILE"])),
         ("no_verdict", {"exit_code": 0, "output": "[OK] Rector is done!"}),
         ("no_verdict", failed("path is outside the working directory")),
     ],
@@ -95,7 +111,7 @@ REPLIES = {
 CALLS = {
     "phpstan-mcp": ("phpstan_analyse", "path", "return.type", 3),
     "phpmd-mcp": ("phpmd_analyse", "path", "UnusedVariable", 3),
-    "phpunit-mcp": ("phpunit_run", "testFile", "Failed", 3),
+    "phpunit-mcp": ("phpunit_run", "testFile", "failure", 3),
     "rector-mcp": ("rector_process", "path", "ReadOnlyRector", None),
     "validate-code": ("validate_code", "file_path", "Unknown", 3),
 }
@@ -110,7 +126,7 @@ def configure(servers, name, settings=""):
 def test_each_reply_earns_its_verdict(box, servers, name):
     variable = f"{name.upper().replace('-', '_')}_SKIP_PATTERNS"
     configure(servers, name, f"env.{variable} = 'other, not our house'")
-    box.write({f"{n}.php": json.dumps(reply) for n, (_, reply) in enumerate(REPLIES[name])})
+    box.write({f"{n:x}.php": json.dumps(reply) for n, (_, reply) in enumerate(REPLIES[name])})
     verdicts = servers.verdicts(name)
     assert [each.status for each in verdicts.values()] == [status for status, _ in REPLIES[name]]
     tool, key, code, line = CALLS[name]
@@ -157,6 +173,31 @@ def test_paths_decline_without_a_server(box, servers):
     assert "PHPSTAN_MCP_PATHS" in servers.verdicts("phpstan-mcp", "srcbad")["srcbad/a.php"].reason
     assert servers.started() == []
     assert servers.verdicts("phpstan-mcp", "app")["app/a.php"].status == "clean"
+
+
+def test_phpstans_server_is_given_the_paths_and_the_config_that_it_needs(box, servers):
+    configure(servers, "phpstan-mcp")
+    box.write({"a.php": json.dumps(STAN_CLEAN), "phpstan.neon.dist": ""})
+    assert servers.verdicts("phpstan-mcp")["a.php"].evidence == "assumed"
+    configure(servers, "phpstan-mcp", "args = '--config=own.neon --paths=lib'")
+    servers.verdicts("phpstan-mcp")
+    assert [arguments for _, arguments in servers.events("start")] == [
+        ["--config=phpstan.neon.dist", "--paths=."],
+        ["--config=own.neon", "--paths=lib"],
+    ]
+
+
+def test_a_file_that_phpmds_server_would_pass_unread_is_not_clean(box, servers):
+    statuses = {
+        ".github/a.php": "skipped",
+        "a.phtml": "skipped",
+        "a,b.php": "no_verdict",
+        "a[1].php": "no_verdict",
+        "a.php": "clean",
+    }
+    box.config(f"[validators.phpmd-mcp]\nserver = '{servers.command('mcp')}'\nmatch = '*.ph*'")
+    box.write(dict.fromkeys(statuses, json.dumps(report(0, files=[]))))
+    assert {file: found.status for file, found in servers.verdicts("phpmd-mcp").items()} == statuses
 
 
 def test_the_program_and_its_config_come_from_variables(box, servers):

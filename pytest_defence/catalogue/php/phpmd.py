@@ -26,7 +26,7 @@ from pytest_defence.system.paths import realpath
 
 _ALWAYS_EXCLUDED = (".git", ".svn", "CVS", ".bzr", ".hg", "SCCS")
 _SUFFIXES = "php,php3,php4,php5,inc"
-_MISREAD = re.compile(r"[,*?\[\\]")  # phpmd splits its input at commas, then globs each path.
+MISREAD = re.compile(r"[,*?\[\\]")  # phpmd splits its input at commas, then globs each path.
 # From the directory above its program's: a system package, Composer's proxy, or its own source.
 _SHIPPED = (
     "share/php/data/PHPMD/resources/rulesets",
@@ -58,7 +58,7 @@ class PhpMd(Adapter):
         source, rulesets = _rulesets(batch)
         if not rulesets:
             return unconfigured(batch, _NO_RULESET, self.markers)
-        dropped = _filter(batch, rulesets)
+        dropped = exclusion_filter(batch, rulesets)
         verdicts: dict[str, Verdict] = {}
         files: dict[str, str] = {}  # By the path that phpmd is given.
         with tempfile.TemporaryDirectory(dir=_place_for_copies(batch, dropped)) as scratch:
@@ -67,10 +67,10 @@ class PhpMd(Adapter):
                 if reason := dropped(batch.tree.at_home(path)):
                     verdicts[file] = Skipped(reason)
                     continue
-                if dropped(path) or _MISREAD.search(path) or path in files:
+                if dropped(path) or MISREAD.search(path) or path in files:
                     copy = f"{realpath(scratch)}/{number}{os.path.splitext(path)[1]}"
                     path = shutil.copyfile(path, copy)
-                if dropped(path) or _MISREAD.search(path):
+                if dropped(path) or MISREAD.search(path):
                     verdicts[file] = NoVerdict("phpmd can read neither its path nor a copy's")
                 else:
                     files[path] = file
@@ -101,7 +101,7 @@ def _rulesets(batch: Batch) -> tuple[str, list[str]]:
     return next(((name, [name]) for name in names if (batch.cwd / name).is_file()), ("", []))
 
 
-def _filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None]:
+def exclusion_filter(batch: Batch, rulesets: Sequence[str]) -> Callable[[str], str | None]:
     """Return a function that says why phpmd would drop an absolute path, if it would."""
     extensions = option(batch.settings.args, "--suffixes") or _SUFFIXES
     suffixes = tuple(f".{extension}" for extension in extensions.split(","))

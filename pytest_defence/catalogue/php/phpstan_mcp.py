@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue.php._servers import PhpServer
 from pytest_defence.catalogue.php.phpstan import with_details, without_context
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Skipped, Verdict
+from pytest_defence.model import SILENT, Diagnostic, Finding, Skipped, Verdict
 from pytest_defence.system.paths import normpath
 
 _RULES = "https://phpstan.org/error-identifiers/"
 _PATHS = "PHPSTAN_MCP_PATHS"
+_CONFIGS = ("phpstan.neon", "phpstan.neon.dist", "phpstan.dist.neon")
 
 
 class PhpStanMcp(PhpServer):
@@ -23,10 +25,23 @@ class PhpStanMcp(PhpServer):
     mcp_tool = "phpstan_analyse"
     restarts_on = ("*.neon", "*.neon.dist", "phpstan-baseline.php", "composer.lock")
 
+    def arguments(self, batch: Batch) -> Sequence[str]:
+        """Add the two options that the server does not work out for itself, as PHPStan does.
+
+        It does not start without ``--paths``, and obeys ``ignoreErrors`` only under ``--config``.
+        """
+        words = list(super().arguments(batch))
+        taken = {word.partition("=")[0] for word in words}
+        config = next((name for name in _CONFIGS if (batch.cwd / name).is_file()), None)
+        if config and "--config" not in taken:
+            words.append(f"--config={config}")
+        if "--paths" not in taken:
+            words.append(f"--paths={','.join(_listed_paths(batch)) or '.'}")
+        return words
+
     def decline(self, batch: Batch, file: str) -> Skipped | None:
-        listed = re.split(f"[,{os.pathsep}]", batch.getenv(_PATHS) or "")
         cwd, path = batch.home / batch.settings.cwd, Path(self.path(batch, file))
-        roots = [normpath(cwd / name.strip()) for name in listed if name.strip()]
+        roots = [normpath(cwd / name) for name in _listed_paths(batch)]
         if roots and not any(map(path.is_relative_to, roots)):
             return Skipped(f"it is outside {_PATHS}")
         return None
@@ -34,12 +49,10 @@ class PhpStanMcp(PhpServer):
     def read(self, batch: Batch, file: str, reply: Any) -> Verdict:
         code, errors = reply["exit_code"], reply["errors"]
         if code == 0 and errors == []:
-            return Clean()
-        if code == 1 and any(error.get("identifier") or error.get("line") for error in errors):
+            return SILENT
+        if code == 1 and any(error["identifier"] or error["line"] for error in errors):
             return Finding(tuple(self._diagnostic(batch, error) for error in errors))
         words = [error["message"] for error in errors]
-        if len(words) == 1 and (skip := self.refusal(batch, words[0])):
-            return skip
         raise ToolFault(f"{self.mcp_tool} gave exit code {code}: {'; '.join(words) or 'no error'}")
 
     def _diagnostic(self, batch: Batch, error: Any) -> Diagnostic:
@@ -51,4 +64,9 @@ class PhpStanMcp(PhpServer):
             file=self.locate(batch, without_context(error["file"])),
             see_also=code and _RULES + code,
         )
-        return with_details(found, error["file"], error.get("tip"))
+        return with_details(found, error["file"], None)
+
+
+def _listed_paths(batch: Batch) -> list[str]:
+    names = re.split(f"[,{os.pathsep}]", batch.getenv(_PATHS) or "")
+    return [name.strip() for name in names if name.strip()]

@@ -40,7 +40,7 @@ def _run(batch: Batch, file: str) -> Verdict:
     # The config decides whether a risky test or a warning fails, and the exit code follows it.
     severity: Severity = "error" if done.code else "warning"
     found = tuple(
-        diagnostic(lambda path: batch.find(path) == file, case, outcome, severity)
+        _diagnostic(lambda path: batch.find(path) == file, case, outcome, severity)
         for case in ran
         for outcome in case
         if outcome.tag in ("failure", "error", "warning")
@@ -67,7 +67,7 @@ def _without_report(batch: Batch, file: str, done: Completed) -> Verdict:
     raise ToolFault(f"phpunit ended without a report. It {done.describe()}")
 
 
-def diagnostic(
+def _diagnostic(
     is_test_file: Callable[[str], bool],
     case: ElementTree.Element,
     outcome: ElementTree.Element,

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
-from xml.etree import ElementTree
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.catalogue.php._servers import PhpServer
-from pytest_defence.catalogue.php.phpunit import diagnostic
-from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Finding, Skipped, Verdict
+from pytest_defence.model import Clean, Diagnostic, Finding, NoVerdict, Skipped, Verdict
 
 
 class PhpUnitMcp(PhpServer):
@@ -22,20 +20,22 @@ class PhpUnitMcp(PhpServer):
         return {"testFile": self.path(batch, file)}
 
     def read(self, batch: Batch, file: str, reply: Any) -> Verdict:
-        try:
-            cases = list(ElementTree.fromstring(reply["output"]).iter("testcase"))
-        except ElementTree.ParseError:
-            raise ToolFault(f"phpunit gave no JUnit report: {reply['output'][:500]!r}") from None
-        found = tuple(
-            diagnostic(lambda path: path == self.path(batch, file), case, outcome, "error")
-            for case in cases
-            for outcome in case
-            if outcome.tag in ("failure", "error")
-        )
-        ran = sum(case.find("skipped") is None for case in cases)
-        metrics = {"tests": ran, "skipped": len(cases) - ran}
+        report, code = json.loads(reply["output"]), reply["exit_code"]
+        found = []
+        for kind in ("failure", "error"):
+            for test in report[f"{kind}s"]:
+                if test["file"] is None:  # This is how the server reports a process that died.
+                    return NoVerdict(test["message"])
+                is_here = self.locate(batch, test["file"]) == file  # A test may be inherited.
+                line = test["line"] if is_here else None
+                message = f"{test['class']}::{test['method']}: {test['message']}"
+                found.append(Diagnostic(message, line or None, code=kind))
+        metrics = {"tests": report["tests"], "skipped": len(report["skipped"])}
         if found:
-            return Finding(found, metrics=metrics)
-        if reply["exit_code"] != 0:
-            raise ToolFault(f"phpunit gave exit code {reply['exit_code']}, but blamed no test")
-        return Clean(metrics=metrics) if ran else Skipped("phpunit ran no test in it")
+            return Finding(tuple(found), metrics=metrics)
+        if code != 0:
+            return NoVerdict(f"phpunit gave exit code {code}, but the server names no failed test")
+        # Its count of tests takes in the incomplete ones, and some of those that were skipped.
+        if not (report["tests"] and report["assertions"]):
+            return Skipped("phpunit ran no test in it that made an assertion")
+        return Clean(metrics=metrics)

@@ -32,6 +32,9 @@ class RectorMcp(PhpServer):
             diffs.append(entry.get("diff") or "")
             for change in changes(diffs[-1], entry.get("applied_rectors", ())):
                 found.append(replace(change, file=locate(entry["file"])))
+        if not diffs:  # The server passes --debug, under which an older Rector gives no diff.
+            for changed in report.get("changed_files", ()):
+                found += (replace(change, file=locate(changed)) for change in changes("", ()))
         for error in report.get("errors", ()):
             blamed = locate(error["file"]) if error.get("file") else None
             found.append(Diagnostic(error["message"], error.get("line"), file=blamed))
