@@ -23,10 +23,10 @@ from pytest_defence.config.precommit import (
     CONFIG_NAMES,
     Hook,
     called,
+    config_name,
+    manifest_in,
     read_hooks,
-    with_manifest_defaults,
 )
-from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.errors import NotInstalled, ToolFault, UsageError, suggest
 from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system import git, programs
@@ -37,7 +37,6 @@ from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Completed
 from pytest_defence.system.writing import write_file
 from pytest_defence.tree import Tree
-from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import Types
 
 _RUNNERS = ("prek", "pre-commit")
@@ -53,9 +52,11 @@ _LIKE_AN_OPTION = Skipped("the hook would take its name for an option", unavaila
 class Bridge(CommandAdapter):
     """Runs one pre-commit hook. Raises ``UsageError`` if the project's config has no such hook."""
 
-    def __init__(self, name: str, hook: str, tree: Tree) -> None:
-        source = next(filter(tree.exists, CONFIG_NAMES), CONFIG_NAMES[0])
-        config = read_hooks(tree.root / source, tree.for_settings(source))
+    def __init__(self, name: str, hook: str, tree: Tree, cwd: str = ".") -> None:
+        nested = config_name(tree, cwd) if cwd != "." else None
+        source = nested or config_name(tree) or CONFIG_NAMES[1]
+        config = read_hooks(source, tree)
+        self._prefix = f"{cwd}/" if nested else ""
         hooks = called(hook, config.hooks)
         if not hooks:
             known = [candidate.label for candidate in config.hooks]
@@ -67,17 +68,17 @@ class Bridge(CommandAdapter):
         self._config = text.encode(errors="replace")
         origins = sorted({(repo["repo"], str(repo.get("rev"))) for repo in repos})
         self._store = cache_directory() / "hooks" / _digest(ascii(origins).encode())
-        manifests = [*self._store.glob(f"*/*/{_MANIFEST}"), *self._store.glob(f"*/{_MANIFEST}")]
-        self._hooks = [with_manifest_defaults(definition, manifests) for definition in hooks]
-        takes_no_files = all(definition.pass_filenames is False for definition in self._hooks)
+        self._listed = hooks
+        definitions = self._definitions()
+        takes_no_files = not any(definition.takes_files for definition in definitions)
         words = (hook,) if takes_no_files else (hook, "{names}")
         super().__init__(name, Command(words), rewrites=True)
         self.tool, self.parallel = None, True
         self.summary = f"Files must pass the pre-commit hook {hook}."
         if takes_no_files:
             self.scope = "program"
-        if len(self._hooks) == 1:
-            self.match, self.types = self._filters(self._hooks[0])
+        if len(definitions) == 1 and not definitions[0].ignores_files:
+            self._narrow_to(definitions[0])
 
     def prepare(self, batch: Batch) -> str | None:
         config = self._prepared_config(batch)
@@ -108,12 +109,15 @@ class Bridge(CommandAdapter):
         self.require_installed(batch)
         mark_as_used(self._store)
         declined: dict[str, Verdict] = dict.fromkeys(batch.files, _FILTERED_OUT)
-        for match, types in map(self._filters, self._hooks):
-            for file in types.filter(Globs(match).filter(batch.files), batch.tree):
+        for hook in self._definitions():  # This run may have installed their manifests.
+            is_for_messages = hook.stages == {"commit-msg"} and "stages" not in hook.written.data
+            if is_for_messages and batch.settings.stages is None:
+                raise ToolFault(f'{self._id} checks commit messages. Set stages = ["commit-msg"]')
+            for file in batch.files if hook.ignores_files else hook.select(batch.files, batch.tree):
                 declined.pop(file, None)
         if self.command.takes_many:
             for file in batch.files:
-                if file.startswith("-"):
+                if file.startswith(f"{self._prefix}-"):
                     declined.setdefault(file, _LIKE_AN_OPTION)
         taken = batch.only(file for file in batch.files if file not in declined)
         if not taken.files:
@@ -125,14 +129,15 @@ class Bridge(CommandAdapter):
 
     def run(self, batch: Batch) -> Completed:
         """Run the hook, and return its own status and output, without its runner's remarks."""
-        if not (batch.root / ".git").exists():  # The runner names files from a repository's top.
-            git.ask(self._id, batch.root, "init", "--quiet")
-            git.ask(self._id, batch.root, "add", "--all", index=batch.root / ".git/index")
+        top = batch.root / self._prefix
+        if not (top / ".git").exists():  # The runner names files from a repository's top.
+            git.ask(self._id, top, "init", "--quiet")
+            git.ask(self._id, top, "add", "--all", index=top / ".git/index")
         # A hook that takes no names needs only one, to tell its runner that it applies.
         files = batch.files if self.command.takes_many else batch.files[:1]
         flags = (f"--config={self._prepared_config(batch)}", "--color=never", "--hook-stage=manual")
-        paths = [f"./{file}" for file in files]
-        done = self._call_runner(replace(batch, cwd=batch.root), "run", *flags, "--files", *paths)
+        paths = [f"./{file.removeprefix(self._prefix)}" for file in files]
+        done = self._call_runner(replace(batch, cwd=top), "run", *flags, "--files", *paths)
         statuses = set(_STATUS.findall(done.stdout))
         if statuses == {"Skipped"}:
             raise _RunnerSkipped
@@ -150,13 +155,17 @@ class Bridge(CommandAdapter):
             raise ToolFault(f"{self._id} {result.describe()}")
         return result
 
-    @staticmethod
-    def _filters(hook: Hook) -> tuple[list[str], Types]:
-        """Return the globs and types of the hook's files, or of those that trigger it."""
-        if hook.always_run and hook.pass_filenames is False:
-            return ["*"], Types()
-        types = Types(*(frozenset(hook.types.get(key, ())) for key in TYPE_KEYS))
-        return [*(hook.files or ["*"]), *(f"!{pattern}" for pattern in hook.exclude)], types
+    def _definitions(self) -> list[Hook]:
+        """Return the hooks, with what their manifests say once those are installed."""
+        paths = [*self._store.glob(f"*/*/{_MANIFEST}"), *self._store.glob(f"*/{_MANIFEST}")]
+        return [hook.with_manifest(manifest_in(paths, hook.id) or {}) for hook in self._listed]
+
+    def _narrow_to(self, hook: Hook) -> None:
+        """Take only the hook's files by default, or those that make it run."""
+        self.match = hook.files or ["*"]
+        if not any(pattern.startswith("!") for pattern in hook.exclude):
+            self.match = [*self.match, *(f"!{pattern}" for pattern in hook.exclude)]
+        self.types = Types(*map(frozenset, hook.exact_types.values()))
 
     def _prepared_config(self, batch: Batch) -> Path:
         """Return the config to run, which exists once this runner has installed its hook."""
@@ -180,7 +189,9 @@ def _standalone_repo(hook: Hook, home: Path) -> dict[str, object]:
     """Return a ``repos`` entry with only this hook, under a known name and at a known stage."""
     entry = {**hook.written.data, "name": "hook", "stages": ["manual"], "fail_fast": False}
     repo = normpath(home / hook.repo) if hook.repo.startswith(".") else hook.repo
-    return {**hook.origin.data, "repo": repo, "hooks": [entry]}
+    if hook.env:
+        entry["env"] = hook.env
+    return {**hook.origin.repo.data, "repo": repo, "hooks": [entry]}
 
 
 def _which_runner(batch: Batch) -> str:

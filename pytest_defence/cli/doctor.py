@@ -40,13 +40,14 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
         workspace = Workspace.load(Path.cwd())
         diagnoses = list(_diagnoses(workspace))
+        notes = list(_notes(workspace))
     if args.format == "json":
         rows = [
             {"project": prefix or ".", **diagnosis._asdict()} for prefix, diagnosis in diagnoses
         ]
-        print(json.dumps({"version": 1, "validators": rows}))
+        print(json.dumps({"version": 1, "validators": rows, "notes": notes}))
     else:
-        print(*_lines(diagnoses), sep="\n")
+        print(*_lines(diagnoses), *map(flatten, notes), sep="\n")
     if lost := ", ".join(_lost_hooks(workspace)):
         say(f"defence: these git hooks do not call defence: {lost}. Run `defence install`.")
     return int(bool(lost) or any(diagnosis.is_unfit for _, diagnosis in diagnoses))
@@ -77,6 +78,15 @@ def _diagnoses(workspace: Workspace) -> Iterator[tuple[str, Diagnosis]]:
                 lambda *args: list(diagnose(*args)), tools, files_of_tools, are_idle
             ):
                 yield from ((prefix, diagnosis) for diagnosis in diagnoses)
+
+
+def _notes(workspace: Workspace) -> Iterator[str]:
+    """Say where a pre-commit config that a bridge still reads has moved on from ours."""
+    for prefix, project in workspace.projects.items():
+        if any(settings.hook for settings in project.config.validators):
+            from pytest_defence.onboarding.drift import drift
+
+            yield from (prefix + note for note in drift(project.config, project.tree))
 
 
 def _lines(diagnoses: list[tuple[str, Diagnosis]]) -> Iterator[str]:

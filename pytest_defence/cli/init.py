@@ -1,9 +1,9 @@
 """Write defence.toml, turning on what the project already enforces, over the same files.
 
-It imports .pre-commit-config.yaml if there is one, and says what became of each
-hook. Without --strict, a project that was green stays green. It also adds the standing
-instructions for coding agents to the file that they read. No other file is changed,
-and a project that has a config already is only told what else it could turn on.
+It imports .pre-commit-config.yaml or prek.toml if there is one, and says what became of
+each hook. Without --strict, a project that was green stays green: findings that no hook
+had go in a baseline. A project that has a config already is only told what else it could
+turn on.
 """
 
 from __future__ import annotations
@@ -12,15 +12,19 @@ import argparse
 import contextlib
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_defence.config.settings import PARSERS
+from pytest_defence.config.settings import PARSERS, RECORD_FILE
 from pytest_defence.errors import UsageError
+from pytest_defence.onboarding.importer import Row
 from pytest_defence.onboarding.proposal import Proposal, add_default_checks, propose, with_members
+from pytest_defence.onboarding.sparing import HAZARD, SCOPE
 from pytest_defence.onboarding.survey import Choice, survey
 from pytest_defence.project import Project
+from pytest_defence.record.adoption import adopt
 from pytest_defence.rules.context import write_context
+from pytest_defence.system.paths import joinpath
 from pytest_defence.text import flatten, plural
 from pytest_defence.workspace import Workspace
 
@@ -34,22 +38,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--strict", action="store_true", help="conform to Defence Before Fix, even if that is red"
     )
     parser.add_argument(
-        "--no-agents", action="store_true", help="write no instructions for coding agents"
+        "--agents",
+        action="store_true",
+        help="write instructions for coding agents, as --strict does",
+    )
+    parser.add_argument(
+        "--no-agents", action="store_true", help="write no such instructions, even with --strict"
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    agents = (args.agents or args.strict) and not args.no_agents
     with contextlib.redirect_stdout(sys.stderr):  # What a plugin prints is no part of the report.
         project = Workspace.load(Path.cwd()).main
         if project.config.source and not args.dry_run and args.format == "text":
             proposal, lines = None, list(_advice(project, strict=args.strict))
         else:
-            proposal = propose(project.tree, agents=not args.no_agents, strict=args.strict)
+            proposal = propose(project.tree, agents=agents, strict=args.strict)
             if args.strict:
                 for _, member in with_members(proposal):
                     add_default_checks(member.draft)
             writes = not (args.dry_run or project.config.source)
-            lines = list(_write(proposal, agents=not args.no_agents)) if writes else []
+            lines = list(_write(proposal, agents=agents)) if writes else []
     if proposal and args.format == "json":
         print(json.dumps(_document(proposal)))
         return 0
@@ -73,6 +83,9 @@ def _write(proposal: Proposal, *, agents: bool) -> Iterator[str]:
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
         yield f"Wrote {path}."
+        if member.baseline:
+            baseline = adopt(path.parent, member.baseline, HAZARD, SCOPE, expires=None)
+            yield f"Wrote {path.with_name(baseline)}, and named it in {RECORD_FILE}."
     workspace = Workspace.load(root)
     if agents:
         project = workspace.main
@@ -90,9 +103,18 @@ def _document(proposal: Proposal) -> dict[str, object]:
         if prefix:
             members[project] = member.draft.text
         for hook in member.hooks:
-            row = {"repo": hook.repo, "id": hook.id, "as": hook.fate, "reason": hook.reason}
+            row = {
+                "repo": hook.repo,
+                "id": hook.id,
+                "as": hook.fate,
+                "reason": hook.reason,
+                "validator": hook.validator,
+                "files": {"before": hook.before, "after": hook.after},
+            }
             if prefix:
                 row["project"] = project
+            if hook.directory:
+                row["directory"] = prefix + hook.directory
             hooks.append(row)
     document: dict[str, object] = {"config": proposal.draft.text, "hooks": hooks}
     if members:
@@ -106,8 +128,7 @@ def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
             yield f"In {prefix}, which the hooks above no longer reach:"
         if proposal.hooks:
             yield "Hooks:"
-        width = max((len(row.id) for row in proposal.hooks), default=0)
-        yield from (f"  {row.id:<{width}}  {row.fate:<7}  {row.reason}" for row in proposal.hooks)
+        yield from _hook_lines(proposal.hooks)
         yield "Also turned on:" if proposal.hooks else "Turned on:"
         yield f"  {', '.join(PARSERS)} (built in)"
         yield from map(_describe, proposal.found)
@@ -117,9 +138,9 @@ def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
         if proposal.left_off:
             yield "Left off, as comments in the config:"
             yield from (f"  {name}: {reason}" for name, reason in proposal.left_off.items())
-        if proposal.unparsed:
-            count = plural(len(proposal.unparsed), "file")
-            yield f"Left out {count} that would not parse, such as {proposal.unparsed[0]}."
+        if paths := sorted({entry.path for entry in proposal.baseline}):
+            count = plural(len(paths), "file")
+            yield f"A baseline accepts what no hook found in {count}, such as {paths[0]}."
         yield from proposal.remarks
         count = plural(proposal.suppressions, "inline suppression")
         if strict:
@@ -130,6 +151,18 @@ def _report(whole: Proposal, *, strict: bool) -> Iterator[str]:
         elif proposal.suppressions:
             yield f'Found {count}. To allow no more, set suppressions = "forbid" and run:'
             yield f"  {_ADOPT}"
+
+
+def _hook_lines(rows: Sequence[Row]) -> Iterator[str]:
+    names = [joinpath(row.directory, row.id) for row in rows]
+    width = max(map(len, names), default=0)
+    for name, row in zip(names, rows, strict=True):
+        files = ""
+        if row.before != row.after:
+            files = f"; it took {plural(row.before or 0, 'file')}, and takes {row.after}"
+        elif row.after == 0:
+            files = "; it takes no file"
+        yield f"  {name:<{width}}  {row.fate:<7}  {row.reason}{files}"
 
 
 def _describe(choice: Choice) -> str:

@@ -57,6 +57,8 @@ REGION_START = "<!-- defence:begin -->"
 """Marks the part of ``context_file`` that we write."""
 OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
 DEFAULT_TIMEOUT = 60.0
+HOOK_TIMEOUT = 600
+"""For a pre-commit hook, which had no time limit and is not known to be quick."""
 VALIDATOR_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 SPELLINGS = {
     "types": TYPE_KEYS,
@@ -150,7 +152,7 @@ class Settings:
     enabled: bool = True
     """`false` turns it off, even if it is a parser."""
     timeout: float = DEFAULT_TIMEOUT
-    """Seconds for one run of the tool."""
+    """Seconds for one run of the tool. For a `hook` the default is 600."""
     scope: Scope | None = None
     """`program` if one file's verdict depends on others. By default the adapter says."""
     syntax: bool | None = None
@@ -397,6 +399,8 @@ def read_settings(name: str, table: Table, dialect: Dialect | None = None) -> Se
         table.fail("", "a validator's name may hold only letters, digits and _ . + -")
     values = _values(Settings, table, dialect)
     values["cwd"] = _cwd(table)
+    if "hook" in values:
+        values.setdefault("timeout", HOOK_TIMEOUT)
     settings = Settings(name, **values)
     table.parsed("warm_unsafe", lambda: list(map(re.compile, settings.warm_unsafe)))
     table.parsed("suppressions", lambda: list(map(re.compile, settings.suppressions or ())))

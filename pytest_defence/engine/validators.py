@@ -316,7 +316,7 @@ def _adapter(
         from pytest_defence.adapters.bridge import Bridge
 
         try:
-            return Bridge(settings.name, settings.hook, tree)
+            return Bridge(settings.name, settings.hook, tree, settings.cwd)
         except UsageError as error:
             raise UsageError(f"{config.source}: validators.{settings.name}.hook: {error}") from None
     wanted = settings.adapter or settings.name

@@ -17,11 +17,8 @@ from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
 from pytest_defence.workspace import Workspace
 
-_WIDTH = 80
-_HEADER = """\
-# pytest-defence: run `pytest --defence`, or `defence check` for the validators alone.
-# Python, JSON, YAML, TOML, INI and XML are always parsed. Naming a tool turns it on.
-"""
+_WIDTH = 100
+_HEADER = "# For `defence check`. Python, JSON, YAML, TOML, INI and XML are always parsed.\n"
 
 
 @dataclass
@@ -32,6 +29,8 @@ class Section:
     comment: str = ""
     is_on: bool = True
     """If false, the keys are commented out, for the user to turn on."""
+    is_implied: bool = False
+    """It is on without a table, so it is written only once it has keys."""
 
 
 @dataclass
@@ -39,6 +38,7 @@ class Draft:
     tree: Tree
     settings: list[Section] = field(default_factory=list)
     validators: dict[str, Section] = field(default_factory=dict)
+    pins: dict[str, str] = field(default_factory=dict)
 
     def free_name(self, *candidates: str) -> str:
         """Return the first name that no validator has, or else the last one with a number."""
@@ -53,11 +53,13 @@ class Draft:
 
     @property
     def text(self) -> str:
-        tables = (
-            _render_section(section, f"validators.{_key(name)}")
-            for name, section in self.validators.items()
-        )
-        return "\n".join([_HEADER, *map(_render_section, self.settings), *tables])
+        parts = [_HEADER, *map(_render_section, self.settings)]
+        if self.pins:
+            parts.append(_render_section(Section(self.pins), "pins"))
+        for name, section in self.validators.items():
+            if not section.is_implied or any(section.keys.values()):
+                parts.append(_render_section(section, f"validators.{_key(name)}"))
+        return "\n".join(parts)
 
     def load(self) -> Config:
         return read_config(parse_toml(self.tree.root / "defence.toml", self.text))
@@ -89,8 +91,19 @@ def _lines(keys: Mapping[str, Any], title: str | None) -> Iterator[str]:
     for key, value in _dotted_keys(keys):
         line = f"{key} = {_value(value)}"
         if isinstance(value, list) and len(value) > 1 and len(line) > _WIDTH:
-            line = "\n".join([f"{key} = [", *(f"  {_value(item)}," for item in value), "]"])
+            line = "\n".join([f"{key} = [", *_filled(value), "]"])
         yield line
+
+
+def _filled(values: Sequence[Any]) -> list[str]:
+    """Lay out the items of a list on as few lines as hold them."""
+    lines: list[str] = []
+    for item in map(_value, values):
+        if lines and len(lines[-1]) + len(item) + 2 <= _WIDTH:
+            lines[-1] += f" {item},"
+        else:
+            lines.append(f"  {item},")
+    return lines
 
 
 def _dotted_keys(keys: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

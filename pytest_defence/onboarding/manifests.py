@@ -1,28 +1,44 @@
-"""Reads what a bundled tool's file says of its pre-commit hooks, under ``[pre_commit]``."""
+"""Reads what the catalogue knows of hooks: each tool's ``[pre_commit]``, and the other hooks."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import pytest_defence.catalogue
 from pytest_defence.adapters.base import Adapter, parse_version
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.precommit import Hook
-from pytest_defence.config.table import Table
+from pytest_defence.config.table import TYPE_KEYS, Table, parse_toml, read_text
+
+Manifest = dict[str, Any]
 
 _KEYS = (
-    *("hooks", "manifests", "commands", "repo", "namesakes"),
-    *("drop_args", "drop_options", "whole_project", "keeps_paths", "match"),
-    *("wheels", "language", "isolated", "reads_python", "needs_project", "needs_project_unless"),
+    *("hooks", "repos", "manifests", "commands", "keys", "notes"),
+    *("drop_args", "drop_options", "switches", "inexact_args", "keeps_paths"),
+    *("fixes_with", "fixes_unless", "fixes_if"),
+    *("isolated", "reads_python", "needs_project", "needs_project_unless"),
 )
-_MANIFEST_KEYS = ("hooks", "since", "before", "args", "entry_args", "files", "types_or", "env")
+_MANIFEST_KEYS = (
+    *("hooks", "repos", "since", "before", "package", "version", "dropped"),
+    *("language", "entry", "entry_args", "args", "additional_dependencies", "env", "stages"),
+    *("files", "exclude", *TYPE_KEYS, "pass_filenames", "always_run"),
+)
 
 
 @cache
 def catalogue() -> list[Adapter]:
     return [bundled(name) for name in BUNDLED]
+
+
+@cache
+def other_hooks() -> Table:
+    """Return what we know of the hooks that no bundled tool replaces."""
+    path = Path(pytest_defence.catalogue.__file__).with_name("other-hooks.toml")
+    return parse_toml(path, read_text(path))
 
 
 def hook_table(adapter: Adapter) -> Table:
@@ -32,59 +48,47 @@ def hook_table(adapter: Adapter) -> Table:
     return table
 
 
-def manifest_of(adapter: Adapter, hook: Hook) -> dict[str, Any]:
-    """Merge what a hook's own repository says of it, at the revision that the config pins."""
-    return {key: value for entry in _entries(adapter, hook) for key, value in entry.data.items()}
+def find(hook: Hook) -> tuple[Adapter | None, Manifest | None]:
+    """Return the tool that a remote hook runs, and its manifest at the pinned revision.
 
-
-def args_of(adapter: Adapter, hook: Hook) -> list[str]:
-    """Return a hook's arguments. Those in the config, even if none, replace the manifest's."""
-    manifest = manifest_of(adapter, hook)
-    args = hook.args if "args" in hook.written.data else manifest.get("args", [])
-    return [*manifest.get("entry_args", []), *args]
-
-
-def filters_of(adapter: Adapter, hook: Hook) -> dict[str, object]:
-    """Return the manifest's choice of files, as far as the config leaves it in force."""
-    manifest = manifest_of(adapter, hook)
-    keys: dict[str, object] = {}
-    if "files" not in hook.written.data:
-        keys["include"] = manifest.get("files")
-    if hook.types.keys() <= {"exclude_types"}:
-        keys["types_or"] = manifest.get("types_or")
-    return keys
-
-
-def is_tool_repository(adapter: Adapter, repo: str) -> bool:
-    """Tell whether a repository is the tool's own.
-
-    Another may use the same hook id for something else, and its tags are not the tool's versions.
+    The repository counts as well as the id. Another may use that id for something else.
     """
-    table = hook_table(adapter)
-    if repo.endswith(table.strings("namesakes")):
-        return False
-    if pattern := table.regex("repo"):
-        return bool(pattern.search(repo))
-    slug = _letters("".join(repo.split("/")[-2:]))
-    return any(_letters(name) in slug for name in (adapter.name, adapter.tool) if name)
+    for adapter in catalogue():
+        table = hook_table(adapter)
+        repos = table.strings("repos") or [adapter.name]
+        if rows := _rows_for(hook, table, adapter.hooks, repos):
+            return adapter, _merged(rows)
+    rows = _rows_for(hook, other_hooks(), (), ())
+    return None, _merged(rows) if rows else None
 
 
-def _entries(adapter: Adapter, hook: Hook) -> Iterator[Table]:
-    """Yield the manifest entries that apply to a hook at its pinned revision."""
-    if hook.repo == "local":
-        return
-    version = parse_version(hook.rev)
-    for entry in hook_table(adapter).rows("manifests"):
-        entry.allow(_MANIFEST_KEYS)
-        if hook.id not in (entry.strings("hooks") or adapter.hooks):
-            continue
-        since, before = (parse_version(entry.string(key) or "") for key in ("since", "before"))
-        if since and not (version and version >= since):
-            continue
-        if before and not (version and version < before):
-            continue
-        yield entry
+def _rows_for(hook: Hook, table: Table, ids: Sequence[str], repos: Sequence[str]) -> list[Table]:
+    """Return the manifest rows that apply to a hook. ``ids`` and ``repos`` are their defaults."""
+    address = "/" + hook.repo.lower().replace(":", "/").rstrip("/").removesuffix(".git")
+    rows = []
+    for row in table.rows("manifests"):
+        row.allow(_MANIFEST_KEYS)
+        endings = tuple(f"/{repo}" for repo in row.strings("repos") or repos)
+        is_from_repo = not endings or address.endswith(endings)
+        if hook.id in (row.strings("hooks") or ids) and is_from_repo and _covers(row, hook.rev):
+            rows.append(row)
+    return rows
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[^a-z]", "", text)
+def _covers(row: Table, rev: str) -> bool:
+    """Tell whether a row holds for a revision. One that names no version counts as the newest."""
+    version = parse_version(rev) if re.match(r"v?\d+\.", rev) else None
+    since, before = (parse_version(row.string(key) or "") for key in ("since", "before"))
+    if version is None:
+        return before is None
+    return (since is None or version >= since) and (before is None or version < before)
+
+
+def _merged(rows: Iterable[Table]) -> Manifest:
+    return {key: value for row in rows for key, value in row.data.items()}
+
+
+def first_match(patterns: Iterable[str], words: Sequence[str]) -> str | None:
+    """Return the first word that one of the patterns matches in full."""
+    regex = "|".join(patterns)
+    return next((word for word in words if regex and re.fullmatch(regex, word)), None)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
-from pytest_defence.adapters.base import Adapter, parse_version
+from pytest_defence.adapters.base import Adapter, Batch, parse_version
 from pytest_defence.adapters.environments import PYTHON_VARIABLE
 from pytest_defence.adapters.lockfiles import locked_version
 from pytest_defence.adapters.registries import registry_of
@@ -16,58 +17,96 @@ from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import NPM, PARSERS, Settings, at_version
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import NotInstalled, ToolFault
-from pytest_defence.onboarding.manifests import hook_table
+from pytest_defence.onboarding.draft import Draft
+from pytest_defence.onboarding.manifests import Manifest, hook_table
 from pytest_defence.system.paths import joinpath
 from pytest_defence.tree import Tree
 
-_VERSION = re.compile(r"v?(\d+(?:\.\d+)+(?:-?(?:a|b|rc|alpha\.|beta\.|\.post)\d+)?)")
+_LANGUAGES = {"pypi": "python", "npm": "node", "conda": None}
+_PIN = re.compile(r"(.+?)(?:==|[@=])(\d[\w.+!-]*)")
+_VERSION = r"(\d+(?:\.\d+)+(?:-?(?:a|b|rc|alpha\.|beta\.|\.post|\.dev)\d+)?)"
 
 
-def version_of(hook: Hook) -> str | None:
-    tagged = _VERSION.fullmatch(hook.rev)
+def version_of(hook: Hook, manifest: Manifest) -> str | None:
+    """Return the version of the tool that a hook's ``rev`` stands for, if it names one."""
+    if manifest.get("language") == "system":
+        return None
+    tagged = re.fullmatch(f"v?{manifest.get('version', _VERSION)}", hook.rev)
     return tagged[1] if tagged else None
 
 
-def dependencies(hook: Hook, language: str | None = None) -> list[str]:
+def dependencies(hook: Hook, language: str | None) -> list[str]:
     """List a hook's ``additional_dependencies`` as ``packages``, without its own extras.
 
-    Raises ``ValueError`` if one is an option for the installer, which may name a private index.
+    Raises ``ValueError`` if they cannot be installed as the hook's runner would install them.
     """
-    prefix = {"python": "", "node": NPM}.get(language or hook.language or "")
-    if prefix is None:
-        return []
     entries = [entry.strip() for entry in hook.dependencies]
+    prefix = {"python": "", "node": NPM}.get(language or "")
+    if prefix is None and entries:
+        raise ValueError("only its runner can install its additional_dependencies")
     for entry in entries:
         if option := re.match(r"--[\w-]*|-\w?", entry):  # Its value may hold a password.
             raise ValueError(f"its additional_dependencies give the installer {option[0]}")
-    return [prefix + entry for entry in entries if entry and not entry.startswith(".")]
+    return [f"{prefix}{entry}" for entry in entries if entry and not entry.startswith(".")]
 
 
-def pinned(adapter: Adapter, hook: Hook, tree: Tree) -> tuple[list[str], str]:
+def pinned(adapter: Adapter, hook: Hook, manifest: Manifest, tree: Tree) -> tuple[list[str], str]:
     """Return the packages that pin a hook's tool, and a note for the user."""
     if hook.repo == "local":
-        return dependencies(hook), ""
-    table, registry = hook_table(adapter), registry_of(adapter.packages)
+        return dependencies(hook, hook.language), ""
+    table = hook_table(adapter)
     flag = table.string("needs_project_unless")
     if table.flag("needs_project") or (flag and flag not in hook.args):
         return [], "it is not pinned, as it needs the project's environment"
-    repo_name = hook.repo.rstrip("/").removesuffix(".git").split("/")[-1]
-    wheel = table.table("wheels").string(repo_name)
-    if not (wheel or (adapter.packages and registry in ("pypi", "npm"))):
-        note = "it is not pinned, as it is neither on PyPI nor on npm" if adapter.tool else ""
-        return [], note
-    package, version = wheel or adapter.packages[0], version_of(hook)
-    language = table.string("language") or ("node" if NPM in package else "python")
-    extra = dependencies(hook, language)
+    if not adapter.tool or hook.language == "system":
+        return [], ""
+    packages, note = with_its_program(hook, adapter, manifest)
+    version = version_of(hook, manifest)
+    stands_alone = len(packages) == 1 and not ("package" in manifest or table.flag("isolated"))
+    if version and stands_alone and (holder := _holder(adapter, version, tree)):
+        return [], f"{holder} has {version} already{_version_warning(adapter, version, tree)}"
+    return packages, note
+
+
+def with_its_program(
+    hook: Hook, adapter: Adapter | None, manifest: Manifest
+) -> tuple[list[str], str]:
+    """Return the packages that a remote hook's runner would install, and a note for the user."""
+    own = adapter.packages if adapter else ()
+    package = manifest.get("package") or next(iter(own), None)
+    registry = registry_of([package or ""])
+    if not package or registry not in _LANGUAGES:
+        raise ValueError("only its runner can install it")
+    extra = dependencies(hook, manifest.get("language") or _LANGUAGES[registry])
+    if registry == "conda":  # These are the programs that the tool calls.
+        extra += own[1:]
     bare = re.escape(package.partition("[")[0])
     if any(re.match(rf"(?i){bare}(?![\w.-])[^=@]*(?:==|@)", entry) for entry in extra):
         return extra, ""
-    if version is None:
-        return [package, *extra], f"{hook.rev[:12]} names no version, so the newest is used"
-    stands_alone = not (wheel or extra or table.flag("isolated"))
-    if stands_alone and (holder := _holder(adapter, version, tree)):
-        return [], f"{holder} has {version} already{_version_warning(adapter, version, tree)}"
-    return [at_version(package, version), *extra], ""
+    if version := version_of(hook, manifest):
+        return [at_version(package, version), *extra], ""
+    return [package, *extra], f"{hook.rev[:12]} names no version, so the newest is used"
+
+
+def is_at_hand(adapter: Adapter, tree: Tree) -> bool:
+    """Tell whether a tool is in the project's environment, or can be had from its lock file."""
+    batch = Validator(tree, Settings(adapter.name), adapter).batch()
+    return _is_in_project(batch) or batch.toolbox.is_locked
+
+
+def share_pins(draft: Draft) -> None:
+    """Move each version that several validators have in common to the config's ``pins``."""
+    lists = [section.keys.get("packages") or [] for section in draft.validators.values()]
+    counts = Counter(entry for packages in lists for entry in set(packages))
+    for entry in sorted(counts, key=lambda entry: (-counts[entry], entry)):
+        pin = _PIN.fullmatch(entry)
+        # A bare name elsewhere would take the pin too.
+        if counts[entry] < 2 or not pin or pin[1] in counts or pin[1] in draft.pins:
+            continue
+        if at_version(pin[1], pin[2]) == entry:
+            draft.pins[pin[1]] = pin[2]
+            for packages in lists:
+                packages[:] = [pin[1] if package == entry else package for package in packages]
 
 
 def interpreter(
@@ -112,9 +151,14 @@ def _holder(adapter: Adapter, version: str, tree: Tree) -> str | None:
     """Name the project's environment or lock file, if it has the tool at this version."""
     batch = Validator(tree, Settings(adapter.name), adapter).batch()
     with contextlib.suppress(NotInstalled, ToolFault):
-        project_directories = (joinpath(tree.root, ""), joinpath(sys.prefix, ""))
-        is_in_project = batch.which().startswith(project_directories)
-        if is_in_project and batch.version() == parse_version(version):
+        if _is_in_project(batch) and batch.version() == parse_version(version):
             return "the environment"
     locked = locked_version(tree.root, registry_of(adapter.packages), adapter.packages[0])
     return locked[0] if locked and locked[1] == version else None
+
+
+def _is_in_project(batch: Batch) -> bool:
+    try:
+        return batch.which().startswith((joinpath(batch.root, ""), joinpath(sys.prefix, "")))
+    except NotInstalled:
+        return False

@@ -1,4 +1,4 @@
-"""Leaves out of a first config the files that only our own additions would fail."""
+"""Keeps a first config from failing what only our own additions would fail."""
 
 from __future__ import annotations
 
@@ -10,60 +10,77 @@ from typing import Any
 from pytest_defence.catalogue.hygiene._checks import CHECKS
 from pytest_defence.config.precommit import CONFIG_NAMES, one_or_all
 from pytest_defence.config.settings import PARSERS, RECORD_FILE
+from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator, build_validators
-from pytest_defence.model import diagnostics_of
+from pytest_defence.model import Finding, Result, diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
-from pytest_defence.onboarding.manifests import catalogue
+from pytest_defence.onboarding.manifests import catalogue, other_hooks
 from pytest_defence.onboarding.survey import SAMPLE_PATHS
+from pytest_defence.record.acceptance import Acceptance
+from pytest_defence.record.adoption import adoptable
+from pytest_defence.record.baseline import Entry
+from pytest_defence.record.decisions import Record
 from pytest_defence.rules.context import region
 from pytest_defence.text import split_lines
 from pytest_defence.tree.globs import literal
+from pytest_defence.workspace import Workspace
 
 # These checks find more than their hooks do. Real conflict markers are spared only as samples.
 _STRICTER = ("rst-backticks", "rst-directive-colons", "rst-inline-touching", "merge-conflict")
-# Hooks with no bundled tool that hold a format to the project's own layout or word list.
-_STYLE_HOOKS = {
-    ".md": re.compile(r"markdown|mdl\b|\bmd\b|dprint|\bvale\b"),
-    ".toml": re.compile(r"toml-sort|format-toml|^tom\w+-format"),
-}
 _AMERICAN = re.compile(r"(?i)en-GB_to_en-US|locale\W+en-us|^en-us$")  # Our name is British.
-_ADOPTION = '[[baseline]]\nfile = "defence-baseline.jsonl"\n'
+HAZARD = "A program that reads one of these may reject or misread it."
+SCOPE = "The findings that the first config of pytest-defence began with."
+_ADOPTION = (
+    f'[[baseline]]\nfile = "defence-baseline.jsonl"\nhazard = "{HAZARD}"\nscope = "{SCOPE}"\n'
+)
 
 
 def spare_unparsed(
     draft: Draft, parsers: Sequence[str], files: Sequence[str], *, anywhere: bool
-) -> Iterator[str]:
-    """Leave out the files that do not parse today, and name them."""
+) -> Iterator[Result]:
+    """Yield the findings of the files that do not parse today, for the baseline.
+
+    A baseline cannot hold a file on which its parser has no verdict, so that one is excluded.
+    """
     for name in parsers:
-        failing = (result.pair.path for result in draft.failing([name], files))
-        if spared := [file for file in failing if anywhere or SAMPLE_PATHS.matches(file)]:
-            section = draft.validators.setdefault(name, Section())
-            _exclude(section.keys, spared)
-            section.comment = "These do not parse. Take out any that should."
-            yield from spared
+        for result in draft.failing([name], files):
+            if not (anywhere or SAMPLE_PATHS.matches(result.pair.path)):
+                continue
+            if result.verdict.status == "finding":
+                yield result
+            else:
+                section = draft.validators.setdefault(name, Section())
+                _exclude(section.keys, [result.pair.path])
+                section.comment = "The parser has no verdict on these."
 
 
-def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[str]:
-    """Leave out the files that a hook may have passed and its replacement fails, and say so."""
+def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[Result]:
+    """Yield the findings that a hook may have passed and its replacement fails."""
     for name, section in draft.validators.items():
-        stricter = [check for check in section.keys.get("checks", ()) if check in _STRICTER]
-        failing = draft.failing([name], files) if stricter else []
-        for check in stricter:
-            spared = []
-            for pair, verdict, *_ in failing:
-                codes = {diagnostic.code for diagnostic in diagnostics_of(verdict)}
-                may_spare = check != "merge-conflict" or SAMPLE_PATHS.matches(pair.path)
-                if CHECKS[check].code in codes and may_spare:
-                    spared.append(pair.path)
-            if spared:
-                _exclude(section.keys["options"][check], spared)
-                yield f"{check} finds more than its hook did, so it leaves out {', '.join(spared)}."
+        codes = {
+            CHECKS[check].code for check in section.keys.get("checks", ()) if check in _STRICTER
+        }
+        for result in draft.failing([name], files) if codes else ():
+            spared = codes
+            if not SAMPLE_PATHS.matches(result.pair.path):
+                spared = codes - {CHECKS["merge-conflict"].code}
+            found = [error for error in diagnostics_of(result.verdict) if error.code in spared]
+            if found:
+                yield result._replace(verdict=Finding(tuple(found)))
+
+
+def baseline_entries(draft: Draft, results: Sequence[Result]) -> set[Entry]:
+    """Return the entries with which a baseline accepts these findings."""
+    workspace = Workspace.of([draft.load()], draft.tree)
+    names = tuple({result.pair.validator for result in results})
+    plan = workspace.plan(workspace.tree, Request(workspace.root, select=names))
+    return adoptable(Acceptance(Record(), plan), results)
 
 
 def spare_our_files(draft: Draft, *, agents: bool, record: bool) -> Iterator[str]:
     """Exclude the files that we write from the validators that would object, and say so.
 
-    ``record`` is for a project that is told to adopt its findings.
+    ``record`` is for a project that gets a baseline, or is told to adopt its findings.
     """
     config = draft.load()
     validators = build_validators(config, draft.tree)
@@ -109,7 +126,8 @@ def _enforces_style(name: str, extension: str) -> bool:
         is_this_tool = name in adapter.hooks or adapter.name in name
         if is_this_tool and extension in adapter.definition.table("init").strings("styles"):
             return True
-    return extension in _STYLE_HOOKS and bool(_STYLE_HOOKS[extension].search(name))
+    pattern = other_hooks().table("styles").regex(extension)
+    return bool(pattern and pattern.search(name))
 
 
 def _exclude(keys: dict[str, Any], files: Sequence[str]) -> None:

@@ -31,6 +31,10 @@ class Types(NamedTuple):
         fits = cache(self._fits)
         return [file for file in files if fits(_tags(tree, file, asked))]
 
+    @property
+    def wants_links(self) -> bool:
+        return "symlink" in self.all_of or "symlink" in self.any_of
+
     def _fits(self, tags: frozenset[str]) -> bool:
         has_any = not self.any_of or not tags.isdisjoint(self.any_of)
         return has_any and tags >= self.all_of and tags.isdisjoint(self.none_of)
@@ -60,23 +64,41 @@ def is_text(file: str, data: bytes) -> bool:
 
 
 def _tags(tree: Tree, file: str, asked: frozenset[str]) -> frozenset[str]:
-    """Return enough of a file's tags to decide those in ``asked``."""
+    """Return enough of a file's tags to decide those in ``asked``.
+
+    With ``file`` or ``symlink`` among those, they are the ones that pre-commit would see: a link
+    has no other tag, and only an executable's shebang counts.
+    """
     tags = _by_name(file.rpartition("/")[2])
+    is_strict = "file" in asked or "symlink" in asked
+    if is_strict:
+        if tree.real_name(file) != file:
+            return frozenset({"symlink"})
+        if not tags and tree.is_executable(file):
+            tags = _by_shebang(tree, file)
     if "text" not in tags and "binary" not in tags:
         try:
             head = tree.head(file, HEAD_BYTES)
         except OSError:  # Count it as text, so that it gets an item that reports the error.
             head, tags = b"", tags | {"text"}
-        if not tags and (interpreter := interpreter_in(head)):
+        if not tags and not is_strict and (interpreter := interpreter_in(head)):
             from identify import identify
 
             tags = frozenset(identify.tags_from_interpreter(interpreter))
         tags |= {"text" if looks_like_text(head) else "binary"}
     if not asked.isdisjoint(_MODE_TAGS):
         tags |= {"executable" if tree.is_executable(file) else "non-executable"}
-    if "file" in asked or "symlink" in asked:
-        tags |= {"file" if tree.real_name(file) == file else "symlink"}
-    return tags
+    return tags | {"file"} if is_strict else tags
+
+
+def _by_shebang(tree: Tree, file: str) -> frozenset[str]:
+    from identify import identify
+
+    try:
+        words = identify.parse_shebang(io.BytesIO(tree.head(file, HEAD_BYTES)))
+    except OSError:
+        return frozenset()
+    return frozenset(identify.tags_from_interpreter(words[0]) if words else ())
 
 
 @lru_cache(2**14)

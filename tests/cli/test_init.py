@@ -35,7 +35,7 @@ def test_the_polyglot_example_gives_its_planted_defects_and_nothing_else(box):
 def test_it_says_what_is_on_what_is_missing_and_what_to_adopt(box):
     box.write({"a.py": "import os  # noqa: F401\n", "a.php": "<?php", "phpstan.neon": ""})
     box.write({"AGENTS.md": "Mine.\r\n"})
-    said = box.defence("init").stdout
+    said = box.defence("init", "--agents").stdout
     assert "  ruff (1 file)" in said
     assert "  phpstan: phpstan is not installed. Install it:" in said
     assert "1 inline suppression" in said
@@ -52,13 +52,12 @@ def test_suppressions_are_forbidden_where_there_are_none(box):
 
 
 def test_instructions_go_where_the_project_keeps_them_or_nowhere(box):
-    box.write({"CLAUDE.md": "Mine.\n"}).defence("init")
+    box.write({"CLAUDE.md": "Mine.\n"}).defence("init", "--agents")
     assert "defence:begin" in (box.root / "CLAUDE.md").read_text()
     assert box.check().statuses("context") == {"CLAUDE.md::context": "clean"}
-    for name in ("defence.toml", "CLAUDE.md"):
-        (box.root / name).unlink()
-    box.defence("init", "--no-agents")
-    assert [path.name for path in box.root.iterdir()] == ["defence.toml"]
+    for flags in ((), ("--strict", "--no-agents")):
+        box.write({"defence.toml": None, "CLAUDE.md": None}).defence("init", *flags)
+        assert [path.name for path in box.root.iterdir()] == ["defence.toml"]
 
 
 @pytest.mark.catalogue
@@ -103,3 +102,11 @@ def test_a_language_is_reason_enough_unless_a_rival_tool_is_in_use(box, files, c
     assert (
         set(re.findall(r"\[validators\.(.+)\]", (box.root / "defence.toml").read_text())) == chosen
     )
+
+
+def test_a_tool_that_cannot_run_is_not_said_to_fail_the_files(box):
+    box.write({"sub/a.py": "", "sub/.venv/bin/ruff": "#!/bin/sh\necho cannot start >&2; exit 2\n"})
+    (box.root / "sub/.venv/bin/ruff").chmod(0o755)
+    report = box.defence("init").stdout
+    assert re.search("ruff: it gave no verdict: .*cannot start", report)
+    assert "would fail" not in report

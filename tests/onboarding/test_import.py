@@ -6,45 +6,24 @@ import textwrap
 
 import pytest
 import tomli
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_defence.onboarding.draft import Draft, Section
+from tests.onboarding.support import HOOKS, MYPY, PRETTIER, RUFF, findings, hooked, local, proposed
 from tests.rules.support import ADOPT
 from tests.support import need
 
-HOOKS = "https://github.com/pre-commit/pre-commit-hooks"
-RUFF = "https://github.com/astral-sh/ruff-pre-commit"
-RUFF_TYPES = {"types_or": ["python", "pyi", "jupyter"]}
-
-MYPY = "https://github.com/pre-commit/mirrors-mypy"
-PRETTIER = "https://github.com/pre-commit/mirrors-prettier"
-
-
-def hooked(box, *repos, **top):
-    listed = [{"repo": repo, "rev": rev, "hooks": hooks} for repo, rev, *hooks in repos]
-    return box.write({".pre-commit-config.yaml": yaml.safe_dump({**top, "repos": listed})})
-
-
-def local(**keys):
-    return "local", "", {"id": "mine", "name": "mine", "language": "system", **keys}
-
-
-def proposed(box):
-    done = box.defence("init", "--dry-run", "--no-agents", "--format", "json")
-    assert done.returncode == 0, done.stderr
-    document = json.loads(done.stdout)
-    return tomli.loads(document["config"]).get("validators", {}), document["hooks"]
+RUFF_TYPES = {"match": "*", "types_or": ["python", "pyi", "jupyter"]}
 
 
 def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
     hooked(
         box,
         ("meta", "", {"id": "check-hooks-apply"}),
-        (HOOKS, "v6.0.0", {"id": "check-yaml"}, {"id": "double-quote-string-fixer"}),
+        (HOOKS, "v6.0.0", {"id": "check-yaml"}, {"id": "fix-encoding-pragma"}),
         local(entry="./check.sh"),
-        local(entry="./check.sh", stages=["commit-msg"]),
+        local(entry="./check.sh", stages=["post-merge"]),
         local(entry="check", language="golang"),
         ("https://example.invalid/other/hooks", "v1.0", {"id": "ruff"}),
         (RUFF, "v0.0.270", {"id": "ruff"}),
@@ -52,7 +31,15 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
     _, rows = proposed(box)
     fates = ["dropped", "native", "bridge", "command", "dropped", "bridge", "bridge", "bridge"]
     assert [row["as"] for row in rows] == fates
-    assert all(row.keys() == {"repo", "id", "as", "reason"} and row["reason"] for row in rows)
+    assert all(row["reason"] for row in rows)
+    assert rows[1] == {
+        "repo": HOOKS,
+        "id": "check-yaml",
+        "as": "native",
+        "reason": "as yaml-check; unlike the hook, it passes several documents and unknown tags",
+        "validator": "yaml-check",
+        "files": {"before": 1, "after": 1},
+    }
     assert [path.name for path in box.root.iterdir()] == [".pre-commit-config.yaml"]
 
 
@@ -79,7 +66,8 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
                 },
             ),
             "prettier-check",
-            {"packages": ["npm:prettier@3.1.0", "npm:x@1"], "args": ["--tab-width", "2"]},
+            {"packages": ["npm:prettier@3.1.0", "npm:x@1"], "args": ["--tab-width", "2"]}
+            | {"match": "*", "types": ["text"]},
         ),
         (
             (
@@ -90,27 +78,41 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
             "validate-pyproject",
             {
                 "packages": ["validate-pyproject-schema-store[all]==2026.05.28"],
-                "include": "/pyproject.toml",
+                "match": "re:^pyproject.toml$",
             },
         ),
         (
             local(entry="uv run --frozen ruff format --force-exclude", exclude="^old/"),
             "ruff-format",
-            {"exclude": "re:^old/", "types": ["file"]},
+            {"match": "*", "exclude": "re:^old/"},
         ),
         (
             local(entry="mypy --strict src", pass_filenames=False, files="x"),
             "mypy",
             {"args": ["--strict"], "include": "/src", "timeout": 600},
         ),
-        (local(entry="shfmt -i 2 -w"), "shfmt", {"args": ["-i", "2"]}),
+        (local(entry="shfmt -i 2 -w"), "shfmt", {"args": ["-i", "2"], "match": "*"}),
+        (
+            ("https://github.com/google/yamlfmt", "v0.21.0", {"id": "yamlfmt"}),
+            "yamlfmt",
+            {"packages": ["conda:yamlfmt=0.21.0"], "match": "*", "types": ["yaml"]},
+        ),
         (
             (HOOKS, "v6.0.0", {"id": "check-added-large-files", "args": ["--maxkb", "9"]}),
             "hygiene",
             {"checks": ["large-file"], "options": {"large-file": {"max_kb": 9}}},
         ),
     ],
-    ids=["pin and fix", "npm", "tags", "wrapper", "own paths", "short flags", "small check"],
+    ids=[
+        "pin and fix",
+        "npm",
+        "tags",
+        "wrapper",
+        "own paths",
+        "short flags",
+        "conda",
+        "small check",
+    ],
 )
 def test_a_hook_s_keys_carry_over(box, repo, name, keys):
     assert proposed(hooked(box.write({"src/a.py": ""}), repo))[0] == {name: keys}
@@ -149,11 +151,16 @@ def test_only_arguments_that_bear_on_the_verdict_are_kept(box, repo, args):
             "validate-pyproject",
             "v0.25",
             {"id": "validate-pyproject"},
-            {"include": "/pyproject.toml"},
+            {"match": "re:^pyproject.toml$"},
         ),
-        ("validate-pyproject", "v0.25", {"id": "validate-pyproject", "files": ""}, {}),
-        ("ruff-pre-commit", "v0.5.0", {"id": "ruff"}, {"types_or": ["python", "pyi"]}),
-        ("djLint", "v1.36.4", {"id": "djlint"}, {"types_or": ["html"]}),
+        ("validate-pyproject", "v0.25", {"id": "validate-pyproject", "files": ""}, {"match": "*"}),
+        (
+            "ruff-pre-commit",
+            "v0.5.0",
+            {"id": "ruff-format"},
+            {"match": "*", "types_or": ["python", "pyi"]},
+        ),
+        ("djLint", "v1.36.4", {"id": "djlint"}, {"match": "*", "types_or": ["html"]}),
         ("uv-pre-commit", "0.9.0", {"id": "uv-lock"}, {"include": "/uv.lock"}),
         (
             "uv-pre-commit",
@@ -206,16 +213,15 @@ def test_the_files_that_init_writes_do_not_turn_the_project_red(box):
     need("mdformat", "taplo", "codespell")
     hooked(
         box,
-        local(entry="mdformat --wrap 40"),
-        local(entry="taplo fmt --option compact_entries=true"),
+        local(entry="mdformat --wrap 40", types=["markdown"]),
+        local(entry="taplo fmt --option compact_entries=true", types=["toml"]),
         local(entry="codespell --builtin clear,en-GB_to_en-US"),
         local(entry="WIP", language="pygrep", exclude="pre-commit"),
     ).write({"a.txt": "Fine.\n"})
-    assert "AGENTS.md holds text that we write" in box.defence("init").stdout
+    assert "AGENTS.md holds text that we write" in box.defence("init", "--agents").stdout
     assert box.check("--require", "*").code == 0
-    statuses = box.write({"a.md": "*  WIP\n", "a.toml": "a = 1\n"}).check().statuses()
-    findings = {pair for pair, status in statuses.items() if status == "finding"}
-    assert findings == {"a.md::mdformat", "a.md::mine", "a.toml::taplo"}
+    box.write({"a.md": "*  WIP\n", "a.toml": "a = 1\n"})
+    assert findings(box) == {"a.md::mdformat", "a.md::mine", "a.toml::taplo"}
 
 
 @pytest.mark.catalogue
@@ -229,14 +235,14 @@ def test_the_adoption_that_init_suggests_leaves_the_project_green(box):
     assert box.check("--require", "*").code == 0
 
 
-def test_a_check_that_finds_more_than_its_hook_leaves_out_the_files_that_fail_it(box):
+def test_a_check_that_finds_more_than_its_hook_starts_from_a_baseline(box):
     pygrep = "https://github.com/pre-commit/pygrep-hooks"
     hooked(
         box,
         (pygrep, "v1.10.0", {"id": "rst-backticks"}),
         (HOOKS, "v6.0.0", {"id": "trailing-whitespace"}),
     )
-    assert "leaves out old.rst" in box.write({"old.rst": "(`a`)\n"}).defence("init").stdout
+    assert "such as old.rst" in box.write({"old.rst": "(`a`)\n"}).defence("init").stdout
     assert box.check().code == 0
     checked = box.write({"old.rst": "(`a`) \n", "new.rst": "(`a`)\n"}).check()
     assert checked.statuses(".rst::hygiene") == dict.fromkeys(
@@ -245,9 +251,10 @@ def test_a_check_that_finds_more_than_its_hook_leaves_out_the_files_that_fail_it
 
 
 def test_a_frozen_rev_is_read_from_its_comment_and_a_bare_one_is_owned_up_to(box):
-    text = f"repos:\n- repo: {RUFF}\n  rev: {'a' * 40}  # frozen: v0.9.1\n  hooks: [{{id: ruff}}]\n"
+    repo = f"- repo: {RUFF}\n  rev: {'a' * 40}  # frozen: v0.9.1\n"
+    text = f"repos:\n{repo}  hooks: [{{id: ruff-format}}]\n"
     validators, _ = proposed(box.write({".pre-commit-config.yaml": text}))
-    assert validators["ruff"] == {"packages": ["ruff==0.9.1"]} | RUFF_TYPES
+    assert validators["ruff-format"] == {"packages": ["ruff==0.9.1"]} | RUFF_TYPES
     _, (row,) = proposed(box.write({".pre-commit-config.yaml": text.replace("# frozen", "#")}))
     assert "names no version" in row["reason"]
 
@@ -321,27 +328,6 @@ def test_a_hook_that_hands_a_tool_more_than_its_usual_files_still_does(box):
     hooked(box, local(entry="flake8", files=r"\.(py|pyw)$")).write({"a.pyw": "import os\n"})
     box.defence("init")
     assert box.check().statuses("flake8") == {"a.pyw::flake8": "finding"}
-
-
-def test_a_tool_that_no_hook_names_is_on_only_if_it_passes(box):
-    need("ruff")
-    hooked(box).write({"ruff.toml": "", "a.py": "x = 1\n", "run.sh": "echo $1\n"})
-    assert set(proposed(box)[0]) == {"ruff"}
-    said = box.write({"a.py": "import os\n"}).defence("init").stdout
-    assert ("ruff: 1 file would fail it today" in said, box.check().code) == (True, 0)
-    assert "# [validators.ruff]" in (box.root / "defence.toml").read_text()
-
-
-def test_a_directory_with_hooks_of_its_own_becomes_a_project(box):
-    own = f"repos: [{{repo: '{HOOKS}', rev: v6, hooks: [{{id: end-of-file-fixer}}]}}]\n"
-    sample = {"tests/fixtures/.pre-commit-config.yaml": own}
-    hooked(box).write({"api/.pre-commit-config.yaml": own, "api/a.txt": "x", "b.txt": "x"} | sample)
-    box.defence("init")
-    assert [str(p.relative_to(box.root)) for p in box.root.glob("*/**/defence.toml")] == [
-        "api/defence.toml"
-    ]
-    findings = [pair for pair, status in box.check().statuses().items() if status == "finding"]
-    assert findings == ["api/a.txt::hygiene"]
 
 
 @pytest.mark.parametrize(

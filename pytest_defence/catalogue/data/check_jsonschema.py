@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input
@@ -61,17 +60,6 @@ class CheckJsonschema(Adapter):
                 flags.append(f"--data-transform={schema}")
             verdicts |= _validated(batch.only(files), flags)
         return verdicts
-
-    def keys_for_hook(self, hook_id: str, keys: dict[str, Any]) -> dict[str, Any]:
-        """Its hooks differ only in their schema and their files."""
-        schema = hook_id.removeprefix("check-")
-        if schema in PLACES:
-            if not keys["include"]:
-                return keys | {"include": PLACES[schema]}
-            keys["args"] = [f"--builtin-schema=vendor.{schema}", *keys["args"]]
-        if not (keys.get("types") or keys.get("types_or")):
-            keys["types_or"] = ["json", "yaml", "toml"]
-        return keys | {"include": None, "match": keys["include"] or "*.{json,yaml,yml}"}
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
         """A user's schema may refer to any file or URL, and a validator class is code."""

@@ -18,8 +18,10 @@ from pytest_defence.config.table import Table
 
 Reader = Callable[[Table, str], object]
 
-PYTHON = ("*.py",)
+PYTHON = ("*.py", "*.pyw", "*.wsgi")
 """A check with this ``match`` also takes scripts that have a Python shebang."""
+PROTECTED_BRANCH = "protected-branch"
+"""The one check that is about a commit, and takes no files."""
 _RST = ("*.rst",)
 _NEED_TABS = ("{Makefile,makefile,GNUmakefile}{,.*}", "*.{mk,go,tsv}", "go.mod", ".gitmodules")
 
@@ -47,12 +49,18 @@ class Check(NamedTuple):
         return self.code.partition(".")[2]
 
     @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys of its table of options."""
+        files = () if self.name == PROTECTED_BRANCH else ("match", "exclude")
+        return (*files, *self.options)
+
+    @property
     def page(self) -> str:
         facts = [f"It is the check `{self.name}` of the validator `hygiene`."]
         if self.fix:
             command = "defence fix --unsafe" if self.unsafe else "defence fix"
             facts.append(f"`{command}` will {self.fix}.")
-        keys = ", ".join(f"`{key}`" for key in ("match", "exclude", *self.options))
+        keys = ", ".join(f"`{key}`" for key in self.keys)
         facts.append(f"`[validators.hygiene.options.{self.name}]` takes {keys}.")
         reason, about = self.why.replace(". ", ".\n"), "\n".join(facts)
         return f"# {self.code}\n\n{reason}\n\n## Right\n\n```{self.right}\n```\n\n{about}\n"

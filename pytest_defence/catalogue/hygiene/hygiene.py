@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import itertools
+import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,13 @@ from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import CLEAN
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor, joined
 from pytest_defence.catalogue.hygiene import _secrets as secrets
-from pytest_defence.catalogue.hygiene._checks import CHECKS, DEFAULT, PYTHON, Check
+from pytest_defence.catalogue.hygiene._checks import (
+    CHECKS,
+    DEFAULT,
+    PROTECTED_BRANCH,
+    PYTHON,
+    Check,
+)
 from pytest_defence.catalogue.hygiene._conventions import (
     conventions_of,
     outside_attributes,
@@ -41,11 +48,20 @@ from pytest_defence.model import (
     Verdict,
 )
 from pytest_defence.text import tidy
+from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs
-from pytest_defence.tree.types import interpreter_in
+from pytest_defence.tree.types import Types, interpreter_in
 
 _AWS = "aws-credentials"
 _SECRET_CODES = (CHECKS["private-key"].code, CHECKS[_AWS].code)
+# The types of the files that a check of paths looks at, if it does not look at every plain file.
+_SUBJECTS = {
+    "broken-symlink": ["symlink"],
+    "missing-shebang": ["file", "text", "executable"],
+    "not-executable": ["file", "text"],
+    "submodule": ["directory"],
+    PROTECTED_BRANCH: ["directory"],
+}
 _MOST_LISTED = 1000
 _MOST_TURNS = 20
 _MODULES = (
@@ -149,6 +165,19 @@ class Hygiene(Surveyor):
                 patches[file] = Patch.between(old, new)
         return patches
 
+    def examined(self, files: Sequence[str], tree: Tree) -> list[str]:
+        """Return the files that one of the checks looks at, whatever it finds there."""
+        found: set[str] = set()
+        for chosen in self._of_paths:
+            types = Types(frozenset(_SUBJECTS.get(chosen.name, ["file"])))
+            found.update(types.filter(list(chosen.among(files)), tree))
+        if self._of_text:
+            links = {file for file in files if tree.real_name(file) != file}
+            aliases = {link for link in links if tree.real_name(link) in files}
+            scene = Scene(tree, tuple, False, links, aliases, lambda: files, bool, sys.maxsize)
+            found.update(self._to_read(files, scene, ()))
+        return [file for file in files if file in found]
+
     def _to_read(self, files: Sequence[str], scene: Scene, surveyed: Container[str]) -> set[str]:
         """Return the files that a check of text may apply to, opening only some of unknown type."""
         named = set[str]().union(*(chosen.among(files) for chosen in self._of_text))
@@ -190,7 +219,7 @@ class Hygiene(Surveyor):
 
 def _choose(name: str, table: Table) -> _Chosen:
     check = CHECKS[name]
-    table.allow({"match", "exclude", *check.options})
+    table.allow(check.keys)
     match = table.globs("match", "match") or Globs(check.match)
     if not match:
         table.fail("match", "is required, since this check has no files of its own")

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.model import Skipped, Verdict
 from pytest_defence.system.paths import joinpath, normpath
-from pytest_defence.tree.globs import literal
 
 _LOCAL_SOURCE = re.compile(r'^source = \{ (?:editable|virtual|directory) = "(.+)" \}', re.MULTILINE)
 
@@ -26,16 +24,16 @@ class UvLock(Recipe):
             return {file: Skipped("no pyproject.toml is beside it")}  # uv would look further up.
         return super().check(batch)
 
-    def keys_for_hook(self, hook_id: str, keys: dict[str, Any]) -> dict[str, Any]:
+    def split_hook_arguments(self, args: Sequence[str]) -> tuple[list[str], list[str]]:
         """Limit the validator to the hook's one project, since it would take every lock file."""
-        project, kept, words = ".", [], iter(keys["args"])
+        project, kept, words = ".", [], iter(args)
         for word in words:
             flag, equals, value = word.partition("=")
             if flag in ("--project", "--directory"):
                 project = joinpath(project, value if equals else next(words, ""))
             else:
                 kept.append(word)
-        return {"args": kept, "include": f"/{literal(normpath(f'{project}/uv.lock'))}"}
+        return kept, [f"{project}/uv.lock"]
 
     def depends_on(self, batch: Batch, file: str) -> Iterable[Path]:
         directory = os.path.dirname(batch.path(file))

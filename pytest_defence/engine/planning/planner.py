@@ -211,7 +211,10 @@ def _validators_by_file(
                 considered = sorted(affected.candidates()) if affected else everything()
                 chosen, adapter = validator.select(considered), validator.adapter
                 aliases = _aliases(chosen, listing, tree)
-                if aliases and not isinstance(adapter, Surveyor | Audit):
+                keeps_links = (
+                    isinstance(adapter, Surveyor | Audit) or validator.settings.types.wants_links
+                )
+                if aliases and not keeps_links:
                     chosen = [file for file in chosen if file not in aliases]
                 if isinstance(adapter, BuiltIn) and not request.edit:
                     chosen += validator.select(_unlisted(adapter.own_files, found, name))
