@@ -4,6 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+# We are on no index, so a message names these packages, and never us with an extra.
+_EXTRAS = {
+    "contracts": "'hypothesis>=6.100'",
+    "mcp": "'mcp>=2.3,<3'",
+    "sync": "'py-rattler>=0.30.2,<0.31' 'uv>=0.7'",
+}
+
 
 class UsageError(Exception):
     """The config or the command line is wrong. The message is complete and has no traceback."""
@@ -27,6 +34,11 @@ class NotInstalled(Exception):
 
 class Cancelled(Exception):
     """The run was stopped before any tool had started."""
+
+
+def how_to_add(extra: str) -> str:
+    """Return a sentence that says how to install what one of our extras would bring."""
+    return f"Install it in the environment that has defence: pip install {_EXTRAS[extra]}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -50,6 +50,8 @@ class Fix(NamedTuple):
     show a secret."""
 
 
+RUN_FIX = "run defence fix"
+"""A fix's description, if the tool gives none. A pinned tool's own command is not on the path."""
 POSSIBLE_FIX = Fix("defence fix may mend this")
 """The fix to offer for a tool that does not say which of its findings it can fix."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.model import (
+    RUN_FIX,
     Clean,
     Diagnostic,
     Edit,
@@ -25,7 +26,7 @@ UNFORMATTED = "defence.unformatted"
 UNSAFE_SUGGESTIONS = (Fix("run defence fix --unsafe"),)
 
 
-def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
+def formatting_verdict(original: str, formatted: str) -> Verdict:
     """Return a finding at the formatter's first change, with the fix, or clean if it made none."""
     if original == formatted:
         return Clean()
@@ -37,7 +38,7 @@ def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
     if original[:start].endswith("\r"):  # No position lies inside a CRLF.
         start -= 1
     begin, end = position(original, start), position(original, len(original))
-    fix = Fix(f"run {command}", (Edit(*begin, *end, formatted[start:]),))
+    fix = Fix(RUN_FIX, (Edit(*begin, *end, formatted[start:]),))
     diff = difflib.unified_diff(split_lines(original), split_lines(formatted), n=1, lineterm="")
     diagnostic = Diagnostic("the file is not formatted", *begin, code=UNFORMATTED, fix=fix)
     return Finding((diagnostic,), diff="\n".join(list(diff)[2:]) or None)
@@ -45,7 +46,7 @@ def formatting_verdict(original: str, formatted: str, command: str) -> Verdict:
 
 def changed(adapter: Adapter) -> Diagnostic:
     """Return the diagnostic for a file that this tool would change."""
-    fix = Fix("run defence fix")
+    fix = Fix(RUN_FIX)
     if adapter.formatter:
         return Diagnostic("the file is not formatted", code=UNFORMATTED, fix=fix)
     message = f"{adapter.name} would change the file"
@@ -127,13 +128,13 @@ def _described(adapter: Adapter, name: str, revision: Revision, exit_code: int) 
         return Diagnostic(f"{message}, though it was only to check. {advice}", code=adapter.name)
     if adapter.guesses or why_unsafe(revision, exit_code):
         return Diagnostic(message, code=adapter.name, suggestions=UNSAFE_SUGGESTIONS)
-    return Diagnostic(message, code=adapter.name, fix=Fix("run defence fix"))
+    return Diagnostic(message, code=adapter.name, fix=Fix(RUN_FIX))
 
 
 def _at_first_change(diagnostic: Diagnostic, file: str, old: bytes, new: bytes) -> Finding:
     """Return a finding that places a diagnostic at the first change, and shows the diff."""
     before, after = decode(old, "replace"), decode(new, "replace")
-    verdict = None if "\0" in before + after else formatting_verdict(before, after, "")
+    verdict = None if "\0" in before + after else formatting_verdict(before, after)
     if not isinstance(verdict, Finding):  # It is not text, or the change is to its encoding.
         return Finding((diagnostic,))
     first = verdict.diagnostics[0]

@@ -28,6 +28,7 @@ from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import (
     POSSIBLE_FIX,
+    RUN_FIX,
     SILENT,
     Clean,
     Diagnostic,
@@ -157,7 +158,7 @@ class Recipe(Adapter):
         if found.fix and self.guesses:
             return replace(found, fix=None, suggestions=UNSAFE_SUGGESTIONS)
         if found.fix and found.fix != POSSIBLE_FIX:
-            found = replace(found, fix=Fix("run defence fix"))
+            found = replace(found, fix=Fix(RUN_FIX))
         return replace(
             found, suggestions=UNSAFE_SUGGESTIONS if found.suggestions and self._unsafe else ()
         )
@@ -261,7 +262,7 @@ class Recipe(Adapter):
     def _change_verdict(self, batch: Batch, file: str, patch: Patch) -> Verdict:
         if self._copies:
             formatted = decode(patch.data, "replace")
-            verdict = formatting_verdict(batch.text(file), formatted, "defence fix")
+            verdict = formatting_verdict(batch.text(file), formatted)
             if isinstance(verdict, Finding):  # Else only the byte order mark has changed.
                 return verdict
         return change_verdict(batch, file, patch)

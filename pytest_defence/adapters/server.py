@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from pytest_defence.adapters.base import Adapter, Batch
-from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout
+from pytest_defence.errors import NotInstalled, ToolFault, ToolTimeout, how_to_add
 from pytest_defence.model import Finding, NoVerdict, Skipped, Verdict
 from pytest_defence.servers import client
 from pytest_defence.servers.spec import Protocol, Spec
@@ -165,8 +165,7 @@ class McpAdapter(ServerAdapter):
         """Describe how to start the server."""
         spec = super().spec(batch)
         if find_spec("mcp") is None:
-            command = "pip install 'pytest-defence[mcp]'"
-            raise NotInstalled(f"the MCP SDK is not installed. Install it: {command}")
+            raise NotInstalled(f"the MCP SDK is not installed. {how_to_add('mcp')}")
         return spec
 
     def examine(self, batch: Batch, ask: Ask, unsaved: Mapping[str, str]) -> Mapping[str, Verdict]:

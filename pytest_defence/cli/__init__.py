@@ -26,32 +26,43 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
-COMMANDS = {
-    "check": "check files with every validator that matches them",
-    "fix": "fix what the validators can, and report what remains",
-    "watch": "check what each save affects, and show the current findings",
-    "install": "write the git hooks that check, or fix, each commit",
-    "uninstall": "remove those hooks, and put back any that were there",
-    "pushed": "check the commits of a push; the pre-push hook runs this",
-    "init": "write a config from the project's pre-commit hooks and tools",
-    "sync": "install the packages that validators pin",
-    "update": "move pins to their newest releases, and lock them",
-    "doctor": "show the program that each validator would run, and test that it catches a defect",
-    "list": "show the validators, rules, excludes and record, without running anything",
-    "explain": "show the documentation for an identifier, offline",
-    "prove": "run a project rule on its own examples, or on a file",
-    "record": "list the accepted findings, adopt today's, or prune stale ones",
-    "context": "write the standing instructions for coding agents",
-    "apply": "make an edit, and undo it if it breaks the file",
-    "guard": "run an editor or a script, and undo what it breaks",
-    "recover": "restore the files of an edit that was killed",
-    "clean": "remove the sandboxes and the environments of pinned tools",
-    "hook": "check a coding agent's edit from its hook payload",
-    "serve": "run the MCP server that validates a change before it is written",
-    "daemon": "start, show or stop the warm validators",
-    "completion": "print the script that completes commands in bash, zsh or fish",
-    "schema": "print a JSON Schema for the config, for editors",
+_GROUPS = {
+    "every day": {
+        "check": "check files with every validator that matches them",
+        "fix": "fix what the validators can, and report what remains",
+        "watch": "check what each save affects, and show the current findings",
+        "explain": "show the documentation for an identifier, offline",
+    },
+    "setting up": {
+        "init": "write a config from the project's pre-commit hooks and tools",
+        "install": "write the git hooks that check, or fix, each commit",
+        "uninstall": "remove those hooks, and put back any that were there",
+        "sync": "install the packages that validators pin",
+        "update": "move pins to their newest releases, and lock them",
+        "list": "show the validators, rules, excludes and record, without running anything",
+        "doctor": "show each validator's program, and test that it catches a defect",
+        "completion": "print the script that completes commands in bash, zsh or fish",
+        "schema": "print a JSON Schema for the config, for editors",
+    },
+    "rules and accepted findings": {
+        "record": "list the accepted findings, adopt today's, or prune stale ones",
+        "prove": "run a project rule on its own examples, or on a file",
+    },
+    "guarded edits and coding agents": {
+        "guard": "run an editor or a script, and undo what it breaks",
+        "apply": "make an edit, and undo it if it breaks the file",
+        "recover": "restore the files of an edit that was killed",
+        "context": "write the standing instructions for coding agents",
+        "hook": "check a coding agent's edit from its hook payload",
+        "serve": "run the MCP server that validates a change before it is written",
+    },
+    "upkeep and plumbing": {
+        "clean": "remove the sandboxes and the environments of pinned tools",
+        "daemon": "start, show or stop the warm validators",
+        "pushed": "check the commits of a push; the pre-push hook runs this",
+    },
 }
+COMMANDS = {name: summary for group in _GROUPS.values() for name, summary in group.items()}
 _DESCRIPTION = """\
 Check a project's files. Each (file, validator) pair is clean, has a finding, was
 skipped, or got no verdict; a file that no tool opened never counts as clean."""
@@ -180,9 +191,12 @@ def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
 
 def _overview() -> argparse.ArgumentParser:
     parser = _parser("defence", _DESCRIPTION)
-    parser.epilog = _EPILOG
+    parser.usage = "%(prog)s [-h] [--version] COMMAND ..."
     parser.add_argument("--version", action="version", version=f"defence {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
+    width = max(map(len, COMMANDS))
+    sections = []
+    for title, group in _GROUPS.items():
+        rows = (f"  {name:<{width}}  {summary}" for name, summary in group.items())
+        sections.append("\n".join([f"{title}:", *rows]))
+    parser.epilog = "\n\n".join([*sections, _EPILOG])
     return parser

@@ -73,8 +73,18 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     )
     formats = ("text", *reports.FORMATS)
     parser.add_argument("--format", choices=formats, default="text", help="what to print")
+    add_verbose(parser)
     for name, option in SWEEP_OPTIONS.items():
         parser.add_argument(f"--{name}", **option)
+
+
+def add_verbose(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="even if all passes, show each validator's counts, its notes and what it left out",
+    )
 
 
 def parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
@@ -101,9 +111,10 @@ def run(args: argparse.Namespace) -> int:
             checked, impact = _check_stdin(args, cwd)
     with writing(checked, destinations):
         if impact:
-            _show_with_impact(checked, impact, args.format)
+            _show_with_impact(checked, impact, args)
         else:
-            show(checked, args.format, None if args.stdin_path else selection(args))
+            selected = None if args.stdin_path else selection(args)
+            show(checked, args.format, selected, verbose=args.verbose)
     return int(checked.failed)
 
 
@@ -176,22 +187,24 @@ def _check_stdin(args: argparse.Namespace, cwd: Path) -> tuple[Run, Impact | Non
     return run, impact or None
 
 
-def _show_with_impact(run: Run, impact: Impact, format: str) -> None:
+def _show_with_impact(run: Run, impact: Impact, args: argparse.Namespace) -> None:
     import json
 
     from pytest_defence.reports.impact import document, lines
 
-    if format == "json":
-        print(json.dumps(json.loads(reports.render(format, run)) | {"impact": document(impact)}))
+    if args.format == "json":
+        print(json.dumps(json.loads(reports.render("json", run)) | {"impact": document(impact)}))
     else:
-        show(run, format)
+        show(run, "text", verbose=args.verbose)
         print("", *lines(impact, run.shown, painter()), sep="\n")
 
 
-def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
+def show(
+    run: Run, format: str, selected: Sequence[str] | None = None, *, verbose: bool = False
+) -> None:
     """Print a run. ``selected`` is its ``selection``, if ``defence fix`` could take the same."""
     if format == "text":
-        print(as_text(run, Style.of_output(), selected))
+        print(as_text(run, Style.of_output(verbose=verbose), selected))
     else:
         sys.stdout.write(reports.render(format, run))
 
@@ -199,12 +212,18 @@ def show(run: Run, format: str, selected: Sequence[str] | None = None) -> None:
 def as_text(run: Run, style: Style, selected: Sequence[str] | None) -> str:
     """Lay out a run's findings, what was not checked, and the summary."""
     paint = style.paint
-    ending = [*summary.summary(run, paint), summary.closing_line(run, paint)]
+    is_brief = not (run.failed or style.is_verbose)
+    if is_brief:
+        ending = list(summary.brief(run, paint, "defence check --verbose"))
+        run = summary.without_information(run)
+    else:
+        ending = list(summary.summary(run, paint))
+    ending.append(summary.closing_line(run, paint))
     if style.is_terminal:
         from pytest_defence.reports import terminal
 
         blocks = [list(map(text.inert, lines)) for lines in terminal.findings(run, paint)]
-        if step := terminal.next_step(run, selected):
+        if step := terminal.next_step(run, selected, is_brief=is_brief):
             ending.append(text.next_line(*step, paint))
     else:
         blocks = [

@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
     with check.writing(checked, destinations):
         if args.staged and args.format == "text" and fixes.beyond_layout:
             print(*_excerpt(fixes, workspace.root), sep="\n")
-        check.show(checked, args.format, check.selection(args))
+        check.show(checked, args.format, check.selection(args), verbose=args.verbose)
     emptied = args.staged and fixes.written and _has_nothing_to_commit(checked.plan)
     if emptied:
         print(_EMPTIED, file=sys.stderr)
@@ -101,7 +101,7 @@ def _fix_message(args: argparse.Namespace, destinations: list[reports.Destinatio
     with contextlib.redirect_stdout(sys.stderr):
         checked = message.check(args, fix=True)
     with check.writing(checked, destinations):
-        check.show(checked, args.format, check.selection(args))
+        check.show(checked, args.format, check.selection(args), verbose=args.verbose)
     return int(checked.failed)
 
 

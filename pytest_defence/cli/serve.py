@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_defence.agents.server.options import DEADLINE_SECONDS, Options
-from pytest_defence.errors import UsageError
+from pytest_defence.errors import UsageError, how_to_add
 from pytest_defence.text import flatten
 
 _EPILOG = """\
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     if not Path(args.directory).is_dir():
         raise UsageError(f"not a directory: {flatten(args.directory)}")
     if not (find_spec("mcp") and find_spec("mcp_types")):  # The second came with version 2.
-        raise UsageError("serve needs the MCP SDK. Install it: pip install 'pytest-defence[mcp]'")
+        raise UsageError(f"serve needs the MCP SDK. {how_to_add('mcp')}")
     from pytest_defence.agents.server.app import serve
 
     serve(Options(Path(args.directory).resolve(), not args.no_impact, args.deadline))

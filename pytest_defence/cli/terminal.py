@@ -35,10 +35,12 @@ class Style(NamedTuple):
 
     paint: Paint
     is_terminal: bool
+    is_verbose: bool
+    """Even a run that passes is shown in full."""
 
     @classmethod
-    def of_output(cls) -> Style:
-        return cls(painter(), is_terminal(sys.stdout))
+    def of_output(cls, *, verbose: bool) -> Style:
+        return cls(painter(), is_terminal(sys.stdout), verbose)
 
 
 class Board:

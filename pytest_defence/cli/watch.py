@@ -49,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files and directories")
     for name in _OPTIONS:
         parser.add_argument(f"--{name}", **SWEEP_OPTIONS[name])
+    check.add_verbose(parser)
     sweep = argparse.ArgumentParser()  # Each check is a sweep, with defaults for its other options.
     check.add_selection(sweep)
     defaults = vars(sweep.parse_args([]))
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> NoReturn:
     watcher = Watcher(repository_root(workspace.root), say)
     watcher.also = followed_paths(workspace, targets)
     try:
-        _watch(watcher, Question(args, here.root, Style.of_output()))
+        _watch(watcher, Question(args, here.root, Style.of_output(verbose=args.verbose)))
     except ToolFault as fault:
         raise UsageError(str(fault)) from None
 

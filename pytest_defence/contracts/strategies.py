@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any, get_args
 
+from pytest_defence.errors import how_to_add
 from pytest_defence.model import Evidence
 from pytest_defence.payload import ENGINE_KEYS, FAULT_CODE, SEVERITIES, Payload
 
 try:
     from hypothesis import strategies as st
 except ImportError:
-    raise ImportError("the strategies need Hypothesis: install pytest-defence[contracts]") from None
+    raise ImportError(f"the strategies need Hypothesis. {how_to_add('contracts')}") from None
 
 __all__ = ["awkward_names", "awkward_text", "malformed_payloads", "valid_payloads"]
 

@@ -65,7 +65,11 @@ class Summary:
             return
         paint = text.coloured if terminalreporter.hasmarkup else text.plain
         terminalreporter.section("defence")
-        lines = [*text.warnings(self.run, paint), *summary.summary(self.run, paint)]
+        if self.run.failed or self._config.get_verbosity() > 0:
+            lines = [*text.warnings(self.run, paint), *summary.summary(self.run, paint)]
+        else:
+            warnings = text.warnings(summary.without_information(self.run), paint)
+            lines = [*warnings, *summary.brief(self.run, paint, "pytest -v")]
         if self._config.option.tbstyle in ("no", "line") or not self._pairs.gate.raised:
             lines[:0] = summary.not_checked(self.run, paint)  # The gate's text was not shown.
         lines.append(summary.closing_line(self.run, paint))

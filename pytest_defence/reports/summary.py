@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from pytest_defence.engine.run import Gap, GapKind, Run
-from pytest_defence.model import Fixed
+from pytest_defence.model import NOT_CHECKED, Clean, Diagnostic, Fixed, Result
 from pytest_defence.reports.text import MAX_SHOWN, Paint, abbreviate_names, headline, inert, plain
 from pytest_defence.text import flatten, plural
 
@@ -18,6 +19,7 @@ GAP_LABELS: dict[GapKind, str] = {
 }
 _GAP_STYLES: dict[GapKind, str] = {"no_verdict": "red", "left_out": "dim"}
 _IDENTIFIERS_NAMED = 5
+_IDLE = "matches no file"
 _PRUNE = (
     "Fixing has mended findings that the record accepts. Run `defence record prune` to drop them "
     "from its baselines; a full sweep names any exception that is now stale."
@@ -37,6 +39,48 @@ def summary(run: Run, paint: Paint = plain) -> Iterator[str]:
     yield from _rows(run, paint)
     yield from _fixable(run)
     yield from nothing_matched(run)
+
+
+def brief(run: Run, paint: Paint, verbose_command: str) -> Iterator[str]:
+    """Yield what a run that passed must still say, and count the notes and skips that are not.
+
+    A missing tool, a missing verdict, a warning and a fix are always said.
+    """
+    yield from notes(without_information(run), paint)
+    gaps = run.gaps()
+    yield from _gaps([gap for gap in gaps if not gap.fails and gap.kind != "left_out"], run, paint)
+    yield from changes(run, paint)
+    yield from (f"{inert(flatten(name))}  {paint(_IDLE, 'yellow')}" for name in run.plan.idle)
+    yield from nothing_matched(run)
+    hidden = []
+    if left_out := {file for gap in gaps if gap.kind == "left_out" for file in gap.files}:
+        hidden.append(f"{plural(len(left_out), 'file')} that a validator leaves out")
+    if count := sum(len(_information(result)) for result in run.results):
+        hidden.append(plural(count, "note"))
+    if hidden:
+        yield paint(f"`{verbose_command}` shows {' and '.join(hidden)}.", "dim")
+
+
+def without_information(run: Run) -> Run:
+    """Return a run without the diagnostics that neither fail nor warn, such as mypy's notes."""
+    results = []
+    for result in run.results:
+        if dropped := set(_information(result)):
+            verdict = result.verdict
+            if isinstance(verdict, Clean):
+                kept = tuple(found for found in verdict.diagnostics if found not in dropped)
+                verdict = replace(verdict, diagnostics=kept)
+            other_notes = tuple(note for note in result.notes if note not in dropped)
+            result = result._replace(verdict=verdict, notes=other_notes)
+        results.append(result)
+    return replace(run, results=results)
+
+
+def _information(result: Result) -> list[Diagnostic]:
+    diagnostics = result.notes
+    if isinstance(result.verdict, Clean) and not result.waived:  # A waived one was a finding.
+        diagnostics += result.verdict.diagnostics
+    return [d for d in diagnostics if d.severity == "info" and d.code != NOT_CHECKED]
 
 
 def closing_line(run: Run, paint: Paint = plain) -> str:
@@ -160,7 +204,7 @@ def _rows(run: Run, paint: Paint) -> Iterator[str]:
         )
         yield f"{name:<{width}}  {', '.join(words for number, words in cells if number)}"
     for name in unused:
-        yield f"{name:<{width}}  {paint('matches no file', 'yellow')}"
+        yield f"{name:<{width}}  {paint(_IDLE, 'yellow')}"
 
 
 def _fixable(run: Run) -> Iterator[str]:

@@ -154,7 +154,9 @@ def _docs(entry: _Entry, run: Run, paint: Paint, documented: set[str]) -> Iterat
         yield paint(f"docs: {route}", "dim")
 
 
-def next_step(run: Run, selection: Sequence[str] | None) -> tuple[str, str] | None:
+def next_step(
+    run: Run, selection: Sequence[str] | None, *, is_brief: bool
+) -> tuple[str, str] | None:
     """Choose the command that helps most, and say why.
 
     ``selection`` is the words that chose the pairs, if ``defence fix`` could be given the same.
@@ -171,7 +173,7 @@ def next_step(run: Run, selection: Sequence[str] | None) -> tuple[str, str] | No
         return "defence doctor", "shows what each validator runs, and tests it"
     if faulty := run.having("finding"):
         return _step_towards_a_fix(run, faulty, selection)
-    if run.plan.unmatched and run.plan.full:
+    if run.plan.unmatched and run.plan.full and not is_brief:
         return "defence list --unmatched", "names the files that nothing guards"
     return None
 

@@ -196,7 +196,7 @@ def test_without_the_extra_the_command_says_what_to_install(box):
     start = "import sys; sys.modules['mcp'] = None; from pytest_defence.cli import main"
     command = [sys.executable, "-c", f"{start}; sys.exit(main(['serve']))"]
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    assert (done.returncode, "pytest-defence[mcp]" in done.stderr) == (2, True)
+    assert (done.returncode, "pip install 'mcp>=" in done.stderr) == (2, True)
     assert box.defence("serve", "--deadline", "nan").returncode == 2
     assert "not a directory" in box.defence("serve", os.devnull).stderr
 

@@ -348,7 +348,7 @@ def test_uv_comes_from_path_without_the_extra_or_else_the_extra_is_named(box, in
     monkeypatch.setenv("PATH", str(box.outside / "hidden"))
     box.config(table("lint==1", "npm:x", name="u") + table("npm:x"))
     said = sync(box, 1)
-    assert "pytest-defence[sync]" in said
+    assert "'uv>=" in said
     assert "npm is not installed" in said
     (box.outside / "hidden/uv").symlink_to(find_uv_bin())
     box.config(table("lint==1"))

@@ -221,7 +221,7 @@ def test_without_the_sdk_it_is_not_installed(box, servers, monkeypatch):
     box.write({"a.php": ""})
     verdict = servers.verdicts("validate-code")["a.php"]
     assert verdict.unavailable
-    assert "pytest-defence[mcp]" in verdict.reason
+    assert "pip install 'mcp>=" in verdict.reason
 
 
 def test_a_server_that_reads_the_disk_gets_unsaved_text_cold(box, servers):

@@ -13,7 +13,7 @@ from pytest_defence.adapters.environments import CONDA_PREFIX, Environment
 from pytest_defence.adapters.installing.conda_settings import conda_settings
 from pytest_defence.adapters.installing.job import Job
 from pytest_defence.adapters.installing.releases import upgrades
-from pytest_defence.errors import NotInstalled
+from pytest_defence.errors import NotInstalled, how_to_add
 from pytest_defence.system import process
 from pytest_defence.system.temporary import temporary_directory
 
@@ -47,9 +47,7 @@ def newest(job: Job, name: str, current: str, cutoff: datetime | None) -> str:
 def _rattler(job: Job, action: str, **arguments: object) -> Any:
     """Call a method of ``rattler_process.Forge`` in a child, which can be timed out and killed."""
     if not importlib.util.find_spec("rattler"):
-        raise NotInstalled(
-            "py-rattler is not installed. Install it: pip install 'pytest-defence[sync]'"
-        )
+        raise NotInstalled(f"py-rattler is not installed. {how_to_add('sync')}")
     settings = conda_settings()
     request = {
         "channel": settings.channel,

@@ -18,7 +18,7 @@ from pytest_defence.adapters.installing import uv_settings
 from pytest_defence.adapters.installing.job import Job, Unsolvable, installer_variables
 from pytest_defence.adapters.installing.releases import is_upgrade, undated
 from pytest_defence.config.table import parse_toml, read_text
-from pytest_defence.errors import NotInstalled, ToolFault, UsageError
+from pytest_defence.errors import NotInstalled, ToolFault, UsageError, how_to_add
 from pytest_defence.system import process, programs
 from pytest_defence.system.paths import abspath
 from pytest_defence.system.temporary import temporary_directory
@@ -241,4 +241,4 @@ def _find_uv() -> str:
         return find_uv_bin()
     if found := programs.find("uv"):
         return abspath(found)
-    raise NotInstalled("uv is not installed. Install it: pip install 'pytest-defence[sync]'")
+    raise NotInstalled(f"uv is not installed. {how_to_add('sync')}")

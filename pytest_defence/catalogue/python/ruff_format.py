@@ -12,12 +12,10 @@ from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
 from pytest_defence.catalogue.python import ruff
 from pytest_defence.catalogue.python._notebook import Notebook, is_notebook
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Fix, NoVerdict, Patch, Verdict, diagnostics_of
+from pytest_defence.model import RUN_FIX, Diagnostic, Fix, NoVerdict, Patch, Verdict, diagnostics_of
 from pytest_defence.system.process import Completed
 
-_NOT_FORMATTED = Diagnostic(
-    "the file is not formatted", code=UNFORMATTED, fix=Fix("run ruff format")
-)
+_NOT_FORMATTED = Diagnostic("the file is not formatted", code=UNFORMATTED, fix=Fix(RUN_FIX))
 
 
 class RuffFormat(ruff.RuffTool):
@@ -62,7 +60,7 @@ def _reworded(diagnostic: Diagnostic) -> Diagnostic:
     """Give a diagnostic the code and message that every formatter's findings share."""
     if diagnostic.code != "unformatted":
         return diagnostic
-    fix = Fix("run ruff format", diagnostic.fix.edits if diagnostic.fix else ())
+    fix = Fix(RUN_FIX, diagnostic.fix.edits if diagnostic.fix else ())
     msg = diagnostic.msg.replace("File would be reformatted", _NOT_FORMATTED.msg)
     return replace(diagnostic, msg=msg, code=UNFORMATTED, fix=fix)
 
@@ -91,11 +89,11 @@ def _first_change(batch: Batch, file: str) -> Diagnostic:
     if done.code:
         return _NOT_FORMATTED
     if not is_notebook(file):
-        verdict = formatting_verdict(batch.text(file), done.stdout, "ruff format")
+        verdict = formatting_verdict(batch.text(file), done.stdout)
         return next(iter(diagnostics_of(verdict)), _NOT_FORMATTED)
     notebook = Notebook(batch.text(file))
     cells = zip(notebook.sources, Notebook(done.stdout).sources, strict=True)
     for cell, (before, after) in enumerate(cells, 1):
-        if changes := diagnostics_of(formatting_verdict(before, after, "ruff format")):
+        if changes := diagnostics_of(formatting_verdict(before, after)):
             return notebook.placed(changes[0], cell)
     return _NOT_FORMATTED

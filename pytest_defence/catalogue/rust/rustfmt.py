@@ -64,7 +64,7 @@ def _judge(batch: Batch, file: str) -> tuple[Verdict, str | None]:
     formatted = done.stdout
     if "\r\n" in text and "newline_style" not in " ".join((options, *flags)):
         formatted = re.sub(r"\r?\n", "\r\n", formatted)
-    verdict = formatting_verdict(text, formatted, "rustfmt")
+    verdict = formatting_verdict(text, formatted)
     if isinstance(verdict, Clean):
         return verdict, None
     # Only with a name does it apply `ignore` and its rule for generated files.

@@ -22,7 +22,7 @@ from pytest_defence.catalogue.web._npm import (
     scratch,
 )
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, NoVerdict, Severity, Skipped, Verdict
+from pytest_defence.model import RUN_FIX, Diagnostic, NoVerdict, Severity, Skipped, Verdict
 
 _RC = tuple(f".eslintrc{suffix}" for suffix in ("", ".js", ".cjs", ".json", ".yaml", ".yml"))
 _NO_CONFIG = re.compile(r"couldn't find (?:an eslint\.config|a configuration file)")
@@ -171,6 +171,6 @@ def _diagnostic(file: str, text: str, message: Mapping[str, Any], rules: Any) ->
         end_line=end_line,
         end_col=end_col,
         see_also=((rules.get(message["ruleId"]) or {}).get("docs") or {}).get("url"),
-        fix=range_fix(text, message.get("fix"), "run eslint --fix"),
+        fix=range_fix(text, message.get("fix"), RUN_FIX),
         suggestions=tuple(filter(None, suggestions)),
     )

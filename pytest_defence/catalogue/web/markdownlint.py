@@ -21,7 +21,7 @@ from pytest_defence.catalogue.web._npm import (
     scratch,
 )
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Diagnostic, Edit, Fix, Skipped, Verdict, says_nothing
+from pytest_defence.model import RUN_FIX, Diagnostic, Edit, Fix, Skipped, Verdict, says_nothing
 from pytest_defence.system.paths import normpath, relpath
 from pytest_defence.text import position, split_lines
 
@@ -180,4 +180,4 @@ def _fix(batch: Batch, file: str, line: int, fix: Mapping[str, Any]) -> Fix:
             batch.column(file, line, unit, "utf-16") for unit in (start, start + length)
         )
         edit = Edit(line, col, line, end_col, fix.get("insertText", ""))
-    return Fix("run markdownlint --fix", (edit,))
+    return Fix(RUN_FIX, (edit,))

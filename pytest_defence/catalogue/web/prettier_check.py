@@ -15,7 +15,7 @@ from pytest_defence.catalogue._positions import ecmascript_place
 from pytest_defence.catalogue.web._npm import NpmTool, is_before, scratch
 from pytest_defence.catalogue.web._prettier_files import uncommon
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import Clean, Diagnostic, Finding, Fix, Skipped, Verdict
+from pytest_defence.model import RUN_FIX, Clean, Diagnostic, Finding, Fix, Skipped, Verdict
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
@@ -28,7 +28,7 @@ _OPT_OUT = r"[*#-]\s*@no(?:format|prettier)\b"
 _PLUGINS = ("prettier-plugin-*", "@*/prettier-plugin-*", "@prettier/plugin-*")
 _FILES_PER_PRINTING = 500
 _UNFORMATTED = Finding(
-    (Diagnostic("the file is not formatted", code=UNFORMATTED, fix=Fix("run prettier --write")),)
+    (Diagnostic("the file is not formatted", code=UNFORMATTED, fix=Fix(RUN_FIX)),)
 )
 
 
@@ -151,8 +151,6 @@ def _differences(batch: Batch) -> dict[str, Verdict]:
             )
         if not before and len(texts) == len(files):
             for file, text in zip(files, texts, strict=True):
-                verdict = formatting_verdict(
-                    batch.text(file), text.removeprefix("\ufeff"), "prettier --write"
-                )
+                verdict = formatting_verdict(batch.text(file), text.removeprefix("\ufeff"))
                 verdicts[file] = verdict if text and isinstance(verdict, Finding) else _UNFORMATTED
     return verdicts

@@ -20,7 +20,7 @@ from pytest_defence.catalogue.web._npm import (
     scratch,
 )
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Severity, Skipped, Verdict
+from pytest_defence.model import POSSIBLE_FIX, RUN_FIX, Diagnostic, Severity, Skipped, Verdict
 
 _RULES = "https://stylelint.io/user-guide/rules/"
 _CONFIG = re.compile(r"package\.json|.*stylelint(?:rc|\.config).*")
@@ -130,7 +130,7 @@ def _diagnostics(batch: Batch, file: str, entry: Mapping[str, Any]) -> Iterator[
             end_line=end_line,
             end_col=end_line and batch.column(file, end_line, warning["endColumn"], "utf-16"),
             see_also=warning.get("url") or _rule_url(rule),
-            fix=range_fix(batch.text(file), edits, "run stylelint --fix") if edits else fix,
+            fix=range_fix(batch.text(file), edits, RUN_FIX) if edits else fix,
         )
 
 
