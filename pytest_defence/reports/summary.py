@@ -19,7 +19,6 @@ GAP_LABELS: dict[GapKind, str] = {
 }
 _GAP_STYLES: dict[GapKind, str] = {"no_verdict": "red", "left_out": "dim"}
 _IDENTIFIERS_NAMED = 5
-_IDLE = "matches no file"
 _PRUNE = (
     "Fixing has mended findings that the record accepts. Run `defence record prune` to drop them "
     "from its baselines; a full sweep names any exception that is now stale."
@@ -50,7 +49,7 @@ def brief(run: Run, paint: Paint, verbose_command: str) -> Iterator[str]:
     gaps = run.gaps()
     yield from _gaps([gap for gap in gaps if not gap.fails and gap.kind != "left_out"], run, paint)
     yield from changes(run, paint)
-    yield from (f"{inert(flatten(name))}  {paint(_IDLE, 'yellow')}" for name in run.plan.idle)
+    yield from (paint(line, "yellow") for line in idle(run))
     yield from nothing_matched(run)
     hidden = []
     if left_out := {file for gap in gaps if gap.kind == "left_out" for file in gap.files}:
@@ -204,7 +203,7 @@ def _rows(run: Run, paint: Paint) -> Iterator[str]:
         )
         yield f"{name:<{width}}  {', '.join(words for number, words in cells if number)}"
     for name in unused:
-        yield f"{name:<{width}}  {paint(_IDLE, 'yellow')}"
+        yield f"{name:<{width}}  {paint('matches no file', 'yellow')}"
 
 
 def _fixable(run: Run) -> Iterator[str]:

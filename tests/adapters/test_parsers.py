@@ -188,7 +188,8 @@ def test_the_cause_is_named_where_the_parser_s_words_would_not(box):
 
 
 def test_a_pass_says_that_it_only_parsed(box):
-    assert "parsed, not imported" in box.write({"a.py": "import absent"}).defence("check").stdout
+    box.write({"a.py": "import absent"})
+    assert "parsed, not imported" in box.defence("check", "--verbose").stdout
 
 
 def test_helper_processes_import_nothing_from_the_project(box):

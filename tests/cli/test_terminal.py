@@ -166,7 +166,7 @@ def test_a_terminal_and_a_pipe_end_alike_and_json_tells_what_mypy_leaves_out(box
         ("", {"a.txt": b"\xff"}, [], "doctor"),
         ("", {"a.txt": "bad", "a.json": "{"}, [], "explain defence.syntax"),
         ("", {"a.txt": "bad"}, [], "check a.txt::t"),
-        ("", {"a.md": ""}, [], "list --unmatched"),
+        ("", {"a.md": ""}, ["--verbose"], "list --unmatched"),
     ],
 )
 def test_the_last_line_says_what_to_run_next(box, settings, files, args, command):

@@ -48,7 +48,7 @@ def test_without_an_example_a_pass_is_assumed_and_counted(box):
         "a.json": "read",
     }
     assert checked.document["summary"]["assumed"] == 1
-    assert "1 clean (1 assumed from the exit status)" in box.defence("check").stdout
+    assert "1 clean (1 assumed from the exit status)" in box.defence("check", "-v").stdout
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A run that passes says little, and hides nothing that is unknown or that warns."""
 
+import itertools
 import re
 import shlex
 import subprocess
@@ -33,7 +34,8 @@ def by_fix(box, *flags):
 
 def by_pytest(box, *flags):
     section = box.pytest("--defence-only", *flags).stdout.partition("= defence =")[2]
-    return [line for line in section.splitlines()[1:-1] if "generated xml file" not in line]
+    lines = section.splitlines()[1:]
+    return list(itertools.takewhile(lambda line: not line.startswith(("=", "-")), lines))
 
 
 def on_a_terminal(box, *flags):
@@ -73,7 +75,7 @@ def test_what_warns_or_is_unknown_is_still_shown(box, route):
     shown = "\n".join(route(box))
     assert "a remark of warning" in shown
     assert "skipped by absent, 2 files" in shown
-    assert "idle  matches no file" in shown
+    assert "idle matches no file" in shown
     assert "a remark of info" not in shown
 
 
