@@ -82,8 +82,10 @@ def listed_files(
 
     walk = threading.Thread(target=list_untracked, daemon=True)
     walk.start()
-    yield from listed("--cached")
-    walk.join()
+    try:
+        yield from listed("--cached")
+    finally:
+        walk.join()  # Or ``forget_early`` might close the output that it is reading.
     yield from narrow(directory, answers[0] if answers else listed(*_UNTRACKED))
 
 
