@@ -64,7 +64,7 @@ class Summary:
         if not self._started:
             return
         paint = text.coloured if terminalreporter.hasmarkup else text.plain
-        terminalreporter.section("defence")
+        terminalreporter.write_sep("=", "defence")
         if self.run.failed or self._config.get_verbosity() > 0:
             lines = [*text.warnings(self.run, paint), *summary.summary(self.run, paint)]
         else:
