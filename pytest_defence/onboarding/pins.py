@@ -64,7 +64,7 @@ def pinned(adapter: Adapter, hook: Hook, manifest: Manifest, tree: Tree) -> tupl
     version = version_of(hook, manifest)
     stands_alone = len(packages) == 1 and not ("package" in manifest or table.flag("isolated"))
     if version and stands_alone and (holder := _holder(adapter, version, tree)):
-        return [], f"{holder} has {version} already{_version_warning(adapter, version, tree)}"
+        return [], f"{holder} has {version} already"
     return packages, note
 
 
@@ -138,20 +138,14 @@ def interpreter(
     return {PYTHON_VARIABLE: name}, ""
 
 
-def _version_warning(adapter: Adapter, version: str, tree: Tree) -> str:
-    """Return a warning if the copy that would run is not the version that the lock file pins."""
-    with contextlib.suppress(NotInstalled, ToolFault):
-        found = Validator(tree, Settings(adapter.name), adapter).batch().version()
-        if found and found != parse_version(version):
-            return f", but {'.'.join(map(str, found))} is installed, and runs until that one is"
-    return ""
-
-
 def _holder(adapter: Adapter, version: str, tree: Tree) -> str | None:
-    """Name the project's environment or lock file, if it has the tool at this version."""
+    """Name the project's environment or lock file, if it gives the tool at this version."""
     batch = Validator(tree, Settings(adapter.name), adapter).batch()
     with contextlib.suppress(NotInstalled, ToolFault):
-        if _is_in_project(batch) and batch.version() == parse_version(version):
+        installed = batch.version()
+        if installed and installed != parse_version(version):
+            return None  # That copy would run, whatever the lock file says.
+        if installed and _is_in_project(batch):
             return "the environment"
     locked = locked_version(tree.root, registry_of(adapter.packages), adapter.packages[0])
     return locked[0] if locked and locked[1] == version else None

@@ -303,6 +303,13 @@ def test_the_stages_of_a_manifest_win_over_the_default_ones(box):
     assert [keys.get("stages") for keys in validators.values()] == [None, ["pre-push"]]
 
 
+def test_a_locked_version_is_pinned_if_another_would_run_in_its_place(box):
+    need("ruff")
+    box.write({"uv.lock": '[[package]]\nname = "ruff"\nversion = "0.9.1"\n'})
+    keys = only_validator(hooked(box, (RUFF, "v0.9.1", {"id": "ruff"})))
+    assert keys["packages"] == ["ruff==0.9.1"]
+
+
 def test_a_package_that_two_hooks_share_is_pinned_once(box):
     imported(hooked(box, (RUFF, "v0.9.1", {"id": "ruff"}, {"id": "ruff-format"})))
     assert box.read("defence.toml").count(b"0.9.1") == 1
