@@ -31,8 +31,11 @@ _DESCRIPTION = re.compile(r"""\bdocs: \{\s*description:\s*(["'])(.+)\1""")
 _FORMATTER = r"""
 const home = `${require.main.path}/..`, api = require(home);
 module.exports = async (results, metadata) => {
-  const ESLint = api.loadESLint ? await api.loadESLint() : api.ESLint;
-  const flat = ESLint.configType === "flat", options = require(`${home}/lib/options`);
+  const early = api.loadESLint ? null : require(`${home}/lib/unsupported-api`);  // Before 8.57.
+  const ESLint = !early ? await api.loadESLint()
+    : await early.shouldUseFlatConfig() ? early.FlatESLint : api.ESLint;
+  const flat = early ? ESLint === early.FlatESLint : ESLint.configType === "flat";
+  const options = require(`${home}/lib/options`);
   const given = (options.parse ? options : options(flat)).parse(process.argv);
   const eslint = new ESLint(flat
     ? { overrideConfigFile: given.config ?? (given.configLookup ? null : true) }
