@@ -155,6 +155,8 @@ class Settings:
     """Seconds for one run of the tool. For a `hook` the default is 600."""
     scope: Scope | None = None
     """`program` if one file's verdict depends on others. By default the adapter says."""
+    serial: bool = False
+    """`true` gives a run's files to the tool together, and does not share them out among cores."""
     syntax: bool | None = None
     """It only parses, so `@syntax` selects it. By default the adapter says."""
     opt_in: bool = False

@@ -33,11 +33,11 @@ _SELF_CONTAINED = ("system", "unsupported", "script", "unsupported_script", "pyt
 _CARRIED_KEYS = {
     *("id", "alias", "entry", "args", "env", "language", "language_version", "stages"),
     *("files", "exclude", "types", "types_or", "exclude_types", "pass_filenames", "always_run"),
-    "additional_dependencies",
+    *("additional_dependencies", "require_serial"),
 }
 # These bear on the order of hooks or on what is shown, and not on what passes.
 _IDLE_KEYS = {
-    *("name", "description", "verbose", "log_file", "fail_fast", "require_serial"),
+    *("name", "description", "verbose", "log_file", "fail_fast"),
     *("priority", "groups", "minimum_pre_commit_version", "minimum_prek_version"),
 }
 _PLACEHOLDER = re.compile(r"\{(?:files?|names|python)\}")
@@ -53,6 +53,8 @@ class Row(NamedTuple):
     after: int | None = None
     """How many files the hook took, and how many it takes. Both may be unknown for a bridge."""
     directory: str = ""
+    passed: Sequence[str] = ()
+    """Patterns for the messages of findings that the hook did not have."""
 
 
 class Import(NamedTuple):
@@ -63,6 +65,7 @@ class Import(NamedTuple):
     notes: Sequence[str] = ()
     before: Sequence[str] | None = None
     after: Sequence[str] | None = None
+    passed: Sequence[str] = ()
 
 
 class Files(NamedTuple):
@@ -76,10 +79,10 @@ class Files(NamedTuple):
 def import_hooks(draft: Draft, hooks: Sequence[Hook], files: Files) -> Iterator[Row]:
     """Add each hook's validator to the draft, and say what became of it."""
     for hook in hooks:
-        fate, keys, notes, before, after = import_hook(hook, hooks, files)
+        fate, keys, notes, before, after, passed = import_hook(hook, hooks, files)
         name = None if fate == "dropped" else _add(draft, hook, Section(keys))
         reason = tidy("; ".join(filter(None, [name and f"as {name}", *notes])))
-        row = Row(hook.repo, hook.id, fate, reason, name, directory=hook.origin.directory)
+        row = Row(hook.repo, hook.id, fate, reason, name, None, None, hook.origin.directory, passed)
         if before is not None and after is not None:
             row = row._replace(before=len(before), after=len(after))
         yield row
@@ -185,7 +188,8 @@ def _import_native(native: natives.Native, hook: Hook, manifest: Manifest, files
     args, choices, wanted = _arguments_and_files(native, hook, files)
     first = {"adapter": adapter.name, "packages": packages, "args": args}
     last = dict(hook_table(adapter).table("keys").data)
-    notes = [pin_note, env_note, *natives.remarks(native, hook)]
+    remarks = list(natives.remarks(native, hook))
+    notes = [pin_note, env_note, *(remark.string("text") or "" for remark in remarks)]
     if adapter.name in PARSERS:
         first["args"] = []
     else:
@@ -196,7 +200,9 @@ def _import_native(native: natives.Native, hook: Hook, manifest: Manifest, files
         last["autofix"] = False
     elif adapter.guesses:
         notes.append("its fixes are guesses, so only defence fix --unsafe makes them")
-    return _exactly("native", (first | choice | last for choice in choices), wanted, files, *notes)
+    spellings = (first | choice | last for choice in choices)
+    passed = [pattern for remark in remarks for pattern in remark.strings("passed")]
+    return _exactly("native", spellings, wanted, files, *notes)._replace(passed=passed)
 
 
 def _arguments_and_files(
@@ -252,6 +258,7 @@ def _import_command(
     first: Keys = {"summary": _summary(hook), "packages": packages, "cmd": _command_line(hook)}
     if hook.takes_files and not hook.ignores_files:
         first["cmd"] += " {names}"
+        first["serial"] = {**manifest, **hook.written.data}.get("require_serial") or None
     else:
         first["scope"] = "program"
     first["output"] = "rewrite"

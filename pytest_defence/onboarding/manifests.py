@@ -25,7 +25,7 @@ _KEYS = (
 _MANIFEST_KEYS = (
     *("hooks", "repos", "since", "before", "package", "version", "dropped"),
     *("language", "entry", "entry_args", "args", "additional_dependencies", "env", "stages"),
-    *("files", "exclude", *TYPE_KEYS, "pass_filenames", "always_run"),
+    *("files", "exclude", *TYPE_KEYS, "pass_filenames", "always_run", "require_serial"),
 )
 
 
@@ -65,23 +65,22 @@ def find(hook: Hook) -> tuple[Adapter | None, Manifest | None]:
 def _rows_for(hook: Hook, table: Table, ids: Sequence[str], repos: Sequence[str]) -> list[Table]:
     """Return the manifest rows that apply to a hook. ``ids`` and ``repos`` are their defaults."""
     address = "/" + hook.repo.lower().replace(":", "/").rstrip("/").removesuffix(".git")
-    rows = []
+    version = parse_version(hook.rev) if re.match(r"v?\d+\.", hook.rev) else None
+    rows: list[Table] = []
     for row in table.rows("manifests"):
         row.allow(_MANIFEST_KEYS)
         endings = tuple(f"/{repo}" for repo in row.strings("repos") or repos)
         is_from_repo = not endings or address.endswith(endings)
-        if hook.id in (row.strings("hooks") or ids) and is_from_repo and _covers(row, hook.rev):
+        if hook.id not in (row.strings("hooks") or ids) or not is_from_repo:
+            continue
+        since, before = (parse_version(row.string(key) or "") for key in ("since", "before"))
+        if version is None:  # It gets the hook's usual row, and none for certain versions.
+            applies = not (before or (since and rows))
+        else:
+            applies = (not since or version >= since) and (not before or version < before)
+        if applies:
             rows.append(row)
     return rows
-
-
-def _covers(row: Table, rev: str) -> bool:
-    """Tell whether a row holds for a revision. One that names no version counts as the newest."""
-    version = parse_version(rev) if re.match(r"v?\d+\.", rev) else None
-    since, before = (parse_version(row.string(key) or "") for key in ("since", "before"))
-    if version is None:
-        return before is None
-    return (since is None or version >= since) and (before is None or version < before)
 
 
 def _merged(rows: Iterable[Table]) -> Manifest:

@@ -11,6 +11,7 @@ from pytest_defence.catalogue.hygiene._hooks import check_for
 from pytest_defence.catalogue.hygiene.hygiene import Hygiene
 from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import PARSERS
+from pytest_defence.config.table import Table
 from pytest_defence.onboarding.manifests import Manifest, catalogue, first_match, hook_table
 from pytest_defence.system.paths import joinpath, normpath
 from pytest_defence.tree import Tree
@@ -89,14 +90,14 @@ def may_write(native: Native, tree: Tree, directory: str) -> bool:
     return bool(pattern and any(map(pattern.search, configs)))
 
 
-def remarks(native: Native, hook: Hook) -> Iterator[str]:
-    """Yield what the tool's file has to tell the owner of this hook."""
+def remarks(native: Native, hook: Hook) -> Iterator[Table]:
+    """Yield the notes of the tool's file that apply to this hook."""
     words = [*native.args, *hook.dependencies]
     for row in hook_table(native.adapter).rows("notes"):
-        row.allow(("text", "with", "unless"))
+        row.allow(("text", "with", "unless", "passed"))
         applies = "with" not in row.data or first_match(row.strings("with"), words)
         if applies and not first_match(row.strings("unless"), words):
-            yield str(row.string("text"))
+            yield row
 
 
 def split_arguments(native: Native, tree: Tree, directory: str) -> tuple[list[str], list[str]]:

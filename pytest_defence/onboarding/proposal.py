@@ -197,6 +197,7 @@ def _spare(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) -> None
     results = [
         *sparing.spare_unparsed(draft, unhooked, files, anywhere=has_hooks),
         *sparing.spare_from_stricter_checks(draft, files),
+        *sparing.spare_passed(draft, proposal.hooks, files),
     ]
     if results:
         proposal.baseline = sparing.baseline_entries(draft, results)

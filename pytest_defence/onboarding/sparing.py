@@ -14,6 +14,7 @@ from pytest_defence.engine.request import Request
 from pytest_defence.engine.validators import Validator, build_validators
 from pytest_defence.model import Finding, Result, diagnostics_of
 from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.onboarding.importer import Row
 from pytest_defence.onboarding.manifests import catalogue, other_hooks
 from pytest_defence.onboarding.survey import SAMPLE_PATHS
 from pytest_defence.record.acceptance import Acceptance
@@ -55,16 +56,27 @@ def spare_unparsed(
 
 
 def spare_from_stricter_checks(draft: Draft, files: Sequence[str]) -> Iterator[Result]:
-    """Yield the findings that a hook may have passed and its replacement fails."""
+    """Yield the findings that a hook may have passed and its check of ``hygiene`` fails."""
     for name, section in draft.validators.items():
-        codes = {
-            CHECKS[check].code for check in section.keys.get("checks", ()) if check in _STRICTER
-        }
+        checks = section.keys.get("checks", ())
+        codes = {CHECKS[check].code for check in checks if check in _STRICTER}
         for result in draft.failing([name], files) if codes else ():
             spared = codes
             if not SAMPLE_PATHS.matches(result.pair.path):
                 spared = codes - {CHECKS["merge-conflict"].code}
             found = [error for error in diagnostics_of(result.verdict) if error.code in spared]
+            if found:
+                yield result._replace(verdict=Finding(tuple(found)))
+
+
+def spare_passed(draft: Draft, rows: Sequence[Row], files: Sequence[str]) -> Iterator[Result]:
+    """Yield the findings that a tool's file says its hook did not have."""
+    for row in rows:
+        if not (row.validator and row.passed):
+            continue
+        pattern = re.compile("|".join(row.passed))
+        for result in draft.failing([row.validator], files):
+            found = [error for error in diagnostics_of(result.verdict) if pattern.search(error.msg)]
             if found:
                 yield result._replace(verdict=Finding(tuple(found)))
 

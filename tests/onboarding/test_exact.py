@@ -275,6 +275,20 @@ def test_a_file_that_does_not_parse_is_in_the_baseline_until_it_is_mended(box):
     assert findings(box.write({"a.json": "{\n"})) == {"a.json::jsonlint"}
 
 
+def test_only_what_a_parser_s_hook_passed_goes_in_the_baseline(box):
+    box.write({"a.json": "[NaN]", "b.json": "{", "a.yaml": "a: 1\na: 2\n", "b.yaml": "a: ["})
+    lenient = {"id": "check-yaml", "args": ["--unsafe"]}
+    imported(hooked(box, (HOOKS, "v6.0.0", {"id": "check-json"}, lenient)))
+    assert findings(box) == {"b.json::jsonlint", "b.yaml::yaml-check"}
+
+
+@posix
+def test_a_serial_hook_is_given_its_files_together(box):
+    count = local(entry="sh -c 'test $# = 40' sh", files="txt$", require_serial=True)
+    imported(hooked(box, count).write({f"{number}.txt": "" for number in range(40)}))
+    assert box.check().code == 0
+
+
 def test_beside_hooks_nothing_is_added_but_the_parsers(box):
     report = imported(hooked(box).write({"mypy.ini": "[mypy]\n", "a.py": "x: int = ''\n"}))
     assert "mypy: no hook names it" in report

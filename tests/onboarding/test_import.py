@@ -9,7 +9,9 @@ import tomli
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_defence.adapters.base import parse_version
 from pytest_defence.onboarding.draft import Draft, Section
+from pytest_defence.onboarding.manifests import catalogue, hook_table, other_hooks
 from tests.onboarding.support import HOOKS, MYPY, PRETTIER, RUFF, findings, hooked, local, proposed
 from tests.rules.support import ADOPT
 from tests.support import need
@@ -160,6 +162,7 @@ def test_only_arguments_that_bear_on_the_verdict_are_kept(box, repo, args):
             {"id": "ruff-format"},
             {"match": "*", "types_or": ["python", "pyi"]},
         ),
+        ("ruff-pre-commit", "a" * 40, {"id": "ruff-format"}, RUFF_TYPES),
         ("djLint", "v1.36.4", {"id": "djlint"}, {"match": "*", "types_or": ["html"]}),
         ("uv-pre-commit", "0.9.0", {"id": "uv-lock"}, {"include": "/uv.lock"}),
         (
@@ -385,3 +388,11 @@ def test_a_hook_that_gives_its_installer_an_option_is_bridged(box, option):
     assert [row["as"] for row in rows] == ["bridge", "bridge"]
     assert option[0].partition("=")[0] in rows[0]["reason"]
     assert "corp" not in json.dumps([validators, rows])
+
+
+def test_every_bound_of_a_manifest_is_a_version():
+    tables = [other_hooks(), *map(hook_table, catalogue())]
+    rows = [row.data for table in tables for row in table.rows("manifests")]
+    bounds = [row[key] for row in rows for key in row.keys() & {"since", "before"}]
+    assert bounds
+    assert all(map(parse_version, bounds))

@@ -55,7 +55,8 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
     if adapter.in_process and not remote:
         share = count // (jobs * _PARSER_BATCHES_PER_CORE) if jobs > 1 else count
         return min(max(_FEWEST_PER_PARSER_BATCH, share), _MOST_PER_PARSER_BATCH)
-    share = count if adapter.parallel else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
+    is_whole = adapter.parallel or validator.settings.serial
+    share = count if is_whole else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
     return min(share, adapter.batch_size or share)
 
 
