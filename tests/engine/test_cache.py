@@ -155,3 +155,14 @@ def test_a_program_starts_before_the_checks_of_single_files(box):
     one_core = str(min(os.sched_getaffinity(0)))
     subprocess.run(["taskset", "-c", one_core, DEFENCE, "check"], capture_output=True)
     assert box.runs() == [["2.b"], ["3.c"], ["1.a"]]
+
+
+def test_an_uncached_file_that_was_just_written_is_not_taken_for_one_saved_mid_run(box):
+    never_settled = (
+        "from pytest_defence.tree import snapshot\n"
+        "snapshot.is_settled = lambda status: False\n"
+        "def pytest_defence_adapters(): return []\n"
+    )
+    box.write({"fresh.py": never_settled}).tool(top="plugins = ['fresh.py']").commit()
+    box.write({"a.txt": "fine"}).git("add", "a.txt")
+    assert box.check("--staged").statuses("::t") == {"a.txt::t": "clean"}

@@ -83,7 +83,11 @@ class Cache:
                 keyed.update(files)
         others = set[str]().union(*(files for _, files in work)) - keyed
         self._seen = self._digests.snapshots(keyed, config.max_file_bytes)
-        self._seen |= {f: snapshot.take(self._root, f, config.max_file_bytes) for f in others}
+        for file in others:
+            seen = snapshot.take(self._root, file, config.max_file_bytes)
+            if isinstance(seen, Snapshot) and not seen.settled:  # Only a digest can show a change.
+                seen = snapshot.take(self._root, file, config.max_file_bytes, home=self._home)
+            self._seen[file] = seen
         self._keys: dict[tuple[str, Path], Keys] = {}
         """The keys for each validator's name and each directory in which its tool runs."""
         self._awaited: dict[Pair, tuple[Keys, str]] = {}
