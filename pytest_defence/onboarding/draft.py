@@ -57,8 +57,13 @@ class Draft:
         if self.pins:
             parts.append(_render_section(Section(self.pins), "pins"))
         for name, section in self.validators.items():
-            if not section.is_implied or any(section.keys.values()):
-                parts.append(_render_section(section, f"validators.{_key(name)}"))
+            if section.is_implied and not any(section.keys.values()):
+                continue
+            text = _render_section(section, f"validators.{_key(name)}")
+            if section.is_on or section.comment:
+                parts.append(text)
+            else:  # It shares the comment of the one above.
+                parts[-1] += text
         return "\n".join(parts)
 
     def load(self) -> Config:

@@ -26,6 +26,7 @@ from pytest_defence.tree import Tree
 from pytest_defence.tree.globs import Globs, literal
 from pytest_defence.workspace import Workspace
 
+_OFFER = "These would suit the project, but no hook ran them. Uncomment one to turn it on."
 _AGENT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 
 
@@ -155,15 +156,16 @@ def _add_surveyed(proposal: Proposal, files: Sequence[str], *, has_hooks: bool) 
         sign = f"Configured by {choice.config}." if choice.config else ""
         section = Section({"include": one_or_all(choice.include)}, sign)
         draft.validators[choice.name] = section
-        reason = None
         if has_hooks:
-            reason = "no hook names it"
-        elif not (choice.config or choice.only_parses):
-            reason = _why_off(draft.failing([choice.name], files))
-        if reason:
+            section.is_on = False
+            section.comment = "" if proposal.left_off else _OFFER
+            proposal.left_off[choice.name] = f"no hook names it, though {choice.config} suggests it"
+            continue
+        must_pass = not (choice.config or choice.only_parses)
+        if reason := must_pass and _why_off(draft.failing([choice.name], files)):
             proposal.left_off[choice.name] = reason
             section.is_on = False
-            section.comment = f"{sign} It is off, since {reason}.".strip()
+            section.comment = f"It is off, since {reason}."
         else:
             proposal.found.append(choice)
 
