@@ -30,6 +30,8 @@ def fix_in_memory(
         workspace = replace(workspace, sandboxes=sandboxes)
         # Most commits need no fix, so there the other validators run alongside the fixers' checks.
         checked = plan if isinstance(plan.tree, Index) else fixable
+        if any(_generates_for_program(fixable.validator(pair)) for pair in fixable.pairs):
+            checked = fixable  # Its finding could otherwise fall on a file that is not to be fixed.
         raw = _check_until_fixable(workspace, checked, fixable, unsafe, progress, stop)
         proposal = proposal._replace(raw=raw)
         has_formatters = any(project.config.formatters for project in workspace.projects.values())
