@@ -6,6 +6,7 @@ import codecs
 import contextlib
 import io
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
@@ -121,3 +122,17 @@ def without_json_comments(text: str) -> str:
     string = r'"(?:[^"\\\n]|\\.)*"?'
     text = re.sub(rf"(?P<keep>{string}|/\*(?!(?s:.*?)\*/)(?s:.*))|//.*|/\*(?s:.*?)\*/", blank, text)
     return re.sub(rf"(?P<keep>{string}|[\[{{,]\s*,)|,(?=\s*[\]}}])", blank, text)
+
+
+def containing(names: Iterable[str], parts: Iterable[str]) -> set[str]:
+    """Return the names that hold one of some rare parts, by one search of them all for each.
+
+    A NUL in a part stands for the end of a name.
+    """
+    text, found = "\0".join(["", *names, ""]), set()
+    for part in filter(None, parts):
+        end = 0
+        while (start := text.find(part, end)) >= 0:
+            end = text.index("\0", start + 1)
+            found.add(text[text.rindex("\0", 0, start + 1) + 1 : end])
+    return found

@@ -22,7 +22,6 @@ from pytest_defence.system.directories import cache_directory
 from pytest_defence.system.expiry import mark_as_used
 from pytest_defence.system.paths import realpath, slashed
 
-PYTHON_VARIABLE = "DEFENCE_PYTHON"
 RECORD = "synced"
 CONDA_PREFIX = "conda"
 _CONDA_BINS = [f"{CONDA_PREFIX}/{name}".rstrip("/") for name in programs.CONDA_DIRECTORIES]

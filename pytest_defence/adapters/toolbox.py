@@ -8,9 +8,8 @@ import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from pytest_defence.adapters.environments import PYTHON_VARIABLE, Environment, PackageSet
 from pytest_defence.adapters.registries import install_command, registry_of
 from pytest_defence.config.settings import Settings, at_version
 from pytest_defence.errors import NotInstalled, ToolFault
@@ -19,6 +18,10 @@ from pytest_defence.system.git import repository_root
 from pytest_defence.system.paths import abspath, slashed
 from pytest_defence.tree import Tree
 
+if TYPE_CHECKING:
+    from pytest_defence.adapters.environments import Environment, PackageSet
+
+PYTHON_VARIABLE = "DEFENCE_PYTHON"
 TOOL_DIRECTORIES = (
     f".venv/{programs.SCRIPTS}",
     f"venv/{programs.SCRIPTS}",
@@ -68,6 +71,8 @@ class Toolbox:
         packages = self.settings.packages or self._locked_packages()
         if not packages:
             return None
+        from pytest_defence.adapters.environments import PackageSet
+
         chosen = self.getenv(PYTHON_VARIABLE)
         python = self._find_unpinned(chosen) if chosen else sys.executable
         return PackageSet.of(packages, python, self.tree.home, self.settings.lock)

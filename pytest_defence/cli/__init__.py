@@ -70,6 +70,13 @@ _EPILOG = "Run 'defence COMMAND --help' for a command's options and examples."
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, errno.EAGAIN)
 
 
+class _NoOptions(SimpleNamespace):
+    """Stands for parsed arguments, in which any option that it does not set was left out."""
+
+    def __getattr__(self, name: str) -> None:
+        return None
+
+
 def script() -> int:
     """Run the installed command, and exit without the interpreter's slow teardown."""
     status = main()
@@ -139,8 +146,6 @@ def _flush() -> None:
 
 
 def _dispatch(argv: list[str]) -> int:
-    from pytest_defence.edits.pending import recovery_notice
-
     if not argv or argv[0].startswith("-"):
         parser = _overview()
         parser.parse_args(argv)
@@ -155,15 +160,25 @@ def _dispatch(argv: list[str]) -> int:
         if name != "hook":
             raise UsageError("the working directory no longer exists") from None
         os.chdir(os.sep)  # Its payload says where the files are, and exit 2 would block the agent.
-    if name in ("check", "fix") and all(word.startswith("--") for word in argv[1:]):
-        from pathlib import Path
+    if name not in ("check", "fix") or not all(word.startswith("--") for word in argv[1:]):
+        return _run(name, argv[1:])
+    from pytest_defence.system import git
 
-        from pytest_defence.system import git
+    with git.asking_early(staged="--staged" in argv):
+        return _run(name, argv[1:])
 
-        git.ask_early(Path.cwd(), staged="--staged" in argv)
+
+def _run(name: str, words: list[str]) -> int:
+    from pytest_defence.edits.pending import recovery_notice
+
     command = import_module(f"{__name__}.{name}")
-    # The hook runs twice for each of an agent's edits, and has nothing to parse.
-    args = SimpleNamespace(extra=[]) if argv == ["hook"] else _parse_arguments(command, *argv)
+    # Hooks run often and have nothing to parse, so they do not wait for argparse.
+    if name == "hook" and not words:
+        args: object = SimpleNamespace(extra=[])
+    elif name in ("check", "fix") and words in ([], ["--staged"]):
+        args = _NoOptions(paths=[], format="text", staged=bool(words))
+    else:
+        args = _parse_arguments(command, name, *words)
     if name != "recover" and (notice := recovery_notice(".")):
         print(f"defence: warning: {notice}", file=sys.stderr)
     status: int = command.run(args)

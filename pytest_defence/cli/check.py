@@ -6,7 +6,6 @@ once you name them in defence.toml, for instance with the line [validators.ruff]
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +28,8 @@ from pytest_defence.tree.names import writable_name
 from pytest_defence.workspace import Workspace, tree_at
 
 if TYPE_CHECKING:
+    import argparse
+
     from pytest_defence.edits.impact import Impact
 
 _EPILOG = """\

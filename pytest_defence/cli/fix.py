@@ -6,10 +6,10 @@ dropped. Only then is anything written, all of it or none.
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_defence import reports
 from pytest_defence.cli import check
@@ -24,6 +24,9 @@ from pytest_defence.system import git, signals
 from pytest_defence.text import decode, flatten, plural, split_lines
 from pytest_defence.tree.index import Index
 from pytest_defence.workspace import Workspace
+
+if TYPE_CHECKING:
+    import argparse
 
 _EPILOG = """\
 examples:

@@ -17,7 +17,7 @@ from pytest_defence.edits.proposal import Rewrite
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import HAS_MODES, Version, read_version, replace
-from pytest_defence.system.paths import realpath, relpath, slashed
+from pytest_defence.system.paths import relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.system.writing import create_version
 from pytest_defence.text import flatten
@@ -97,7 +97,7 @@ def _index_files(index: Index) -> list[Path]:
 
     ``git commit PATH`` commits a temporary index, while the next real one waits in ``index.lock``.
     """
-    in_use = Path(realpath(git.git_path("staged", index.repository, "index")))
+    in_use = index.path
     pending = in_use.with_name("index.lock")
     if in_use.name.startswith("next-index-") and pending.exists():
         return [in_use, pending]
@@ -126,14 +126,14 @@ def _store_blobs(
         else:
             (work / name).write_bytes(version.data)
     tracked = index.entries.among(present)
-    # Setting an entry again clears its flags, such as skip-worktree.
-    _set_entries(top, copy, tracked)
+    if any(entry.tag != "H" for entry in tracked.values()):
+        _set_entries(top, copy, tracked)  # This clears their flags, such as skip-worktree.
     settings = ("-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false")
     options = (*conversion_options(top, "clean"), *settings, f"--work-tree={work}")
     names = "".join(f"{name}\0" for name in present)
     add = ("update-index", "--add", "-z", "--stdin")
     git.ask("staged", top, *options, *add, stdin=names, index=copy)
-    added = Entries(top, copy).among(present)
+    added = Entries(top, copy, present).among(present)
     _check_filters(top, copy, added, present)
     entries: dict[str, Entry | None] = dict.fromkeys(versions)
     for name, entry in added.items():
@@ -164,7 +164,7 @@ def _updated_index(
     """Work out an index file's content with the fixed entries, on a copy of it."""
     top = index.repository
     shutil.copy2(path, copy)  # Git tells by its time which entries to trust.
-    old, entries = read_version(copy), Entries(top, copy)
+    old, entries = read_version(copy), Entries(top, copy, fixed)
 
     def blob_of(entry: Entry | None) -> str | None:
         return entry.blob if entry else None

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pytest_defence.adapters.base import Adapter
-from pytest_defence.adapters.environments import PackageSet
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.engine.plan import Plan
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import BrokenLock, NotInstalled, ToolFault
 from pytest_defence.system.process import Cancellation
+
+if TYPE_CHECKING:
+    from pytest_defence.adapters.environments import PackageSet
 
 AT_ONCE = 4
 FAILURES = (NotInstalled, ToolFault, OSError)
@@ -57,12 +59,14 @@ def provide(
 
 def lacking(plan: Plan) -> dict[str, Validator]:
     """Return the validators of a plan that may need ``provide``, by their prefixed names."""
-    return {
-        prefix + validator.name: validator
-        for prefix, project in plan.split().items()
-        for validator, _ in project.by_validator()
-        if is_uninstalled(validator) or type(validator.adapter).prepare is not Adapter.prepare
-    }
+    found = {}
+    for prefix, project in plan.split().items():
+        asked = {pair.validator for pair in project.pairs if pair not in project.answers}
+        for name, validator in project.validators.items():
+            prepares = type(validator.adapter).prepare is not Adapter.prepare
+            if name in asked and (prepares or is_uninstalled(validator)):
+                found[prefix + name] = validator
+    return found
 
 
 def is_uninstalled(validator: Validator) -> bool:

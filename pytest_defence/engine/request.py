@@ -79,8 +79,12 @@ class Request(NamedTuple):
         cls, options: Mapping[str, Any], cwd: Path, targets: Iterable[Target], prefix: str = ""
     ) -> Request:
         """Build a request from parsed ``SWEEP_OPTIONS``, whose names start with ``prefix``."""
-        cwd, staged = Path(realpath(cwd)), options[f"{prefix}staged"]
-        since, new_since = options[f"{prefix}since"], options[f"{prefix}new_since"]
+
+        def option(name: str) -> Any:
+            return options.get(prefix + name)
+
+        cwd, staged = Path(realpath(cwd)), option("staged")
+        since, new_since = option("since"), option("new_since")
         if new_since is not None:
             if since is not None:
                 raise UsageError("new-since also does what since does, so give only one of them")
@@ -88,14 +92,14 @@ class Request(NamedTuple):
         return cls(
             cwd=cwd,
             targets=tuple(targets) or None,
-            select=tuple(options[f"{prefix}select"] or ()),
-            require=tuple(options[f"{prefix}require"] or ()),
+            select=tuple(option("select") or ()),
+            require=tuple(option("require") or ()),
             since=since,
             staged=staged,
-            shard=options[f"{prefix}shard"],
-            no_cache=options[f"{prefix}no_cache"],
-            affected=options[f"{prefix}affected"],
-            skip=(*(options[f"{prefix}skip"] or ()), os.environ.get("DEFENCE_SKIP", "")),
+            shard=option("shard"),
+            no_cache=bool(option("no_cache")),
+            affected=bool(option("affected")),
+            skip=(*(option("skip") or ()), os.environ.get("DEFENCE_SKIP", "")),
             hooks_skipped=hooks_skipped(),
             stage="pre-commit" if staged else None,
             only_new=new_since is not None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -168,8 +168,8 @@ class Validator:
             return is_declared and not adapter.batch_size and settings.cache is not False
         return is_declared if settings.cache is None else settings.cache
 
-    def select(self, files: Sequence[str]) -> list[str]:
-        """Return the files that this validator checks."""
+    def select(self, files: Sequence[str], links: Container[str] | None = None) -> list[str]:
+        """Return the files that this validator checks. ``links`` are those among them, if known."""
         added: set[str] = set()
         if isinstance(self.adapter, BuiltIn):
             files = self.adapter.among(files, self.tree)
@@ -177,10 +177,10 @@ class Validator:
         elif self.settings.match is not None:
             files = self.match.filter(files)
         else:
-            extensionless = (f for f in files if "." not in f.rpartition("/")[2])
-            scripts = (
-                list(filter(self._has_shebang, extensionless)) if self.adapter.shebangs else []
-            )
+            scripts = []
+            if self.adapter.shebangs:
+                extensionless = [file for file in files if file.rfind(".") <= file.rfind("/")]
+                scripts = list(filter(self._has_shebang, extensionless))
             added.update(self.adapter.also_checks(self.batch(files)))
             files = self.match.filter(files)
             if scripts or added:
@@ -190,11 +190,10 @@ class Validator:
         settings = self.settings
         if settings.include:
             files = settings.include.filter(files)
-        if settings.exclude:
-            files = [file for file in files if not settings.exclude.matches(file)]
+        files = settings.exclude.reject(files)
         if any(settings.types):
-            return settings.types.filter(files, self.tree)
-        typed = self.adapter.types.filter(files, self.tree)
+            return settings.types.filter(files, self.tree, links)
+        typed = self.adapter.types.filter(files, self.tree, links)
         return sorted(added.intersection(files).union(typed)) if added else typed
 
     def programs(

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_defence.adapters.base import Adapter, Batch, parse_version
-from pytest_defence.adapters.environments import PYTHON_VARIABLE
 from pytest_defence.adapters.lockfiles import locked_version
 from pytest_defence.adapters.registries import registry_of
+from pytest_defence.adapters.toolbox import PYTHON_VARIABLE
 from pytest_defence.catalogue import bundled
 from pytest_defence.config.precommit import Hook
 from pytest_defence.config.settings import NPM, PARSERS, Settings, at_version

@@ -28,11 +28,13 @@ _asked_early: dict[tuple[object, ...], Callable[[], Completed]] = {}
 _early_commands = contextlib.ExitStack()
 
 
-def ask_early(cwd: Path, *, staged: bool) -> None:
+@contextlib.contextmanager
+def asking_early(*, staged: bool) -> Iterator[None]:
     """Start the commands that listing the disk or the index will need, while we import the rest.
 
     Each answer serves once. ``forget_early`` must be called before anything is written.
     """
+    cwd = Path.cwd()
     top = repository_root(cwd)
     questions: list[tuple[Path, Sequence[str], str | None]]
     if staged:
@@ -46,10 +48,14 @@ def ask_early(cwd: Path, *, staged: bool) -> None:
         for directory, args, index in questions:
             wait = _early_commands.enter_context(_start(directory, args, None, index))
             _asked_early[directory, tuple(args), index] = wait
+    try:
+        yield
+    finally:
+        forget_early()
 
 
 def forget_early() -> None:
-    """End the commands of ``ask_early`` whose answers nobody has wanted."""
+    """End the commands of ``asking_early`` whose answers nobody has wanted."""
     _asked_early.clear()
     _early_commands.close()
 
@@ -247,7 +253,7 @@ def top_level(asking: str, directory: Path) -> Path:
 
 def git_path(asking: str, directory: Path, name: str) -> Path:
     """Return where git keeps something, such as ``hooks``, for the work tree at ``directory``."""
-    top = top_level(asking, directory)
+    top = repository_root(directory)
     return top / records(ask(asking, top, "rev-parse", "--git-path", name), "\n")[0]
 
 

@@ -6,7 +6,6 @@ import errno
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -37,13 +36,11 @@ _ROOM_FOR_OPTIONS = 2000
 
 def find(name: str, path: str | None = None) -> str | None:
     """Find a program in the directories of ``path``, by default ``PATH``."""
-    if not _WINDOWS:
-        return shutil.which(name, path=path)
-    # On Windows `which` also looks in the working directory, and takes any `.js` for a program.
+    # On Windows `shutil.which` looks in the working directory, and takes a `.js` for a program.
     directories = os.get_exec_path() if path is None else path.split(os.pathsep)
     for directory in filter(None, directories):
         for file in _with_extensions(joinpath(directory.strip('"'), name)):
-            if os.path.isfile(file):
+            if os.access(file, os.X_OK) and os.path.isfile(file):
                 return file
     return None
 
@@ -130,7 +127,7 @@ def interpreted(argv: list[str], path: str | None) -> list[str]:
 
 
 def _with_extensions(path: str) -> list[str]:
-    if path.lower().endswith(SUFFIXES):
+    if not _WINDOWS or path.lower().endswith(SUFFIXES):
         return [path]
     configured = os.environ.get("PATHEXT", "").lower().split(os.pathsep)
     suffixes = [suffix for suffix in configured if suffix in SUFFIXES]

@@ -70,8 +70,9 @@ class Tree(ABC):
     def read(self, name: Name, size: int = -1) -> bytes:
         """Return a file's content, or its first ``size`` bytes. Raises ``OSError``."""
 
-    def examine(self, files: Iterable[str]) -> None:  # noqa: B027
+    def examine(self, files: Iterable[str]) -> None:
         """Put these files among the ``changes`` if the disk's differ in a way that git hides."""
+        return
 
     def differences(self) -> list[str]:
         """Return the paths in ``changes`` at which the disk holds something else."""

@@ -80,7 +80,7 @@ def files_in(top: Path, commit: str, names: Collection[str]) -> dict[str, Versio
     with temporary_directory() as directory:
         index = directory / "index"
         git.ask(commit, top, "read-tree", "--no-sparse-checkout", commit, index=index)
-        return checked_out(top, index, Entries(top, index).among(names))
+        return checked_out(top, index, Entries(top, index, names).among(names))
 
 
 def _already_there(top: Path, remote: str, ref: str, remote_tip: str) -> list[str]:

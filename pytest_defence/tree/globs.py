@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from pytest_defence.errors import UsageError
+from pytest_defence.text import containing
 
 Dialect = Literal["match", "exclude", "gitignore", "fnmatch"]
 
@@ -70,17 +71,21 @@ class Globs:
             return [path for path in paths if not path.endswith("/")]
         if all(map(_LITERAL.fullmatch, self._other_patterns)) and self.dialect == "match":
             paths = list(paths)
-            joined = "/".join(paths)  # One search shows that most projects have none of the names.
-            names = frozenset(name for name in self._other_patterns if name in joined)
-            if not names:
-                return [path for path in paths if path.endswith(suffixes)]
-            has_none_of = names.isdisjoint
-            return [
-                path
-                for path in paths
-                if path.endswith(suffixes) or not has_none_of(path.split("/"))
-            ]
-        return [path for path in paths if self.matches(path)]
+            found = containing(paths, self._other_patterns)
+            named = {path for path in found if self.matches(path)}
+            return [path for path in paths if path.endswith(suffixes) or path in named]
+        if any(negated for negated, _ in self._rules):
+            return [path for path in paths if self.matches(path)]
+        paths = list(paths)
+        matched = {path for _, matches in self._rules for path in filter(matches, paths)}
+        if suffixes:
+            matched.update(path for path in paths if path.endswith(suffixes))
+        return list(filter(matched.__contains__, paths)) if matched else []
+
+    def reject(self, paths: list[str]) -> list[str]:
+        """Return the paths that do not match, in their order."""
+        matched = set(self.filter(paths)) if self else ()
+        return [path for path in paths if path not in matched] if matched else paths
 
     def decide(self, path: str) -> bool | None:
         """Return whether the last matching pattern includes a path, or ``None`` if none matches.

@@ -6,15 +6,15 @@ import contextlib
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pytest_defence.errors import UsageError
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Version, read_version, stamp_at
-from pytest_defence.system.paths import joinpath, normpath, relpath, slashed
+from pytest_defence.system.paths import joinpath, normpath, realpath, relpath, slashed
 from pytest_defence.system.temporary import temporary_directory
 from pytest_defence.text import flatten
 from pytest_defence.tree import LARGEST_COPY, Listing, Name, Tree
@@ -38,8 +38,10 @@ class Entry(NamedTuple):
 class Entries(Mapping[str, Entry]):
     """The files in an index, by git's names. Each is parsed only when it is asked for."""
 
-    def __init__(self, top: Path, index: Path | None = None) -> None:
-        lines = git.records(git.ask("staged", top, *git.ENTRIES, index=index))
+    def __init__(self, top: Path, index: Path | None = None, only: Collection[str] = ()) -> None:
+        """Read an index. If ``only`` a few names are wanted, the others may be left out."""
+        args = _narrowed(git.ENTRIES, only)
+        lines = git.records(git.ask("staged", top, *args, index=index))
         start = lines[0].index("\t") + 1 if lines else 0  # The fields before a name never vary.
         self._lines = {line[start:]: line for line in lines}
         self.unusual = [line[start:] for line in lines if not line.startswith("H 100")]
@@ -106,14 +108,19 @@ class Index(Overlay):
         if chosen := index or os.environ.get("GIT_INDEX_FILE"):
             self.index_file = slashed(top / chosen)
 
+    @cached_property
+    def path(self) -> Path:
+        """The file of the index that git uses here."""
+        return Path(realpath(git.git_path("staged", self.repository, "index")))
+
     def after_edits(self, files: Collection[str]) -> Index:
         """Return the index as it is now, given that only the content of these files has changed."""
-        if len(files) > _MOST_NAMED_TO_GIT:
-            return Index(self.root, self._index)
         names = {relpath(self.root / file, self.repository) for file in files}
-        fresh = git.records(self._ask("--literal-pathspecs", *git.STATUS, "--", *names))
+        fresh = git.records(self._ask(*_narrowed(git.STATUS, names)))
         others = [line for line in self._lines if line[3:] not in names]
-        return Index(self.root, self._index, others + fresh)
+        return Index(
+            self.root, self._index, [*others, *(line for line in fresh if line[3:] in names)]
+        )
 
     def files(self, name: str = ".") -> Listing:
         root, wanted = self._prefix_of(self.root), self._prefix_of(self.root / name)
@@ -199,6 +206,13 @@ class Index(Overlay):
             joinpath(self.repository, staged, "").startswith(path) for staged in self._staged
         )
         return self if removed or self.exists(name) else Disk(self.root)
+
+
+def _narrowed(command: Sequence[str], names: Collection[str]) -> Sequence[str]:
+    """Limit a git command to some files, if there are few enough for any command line."""
+    if not 0 < len(names) <= _MOST_NAMED_TO_GIT:
+        return command
+    return ["--literal-pathspecs", *command, "--", *names]
 
 
 def _size(path: str) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_defence.errors import UsageError
 from pytest_defence.system.links import is_link
 from pytest_defence.system.paths import joinpath, realpath, slashed
-from pytest_defence.text import flatten
+from pytest_defence.text import containing, flatten
 from pytest_defence.tree import Tree
 
 
@@ -88,6 +88,10 @@ class DirectoryCache(dict[str, frozenset[str] | None]):
             names = None
         return self.setdefault(directory, names)
 
+    def holders(self, names: Collection[str]) -> Collection[str] | None:
+        """Return the directories that may hold one of these lower-case names, if that is known."""
+        return None
+
 
 def by_nearest(
     tree: Tree,
@@ -115,8 +119,16 @@ def by_nearest(
                 known[directory] = otherwise
         return known[directory]
 
+    holders = None if listings is None else listings.holders(first_parts)
+    if holders is not None and all(nearest(holder) == nearest("") for holder in holders):
+        return by_nearest(tree, (), files, nearest(""))
     groups: dict[str, list[str]] = defaultdict(list)
     for file in files:
         directory = file.rpartition("/")[0]
         groups[known.get(directory) or nearest(directory)].append(file)
     return dict(groups)
+
+
+def ending_with(files: Iterable[str], endings: Iterable[str]) -> set[str]:
+    """Return the files with one of these endings. It is for rare ones, among very many files."""
+    return containing(files, [f"{ending}\0" for ending in endings])

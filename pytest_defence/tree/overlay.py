@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from pytest_defence.errors import UsageError
-from pytest_defence.system.files import Version
+from pytest_defence.system.files import Version, is_there
 from pytest_defence.system.links import is_link, target_of
 from pytest_defence.system.paths import joinpath, normpath, relpath
 from pytest_defence.text import flatten
@@ -29,6 +29,8 @@ class Overlay(Tree):
         self._directories = directories_of(
             path for path, version in self.changes.items() if version.kind != "absent"
         )
+        self._last_parts = {path.rpartition("/")[2] for path in (*self.changes, *self._directories)}
+        self._has_links = any(version.kind == "link" for version in self.changes.values())
 
     @classmethod
     def of_texts(cls, base: Tree, texts: Iterable[tuple[str, bytes]]) -> Overlay:
@@ -85,6 +87,8 @@ class Overlay(Tree):
         return real
 
     def kind(self, name: Name) -> Kind:
+        if self._is_plainly_absent(joinpath(self.root, name)):
+            return "absent"
         path = self.resolve(name)
         if path in self._directories:
             return "directory"
@@ -112,6 +116,13 @@ class Overlay(Tree):
         path = self.resolve(name)
         version = self._version_at(path)
         return len(version.data) if version else self.base.size(path)
+
+    def _is_plainly_absent(self, path: str) -> bool:
+        """Tell, without following links, that neither the disk nor a change has such a file."""
+        last = path.rpartition("/")[2]
+        if self._has_links or last in self._last_parts or last in ("", ".", "..") or ".." in path:
+            return False
+        return "\0" not in path and not is_there(path)
 
     def _link_at(self, path: str) -> str | None:
         if version := self._version_at(path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+from collections.abc import Container
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from pytest_defence.tree import Tree
 HEAD_BYTES = 1024
 _SHEBANG = r"#!\s*\S*/(?:env\s+(?:-\S+\s+|\w+=\S*\s+)*)?([^\s/]+?)[\d.]*(?:\s|$)"
 _MODE_TAGS = {"executable", "non-executable"}
+_ENCODING_TAGS = {"text", "binary"}
+_KIND_TAGS = {"file", "symlink"}
 
 
 class Types(NamedTuple):
@@ -24,12 +27,39 @@ class Types(NamedTuple):
     def __repr__(self) -> str:
         return repr([sorted(tags) for tags in self])  # It is part of cache keys.
 
-    def filter(self, files: list[str], tree: Tree) -> list[str]:
+    def filter(
+        self, files: list[str], tree: Tree, links: Container[str] | None = None
+    ) -> list[str]:
+        """Return the files of these types. ``links`` are the links among them, if that is known.
+
+        With ``file`` or ``symlink`` among the types, a file's tags are those that pre-commit would
+        see: a link has no other tag, and only an executable's shebang counts.
+        """
         if not any(self):
             return files
-        asked = self.all_of | self.any_of | self.none_of
-        fits = cache(self._fits)
-        return [file for file in files if fits(_tags(tree, file, asked))]
+        asked, fits = self.all_of | self.any_of | self.none_of, cache(self._fits)
+        is_strict = not asked.isdisjoint(_KIND_TAGS)
+
+        @cache
+        def by_name(name: str) -> bool | None:
+            tags = _by_name(name)
+            if tags.isdisjoint(_ENCODING_TAGS) or not asked.isdisjoint(_MODE_TAGS):
+                return None
+            return fits(tags | {"file"})
+
+        if links is None:
+            links = {file for file in files if is_strict and tree.real_name(file) != file}
+        kept = []
+        for file in files:
+            if is_strict and file in links:
+                is_wanted = fits(frozenset({"symlink"}))
+            elif (known := by_name(file.rpartition("/")[2])) is not None:
+                is_wanted = known
+            else:
+                is_wanted = fits(_tags(tree, file, asked, is_strict=is_strict))
+            if is_wanted:
+                kept.append(file)
+        return kept
 
     @property
     def wants_links(self) -> bool:
@@ -63,32 +93,26 @@ def is_text(file: str, data: bytes) -> bool:
     return looks_like_text(data)
 
 
-def _tags(tree: Tree, file: str, asked: frozenset[str]) -> frozenset[str]:
-    """Return enough of a file's tags to decide those in ``asked``.
-
-    With ``file`` or ``symlink`` among those, they are the ones that pre-commit would see: a link
-    has no other tag, and only an executable's shebang counts.
-    """
+def _tags(tree: Tree, file: str, asked: frozenset[str], *, is_strict: bool) -> frozenset[str]:
+    """Return enough of a plain file's tags to decide those in ``asked``."""
     tags = _by_name(file.rpartition("/")[2])
-    is_strict = "file" in asked or "symlink" in asked
-    if is_strict:
-        if tree.real_name(file) != file:
-            return frozenset({"symlink"})
-        if not tags and tree.is_executable(file):
-            tags = _by_shebang(tree, file)
-    if "text" not in tags and "binary" not in tags:
+    if is_strict and not tags and tree.is_executable(file):
+        tags = _by_shebang(tree, file)
+    wants_encoding = tags.isdisjoint(_ENCODING_TAGS) and not asked.isdisjoint(_ENCODING_TAGS)
+    if wants_encoding or not (tags or is_strict):
         try:
             head = tree.head(file, HEAD_BYTES)
         except OSError:  # Count it as text, so that it gets an item that reports the error.
-            head, tags = b"", tags | {"text"}
+            head = b""
         if not tags and not is_strict and (interpreter := interpreter_in(head)):
             from identify import identify
 
             tags = frozenset(identify.tags_from_interpreter(interpreter))
-        tags |= {"text" if looks_like_text(head) else "binary"}
+        if wants_encoding:
+            tags |= {"text" if looks_like_text(head) else "binary"}
     if not asked.isdisjoint(_MODE_TAGS):
         tags |= {"executable" if tree.is_executable(file) else "non-executable"}
-    return tags | {"file"} if is_strict else tags
+    return tags | {"file"}
 
 
 def _by_shebang(tree: Tree, file: str) -> frozenset[str]:

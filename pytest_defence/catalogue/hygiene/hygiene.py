@@ -97,7 +97,7 @@ class _Chosen(NamedTuple):
 
     def among(self, files: Sequence[str]) -> Sequence[str]:
         files = self.match.filter(files) if self.match else files
-        return [file for file in files if not self.exclude.matches(file)] if self.exclude else files
+        return self.exclude.reject(list(files)) if self.exclude else files
 
     def takes(self, file: str, head: bytes) -> bool:
         is_script = self.match and self.match.patterns == PYTHON and _is_python(file, head)
@@ -189,11 +189,14 @@ class Hygiene(Surveyor):
         for file in files if scripts else named:
             if file in scene.links and (file in scene.aliases or tree.kind(file) != "file"):
                 continue
-            kind = kind_by_name(file)
+            if kind := kind_by_name(file):
+                if kind == "text" and file in named:
+                    wanted.add(file)
+                continue
             has_item = file in searched or (file in named and file in surveyed)
-            if kind is None and has_item and _is_small(file, scene):
+            if has_item and _is_small(file, scene):
                 wanted.add(file)  # Text or not, it gets an item, and the cache can tell which.
-            elif kind is None and (file in named or "." not in file.rpartition("/")[2]):
+            elif file in named or "." not in file.rpartition("/")[2]:
                 try:
                     head = tree.head(file, HEAD_BYTES)
                 except OSError:
@@ -202,8 +205,6 @@ class Hygiene(Surveyor):
                     chosen.takes(file, head) for chosen in self._of_text
                 ):
                     wanted.add(file)
-            elif kind == "text" and file in named:
-                wanted.add(file)
         return wanted
 
     def _text_checks(self, batch: Batch) -> list[_Chosen]:

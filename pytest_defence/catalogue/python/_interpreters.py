@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch, parse_version
-from pytest_defence.adapters.environments import PYTHON_VARIABLE as PYTHON_VARIABLE
+from pytest_defence.adapters.toolbox import PYTHON_VARIABLE as PYTHON_VARIABLE
 from pytest_defence.catalogue.python._project import (
     DECLARATIONS,
     Version,

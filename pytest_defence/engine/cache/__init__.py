@@ -3,13 +3,15 @@
 ``keys`` hashes that, from the ``state`` of the declared inputs, the ``digests`` of files and the
 identity of ``tools``. The ``store`` keeps the entries. Some inputs are known only once a file has
 been read or a program checked. Their listing is an entry too, and the verdict is kept under
-whatever was true of the things listed.
+whatever was true of the things listed. A sweep also keeps each validator's ``answers`` whole, and
+the ``layout`` of the directories.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,8 +23,10 @@ from pytest_defence import payload
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.inputs import Input, Since
 from pytest_defence.config.settings import Config
+from pytest_defence.engine.cache.answers import FEWEST_FILES, Answer, has_whole_answers
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
+from pytest_defence.engine.cache.layout import Layout
 from pytest_defence.engine.cache.state import Unkeyable
 from pytest_defence.engine.cache.store import Namespace, Store
 from pytest_defence.engine.impostors import helm_template_reason
@@ -57,6 +61,17 @@ class _Noted(NamedTuple):
     quoted: Sequence[Result]
 
 
+class _LookUp(NamedTuple):
+    """What asking the store about each of some files has shown."""
+
+    texts: dict[str, str]
+    """The stored verdicts, by file."""
+    names: Mapping[str, str]
+    """The name under which each file's verdict is stored, or is to be."""
+    listings: Mapping[str, str]
+    """Each file's dependencies, if its adapter has any."""
+
+
 class Cache:
     """The cache's part in one run: what is known already, and what is safe to remember."""
 
@@ -75,12 +90,14 @@ class Cache:
         self._is_on = enabled and not turned_off
         self._store = Store()
         self._digests = Digests(tree, self._store)
-        self.listings = DirectoryCache(tree.root)
         self._adapters = {validator.name: validator.adapter for validator, _ in work}
         keyed: set[str] = set()
         for validator, files in work:
             if self._is_on and validator.cacheable:
                 keyed.update(files)
+        self.listings = DirectoryCache(tree.root)
+        if len(keyed) >= FEWEST_FILES and tree.root == tree.home:
+            self.listings = Layout(tree.root, self._store, keyed)
         others = set[str]().union(*(files for _, files in work)) - keyed
         self._seen = self._digests.snapshots(keyed, config.max_file_bytes)
         for file in others:
@@ -94,6 +111,7 @@ class Cache:
         self._programs: dict[Keys, str] = {}
         self._fresh: dict[Keys, dict[str, str]] = defaultdict(dict)
         self._noted: list[_Noted] = []
+        self._look_ups: dict[Keys, tuple[Answer, _LookUp]] = {}
         self._with_secrets: set[str] = set()
         self._times: dict[str, float] = {}
 
@@ -192,9 +210,7 @@ class Cache:
     def canaries(self, batch: Batch) -> dict[str, Verdict]:
         """Return what canaries have shown of these paths, under this tool and config."""
         keys, names = self._canary_names(batch)
-        if not keys:
-            return {}
-        return self._verdicts(self._store.get(keys.namespace, names.values()), names)
+        return _verdicts(self._texts(keys, names)) if keys else {}
 
     def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
         keys, names = self._canary_names(batch.only(verdicts))
@@ -213,55 +229,68 @@ class Cache:
             text = json.dumps(texts) if keys in self._programs else "".join(texts.values())
             self._fresh[keys][name] = self._tag_with_home(text)
         fresh = {self._digests.namespace: self._digests.fresh}
+        for keys, (answer, look_up) in self._look_ups.items():
+            entries = self._fresh[keys]
+            new = {file: entries[name] for file, name in look_up.names.items() if name in entries}
+            with contextlib.suppress(Unkeyable, OSError):
+                entries |= answer.entry(look_up.texts | new, look_up.listings.values())
         listings = DirectoryCache(self._tree.root)
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(listings):
                 fresh.setdefault(keys.namespace, entries).update(entries)
         if len(fresh) > 1 and (len(self._seen) > 1 or self._programs):  # One file says little.
             fresh[_TIMES] = {self._home + name: str(time) for name, time in self._times.items()}
+        if isinstance(self.listings, Layout):
+            fresh[self.listings.namespace] = self.listings.fresh
         self._store.save(fresh if self._is_on else {})
 
     def _stored(self, batch: Batch, digests: Mapping[str, str]) -> dict[str, Verdict]:
         keys = Keys(batch, self._config, self._digests, self.listings)
         self._keys[batch.settings.name, batch.cwd] = keys
-        names = keys.names(digests)
         if batch.is_program:
-            return self._stored_program(keys, names)
-        # Clones of a project share it, and other projects on the namespace are unlikely to.
-        bundle = f"{min(digests, default='')} to {max(digests, default='')}"
-        if type(batch.adapter).depends_on is Adapter.depends_on:
-            verdicts = self._verdicts(
-                self._store.get(keys.namespace, names.values(), bundle), names
-            )
-        else:
-            verdicts, names = self._stored_with_dependencies(keys, names, bundle)
-        if len(verdicts) < len(digests):
-            validator, missing = batch.settings.name, names.keys() - verdicts
-            self._awaited |= {Pair(file, validator): (keys, names[file]) for file in missing}
-        return verdicts
+            return self._stored_program(keys, keys.names(digests))
+        answer = self._last_answer(keys, digests)
+        texts = answer.texts if answer else {}
+        if len(texts) < len(digests):
+            rest = {file: digests[file] for file in digests.keys() - texts}
+            look_up = self._look_up_each(keys, keys.names(rest))
+            texts = texts | look_up.texts
+            if answer:
+                self._look_ups[keys] = answer, look_up
+            for file in look_up.names.keys() - texts:
+                self._awaited[Pair(file, batch.settings.name)] = keys, look_up.names[file]
+        return _verdicts(texts)
 
-    def _stored_with_dependencies(
-        self, keys: Keys, names: Mapping[str, str], bundle: str
-    ) -> tuple[dict[str, Verdict], dict[str, str]]:
-        """Return the stored verdicts, and the names to store the rest under, with dependencies."""
-        get, labels = self._store.get, {file: _INPUTS + name for file, name in names.items()}
-        remembers = keys.batch.adapter.depends_by_content
-        listings = get(keys.namespace, labels.values(), _INPUTS + bundle) if remembers else {}
-        whole = {
-            file: _name_with_inputs(keys, listings[label], names[file])
-            for file, label in labels.items()
-            if label in listings
-        }
-        verdicts = self._verdicts(get(keys.namespace, whole.values(), bundle), whole)
+    def _last_answer(self, keys: Keys, digests: Mapping[str, str]) -> Answer | None:
+        # To store a verdict again would put off its expiry.
+        is_lasting = keys.namespace.hours == math.inf and has_whole_answers(keys.batch.adapter)
+        if not (isinstance(self.listings, Layout) and is_lasting and len(digests) >= FEWEST_FILES):
+            return None
+        return Answer(keys, self.listings, self._store, digests)
+
+    def _look_up_each(self, keys: Keys, names: Mapping[str, str]) -> _LookUp:
+        """Look files up by their names. Those with dependencies get a name that covers them."""
+        adapter = keys.batch.adapter
+        if type(adapter).depends_on is Adapter.depends_on:
+            return _LookUp(self._texts(keys, names), names, {})
+        listings: dict[str, str] = {}
+        if adapter.depends_by_content:
+            labels = {_INPUTS + name: file for file, name in names.items()}
+            stored = self._store.get(keys.namespace, labels)
+            listings = {labels[label]: listing for label, listing in stored.items()}
+        whole = {f: _name_with_inputs(keys, listing, names[f]) for f, listing in listings.items()}
+        texts = self._texts(keys, whole)
         # What a file depends on may have brought in more since, so that is listed anew.
         relisted = {}
-        for file in names.keys() - verdicts:
+        for file in names.keys() - texts:
             with contextlib.suppress(Unkeyable, OSError):
-                listing = keys.state.listing(keys.batch.adapter.depends_on(keys.batch, file))
+                listing = keys.state.listing(adapter.depends_on(keys.batch, file))
                 relisted[file] = _name_with_inputs(keys, listing, names[file])
-                if remembers and listing != listings.get(labels[file]) and self.is_current(file):
-                    self._fresh[keys][labels[file]] = listing
-        return verdicts | self._verdicts(get(keys.namespace, relisted.values()), relisted), relisted
+                is_new = adapter.depends_by_content and listing != listings.get(file)
+                if is_new and self.is_current(file):
+                    self._fresh[keys][_INPUTS + names[file]] = listing
+                listings[file] = listing
+        return _LookUp(texts | self._texts(keys, relisted), relisted, listings)
 
     def _stored_program(self, keys: Keys, names: Mapping[str, str]) -> dict[str, Verdict]:
         charted = sorted(file for file in names if helm_template_reason(self._tree, file))
@@ -280,11 +309,11 @@ class Cache:
                 return keys, keys.names(dict.fromkeys(batch.files, _CANARY))
         return None, {}
 
-    def _verdicts(self, stored: Mapping[str, str], names: Mapping[str, str]) -> dict[str, Verdict]:
-        texts = {file: stored[name] for file, name in names.items() if name in stored}
-        known = {text: self._untag(text) for text in set(texts.values())}
-        loaded = {text: _loads(here) for text, here in known.items() if here}
-        return {file: loaded[text] for file, text in texts.items() if text in loaded}
+    def _texts(self, keys: Keys, names: Mapping[str, str]) -> dict[str, str]:
+        """Return the stored verdict of each file that has one which holds in this place."""
+        stored = self._store.get(keys.namespace, names.values())
+        here = {text for text in set(stored.values()) if self._untag(text)}
+        return {file: stored[name] for file, name in names.items() if stored.get(name) in here}
 
     def _quoted(self, result: Result) -> Result:
         """Quote the source now, so that a hit need not open it. Other files' lines are not kept."""
@@ -310,6 +339,12 @@ class Cache:
         if adapter.finds_secrets or adapter.secret_codes:
             found = (result for result in results if isinstance(result.verdict, Finding))
             self._with_secrets |= {r.pair.path for r in found if holds_secret(r.verdict, adapter)}
+
+
+def _verdicts(texts: Mapping[str, str]) -> dict[str, Verdict]:
+    """Load stored verdicts, which may be tagged with this project's path."""
+    loaded = {text: _loads(text.rpartition("\n")[2]) for text in set(texts.values())}
+    return dict(zip(texts, map(loaded.__getitem__, texts.values()), strict=True))
 
 
 def _name_with_inputs(keys: Keys, listing: str, name: str) -> str:

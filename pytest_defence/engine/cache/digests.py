@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from pytest_defence.engine.cache.store import Namespace, Store
@@ -17,6 +18,8 @@ from pytest_defence.tree.snapshot import Snapshot
 _READ_EACH_TIME_BYTES = 2**15
 """To read so little is quicker than to ask for one digest."""
 _MOST_HASHED_BYTES = 2**29
+_SWEEP = "a sweep"
+_MOST_LEFT_OUT_OF_A_SWEEP, _MOST_IN_A_SWEEP = 64, 2**16
 
 
 class Digests:
@@ -25,7 +28,7 @@ class Digests:
     def __init__(self, tree: Tree, store: Store) -> None:
         self._tree, self._store = tree, store
         self._root, self._home = slashed(tree.root), slashed(tree.home)
-        self.namespace = Namespace(b"digests of " + os.fsencode(self._home), is_cheap=True)
+        self.namespace = Namespace(b"digests of " + os.fsencode(self._home))
         self.fresh: dict[str, str] = {}
         self._known: dict[str, str] = {}
 
@@ -34,18 +37,34 @@ class Digests:
     ) -> dict[str, Snapshot | Skipped | NoVerdict]:
         """Return what ``snapshot.take`` gives for each file, reading only those not remembered."""
         stamps = _stamps(self._tree.root, files, limit) if self._root == self._home else {}
-        labels = {file: _label(file, seen) for file, seen in stamps.items()}
-        known = self._store.get(self.namespace, labels.values(), bundle="a sweep")
+        remembered = self._remembered(stamps)
         taken: dict[str, Snapshot | Skipped | NoVerdict] = {
-            file: Snapshot(stamps[file], known[label], True)
-            for file, label in labels.items()
-            if label in known
+            file: Snapshot(stamps[file], digest, True) for file, digest in remembered.items()
         }
+        lasting = {}
         for file in [file for file in files if file not in taken]:
             seen = taken[file] = snapshot.take(self._root, file, limit, home=self._home)
             if isinstance(seen, Snapshot) and seen.settled and seen.stamp == stamps.get(file):
-                self.fresh[labels[file]] = seen.digest
+                lasting[file] = seen.digest
+        if len(lasting) > _MOST_LEFT_OUT_OF_A_SWEEP and len(stamps) <= _MOST_IN_A_SWEEP:
+            rows = {
+                file: [*stamps[file], digest] for file, digest in (remembered | lasting).items()
+            }
+            self.fresh[_SWEEP] = json.dumps(rows)
+        else:
+            self.fresh |= {_label(file, stamps[file]): digest for file, digest in lasting.items()}
         return taken
+
+    def _remembered(self, stamps: Mapping[str, Stamp]) -> dict[str, str]:
+        """Return the digests that are known. Many are quicker to read as one entry."""
+        known = {}
+        if len(stamps) > _MOST_LEFT_OUT_OF_A_SWEEP:
+            for entry in self._store.get(self.namespace, [_SWEEP]).values():
+                rows = json.loads(entry).items()
+                known = {file: row[4] for file, row in rows if stamps.get(file) == tuple(row[:4])}
+        labels = {_label(file, stamps[file]): file for file in stamps.keys() - known}
+        found = self._store.get(self.namespace, labels)
+        return known | {labels[label]: digest for label, digest in found.items()}
 
     def expect(self, stamps: Iterable[tuple[str, Stamp]]) -> None:
         """Fetch in one query the digests that ``of`` is about to be asked for."""

@@ -78,9 +78,17 @@ class Keys:
         names, known = {}, self._directories
         for file, content in digests.items():
             parent = file.rpartition("/")[0]
-            configs = known.get(parent) or self._directory(parent)  # Spares a call for each file.
+            configs = known.get(parent) or self.directory(parent)  # Spares a call for each file.
             names[file] = f"{configs}{content}{file}"
         return names
+
+    def configured_directories(self) -> Iterator[str]:
+        """Yield the directories seen so far whose digests depend on more than the names in them."""
+        simple = {name.lower() for name in self.batch.adapter.landmarks if "/" not in name}
+        for directory, present in self._sought_seen.items():
+            paths = (f"{self._root}/{directory}/{name}" for name in present)
+            if not present <= simple - self._configs or any(map(os.path.islink, paths)):
+                yield directory
 
     def new_state(self, *, watches: bool) -> State:
         """Return a state that has looked at nothing yet."""
@@ -120,11 +128,11 @@ class Keys:
                 declared += inputs.in_directory(self.batch, parent)
         return self.state.configs(self._declared(declared))
 
-    def _directory(self, directory: str) -> str:
+    def directory(self, directory: str) -> str:
         """Digest the config files and landmarks in a directory of the project, and above it."""
         if known := self._directories.get(directory):
             return known
-        known = self._directory(directory.rpartition("/")[0]) if directory else "-"
+        known = self.directory(directory.rpartition("/")[0]) if directory else "-"
         present = self._sought_seen[directory] = self._sought_in(directory, self._listings)
         path = f"{self._root}/{directory}".removesuffix("/")
         if not present.isdisjoint(self._configs):

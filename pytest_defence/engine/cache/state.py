@@ -117,7 +117,7 @@ class State:
         """Describe the inputs in a stored listing, as they are now."""
         lines = listing.split("\n") if listing else ()
         known = self._lines
-        if new := {line: self._input(line) for line in lines if line not in known}:
+        if new := {line: self.input_of(line) for line in lines if line not in known}:
             self._expect(slashed(entry) for entry in new.values() if isinstance(entry, Path))
             known |= {line: ascii(self.described([entry])) for line, entry in new.items()}
         return "".join(map(known.__getitem__, lines))
@@ -156,7 +156,8 @@ class State:
             fields = [self.name(slashed(entry))] if isinstance(entry, Path) else [None, entry]
         return self._spelled.setdefault(entry, json.dumps(fields))
 
-    def _input(self, line: str) -> Input:
+    def input_of(self, line: str) -> Input:
+        """Return the input that a line of a listing stands for."""
         name, *more = json.loads(line)
         if name is None:
             return Variable(more[1]) if more[1:] else str(more[0])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import json
 import math
 import os
 import sqlite3
@@ -21,9 +20,6 @@ _MAX_ENTRY_BYTES = 2**24
 _LOCK_WAIT_SECONDS = 1
 _MEMORY_KIB = 2**14
 _KEYS_PER_QUERY = 900
-_BUNDLE_SIZES = range(2**8, 2**16)
-"""A smaller one saves no time, and a larger one takes too much memory to write."""
-_MOST_LEFT_OUT_OF_A_BUNDLE = 32
 _SCHEMA = """CREATE TABLE IF NOT EXISTS verdicts
     (key BLOB PRIMARY KEY, stored REAL, checksum INTEGER, verdict BLOB) WITHOUT ROWID"""
 
@@ -34,20 +30,9 @@ class Namespace(NamedTuple):
     key: bytes
     hours: float = math.inf
     """For how long an entry holds."""
-    is_cheap: bool = False
-    """An entry is so quick to make again that one in a bundle needs no row of its own."""
 
     def row(self, name: str) -> bytes:
         return hashlib.sha256(self.key + name.encode(errors="surrogatepass")).digest()[:20]
-
-
-class _Bundle(NamedTuple):
-    row: bytes
-    namespace: Namespace
-    names: Collection[str]
-    found: dict[str, str]
-    held: int
-    """How many of the found entries came out of the bundle."""
 
 
 class Store:
@@ -58,30 +43,18 @@ class Store:
         self._usable = True
         self._database: sqlite3.Connection | None = None
         self._lock = threading.Lock()
-        self._bundles: list[_Bundle] = []
 
-    def get(
-        self, namespace: Namespace, names: Collection[str], bundle: str = ""
-    ) -> Mapping[str, str]:
-        """Return the fresh, undamaged entries of these names, and perhaps of others.
-
-        One row is far quicker to read than thousands. So for a caller that asks for much the same
-        each time, the answer is also kept whole, under the name ``bundle``.
-        """
-        if not (bundle and len(names) in _BUNDLE_SIZES and namespace.hours == math.inf):
-            return self._rows(namespace, names)
-        row = namespace.row(f"bundle of {bundle}")
-        found: dict[str, str] = json.loads(self._read(namespace, [row]).get(row, "{}"))
-        lacking = [name for name in names if name not in found]
-        found |= self._rows(namespace, lacking)
-        if len(lacking) > _MOST_LEFT_OUT_OF_A_BUNDLE:
-            self._bundles.append(_Bundle(row, namespace, names, found, len(names) - len(lacking)))
-        return found
+    def get(self, namespace: Namespace, names: Collection[str]) -> dict[str, str]:
+        """Return the fresh, undamaged entries of these names."""
+        if not (names and os.path.isfile(self._path)):
+            return {}
+        rows = {namespace.row(name): name for name in names}
+        return {rows[row]: text for row, text in self._read(namespace, sorted(rows)).items()}
 
     def save(self, fresh: Mapping[Namespace, Mapping[str, str]]) -> None:
         """Add these entries, and close the database."""
         with self._guard():
-            if self._usable and (self._bundles or any(fresh.values())):
+            if self._usable and any(fresh.values()):
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(0o600)
                 self._path.chmod(0o600)
@@ -95,30 +68,11 @@ class Store:
         self, fresh: Mapping[Namespace, Mapping[str, str]]
     ) -> Iterator[tuple[bytes, float, int, bytes]]:
         now = time.time()
-        for row, namespace, text in self._new_entries(fresh):
-            if len(data := text.encode()) <= _MAX_ENTRY_BYTES:
-                yield row, now, zlib.crc32(data, zlib.crc32(namespace.key + row)), data
-
-    def _new_entries(
-        self, fresh: Mapping[Namespace, Mapping[str, str]]
-    ) -> Iterator[tuple[bytes, Namespace, str]]:
-        bundled: dict[Namespace, Collection[str]] = {}
-        for row, namespace, names, found, held in self._bundles:
-            found.update(fresh.get(namespace, {}))
-            whole = {name: found[name] for name in names if name in found}
-            if len(whole) - held > _MOST_LEFT_OUT_OF_A_BUNDLE:
-                yield row, namespace, (text := json.dumps(whole))
-                if namespace.is_cheap and len(text) <= _MAX_ENTRY_BYTES:
-                    bundled[namespace] = whole
         for namespace, entries in fresh.items():
-            for name in entries.keys() - bundled.get(namespace, ()):
-                yield namespace.row(name), namespace, entries[name]
-
-    def _rows(self, namespace: Namespace, names: Collection[str]) -> dict[str, str]:
-        if not (names and os.path.isfile(self._path)):
-            return {}
-        rows = {namespace.row(name): name for name in names}
-        return {rows[row]: text for row, text in self._read(namespace, sorted(rows)).items()}
+            for name, text in entries.items():
+                if len(data := text.encode()) <= _MAX_ENTRY_BYTES:
+                    row = namespace.row(name)
+                    yield row, now, zlib.crc32(data, zlib.crc32(namespace.key + row)), data
 
     def _read(self, namespace: Namespace, rows: list[bytes]) -> dict[bytes, str]:
         found: dict[bytes, str] = {}
@@ -145,6 +99,7 @@ class Store:
                 self._path, timeout=_LOCK_WAIT_SECONDS, check_same_thread=False
             )
             self._database.execute("PRAGMA synchronous = OFF")  # The checksums catch a torn write.
+            self._database.execute("PRAGMA journal_mode = MEMORY")
             self._database.execute(f"PRAGMA cache_size = -{_MEMORY_KIB}")
             self._database.execute(_SCHEMA)
         return self._database

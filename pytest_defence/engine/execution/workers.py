@@ -1,4 +1,7 @@
-"""A few threads that take jobs in turn. Each has a helper process for in-process adapters."""
+"""A few threads that take jobs in turn. Each has a helper process for in-process adapters.
+
+``concurrent.futures`` imports ``logging``, for which every commit would have to wait.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +11,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from importlib import import_module
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pytest_defence.adapters.base import Batch
@@ -24,6 +27,8 @@ _T = TypeVar("_T")
 # Each time a thread waits for the interpreter lock, the process that it feeds stands idle.
 _SWITCH_SECONDS = 0.0003
 _HEAD_START_SECONDS = 0.005
+_INTERRUPT_SECONDS = 0.2
+_SPAWNING = "pytest_defence.system.spawning"
 
 
 class Workers(Generic[_T]):
@@ -31,40 +36,42 @@ class Workers(Generic[_T]):
 
     def __init__(self, cores: int, stop: Cancellation) -> None:
         self._cores, self._stop = cores, stop
-        self._pool = ThreadPoolExecutor(cores)
-        self._jobs: list[Future[_T]] = []
-        self._running: set[Future[_T]] = set()
+        self.added = 0
+        self._taken = 0
+        self._jobs: SimpleQueue[Callable[[Attempt], _T] | None] = SimpleQueue()
+        self._outcomes: SimpleQueue[_T | BaseException] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
         self._helpers: dict[int, Helper] = {}
         """Each thread's helper, by the thread's identifier."""
         self._cleanup = contextlib.ExitStack()
         self._usual_switch = sys.getswitchinterval()
         self._last_start = -math.inf
+        self._is_closed = False
 
     def __enter__(self) -> Workers[_T]:
         return self
 
     def __exit__(self, *_: object) -> None:
         sys.setswitchinterval(max(self._usual_switch, sys.getswitchinterval()))
+        self._is_closed = True
         self._stop.set()
         with self._cleanup:
-            self._pool.shutdown(cancel_futures=True)
-
-    @property
-    def added(self) -> int:
-        return len(self._jobs)
+            for _thread in self._threads:
+                self._jobs.put(None)
+            for thread in self._threads:
+                thread.join()
 
     def add(self, job: Callable[[Attempt], _T]) -> None:
         """Start a job, which is given its thread's way to call an adapter."""
-        if self.added < self._cores:
-            import_module(
-                "pytest_defence.system.spawning"
-            )  # A later import would eat the head start.
+        self._jobs.put(job)
+        self.added += 1
+        if len(self._threads) < self._cores:
+            import_module(_SPAWNING)  # A later import would eat the head start.
             sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
             self._last_start = time.perf_counter()
-        future = self._pool.submit(job, self._call)
-        self._jobs.append(future)
-        self._running.add(future)
-        future.add_done_callback(self._running.discard)
+            thread = threading.Thread(target=self._work, daemon=True)
+            thread.start()
+            self._threads.append(thread)
 
     def wait_for_tools_to_start(self) -> None:
         """Pause before work such as a parse, which holds the interpreter lock throughout."""
@@ -72,10 +79,23 @@ class Workers(Generic[_T]):
 
     def results(self) -> Iterator[_T]:
         """Yield what the jobs return, as they end."""
-        return (job.result() for job in as_completed(self._jobs))
+        while self._taken < self.added:
+            with contextlib.suppress(Empty):  # Windows would not interrupt an endless wait.
+                outcome = self._outcomes.get(timeout=_INTERRUPT_SECONDS)
+                self._taken += 1
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                yield outcome
 
     def are_busy(self) -> bool:
-        return bool(self._running)
+        return self._taken + self._outcomes.qsize() < self.added
+
+    def _work(self) -> None:
+        while (job := self._jobs.get()) and not self._is_closed:
+            try:
+                self._outcomes.put(job(self._call))
+            except BaseException as error:
+                self._outcomes.put(error)
 
     def _call(self, batch: Batch) -> dict[str, Verdict]:
         if not batch.adapter.in_process:

@@ -23,7 +23,7 @@ from pytest_defence.engine.planning.reach import Reach
 from pytest_defence.engine.validators import Validator
 from pytest_defence.system.paths import joinpath, relpath, slashed
 from pytest_defence.tree import Listing
-from pytest_defence.tree.names import directories_of
+from pytest_defence.tree.names import directories_of, ending_with
 
 _PATH_IN_A_CONFIG = r"[\w@.][\w@./-]*"
 
@@ -108,7 +108,7 @@ class Affected:
         validator, files = self._validator.on(self._disk.saved), self._listing.files
         adapter = validator.adapter
         config_names = (*adapter.config_files, *adapter.markers)
-        configs = [file for file in files if file.endswith(config_names)] if config_names else []
+        configs = ending_with(files, config_names) if config_names else ()
         reconfigured: list[str] = []
         roots: set[str] = set()
         for directory, members in validator.programs({"-", *self._changed, *configs}).items():
@@ -129,7 +129,8 @@ class Affected:
         if isinstance(adapter, ModuleSeeker):
             tree = self._validator.tree
             if modules := changed_modules(self._reach, tree, roots, adapter):
-                further.update(files_naming(modules, self._validator.select(list(files)), tree))
+                sources = self._validator.select(list(files), self._listing.links)
+                further.update(files_naming(modules, sources, tree))
         return further
 
     def _reached(self, directory: str, files: list[str]) -> list[str]:

@@ -6,8 +6,9 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from pytest_defence.adapters.survey import Scene, Survey, Surveyor
@@ -30,7 +31,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Pair, Verdict
 from pytest_defence.text import flatten
 from pytest_defence.tree import Listing, Tree
-from pytest_defence.tree.names import directories_of
+from pytest_defence.tree.names import directories_of, ending_with
 
 
 def make_plan(projects: Mapping[str, Setup], tree: Tree, request: Request) -> Plan:
@@ -209,7 +210,7 @@ def _validators_by_file(
                 if reach and validator not in insisting:
                     affected = Affected(reach, validator, listing, config, disk)
                 considered = sorted(affected.candidates()) if affected else everything()
-                chosen, adapter = validator.select(considered), validator.adapter
+                chosen, adapter = validator.select(considered, listing.links), validator.adapter
                 aliases = _aliases(chosen, listing, tree)
                 keeps_links = (
                     isinstance(adapter, Surveyor | Audit) or validator.settings.types.wants_links
@@ -300,12 +301,11 @@ def _warnings(config: Config, validators: Mapping[str, Validator]) -> Iterator[s
 
 def _unused_configs(found: Found, config: Config) -> Iterator[str]:
     """Yield the configs below the root that would govern the run's files, if they were listed."""
-    files = [file for listing in found.listings.values() for file in listing.files]
+    files: Iterable[str] = chain(*(listing.files for listing in found.listings.values()))
     if not found.whole:
         parents = filter(None, directories_of(files))
         files = [f"{parent}/{name}" for parent in parents for name in CONFIG_NAMES]
-    endings = tuple(f"/{name}" for name in CONFIG_NAMES)
-    for file in sorted(file for file in files if file.endswith(endings)):
+    for file in sorted(ending_with(files, (f"/{name}" for name in CONFIG_NAMES))):
         if found.reach and not found.reach.touches((found.tree.root / file).parent):
             continue
         is_unused = is_config(file, found.tree) and not config.exclude.matches(file)

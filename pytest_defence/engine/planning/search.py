@@ -179,7 +179,8 @@ def _split_by_project(listing: Listing, projects: Mapping[str, Setup]) -> dict[s
     files, gaps = listing.files, listing.gaps
     for prefix, project in projects.items():
         if exclude := project.config.exclude:
-            files = {f for f in files if not _is_excluded(f, prefix, exclude)}
+            inside = [f[len(prefix) :] for f in files if f.startswith(prefix)] if prefix else files
+            files = files.difference(prefix + name for name in exclude.filter(inside))
             gaps = {d: gap for d, gap in gaps.items() if not _is_excluded(f"{d}/", prefix, exclude)}
     if len(projects) == 1:
         return {"": Listing(files, listing.links, gaps)}
