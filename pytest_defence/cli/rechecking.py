@@ -14,6 +14,7 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,7 +86,7 @@ def started(top: Path) -> Iterator[Callable[[Question], Answer]]:
 
 def serve() -> None:
     """Answer the question on standard input."""
-    import pytest_defence.engine.execution.execute  # noqa: F401  (It loads before the next save.)
+    import_module("pytest_defence.engine.execution.execute")  # It loads before the next save.
 
     prepare_streams()
     with open(os.dup(1), "wb") as answers:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pytest_defence.system.git import repository_root
 from pytest_defence.system.programs import LIBRARIES
+from pytest_defence.text import split_lines
 
 _MAPPING = re.compile(r"^MAPPING\b.*?= (\{.*\})$", re.M)
 
@@ -62,7 +63,7 @@ def _editable(package: str, libraries: Path) -> Iterator[Path]:
     """Yield where editable installs lead: by a ``.pth`` file, or by a finder of setuptools'."""
     for pointer in sorted(libraries.glob("*.pth")):
         with contextlib.suppress(OSError, ValueError):
-            for line in pointer.read_text("utf-8-sig").splitlines():
+            for line in split_lines(pointer.read_text("utf-8-sig")):
                 if line.strip() and not line.startswith(("#", "import ", "import\t")):
                     yield (libraries / line.rstrip() / package).resolve()
     for finder in sorted(libraries.glob("__editable__*_finder.py")):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.registries import Channel, shell_linter
-from tests.cli.test_indexes import PASSWORD, private, served, stored  # noqa: F401
+from tests.cli.test_indexes import PASSWORD, stored
 from tests.cli.test_sync import environments, flagged, script, sync, table
 from tests.support import need, posix_only
 
@@ -74,7 +74,7 @@ def test_settings_that_cannot_be_read_stop_the_install(box, channel):
     assert (".condarc is not a YAML mapping" in output, PASSWORD in output) == (True, False)
 
 
-def test_a_mirrors_password_is_neither_stored_nor_printed(box, served, channel, monkeypatch):  # noqa: F811
+def test_a_mirrors_password_is_neither_stored_nor_printed(box, served, channel, monkeypatch):
     monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"http://me:{PASSWORD}@{served}")
     assert sync(box).startswith("installed")
     assert PASSWORD not in stored()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_defence.updating.pins import ConfigFile, Pin
-from tests.cli.test_lock import KINDS, lock, registries, slow  # noqa: F401
+from tests.cli.test_lock import KINDS, lock, slow
 from tests.cli.test_sync import Index, environments, flagged, table
 from tests.support import posix_only
 
@@ -16,7 +16,7 @@ pytestmark = posix_only
 
 
 @pytest.fixture
-def published(registries):  # noqa: F811
+def published(registries):
     return registries
 
 

@@ -17,7 +17,7 @@ from pytest_defence.workspace import Workspace
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(pytest_defence.__file__).parent  # The installed copy, which may be a wheel's.
-FILE_NAMES = {"defence.toml", "defence.json", "defence.sarif"}
+OTHER_NAMES = {f"defence.{end}" for end in ("toml", "json", "sarif", "lock", "declinedHooks")}
 
 
 def identifiers_in(source):
@@ -31,7 +31,7 @@ def identifiers_in(source):
 
 def test_the_identifiers_that_we_can_print_are_those_with_a_page():
     printed = {each for path in PACKAGE.rglob("*.py") for each in identifiers_in(path.read_bytes())}
-    assert printed - FILE_NAMES == set(own_identifiers())
+    assert printed - OTHER_NAMES == set(own_identifiers())
 
 
 @pytest.mark.parametrize("identifier", own_identifiers())

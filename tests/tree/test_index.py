@@ -102,7 +102,7 @@ def test_a_merge_in_progress(repository):
     refused = repository.defence("check", "--staged")
     assert (refused.returncode, "a.json has an unresolved merge" in refused.stderr) == (2, True)
     stage(repository, {"a.json": "[3]"}, {"a.json": "{"})
-    assert staged(repository).statuses() == {A: "clean", "b.json::jsonlint": "finding"}
+    assert staged(repository).statuses() == {A: "clean"}  # b.json is as one parent has it.
 
 
 def test_a_linked_work_tree_has_its_own_index(repository):

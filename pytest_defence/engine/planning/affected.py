@@ -16,7 +16,6 @@ from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
 from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
-from pytest_defence.engine.cache.tools import may_load_unversioned_code
 from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.planning.importers import changed_modules, files_naming
 from pytest_defence.engine.planning.reach import Reach
@@ -184,8 +183,11 @@ class _ToolInputs:
 
     def have_changed_for_all(self) -> bool:
         """Tell whether an input that all of the tool's files share has changed."""
-        if self._reach.is_thorough and may_load_unversioned_code(self.batch):
-            return True
+        if self._reach.is_thorough:
+            from pytest_defence.engine.cache.tools import may_load_unversioned_code
+
+            if may_load_unversioned_code(self.batch):
+                return True
         return self._any_changed(inputs.shared(self.batch))
 
     def have_changed_in(self, directory: str) -> bool:
