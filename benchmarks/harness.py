@@ -102,7 +102,7 @@ def forget(root: Path) -> None:
 def environment() -> dict[str, str]:
     """Without the likes of ``PYTHONUNBUFFERED``, which container images set and which cost time."""
     ours = {"DEFENCE_CACHE_DIR": str(CACHE), "DEFENCE_STATE_DIR": str(WORK / "state")}
-    ours["PREK_HOME"] = str(WORK / "prek")
+    ours |= {"PREK_HOME": str(WORK / "prek"), "BLACK_CACHE_DIR": str(WORK / "black")}
     usual = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     return {**usual, **ours, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 

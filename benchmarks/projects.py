@@ -24,7 +24,7 @@ COMMANDS = {
     "pyupgrade": "pyupgrade --py310-plus",
     "isort": "isort --profile=black",
     "black": "black",
-    "flake8": "flake8 --select=E9,F63,F7,F82,F401",
+    "flake8": "flake8 --select=E9,F63,F7,F82",
     "codespell": "codespell",
     "mypy": "mypy --no-warn-unused-ignores --no-warn-return-any",
 }
@@ -55,7 +55,8 @@ PROJECTS = (
 def pair_of(project: Project) -> tuple[Path, Path]:
     """Return prek's clone of a project and ours. Each is green, and has its commit hook."""
     theirs = source_of(project.name, project.version)
-    (theirs / "ruff.toml").write_text(_RUFF_CONFIG)
+    if "ruff" in project.hooks:
+        (theirs / "ruff.toml").write_text(_RUFF_CONFIG)
     _write_hooks(theirs, project, set())
     commit(theirs)
     # What the hooks cannot fix, such as test data that is broken on purpose, is excluded.

@@ -30,7 +30,7 @@ def formatting_verdict(original: str, formatted: str) -> Verdict:
     """Return a finding at the formatter's first change, with the fix, or clean if it made none."""
     if original == formatted:
         return Clean()
-    import difflib
+    from pytest_defence.differences import hunks
 
     pairs = enumerate(zip(original, formatted, strict=False))
     differences = (offset for offset, (old, new) in pairs if old != new)
@@ -39,9 +39,9 @@ def formatting_verdict(original: str, formatted: str) -> Verdict:
         start -= 1
     begin, end = position(original, start), position(original, len(original))
     fix = Fix(RUN_FIX, (Edit(*begin, *end, formatted[start:]),))
-    diff = difflib.unified_diff(split_lines(original), split_lines(formatted), n=1, lineterm="")
+    diff = hunks(split_lines(original), split_lines(formatted), 1)
     diagnostic = Diagnostic("the file is not formatted", *begin, code=UNFORMATTED, fix=fix)
-    return Finding((diagnostic,), diff="\n".join(list(diff)[2:]) or None)
+    return Finding((diagnostic,), diff="\n".join(diff) or None)
 
 
 def changed(adapter: Adapter) -> Diagnostic:

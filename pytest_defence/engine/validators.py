@@ -6,7 +6,7 @@ import sys
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pytest_defence.config.settings import PARSERS, RECIPES_DIRECTORY, Config, R
 from pytest_defence.config.table import Table
 from pytest_defence.errors import UsageError, suggest
 from pytest_defence.model import POSSIBLE_FIX, Diagnostic, Fix, Result
+from pytest_defence.system.files import Stamp, stamp_at
 from pytest_defence.system.paths import normpath
 from pytest_defence.text import tidy
 from pytest_defence.tree import Tree
@@ -296,7 +297,13 @@ def find_adapters(
 
 def _any_plugin_is_installed() -> bool:
     """Look for our entry point directly, to spare most runs loading every package's metadata."""
-    declared = (file for place in sys.path for file in Path(place).glob("*-info/entry_points.txt"))
+    return any(_offers_plugin(place, stamp_at(place or ".")) for place in sys.path)
+
+
+@cache
+def _offers_plugin(directory: str, stamp: Stamp | None) -> bool:
+    """Tell whether a package in a directory has our entry point. Installing changes the stamp."""
+    declared = Path(directory).glob("*-info/entry_points.txt")
     return any(b"[pytest_defence]" in file.read_bytes() for file in declared)
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from pytest_defence.differences import hunks
 from pytest_defence.system import git
 from pytest_defence.system.files import Revision, Version
 from pytest_defence.system.paths import normpath
@@ -45,18 +45,21 @@ def _diff(name: str, revision: Revision, encoding: str | None) -> Iterator[bytes
     elif _mode(old) != _mode(new):
         yield b"old mode %b\nnew mode %b\n" % (_mode(old), _mode(new))
     old_lines, new_lines = _lines(old, encoding), _lines(new, encoding)
-    for line in difflib.diff_bytes(difflib.unified_diff, old_lines, new_lines, before, after):
+    if old_lines != new_lines:
+        yield b"--- %b\n+++ %b\n" % (before, after)
+    for text in hunks(old_lines, new_lines, 3, "\n"):
+        line = text.encode("latin-1")
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
 
-def _lines(version: Version, encoding: str | None) -> list[bytes]:
-    """Split a file into lines as git stores them: in UTF-8, if it has a work tree encoding."""
+def _lines(version: Version, encoding: str | None) -> list[str]:
+    """Split a file into lines, a character for each byte that git stores."""
     data = version.data
     if encoding and version.kind == "file":
         with contextlib.suppress(LookupError, UnicodeError):  # Then git refuses the file too.
             text = data.decode(encoding.upper().removesuffix("-BOM"))
             data = text.removeprefix("\ufeff").encode()
-    return re.findall(rb"[^\n]*\n|[^\n]+", data)
+    return re.findall(r"[^\n]*\n|[^\n]+", data.decode("latin-1"))
 
 
 def _mode(version: Version) -> bytes:

@@ -146,19 +146,21 @@ def changed_files(directory: Path, base: str, *, staged: bool) -> dict[str, bool
 
     It is the index that is compared if ``staged``, and otherwise the disk and the index both.
     """
-    asking = "since"
-    top = top_level(asking, directory)
-    changes: dict[str, bool] = {}
-    comparisons = [["--cached"]] if staged else [["--cached"], []]
-    for against in comparisons:
-        diff = ("diff", "--name-status", "--no-renames", "-z", base, *against, "--")
-        fields = records(ask(asking, top, *diff))
-        changes |= {
-            name: status != "M" for status, name in zip(fields[::2], fields[1::2], strict=True)
-        }
-    if not staged:
-        changes |= dict.fromkeys(records(ask(asking, top, "ls-files", "-z", *_UNTRACKED)), True)
+    top = top_level("since", directory)
+    changes = _changed_names("since", top, base, staged)
     return {joinpath(top, name): came_or_went for name, came_or_went in changes.items()}
+
+
+def _changed_names(asking: str, top: Path, base: str, staged: bool, *more: str) -> dict[str, bool]:
+    flags = ("--no-renames", "-z", *more)
+    fields = records(ask(asking, top, "diff", "--cached", "--name-status", *flags, base, "--"))
+    changes = {name: status != "M" for status, name in zip(fields[::2], fields[1::2], strict=True)}
+    if not staged:  # To compare the disk, `git diff` would rewrite the index.
+        for line in records(ask(asking, top, "status", "--porcelain", "-uall", *flags)):
+            on_disk, name = line[1], line[3:]
+            if on_disk != " ":
+                changes[name] = changes.get(name, False) or on_disk != "M"
+    return changes
 
 
 def is_submodule(directory: Path) -> bool:
@@ -182,9 +184,7 @@ def head(top: Path) -> str | None:
 
 def differing_from(top: Path, commit: str) -> set[str]:
     """Return the files on disk that may differ from a commit's, except those that git ignores."""
-    diff = ("diff", "--name-only", "--no-renames", "--ignore-submodules", "-z", commit, "--")
-    untracked = ("ls-files", "-z", *_UNTRACKED)
-    return {name for args in (diff, untracked) for name in records(ask("git", top, *args))}
+    return set(_changed_names("git", top, commit, False, "--ignore-submodules"))
 
 
 def content_in(commit: str, path: Path, cwd: Path) -> bytes:
@@ -346,13 +346,13 @@ def _index_in_use(cwd: Path, index: Path | None = None) -> str | None:
     return str(repository_root(cwd) / named) if named else None  # Git may change directory.
 
 
-def is_blob_of(data: bytes, blob: str) -> bool:
-    """Tell whether a blob's name, in SHA-1 or SHA-256, is that of this content."""
+def blob_names(data: bytes) -> Iterator[str]:
+    """Yield the name that git gives some content: in a SHA-1 repository, then in a SHA-256 one."""
     import hashlib
 
-    hasher = hashlib.new("sha1" if len(blob) == 40 else "sha256", usedforsecurity=False)
-    hasher.update(b"blob %d\0%b" % (len(data), data))
-    return hasher.hexdigest() == blob
+    blob = b"blob %d\0%b" % (len(data), data)
+    for kind in ("sha1", "sha256"):
+        yield hashlib.new(kind, blob, usedforsecurity=False).hexdigest()
 
 
 def records(output: str, end: str = "\0") -> list[str]:

@@ -225,7 +225,7 @@ def _saved_version(path: Path, entry: Entry) -> Version | None:
     with contextlib.suppress(OSError):
         if entry.mode != _LINK and _size(str(path)) <= LARGEST_COPY:
             saved = read_version(path)
-            if saved.kind == "file" and git.is_blob_of(saved.data, entry.blob):
+            if saved.kind == "file" and entry.blob in git.blob_names(saved.data):
                 return saved._replace(mode=0o755 if entry.mode == _EXECUTABLE else 0o644)
     return None
 

@@ -1,6 +1,14 @@
 """What the bundled Python adapters declare of their tools."""
 
-from pytest_defence.catalogue import BUNDLED
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_defence import UsageError
+from pytest_defence.adapters.definition import check_patterns
+from pytest_defence.catalogue import BUNDLED, bundled
+from pytest_defence.config.table import Table
 from pytest_defence.contracts.runner import validator_for
 
 
@@ -18,3 +26,10 @@ def test_a_rule_s_page_is_offered_for_an_identifier_of_the_tool_s_shape(box):
     )
     assert "hadolint" not in said
     assert "/wiki/DL3006" in box.defence("explain", "DL3006").stderr
+
+
+def test_the_patterns_of_every_bundled_tool_compile():
+    for name in BUNDLED:
+        check_patterns(bundled(name))
+    with pytest.raises(UsageError, match="suppressions: not a valid regular expression"):
+        check_patterns(SimpleNamespace(definition=Table({"suppressions": "("}, Path("t.toml"))))

@@ -93,3 +93,10 @@ def test_reports_are_written_whatever_became_of_the_output(box, redirection, sta
     done = subprocess.run(["sh", "-c", script, DEFENCE], capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (status, False)
     assert '"with_findings": 1' in (box.root / "../out.json").read_text()
+
+
+@pytest.mark.parametrize("words", [["check"], ["fix"], ["check", "--staged"], ["fix", "--staged"]])
+def test_a_command_that_skips_argparse_does_as_one_that_uses_it(box, words):
+    box.write({"a.json": "{}"}).commit().write({"a.json": "{", "b.json": "[]"}).git("add", "a.json")
+    quick, parsed = box.defence(*words), box.defence(*words, "--format=text")
+    assert (quick.returncode, quick.stdout, quick.stderr) == (1, parsed.stdout, parsed.stderr)

@@ -2,12 +2,13 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.edits.test_fix import fix, read
-from tests.support import posix_only
+from tests.support import need, posix_only
 
 PLUGIN = """
 import json, os
@@ -91,3 +92,21 @@ def test_a_file_behind_a_link_is_fixed_in_every_round(box, others):
     assert fix(box)[::2] == (0, {})
     assert {read(box, name) for name in ("real/a.data", *others)} == {b"[3]"}
     assert (box.root / "a.json").is_symlink()
+
+
+@posix_only
+def test_when_turns_taken_together_break_a_file_only_the_one_to_blame_is_dropped(box):
+    need("ruff")
+    real = Path(sys.executable).with_name("ruff")
+    broken = box.outside / "ruff"
+    broken.write_text(
+        f"""#!/bin/sh
+        case "$*" in *--check*) ;; format*) echo 'x = (' > a.py; exit ;; esac
+        exec {real} "$@"
+        """
+    )
+    broken.chmod(0o755)
+    box.config(f"[validators.ruff]\n[validators.ruff-format]\nenv.PATH = '{box.outside}'\n")
+    code, fixed, refused = fix(box.write({"a.py": "import os\nx=1\n"}))
+    assert (code, fixed, read(box, "a.py")) == (1, {"a.py": ["ruff"]}, b"x=1\n")
+    assert "it broke the file" in str(refused["a.py"])

@@ -6,7 +6,6 @@ tree that is being checked, and ask git about the project itself.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import unicodedata
@@ -26,12 +25,15 @@ Complaints = Iterator[tuple[str, str | Skipped | None]]
 
 TEST_NAMES = {"pytest": "*_test.py", "pytest-test-first": "test_*.py", "unittest": "test*.py"}
 _LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
+_MOST_SOUGHT_ALONE = 16
 _LONGEST_LINK = 4096
 
 
 def case_conflict(files: Sequence[str], scene: Scene) -> Complaints:
     """Report every file below a conflicting directory, so that a run of any one shows it."""
-    everything = scene.everything()
+    everything = scene.everything() if files else ()
+    if len(files) <= _MOST_SOUGHT_ALONE and _are_spelled_one_way(files, everything):
+        everything = ()
     first: dict[str, str] = {}
     rivals: dict[str, str] = {}
     for name in sorted({*everything, *directories_of(everything)}):
@@ -46,6 +48,17 @@ def case_conflict(files: Sequence[str], scene: Scene) -> Complaints:
             yield file, f"{name} and {rivals[name]} are one name where case is ignored"
         else:
             yield file, None
+
+
+def _are_spelled_one_way(files: Sequence[str], everything: Iterable[str]) -> bool:
+    """Tell, by searching all names at once, that nothing rivals these files or their parents."""
+    exact = "/\0".join(["", *everything, ""])
+    folded = unicodedata.normalize("NFC", exact).lower()
+    needles = (f"\0{name}/" for name in {*files, *directories_of(files)})
+    return all(
+        exact.count(needle) == folded.count(unicodedata.normalize("NFC", needle).lower())
+        for needle in needles
+    )
 
 
 def large_file(
@@ -85,7 +98,7 @@ def destroyed_symlink(files: Sequence[str], scene: Scene) -> Complaints:
         links = {name: links[name] for name in links.keys() - _indexed(scene, _LINK)}
     for file in _regular(files, scene):
         text = scene.tree.read(file, _LONGEST_LINK).rstrip() if file in links else None
-        was_link = text is not None and links[file] in _blob_ids(text)
+        was_link = text is not None and links[file] in git.blob_names(text)
         yield file, "a symbolic link became a file that holds its target" if was_link else None
 
 
@@ -194,11 +207,4 @@ def _is_among(blobs: set[str], file: str, scene: Scene) -> bool:
     """Tell whether a file's content is one of these blobs, as when it was only renamed."""
     if scene.tree.size(file) > LARGEST_COPY:
         return False
-    return not blobs.isdisjoint(_blob_ids(scene.tree.read(file)))
-
-
-def _blob_ids(data: bytes) -> list[str]:
-    blob = b"blob %d\0%b" % (len(data), data)
-    return [
-        hashlib.new(kind, blob, usedforsecurity=False).hexdigest() for kind in ("sha1", "sha256")
-    ]
+    return not blobs.isdisjoint(git.blob_names(scene.tree.read(file)))

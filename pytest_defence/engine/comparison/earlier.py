@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from pytest_defence.differences import LineMatcher
 from pytest_defence.engine.comparison.compare import carried_over, failing
 from pytest_defence.engine.comparison.extent import covers, united
 from pytest_defence.engine.comparison.identity import gist, new_findings
@@ -151,7 +151,7 @@ def _new(
     fresh = new_findings(before, old_text, after, new_text)
     if set(map(gist, before)).isdisjoint(map(gist, fresh)):
         return fresh
-    matcher = SequenceMatcher(None, split_lines(old_text), split_lines(new_text))
+    matcher = LineMatcher(split_lines(old_text), split_lines(new_text))
     old_lines: dict[int | None, int] = {}
     for old_start, new_start, size in matcher.get_matching_blocks():
         old_lines.update((new_start + step, old_start + step) for step in range(1, size + 1))

@@ -119,7 +119,9 @@ def _unmatched(
     """Yield the fresh diagnostics that match no gone one on a similar line of the same hunk."""
     from difflib import SequenceMatcher
 
-    runs = SequenceMatcher(None, old, new).get_opcodes()
+    from pytest_defence.differences import LineMatcher
+
+    runs = LineMatcher(old, new).get_opcodes()
     old_starts, new_starts = [run[1] for run in runs], [run[3] for run in runs]
     candidates: dict[object, list[list[str]]] = defaultdict(list)
     for diagnostic in gone:

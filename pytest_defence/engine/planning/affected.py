@@ -19,11 +19,13 @@ from pytest_defence.engine import inputs
 from pytest_defence.engine.placement import Differences, OnDisk
 from pytest_defence.engine.planning.importers import changed_modules, files_naming
 from pytest_defence.engine.planning.reach import Reach
-from pytest_defence.engine.validators import Validator
+from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.system.paths import joinpath, relpath, slashed
 from pytest_defence.tree import Listing
 from pytest_defence.tree.names import directories_of, ending_with
 
+_MOST_MATCHED_FIRST = 200
+"""To match so few files is quicker than to look at a tool's inputs."""
 _PATH_IN_A_CONFIG = r"[\w@.][\w@./-]*"
 
 
@@ -57,6 +59,8 @@ class Affected:
             return files
         if self._is_all_affected or validator.program_scoped or self._reach.regoverned:
             return files
+        if len(files) <= _MOST_MATCHED_FIRST and not self._may_match_any(files):
+            return self._changed.intersection(files)
         near = {*self._changed, *self._links, *map(validator.tree.real_name, self._links)}
         try:
             return files.intersection(near).union(self._further())
@@ -98,6 +102,12 @@ class Affected:
             return importers(validator.programs(files), set(sources), validator.tree)
         except OSError:  # What a file imports is not known.
             return files
+
+    def _may_match_any(self, files: Collection[str]) -> bool:
+        """Tell from their names alone whether some of these files may be the validator's."""
+        validator, adapter = self._validator, self._validator.adapter
+        takes_more = adapter.shebangs or type(adapter).also_checks is not Adapter.also_checks
+        return bool(takes_more or isinstance(adapter, BuiltIn) or validator.match.filter(files))
 
     def _further(self) -> Collection[str]:
         """Return the files that the change may reach through configs and imports.
