@@ -184,7 +184,13 @@ def head(top: Path) -> str | None:
 
 def differing_from(top: Path, commit: str) -> set[str]:
     """Return the files on disk that may differ from a commit's, except those that git ignores."""
-    return set(_changed_names("git", top, commit, False, "--ignore-submodules"))
+    names = set(_changed_names("git", top, commit, False, "--ignore-submodules"))
+    # Git does not look at a file that is marked assume-unchanged or skip-worktree.
+    for entry in records(ask("git", top, "ls-files", "-zv")):
+        tag, name = entry[0], entry[2:]
+        if tag == "h" or (tag in "Ss" and os.path.lexists(top / name)):
+            names.add(name)
+    return names
 
 
 def content_in(commit: str, path: Path, cwd: Path) -> bytes:

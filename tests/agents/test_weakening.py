@@ -103,6 +103,38 @@ def test_copilot_is_asked_to_pass_a_weakening_on_and_a_lost_hook_is_one(box):
     assert "defence.json has lost 4 hooks" in sent_back(box, copilot)
 
 
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_a_file_that_git_is_told_to_overlook_is_still_watched(box, flag):
+    box.write({"agents.json": "1", "users.json": "1", "sparse.json": "1"}).commit()
+    box.git("update-index", flag, "users.json", "sparse.json")
+    send(box.write({"users.json": "[", "sparse.json": None}), claude, "prompt")
+    box.git("update-index", flag, "agents.json")
+    assert named(sent_back(box.write({"agents.json": "["}))) == ["agents.json"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        (".git/info/exclude", "# mine\nb.json\n", "now leaves out b.json"),
+        (".claude/settings.json", '{"disableAllHooks": true}', "now has disableAllHooks"),
+        (".claude/settings.local.json", '{"disableAllHooks": true}', "now has disableAllHooks"),
+    ],
+)
+def test_a_switch_that_git_does_not_show_is_told_in_the_turn_that_sets_it(box, name, text, words):
+    send(box.write({".gitignore": ".claude\n"}).commit(), claude, "prompt")
+    assert ending(box.write({name: text})).endswith(f"WEAKENED the checks: {name} {words}")
+    send(box, claude, "prompt")
+    assert ending(box) == ""
+
+
+def test_a_hook_that_is_kept_but_altered_is_named(box):
+    name = ".claude/settings.json"
+    box.write({"a.json": "1"}).commit().defence("install", "--agent", "claude")
+    send(box, claude, "prompt")
+    box.write({name: box.read(name).replace(b"Write|", b"")})
+    assert f"changed the settings of the checks in {name}" in ending(box)
+
+
 def test_only_the_checks_own_tables_of_a_manifest_are_settings(box):
     need("ruff")
     text = "[project]\nname = 'a'\n[tool.defence.validators.ruff]\n[tool.ruff.lint]\nselect = ['F']"

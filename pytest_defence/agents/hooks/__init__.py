@@ -2,10 +2,10 @@
 
 Each agent has a module that reads its payload as a ``call`` and answers in the agent's own form.
 ``patch`` reads the edits of Codex and Copilot. ``writes`` judges one use of a tool, and ``turn``
-judges all that a turn changed since its ``snapshot``, with ``weakening`` for the checks' settings.
-``projects`` finds the configs for a file, and ``notes`` carries data from one hook to the next.
-``answers`` is the entry point, ``wording`` and ``findings`` write its messages, and ``settings``
-installs the hooks.
+judges all that a turn changed since its ``snapshot``, with ``weakening`` and ``switches`` for the
+checks' settings. ``projects`` finds the configs for a file, and ``notes`` carries data from one
+hook to the next. ``answers`` is the entry point, ``wording`` and ``findings`` write its messages,
+and ``settings`` installs the hooks.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_defence.agents.hooks import notes
+from pytest_defence.agents.hooks.switches import switched_off
 from pytest_defence.system import git
 from pytest_defence.system.files import ABSENT, Stamp, Version, read_version, stamp, statuses
 from pytest_defence.tree.commit import files_in
@@ -25,6 +26,8 @@ class Snapshot(NamedTuple):
     copies: dict[str, Version] = {}
     stamps: dict[str, Stamp] = {}
     """The stamps of the files that there was no room to copy. One that changes counts as new."""
+    switches: list[str] | None = None
+    """What was already switched off, or ``None`` if that is not known."""
 
     @classmethod
     def take(cls, root: Path, cwd: Path) -> Snapshot:
@@ -39,13 +42,14 @@ class Snapshot(NamedTuple):
                     copies[name] = read_version(root / name)
                     room -= size
                     del stamps[name]
-        return cls(root, cwd, commit, copies, stamps)
+        return cls(root, cwd, commit, copies, stamps, switched_off(root))
 
     @classmethod
     def from_note(cls, note: dict[str, Any]) -> Snapshot:
         stamps = {name: tuple(fields) for name, fields in note["stamps"].items()}
         root, cwd = Path(note["root"]), Path(note["cwd"])
-        return cls(root, cwd, note["commit"], notes.unpacked(note["copies"]), stamps)
+        copies = notes.unpacked(note["copies"])
+        return cls(root, cwd, note["commit"], copies, stamps, note.get("switches"))
 
     def as_note(self) -> dict[str, Any]:
         places = {"root": str(self.root), "cwd": str(self.cwd)}
@@ -71,6 +75,12 @@ class Snapshot(NamedTuple):
             for name, version in changes.items()
             if version.kind != "other"
         }
+
+    def new_switches(self) -> list[str]:
+        """Describe what has been switched off since the snapshot."""
+        if self.switches is None:
+            return []
+        return [switch for switch in switched_off(self.root) if switch not in self.switches]
 
     def _differs_from(self, name: str, version: Version) -> bool:
         try:

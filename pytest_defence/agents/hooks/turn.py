@@ -101,7 +101,7 @@ def judge(start: Snapshot, cwd: Path) -> Outcome:
 
     If it has changed their settings, it is also judged by those that it started with.
     """
-    old, outcome = start.changes(), Outcome()
+    old, outcome = start.changes(), Outcome(weakened=start.new_switches())
     if not old:
         return outcome
     now = Disk(start.root)
@@ -170,6 +170,7 @@ def _find_weakenings(
         prefix = "" if root == now.root else f"in {relpath(root, now.root)}, "
         outcome.weakened += (prefix + sentence for sentence in sentences)
     outcome.weakened += weakening.of_repository(before, now, changed)
+    outcome.settings |= weakening.changed_hook_files(before, changed)
 
 
 def _by_root(workspaces: Iterable[Workspace]) -> dict[Path, Project]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from pytest_defence.agents.hooks import AGENTS
+from pytest_defence.agents.hooks.switches import ignore_patterns
 from pytest_defence.config.settings import Suppressions
 from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.project import Project
@@ -16,7 +17,7 @@ from pytest_defence.record.decisions import ExceptionEntry, Record
 from pytest_defence.rules.narrowing import EVERYTHING, Narrowing, narrowings
 from pytest_defence.rules.tool_files import tool_files, tool_of
 from pytest_defence.system.paths import relpath
-from pytest_defence.text import plural, split_lines
+from pytest_defence.text import plural
 from pytest_defence.tree import Tree
 
 # These change for many reasons, so only what they say of the checks counts as a setting.
@@ -47,6 +48,12 @@ def changed_settings(project: Project, changed: Collection[Path], other: Tree) -
         if is_pyproject and _tool_tables(tree, path, tables) != _tool_tables(other, path, tables):
             found.add(path)
     return found
+
+
+def changed_hook_files(before: Tree, changed: Collection[Path]) -> set[Path]:
+    """Return the agents' settings files that held our hooks, and have changed in any way."""
+    names = (agent.settings for agent in AGENTS.values() if before.root / agent.settings in changed)
+    return {before.root / name for name in names if "defence hook" in before.text_if_any(name)}
 
 
 def new_narrowings(
@@ -114,10 +121,9 @@ def of_repository(before: Tree, now: Tree, changed: Collection[Path]) -> Iterato
     hook_files = {agent.settings for agent in AGENTS.values()}
     for name in sorted(relpath(path, now.root) for path in changed):
         if os.path.basename(name) == ".gitignore":
-            known = split_lines(before.text_if_any(name))
-            added = [line for line in split_lines(now.text_if_any(name)) if line not in known]
-            if patterns := [line for line in added if line.strip() and line[0] not in "#!"]:
-                yield f"{name} now leaves out {', '.join(patterns)}"
+            known, patterns = (ignore_patterns(tree.text_if_any(name)) for tree in (before, now))
+            if added := [pattern for pattern in patterns if pattern not in known]:
+                yield f"{name} now leaves out {', '.join(added)}"
         elif name in hook_files:
             had, has = (tree.text_if_any(name).count("defence hook") for tree in (before, now))
             if has < had:
