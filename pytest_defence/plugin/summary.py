@@ -17,6 +17,7 @@ from pytest_defence.plugin.arguments import TestArguments
 from pytest_defence.plugin.collection import HELD, Pairs
 from pytest_defence.reports import Destination, summary, text
 from pytest_defence.system.paths import relpath
+from pytest_defence.text import plural
 
 _IDS_IN_A_RERUN = 10
 
@@ -73,6 +74,9 @@ class Summary:
         if self._config.option.tbstyle in ("no", "line") or not self._pairs.gate.raised:
             lines[:0] = summary.not_checked(self.run, paint)  # The gate's text was not shown.
         lines.append(summary.closing_line(self.run, paint))
+        if held := self._held():
+            tests = plural(len(held), "test")
+            lines.append(f"{tests} skipped after a finding; --defence-keep-going runs tests anyway")
         if self.run.failed:
             lines.append(text.inert(f"rerun: {self._rerun_command()}"))
         for line in lines:

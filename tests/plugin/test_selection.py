@@ -28,8 +28,10 @@ def test_tests_follow_the_validators_and_are_held_by_a_finding(box):
     assert list(run.ids)[-1] == "test_ok"
     assert (run.returncode, len(run.ids)) == (0, 3)
     box.write({"z.json": "{"})
-    assert box.pytest("--defence").ids["test_ok"] == "skipped"
-    assert box.pytest("--defence", "--defence-keep-going").ids["test_ok"] == "passed"
+    held, going = box.pytest("--defence"), box.pytest("--defence", "--defence-keep-going")
+    assert (held.ids["test_ok"], going.ids["test_ok"]) == ("skipped", "passed")
+    assert "1 test skipped after a finding; --defence-keep-going" in held.stdout
+    assert "skipped after a finding" not in going.stdout
 
 
 def test_the_plugin_may_be_loaded_by_a_conftest(box, monkeypatch):
