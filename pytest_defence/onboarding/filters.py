@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pytest_defence.adapters.base import Adapter
@@ -18,17 +18,18 @@ from pytest_defence.tree.globs import Globs, literal
 Keys = dict[str, Any]
 
 
-def spellings(hook: Hook, tool: Adapter | None = None) -> Iterator[Keys]:
-    """Yield two ways to write a hook's filter, of which the second is always exact.
+def given_by_runner(hook: Hook, tool: Adapter | None = None) -> Keys:
+    """Return the keys that take the files which a hook is given, now and as the project grows.
 
-    The first is shorter. It would also take a link, or a script that is not executable.
+    Without ``file`` among the types, they would take a link, or a script that is not executable.
     """
-    exact = hook.exact_types
-    for types in (exact | {"types": [tag for tag in exact["types"] if tag != "file"]}, exact):
-        # Given neither a match nor a type, a tool leaves out what it would not find by itself.
-        is_implied = tool is None or (tool.match == "*" and any(types.values()))
-        match = None if is_implied and not hook.files else one_or_all(hook.files or ["*"])
-        yield {"match": match, "exclude": one_or_all(hook.exclude), **types}
+    types = hook.exact_types
+    if len(types["types_or"]) == 1 or not set(types["types_or"]).isdisjoint(types["types"]):
+        lone = types["types_or"] if len(types["types_or"]) == 1 else []
+        types |= {"types": list(dict.fromkeys([*types["types"], *lone])), "types_or": []}
+    is_implied = not hook.files and (tool is None or tool.match == "*")
+    match = None if is_implied else one_or_all(hook.files or ["*"])
+    return {"match": match, "exclude": one_or_all(hook.exclude), **types}
 
 
 def with_paths(hook: Hook, paths: Sequence[str]) -> Hook:

@@ -220,9 +220,11 @@ def _arguments_and_files(
         keys = filters.found_by_tool(hook, paths)  # The hook's `files` only said when it runs.
     else:
         hook = filters.with_paths(hook, paths)
-        spellings = list(filters.spellings(hook, adapter))
+        spellings = [filters.given_by_runner(hook, adapter)]
         is_default = not hook.files and hook.written.data.keys().isdisjoint(TYPE_KEYS)
-        if adapter.name in PARSERS and is_default:  # The parser's own files are of the hook's type.
+        # A parser's own files are of the hook's type. A dialect is only for the hook's files.
+        has_dialect = "dialect" in hook_table(adapter).table("keys").data
+        if adapter.name in PARSERS and is_default and not has_dialect:
             spellings.insert(0, {"exclude": spellings[0]["exclude"]})
         return args, spellings, hook.select(files.given, tree)
     return args, [keys], filters.walked(adapter, hook, keys, tree, files.given)
@@ -238,8 +240,8 @@ def _import_pattern(hook: Hook, files: Files) -> Import:
             raise ValueError(f"forbid has nothing like {min(unknown)}")
         inline = "".join(sorted({letter for arg in hook.args for letter in flags[arg]}))
         keys = {"summary": _summary(hook), "forbid": f"(?{inline}){entry}" if inline else entry}
-    spellings = (keys | choice for choice in filters.spellings(hook))
-    return _exactly("command", spellings, hook.select(files.given, files.tree), files)
+    keys |= filters.given_by_runner(hook)
+    return _exactly("command", [keys], hook.select(files.given, files.tree), files)
 
 
 def _import_command(
@@ -267,9 +269,9 @@ def _import_command(
         keys = first | last
         wanted = filters.taken(keys, files.tree, files.given)
         return _exactly("command", [keys], wanted, files, note, env_note)
-    spellings = (first | choice | last for choice in filters.spellings(hook))
+    keys = first | filters.given_by_runner(hook) | last
     wanted = hook.select(files.given, files.tree)
-    return _exactly("command", spellings, wanted, files, note, env_note)
+    return _exactly("command", [keys], wanted, files, note, env_note)
 
 
 def _command_line(hook: Hook) -> str:
@@ -295,7 +297,8 @@ def _add(draft: Draft, hook: Hook, section: Section) -> str:
     adapter = section.keys.get("adapter")
     if adapter == Hygiene.name and (name := _merge_check(draft, section)):
         return name
-    candidates = [hook.label]
+    # A table that may gain the checks of other hooks is not named after this one.
+    candidates = [Hygiene.name if adapter == Hygiene.name else hook.label]
     if candidates[0] in (*BUNDLED, *BUILT_IN) and candidates[0] != adapter:
         candidates = [f"{candidates[0]}-hook"]
     # The table of a parser's own name would change the one that is always on.
@@ -321,9 +324,11 @@ def _merge_check(draft: Draft, section: Section) -> str | None:
 
     (check,) = section.keys["checks"]
     for name, other in draft.validators.items():
-        lacks_check = "checks" in other.keys and check not in other.keys["checks"]
-        if lacks_check and other_keys(other) == other_keys(section):
+        if "checks" not in other.keys or other_keys(other) != other_keys(section):
+            continue
+        if check not in other.keys["checks"]:
             other.keys["checks"].append(check)
             other.keys["options"] |= section.keys["options"]
+        if other.keys["options"][check] == section.keys["options"][check]:
             return name
     return None

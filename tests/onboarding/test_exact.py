@@ -373,3 +373,26 @@ def test_a_name_that_windows_cannot_hold_is_a_finding(box):
     illegal = ["aux.txt", "a/COM1/b", "a:b", "dot.", "a/b /c"]
     box.write(dict.fromkeys([*illegal, "auxiliary.txt", "a.b/c"], ""))
     assert {pair.rpartition("::")[0] for pair in findings(box)} == set(illegal)
+
+
+def test_check_json_does_not_come_to_forbid_comments_in_a_later_jsonc_file(box):
+    imported(hooked(box, (HOOKS, "v6.0.0", {"id": "check-json"})))
+    box.write({"a.jsonc": "// why\n{}\n", "tsconfig.json": "// why\n{}\n"})
+    assert findings(box) == {"tsconfig.json::jsonlint"}
+
+
+def test_a_table_of_small_checks_is_not_named_after_one_and_a_repeated_hook_adds_none(box):
+    hooks = [{"id": name} for name in ("debug-statements", "check-case-conflict") * 2]
+    first = {"id": "end-of-file-fixer", "types": ["python"]}
+    validators, _ = proposed(hooked(box, (HOOKS, "v6.0.0", first, *hooks)))
+    assert {name: keys["checks"] for name, keys in validators.items()} == {
+        "hygiene": ["end-of-file"],
+        "hygiene-2": ["debug-statement", "case-conflict"],
+    }
+
+
+def test_an_imported_hook_for_messages_gets_the_message(box):
+    imported(hooked(box, local(language="pygrep", entry="^WIP", stages=["commit-msg"])))
+    box.git("init")
+    box.write({".git/COMMIT_EDITMSG": "WIP\n"})
+    assert box.defence("check", "--message", ".git/COMMIT_EDITMSG").returncode == 1

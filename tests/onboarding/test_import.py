@@ -16,7 +16,8 @@ from tests.onboarding.support import HOOKS, MYPY, PRETTIER, RUFF, findings, hook
 from tests.rules.support import ADOPT
 from tests.support import need
 
-RUFF_TYPES = {"match": "*", "types_or": ["python", "pyi", "jupyter"]}
+EVERY_FILE = {"match": "*", "types": ["file"]}
+RUFF_TYPES = EVERY_FILE | {"types_or": ["python", "pyi", "jupyter"]}
 
 
 def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
@@ -69,7 +70,7 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
             ),
             "prettier-check",
             {"packages": ["npm:prettier@3.1.0", "npm:x@1"], "args": ["--tab-width", "2"]}
-            | {"match": "*", "types": ["text"]},
+            | {"match": "*", "types": ["file", "text"]},
         ),
         (
             (
@@ -81,23 +82,24 @@ def test_every_hook_gets_a_row_in_order_and_a_dry_run_writes_nothing(box):
             {
                 "packages": ["validate-pyproject-schema-store[all]==2026.05.28"],
                 "match": "re:^pyproject.toml$",
+                "types": ["file"],
             },
         ),
         (
             local(entry="uv run --frozen ruff format --force-exclude", exclude="^old/"),
             "ruff-format",
-            {"match": "*", "exclude": "re:^old/"},
+            EVERY_FILE | {"exclude": "re:^old/"},
         ),
         (
             local(entry="mypy --strict src", pass_filenames=False, files="x"),
             "mypy",
             {"args": ["--strict"], "include": "/src", "timeout": 600},
         ),
-        (local(entry="shfmt -i 2 -w"), "shfmt", {"args": ["-i", "2"], "match": "*"}),
+        (local(entry="shfmt -i 2 -w"), "shfmt", {"args": ["-i", "2"]} | EVERY_FILE),
         (
             ("https://github.com/google/yamlfmt", "v0.21.0", {"id": "yamlfmt"}),
             "yamlfmt",
-            {"packages": ["conda:yamlfmt=0.21.0"], "match": "*", "types": ["yaml"]},
+            {"packages": ["conda:yamlfmt=0.21.0"], "match": "*", "types": ["file", "yaml"]},
         ),
         (
             (HOOKS, "v6.0.0", {"id": "check-added-large-files", "args": ["--maxkb", "9"]}),
@@ -153,17 +155,17 @@ def test_only_arguments_that_bear_on_the_verdict_are_kept(box, repo, args):
             "validate-pyproject",
             "v0.25",
             {"id": "validate-pyproject"},
-            {"match": "re:^pyproject.toml$"},
+            {"match": "re:^pyproject.toml$", "types": ["file"]},
         ),
-        ("validate-pyproject", "v0.25", {"id": "validate-pyproject", "files": ""}, {"match": "*"}),
+        ("validate-pyproject", "v0.25", {"id": "validate-pyproject", "files": ""}, EVERY_FILE),
         (
             "ruff-pre-commit",
             "v0.5.0",
             {"id": "ruff-format"},
-            {"match": "*", "types_or": ["python", "pyi"]},
+            EVERY_FILE | {"types_or": ["python", "pyi"]},
         ),
         ("ruff-pre-commit", "a" * 40, {"id": "ruff-format"}, RUFF_TYPES),
-        ("djLint", "v1.36.4", {"id": "djlint"}, {"match": "*", "types_or": ["html"]}),
+        ("djLint", "v1.36.4", {"id": "djlint"}, {"match": "*", "types": ["file", "html"]}),
         ("uv-pre-commit", "0.9.0", {"id": "uv-lock"}, {"include": "/uv.lock"}),
         (
             "uv-pre-commit",

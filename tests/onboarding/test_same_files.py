@@ -109,3 +109,24 @@ def test_no_hook_loses_or_gains_a_file(files, kind, filters, top, prefix):
         workspace = Workspace.of([proposal.draft.load()], Disk(root))
         plan = workspace.plan(workspace.tree, Request(root, select=(row.validator,)))
         assert {pair.path for pair in plan.pairs if pair.validator == row.validator} == expected
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(files=FILES, kind=KINDS.filter(lambda kind: kind[0] != HOOKS), filters=FILTERS)
+def test_no_hook_loses_or_gains_a_file_that_is_added_after_the_import(files, kind, filters):
+    repo, hook, manifest = kind
+    config = {"repos": [{"repo": repo, "rev": "v9.0.0", "hooks": [hook | filters]}]}
+    start = Path.cwd()
+    with tempfile.TemporaryDirectory() as directory:
+        root = Path(directory).resolve()
+        (root / ".pre-commit-config.yaml").write_text(yaml.safe_dump(config))
+        proposal = propose(Disk(root), agents=False, strict=True)
+        lay_out(root, files)
+        try:
+            expected = classified(root, {}, manifest | filters)
+        finally:
+            os.chdir(start)
+        name = proposal.hooks[0].validator
+        workspace = Workspace.of([proposal.draft.load()], Disk(root))
+        plan = workspace.plan(workspace.tree, Request(root, select=(name,)))
+        assert {pair.path for pair in plan.pairs if pair.validator == name} == expected
