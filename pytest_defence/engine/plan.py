@@ -12,7 +12,7 @@ from pytest_defence.engine.validators import Validator
 from pytest_defence.model import Pair, Result, Skipped, Verdict, diagnostics_of
 from pytest_defence.tree import Tree
 
-LEFT_OUT = Skipped("it was left out by --skip or DEFENCE_SKIP", unavailable=True)
+LEFT_OUT = Skipped("it was left out by SKIP, --skip or DEFENCE_SKIP", unavailable=True)
 HELD = Skipped("it is a runner, and waits until the other findings are fixed", unavailable=True)
 
 

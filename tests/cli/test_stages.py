@@ -1,5 +1,7 @@
 """Which validators each git hook runs."""
 
+import re
+
 import pytest
 
 
@@ -33,3 +35,36 @@ def test_an_unknown_stage_is_refused(box):
     done = box.defence("check")
     assert done.returncode == 2
     assert "pre-push" in done.stderr
+
+
+def test_skip_leaves_out_one_small_check_and_the_others_still_run(box, monkeypatch):
+    config = '[validators.hygiene]\nchecks = ["trailing-whitespace", "end-of-file"]\n'
+    config += 'options.trailing-whitespace.exclude = "old"\n'
+    box.write({"defence.toml": config, "a.txt": "a \n", "b.txt": "b"})
+    box.git("init")
+    box.git("add", "defence.toml", "a.txt")
+    monkeypatch.setenv("DEFENCE_HOOK_SKIP", "trailing-whitespace")
+    done = box.defence("fix", "--staged")
+    assert done.returncode == 0
+    assert "skipped by hygiene/trailing-whitespace" in done.stdout
+    assert (box.root / "a.txt").read_text() == "a \n"
+    box.git("add", "b.txt")
+    assert box.check("--staged").statuses()["b.txt::hygiene"] == "finding"
+    monkeypatch.delenv("DEFENCE_HOOK_SKIP")
+    assert box.check("--staged").statuses()["a.txt::hygiene"] == "finding"
+
+
+@pytest.mark.parametrize(
+    ("word", "skipped"),
+    [
+        ("check-readthedocs", {"check-readthedocs"}),
+        ("check-github-workflows", {"check-jsonschema"}),
+    ],
+)
+def test_skip_tells_apart_the_hooks_of_one_tool(box, monkeypatch, word, skipped):
+    config = '[validators.check-jsonschema]\nmatch = "a.yaml"\n[validators.check-readthedocs]\n'
+    box.write({"defence.toml": f'{config}adapter = "check-jsonschema"\nmatch = "a.yaml"\n'})
+    box.write({"a.yaml": "a: 1\n"})
+    monkeypatch.setenv("DEFENCE_HOOK_SKIP", word)
+    report = box.defence("check", "--verbose").stdout
+    assert set(re.findall(r"skipped by ([\w-]+), 1 file: it was left out", report)) == skipped

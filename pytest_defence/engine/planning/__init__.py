@@ -1,5 +1,5 @@
 """From a request to the pairs that it covers.
 
 The ``planner`` matches validators with the files of a ``search``. A partial run keeps only the
-pairs that are ``affected``.
+pairs that are ``affected``. ``hook_skips`` reads a git hook's ``SKIP``.
 """

@@ -95,6 +95,13 @@ def _plan_project(
     required = required_names(validators, request.require, elsewhere)
     required |= names_of(config.require, validators, f"{config.source}: require")
     wanted = selected(validators, request.select, elsewhere, request.stage)
+    left_out = names_of(request.skip, validators, "skip", elsewhere)
+    if request.hooks_skipped:
+        from pytest_defence.engine.planning.hook_skips import apply_skip
+
+        wanted, skipped_hooks = apply_skip(request.hooks_skipped, wanted, required, config)
+        validators |= {validator.name: validator for validator in wanted}
+        left_out |= skipped_hooks
     insisting = [
         validator
         for validator in validators.values()
@@ -106,13 +113,6 @@ def _plan_project(
     links = {link for listing in found.listings.values() for link in listing.links}
     unmatched = [file for file, names in by_file.items() if not names and file not in links]
 
-    left_out = names_of(request.skip, validators, "skip", elsewhere)
-    hooks = set(request.hooks_skipped)
-    left_out |= {
-        validator.name
-        for validator in wanted
-        if hooks and hooks & {validator.name, *validator.adapter.hooks}
-    }
     skipped = _skipped(validators, left_out, wanted) - {validator.name for validator in insisting}
     answers: dict[Pair, Verdict] = {}
     if skipped:
