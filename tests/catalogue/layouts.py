@@ -327,6 +327,29 @@ TOOLS = [
                 '  overrides: [{ files: ["*.two"], options: { parser: "json" } }],\n};\n',
             }
             | bad("x/a.one old.one a.txt a.two web/a.one web/a.two", JSON),
+            "computed overrides": {
+                "prettier.config.cjs": 'const files = ["one", "two"].map((end) => `*.${end}`);\n'
+                'module.exports = { overrides: [{ files, options: { parser: "json" } }] };\n',
+            }
+            | bad("a.one x/a.two a.three", JSON),
+        },
+    ),
+    Bare(
+        "eslint",
+        "eslint --format=json .",
+        r'"filePath":"([^"]+)","messages":\[\{',
+        {
+            "files": {
+                "eslint.config.cjs": "module.exports = [\n"
+                '  { files: ["src/**/*.{one,two}", "lib/**"] },\n'
+                '  { rules: { "no-debugger": 2 } },\n];\n',
+            }
+            | bad("a.js src/a.one src/x/a.two a.one lib/a.three", "debugger;\n"),
+            "computed files": {
+                "eslint.config.cjs": 'const ends = ["one", "two"];\n'
+                'module.exports = [{ files: [`**/*.{${ends}}`], rules: { "no-debugger": 2 } }];\n',
+            }
+            | bad("a.one x/a.two a.three", "debugger;\n"),
         },
     ),
     Bare(

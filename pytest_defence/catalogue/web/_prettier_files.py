@@ -12,6 +12,7 @@ from typing import Any
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import option, parse_data, text_in_tree
+from pytest_defence.catalogue.web._globs_in_code import computed
 from pytest_defence.errors import NotInstalled
 from pytest_defence.system.paths import relpath
 from pytest_defence.tree.globs import Globs
@@ -91,7 +92,7 @@ def _overrides(config: Path, text: str) -> list[tuple[Globs, Globs]] | None:
         return []
     if re.search(r"\.(?:[cm]?[jt]s|json5)$", config.name):
         lists = (re.findall(r"""["']([^"']+)["']""", f) for f in _OVERRIDE_IN_CODE.findall(text))
-        return [(Globs(globs), Globs()) for globs in lists]
+        return [(Globs(globs), Globs()) for globs in (*lists, computed(text))]
     settings: Any = parse_data(text, config.suffix)
     if is_manifest and isinstance(settings, dict) and not (settings := settings.get("prettier")):
         return None

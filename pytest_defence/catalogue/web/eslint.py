@@ -13,6 +13,7 @@ from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.catalogue._positions import ecmascript_place
 from pytest_defence.catalogue.web import _eslint_inputs
+from pytest_defence.catalogue.web._eslint_files import added_by_config
 from pytest_defence.catalogue.web._npm import (
     NpmTool,
     is_before,
@@ -62,6 +63,9 @@ class Eslint(NpmTool):
     local_configs = _RC
     loading_options = ("--plugin", "--parser", "--parser-options", "--rulesdir")
     ignoring_options = ("--ignore-path", "--no-ignore")
+
+    def also_checks(self, batch: Batch) -> Iterator[str]:
+        return added_by_config(batch, (*self.markers, *_RC))
 
     def loaded_by(self, config: Path) -> Iterator[Input]:
         if config.name in self.markers:
