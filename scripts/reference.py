@@ -1,4 +1,4 @@
-"""Write docs/keys.md, docs/commands.md and docs/types.md from the source of what they describe.
+"""Write keys.md, commands.md, types.md and tools.md in docs/, from the source of each.
 
 python scripts/reference.py
 
@@ -19,7 +19,8 @@ from types import SimpleNamespace
 from typing import Any, get_args
 
 import pytest_defence
-from pytest_defence import model, plugin
+from pytest_defence import Adapter, Batch, model, plugin
+from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.cli import COMMANDS
 from pytest_defence.cli.completion import arguments_of, parser_of, subcommands_of
 from pytest_defence.config.keys import Key, keys_of, meanings_of
@@ -52,10 +53,30 @@ _PUBLIC_TYPES = {
     "Errors": ("ToolFault", "NotInstalled", "UsageError"),
 }
 _INTERNAL_FIELDS = ("status", "extent")
+# To list a member here is to promise that it stays. The others are for the engine.
+_PUBLIC_MEMBERS = {
+    Adapter: """
+        name match shebangs summary clean_means notes role url rule_url codes
+        tool tool_variable packages self_contained install oldest version_args detect hooks dialects
+        batch_size parallel syntax rolls_back scope markers formatter guesses
+        finds_secrets secret_codes writes_files writes_if bad example parse_errors
+        cacheable config_files landmarks pyproject_tables env_prefixes libraries
+        suppressions baselines ignores
+        check fix also_checks inputs depends_on explain explains""",
+    Batch: """
+        files root home cwd settings args cache_dir packages
+        arg path read text run json locate find column judge rewriting consulted
+        which getenv version only""",
+}
 
 
 def pages() -> dict[Path, str]:
-    written = {"keys.md": _keys(), "commands.md": _commands(), "types.md": _types()}
+    written = {
+        "keys.md": _keys(),
+        "commands.md": _commands(),
+        "types.md": _types(),
+        "tools.md": _tools(),
+    }
     return {DOCS / name: "\n\n".join([_NOTICE, *parts]) + "\n" for name, parts in written.items()}
 
 
@@ -81,7 +102,7 @@ def _types() -> Iterator[str]:
     yield "# Python types"
     yield (
         "These import from `pytest_defence`, and their fields are listed in the order of their\n"
-        "arguments. [Write an adapter](adapters.md) describes `Adapter` and `Batch`. Lines and\n"
+        "arguments. [Write an adapter](adapters.md) shows them in use. Lines and\n"
         "columns count from 1, and a column counts code points."
     )
     for title, names in _PUBLIC_TYPES.items():
@@ -92,6 +113,33 @@ def _types() -> Iterator[str]:
             yield public.__doc__.replace("``", "`")
             if fields := list(_fields(public)):
                 yield _table(("Field", "Type", "Default", "Meaning"), fields)
+    yield "## Adapters"
+    for owner, members in _PUBLIC_MEMBERS.items():
+        yield f"### `{owner.__name__}`"
+        yield _table(("Member", "Meaning"), (_member(owner, name) for name in members.split()))
+
+
+def _member(owner: type, name: str) -> tuple[str, str]:
+    """Describe an attribute, a property or a method by the string below it."""
+    member = vars(owner).get(name)
+    meaning = meanings_of(owner).get(name) or " ".join(member.__doc__.split())
+    if inspect.isfunction(member):
+        _self, *parameters = inspect.signature(member).parameters.values()
+        bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+        name += str(inspect.Signature(bare))
+    return f"`{name}`", meaning.replace("``", "`")
+
+
+def _tools() -> Iterator[str]:
+    yield "# Notes on the tools"
+    yield (
+        "[The catalogue](catalogue.md) lists every bundled validator, and these are the notes on\n"
+        "those that need some. `defence explain NAME` prints them for one that is turned on."
+    )
+    for name in sorted(BUNDLED):
+        if notes := bundled(name).notes.strip():
+            yield f"## {name}"
+            yield notes
 
 
 def _fields(public: type) -> Iterator[tuple[str, ...]]:

@@ -77,6 +77,8 @@ class Adapter(ABC):
     """What it requires of a file, in one line."""
     clean_means: str | None = None
     """A limit of a pass that users could overlook."""
+    notes: str = ""
+    """What else a user should know of the tool, in Markdown, for ``defence explain NAME``."""
     role: Role = "check"
     """``runner`` if it executes the project's code. ``defence`` only if the project can write rules
     for it, each identifier resolves offline, and every way to silence it is declared."""
@@ -260,6 +262,7 @@ class Batch:
     cwd: Path
     """Where the tool runs: a program's top directory, else the validator's ``cwd``."""
     settings: Settings
+    """The validator's table in the config."""
     adapter: Adapter
     cancelled: threading.Event | None = None
     _consulted: list[Input] | None = field(default=None, repr=False)
@@ -268,6 +271,7 @@ class Batch:
 
     @property
     def root(self) -> Path:
+        """The project's directory, or its copy in a sandbox."""
         return self.tree.root
 
     @property
@@ -351,6 +355,7 @@ class Batch:
         return [self.arg(file) for file in self.files]
 
     def read(self, file: str) -> bytes:
+        """Return a file's content."""
         path = self.path(file)
         if path in self.tree.changes:  # Only its inputs are asked of a tree that is not on disk.
             return self.tree.read(file)

@@ -17,7 +17,7 @@ from pytest_defence.config.table import TYPE_KEYS, Table
 from pytest_defence.errors import suggest
 
 _TEXTS = (
-    *("summary", "clean_means", "url", "rule_url", "codes"),
+    *("summary", "clean_means", "notes", "url", "rule_url", "codes"),
     *("tool", "tool_variable", "install", "oldest"),
 )
 _FLAGS = (

@@ -146,9 +146,9 @@ class Settings:
     """How `jsonlint` or `inilint` [reads its files](validators.md#dialects). By default each
     file's name decides."""
     checks: Strings | None = None
-    """Which checks [`hygiene`](validators/hygiene.md) makes."""
+    """Which checks [`hygiene`](tools.md#hygiene) makes."""
     options: Options = field(default_factory=dict)
-    """A table of settings for each check of [`hygiene`](validators/hygiene.md)."""
+    """A table of settings for each check of [`hygiene`](tools.md#hygiene)."""
     enabled: bool = True
     """`false` turns it off, even if it is a parser."""
     timeout: float = DEFAULT_TIMEOUT
@@ -196,7 +196,7 @@ class Settings:
     tier: Tier = "fast"
     """In a batch of edits, a `slow` validator runs once at the end, and never rolls back."""
     server: Command | None = None
-    """The command that starts the server of a [warm validator](validators/warm.md)."""
+    """The command that starts the server of a [warm validator](tools.md#warm-validators)."""
     warm_unsafe: Strings = ()
     """Regular expressions. A file whose text matches one is skipped, and no server is asked."""
     autospawn: bool = False
@@ -204,7 +204,7 @@ class Settings:
     idle_timeout: float = 600.0
     """Seconds without a request after which the server ends."""
     engine_glitches: Strings | None = None
-    """Parts of the messages that come from [an MCP analyser's own failure](validators/warm.md).
+    """Parts of the messages that come from [an MCP analyser's own failure](tools.md#warm-validators).
     They replace the adapter's."""
 
     @property

@@ -113,6 +113,7 @@ def _validator_page(validator: Validator, project: Project) -> str:
     }
     parts = [f"# {validator.name}", validator.summary]
     parts.append("\n".join(f"- {label}: {fact}" for label, fact in facts.items() if fact))
+    parts.append(adapter.notes.strip())
     if docs and os.path.isfile(validator.tree.root / docs):
         parts.append(read_text(validator.tree.root / docs))
     elif validator.name == "rules":

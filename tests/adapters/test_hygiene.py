@@ -251,7 +251,7 @@ def test_every_check_of_text_has_a_case():
 
 
 def test_the_manual_has_a_row_for_each_check():
-    manual = (Path(__file__).parents[2] / "docs/validators/hygiene.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/tools.md").read_text("utf-8")
     for name, each in CHECKS.items():
         row = re.search(rf"(?m)^\| `{name}` \| `{each.hook}` \|.*", manual)
         assert row, name

@@ -151,3 +151,8 @@ def test_ty_offers_a_page_only_for_a_rule(box):
     printed = box.defence("check").stdout
     assert ("revealed-type" in printed, "explain revealed-type" in printed) == (True, False)
     assert "defence explain invalid-assignment" in printed
+
+
+def test_explain_prints_the_notes_on_a_tool(box):
+    box.config("[validators.mypy]")
+    assert "An excluded file still fails" in box.defence("explain", "mypy").stdout
