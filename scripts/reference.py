@@ -84,7 +84,8 @@ def _keys() -> Iterator[str]:
     yield "# Config keys"
     yield (
         "Every key of `defence.toml`, or of `[tool.defence]`. [Configuration](configuration.md)\n"
-        "shows them in use, and [`defence schema`](shell-and-editor.md) gives them to an editor."
+        "shows them in use, and [`defence schema`](configuration.md#your-editor-and-shell)\n"
+        "gives them to an editor."
     )
     for title, section in _SECTIONS.items():
         yield f"## {title}"
@@ -102,7 +103,7 @@ def _types() -> Iterator[str]:
     yield "# Python types"
     yield (
         "These import from `pytest_defence`, and their fields are listed in the order of their\n"
-        "arguments. [Write an adapter](adapters.md) shows them in use. Lines and\n"
+        "arguments. [Adapters](adapters.md) shows them in use. Lines and\n"
         "columns count from 1, and a column counts code points."
     )
     for title, names in _PUBLIC_TYPES.items():

@@ -1,4 +1,4 @@
-"""Write one standing instruction for each defence into AGENTS.md.
+"""Write one standing instruction for each validator and rule into AGENTS.md.
 
 Only a marked region is written, and the rest of the file stays as it is. Once the
 region exists, a sweep fails when it is out of date. The config's context_file

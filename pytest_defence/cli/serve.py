@@ -2,7 +2,7 @@
 
 Its tool validate_code checks text before it is written and says what the change
 breaks in other files. propose_fixes gives the patch of `defence fix`, and
-list_defences and explain describe the project's checks.
+list_defences and explain describe the project's validators.
 """
 
 from __future__ import annotations

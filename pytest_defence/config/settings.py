@@ -100,21 +100,22 @@ class Settings:
     forbid: str | None = None
     """In place of `cmd`: a regular expression, each match of which is a finding."""
     hook: str | None = None
-    """In place of `cmd`: the id of a pre-commit hook, to run through [the bridge](bridge.md)."""
+    """In place of `cmd`: the id of a pre-commit hook, to run through
+    [the bridge](from-pre-commit.md#the-bridge)."""
     output: Output = "adapter"
     """How to read [what a `cmd` reports](configuration.md#commands)."""
     pattern: Regex | None = None
     """With `output = "regex"`: matches a finding. It has the group `msg`, and may have `file`,
     `line`, `col`, `severity` and `code`. It needs `file` unless the command takes `{file}`."""
     bad: Strings = ()
-    """Texts that the tool objects to, for [canaries](evidence.md#canaries). They replace the
+    """Texts that the tool objects to, for [canaries](outcomes.md#evidence). They replace the
     adapter's."""
     fix: Command | None = None
     """A command that [mends](fixing.md#fixers) the files that it is given, in place of the
     adapter's fix."""
     optional: bool = False
-    """`true` lets a missing tool skip even at [a gate](outcomes.md#missing-tools), unless `require`
-    names it."""
+    """`true` lets a missing tool skip even [in CI or a git hook](outcomes.md#missing-tools),
+    unless `require` names it."""
     warn: bool = False
     """`true` [shows its findings as warnings](outcomes.md#findings-that-only-warn), which do not
     fail. No verdict still does."""
@@ -122,7 +123,7 @@ class Settings:
     """`false` has `defence fix --staged`, and so the commit hook, report its findings and not fix
     them."""
     writes_files: bool | None = None
-    """`false` vouches that its check writes nothing, so it may run in the project and not in
+    """`false` vouches that it writes nothing as it checks, so it may run in the project and not in
     [the sandbox](sandbox.md). By default the adapter says, and a `cmd` may write."""
     packages: Strings = ()
     """The tool and its plugins, [pinned](packages.md), for `defence sync` to install."""
@@ -130,7 +131,7 @@ class Settings:
     args: Arguments = ()
     """More arguments for the tool."""
     cwd: str = "."
-    """Where the tool runs. Left at the root, it runs in [the file's package](workspaces.md)."""
+    """Where the tool runs. Left at the root, it runs in [the file's package](monorepos.md)."""
     env: Variables = field(default_factory=dict)
     """Variables for the tool. A `PATH` here is the only place where it is looked for."""
     match: Globs | None = None
@@ -143,12 +144,12 @@ class Settings:
     """Its files must have all (`types`), any (`types_or`) or none (`exclude_types`) of these
     [tags](configuration.md#globs-and-types)."""
     dialect: str | None = None
-    """How `jsonlint` or `inilint` [reads its files](validators.md#dialects). By default each
+    """How `jsonlint` or `inilint` [reads its files](configuration.md#dialects). By default each
     file's name decides."""
     checks: Strings | None = None
-    """Which checks [`hygiene`](tools.md#hygiene) makes."""
+    """The [hygiene checks](tools.md#hygiene) to run."""
     options: Options = field(default_factory=dict)
-    """A table of settings for each check of [`hygiene`](tools.md#hygiene)."""
+    """A table of settings for each [hygiene check](tools.md#hygiene)."""
     enabled: bool = True
     """`false` turns it off, even if it is a parser."""
     timeout: float = DEFAULT_TIMEOUT
@@ -168,7 +169,7 @@ class Settings:
     resolve: Command | None = None
     """A command that prints the file to check in place of `{file}`, or nothing to skip it."""
     cache: bool | None = None
-    """Whether its verdicts are [cached](configuration.md#the-cache). By default the adapter says,
+    """Whether its verdicts are [cached](cache.md). By default the adapter says,
     and those of a `cmd` are not."""
     fingerprint_paths: Strings = ()
     """More files, directories or globs for its cache key, and to copy into the sandbox."""
@@ -200,12 +201,12 @@ class Settings:
     warm_unsafe: Strings = ()
     """Regular expressions. A file whose text matches one is skipped, and no server is asked."""
     autospawn: bool = False
-    """Leave the server running after a check."""
+    """Leave the server running after a sweep."""
     idle_timeout: float = 600.0
     """Seconds without a request after which the server ends."""
     engine_glitches: Strings | None = None
-    """Parts of the messages that come from [an MCP analyser's own failure](tools.md#warm-validators).
-    They replace the adapter's."""
+    """Parts of the messages that come from
+    [an MCP analyser's own failure](tools.md#warm-validators). They replace the adapter's."""
 
     @property
     def is_own(self) -> bool:
@@ -298,37 +299,38 @@ class Config:
     extends: Strings = ()
     """[Configs to build on](sharing.md), with their rules and recipes: a path or `package:NAME`."""
     validators: tuple[Settings, ...] = ()
-    """A table for each validator, which turns it on. The [parsers](validators.md) need none."""
+    """A table for each validator, which turns it on. The [parsers](configuration.md) need none."""
     formatters: tuple[Formatter, ...] = ()
     """A table for each [formatter](guarded-edits.md#formatters) that runs in guarded edits and
     `defence fix`."""
     advice: tuple[Advice, ...] = ()
     """A table for each [line of advice](guarded-edits.md#advice) that an edit may earn."""
     pins: Texts = field(default_factory=dict)
-    """The version of each package that [several validators share](packages.md#shared-pins)."""
+    """The version of each package that [several validators share](packages.md)."""
     plugins: Strings = ()
     """Python files or modules that offer [adapters](adapters.md)."""
     projects: Strings = ()
-    """Globs for the directories that have [configs of their own](workspaces.md)."""
+    """Globs for the directories that have [configs of their own](monorepos.md)."""
     exclude: Globs = field(default_factory=Globs)
     """Files that get no item, even when they are named."""
     require: Strings = ()
     """Validators that give no verdict, rather than skip, when they cannot run. `"*"` is all.
     `--require`, `DEFENCE_REQUIRE` and `SUPERTOOL_REQUIRE_VALIDATORS` add to it."""
     cache: bool = True
-    """`false` turns [the cache](configuration.md#the-cache) off."""
+    """`false` turns [the cache](cache.md) off."""
     cache_ttl_hours: Hours | None = None
     """How long every entry of the cache lasts. 0 means no expiry."""
     fingerprint_paths: Strings = ()
     """Files, directories or globs that go into every cache key."""
     max_file_bytes: int = 64 * 2**20
-    """Larger files are skipped."""
+    """A larger file gets no verdict."""
     suppressions: Suppressions = "allow"
     """`forbid` fails each comment that silences a tool, so that only [the record](record.md)
     accepts a finding. `strict` also wants an entry there for
-    [each narrowing of a defence](conformance.md)."""
+    [each narrowing of a defence](record.md#narrowings)."""
     context_file: str = "AGENTS.md"
-    """Where `defence context` writes the [instructions for coding agents](rules.md)."""
+    """Where `defence context` writes the
+    [instructions for coding agents](agent-hook.md#standing-instructions)."""
 
     def places(self, name: str) -> list[str]:
         """Return the project's file or directory of this name, and then each base's."""

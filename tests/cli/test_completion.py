@@ -19,7 +19,7 @@ from pytest_defence.cli import COMMANDS, main
 from pytest_defence.cli.completion import arguments_of, parser_of
 from tests.support import DEFENCE, need, wait_for
 
-PAGE = Path(__file__).parents[2] / "docs/shell-and-editor.md"
+PAGE = Path(__file__).parents[2] / "docs/configuration.md"
 ODD = "odd $(touch ran) `touch ran`; 'é' *.json"
 REF = "topic/$(>ran)`>ran`;'é"
 PROJECT = {

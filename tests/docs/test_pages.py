@@ -52,9 +52,9 @@ def test_each_link_leads_somewhere():
     assert broken == []
 
 
-def test_the_index_leads_to_each_page():
-    listed = {file for name in ("docs/index.md", "docs/validators.md") for file, _ in links(name)}
-    assert set(PAGES) - listed == {"README.md", "docs/index.md"}
+def test_the_readme_leads_to_each_page():
+    listed = {file for file, _ in links("README.md")}
+    assert set(PAGES) - listed == {"README.md"}
 
 
 def test_each_command_and_option_in_the_prose_exists():
