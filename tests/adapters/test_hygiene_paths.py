@@ -173,3 +173,14 @@ def test_a_check_that_git_cannot_answer_gives_no_verdict(box):
     choose(box, "destroyed-symlink", "end-of-file").write({"a.txt": "a\n"}).commit()
     box.write({".git/config": "[broken"})
     assert box.check("a.txt").statuses() == {"a.txt::hygiene": "no_verdict"}
+
+
+@pytest.mark.parametrize("key", ["exclude", "validators.hygiene.options.end-of-file.exclude"])
+@pytest.mark.parametrize("flags", [[], ["--staged"]], ids=["sweep", "commit"])
+def test_an_excluded_file_is_not_fixed_through_a_link(box, key, flags):
+    box.config(f'{key} = "vendor"\nvalidators.hygiene.checks = ["end-of-file"]')
+    box.write({"vendor/a.txt": "a"}).commit()
+    os.symlink("vendor/a.txt", box.root / "link.txt")
+    box.git("add", "link.txt")
+    assert box.defence("fix", *flags).returncode == 0
+    assert box.read("vendor/a.txt") == b"a"

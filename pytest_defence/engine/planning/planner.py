@@ -222,6 +222,8 @@ def _validators_by_file(
                 if affected:
                     chosen = affected.among(chosen)
                 if isinstance(adapter, Surveyor | Audit):
+                    if found.whole or reach:  # What is left out must not be fixed through a link.
+                        aliases |= _links_into_project(listing.links.intersection(chosen), found)
                     scene = _scene(found, name, validator, aliases, request, config)
                     if isinstance(adapter, Audit):
                         survey = Survey((), adapter.audit(chosen, scene))
@@ -323,6 +325,13 @@ def _aliases(files: list[str], listing: Listing, tree: Tree) -> set[str]:
         for link in listing.links.intersection(files)
         if tree.kind(link) == "directory" or tree.real_name(link) in present
     }
+
+
+def _links_into_project(links: Iterable[str], found: Found) -> set[str]:
+    """Return the links to the project's own files, whether or not the run takes those in."""
+    targets = {link: found.tree.real_name(link) for link in links}
+    files = set(found.everything()) if targets else ()
+    return {link for link, target in targets.items() if target != link and target in files}
 
 
 def _shard(
