@@ -258,7 +258,10 @@ def checked_out(top: Path, index: Path | None, entries: Mapping[str, Entry]) -> 
         with temporary_directory() as empty:
             names = "".join(f"{name}\0" for name in entries)
             options = (*conversion_options(top, "smudge"), f"--work-tree={empty}")
+            options += ("-c", "core.symlinks=false")  # On Windows, few users may make a link.
             git.ask("staged", top, *options, "checkout-index", *flags, stdin=names, index=index)
-            return {name: read_version(Path(empty, name)) for name in entries}
+            versions = {name: read_version(Path(empty, name)) for name in entries}
     except OSError as error:
         raise UsageError(f"staged: the index cannot be copied: {error}") from None
+    links = (name for name, entry in entries.items() if entry.mode == _LINK)
+    return versions | {name: Version("link", versions[name].data) for name in links}
