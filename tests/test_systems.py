@@ -11,9 +11,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from pytest_defence.system import process, programs
+from pytest_defence.catalogue.python._imports import top_names
+from pytest_defence.engine.cache.answers import FEWEST_FILES
+from pytest_defence.system import git, process, programs
 from pytest_defence.system.locks import holding
 from pytest_defence.system.writing import write_file
+from tests.cli.test_watch import Watch
 from tests.support import DEFENCE, FINDS_BAD, WINDOWS, is_running, need, sandboxes, wait_for
 
 windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows behaves so")
@@ -55,6 +58,17 @@ for (const file of process.argv.slice(2)) {
 }
 """
 MAIN = "import os; print(os.getpid(), flush=True); from pytest_defence.cli import main; main()"
+# It stands for Ctrl-C on Windows, which is acted on only when the main thread runs Python code.
+INTERRUPTED_BY_A_FILE = """
+import _thread, os, sys, threading, time
+from pytest_defence.cli import main
+def interrupt():
+    while not os.path.exists(sys.argv[1]):
+        time.sleep(0.02)
+    _thread.interrupt_main()
+threading.Thread(target=interrupt, daemon=True).start()
+sys.exit(main(sys.argv[2:]))
+"""
 
 
 class Hanging:
@@ -122,6 +136,44 @@ def test_an_edit_that_keeps_size_and_time_is_seen(box):
     box.write({"a.json": "[1,"})
     os.utime("a.json", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert box.check().statuses() == {"a.json::jsonlint": "finding"}
+
+
+def test_a_large_sweep_sees_an_edit_and_a_new_module(box):
+    files = {f"Pkg/m{number}.py": "" for number in range(FEWEST_FILES)}
+    files |= {"ruff.toml": 'lint.select = ["I"]\n', "Pkg/a.py": "import ours\nimport theirs\n"}
+    assert box.config("[validators.ruff]").write(files).check().code == 0
+    before = os.stat(box.root)
+    box.write({"ours.py": "", "Pkg/m0.py": "import sys, os\n"})
+    os.utime(box.root, ns=(before.st_atime_ns, before.st_mtime_ns))
+    statuses = box.check().statuses("::ruff")
+    found = [pair for pair, status in statuses.items() if status != "clean"]
+    assert found == ["Pkg/a.py::ruff", "Pkg/m0.py::ruff"]
+
+
+def test_a_source_that_is_not_utf_8_has_known_imports(box):
+    source = b"# coding: latin-1\n# We import caf\xe9.\n"
+    box.write({"ruff.toml": 'lint.select = ["I"]\n', "a.py": source})
+    assert top_names("a.py") == {"caf\udce9"}
+    assert "valid UTF-8" in box.config("[validators.ruff]").check().reason("a.py::ruff")
+
+
+def test_git_s_output_need_not_be_utf_8():
+    assert git.records("user.name\nRen\udce9\0") == ["user.name\nRen\udce9"]
+
+
+def test_a_watch_sees_a_save_in_a_new_directory(box):
+    with Watch(box.write({"a.json": "{}"})) as watch:
+        watch.next()
+        box.write({"Sub/b.json": "{"})
+        assert "Sub/b.json:1" in watch.catches_up()
+
+
+def test_an_interrupt_ends_a_watch_without_waiting_for_the_tool(box):
+    tool = Hanging(box)
+    box.tool(tool.script).write({"a.txt": ""})
+    command = [sys.executable, "-c", INTERRUPTED_BY_A_FILE, str(tool.pids), "watch"]
+    assert process.run(command, cwd=box.root, timeout=50).code == 130
+    tool.assert_ended()
 
 
 def test_a_fix_keeps_line_ends(box):

@@ -72,7 +72,7 @@ def _as_committed(text: bytes, root: Path) -> bytes:
     text = _SCISSORS.split(text)[0]
     if cleanup not in ("default", "strip"):
         return text
-    stripped = git.ask("--message", root, "stripspace", "--strip-comments", stdin=os.fsdecode(text))
+    stripped = git.ask("--message", root, "stripspace", "--strip-comments", stdin=text)
     return stripped.encode("utf-8", "surrogateescape")
 
 

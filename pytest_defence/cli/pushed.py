@@ -20,7 +20,7 @@ from pytest_defence.engine.changes import Changes
 from pytest_defence.engine.request import Request, hooks_skipped
 from pytest_defence.errors import UsageError
 from pytest_defence.first_use import plan_with_tools
-from pytest_defence.system.paths import realpath
+from pytest_defence.system.paths import from_bytes, realpath
 from pytest_defence.text import flatten, split_lines
 from pytest_defence.tree.commit import Push, pushed
 from pytest_defence.workspace import Workspace
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     cwd, failed = Path(realpath(".")), False
     skip = (os.getenv("DEFENCE_SKIP", ""),)
     request = Request(cwd, staged=True, stage="pre-push", skip=skip, hooks_skipped=hooks_skipped())
-    for line in filter(None, split_lines(os.fsdecode(read_input()))):
+    for line in filter(None, split_lines(from_bytes(read_input()))):
         words = line.rsplit(" ", 3)
         if len(words) != 4:
             raise UsageError(f"{flatten(line)!r} is not a line that git gives a pre-push hook")

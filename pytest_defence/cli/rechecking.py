@@ -74,7 +74,7 @@ def started(top: Path) -> Iterator[Callable[[Question], Answer]]:
     with spawning.spawn(argv, cwd=top, env=environment(), stdin=spawning.PIPE, stderr=2) as child:
 
         def ask(question: Question) -> Answer:
-            output, _ = child.communicate(pickle.dumps(question))
+            output = spawning.exchange(child, pickle.dumps(question))
             if child.returncode or not output:
                 ending = describe_exit_status(spawning.children.exit_status(child.returncode))
                 return Answer(f"the process that checks the files {ending}", is_error=True)

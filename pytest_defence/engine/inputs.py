@@ -15,7 +15,7 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import Input, Inventory, Landmark
 from pytest_defence.system.files import is_there, walk
-from pytest_defence.system.paths import normpath, realpath, slashed
+from pytest_defence.system.paths import from_bytes, normpath, realpath, slashed
 from pytest_defence.text import split_lines
 
 _MOST_LISTED = 100_000
@@ -91,7 +91,7 @@ def _arguments_in(path: Path) -> list[str]:
     if not os.path.isfile(path):
         return []
     try:
-        text = os.fsdecode(path.read_bytes()).replace("\0", "")
+        text = from_bytes(path.read_bytes()).replace("\0", "")
     except (OSError, ValueError):  # The tool will say so.
         return []
     words = [*split_lines(text), *text.split()]

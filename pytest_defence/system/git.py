@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_defence.errors import ToolFault, UsageError
 from pytest_defence.system import process
-from pytest_defence.system.paths import joinpath, realpath, relpath
+from pytest_defence.system.paths import from_bytes, joinpath, realpath, relpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import tidy
 
@@ -326,7 +326,7 @@ def ask(
     asking: str,
     cwd: Path,
     *args: str,
-    stdin: str = "",
+    stdin: str | bytes = "",
     if_silent: str = "git failed",
     index: Path | None = None,
 ) -> str:
@@ -363,7 +363,7 @@ def blob_names(data: bytes) -> Iterator[str]:
 
 def records(output: str, end: str = "\0") -> list[str]:
     """Split git's output, with names spelled as the file system's are."""
-    return os.fsdecode(output.encode("utf-8", "surrogateescape")).split(end)[:-1]
+    return from_bytes(output.encode("utf-8", "surrogateescape")).split(end)[:-1]
 
 
 def _git(

@@ -81,6 +81,14 @@ def without_directory(text: str, directory: AnyPath) -> str:
     return _replace_path(text, f"{slashed(directory)}/", "")
 
 
+def from_bytes(name: bytes) -> str:
+    """Decode a name that was found in a file or an output, whatever its bytes.
+
+    On Windows, ``os.fsdecode`` refuses any that are not UTF-8.
+    """
+    return name.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
 def from_uri(uri: str) -> str:
     """Return the path in a ``file:`` URI, or in a relative one."""
     from urllib.parse import unquote

@@ -22,6 +22,7 @@ else:
 
 PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
 MAX_OUTPUT_BYTES = 128 * 2**20
+_MOMENT_SECONDS = 0.1
 
 
 @contextlib.contextmanager
@@ -75,6 +76,23 @@ def running(
         source = stack.enter_context(_stdin_from(stdin))
         child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
         yield outcome
+
+
+def exchange(child: subprocess.Popen[bytes], data: bytes) -> bytes:
+    """Give a child all its input, and return all its output once it has ended.
+
+    It waits a moment at a time, since on Windows Ctrl-C cannot interrupt ``communicate``.
+    """
+    assert child.stdin is not None
+    assert child.stdout is not None
+    channel, output = streams.Channel(child.stdout.fileno(), child.stdin.fileno()), bytearray()
+    with contextlib.suppress(EOFError):
+        with child.stdin:
+            output += b"".join(channel.write(data, lambda: _MOMENT_SECONDS, reading=True))
+        while True:
+            output += channel.read(_MOMENT_SECONDS)
+    child.wait()
+    return bytes(output)
 
 
 @contextlib.contextmanager

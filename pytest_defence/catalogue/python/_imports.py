@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
-from pytest_defence.system.paths import joinpath, normpath
+from pytest_defence.system.paths import from_bytes, joinpath, normpath
 
 # Each starts with a literal, which is searched for many times faster than a line's start is.
 _FROM = rb"from[ \t\f]+([\w\x80-\xff][\w\x80-\xff. \t]*?)[ \t\f]+import\b"
@@ -86,7 +86,7 @@ def deciding(python: str, search: SearchPath) -> Iterator[Input]:
 def top_names(path: str) -> set[str]:
     """Return the first part of each name that a file imports."""
     return {
-        os.fsdecode(module.partition(b".")[0]) for module in imported_by(Path(path).read_bytes())
+        from_bytes(module.partition(b".")[0]) for module in imported_by(Path(path).read_bytes())
     }
 
 

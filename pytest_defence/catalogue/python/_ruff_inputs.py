@@ -17,7 +17,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.inputs import Landmark
 from pytest_defence.catalogue.python._imports import imported_by
 from pytest_defence.config.table import parse_toml_cached
-from pytest_defence.system.paths import normpath, slashed
+from pytest_defence.system.paths import from_bytes, normpath, slashed
 
 CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
 _ENDINGS = ("", ".py", ".pyi")
@@ -137,8 +137,5 @@ def _landmarks(roots: tuple[str, ...], module: bytes) -> list[Landmark]:
     """Return the paths where ruff seeks a module. Older releases seek only its first component."""
     names = dict.fromkeys((module.replace(b".", b"/"), module.partition(b".")[0]))
     return [
-        Landmark(f"{root}/{os.fsdecode(name)}", _ENDINGS)
-        for root in roots
-        for name in names
-        if name
+        Landmark(f"{root}/{from_bytes(name)}", _ENDINGS) for root in roots for name in names if name
     ]

@@ -18,7 +18,7 @@ from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.catalogue.python._imports import imported_by
-from pytest_defence.system.paths import normpath, realpath
+from pytest_defence.system.paths import from_bytes, normpath, realpath
 from pytest_defence.text import split_lines
 
 _SECTIONS = {
@@ -81,7 +81,7 @@ class Isort(Recipe, ModuleSeeker):
         for root in batch.once(_roots, batch.path(file).rpartition("/")[0]):
             yield Inventory(root, r"[^/]+\.(?:so|pyd)")
             for module in modules:
-                yield from batch.once(_sought, f"{root}/{os.fsdecode(module)}")
+                yield from batch.once(_sought, f"{root}/{from_bytes(module)}")
 
 
 def _extensions(batch: Batch) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from pytest_defence.adapters.configs import upwards
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Variable
 from pytest_defence.catalogue._lookups import is_within, lookup_inputs, repository
 from pytest_defence.system.files import walk
-from pytest_defence.system.paths import normpath
+from pytest_defence.system.paths import from_bytes, normpath
 from pytest_defence.text import split_lines
 
 OFFLINE = {"RUSTUP_AUTO_INSTALL": "0", "CARGO_NET_OFFLINE": "true"}
@@ -47,7 +47,7 @@ def listings(artifact: Mapping[str, Any]) -> Iterator[Listing]:
     for path in output.parent.glob(
         "*.d" if is_build_script else f"{output.stem.removeprefix('lib')}.d"
     ):
-        text = os.fsdecode(path.read_bytes())
+        text = from_bytes(path.read_bytes())
         lines = [line.replace("\\ ", " ") for line in split_lines(text) if not line.startswith("#")]
         outputs = [Path(rule[1]) for line in lines if (rule := re.match(r"(/.*?): ", line))]
         yield Listing(
@@ -124,7 +124,7 @@ def consulted(batch: Batch, messages: Sequence[Any], workspace: Path) -> Iterato
 def _watched(batch: Batch, script: Mapping[str, Any], package: Path | None) -> Iterator[Input]:
     """Yield what a build script says that it depends on. ``package`` is set if it is local."""
     output = Path(script["out_dir"]).with_name("output")
-    lines = _RERUN.findall(os.fsdecode(output.read_bytes()))
+    lines = _RERUN.findall(from_bytes(output.read_bytes()))
     yield from (Variable(name) for is_variable, name in lines if is_variable)
     if package is None:
         return

@@ -16,7 +16,7 @@ from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Since
 from pytest_defence.catalogue._lookups import is_within, lookup_inputs, repository
 from pytest_defence.catalogue.web._npm_inputs import package_name, strings
 from pytest_defence.catalogue.web._tsc_projects import Project, Trail
-from pytest_defence.system.paths import joinpath, normpath
+from pytest_defence.system.paths import from_bytes, joinpath, normpath
 from pytest_defence.tree.sandbox.storage import places_above
 
 _QUOTED = re.compile(
@@ -137,7 +137,7 @@ def _scopes(directory: str) -> Iterator[str]:
 
 def _referenced(file: str) -> Iterator[str]:
     """Yield the files that a reference comment with no extension could mean."""
-    for name in map(os.fsdecode, _REFERENCE.findall(Path(file).read_bytes())):
+    for name in map(from_bytes, _REFERENCE.findall(Path(file).read_bytes())):
         if not name.endswith(".ts"):
             yield from (joinpath(os.path.dirname(file), name + ending) for ending in _ENDINGS)
 

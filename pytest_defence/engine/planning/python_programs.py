@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pytest_defence.catalogue.python._imports import imported_by
+from pytest_defence.system.paths import from_bytes
 from pytest_defence.tree import Tree
 
 
@@ -36,4 +36,4 @@ def _imported_names(files: Sequence[str], tree: Tree) -> set[str]:
     """Return the first part of each module name that these files import."""
     readable = (file for file in files if tree.kind(file) == "file")
     modules = {module for file in readable for module in imported_by(tree.read(file))}
-    return {os.fsdecode(module).partition(".")[0] for module in modules}
+    return {from_bytes(module).partition(".")[0] for module in modules}
