@@ -40,7 +40,7 @@ _INSTALLED = ("/site-packages/", "/node_modules/")
 def would_write(validator: Validator, batch: Batch) -> bool:
     """Whether a check in this batch's directory may write, by its nature or its settings."""
     adapter = validator.adapter
-    if validator.writes_files or adapter.would_write(batch):
+    if validator.writes == "anything" or adapter.would_write(batch):
         return True
     if validator.settings.is_own or adapter.in_process:
         return False

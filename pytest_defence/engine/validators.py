@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Mapping, 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.toolbox import TOOL_DIRECTORIES
@@ -26,6 +26,8 @@ from pytest_defence.tree.disk import Disk
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.names import DirectoryCache, by_nearest
 from pytest_defence.tree.types import interpreter_in
+
+Writes = Literal["nothing", "its files", "anything"]
 
 BUILT_IN = ("rules", "proof", "suppressions", "context", "record")
 """Made from the project's rules and record. The config can tune them, as it can any other."""
@@ -105,11 +107,14 @@ class Validator:
         return self.syntax or self.adapter.rolls_back
 
     @property
-    def writes_files(self) -> bool:
-        """Whether its check may write, whatever the project's configs say."""
-        if self.settings.writes_files is not None:
-            return self.settings.writes_files
-        return self.adapter.writes_files or bool(self.settings.resolve)
+    def writes(self) -> Writes:
+        """What its check may write, whatever the tool's own configs say."""
+        may_write = self.settings.writes_files
+        if may_write is None:
+            may_write = self.adapter.writes_files or bool(self.settings.resolve)
+        if may_write:
+            return "anything"
+        return "its files" if self.adapter.rewrites else "nothing"
 
     @property
     def is_bundled(self) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pytest_defence.system.process import cpu_count
 from tests.support import IN_PROJECT, need
 
 # It says nothing of a good file, or of one that `.quietignore` names.
@@ -252,3 +253,23 @@ def test_the_doctor_fails_for_a_tool_that_is_missing_or_too_old(box):
     (box.outside / "ruff").chmod(0o755)
     code, rows = doctor(box)
     assert (code, rows["ruff"]["status"], rows["ruff"]["version"]) == (1, "unsupported", "0.1.0")
+
+
+@pytest.mark.skipif(cpu_count() < 2, reason="one core runs one tool at a time")
+def test_a_new_path_s_canaries_run_beside_the_real_run(box):
+    real, canary = (box.outside / "real").as_posix(), (box.outside / "canary").as_posix()
+    waits = f"""
+if "new.txt" in files[0] and "bad" in text(files[0]):
+    open({canary!r}, "w").close()
+elif "new.txt" in files[0] and os.path.samefile(".", {box.root.as_posix()!r}):
+    deadline = time.time() + 20
+    while not os.path.exists({canary!r}) and time.time() < deadline:
+        time.sleep(0.01)
+    open({real!r}, "w").write(str(os.path.exists({canary!r})))
+"""
+    box.tool(waits + QUIET, settings=f"{REGEX}{BAD}{IN_PROJECT}\ncache = true")
+    assert evidence(box.write({"a.txt": "fine"}).check()) == {"a.txt": "canary"}
+    assert evidence(box.write({"new.txt": "fine"}).check("new.txt")) == {"new.txt": "canary"}
+    assert (box.outside / "real").read_text() == "True"
+    found = evidence(box.write({"b.txt": "worse", "c.txt": "fine"}).check())
+    assert (found["b.txt"], found["c.txt"]) == ("finding", "canary")

@@ -36,11 +36,7 @@ class TraceClauses(Clauses):
                 "reads). If one cannot sway a verdict, say why in harmless."
             )
 
-    @when(
-        lambda _, validator: (
-            _is_traceable(validator) and not (validator.writes_files or validator.adapter.rewrites)
-        )
-    )
+    @when(lambda _, validator: _is_traceable(validator) and validator.writes == "nothing")
     def test_tool_writes_nothing_in_the_project(self, run_adapter: AdapterRunner) -> None:
         if written := self._trace(run_adapter).written:
             raise AssertionError(

@@ -212,8 +212,15 @@ class Cache:
         keys, names = self._canary_names(batch)
         return _verdicts(self._texts(keys, names)) if keys else {}
 
+    def has_needed_canaries(self, batch: Batch) -> bool:
+        """Tell whether this tool, under this config, has ever passed a file in silence."""
+        keys = self._keys.get((batch.settings.name, batch.cwd))
+        return bool(keys and self._store.get(keys.namespace, [_CANARY]))
+
     def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
         keys, names = self._canary_names(batch.only(verdicts))
+        if keys:
+            self._fresh[keys][_CANARY] = "needed"
         for file, name in names.items():
             if keys and _is_lasting(verdicts[file]):
                 self._fresh[keys][name] = self._tag_with_home(payload.dumps(verdicts[file]))

@@ -26,6 +26,8 @@ from pytest_defence.tree.sandbox import Sandboxes
 if TYPE_CHECKING:
     from pytest_defence.engine.execution.canaries import Canaries
 
+_MOST_PROVEN_EARLY = 16
+
 
 class Checker:
     """Checks one validator's batches. The validator's tree need not be on disk."""
@@ -44,6 +46,7 @@ class Checker:
         self._lock, self._turn = threading.Lock(), threading.Lock()
         self._unfinished = Counter(() if validator.settings.resolve else (b.cwd for b in batches))
         self._silent: dict[Path, dict[str, Verdict]] = {}
+        self._proofs: dict[str, Verdict] = {}
 
     def check(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
         """Check a batch, and return the verdicts that are final by now.
@@ -75,6 +78,21 @@ class Checker:
         if self._cache and is_kept:
             self._cache.note_program(batch, verdicts, read, started)
         return verdicts
+
+    def new_paths(self, batch: Batch) -> Batch | None:
+        """Return a few files whose canaries are not cached, if this tool is known to need any."""
+        cache = self._cache
+        if not (cache and self._validator.bad and len(batch.files) <= _MOST_PROVEN_EARLY):
+            return None
+        if not cache.has_needed_canaries(batch):
+            return None
+        known = cache.canaries(batch)
+        new = batch.only(file for file in batch.files if file not in known)
+        return new if new.files else None
+
+    def prove_early(self, batch: Batch) -> None:
+        """Run the canaries of some paths, while the real run may yet turn out not to need them."""
+        self._proven(batch)
 
     def _run(self, call: Attempt, batch: Batch) -> dict[str, Verdict]:
         # Some of the tools that can rewrite a file pass over a link, or refuse it.
@@ -147,7 +165,11 @@ class Checker:
         """Run the canaries, and cache the answers that hold for a path."""
         try:
             with self._canaries_in_turn() as canaries:
-                found = canaries.judge(batch, by_content)
+                found = {file: self._proofs[file] for file in batch.files if file in self._proofs}
+                if rest := [file for file in batch.files if file not in found]:
+                    found |= canaries.judge(batch.only(rest), by_content)
+                # A failure may be due to a finding in a file that was proved early.
+                self._proofs |= {f: v for f, v in found.items() if not isinstance(v, NoVerdict)}
         except (UsageError, Cancelled) as error:
             return _uncopied(batch.files, error)
         if self._cache:

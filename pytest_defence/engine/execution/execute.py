@@ -125,6 +125,8 @@ def _execute(
                         inline.append(job)
                     else:
                         workers.add(job)
+                if len(work) == 1 and not is_brief and (new := checker.new_paths(work[0])):
+                    workers.add(partial(_prove, share, checker, replace(new, cancelled=stop)))
         finished = workers.results()
         if inline:
             workers.wait_for_tools_to_start()
@@ -176,10 +178,11 @@ def _is_brief(share: _Share, files: Sequence[str]) -> bool:
 def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:
     """Make batches, the largest first. A parser's many small ones stay in the report's order."""
     validator = share.validator
-    if validator.writes_files or validator.adapter.rewrites:
+    if validator.writes != "nothing":
         cores = min(cores, MOST_WRITERS)
     work = batches(share.placed, files, cores, listings=share.cache.listings)
-    if validator.writes_files and validator.adapter.batch_size and not validator.settings.resolve:
+    has_small_batches = validator.adapter.batch_size and not validator.settings.resolve
+    if validator.writes == "anything" and has_small_batches:
         work = _joined(work, min(_RUNS_PER_SANDBOX, -(-len(work) // cores)))
     if share.validator.adapter.in_process:
         return work
@@ -215,6 +218,11 @@ def _check(
         Result(Pair(file, name), verdict, seconds / len(verdicts), resolved_to=target or None)
         for file, verdict in verdicts.items()
     ]
+
+
+def _prove(share: _Share, checker: Checker, batch: Batch, call: Attempt) -> _Done:
+    checker.prove_early(batch)
+    return share, []
 
 
 def _resolve(

@@ -103,7 +103,9 @@ def output_of(
             raise type(fault)(placed.tree.at_home(str(fault))) from None
         return Completed(code, *map(placed.tree.at_home, streams))
 
-    return isolated(validator, batch, sandboxes, run) if validator.writes_files else run(batch)
+    if validator.writes == "anything":
+        return isolated(validator, batch, sandboxes, run)
+    return run(batch)
 
 
 def at_home(copy: Tree, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
