@@ -1,5 +1,8 @@
 """The adapter interface in ``base``, and what adapters share. The bundled ones are the catalogue.
 
+A tool's ``definition`` is its TOML file. A ``recipe`` adds ``steps`` to run and ``readers`` of
+their output. ``configs`` reads tools' own settings.
+
 ``inputs`` are what a verdict may depend on. A ``toolbox`` finds a validator's programs, perhaps in
 one of the ``environments`` that ``installing`` makes from the ``indexes``.
 

@@ -261,7 +261,7 @@ def test_a_new_path_s_canaries_run_beside_the_real_run(box):
     waits = f"""
 if "new.txt" in files[0] and "bad" in text(files[0]):
     open({canary!r}, "w").close()
-elif "new.txt" in files[0] and os.path.samefile(".", {box.root.as_posix()!r}):
+elif "new.txt" in files[0] and "sandboxes" not in os.getcwd():
     deadline = time.time() + 20
     while not os.path.exists({canary!r}) and time.time() < deadline:
         time.sleep(0.01)
