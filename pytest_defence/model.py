@@ -238,6 +238,11 @@ def says_nothing(verdict: Verdict) -> bool:
     return isinstance(verdict, Clean) and all(diagnostic.file for diagnostic in verdict.diagnostics)
 
 
+def is_bare_pass(verdict: Verdict) -> bool:
+    """Tell whether a verdict is clean, and has no diagnostic at all."""
+    return type(verdict) is Clean and not verdict.diagnostics
+
+
 def diagnostics_of(verdict: Verdict) -> tuple[Diagnostic, ...]:
     """Return the diagnostics of any kind of verdict."""
     if isinstance(verdict, Clean | Finding):

@@ -33,7 +33,7 @@ from pytest_defence.engine.validators import (
     build_validators,
 )
 from pytest_defence.errors import UsageError
-from pytest_defence.model import Finding, NoVerdict, Result
+from pytest_defence.model import Finding, NoVerdict, Result, is_bare_pass
 from pytest_defence.system.paths import normpath, relpath
 from pytest_defence.text import flatten
 from pytest_defence.tree import Tree
@@ -137,10 +137,19 @@ class Project:
         accept = Acceptance(self.record, plan).settle
         return lambda raw: (finish(final, plan) for result in add(raw) for final in accept(result))
 
+    def settled(self, plan: Plan, raw: Sequence[Result]) -> list[Result]:
+        """Return all that ``settler`` would yield, given a raw result for each pair at once."""
+        results = Settler(plan).add_all(raw)
+        if self.record and self.record.bears_on(results):
+            from pytest_defence.record.acceptance import Acceptance
+
+            results = Acceptance(self.record, plan).settle_all(results)
+        return [r if is_bare_pass(r.verdict) else finish(r, plan) for r in results]
+
     def has_findings(self, plan: Plan, raw: Sequence[Result]) -> bool:
         """Return whether a finding is left once these raw results are settled."""
-        settle = self.settler(plan.only(result.pair for result in raw))
-        return any(isinstance(final.verdict, Finding) for result in raw for final in settle(result))
+        settled = self.settled(plan.only(result.pair for result in raw), raw)
+        return any(isinstance(final.verdict, Finding) for final in settled)
 
     def with_validator(self, adapter: Adapter) -> Project:
         """Return the project with one more validator, set up by its table in the config."""

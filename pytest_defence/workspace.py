@@ -18,7 +18,6 @@ from pytest_defence.engine.plan import Plan, owner, within
 from pytest_defence.engine.planning.planner import make_plan
 from pytest_defence.engine.request import Request, Target
 from pytest_defence.engine.run import Run
-from pytest_defence.engine.settle import Settler
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import UsageError
 from pytest_defence.model import Clean, Diagnostic, Finding, Pair, Result
@@ -179,10 +178,21 @@ class Workspace:
                 raw.append(result)
                 if progress:
                     progress(result)
-        if raw and (plan.parts or self.has_record):
-            settle = self.settler(plan)
-            return Run(plan, [final for result in raw for final in settle(result)], self.has_record)
-        return Run(plan, Settler(plan).add_all(raw), self.has_record)
+        return Run(plan, self._settled(plan, raw), self.has_record)
+
+    def _settled(self, plan: Plan, raw: Sequence[Result]) -> list[Result]:
+        """Return the final results, project by project, given a raw one for each pair."""
+        if not plan.parts:
+            return self.main.settled(plan, raw)
+        shares: dict[str, list[Result]] = {}
+        for result in raw:
+            prefix = owner(result.pair.path, self.projects)
+            shares.setdefault(prefix, []).append(_local(prefix, result))
+        return [
+            renamed(prefix, final)
+            for prefix, part in plan.split().items()
+            for final in self.projects[prefix].settled(part, shares[prefix])
+        ]
 
     def execute(
         self, plan: Plan, cancelled: Cancellation | None = None, cores: int | None = None
@@ -208,12 +218,18 @@ class Workspace:
 
         def settle(raw: Result) -> Iterator[Result]:
             prefix = owner(raw.pair.path, self.projects)
-            local = raw._replace(pair=Pair(raw.pair.path.removeprefix(prefix), raw.pair.validator))
-            ready[prefix] += (renamed(prefix, final) for final in settlers[prefix](local))
+            finals = settlers[prefix](_local(prefix, raw))
+            ready[prefix] += (renamed(prefix, final) for final in finals)
             while turns and ready[turns[0]]:
                 yield ready[turns.popleft()].popleft()
 
         return settle
+
+
+def _local(prefix: str, result: Result) -> Result:
+    """Return a raw result with its project's name for its file."""
+    path, validator = result.pair
+    return result._replace(pair=Pair(path.removeprefix(prefix), validator))
 
 
 def renamed(prefix: str, result: Result) -> Result:

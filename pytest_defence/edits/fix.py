@@ -80,7 +80,7 @@ def write_fixes(
 
     recorded = rewrites if workspace.has_record else {}
     touched = plan.only(pair for pair in plan.pairs if pair.path in recorded)
-    before = workspace.run(touched).results
+    before = workspace.run(touched, known=[r for r in raw if r.pair.path in recorded]).results
     files = land(workspace, plan, rewrites, waiting, unsafe=unsafe)
     written = {file.path: rewrites[file.path] for file in files if not file.refusal}
     fixes = Fixes(

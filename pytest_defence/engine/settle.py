@@ -85,7 +85,7 @@ class Settler:
                 yield self._close(first)
 
     def add_all(self, results: Sequence[Result]) -> list[Result]:
-        """Settle and quote a result for every pair at once. A bare pass needs no work."""
+        """Take a result for every pair at once. A bare pass needs no work."""
         self._held = {result.pair: result for result in results}
         eventful = [
             self._hold(result).pair
@@ -96,7 +96,7 @@ class Settler:
             or (self._surveyed and result.pair in self._surveyed)
         ]
         for pair in self._open.intersection([*eventful, *self._deliveries]):
-            self._held[pair] = finish(self._close(pair), self._plan)
+            self._held[pair] = self._close(pair)
         return [self._held[pair] for pair in self._pairs]
 
     @cached_property

@@ -26,6 +26,7 @@ from pytest_defence.model import (
     Skipped,
     Verdict,
     diagnostics_of,
+    is_bare_pass,
 )
 from pytest_defence.record.baseline import Entry
 from pytest_defence.record.decisions import Baseline, Decision, ExceptionEntry, Record, RecordCheck
@@ -72,12 +73,32 @@ class Acceptance:
     def settle(self, result: Result) -> Iterator[Result]:
         """Apply the record to a result. The record's own result is held until the rest judge it."""
         self._results_to_come -= 1
+        yield from self._take(result)
+        if not self._results_to_come:
+            yield from self._audited()
+
+    def settle_all(self, results: Sequence[Result]) -> list[Result]:
+        """Apply the record to a result for every pair. It has nothing to do with most passes."""
+        if NOT_CHECKED in self._exceptions:
+            return [final for result in results for final in self.settle(result)]
+        settled: list[Result] = []
+        for result in results:
+            if is_bare_pass(result.verdict) and result.pair != RECORD_PAIR:
+                self._answered.add(result.pair)
+                settled.append(result)
+            else:
+                settled += self._take(result)
+        return [*settled, *self._audited()]
+
+    def _take(self, result: Result) -> Iterator[Result]:
         audits = result.pair == RECORD_PAIR and not self._plan.request.edit
         if audits and isinstance(result.verdict, Clean):
             self._record_result = result
         else:
             yield self.apply(result)
-        if self._record_result and not self._results_to_come:
+
+    def _audited(self) -> Iterator[Result]:
+        if self._record_result:
             yield self._record_result._replace(verdict=self._audit())
 
     def apply(self, result: Result) -> Result:

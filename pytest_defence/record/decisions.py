@@ -16,7 +16,15 @@ from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.engine.comparison.identity import identities
 from pytest_defence.engine.validators import BuiltIn, Validator
 from pytest_defence.errors import UsageError, suggest
-from pytest_defence.model import NOT_CHECKED, Diagnostic, Justification, Pair, Verdict
+from pytest_defence.model import (
+    NOT_CHECKED,
+    Diagnostic,
+    Justification,
+    Pair,
+    Result,
+    Verdict,
+    is_bare_pass,
+)
 from pytest_defence.record.baseline import Entry, read_entries
 from pytest_defence.record.justification import objection
 from pytest_defence.system.paths import normpath
@@ -101,6 +109,14 @@ class Record:
         for decision, subject in subjects.items():
             if decision.expires_soon:
                 yield f"{subject} expires on {decision.expires}. After that its findings fail"
+
+    def bears_on(self, results: Sequence[Result]) -> bool:
+        """Tell whether it could alter any of these results, as it cannot in a clean commit."""
+        if any(exception.id == NOT_CHECKED for exception in self.exceptions):
+            return True
+        return not all(
+            is_bare_pass(result.verdict) and result.pair.path != RECORD_FILE for result in results
+        )
 
     def accepting(self, pair: Pair, diagnostic: Diagnostic) -> Decision | None:
         """Return the decision in force, if any, on a finding that is about a whole file."""
