@@ -13,7 +13,7 @@ from functools import cached_property
 from pytest_defence.catalogue import is_parse_failure
 from pytest_defence.config.settings import RECORD_FILE
 from pytest_defence.engine.comparison.compare import fails_to_parse
-from pytest_defence.engine.plan import Plan
+from pytest_defence.engine.plan import LEFT_OUT, Plan
 from pytest_defence.model import (
     NOT_CHECKED,
     Clean,
@@ -262,6 +262,8 @@ class Acceptance:
         )
 
     def _audit(self) -> Clean | Finding | Skipped:
+        if self._plan.request.hooks_skipped and LEFT_OUT in self._plan.answers.values():
+            return _PARTIAL  # A validator may have answered with only some of its checks.
         stale = list(map(_stale_exception, filter(self._is_stale, self.record.exceptions)))
         stale += [
             Diagnostic(

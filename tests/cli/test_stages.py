@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tests.rules.support import ADOPT
+
 
 @pytest.mark.parametrize(
     ("keys", "sweep", "commit", "push"),
@@ -68,3 +70,12 @@ def test_skip_tells_apart_the_hooks_of_one_tool(box, monkeypatch, word, skipped)
     monkeypatch.setenv("DEFENCE_HOOK_SKIP", word)
     report = box.defence("check", "--verbose").stdout
     assert set(re.findall(r"skipped by ([\w-]+), 1 file: it was left out", report)) == skipped
+
+
+def test_a_skipped_check_does_not_make_its_baseline_stale(box, monkeypatch):
+    box.config('[validators.hygiene]\nchecks = ["trailing-whitespace", "end-of-file"]')
+    assert box.write({"a.txt": "a \n"}).defence(*ADOPT).returncode == 0
+    box.git("init")
+    box.git("add", ".")
+    monkeypatch.setenv("DEFENCE_HOOK_SKIP", "trailing-whitespace")
+    assert box.defence("check", "--staged").returncode == 0
