@@ -78,6 +78,24 @@ class Run:
     has_record: bool = False
     fixes: Fixes | None = None
     """What fixing did before the run, if it was asked for."""
+    _sifted: tuple[object, int, list[Result]] = field(default=(None, 0, []), init=False)
+
+    @property
+    def eventful(self) -> list[Result]:
+        """The results that say more than that a file passed. In a sweep they are few."""
+        source, count, eventful = self._sifted
+        if source is not self.results or count != len(self.results):
+            eventful = [
+                result
+                for result in self.results
+                if type(result.verdict) is not Clean
+                or result.verdict.diagnostics
+                or result.notes
+                or result.accepted
+                or result.waived
+            ]
+            self._sifted = self.results, len(self.results), eventful
+        return eventful
 
     def shown(self, file: str) -> str:
         """Return a file's name as the user would type it, so that a terminal can open it."""
@@ -90,7 +108,8 @@ class Run:
             self.plan = self.plan._replace(warnings=(*self.plan.warnings, warning))
 
     def having(self, *statuses: Status) -> list[Result]:
-        return [result for result in self.results if result.verdict.status in statuses]
+        results = self.results if "clean" in statuses else self.eventful
+        return [result for result in results if result.verdict.status in statuses]
 
     @property
     def failed(self) -> bool:
@@ -104,12 +123,12 @@ class Run:
     @property
     def accepted(self) -> Counter[str]:
         """How many findings the record accepted, by identifier."""
-        return Counter(d.code or r.pair.validator for r in self.results for d in r.accepted)
+        return Counter(d.code or r.pair.validator for r in self.eventful for d in r.accepted)
 
     @property
     def waived(self) -> int:
         """How many findings are shown as warnings, and do not fail."""
-        return sum(result.waived for result in self.results)
+        return sum(result.waived for result in self.eventful)
 
     @property
     def fixable(self) -> tuple[int, int]:
@@ -125,7 +144,7 @@ class Run:
     def fixed_accepted_findings(self) -> bool:
         """Whether fixing has taken away findings that the record accepts."""
         written = self.fixes.written if self.fixes else ()
-        left = sum(len(result.accepted) for result in self.results if result.pair.path in written)
+        left = sum(len(r.accepted) for r in self.eventful if r.pair.path in written)
         return bool(self.fixes and left < self.fixes.accepted)
 
     @property
@@ -167,7 +186,7 @@ class Run:
     def gaps(self) -> list[Gap]:
         """Return each cause for which a selected pair was not checked, the gravest first."""
         groups: dict[tuple[GapKind, str, str], list[str]] = {}
-        for result in self.results:
+        for result in self.eventful:
             if isinstance(verdict := result.verdict, Skipped | NoVerdict):
                 cause = gap_in(result), result.pair.validator, verdict.reason
                 groups.setdefault(cause, []).append(result.pair.path)

@@ -54,7 +54,7 @@ def brief(run: Run, paint: Paint, verbose_command: str) -> Iterator[str]:
     hidden = []
     if left_out := {file for gap in gaps if gap.kind == "left_out" for file in gap.files}:
         hidden.append(f"{plural(len(left_out), 'file')} that a validator leaves out")
-    if count := sum(len(_information(result)) for result in run.results):
+    if count := sum(len(_information(result)) for result in run.eventful):
         hidden.append(plural(count, "note"))
     if hidden:
         yield paint(f"`{verbose_command}` shows {' and '.join(hidden)}.", "dim")
@@ -62,6 +62,8 @@ def brief(run: Run, paint: Paint, verbose_command: str) -> Iterator[str]:
 
 def without_information(run: Run) -> Run:
     """Return a run without the diagnostics that neither fail nor warn, such as mypy's notes."""
+    if not any(map(_information, run.eventful)):
+        return run
     results = []
     for result in run.results:
         if dropped := set(_information(result)):
@@ -114,7 +116,7 @@ def page_counts(run: Run) -> str:
 
 def notes(run: Run, paint: Paint = plain) -> Iterator[str]:
     """Yield what tools said of files outside the run, and our own warnings."""
-    noted = [(note, result.pair.validator) for result in run.results for note in result.notes]
+    noted = [(note, result.pair.validator) for result in run.eventful for note in result.notes]
     noted.sort(key=lambda entry: (str(entry[0].file), entry[0].line or 0, entry[0].msg))
     for note, validator in noted[:MAX_SHOWN]:
         yield inert(f"note: {headline(note, run.shown(str(note.file)), validator, paint)}")
@@ -134,7 +136,7 @@ def changes(run: Run, paint: Paint = plain) -> Iterator[str]:
         yield inert(f"{plural(accepted.total(), 'finding')} accepted by the record: {named}")
     if run.waived:
         request = run.plan.request
-        old = sum(r.waived for r in run.results if not run.plan.validator(r.pair).settings.warn)
+        old = sum(r.waived for r in run.eventful if not run.plan.validator(r.pair).settings.warn)
         holder = "a parent of the merge" if request.parents else "the merge base"
         if old:
             yield f"{plural(old, 'finding')} that {holder} has too, shown as warnings"

@@ -96,7 +96,8 @@ def describe(
 
 def warnings(run: Run, paint: Paint = plain) -> Iterator[str]:
     """Yield the diagnostics of the pairs that passed."""
-    warned = [result for result in run.having("clean") if diagnostics_of(result.verdict)]
+    passed = (result for result in run.eventful if result.verdict.status == "clean")
+    warned = [result for result in passed if diagnostics_of(result.verdict)]
     for result in warned[:MAX_SHOWN]:
         yield from describe(result, run.shown, paint)
     if len(warned) > MAX_SHOWN:

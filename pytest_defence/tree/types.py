@@ -43,7 +43,8 @@ class Types(NamedTuple):
         @cache
         def by_name(name: str) -> bool | None:
             tags = _by_name(name)
-            if tags.isdisjoint(_ENCODING_TAGS) or not asked.isdisjoint(_MODE_TAGS):
+            lacks_encoding = tags.isdisjoint(_ENCODING_TAGS) and asked & _ENCODING_TAGS
+            if lacks_encoding or asked & _MODE_TAGS or (not tags and asked & _script_tags()):
                 return None
             return fits(tags | {"file"})
 
@@ -113,6 +114,14 @@ def _tags(tree: Tree, file: str, asked: frozenset[str], *, is_strict: bool) -> f
     if not asked.isdisjoint(_MODE_TAGS):
         tags |= {"executable" if tree.is_executable(file) else "non-executable"}
     return tags | {"file"}
+
+
+@cache
+def _script_tags() -> frozenset[str]:
+    """Return every tag that a shebang can give."""
+    from identify.interpreters import INTERPRETERS
+
+    return frozenset().union(*INTERPRETERS.values())
 
 
 def _by_shebang(tree: Tree, file: str) -> frozenset[str]:

@@ -163,8 +163,7 @@ def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
     guess = 0 if adapter.in_process else 1 / (1 + adapter.parallel)
     seconds = share.cache.time(validator.name, 60 if validator.program_scoped else guess)
     # Of two that are alike, the first is the quicker to look up, or else the one with more to read.
-    size = 0 if adapter.in_process else share.cache.size(share.files)
-    return seconds, not adapter.depends_by_content, size
+    return seconds, not adapter.depends_by_content, len(share.files)
 
 
 def _is_brief(share: _Share, files: Sequence[str]) -> bool:
