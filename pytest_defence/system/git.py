@@ -18,7 +18,9 @@ from pytest_defence.text import tidy
 _TIMEOUT = 600
 _UNTRACKED = ("--others", "--exclude-standard")
 _TOP_LEVEL = ("rev-parse", "--show-toplevel")
-STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignore-submodules=all")
+# A submodule that is at another commit has changed, even if .gitmodules says to ignore it.
+WITH_SUBMODULES = "--ignore-submodules=dirty"
+STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", WITH_SUBMODULES)
 ENTRIES = ("ls-files", "-zv", "--stage")
 # To write a split index of our own would expire the shared part of the user's.
 _OWN_INDEX = ("-c", "core.splitIndex=false", "-c", "splitIndex.sharedIndexExpire=never")
@@ -148,12 +150,14 @@ def changed_files(directory: Path, base: str, *, staged: bool) -> dict[str, bool
     """
     top = top_level("since", directory)
     changes = _changed_names("since", top, base, staged)
-    return {joinpath(top, name): came_or_went for name, came_or_went in changes.items()}
+    # The name of an untracked clone ends in a slash.
+    return {joinpath(top, name.rstrip("/")): came_or_went for name, came_or_went in changes.items()}
 
 
 def _changed_names(asking: str, top: Path, base: str, staged: bool, *more: str) -> dict[str, bool]:
     flags = ("--no-renames", "-z", *more)
-    fields = records(ask(asking, top, "diff", "--cached", "--name-status", *flags, base, "--"))
+    diff = ("diff", "--cached", "--name-status", WITH_SUBMODULES, *flags, base, "--")
+    fields = records(ask(asking, top, *diff))
     changes = {name: status != "M" for status, name in zip(fields[::2], fields[1::2], strict=True)}
     if not staged:  # To compare the disk, `git diff` would rewrite the index.
         for line in records(ask(asking, top, "status", "--porcelain", "-uall", *flags)):

@@ -100,7 +100,8 @@ def _already_there(top: Path, remote: str, ref: str, remote_tip: str) -> list[st
 def _changes(top: Path, new: Sequence[str]) -> dict[str, bool]:
     commits = "".join(f"{commit}\n" for commit in new)
     flags = ("--stdin", "--no-commit-id", "--root", "-r", "-c", "--name-status", "--no-renames")
-    fields = git.records(_ask(top, "diff-tree", *flags, "-z", stdin=commits)) if commits else []
+    diff = ("diff-tree", *flags, git.WITH_SUBMODULES, "-z")
+    fields = git.records(_ask(top, *diff, stdin=commits)) if commits else []
     changes: dict[str, bool] = {}
     for status, name in zip(fields[::2], fields[1::2], strict=True):
         path = joinpath(top, name)

@@ -46,7 +46,8 @@ class Entries(Mapping[str, Entry]):
         self._lines = {line[start:]: line for line in lines}
         self.unusual = [line[start:] for line in lines if not line.startswith("H 100")]
         """The links, and the files that git does not compare with the disk."""
-        self.drop([name for name in self.unusual if self[name].mode == _SUBMODULE])
+        self.submodules = {name for name in self.unusual if self[name].mode == _SUBMODULE}
+        self.drop(self.submodules)
 
     def __getitem__(self, name: str) -> Entry:
         return Entry(*self._lines[name].split(" ", 3)[:3])
@@ -100,7 +101,8 @@ class Index(Overlay):
         doubtful |= {name for name in entries.unusual if entries[name].tag != "H"}
         doubtful |= {name for name in self._staged if _size(f"{top}/{name}") <= LARGEST_COPY}
         changes = {name: ABSENT for name in untracked if not is_environment(joinpath(top, name))}
-        changes |= {name: ABSENT for name in self._staged if name not in entries}
+        staged_files = self._staged.keys() - entries.submodules
+        changes |= {name: ABSENT for name in staged_files if name not in entries}
         changes |= self._versions(entries.among(doubtful), changes.keys() | doubtful)
         super().__init__(Disk(top), changes)
         self._examined = set(self.changes)

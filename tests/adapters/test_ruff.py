@@ -110,6 +110,52 @@ def test_a_new_module_reaches_the_files_that_import_it(project):
     }
 
 
+def link_to_a_package(box):
+    (box.root / "src/acme").symlink_to("../lib/full", target_is_directory=True)
+
+
+def link_elsewhere(box):
+    (box.root / "src/linked").unlink()
+    (box.root / "src/linked").symlink_to("../lib/full", target_is_directory=True)
+
+
+def module_behind_a_link(box):
+    box.write({"lib/bare/part.py": ""})
+
+
+def target_of_a_link(box):
+    box.write({"lib/late.py": ""})
+
+
+def submodule(box):
+    box.write({"src/acme/part.py": ""})
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        box.git("-C", "src/acme", *command)
+
+
+@pytest.mark.parametrize(
+    ("change", "module"),
+    [
+        (link_to_a_package, "acme"),
+        (link_elsewhere, "linked.part"),
+        (module_behind_a_link, "linked.part"),
+        (target_of_a_link, "late"),
+        (submodule, "acme.part"),
+    ],
+)
+def test_a_module_that_comes_by_a_link_or_a_submodule_reaches_importers(project, change, module):
+    project.write({"ruff.toml": "lint.select = ['I']", "src/other.py": "", "lib/bare/a.py": ""})
+    project.write({"lib/full/part.py": "", "app/m.py": f"import {module}\nimport zope\n"})
+    (project.root / "src/linked").symlink_to("../lib/bare", target_is_directory=True)
+    (project.root / "src/late.py").symlink_to("../lib/late.py")
+    assert project.commit().check("app").code == 0
+    change(project)
+    expected = {"app/m.py::ruff": "finding"}
+    assert project.check("--since", "HEAD", "app").statuses("ruff") == expected
+    project.git("add", "-A")
+    assert project.check("--staged", "app").statuses("ruff") == expected
+
+
 @pytest.mark.parametrize("args", ["", "args = ['--config', 'my conf/link.toml']"])
 def test_a_linked_config_with_a_space_reaches_a_cached_verdict(box, args):
     box.config(f"[validators.ruff]\n{args}").write({"a.py": "import os\n"})

@@ -292,3 +292,23 @@ def test_a_local_validator_changes_no_shared_file(box):
     assert "no findings to adopt" in box.defence(*ADOPT).stdout
     box.defence("context")
     assert box.read("AGENTS.md") == context
+
+
+@pytest.mark.parametrize("ignore", ["none", "all"])
+def test_moving_a_submodule_that_holds_a_base_takes_in_all_that_it_governs(box, ignore):
+    def release(word):
+        box.write({"base/defence.toml": forbid(word)}).git("-C", "base", "add", ".")
+        box.git("-C", "base", "commit", "-m", word)
+
+    box.config("extends = 'base'").write({"a.txt": "new"}).git("init", "base")
+    release("old")
+    modules = f'[submodule "base"]\npath = base\nurl = ./base\nignore = {ignore}\n'
+    before = box.commit().write({".gitmodules": modules}).commit().git("rev-parse", "HEAD")
+    release("new")
+    box.git("add", "--force", "base")
+    assert failures(box.check("--staged")) == {"a.txt::words"}
+    assert failures(box.check("--since", "HEAD")) == {"a.txt::words"}
+    box.git("commit", "-m", "Move the base")
+    line = f"refs/heads/main HEAD refs/heads/main {before.decode()}"
+    pushed = box.defence("pushed", "origin", stdin=line)
+    assert (pushed.returncode, "a.txt:1" in pushed.stdout) == (1, True)

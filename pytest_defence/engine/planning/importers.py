@@ -22,9 +22,9 @@ def changed_modules(
     """Return the dotted name of each module or package below these roots that a change affects."""
     prefixes = tuple(joinpath(root, "") for root in roots)
     places: set[str] = set()
-    for path in (path for path in reach.paths if path.startswith(prefixes)):
+    for path in (path for path in reach.moved.union(reach.paths) if path.startswith(prefixes)):
         directory, _, name = path.rpartition("/")
-        if reach.paths[path] or tree.kind(path) != "file":
+        if path in reach.moved:
             places.add(directory if name == "__init__.py" else re.sub(r"\.pyi?$", "", path))
             places.update(_new_or_gone(directories_of([path]), prefixes, reach))
         elif name == "__init__.py" and seeker.minds_edit(_versions(path, reach, tree)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -26,19 +26,23 @@ _REQUIREMENTS = (
 class Reach:
     """How far some changes reach."""
 
-    def __init__(self, given: Changes, tree: Tree) -> None:
+    def __init__(self, given: Changes, tree: Tree, links: Callable[[], Collection[str]]) -> None:
+        """``links`` lists the tree's symbolic links, and is called only if a file came or went."""
         self._given, self._tree = given, tree
         self.is_thorough = given.is_thorough
         self.paths = changes = given.paths
         self.content_before = cache(lambda path: given.content_before(path, tree.root))
         self._directories = directories_of(changes)
-        self.added_or_removed = {path for path, came_or_went in changes.items() if came_or_went}
-        self.added_or_removed |= directories_of(self.added_or_removed)
-        self.landmark_changed = cache(self._any_come_or_gone)
         # Each may be, or have been, a link to a directory or a submodule.
         others = [path for path in changes if tree.kind(path) != "file"]
         self._subtrees = tuple({f"{path}/" for path in (*others, *map(tree.resolve, others))})
         self._targets = {tree.resolve(path) for path in changes}
+        moved = {path for path, came_or_went in changes.items() if came_or_went}
+        moved.update(others, changes.keys() - self._targets)  # A link may now lead elsewhere.
+        self.moved = moved.union(_through_links(moved, links(), tree)) if moved else moved
+        """The files, links and submodules that have come or gone, by each path that leads there."""
+        self.added_or_removed = self.moved | directories_of(self.moved)
+        self.landmark_changed = cache(self._any_come_or_gone)
         self.regoverned = tuple(self._regoverned())
         """The directories, each with its slash, that have lost a config of ours or a chart."""
 
@@ -74,13 +78,16 @@ class Reach:
         return {path.removeprefix(inside) for path in self.paths if path.startswith(inside)}
 
     def _any_come_or_gone(self, path: str, endings: tuple[str, ...]) -> bool:
+        if path.startswith(self._subtrees):
+            return True
         candidates = {path + ending for ending in endings} & self.added_or_removed
         return any(map(self.has_come_or_gone, candidates))
 
     def has_come_or_gone(self, path: str) -> bool:
         """Return whether a path is new or gone. A directory that holds an old file is neither."""
-        if self._tree.kind(path) != "directory":
+        if path in self.moved or self._tree.kind(path) != "directory":
             return True
+        path = self._tree.resolve(path)
         files = self._tree.at(Path(path)).files().files
         return all(f"{path}/{file}" in self.added_or_removed for file in files)
 
@@ -104,3 +111,15 @@ class Reach:
                     yield f"{directory}/"
             elif not self._tree.exists(path):
                 yield f"{directory}/"
+
+
+def _through_links(paths: Collection[str], links: Iterable[str], tree: Tree) -> Iterator[str]:
+    """Yield the other names that these links give to some absolute paths."""
+    directories = directories_of(paths)
+    for link in links:
+        target, alias = tree.resolve(link), joinpath(tree.root, link)
+        if target in paths:
+            yield alias
+        elif target in directories:
+            below = (path for path in paths if path.startswith(f"{target}/"))
+            yield from (alias + path.removeprefix(target) for path in below)

@@ -72,7 +72,7 @@ def find(
     projects: Mapping[str, Setup], tree: Tree, request: Request, validators: Mapping[str, Validator]
 ) -> dict[str, Found]:
     """List the tree once, and return each project's share. ``validators`` are every project's."""
-    targets, reach = _scope(tree, request)
+    targets, changes = _scope(tree, request)
     listings: dict[str | None, Listing] = {}
     for target in targets:
         listing = listings.setdefault(
@@ -85,13 +85,19 @@ def find(
     shares = {name: _split_by_project(listing, projects) for name, listing in listings.items()}
 
     @cache
-    def everything() -> Collection[str]:
+    def everything() -> Listing:
         listed = any(tree.root.is_relative_to(t.path) and not t.validator for t in targets)
-        return (listings[None] if listed else tree.files()).files
+        return listings[None] if listed else tree.files()
+
+    reach = None
+    if changes is not None:
+        from pytest_defence.engine.planning.reach import Reach
+
+        reach = Reach(changes, tree, lambda: everything().links)
 
     def share(prefix: str) -> Found:
         def own_files() -> Collection[str]:
-            files = everything()
+            files = everything().files
             return [f[len(prefix) :] for f in files if f.startswith(prefix)] if prefix else files
 
         def covers(validator: str | None, name: str) -> bool:
@@ -118,8 +124,8 @@ def find(
     return {prefix: share(prefix) for prefix in projects}
 
 
-def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None]:
-    """Return the targets to list, and the reach of the changes if the run is partial."""
+def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Changes | None]:
+    """Return the targets to list, and the changes if the run is partial."""
     targets = (Target(request.cwd),) if request.targets is None else request.targets
     changes = request.changes_in(tree)
     if request.affected and request.targets:
@@ -135,11 +141,7 @@ def _scope(tree: Tree, request: Request) -> tuple[Sequence[Target], Reach | None
             }
             changes = changes._replace(paths=paths)
         targets = (*{Target(tree.root, target.validator) for target in targets}, *targets)
-    if changes is None:
-        return targets, None
-    from pytest_defence.engine.planning.reach import Reach
-
-    return targets, Reach(changes, tree)
+    return targets, changes
 
 
 def _is_reconfigured(prefix: str, projects: Mapping[str, Setup], reach: Reach) -> bool:
