@@ -99,7 +99,10 @@ class _Search:
         if self._tree.for_settings(path).kind(path) == "directory":
             path /= _FILE
         if self._tree.for_settings(path).kind(path) != "file":
-            table.fail("extends", f"there is no file {slashed(path)}, which {entry!r} names")
+            problem = f"there is no file {slashed(path)}, which {entry!r} names"
+            if entry.isidentifier():
+                problem += f". For an installed package, write '{PACKAGE}{entry}'"
+            table.fail("extends", problem)
         return path
 
     def _read(self, path: Path, package: str, *, is_main: bool) -> Base:

@@ -337,7 +337,10 @@ def _adapter(
             advice = suggest(str(settings.dialect), adapter.dialects)
             raise UsageError(f"{where}.dialect: {wanted} has no {settings.dialect!r}. {advice}")
         return configured(adapter, settings, config.source or config.root)
-    problem = f"no adapter is called {wanted!r}. {suggest(wanted, {*BUNDLED, *adapters})}"
+    choices = {*BUNDLED, *adapters}
+    if config.bases and not settings.adapter:  # The table may be meant to change an inherited one.
+        choices |= {other.name for other in config.validators} - {wanted}
+    problem = f"no adapter is called {wanted!r}. {suggest(wanted, choices)}"
     if settings.adapter:
         raise UsageError(f"{where}.adapter: {problem}")
     raise UsageError(f"{where}: {problem} A validator of your own needs a cmd or a recipe.")

@@ -126,6 +126,8 @@ def test_a_package_is_found_wherever_python_would_find_it(box, monkeypatch, way)
         ("base.toml", "validators.words.exclude = 1", "base.toml: validators.words.exclude: must"),
         ("base.toml", "validators = 1", "base.toml: validators: must be a table"),
         ("package:acme", "", "no package acme with a defence.toml is installed"),
+        ("acme", "", "For an installed package, write 'package:acme'"),
+        ("base.toml", "validators.word.warn = true", "Did you mean 'words'?"),
         ("package:json", "", "holds no defence.toml"),
         ("package:acme-defence", "", "is not the name by which Python would import"),
         ("https://example.invalid/a.toml", "", "is neither a path nor package:NAME"),
