@@ -26,6 +26,8 @@ def render(run: Run) -> str:
     summary["fixable"] = run.fixable[0]
     if run.plan.idle:
         summary["idle"] = list(run.plan.idle)
+    if run.plan.warnings:
+        summary["warnings"] = list(run.plan.warnings)
     if run.unreached:
         summary["not_reached"] = run.unreached
     document = {

@@ -44,6 +44,8 @@ def test_an_exception_warns_in_its_last_two_weeks_even_in_a_commit(box, days, wa
         f"warning: defence-record.toml: the exception for T1 in a.txt expires on {in_days(days)}"
     )
     assert (done.returncode, warning in done.stdout) == (0, warns)
+    in_json = box.check("--staged").document["summary"].get("warnings", [])
+    assert [f"warning: {text}".startswith(warning) for text in in_json] == ([True] if warns else [])
 
 
 def test_a_finding_says_why_it_is_back(box):
