@@ -222,10 +222,13 @@ def test_the_offered_fixes_are_safe_together_and_unsaved_text_can_be_fixed_whole
         for text, fixed in texts.items():
             assert with_every_fix(text, session.validate("a.py", text)) == fixed
 
-        one = session.call("propose_fixes", file_path="a.py", content="import os\nx = 1 ")
+        one = session.call("propose_fixes", file_path="a.py", content="import os\nx = 1 \n")
         assert one.structured_content["contents"] == {"a.py": "x = 1\n"}
         assert "-import os" in one.structured_content["patch"]
-        files = [{"file_path": "d/b.py", "content": "b = 1 "}, {"file_path": "a.py", "content": ""}]
+        files = [
+            {"file_path": "d/b.py", "content": "b = 1 \n"},
+            {"file_path": "a.py", "content": ""},
+        ]
         many = session.call("propose_fixes", files=files).structured_content
         assert (many["contents"], many["files"]) == ({"d/b.py": "b = 1\n"}, ["d/b.py"])
         for wrong in (
