@@ -37,8 +37,9 @@ def widened(text: bytes, line: int, col: int, comment: str) -> Iterator[tuple[by
     def with_line(new: str) -> bytes:
         return "\n".join([*lines[: line - 1], new, *lines[line:]]).encode(errors="surrogateescape")
 
-    if letter := re.search(r"[A-Za-z](?=[^A-Za-z]*$)", source[: col - 1]):
-        yield with_line(source[: letter.start()] + WIDE + source[letter.end() :]), col
+    letters = [letter.start() for letter in re.finditer("[A-Za-z]", source[: col - 1])]
+    for index in sorted({*letters[:1], *letters[-1:]}):  # Either may be part of a keyword.
+        yield with_line(source[:index] + WIDE + source[index + 1 :]), col
     if comment.partition("{}")[2].strip():  # It closes, so code may follow it.
         remark = comment.replace("{}", WIDE) + " "
         yield with_line(remark + source), col + len(remark)

@@ -205,6 +205,12 @@ def blaming_the_whole_batch(self, batch, lines):
     return [replace(d, file=file) for d in Sound.said(self, batch, lines) for file in batch.files]
 
 
+def only_in_utf8_files(self, batch, lines):
+    for found in Sound.said(self, batch, lines):
+        if "\ufffd" not in batch.read(found.file).decode(errors="replace"):
+            yield found
+
+
 def through_a_shell(self, batch):
     return batch.run("-c", f"lint {' '.join(batch.args)}", tool="sh").stdout
 
@@ -290,6 +296,31 @@ MUTANTS = [
         mutant(column=lambda _, source: len(source.split("bad")[0].encode("utf-16")) // 2),
         "column_is_right",
         "outside ASCII, expected 4, not .5",
+    ),
+    case(
+        "column in bytes, after a word that the fault needs",
+        mutant(
+            lines=lambda _, output: re.sub(r".*:\d+:(?!.*so bad).*", "", output).split("\n"),
+            column=lambda _, source: source.encode().find(b"bad") + 1,
+        ),
+        "column_is_right",
+        "outside ASCII, expected 6, not .9",
+        {"bad": "fine\nx so bad\n"},
+    ),
+    case(
+        "column converted from bytes, though it was not in bytes",
+        mutant(column=lambda _, s: len(s.encode()[: s.find("bad")].decode(errors="ignore")) + 1),
+        "column_is_right",
+        "outside ASCII, expected 7, not .4",
+        {"bad": "fine\nso so bad\n"},
+    ),
+    case("end past the file", saying(end_line=7, end_col=2), "end_is_in_the_file", r"at \(7, 2"),
+    case("length as the end", saying(end_line=2, end_col=3), "end_is_in_the_file", r"at \(2, 3"),
+    case(
+        "passes over what is not UTF-8",
+        mutant(said=only_in_utf8_files),
+        "undecodable_byte_hides_no_finding",
+        "out of examined",
     ),
     case(
         "column from 0",

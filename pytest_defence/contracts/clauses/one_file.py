@@ -83,10 +83,27 @@ class OneFileClauses(Clauses):
         payloads = trials.check_texts([text for text, _ in widened])
         for (_, expected), got in zip(widened, payloads, strict=True):
             columns = [error["col"] for error in same_errors(fault, got) if error["line"] == line]
-            if expected not in columns and {expected + 1, expected + 3} & set(columns):
+            # The wide letter takes one more UTF-16 unit, or three more bytes.
+            miscounted = {expected - 3, expected - 1, expected + 1, expected + 3}
+            if expected not in columns and miscounted & set(columns):
                 raise AssertionError(
                     f"col: after a letter outside ASCII, expected {expected}, not {columns}. "
                     f"{advice}"
+                )
+
+    @with_lines
+    def test_end_is_in_the_file(self, run_adapter: AdapterRunner) -> None:
+        trials = self._trials(run_adapter)
+        last_line = trials.bad.count(b"\n") + 2  # A tool may point just past the last line break.
+        for error in filter(self._has_real_position, errors(trials.alone(trials.bad).only)):
+            if not (error["line"] and error.get("end_line")):
+                continue
+            start = error["line"], error["col"] or 1
+            end = error["end_line"], error.get("end_col") or start[1]
+            if end < start or error["end_line"] > last_line:
+                raise AssertionError(
+                    f"The finding at {start} ends at {end}, which is before that or outside the "
+                    "file. Count end_line and end_col from 1, or leave them out."
                 )
 
     def test_every_finding_of_a_file_is_kept(self, run_adapter: AdapterRunner) -> None:
@@ -153,6 +170,20 @@ class OneFileClauses(Clauses):
                 f"U+2028 in the source made a finding of its own: {split!r:.1000}. "
                 "Split output on LF, CR and CRLF only; str.splitlines splits on more."
             )
+
+    def test_undecodable_byte_hides_no_finding(self, run_adapter: AdapterRunner) -> None:
+        trials = self._trials(run_adapter)
+
+        def ending_with(word: bytes) -> Payload:
+            remark = as_bytes(self.comment).replace(b"{}", word)
+            text = trials.bad.removesuffix(b"\n") + b"\n" + remark + b"\n"
+            return trials.alone(text, canaries=False).only
+
+        payload = ending_with("café".encode("latin-1"))
+        # The added line may itself mend the fault, or be more than the tool can parse.
+        if status(payload) == "clean" and status(ending_with(b"cafe")) == "finding":
+            advice = "If the tool passes over such a file, leave it out of examined."
+            refuse(payload, ["clean"], "a bad file with a byte that is not UTF-8", advice)
 
     def test_missing_file_is_never_clean(self, run_adapter: AdapterRunner) -> None:
         payload = self.check(run_adapter, {self.filename: None})[self.filename]
