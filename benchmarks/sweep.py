@@ -32,27 +32,16 @@ PRE_COMMIT = ["pre-commit", "run", "--config", str(CHECKOUT / "benchmarks/pre-co
 
 def sweeps(root: Path) -> dict[str, Case]:
     cold = partial(forget, root)
-    # pytest-ruff is told to leave Django's own tests alone, or pytest would import them.
-    per_file = [ruff_plugin(), "--ruff", "-p", "no:python", "-q"]
     return {
         "prek, cold": Case([*PREK, "--all-files"], cold),
         "prek, warm": Case([*PREK, "--all-files"]),
         "pre-commit, warm": Case([*PRE_COMMIT, "--all-files"]),
-        "pytest-ruff (ruff only), cold": Case(per_file, cold),
         "ruff alone, cold": Case(["ruff", "check"], cold),
         "`pytest --defence-only`, cold": Case(["pytest", "--defence-only"], cold),
         "`pytest --defence-only`, warm": Case(["pytest", "--defence-only"]),
         "`defence check`, cold": Case(["defence", "check"], cold),
         "`defence check`, warm": Case(["defence", "check"]),
     }
-
-
-def ruff_plugin() -> Path:
-    """A pytest of its own for pytest-ruff, so that neither plugin pays for loading the other."""
-    venv = WORK / "pytest-ruff"
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", "pytest-ruff"], check=True)
-    return venv / "bin/pytest"
 
 
 def one_file(root: Path) -> dict[str, Case]:
@@ -84,17 +73,16 @@ print(time.perf_counter() - started)"""
 
 
 def chart(cases: Mapping[str, Case]) -> str:
-    """Bars as SVG. One that would dwarf the others is cut off, and keeps its figure."""
-    longest = sorted(case.median for case in cases.values())[-2] * 1.1
+    """Draw the medians as bars, in SVG."""
+    longest = max(case.median for case in cases.values())
     rows = []
     for index, (name, case) in enumerate(cases.items()):
-        y, width = 10 + 26 * index, min(case.median / longest, 1) * 380
+        y, width = 10 + 26 * index, case.median / longest * 380
         colour = "#2b6cb0" if "defence" in name else "#a0aec0"
-        cut = " (cut off)" if case.median > longest else ""
         rows += [
             f'<text x="230" y="{y + 14}" text-anchor="end">{name.replace("`", "")}</text>',
             f'<rect x="240" y="{y}" width="{width:.0f}" height="18" fill="{colour}"/>',
-            f'<text x="{246 + width:.0f}" y="{y + 14}">{case.median:.2f} s{cut}</text>',
+            f'<text x="{246 + width:.0f}" y="{y + 14}">{case.median:.2f} s</text>',
         ]
     size = f'width="750" height="{14 + 26 * len(cases)}"'
     opening = (
@@ -107,9 +95,7 @@ def main(rounds: int) -> None:
     install("pre-commit")
     root = django()
     whole, edited = sweeps(root), one_file(root)
-    slow = {name: case for name, case in whole.items() if name.startswith("pytest-ruff")}
-    measure({name: case for name, case in whole.items() if name not in slow}, root, rounds)
-    measure(slow, root, 1)
+    measure(whole, root, rounds)
     measure(edited, root, rounds * 3)
     (CHECKOUT / "docs/sweep.svg").write_text(chart(whole))
     sections = [machine(), table(whole), "One edited file", table(edited, "prek")]

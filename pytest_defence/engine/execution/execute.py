@@ -39,6 +39,7 @@ _INLINE_BYTES = 800_000
 _INLINE_FILE_BYTES = 300_000
 """A smaller file cannot overflow a parser's stack."""
 _RUNS_PER_SANDBOX = 32
+_FILES_TO_JUDGE_BY = 200
 _OVERTAKEN = NoVerdict("the file was saved while its staged or proposed version was being checked")
 
 
@@ -163,7 +164,8 @@ def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
     guess = 0 if adapter.in_process else 1 / (1 + adapter.parallel)
     seconds = share.cache.time(validator.name, 60 if validator.program_scoped else guess)
     # Of two that are alike, the first is the quicker to look up, or else the one with more to read.
-    return seconds, not adapter.depends_by_content, len(share.files)
+    size = 0 if adapter.in_process else share.cache.size(share.files[:_FILES_TO_JUDGE_BY])
+    return seconds, not adapter.depends_by_content, size
 
 
 def _is_brief(share: _Share, files: Sequence[str]) -> bool:
