@@ -290,7 +290,8 @@ def runner(request):
 
 
 def local_hooks(*hooks):
-    hooks = [{"name": hook["id"], **hook, "language": "system"} for hook in hooks]
+    installed = {"language": "system", "additional_dependencies": []}
+    hooks = [{"name": hook["id"], **hook, **installed} for hook in hooks]
     return {".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": hooks}]})}
 
 
