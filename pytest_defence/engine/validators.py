@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -174,7 +174,7 @@ class Validator:
             return is_declared and not adapter.batch_size and settings.cache is not False
         return is_declared if settings.cache is None else settings.cache
 
-    def select(self, files: Sequence[str], links: Container[str] | None = None) -> list[str]:
+    def select(self, files: Sequence[str], links: Collection[str] | None = None) -> list[str]:
         """Return the files that this validator checks. ``links`` are those among them, if known."""
         added: set[str] = set()
         if isinstance(self.adapter, BuiltIn):

@@ -11,13 +11,14 @@ import contextlib
 import copy
 import hashlib
 import os
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from pytest_defence.model import NoVerdict
-from pytest_defence.system.files import Version, is_on_disk, walk
+from pytest_defence.system.files import Version, is_on_disk, statuses, walk
 from pytest_defence.system.paths import joinpath, relpath, unnested
 from pytest_defence.text import decode
 
@@ -111,6 +112,16 @@ class Tree(ABC):
             return bool(os.stat(joinpath(self.root, name)).st_mode & 0o111)
         except OSError:
             return False
+
+    def executables(self, files: Collection[str]) -> set[str]:
+        """Return those of some listed files that are executable."""
+        inside = joinpath(self.root, "")
+        saved = {
+            file: status.st_mode & 0o111
+            for file, status in statuses(self.root, files)
+            if status and stat.S_ISREG(status.st_mode) and inside + file not in self.changes
+        }
+        return {f for f in files if (saved[f] if f in saved else self.is_executable(f))}
 
     def version(self, name: Name) -> Version:
         """Return the file that a name leads to, with a mode as git has it. Raises ``OSError``."""

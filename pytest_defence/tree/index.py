@@ -79,13 +79,13 @@ class Index(Overlay):
     """
 
     def __init__(
-        self, cwd: Path, index: Path | None = None, lines: list[str] | None = None
+        self, cwd: Path, index: Path | None = None, known: tuple[Path, list[str]] | None = None
     ) -> None:
-        """Read an index, by default the one in use here. ``lines`` are its status, if known."""
-        top = self.repository = git.top_level("staged", cwd)
+        """Read an index, by default the one in use here. ``known`` is its top level and status."""
+        top = self.repository = known[0] if known else git.top_level("staged", cwd)
         self._index, self._ask = index, partial(git.ask, "staged", top, index=index)
         entries = self.entries = Entries(top, index)
-        self._lines = git.records(self._ask(*git.STATUS)) if lines is None else lines
+        self._lines = known[1] if known else git.records(self._ask(*git.STATUS))
         # As in git's manual, x is a file's status in the index and y its status in the work tree.
         status = [(line[0], line[1], line[3:]) for line in self._lines]
         if conflicts := [name for x, y, name in status if "U" in x + y or x + y in ("AA", "DD")]:
@@ -120,9 +120,8 @@ class Index(Overlay):
         names = {relpath(self.root / file, self.repository) for file in files}
         fresh = git.records(self._ask(*_narrowed(git.STATUS, names)))
         others = [line for line in self._lines if line[3:] not in names]
-        return Index(
-            self.root, self._index, [*others, *(line for line in fresh if line[3:] in names)]
-        )
+        lines = [*others, *(line for line in fresh if line[3:] in names)]
+        return Index(self.root, self._index, (self.repository, lines))
 
     def files(self, name: str = ".") -> Listing:
         root, wanted = self._prefix_of(self.root), self._prefix_of(self.root / name)

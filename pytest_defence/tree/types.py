@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Container
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Types(NamedTuple):
         return repr([sorted(tags) for tags in self])  # It is part of cache keys.
 
     def filter(
-        self, files: list[str], tree: Tree, links: Container[str] | None = None
+        self, files: list[str], tree: Tree, links: Collection[str] | None = None
     ) -> list[str]:
         """Return the files of these types. ``links`` are the links among them, if that is known.
 
@@ -41,26 +41,23 @@ class Types(NamedTuple):
         is_strict = not asked.isdisjoint(_KIND_TAGS)
 
         @cache
-        def by_name(name: str) -> bool | None:
-            tags = _by_name(name)
+        def by_name(tags: frozenset[str]) -> bool | None:
             lacks_encoding = tags.isdisjoint(_ENCODING_TAGS) and asked & _ENCODING_TAGS
             if lacks_encoding or asked & _MODE_TAGS or (not tags and asked & _script_tags()):
                 return None
             return fits(tags | {"file"})
 
-        if links is None:
-            links = {file for file in files if is_strict and tree.real_name(file) != file}
-        kept = []
-        for file in files:
-            if is_strict and file in links:
-                is_wanted = fits(frozenset({"symlink"}))
-            elif (known := by_name(file.rpartition("/")[2])) is not None:
-                is_wanted = known
-            else:
-                is_wanted = fits(_tags(tree, file, asked, is_strict=is_strict))
-            if is_wanted:
-                kept.append(file)
-        return kept
+        wanted = dict(zip(files, map(by_name, map(_name_tags, files)), strict=True))
+        if is_strict:
+            if links is None:
+                links = {file for file in files if tree.real_name(file) != file}
+            wanted |= dict.fromkeys(wanted.keys() & links, fits(frozenset({"symlink"})))
+        unknown = [file for file, is_wanted in wanted.items() if is_wanted is None]
+        executables = tree.executables(unknown) if is_strict or asked & _MODE_TAGS else ()
+        for file in unknown:
+            tags = _tags(tree, file, asked, is_strict, is_executable=file in executables)
+            wanted[file] = fits(tags)
+        return list(filter(wanted.__getitem__, files))
 
     @property
     def wants_links(self) -> bool:
@@ -89,15 +86,17 @@ def looks_like_text(head: bytes) -> bool:
 
 def is_text(file: str, data: bytes) -> bool:
     """Tell whether a file is text, by its name and its first bytes. A PDF can start as text."""
-    if data.startswith(b"%PDF-") or "binary" in _by_name(file.rpartition("/")[2]):
+    if data.startswith(b"%PDF-") or "binary" in _name_tags(file):
         return False
     return looks_like_text(data)
 
 
-def _tags(tree: Tree, file: str, asked: frozenset[str], *, is_strict: bool) -> frozenset[str]:
+def _tags(
+    tree: Tree, file: str, asked: frozenset[str], is_strict: bool, *, is_executable: bool
+) -> frozenset[str]:
     """Return enough of a plain file's tags to decide those in ``asked``."""
-    tags = _by_name(file.rpartition("/")[2])
-    if is_strict and not tags and tree.is_executable(file):
+    tags = _name_tags(file)
+    if is_strict and not tags and is_executable:
         tags = _by_shebang(tree, file)
     wants_encoding = tags.isdisjoint(_ENCODING_TAGS) and not asked.isdisjoint(_ENCODING_TAGS)
     if wants_encoding or not (tags or is_strict):
@@ -112,7 +111,7 @@ def _tags(tree: Tree, file: str, asked: frozenset[str], *, is_strict: bool) -> f
         if wants_encoding:
             tags |= {"text" if looks_like_text(head) else "binary"}
     if not asked.isdisjoint(_MODE_TAGS):
-        tags |= {"executable" if tree.is_executable(file) else "non-executable"}
+        tags |= {"executable" if is_executable else "non-executable"}
     return tags | {"file"}
 
 
@@ -134,8 +133,13 @@ def _by_shebang(tree: Tree, file: str) -> frozenset[str]:
     return frozenset(identify.tags_from_interpreter(words[0]) if words else ())
 
 
+@lru_cache(2**17)  # Each validator asks about the same files.
+def _name_tags(file: str) -> frozenset[str]:
+    return _tags_of_last_part(file.rpartition("/")[2])
+
+
 @lru_cache(2**14)
-def _by_name(name: str) -> frozenset[str]:
+def _tags_of_last_part(name: str) -> frozenset[str]:
     from identify import identify
 
     return frozenset(identify.tags_from_filename(name))

@@ -173,7 +173,7 @@ def _executables(files: Sequence[str], scene: Scene) -> set[str]:
     regular = _regular(files, scene)
     if _in_git(scene) and (not HAS_MODES or _is_off(scene, "core.fileMode")):
         return _indexed(scene, _EXECUTABLE).intersection(regular)
-    return set(filter(scene.tree.is_executable, regular if HAS_MODES else ()))
+    return scene.tree.executables(regular if HAS_MODES else ())
 
 
 def _in_git(scene: Scene) -> bool:
