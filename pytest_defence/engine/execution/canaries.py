@@ -24,6 +24,7 @@ from pytest_defence.errors import ToolFault
 from pytest_defence.model import (
     SILENT,
     Clean,
+    Finding,
     NoVerdict,
     Skipped,
     Verdict,
@@ -50,6 +51,7 @@ class Canaries:
         self._validator = validator
         self._sandboxes = sandboxes
         self._faithful: set[Path] = set()
+        self._are_all_findings = True
         self._together: Planted = {}
         """The files that were replaced in the last run, if the tool bore that."""
         self._witnesses: dict[tuple[Path | str, ...], Planted] = {}
@@ -64,17 +66,24 @@ class Canaries:
         try:
             with self.in_a_sandbox(batch):
                 for group in self._groups(batch):
-                    self._check_sandbox(batch.only(group))
-                    verdicts |= self._caught_after_content(
-                        batch.only(file for file in group if file in by_content)
-                    )
-                    if left := [file for file in group if verdicts[file] is not CAUGHT]:
-                        for file, verdict in self._probe(batch.only(left)).items():
-                            if not (verdict is CAUGHT and file in by_content):
-                                verdicts[file] = verdict
+                    verdicts |= self._judge_together(batch.only(group), by_content)
         except (ToolFault, OSError) as fault:
             failure = NoVerdict(reason(str(fault), batch, batch.files[0]))
             return {file: failure if v is SILENT else v for file, v in verdicts.items()}
+        return verdicts
+
+    def _judge_together(self, batch: Batch, by_content: Container[str]) -> dict[str, Verdict]:
+        """A bundled tool's finding names the path, so that needs no test of the sandbox."""
+        if not self._validator.is_bundled:
+            self._check_sandbox(batch)
+        self._are_all_findings = True
+        verdicts = self._caught_after_content(batch.only(f for f in batch.files if f in by_content))
+        if left := [file for file in batch.files if file not in verdicts]:
+            for file, verdict in self._probe(batch.only(left)).items():
+                if not (verdict is CAUGHT and file in by_content):
+                    verdicts[file] = verdict
+        if not self._are_all_findings:
+            self._check_sandbox(batch)
         return verdicts
 
     def doubt_about(self, batch: Batch) -> NoVerdict | None:
@@ -248,6 +257,7 @@ class Canaries:
         parts = within_argv(self._validator, self._plant({**kept, **planted}, batch))
         answers = {file: verdict for part in parts for file, verdict in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
+        self._are_all_findings &= all(isinstance(answer, Finding) for answer in answers.values())
         if caught and not self._witnesses.get(_conditions(batch)):
             self._witnesses[_conditions(batch)] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):
