@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, TypeAlias, final
 
 from pytest_defence import import_hook
@@ -139,6 +139,8 @@ class Finding:
     """A unified diff of what a formatter would change."""
     must_fix: bool | None = None
     """Whether the tool itself forbids writing the file as it is. ``None`` if it does not say."""
+    patch: Patch | None = field(default=None, repr=False, compare=False)
+    """What the adapter's ``fix`` would return, if the check has shown that. It saves a run."""
 
     @property
     def count(self) -> int:

@@ -250,8 +250,10 @@ class Recipe(Adapter):
             if remark.diff and isinstance(verdict, Finding):
                 verdicts[file] = replace(verdict, diff=remark.diff)
         for file, patch in patches.items():
-            if not isinstance(verdicts[file], Finding):
-                verdicts[file] = self._change_verdict(batch, file, patch)
+            verdict = verdicts[file]
+            if not isinstance(verdict, Finding):
+                verdict = self._change_verdict(batch, file, patch)
+            verdicts[file] = replace(verdict, patch=patch if self._fix is self._check else None)
         verdicts |= declined
         may_have_stopped = bool(done.code and patches and not self._copies)
         cut_short = may_have_stopped or any(remark.halts for remark in remarks)
@@ -259,7 +261,7 @@ class Recipe(Adapter):
             return verdicts
         return recheck_doubtful_passes(batch, verdicts, done, cut_short=cut_short)
 
-    def _change_verdict(self, batch: Batch, file: str, patch: Patch) -> Verdict:
+    def _change_verdict(self, batch: Batch, file: str, patch: Patch) -> Finding:
         if self._copies:
             formatted = decode(patch.data, "replace")
             verdict = formatting_verdict(batch.text(file), formatted)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from pytest_defence.edits.journal import Journal
+from pytest_defence.engine.execution.workers import in_parallel
 from pytest_defence.system import signals
 from pytest_defence.system.files import Revision
 from pytest_defence.system.paths import realpath, slashed
@@ -26,15 +27,16 @@ def commit(journal: Journal, revisions: Mapping[str, Revision]) -> list[str]:
         return [name for name in names if not commit_file(journal, name, revisions[name])]
 
     overtaken: list[str] = []
-    # Most of a durable write is waiting for the disk, which can take many at once.
-    with signals.deferred(), ThreadPoolExecutor(_WRITERS) as pool:
+    with signals.deferred():
         # Removals come last, so that a moved file is at every moment in one place or the other.
         for removing in (False, True):
             by_directory: dict[str, list[str]] = {}  # The files of a directory share one draft.
             for name, revision in revisions.items():
                 if (revision.new.kind == "absent") == removing:
                     by_directory.setdefault(os.path.dirname(name), []).append(name)
-            for names in pool.map(write, by_directory.values()):
+            jobs = [partial(write, names) for names in by_directory.values()]
+            # Most of a durable write is waiting for the disk, which can take many at once.
+            for names in in_parallel(jobs, _WRITERS):
                 overtaken += names
             if overtaken and not removing:
                 # Nothing is removed, since the other end of a move may not have been written.

@@ -19,7 +19,16 @@ from pytest_defence.engine.execution.fixers import Outcome, as_fixer, generates,
 from pytest_defence.engine.plan import Plan, owner
 from pytest_defence.engine.run import Progress
 from pytest_defence.engine.validators import Validator
-from pytest_defence.model import Fixed, NoVerdict, Pair, Patch, Result, Skipped, diagnostics_of
+from pytest_defence.model import (
+    Finding,
+    Fixed,
+    NoVerdict,
+    Pair,
+    Patch,
+    Result,
+    Skipped,
+    diagnostics_of,
+)
 from pytest_defence.system.files import Revision, Version
 from pytest_defence.system.paths import normpath
 from pytest_defence.system.process import Cancellation
@@ -90,9 +99,9 @@ class Rounds:
         waiting = {name: by_file.get(name, []) for name in sorted({*by_file, *self._formatters})}
         while turns := self._due_turns(waiting):
             waiting = {name: waiting[name] for names in turns.values() for name in names}
-            changed = self._take_round(self._next_round(turns))
+            changed = self._take_round(self._next_round(turns), waiting)
             while following := self._following_turns(changed, waiting):
-                self._take_round(following)
+                self._take_round(following, waiting)
             waiting |= self._verify([file for file in changed if file.fixers])
         rewrites = {
             real: self._rewrite_of(file)
@@ -170,27 +179,46 @@ class Rounds:
                 return None
         return self._files[real] if self._files[real].name == name else None
 
-    def _take_round(self, turns: Mapping[_Fixer, list[str]]) -> list[_File]:
+    def _take_round(
+        self, turns: Mapping[_Fixer, list[str]], waiting: Mapping[str, Sequence[Result]]
+    ) -> list[_File]:
         """Run one round of turns, and return the files that changed."""
         pairs = [Pair(name, fixer.name) for fixer, names in turns.items() for name in names]
         self._progress("fixing", pairs)
+        shown = {fixer: self._shown_patches(fixer, turns[fixer], waiting) for fixer in turns}
         tree = self._tree()
         work = [
             (
                 self._fixers[fixer].on(tree.at(tree.root / fixer.prefix, tree.top)),
-                [name.removeprefix(fixer.prefix) for name in names],
+                [name.removeprefix(fixer.prefix) for name in names if name not in shown[fixer]],
             )
             for fixer, names in turns.items()
         ]
         assert self._workspace.sandboxes
-        outcomes = take_turns(work, self._workspace.sandboxes, self._stop, unsafe=self._unsafe)
+        ran = take_turns(work, self._workspace.sandboxes, self._stop, unsafe=self._unsafe)
         changed = []
-        for fixer, made in zip(turns, outcomes, strict=True):
-            for name, outcome in made.items():
-                file = self._file(normpath(fixer.prefix + name), outcome)
+        for fixer, made in zip(turns, ran, strict=True):
+            outcomes = {normpath(fixer.prefix + name): outcome for name, outcome in made.items()}
+            for name, outcome in (outcomes | shown[fixer]).items():
+                file = self._file(name, outcome)
                 if file and fixer.name not in file.barred and self._accept(file, fixer, outcome):
                     changed.append(file)
         return changed
+
+    def _shown_patches(
+        self, fixer: _Fixer, names: Iterable[str], waiting: Mapping[str, Sequence[Result]]
+    ) -> dict[str, Outcome]:
+        """Return the patches that a fixer's own check gave, for the files' latest versions."""
+        patches: dict[str, Outcome] = {}
+        if self._unsafe or self._fixers[fixer].settings.fix:
+            return patches
+        for name in names:
+            for (_, validator), verdict, *_ in waiting.get(name, ()):
+                if validator == fixer.name and isinstance(verdict, Finding) and verdict.patch:
+                    file = self._file(name)
+                    if file and verdict.patch.fits(file.versions[-1].data):
+                        patches[name] = verdict.patch
+        return patches
 
     def _accept(self, file: _File, fixer: _Fixer, outcome: Outcome) -> bool:
         old = file.versions[-1]

@@ -1,10 +1,13 @@
 """mypy, on the real tool."""
 
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
 from pytest_defence.contracts import AdapterContract, assert_no_verdict
+from tests.support import need, posix_only
 from tests.trees import check_unsaved
 
 GOOD, BAD = "x: int = 123\n", 'x: int = "1"\n'
@@ -140,3 +143,26 @@ def test_each_program_has_its_own_config(project):
     untyped = "def f(a): ...\n"
     project.write({"a/mypy.ini": "[mypy]\nstrict = True\n", "a/m.py": untyped, "b/m.py": untyped})
     assert statuses(project) == {"a/m.py": "finding", "b/m.py": "clean"}
+
+
+@posix_only
+@pytest.mark.parametrize("has_written", [False, True])
+def test_a_run_that_is_cut_short_keeps_the_cache_unless_it_wrote_there(project, has_written):
+    need("mypy")
+
+    def check(script, text, timeout=200):
+        (project.outside / "mypy").write_text(f"#!/bin/sh\n{script}\n")
+        (project.outside / "mypy").chmod(0o755)
+        path = f"{project.outside}:{os.environ['PATH']}"
+        project.config(f"[validators.mypy]\ntimeout = {timeout}\nenv.PATH = '{path}'")
+        return statuses(project.write({"a.py": text}))["a.py"]
+
+    mypy = f'exec {sys.executable} -m mypy "$@"'
+    assert check(mypy, GOOD) == "clean"
+    (cache,) = Path(os.environ["DEFENCE_CACHE_DIR"]).glob("tools/**/*-0/mypy")
+    (cache / "witness").touch()
+    assert check(mypy, GOOD * 2) == "finding"
+    writing = f"touch {cache}/partial" if has_written else ""
+    assert check(f"{writing}\nsleep 60", GOOD, timeout=1) == "no_verdict"
+    assert check(mypy, BAD) == "finding"
+    assert (cache / "witness").exists() != has_written

@@ -16,19 +16,22 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
+from pytest_defence.errors import ToolFault
+from pytest_defence.system.files import walk
 from pytest_defence.system.locks import holding
 from pytest_defence.system.paths import relpath
 
 
 class Cache:
-    """One run's use of a cache. Unless ``record`` is reached, the next run starts afresh."""
+    """One run's use of a cache. If mypy writes to it and is cut short, the next starts afresh."""
 
     def __init__(self, directory: Path, root: Path, *, afresh: bool) -> None:
         self.directory = directory / "mypy"
         self._digests = directory / "sources-v1.json"
         self._root = root
-        self._started = time.time_ns()
+        self._started, self._recorded = time.time_ns(), 0
         try:
+            self._recorded = self._digests.stat().st_mtime_ns
             self._known: dict[str, list[str]] = json.loads(self._digests.read_bytes())
             sound = not any(self._deceives(name, *seen) for name, seen in self._known.items())
         except (OSError, ValueError, TypeError, AttributeError):
@@ -49,6 +52,12 @@ class Cache:
                 self._known[name] = [_stamp(status), digest if settled else ""]
             self._digests.write_text(json.dumps(self._known), "utf-8")
 
+    def keep_if_untouched(self) -> None:
+        """Keep the cache after a run that was cut short, unless mypy had begun to write to it."""
+        with contextlib.suppress(OSError):
+            if all(entry.stat().st_mtime_ns < self._recorded for entry in walk(self.directory)):
+                self.record(())
+
     def _deceives(self, name: str, stamp: str, digest: str) -> bool:
         path = self._root / name
         return path.is_file() and _stamp(path.stat()) == stamp and _digest(path) != digest
@@ -66,7 +75,12 @@ def held_cache(batch: Batch, part: int, *, afresh: bool) -> Iterator[Cache | Non
             cache = Cache(directory, batch.root, afresh=afresh) if free else None
         except OSError:
             cache = None
-        yield cache
+        try:
+            yield cache
+        except ToolFault:
+            if cache:
+                cache.keep_if_untouched()
+            raise
 
 
 def _stamp(status: os.stat_result) -> str:

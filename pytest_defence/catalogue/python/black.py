@@ -14,8 +14,10 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import first_config, option, text_in_tree
 from pytest_defence.adapters.exclusions import regex_covers, walks
+from pytest_defence.adapters.patches import with_patch
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.table import parse_toml_cached
+from pytest_defence.model import Finding, Verdict
 from pytest_defence.system.paths import relpath
 
 _CONFIG = {"pyproject.toml": r"^\s*(?:\[\s*)?(?:tool\.)?black\s*[].=]"}
@@ -34,6 +36,13 @@ class Black(Recipe):
         if "include" not in walk.patterns or not walks(batch):
             return []
         return [file for file in batch.files if not walk.reason_to_skip(file)]
+
+    def check(self, batch: Batch) -> Mapping[str, Verdict]:
+        verdicts = dict(super().check(batch))
+        for file, verdict in verdicts.items():
+            if isinstance(verdict, Finding) and verdict.diff:
+                verdicts[file] = with_patch(verdict, batch.read(file), verdict.diff)
+        return verdicts
 
     def arguments(self, batch: Batch) -> list[str]:
         args = super().arguments(batch)

@@ -12,7 +12,16 @@ from pytest_defence.adapters.formatting import UNFORMATTED, formatting_verdict
 from pytest_defence.catalogue.python import ruff
 from pytest_defence.catalogue.python._notebook import Notebook, is_notebook
 from pytest_defence.errors import ToolFault
-from pytest_defence.model import RUN_FIX, Diagnostic, Fix, NoVerdict, Patch, Verdict, diagnostics_of
+from pytest_defence.model import (
+    RUN_FIX,
+    Diagnostic,
+    Finding,
+    Fix,
+    NoVerdict,
+    Patch,
+    Verdict,
+    diagnostics_of,
+)
 from pytest_defence.system.process import Completed
 
 _NOT_FORMATTED = Diagnostic("the file is not formatted", code=UNFORMATTED, fix=Fix(RUN_FIX))
@@ -41,6 +50,9 @@ class RuffFormat(ruff.RuffTool):
             raise ToolFault(f"ruff exited {done.code} and reported nothing")
         opened = ruff.logged(batch, done, "format_path; path=")
         verdicts = batch.judge(diagnostics, examined=opened, otherwise=ruff.EXCLUDED)
+        for file, verdict in verdicts.items():
+            if isinstance(verdict, Finding) and not is_notebook(file):
+                verdicts[file] = _with_its_patch(verdict, batch.read(file))
         return verdicts | {
             str(diagnostic.file): NoVerdict(f"ruff could not format the file: {diagnostic.msg}")
             for diagnostic in diagnostics
@@ -54,6 +66,13 @@ class RuffFormat(ruff.RuffTool):
             if done.code not in (0, 1) and not any(ruff.unparsed(done)):
                 raise ruff.fault(done)
         return patches
+
+
+def _with_its_patch(finding: Finding, old: bytes) -> Finding:
+    from pytest_defence.adapters.patches import with_patch
+
+    first, *others = finding.diagnostics
+    return finding if others or not first.fix else with_patch(finding, old, first.fix.edits)
 
 
 def _reworded(diagnostic: Diagnostic) -> Diagnostic:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from pytest_defence.adapters.patches import edited
 from pytest_defence.model import Edit
 from pytest_defence.text import split_lines
 
@@ -29,7 +29,7 @@ def extent_of(
         old = [line[1:] for line in lines if line.startswith("-")]
         changed = _changed(old, [line[1:] for line in lines if line.startswith("+")])
     elif edits:
-        formatted = _edited(text, edits)
+        formatted = edited(text, edits)
         changed = _changed(split_lines(text), split_lines(formatted))
     else:
         changed = ["\n".join(split_lines(text))]
@@ -52,19 +52,6 @@ def _changed(old: Sequence[str], new: Sequence[str]) -> list[str]:
     if before == after:  # The lines only move.
         return [line for line, other in zip(old, new, strict=True) if line != other]
     return [*(before - after).elements(), *[_MISSING_BLANK_LINE] * (after[""] - before[""])]
-
-
-def _edited(text: str, edits: Sequence[Edit]) -> str:
-    starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
-
-    def offset(line: int, col: int) -> int:
-        return starts[line - 1] + col - 1 if line <= len(starts) else len(text)
-
-    pieces, done = [], 0
-    for edit in sorted(edits):
-        pieces += [text[done : offset(edit.line, edit.col)], edit.new_text]
-        done = offset(edit.end_line, edit.end_col)
-    return "".join(pieces) + text[done:]
 
 
 def _digest(line: str) -> str:

@@ -89,7 +89,7 @@ def sanitised(answer: object, batch: Batch, file: str) -> Verdict:
         if isinstance(read, Clean) and isinstance(answer, Clean):
             read = replace(read, evidence=answer.evidence)
         elif isinstance(read, Finding) and isinstance(answer, Finding):
-            read = replace(read, must_fix=answer.must_fix)
+            read = replace(read, must_fix=answer.must_fix, patch=answer.patch)
         answer = read
     if isinstance(answer, Skipped):
         return replace(answer, reason=reason(answer.reason, batch, file))
@@ -204,6 +204,8 @@ def check_batch(attempt: Attempt, validator: Validator, batch: Batch) -> dict[st
 def _outdated(batch: Batch, verdicts: Collection[Verdict]) -> NoVerdict | None:
     """Report a tool that is too old. Ask its version only if it judged nothing and did not hang."""
     if any(isinstance(v, Clean | Finding) or getattr(v, "timeout", False) for v in verdicts):
+        return None
+    if batch.cancelled and batch.cancelled.is_set():
         return None
     tool, oldest = batch.adapter.tool, str(batch.adapter.oldest)
     with contextlib.suppress(NotInstalled, ToolFault):

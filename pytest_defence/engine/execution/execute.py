@@ -38,6 +38,7 @@ _INLINE_BYTES = 800_000
 """To parse less than this here is quicker than to start a helper."""
 _INLINE_FILE_BYTES = 300_000
 """A smaller file cannot overflow a parser's stack."""
+_QUICK_SECONDS = 0.1
 _RUNS_PER_SANDBOX = 32
 _FILES_TO_JUDGE_BY = 200
 _OVERTAKEN = NoVerdict("the file was saved while its staged or proposed version was being checked")
@@ -97,6 +98,7 @@ def _execute(
     known: list[Result] = []
     shares: list[_Share] = []
     inline: list[Callable[[Attempt], _Done]] = []
+    proofs: list[Callable[[Attempt], _Done]] = []
     with contextlib.ExitStack() as stack:
         sandboxes = shared or stack.enter_context(Sandboxes(stop.is_set))
         parts = {prefix: (part, part.by_validator()) for prefix, part in plan.split().items()}
@@ -125,9 +127,11 @@ def _execute(
                     if is_brief:
                         inline.append(job)
                     else:
-                        workers.add(job)
+                        workers.add(job, is_quick=len(work) == 1 and _is_quick(share))
                 if len(work) == 1 and not is_brief and (new := checker.new_paths(work[0])):
-                    workers.add(partial(_prove, share, checker, replace(new, cancelled=stop)))
+                    proofs.append(partial(_prove, share, checker, replace(new, cancelled=stop)))
+        for proof in proofs:  # They gain time only on a core that would be idle.
+            workers.add(proof)
         finished = workers.results()
         if inline:
             workers.wait_for_tools_to_start()
@@ -166,6 +170,12 @@ def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
     # Of two that are alike, the first is the quicker to look up, or else the one with more to read.
     size = 0 if adapter.in_process else share.cache.size(share.files[:_FILES_TO_JUDGE_BY])
     return seconds, not adapter.depends_by_content, size
+
+
+def _is_quick(share: _Share) -> bool:
+    """Whether a tool was done at once last time. Its finding may make a slower one's run moot."""
+    seconds = share.cache.time(share.validator.name, _QUICK_SECONDS)
+    return seconds < _QUICK_SECONDS and not share.validator.adapter.in_process
 
 
 def _is_brief(share: _Share, files: Sequence[str]) -> bool:

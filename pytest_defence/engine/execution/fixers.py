@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from pytest_defence.adapters.base import Batch
@@ -12,6 +12,7 @@ from pytest_defence.adapters.command import CommandAdapter
 from pytest_defence.engine.execution.attempt import check_batch, contained
 from pytest_defence.engine.execution.batching import batches
 from pytest_defence.engine.execution.isolation import isolated
+from pytest_defence.engine.execution.workers import in_parallel
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Clean, NoVerdict, Patch, Skipped, Verdict
@@ -35,20 +36,17 @@ def take_turns(
     One that generates other files has outcomes for those too.
     """
     stop, cores = Cancellation(parent=cancelled), min(cpu_count(), MOST_WRITERS)
-    with ThreadPoolExecutor(cores) as pool:
-        try:
-            started = []
-            for validator, files in turns:
-                fixer = as_fixer(validator)
-                work = (replace(batch, cancelled=stop) for batch in batches(fixer, files, cores))
-                started.append([pool.submit(_fix, fixer, b, sandboxes, unsafe) for b in work])
-            return [
-                {file: outcome for job in jobs for file, outcome in job.result().items()}
-                for jobs in started
-            ]
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    work = [
+        (turn, fixer, replace(batch, cancelled=stop))
+        for turn, (validator, files) in enumerate(turns)
+        for fixer in [as_fixer(validator)]
+        for batch in batches(fixer, files, cores)
+    ]
+    made = in_parallel([partial(_fix, f, b, sandboxes, unsafe) for _, f, b in work], cores, stop)
+    outcomes: list[dict[str, Outcome]] = [{} for _ in turns]
+    for (turn, _, _), part in zip(work, made, strict=True):
+        outcomes[turn] |= part
+    return outcomes
 
 
 def as_fixer(validator: Validator) -> Validator:

@@ -10,7 +10,8 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -41,6 +42,7 @@ class Workers(Generic[_T]):
         self._jobs: SimpleQueue[Callable[[Attempt], _T] | None] = SimpleQueue()
         self._outcomes: SimpleQueue[_T | BaseException] = SimpleQueue()
         self._threads: list[threading.Thread] = []
+        self._overtaking: list[threading.Thread] = []
         self._helpers: dict[int, Helper] = {}
         """Each thread's helper, by the thread's identifier."""
         self._cleanup = contextlib.ExitStack()
@@ -58,20 +60,21 @@ class Workers(Generic[_T]):
         with self._cleanup:
             for _thread in self._threads:
                 self._jobs.put(None)
-            for thread in self._threads:
+            for thread in (*self._threads, *self._overtaking):
                 thread.join()
 
-    def add(self, job: Callable[[Attempt], _T]) -> None:
-        """Start a job, which is given its thread's way to call an adapter."""
-        self._jobs.put(job)
+    def add(self, job: Callable[[Attempt], _T], *, is_quick: bool = False) -> None:
+        """Start a job, which is given its thread's way to call an adapter.
+
+        A few quick ones get a thread to themselves, so that they do not wait behind slow ones.
+        """
         self.added += 1
+        if is_quick and len(self._threads) == self._cores > len(self._overtaking):
+            self._overtaking.append(self._start(partial(self._do, job)))
+            return
+        self._jobs.put(job)
         if len(self._threads) < self._cores:
-            import_module(_SPAWNING)  # A later import would eat the head start.
-            sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
-            self._last_start = time.perf_counter()
-            thread = threading.Thread(target=self._work, daemon=True)
-            thread.start()
-            self._threads.append(thread)
+            self._threads.append(self._start(self._work))
 
     def wait_for_tools_to_start(self) -> None:
         """Pause before work such as a parse, which holds the interpreter lock throughout."""
@@ -90,12 +93,23 @@ class Workers(Generic[_T]):
     def are_busy(self) -> bool:
         return self._taken + self._outcomes.qsize() < self.added
 
+    def _start(self, work: Callable[[], None]) -> threading.Thread:
+        import_module(_SPAWNING)  # A later import would eat the head start.
+        sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
+        self._last_start = time.perf_counter()
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        return thread
+
     def _work(self) -> None:
         while (job := self._jobs.get()) and not self._is_closed:
-            try:
-                self._outcomes.put(job(self._call))
-            except BaseException as error:
-                self._outcomes.put(error)
+            self._do(job)
+
+    def _do(self, job: Callable[[Attempt], _T]) -> None:
+        try:
+            self._outcomes.put(job(self._call))
+        except BaseException as error:
+            self._outcomes.put(error)
 
     def _call(self, batch: Batch) -> dict[str, Verdict]:
         if not batch.adapter.in_process:
@@ -106,3 +120,18 @@ class Workers(Generic[_T]):
         if thread not in self._helpers:
             self._helpers[thread] = self._cleanup.enter_context(Helper())
         return self._helpers[thread].attempt(batch)
+
+
+def in_parallel(
+    jobs: Sequence[Callable[[], _T]], cores: int, stop: Cancellation | None = None
+) -> list[_T]:
+    """Return what the jobs return, in their order. ``stop`` is set when that ends."""
+
+    def numbered(number: int, _: Attempt) -> tuple[int, _T]:
+        return number, jobs[number]()
+
+    with Workers[tuple[int, _T]](cores, stop or Cancellation()) as workers:
+        for number in range(len(jobs)):
+            workers.add(partial(numbered, number))
+        outcomes = dict(workers.results())
+    return [outcomes[number] for number in range(len(jobs))]
