@@ -144,7 +144,10 @@ def submodule(box):
     ],
 )
 def test_a_module_that_comes_by_a_link_or_a_submodule_reaches_importers(project, change, module):
-    project.write({"ruff.toml": "lint.select = ['I']", "src/other.py": "", "lib/bare/a.py": ""})
+    if module == "linked.part" and version("ruff").startswith("0.4."):
+        pytest.skip("an old ruff looks only for the first part of a name")
+    config = "src = ['.', 'src']\nlint.select = ['I']"
+    project.write({"ruff.toml": config, "src/other.py": "", "lib/bare/a.py": ""})
     project.write({"lib/full/part.py": "", "app/m.py": f"import {module}\nimport zope\n"})
     (project.root / "src/linked").symlink_to("../lib/bare", target_is_directory=True)
     (project.root / "src/late.py").symlink_to("../lib/late.py")

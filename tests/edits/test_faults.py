@@ -88,8 +88,9 @@ def test_a_kill_at_each_step_of_a_write_and_of_its_rollback(box, text):
 
 @pytest.mark.parametrize("text", ["[3]\n", "[broken\n"])
 def test_a_disk_that_fills_at_each_write(box, monkeypatch, text):
-    batch = [Operation("paste", name, text=text) for name in ("a.json", "d/new.json", "b.json")]
+    batch = [Operation("paste", name, text=text) for name in ("d/new.json", "a.json", "b.json")]
     real, endings = os.write, set()
+    monkeypatch.setattr("pytest_defence.edits.commit._WRITERS", 1)  # So the order is known.
 
     def write(descriptor, data):
         if not next(room, False):
