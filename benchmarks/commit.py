@@ -58,7 +58,7 @@ def moments(project: Project, theirs: Path, ours: Path) -> dict[str, tuple[Case,
         )
 
     prek_checks = partial(stage_and_check, theirs, modules, "prek", "run", "--files")
-    we_check = partial(stage_and_check, ours, modules, "defence", "check")
+    we_check = partial(stage_and_check, ours, modules, "defence", "check", "--affected")
     prek, check = ["prek", "run", "--all-files"], ["defence", "check"]
     return {
         "a commit": hooks("\n\nEDITED = {}\n", [HOOK]),

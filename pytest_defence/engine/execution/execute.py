@@ -163,13 +163,16 @@ def _is_overtaken(share: _Share, file: str) -> bool:
 
 
 def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
-    """Rank a validator by its last run. With none, a program is slowest and a parser quickest."""
+    """Rank a validator by its last run. With none, a program is slowest."""
     validator, adapter = share.validator, share.validator.adapter
-    guess = 0 if adapter.in_process else 1 / (1 + adapter.parallel)
+    sample = share.files[:_FILES_TO_JUDGE_BY]
+    size = share.cache.size(sample) * len(share.files) // len(sample)
+    guess = 1 / (1 + adapter.parallel)
+    if adapter.in_process:  # A parser with much to read keeps the cores busy from the start.
+        guess = 2 if validator.syntax and size > _INLINE_BYTES else 0
     seconds = share.cache.time(validator.name, 60 if validator.program_scoped else guess)
     # Of two that are alike, the first is the quicker to look up, or else the one with more to read.
-    size = 0 if adapter.in_process else share.cache.size(share.files[:_FILES_TO_JUDGE_BY])
-    return seconds, not adapter.depends_by_content, size
+    return seconds, not adapter.depends_by_content, 0 if adapter.in_process else size
 
 
 def _is_quick(share: _Share) -> bool:
