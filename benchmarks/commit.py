@@ -24,7 +24,9 @@ _serial = itertools.count()
 def stage(root: Path, modules: list[str], line: str, *, new_file: bool = False) -> None:
     """Start from the last commit, and stage a line that was never checked in each module."""
     run(root, "git", "reset", "--quiet", "--hard")
-    number = next(_serial)
+    count = next(_serial)
+    # mypy's cache would miss a second edit of the same size in the same second.
+    number = count * 10 ** (count % 8)
     names = list(modules)
     for name in modules:
         with open(root / name, "a") as file:

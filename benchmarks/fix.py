@@ -11,8 +11,8 @@ from pathlib import Path
 
 from harness import CHECKOUT, Case, django, environment, forget, install, machine, measure, table
 
-# One does not parse, so no run could end green, and the other is a PNG, which the hooks would cut.
-LEFT_OUT = r"tests_syntax_error\.py$|/file_png\.txt$"
+# The first does not parse, so no run could end green. The hooks would alter a PNG and a mail.
+LEFT_OUT = r"tests_syntax_error\.py$|/file_png\.txt$|\.eml$"
 DEFENCE = f"""\
 exclude = 're:{LEFT_OUT}'
 [validators.ruff]

@@ -41,7 +41,8 @@ def on_a_fresh_machine(root: Path) -> Case:
     def restore() -> None:
         clone(root, "fresh")
         shutil.rmtree(cache, ignore_errors=True)
-        shutil.copytree(CACHE, cache)
+        cache.mkdir()
+        shutil.copy(CACHE / "verdicts.sqlite", cache)
 
     env = {"PATH": f"{venv}/bin{os.pathsep}{os.environ['PATH']}", "DEFENCE_CACHE_DIR": str(cache)}
     return Case(CHECK, restore, cwd=WORK / "fresh", env=env)

@@ -1,5 +1,5 @@
 # The peer's half of the benchmark of fixing.
-exclude: 'tests_syntax_error\.py$|/file_png\.txt$'
+exclude: 'tests_syntax_error\.py$|/file_png\.txt$|\.eml$'
 repos:
   - repo: local
     hooks:

@@ -162,7 +162,7 @@ def test_a_run_that_is_cut_short_keeps_the_cache_unless_it_wrote_there(project, 
     (cache,) = Path(os.environ["DEFENCE_CACHE_DIR"]).glob("tools/**/*-0/mypy")
     (cache / "witness").touch()
     assert check(mypy, GOOD * 2) == "finding"
-    writing = f"touch {cache}/partial" if has_written else ""
+    writing = f"echo > {cache}/partial" if has_written else f"touch {cache}/0.db-wal"
     assert check(f"{writing}\nsleep 60", GOOD, timeout=1) == "no_verdict"
     assert check(mypy, BAD) == "finding"
     assert (cache / "witness").exists() != has_written

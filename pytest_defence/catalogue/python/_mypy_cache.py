@@ -55,7 +55,9 @@ class Cache:
     def keep_if_untouched(self) -> None:
         """Keep the cache after a run that was cut short, unless mypy had begun to write to it."""
         with contextlib.suppress(OSError):
-            if all(entry.stat().st_mtime_ns < self._recorded for entry in walk(self.directory)):
+            # Just to open its databases, SQLite makes an empty log and a `-shm` file for each.
+            files = (entry.stat() for entry in walk(self.directory) if entry.name[-4:] != "-shm")
+            if all(file.st_mtime_ns < self._recorded for file in files if file.st_size):
                 self.record(())
 
     def _deceives(self, name: str, stamp: str, digest: str) -> bool:

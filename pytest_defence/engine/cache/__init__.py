@@ -23,7 +23,7 @@ from pytest_defence import payload
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.inputs import Input, Since
 from pytest_defence.config.settings import Config
-from pytest_defence.engine.cache.answers import FEWEST_FILES, Answer, has_whole_answers
+from pytest_defence.engine.cache.answers import FEWEST_FILES, MOST_FILES, Answer, has_whole_answers
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.layout import Layout
@@ -227,6 +227,8 @@ class Cache:
 
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
+        is_timed = len(self._seen) > 1 or self._programs  # One file says little.
+        self._seen.clear()  # To save a large sweep is its peak in memory.
         for keys, name, quoted in self._noted:
             safe = (
                 unquoted(result) if result.pair.path in self._with_secrets else result
@@ -245,7 +247,7 @@ class Cache:
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(listings):
                 fresh.setdefault(keys.namespace, entries).update(entries)
-        if len(fresh) > 1 and (len(self._seen) > 1 or self._programs):  # One file says little.
+        if len(fresh) > 1 and is_timed:
             fresh[_TIMES] = {self._home + name: str(time) for name, time in self._times.items()}
         if isinstance(self.listings, Layout):
             fresh[self.listings.namespace] = self.listings.fresh
@@ -271,7 +273,8 @@ class Cache:
     def _last_answer(self, keys: Keys, digests: Mapping[str, str]) -> Answer | None:
         # To store a verdict again would put off its expiry.
         is_lasting = keys.namespace.hours == math.inf and has_whole_answers(keys.batch.adapter)
-        if not (isinstance(self.listings, Layout) and is_lasting and len(digests) >= FEWEST_FILES):
+        is_worth_it = FEWEST_FILES <= len(digests) <= MOST_FILES
+        if not (isinstance(self.listings, Layout) and is_lasting and is_worth_it):
             return None
         return Answer(keys, self.listings, self._store, digests)
 

@@ -22,6 +22,8 @@ from pytest_defence.system.paths import joinpath
 
 FEWEST_FILES = 64
 """Fewer than this are as quick to look up one by one."""
+MOST_FILES = 2**16
+"""An answer for more than this would take too much memory."""
 _MOST_LEFT_OUT = 16
 """An answer is stored anew once more verdicts than this would be added to it."""
 
