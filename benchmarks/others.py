@@ -57,7 +57,7 @@ def moments(project: Project) -> dict[str, tuple[Case, Case]]:
             case(theirs, "prek run", "stage"),
             case(ours, "defence check --since HEAD", "stage"),
         ),
-        "a commit with a bridged hook": (
+        "a commit with one bridged hook": (
             case(theirs, "prek run ruff", "stage"),
             case(bridged, "defence check --staged", "stage"),
         ),
