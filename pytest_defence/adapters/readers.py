@@ -33,6 +33,7 @@ _PLACEHOLDER = re.compile(r"\{([^{}\s]+)\}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _DIFF_HEADER = re.compile(r"^--- (?P<file>[^\t\n]+).*\n\+\+\+ .*\n", re.MULTILINE)
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@.*\n")
+_ODD_LINE_END = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 _MILDER: dict[str, Severity] = {
     **dict.fromkeys(("w", "warn", "warning"), "warning"),
     **dict.fromkeys(("i", "info", "information", "note", "notice", "hint", "style"), "info"),
@@ -206,11 +207,14 @@ class Output:
 
     def _read_diffs(self, reader: Reader, pattern: re.Pattern[str], stream: str) -> list[Remark]:
         """Return each file's part of a unified diff, placed at its first change."""
-        text = self._unread[stream]
+        text = re.sub(r"\r(?!\n)", "\n", self._unread[stream])  # It may end lines as a file does.
         remarks, rest, end = [], [], 0
         while header := pattern.search(text, end):
             rest.append(text[end : header.start()])
             end, line = _measure_hunks(text, header.end())
+            if _ODD_LINE_END.search(text, header.end(), end):  # Its lines cannot be counted.
+                following = pattern.search(text, header.end())
+                end = min(end, following.start()) if following else end
             if end == header.start():
                 name = self._batch.settings.name
                 raise ToolFault(f"{name}'s recipe has a diff header that is empty")
