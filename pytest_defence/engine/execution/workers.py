@@ -58,8 +58,7 @@ class Workers(Generic[_T]):
         self._is_closed = True
         self._stop.set()
         with self._cleanup:
-            for _thread in self._threads:
-                self._jobs.put(None)
+            self._jobs.put(None)
             for thread in (*self._threads, *self._overtaking):
                 thread.join()
 
@@ -69,7 +68,8 @@ class Workers(Generic[_T]):
         A few quick ones get a thread to themselves, so that they do not wait behind slow ones.
         """
         self.added += 1
-        if is_quick and len(self._threads) == self._cores > len(self._overtaking):
+        may_overtake = self._cores > max(1, len(self._overtaking))
+        if is_quick and may_overtake and len(self._threads) == self._cores:
             self._overtaking.append(self._start(partial(self._do, job)))
             return
         self._jobs.put(job)
@@ -104,6 +104,7 @@ class Workers(Generic[_T]):
     def _work(self) -> None:
         while (job := self._jobs.get()) and not self._is_closed:
             self._do(job)
+        self._jobs.put(None)  # For the next thread. An interrupt may have kept one off the list.
 
     def _do(self, job: Callable[[Attempt], _T]) -> None:
         try:
