@@ -139,8 +139,9 @@ class Finding:
     """A unified diff of what a formatter would change."""
     must_fix: bool | None = None
     """Whether the tool itself forbids writing the file as it is. ``None`` if it does not say."""
-    patch: Patch | None = field(default=None, repr=False, compare=False)
-    """What the adapter's ``fix`` would return, if the check has shown that. It saves a run."""
+    patch: Patch | None = field(default=None, repr=False, compare=False, kw_only=True)
+    """What the adapter's ``fix`` would return, if the check has shown that. It saves a run,
+    and is never stored or shown."""
 
     @property
     def count(self) -> int:

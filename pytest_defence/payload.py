@@ -91,7 +91,10 @@ def to_error(diagnostic: Diagnostic) -> Payload:
 
 
 def dumps(verdict: Verdict) -> str:
-    """Serialise a verdict as ASCII text, for the cache and for other processes. Nothing is lost."""
+    """Serialise a verdict as ASCII text, for the cache and for other processes.
+
+    Only a finding's ``patch`` is left out, as it is no positional field. It may hold a secret.
+    """
     if isinstance(verdict, Clean) and not verdict.diagnostics and verdict.metrics is None:
         return _BARE_CLEAN[verdict.evidence]  # The common case, which needs no encoder.
     return json.dumps([verdict.status, verdict], separators=(",", ":"), default=_fields)

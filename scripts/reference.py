@@ -150,6 +150,8 @@ def _fields(public: type) -> Iterator[tuple[str, ...]]:
     for node in ast.iter_child_nodes(definition):
         match node:
             case ast.AnnAssign(ast.Name(name), kind, value) if name not in _INTERNAL_FIELDS:
+                if isinstance(value, ast.Call):  # It is a dataclass's field().
+                    (value,) = (word.value for word in value.keywords if word.arg == "default")
                 default = _code(value) if value else "required"
                 yield f"`{name}`", _code(kind), default, meanings[name].replace("``", "`")
 

@@ -107,6 +107,7 @@ def test_when_turns_taken_together_break_a_file_only_the_one_to_blame_is_dropped
     )
     broken.chmod(0o755)
     box.config(f"[validators.ruff]\n[validators.ruff-format]\nenv.PATH = '{box.outside}'\n")
-    code, fixed, refused = fix(box.write({"a.py": "import os\nx=1\n"}))
-    assert (code, fixed, read(box, "a.py")) == (1, {"a.py": ["ruff"]}, b"x=1\n")
+    # With CRLF the check gives no patch, so the fixer has to run.
+    code, fixed, refused = fix(box.write({"a.py": "import os\r\nx=1\r\n"}))
+    assert (code, fixed, box.read("a.py")) == (1, {"a.py": ["ruff"]}, b"x=1\r\n")
     assert "it broke the file" in str(refused["a.py"])

@@ -85,3 +85,22 @@ def test_a_fix_command_of_the_user_s_is_run_in_its_place(box):
     fixer = box.script("open(sys.argv[1], 'wb').write(b'x = 2\\n')")
     box.config(f"[validators.ruff-format]\nfix = '{fixer} {{file}}'").write({"a.py": "x=1\n"})
     assert (box.defence("fix").returncode, box.read("a.py")) == (0, b"x = 2\n")
+
+
+def test_a_finding_from_the_cache_is_fixed_too(box):
+    need("ruff")
+    assert box.config("[validators.ruff-format]").write({"a.py": "x=1\n"}).check().code == 1
+    assert (box.defence("fix").returncode, box.read("a.py")) == (0, b"x = 1\n")
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize("tool", ["black", "isort", "autoflake"])
+def test_odd_line_ends_in_one_diff_do_not_hide_the_next(box, tool):
+    need(tool)
+    bad = "import sys\nimport os\nx=1\n"
+    comments = (f"  # {('a' + end) * 12}b\n" for end in "\f\x1c\x85\u2028")
+    odd = [bad.replace("\n", "\r"), *(bad.replace("\n", comment, 1) for comment in comments)]
+    files = {f"m{number}a.py": text for number, text in enumerate(odd)}
+    files |= {f"m{number}b.py": bad for number in range(len(odd))}
+    found = box.config(f"[validators.{tool}]").write(files).check().statuses(tool)
+    assert found == {f"{file}::{tool}": "finding" for file in files}

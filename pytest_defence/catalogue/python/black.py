@@ -15,10 +15,12 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import first_config, option, text_in_tree
 from pytest_defence.adapters.exclusions import regex_covers, walks
 from pytest_defence.adapters.patches import with_patch
+from pytest_defence.adapters.readers import Remark
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.table import parse_toml_cached
-from pytest_defence.model import Finding, Verdict
+from pytest_defence.model import Diagnostic, Finding, Verdict
 from pytest_defence.system.paths import relpath
+from pytest_defence.system.process import Completed
 
 _CONFIG = {"pyproject.toml": r"^\s*(?:\[\s*)?(?:tool\.)?black\s*[].=]"}
 _EXCLUDES = ("exclude", "extend-exclude", "force-exclude")
@@ -43,6 +45,12 @@ class Black(Recipe):
             if isinstance(verdict, Finding) and verdict.diff:
                 verdicts[file] = with_patch(verdict, batch.read(file), verdict.diff)
         return verdicts
+
+    def read(self, batch: Batch, done: Completed) -> Iterator[Remark]:
+        yield from super().read(batch, done)
+        if "Jupyter dependencies are not installed" in done.stdout + done.stderr:
+            for file in (file for file in batch.files if file.endswith(".ipynb")):
+                yield Remark("skipped", Diagnostic("notebooks need black[jupyter]", file=file))
 
     def arguments(self, batch: Batch) -> list[str]:
         args = super().arguments(batch)
