@@ -97,9 +97,9 @@ def test_a_finding_from_the_cache_is_fixed_too(box):
 @pytest.mark.parametrize("tool", ["black", "isort", "autoflake"])
 def test_odd_line_ends_in_one_diff_do_not_hide_the_next(box, tool):
     need(tool)
-    bad = "import sys\nimport os\nx=1\n"
+    bad = "import sys\nimport os\nimport re\nx=1\n"
     comments = (f"  # {('a' + end) * 12}b\n" for end in "\f\x1c\x85\u2028")
-    odd = [bad.replace("\n", "\r"), *(bad.replace("\n", comment, 1) for comment in comments)]
+    odd = [bad.replace("\n", "\r"), *(bad.replace("\n", comment, 2) for comment in comments)]
     files = {f"m{number}a.py": text for number, text in enumerate(odd)}
     files |= {f"m{number}b.py": bad for number in range(len(odd))}
     found = box.config(f"[validators.{tool}]").write(files).check().statuses(tool)
