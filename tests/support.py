@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pytest_defence.system.files import TICK_NS
 from tests import forks
 
 WINDOWS = sys.platform == "win32"
@@ -73,6 +74,7 @@ class Sandbox:
         self.root = pytester.path / "project"
         self.outside = outside
         self.log = outside / "tool.log"
+        self._written_ns = 0
         self.root.mkdir()
         os.chdir(self.root)
 
@@ -85,6 +87,7 @@ class Sandbox:
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        self._written_ns = time.time_ns()
         return self
 
     def config(self, text):
@@ -135,6 +138,8 @@ class Sandbox:
         return done
 
     def check(self, *args, **kwargs):
+        """It starts once the last write is old enough for the cache to trust its stamp."""
+        time.sleep(max(0, self._written_ns + TICK_NS - time.time_ns()) / 10**9)
         done = self.defence("check", "--format", "json", *args, **kwargs)
         assert done.returncode in (0, 1), done.stderr
         return Checked(done.returncode, json.loads(done.stdout))
