@@ -26,6 +26,7 @@ DATA = {
     "here.sh": "cat <<EOF\na \nEOF\n",
     "break.md": "a  \nb\n\n1. a\n2. \n\nc:  \n- d\n",
     "a.patch": "@@ -1 +1 @@\n \n-a \n+b\r\n",
+    "figure.ai": "%PDF-1.4\n0000000000 65535 f \n",
     "set.bat": "set NAME=foo \r\ndir ^ \r\n",
     "Makefile": "A := x \n",
     "fragment": "# -*- makefile -*-\nA := x \n",
@@ -53,6 +54,29 @@ def test_whitespace_beside_data_is_still_fixed(box):
     box.config(HYGIENE).write({name: old for name, (old, _) in files.items()})
     assert fix(box)[0] == 0
     assert {name: box.read(name).decode() for name in files} == {n: f[1] for n, f in files.items()}
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "command",
+    ["diff -u", "diff -c", "diff", "git diff --no-index", "git diff --no-index --binary"],
+)
+def test_a_patch_is_left_alone_whatever_its_name(box, tmp_path, command):
+    binary = b"\0" * ("--binary" in command)
+    (tmp_path / "old one").write_bytes(binary + b"\n\ta \r\nb\t\n\n")
+    (tmp_path / "new one").write_bytes(binary + b"\n\tc \r\nb\t\n\n")
+    words = [*command.split(), "old one", "new one"]
+    patch = subprocess.run(words, cwd=tmp_path, capture_output=True, check=False).stdout
+    names = ["patch-main_c", "patch-main.c", "patch-README.md", "fix.patch.in", "fix.txt"]
+    checks = "checks = ['trailing-whitespace', 'end-of-file', 'line-endings', 'tabs']\n"
+    box.config(HYGIENE + checks).write({**dict.fromkeys(names, patch), "plain.txt": "a \n"})
+    assert fix(box, "--unsafe")[:2] == (0, {"plain.txt": ["hygiene"]})
+
+
+def test_whitespace_around_a_patch_is_still_fixed(box):
+    patch = "--- a\n+++ b\n@@ -1,2 +1,2 @@\n-a \n+b\n \n"
+    box.config(HYGIENE).write({"notes.txt": f"Try: \n{patch}Thanks. \n\n"})
+    assert (fix(box)[0], box.read("notes.txt").decode()) == (0, f"Try:\n{patch}Thanks.\n")
 
 
 def test_in_a_source_too_long_to_lex_the_finding_stands_and_its_fix_is_unsafe(box):

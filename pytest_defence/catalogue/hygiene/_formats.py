@@ -16,7 +16,7 @@ from pytest_defence.text import split_lines
 from pytest_defence.tree.globs import Globs
 from pytest_defence.tree.types import interpreter_in
 
-VERBATIM = Globs(
+_VERBATIM = Globs(
     [
         "*.{patch,diff,debdiff,dpatch,rej}",
         "*.{snap,ambr,golden}",
@@ -24,6 +24,18 @@ VERBATIM = Globs(
     ]
 )
 """Patches, recorded output, and formats that fold lines or count bytes."""
+_VERBATIM_STARTS = ("%PDF-", "%!PS", "BEGIN:VCALENDAR", "BEGIN:VCARD")
+_HUNKS = re.compile(
+    r"""(?mx)
+    ^ (?: (?: --- | \+\+\+ | \*\*\* ) [ ] .* \n ){0,2}  # The names of the two files.
+    (?: @@+ [ ] -\d .* \n                               # A unified diff,
+      | \*{15} .* \n (?= \*\*\* [ ] \d )                # a context diff,
+      | [\d,]+ [acd] [\d,]+ \r? \n (?= [<>] )           # or a plain one.
+    )
+    (?: [-+!<>*\\ \t] .* \n? | \r? \n )+
+    | ^ GIT [ ] binary [ ] patch \r? \n (?s: .* )
+    """
+)
 ORDERED = Globs([".*ignore", ".gitattributes", "CODEOWNERS"])
 """Lists of patterns, in which a later line overrides an earlier one."""
 
@@ -44,6 +56,15 @@ class Format(NamedTuple):
     """Takes a file's name and text, and returns the lines, from 0, whose ends are data."""
     parse: Callable[[str], object] | None = None
     """Returns what a text means, or raises if it does not parse."""
+
+
+def has_verbatim_format(doc: Document) -> bool:
+    return doc.text.startswith(_VERBATIM_STARTS) or _VERBATIM.matches(doc.name)
+
+
+def hunks_in(text: str) -> list[tuple[int, int]]:
+    """Return the spans that hold a patch. It may have any name, or be part of another file."""
+    return [found.span() for found in _HUNKS.finditer(text)]
 
 
 def format_of(doc: Document) -> Format:

@@ -6,10 +6,16 @@ Each check first looks for anything to report, since to ask what is data takes f
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from pytest_defence.catalogue.hygiene._document import ENDINGS, Document, Flaw
-from pytest_defence.catalogue.hygiene._formats import VERBATIM, TooLong, format_of
+from pytest_defence.catalogue.hygiene._formats import (
+    TooLong,
+    format_of,
+    has_verbatim_format,
+    hunks_in,
+)
 from pytest_defence.tree.globs import Globs
 
 _LINE_END = r"\r\n?|\n"
@@ -42,7 +48,7 @@ def trailing_whitespace(
         if kept + new != line:
             flaw = Flaw(start + len(kept), end, "the line ends in whitespace", new)
             flaws.append(flaw._replace(is_unsafe=is_unsafe))
-    yield from _unsafe_if_meaning_changes(doc, flaws)
+    yield from _unsafe_if_meaning_changes(doc, _outside_patches(doc, flaws))
 
 
 def end_of_file(doc: Document) -> Iterator[Flaw]:
@@ -59,7 +65,7 @@ def end_of_file(doc: Document) -> Iterator[Flaw]:
         flaw = Flaw(
             len(text), len(text), "the last line has no line ending", declared or doc.newline
         )
-    if not _changes_meaning(doc, [flaw]):
+    if _outside_patches(doc, [flaw]) and not _changes_meaning(doc, [flaw]):
         yield flaw
 
 
@@ -67,7 +73,7 @@ def line_endings(doc: Document, ending: str = "auto") -> Iterator[Flaw]:
     if ending != "crlf" and "\r" not in doc.text:
         return
     used = {end for end, count in doc.endings.items() if count}
-    if used <= {ENDINGS.get(ending) or doc.newline} or _is_verbatim(doc):
+    if used <= {ENDINGS.get(ending) or doc.newline} or _is_verbatim(doc) or hunks_in(doc.text):
         return
     wanted = doc.conventions.newline or ENDINGS.get(ending) or doc.newline
 
@@ -95,13 +101,23 @@ def tabs(doc: Document, width: int = 4) -> Iterator[Flaw]:
         if first >= 0:
             spaced = line.expandtabs(width)[first:]
             flaws.append(Flaw(start + first, start + len(line), "the line holds a tab", spaced))
-    yield from _unsafe_if_meaning_changes(doc, flaws)
+    yield from _unsafe_if_meaning_changes(doc, _outside_patches(doc, flaws))
 
 
 def _is_verbatim(doc: Document) -> bool:
-    if VERBATIM.matches(doc.name) or doc.conventions.is_verbatim:
+    if has_verbatim_format(doc) or doc.conventions.is_verbatim:
         return True
     return doc.encoding != "utf-8" and doc.conventions.is_converted_as_bytes
+
+
+def _outside_patches(doc: Document, flaws: list[Flaw]) -> list[Flaw]:
+    hunks = hunks_in(doc.text) if flaws else []
+
+    def is_inside(flaw: Flaw) -> bool:
+        earlier = bisect_right(hunks, flaw.start, key=lambda hunk: hunk[0])
+        return earlier > 0 and flaw.end <= hunks[earlier - 1][1]
+
+    return [flaw for flaw in flaws if not is_inside(flaw)]
 
 
 def _is_data_cr(doc: Document, offset: int) -> bool:
