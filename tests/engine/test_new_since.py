@@ -38,12 +38,13 @@ def failing(box, *args):
     [
         ({"a.txt": f"above\n{OLD}"}, []),
         ({"a.txt": f"{LINES}TODO first\n"}, []),
+        ({"a.txt": f"TODO first, and more than its line had room for\n{LINES}"}, []),
         ({"a.txt": None, "moved/c.txt": f"{OLD}more\n"}, []),
         ({"a.txt": f"{OLD}TODO second\n"}, ["a.txt:14"]),
         ({"a.txt": f"{LINES}TODO another thing\n"}, ["a.txt:13"]),
         ({"copy.txt": OLD}, ["copy.txt:1"]),
     ],
-    ids=["shifted", "moved line", "renamed", "added", "swapped", "copied"],
+    ids=["shifted", "moved line", "joined", "renamed", "added", "swapped", "copied"],
 )
 def test_only_what_the_change_brings_fails(repo, files, new):
     repo.git("checkout", "-qb", "topic")

@@ -25,6 +25,7 @@ _POSITION = re.compile(
 _COMMENT = re.compile(r"\s(?=(?:#|//)\s)")
 _LEAST_ALIKE = 0.6
 """The share of its words that a line keeps, if it was edited and not replaced."""
+_WRAPPING = ("(", ")", ",", "\\")
 _MOST_TRIED = 20
 _UNGUESSABLE_LENGTH = 32
 
@@ -117,8 +118,6 @@ def _unmatched(
     gone: Sequence[Diagnostic], old: Sequence[str], fresh: Sequence[Diagnostic], new: Sequence[str]
 ) -> Iterator[Diagnostic]:
     """Yield the fresh diagnostics that match no gone one on a similar line of the same hunk."""
-    from difflib import SequenceMatcher
-
     from pytest_defence.differences import LineMatcher
 
     runs = LineMatcher(old, new).get_opcodes()
@@ -130,14 +129,25 @@ def _unmatched(
             candidates[run, gist(diagnostic)].append(_words(diagnostic, old))
     for diagnostic in fresh:
         earlier = candidates[bisect_left(new_starts, diagnostic.line or 0), gist(diagnostic)]
-        likeness = SequenceMatcher(None, b=_words(diagnostic, new))
+        now = _words(diagnostic, new)
         for words in earlier[:_MOST_TRIED]:
-            likeness.set_seq1(words)
-            if likeness.quick_ratio() >= _LEAST_ALIKE:
+            if _is_edited(words, now) or _is_rewrapped(words, now):
                 earlier.remove(words)
                 break
         else:
             yield diagnostic
+
+
+def _is_edited(old: Sequence[str], new: Sequence[str]) -> bool:
+    kept = (Counter(old) & Counter(new)).total()
+    return 2 * kept >= _LEAST_ALIKE * (len(old) + len(new))
+
+
+def _is_rewrapped(old: Sequence[str], new: Sequence[str]) -> bool:
+    """Tell whether one line is a piece of the other, but for what formatters add to wrap it."""
+    pieces = ([word for word in words if word not in _WRAPPING] for words in (old, new))
+    short, long = sorted(pieces, key=len)
+    return bool(short) and f" {' '.join(short)} " in f" {' '.join(long)} "
 
 
 def gist(diagnostic: Diagnostic) -> tuple[str | None, str]:
