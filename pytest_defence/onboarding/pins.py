@@ -80,9 +80,11 @@ def with_its_program(
     extra = dependencies(hook, manifest.get("language") or _LANGUAGES[registry])
     if registry == "conda":  # These are the programs that the tool calls.
         extra += own[1:]
-    bare = re.escape(package.partition("[")[0])
-    if any(re.match(rf"(?i){bare}(?![\w.-])[^=@]*(?:==|@)", entry) for entry in extra):
+    name = re.split(r"\[|\b@", package)[0]
+    if any(re.match(rf"(?i){re.escape(name)}(?![\w.-])[^=@]*(?:==|@)", entry) for entry in extra):
         return extra, ""
+    if package.startswith(f"{name}@"):
+        return [package, *extra], f"{hook.rev} runs {package}"
     if version := version_of(hook, manifest):
         return [at_version(package, version), *extra], ""
     return [package, *extra], f"{hook.rev[:12]} names no version, so the newest is used"

@@ -187,9 +187,11 @@ def test_a_hook_that_never_fails_is_not_replaced_by_one_that_does(box):
     assert "--exit-zero" in rows[0]["reason"]
 
 
-def test_a_preview_of_prettier_4_gets_the_command_line_that_we_read(box):
-    validators, _ = proposed(hooked(box, (PRETTIER, "v4.0.0-alpha.8", {"id": "prettier"})))
-    assert validators["prettier-check"]["env"] == {"PRETTIER_LEGACY_CLI": "1"}
+@pytest.mark.parametrize(("given", "pin"), [([], "3"), (["prettier@3.3.3"], "3.3.3")])
+def test_a_preview_of_prettier_4_is_pinned_as_the_version_that_it_formats_with(box, given, pin):
+    hook = {"id": "prettier", "additional_dependencies": given}
+    validators, _ = proposed(hooked(box, (PRETTIER, "v4.0.0-alpha.8", hook)))
+    assert validators["prettier-check"]["packages"] == [f"npm:prettier@{pin}"]
 
 
 def test_a_language_version_is_imported_or_owned_up_to(box):

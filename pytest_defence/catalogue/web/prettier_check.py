@@ -27,6 +27,8 @@ _OPT_IN = r"@(format|prettier)\b"
 _OPT_OUT = r"[*#-]\s*@no(?:format|prettier)\b"
 _PLUGINS = ("prettier-plugin-*", "@*/prettier-plugin-*", "@prettier/plugin-*")
 _FILES_PER_PRINTING = 500
+_USUAL_CLI = {"PRETTIER_LEGACY_CLI": "1"}
+"""The previews of version 4 start another command line, whose output we do not read."""
 _UNFORMATTED = Finding(
     (Diagnostic("the file is not formatted", code=UNFORMATTED, fix=Fix(RUN_FIX)),)
 )
@@ -84,7 +86,7 @@ def _run_logged(batch: Batch, flag: str) -> Completed:
     debug = "--loglevel=debug" if is_before(batch, "3.0") else "--log-level=debug"
     with scratch() as directory:  # An uncached run deletes the cache file, wherever that is.
         flags = (*batch.settings.args, f"--cache-location={directory}/cache")
-        return batch.run(*flags, flag, debug, *batch.args, ok=(0, 1, 2))
+        return batch.run(*flags, flag, debug, *batch.args, ok=(0, 1, 2), env=_USUAL_CLI)
 
 
 def _records(batch: Batch, done: Completed) -> dict[str, str] | None:
@@ -146,9 +148,8 @@ def _differences(batch: Batch) -> dict[str, Verdict]:
             for index, file in enumerate(files):
                 (directory / f"{index}.md").write_text(f"{separator}\n", "utf-8")
                 args += [f"{directory}/{index}.md", batch.arg(file)]
-            before, *texts = re.split(
-                rf"{separator}(?:\r\n|\r|\n)", batch.run(*args, ok=None).stdout
-            )
+            printed = batch.run(*args, ok=None, env=_USUAL_CLI).stdout
+        before, *texts = re.split(rf"{separator}(?:\r\n|\r|\n)", printed)
         if not before and len(texts) == len(files):
             for file, text in zip(files, texts, strict=True):
                 verdict = formatting_verdict(batch.text(file), text.removeprefix("\ufeff"))
