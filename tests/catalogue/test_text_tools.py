@@ -103,6 +103,18 @@ def test_zizmor_does_not_pass_a_file_that_it_cannot_load(box):
     assert list(found.values()) == ["no_verdict", "no_verdict", "finding", "clean"]
 
 
+def test_zizmor_skips_other_yaml_that_it_is_given_but_no_bad_workflow(box):
+    need("zizmor")
+    files = {
+        ".github/release.yml": "changelog: {}\n",
+        ".github/templates/a.yml": "jobs: 1\n",
+        ".github/workflows/a.yml": "permissions: {}\n" + WORKFLOW,
+        ".github/workflows/b.yml": "changelog: {}\n",
+    }
+    found = statuses(box, "zizmor", files, "match = '.github/**'")
+    assert list(found.values()) == ["skipped", "no_verdict", "clean", "no_verdict"]
+
+
 def test_check_jsonschema_holds_each_file_to_its_own_schema(box):
     need("check-jsonschema")
     dependabot = "version: 2\nupdates: []\n"
