@@ -126,6 +126,16 @@ def test_a_bundled_tool_may_come_from_a_later_index(box, private):
     sync(box.write({"uv.toml": f"extra-index-url = ['{private.as_uri()}']"}))
 
 
+@pytest.mark.parametrize(("plugin", "installed"), [("corp", ["corp-1"]), ("corp==9", [])])
+def test_only_the_bundled_tool_of_a_set_comes_from_a_later_index(box, private, plugin, installed):
+    for index, version in ((private, "1"), (box.outside / "public", "2")):
+        publish(index, "codespell", version)
+    box.config(f"validators.codespell.packages = ['codespell==2', '{plugin}']")
+    sync(box.write({"uv.toml": f"extra-index-url = ['{private.as_uri()}']"}), int(not installed))
+    found = [path.stem for place in environments() for path in place.rglob("corp-*.dist-info")]
+    assert found == installed
+
+
 def test_a_nested_project_has_its_repositorys_sources_for_what_it_needs_too(box, private):
     publish(private, "suite", "1", metadata="Requires-Dist: corp\n")
     settings = SOURCED.replace("URL", private.as_uri()) + "suite = { index = 'own' }"

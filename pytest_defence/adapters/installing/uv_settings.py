@@ -30,8 +30,12 @@ def uv_settings(wanted: PackageSet, public_url: str, public: Collection[str]) ->
 
 def is_public(wanted: PackageSet, public: Collection[str]) -> bool:
     """Tell whether no name in a set is private, so that any index may be asked for it."""
-    names = map(package_name, wanted.on("pypi"))
-    return all(name in public or name.startswith("types-") for name in names)
+    return all(is_public_name(package, public) for package in wanted.on("pypi"))
+
+
+def is_public_name(package: str, public: Collection[str]) -> bool:
+    name = package_name(package)
+    return name in public or name.startswith("types-")
 
 
 def uv_files(wanted: PackageSet, settings: Mapping[str, Any]) -> dict[str, str]:

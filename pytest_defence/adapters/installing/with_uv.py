@@ -48,7 +48,7 @@ def install(job: Job, into: Environment) -> None:
     if (locked := job.locked("pypi")) is not None:
         _install_locked(job, command, locked)
     else:
-        _uv_pip(job, [*command, *_sources(job), "--", *packages], {})
+        _install_unlocked(job, command)
     # A package with an environment marker may rightly install nothing.
     unconditional = any(";" not in package for package in packages)
     if unconditional and not any(into.path.glob(f"{programs.LIBRARIES}/*-info")):
@@ -111,6 +111,21 @@ def _search_flags(job: Job) -> list[str]:
     if is_public and not (job.wanted.indexes.sources or os.environ.get("UV_INDEX_STRATEGY")):
         return ["--index-strategy=unsafe-best-match"]
     return []
+
+
+def _install_unlocked(job: Job, command: Sequence[str]) -> None:
+    packages = job.wanted.on("pypi")
+    whole = [*command, *_sources(job), "--", *packages]
+    try:
+        _uv_pip(job, whole, {})
+    except Unsolvable:
+        # uv has one strategy for a whole set. So the public tools, which any index may supply, go
+        # in alone, and then uv keeps them while it takes each other name from its first index.
+        tools = [package for package in packages if uv_settings.is_public_name(package, job.public)]
+        if len(tools) in (0, len(packages)) or job.wanted.indexes.sources:
+            raise
+        _install_unlocked(job._replace(wanted=job.wanted._replace(packages=tuple(tools))), command)
+        _uv_pip(job, whole, {})
 
 
 def _install_locked(job: Job, command: Sequence[str], locked: Mapping[str, Any]) -> None:
