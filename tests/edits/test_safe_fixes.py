@@ -79,6 +79,15 @@ def test_whitespace_around_a_patch_is_still_fixed(box):
     assert (fix(box)[0], box.read("notes.txt").decode()) == (0, f"Try:\n{patch}Thanks.\n")
 
 
+def test_a_patch_ends_where_its_counts_say(box):
+    source = 'def f():\n    a = """\n@@ -1 +1 @@\n-a \n+b\n    """\n    return a'
+    blank_context = "@@ -1,2 +1,2 @@\n-a\n+b\n\n\n"
+    mailed = "@@ -1 +1 @@\n-a\n+b\n-- \n2.39.5\n"
+    box.config(HYGIENE).write({"a.py": f"{source} \n\n", "patch-a": blank_context, "b": mailed})
+    assert fix(box)[:2] == (0, {"a.py": ["hygiene"]})
+    assert box.read("a.py").decode() == f"{source}\n"
+
+
 def test_in_a_source_too_long_to_lex_the_finding_stands_and_its_fix_is_unsafe(box):
     box.config(HYGIENE).write({"a.sql": "SELECT 1;\n" * 60_000 + "SELECT 2; \n"})
     assert fix(box)[:2] == (1, {})

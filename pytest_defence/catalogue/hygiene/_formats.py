@@ -28,11 +28,13 @@ _VERBATIM_STARTS = ("%PDF-", "%!PS", "BEGIN:VCALENDAR", "BEGIN:VCARD")
 _HUNKS = re.compile(
     r"""(?mx)
     ^ (?: (?: --- | \+\+\+ | \*\*\* ) [ ] .* \n ){0,2}  # The names of the two files.
-    (?: @@+ [ ] -\d .* \n                               # A unified diff,
+    (?: @@ [ ] -\d+ (?: ,(?P<old> \d{1,9} ) )? [ ] \+\d+ (?: ,(?P<new> \d{1,9} ) )?
+        (?P<unified> [ ] @@ ) .* \n                     # A unified diff,
+      | @@@+ [ ] -\d .* \n                              # that of a merge,
       | \*{15} .* \n (?= \*\*\* [ ] \d )                # a context diff,
       | [\d,]+ [acd] [\d,]+ \r? \n (?= [<>] )           # or a plain one.
     )
-    (?: [-+!<>*\\ \t] .* \n? | \r? \n )+
+    (?P<lines> (?: [-+!<>*\\ \t] .* \n? | \r? \n )+ )
     | ^ GIT [ ] binary [ ] patch \r? \n (?s: .* )
     """
 )
@@ -64,7 +66,22 @@ def has_verbatim_format(doc: Document) -> bool:
 
 def hunks_in(text: str) -> list[tuple[int, int]]:
     """Return the spans that hold a patch. It may have any name, or be part of another file."""
-    return [found.span() for found in _HUNKS.finditer(text)]
+    spans, end = [], 0
+    while found := _HUNKS.search(text, end):
+        end = _end_by_counts(found) if found["unified"] else found.end()
+        spans.append((found.start(), end))
+    return spans
+
+
+def _end_by_counts(hunk: re.Match[str]) -> int:
+    """Return where a unified hunk ends, since the indented text after it looks like context."""
+    left = int(hunk["old"] or 1) + int(hunk["new"] or 1)
+    # "\ No newline" and the "-- " that starts a mail's signature belong to it, but do not count.
+    for line in re.finditer(r"(?m)^(?!\\|-- \r?$|\Z).*", hunk["lines"]):
+        if left <= 0:
+            return hunk.start("lines") + line.start()
+        left -= 1 if line[0].startswith(("-", "+")) else 2
+    return hunk.end()
 
 
 def format_of(doc: Document) -> Format:

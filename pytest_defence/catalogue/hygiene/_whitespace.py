@@ -115,7 +115,8 @@ def _outside_patches(doc: Document, flaws: list[Flaw]) -> list[Flaw]:
 
     def is_inside(flaw: Flaw) -> bool:
         earlier = bisect_right(hunks, flaw.start, key=lambda hunk: hunk[0])
-        return earlier > 0 and flaw.end <= hunks[earlier - 1][1]
+        end = hunks[earlier - 1][1] if earlier else -1
+        return flaw.start < end or flaw.end == end  # A missing last line ending has no width.
 
     return [flaw for flaw in flaws if not is_inside(flaw)]
 
