@@ -169,6 +169,21 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _run(name: str, words: list[str]) -> int:
+    if name != "check" or any(word.startswith("-") for word in words):
+        return _start(name, words)
+    from pytest_defence.cli import last_sweep
+    from pytest_defence.edits.pending import recovery_notice
+    from pytest_defence.system import observing
+
+    if not last_sweep.IS_POSSIBLE or recovery_notice("."):
+        return _start(name, words)
+    if (status := last_sweep.repeat(words)) is not None:
+        return status
+    with observing.observed():
+        return _start(name, words)
+
+
+def _start(name: str, words: list[str]) -> int:
     from pytest_defence.edits.pending import recovery_notice
 
     command = import_module(f"{__name__}.{name}")

@@ -23,7 +23,7 @@ from pytest_defence.errors import UsageError
 from pytest_defence.first_use import plan_with_tools
 from pytest_defence.options import SWEEP_OPTIONS
 from pytest_defence.reports import summary, text
-from pytest_defence.system import git
+from pytest_defence.system import git, observing
 from pytest_defence.tree.names import writable_name
 from pytest_defence.workspace import Workspace, tree_at
 
@@ -107,7 +107,10 @@ def run(args: argparse.Namespace) -> int:
 
             checked, impact = message.check(args), None
         elif args.stdin_path is None:
-            checked, impact = run_with_progress(*planned(args)), None
+            workspace, plan = planned(args)
+            checked, impact = run_with_progress(workspace, plan), None
+            if not _is_repeatable(workspace):
+                observing.spoil()
         else:
             checked, impact = _check_stdin(args, cwd)
     with writing(checked, destinations):
@@ -115,8 +118,24 @@ def run(args: argparse.Namespace) -> int:
             _show_with_impact(checked, impact, args)
         else:
             selected = None if args.stdin_path else selection(args)
-            show(checked, args.format, selected, verbose=args.verbose)
+            report = show(checked, args.format, selected, verbose=args.verbose)
+            if observing.current():
+                from pytest_defence.cli import last_sweep
+
+                last_sweep.remember(args.paths, report, int(checked.failed))
     return int(checked.failed)
+
+
+def _is_repeatable(workspace: Workspace) -> bool:
+    """Tell whether the cache may be used throughout, and all the code that has run is ours."""
+    return all(
+        project.config.uses_cache and not project.config.plugins
+        for project in workspace.projects.values()
+    ) and all(
+        type(validator.adapter).__module__.startswith("pytest_defence.")
+        and validator.settings.cache is not False
+        for validator in workspace.validators
+    )
 
 
 @contextlib.contextmanager
@@ -202,12 +221,14 @@ def _show_with_impact(run: Run, impact: Impact, args: argparse.Namespace) -> Non
 
 def show(
     run: Run, format: str, selected: Sequence[str] | None = None, *, verbose: bool = False
-) -> None:
-    """Print a run. ``selected`` is its ``selection``, if ``defence fix`` could take the same."""
+) -> str:
+    """Print a run and return that text. ``selected`` is its ``selection``, if ``fix`` takes it."""
     if format == "text":
-        print(as_text(run, Style.of_output(verbose=verbose), selected))
+        report = as_text(run, Style.of_output(verbose=verbose), selected) + "\n"
     else:
-        sys.stdout.write(reports.render(format, run))
+        report = reports.render(format, run)
+    sys.stdout.write(report)
+    return report
 
 
 def as_text(run: Run, style: Style, selected: Sequence[str] | None) -> str:

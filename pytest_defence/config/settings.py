@@ -332,6 +332,10 @@ class Config:
     """Where `defence context` writes the
     [instructions for coding agents](agent-hook.md#standing-instructions)."""
 
+    @property
+    def uses_cache(self) -> bool:
+        return self.cache and not os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
+
     def places(self, name: str) -> list[str]:
         """Return the project's file or directory of this name, and then each base's."""
         inherited = (normpath(f"{base.directory}/{name}") for base in reversed(self.bases))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from pytest_defence.errors import UsageError
+from pytest_defence.system import observing
 from pytest_defence.system.links import is_directory, is_link
 from pytest_defence.system.paths import AnyPath, slashed
 
@@ -174,15 +175,18 @@ def read_head(path: str, size: int) -> bytes:
 
 def statuses(root: Path, names: Iterable[str]) -> Iterator[tuple[str, os.stat_result | None]]:
     """Yield each name that exists with its ``lstat``, or with ``None`` if that is refused."""
+    lstat, asked = observing.bare_lstat, list[str]()
     with contextlib.ExitStack() as stack:
+        stack.callback(observing.note_names, str(root), asked)
         descriptor, prefix = None, f"{root}/"
         if sys.platform != "win32":
             with contextlib.suppress(OSError):  # A lookup relative to a descriptor is quicker.
                 descriptor, prefix = os.open(root, os.O_RDONLY | os.O_DIRECTORY), ""
                 stack.callback(os.close, descriptor)
         for name in names:
+            asked.append(name)
             try:
-                status = os.lstat(prefix + name, dir_fd=descriptor)
+                status = lstat(prefix + name, dir_fd=descriptor)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
@@ -216,8 +220,12 @@ def is_settled(status: os.stat_result) -> bool:
     program can set the modification time back. Windows has none, and nor have the file systems that
     count in whole seconds or hundredths, such as FAT.
     """
-    has_change_time = HAS_CHANGE_TIME and status.st_ctime_ns % 10**7 != 0
-    return has_change_time and time.time_ns() - status.st_ctime_ns > TICK_NS
+    return is_fine(status.st_ctime_ns) and time.time_ns() - status.st_ctime_ns > TICK_NS
+
+
+def is_fine(changed_ns: int) -> bool:
+    """Tell whether a change time comes from a file system that keeps true ones."""
+    return HAS_CHANGE_TIME and changed_ns % 10**7 != 0
 
 
 def walk(

@@ -7,10 +7,11 @@ import os
 import re
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from pytest_defence.errors import ToolFault, UsageError
-from pytest_defence.system import process
+from pytest_defence.system import observing, process
 from pytest_defence.system.paths import from_bytes, joinpath, realpath, relpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import tidy
@@ -49,7 +50,7 @@ def asking_early(*, staged: bool) -> Iterator[None]:
     with contextlib.suppress(ToolFault):  # It will fail again when the answer is wanted.
         for directory, args, index in questions:
             wait = _early_commands.enter_context(_start(directory, args, None, index))
-            _asked_early[directory, tuple(args), index] = wait
+            _asked_early[directory, tuple(args), index] = cache(wait)
     try:
         yield
     finally:
@@ -373,7 +374,33 @@ def records(output: str, end: str = "\0") -> list[str]:
 def _git(
     cwd: str | Path, *args: str, stdin: bytes | None = None, index: str | None = None
 ) -> Completed:
-    if wait := _asked_early.pop((Path(cwd), args, index), None):
+    try:
+        with observing.paused():
+            done = _answer(cwd, args, stdin, index)
+    except ToolFault:
+        observing.spoil()
+        raise
+    finally:
+        _asked_early.pop((Path(cwd), args, index), None)
+    if observing.current():
+        question = str(cwd), args, stdin and os.fsdecode(stdin), index
+        observing.note_answer(question, _as_text(done))
+    return done
+
+
+def ask_again(cwd: str, args: Sequence[str], stdin: str | None, index: str | None) -> str:
+    """Return what git now answers to a question that an observation has noted."""
+    return _as_text(_answer(cwd, tuple(args), os.fsencode(stdin or "") or None, index))
+
+
+def _as_text(done: Completed) -> str:
+    return f"{done.code} {len(done.stdout)} {done.stdout}{done.stderr}"
+
+
+def _answer(
+    cwd: str | Path, args: tuple[str, ...], stdin: bytes | None, index: str | None
+) -> Completed:
+    if wait := _asked_early.get((Path(cwd), args, index)):
         return wait()
     with _start(cwd, args, stdin, index) as wait:
         return wait()

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_defence.system import observing
 from pytest_defence.system.directories import temporary_root
 from pytest_defence.system.locks import holding
 from pytest_defence.system.paths import realpath
@@ -31,7 +32,7 @@ def temporary_directory() -> Iterator[Path]:
 def clear_abandoned() -> None:
     """Remove the temporary directories that no running process has locked."""
     top = temporary_root()
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError), observing.paused():
         paths = [f"{top}/{name}" for name in os.listdir(top) if name.startswith(_PREFIX)]
         for path in paths:
             with _try_lock(path, wait=False) as is_free:

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pytest_defence.engine.cache import store
 from pytest_defence.engine.request import Request
+from pytest_defence.system import store
 from pytest_defence.workspace import Workspace
 from tests.support import DEFENCE, IN_PROJECT, UNPRIVILEGED
 
@@ -31,7 +31,7 @@ def test_a_kill_in_the_middle_of_writing_the_cache(box):
     die_before_commit = """
 import os
 from pytest_defence.cli import main
-from pytest_defence.engine.cache import store
+from pytest_defence.system import store
 def die(database):
     database.execute("PRAGMA cache_spill = 1")
     database.execute("UPDATE verdicts SET verdict = x''")

@@ -36,9 +36,11 @@ from pytest_defence.system.process import Completed
 from pytest_defence.tree.globs import expand
 
 JSON = "--output-format=json"
-EXCLUDED = Skipped("excluded by ruff's configuration")
+EXCLUDED = Skipped("excluded by ruff's configuration", ignored=True)
 _NOT_REACHED = Skipped("an .ignore file or an outer config of ruff's excludes it", ignored=True)
-_LEFT_OUT = Skipped("excluded by ruff's configuration, which before 0.6 must include notebooks")
+_LEFT_OUT = Skipped(
+    "excluded by ruff's configuration, which before 0.6 must include notebooks", ignored=True
+)
 _LOG_START = r"(?m)^\[[\d-]+\]\[[\d:]+\]\[[\w:]+\]\[DEBUG\] "
 _UNPARSED = r"(?m)^error: Failed to parse (.+?):(?:(\d+):)?(\d+):(\d+): (.*)"
 _ENABLED = r"(?ms)^linter\.rules\.enabled = \[(.*?)\]$"

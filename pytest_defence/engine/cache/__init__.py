@@ -1,7 +1,7 @@
 """Verdicts that need no tool, since all that they depend on is as it was.
 
 ``keys`` hashes that, from the ``state`` of the declared inputs, the ``digests`` of files and the
-identity of ``tools``. The ``store`` keeps the entries. Some inputs are known only once a file has
+identity of ``tools``. A ``Store`` keeps the entries. Some inputs are known only once a file has
 been read or a program checked. Their listing is an entry too, and the verdict is kept under
 whatever was true of the things listed. A sweep also keeps each validator's ``answers`` whole, and
 the ``layout`` of the directories.
@@ -28,7 +28,6 @@ from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.layout import Layout
 from pytest_defence.engine.cache.state import Unkeyable
-from pytest_defence.engine.cache.store import Namespace, Store
 from pytest_defence.engine.impostors import helm_template_reason
 from pytest_defence.engine.settle import holds_secret, quote, unquoted
 from pytest_defence.engine.validators import Validator
@@ -44,6 +43,7 @@ from pytest_defence.model import (
 )
 from pytest_defence.system.files import HAS_CHANGE_TIME
 from pytest_defence.system.paths import slashed
+from pytest_defence.system.store import Namespace, Store
 from pytest_defence.tree import Tree, snapshot
 from pytest_defence.tree.names import DirectoryCache
 from pytest_defence.tree.snapshot import Snapshot
@@ -86,8 +86,7 @@ class Cache:
         self._config, self._tree = config, tree
         self._root, self._home = slashed(tree.root), slashed(tree.home)
         self._home_in_json = json.dumps(self._home)[1:-1]
-        turned_off = not config.cache or os.environ.get("SUPERTOOL_NO_VALIDATOR_CACHE")
-        self._is_on = enabled and not turned_off
+        self._is_on = enabled and config.uses_cache
         self._store = Store()
         self._digests = Digests(tree, self._store)
         self._adapters = {validator.name: validator.adapter for validator, _ in work}

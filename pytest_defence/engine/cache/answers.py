@@ -17,8 +17,8 @@ from pytest_defence.adapters.inputs import Landmark
 from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.layout import Layout
-from pytest_defence.engine.cache.store import Store
 from pytest_defence.system.paths import joinpath
+from pytest_defence.system.store import Store
 
 FEWEST_FILES = 64
 """Fewer than this are as quick to look up one by one."""

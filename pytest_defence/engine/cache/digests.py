@@ -8,10 +8,10 @@ import stat
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from pytest_defence.engine.cache.store import Namespace, Store
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at, statuses
 from pytest_defence.system.paths import slashed
+from pytest_defence.system.store import Namespace, Store
 from pytest_defence.tree import Tree, snapshot
 from pytest_defence.tree.snapshot import Snapshot
 

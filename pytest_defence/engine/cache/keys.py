@@ -18,9 +18,9 @@ from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
 from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.state import State
-from pytest_defence.engine.cache.store import Namespace
 from pytest_defence.engine.cache.tools import tool_of
 from pytest_defence.system.paths import joinpath, relpath, slashed
+from pytest_defence.system.store import Namespace
 from pytest_defence.tree.names import DirectoryCache
 
 _HOURS_IF_IN_DOUBT = 24

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from pytest_defence.engine.cache.store import Namespace, Store
 from pytest_defence.system.files import is_settled, statuses
 from pytest_defence.system.links import is_link_entry
+from pytest_defence.system.store import Namespace, Store
 from pytest_defence.text import containing
 from pytest_defence.tree.names import DirectoryCache, directories_of
 

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from pytest_defence.system import observing
 from pytest_defence.system.directories import cache_directory
 
 MAX_BYTES = 128 * 2**20
@@ -46,8 +47,9 @@ class Store:
 
     def get(self, namespace: Namespace, names: Collection[str]) -> dict[str, str]:
         """Return the fresh, undamaged entries of these names."""
-        if not (names and os.path.isfile(self._path)):
-            return {}
+        with observing.paused():
+            if not (names and os.path.isfile(self._path)):
+                return {}
         rows = {namespace.row(name): name for name in names}
         return {rows[row]: text for row, text in self._read(namespace, sorted(rows)).items()}
 
@@ -76,7 +78,7 @@ class Store:
 
     def _read(self, namespace: Namespace, rows: list[bytes]) -> dict[bytes, str]:
         found: dict[bytes, str] = {}
-        now = time.time()
+        now, oldest = time.time(), math.inf
         # A cache from another machine may seem to come from the future, unless its age counts.
         span = (-math.inf, math.inf)
         if namespace.hours != math.inf:
@@ -86,11 +88,13 @@ class Store:
                 return found
             for start in range(0, len(rows), _KEYS_PER_QUERY):
                 chunk = rows[start : start + _KEYS_PER_QUERY]
-                query = f"""SELECT key, checksum, CAST(verdict AS BLOB) FROM verdicts
+                query = f"""SELECT key, stored, checksum, CAST(verdict AS BLOB) FROM verdicts
                     WHERE stored BETWEEN ? AND ? AND key IN ({",".join("?" * len(chunk))})"""
-                for row, checksum, data in self._connect().execute(query, (*span, *chunk)):
+                for row, stored, checksum, data in self._connect().execute(query, (*span, *chunk)):
                     if checksum == zlib.crc32(data or b"", zlib.crc32(namespace.key + row)):
                         found[row] = (data or b"").decode()
+                        oldest = min(oldest, stored)
+        observing.note_expiry(oldest + namespace.hours * 3600)
         return found
 
     def _connect(self) -> sqlite3.Connection:
@@ -112,7 +116,7 @@ class Store:
     @contextlib.contextmanager
     def _guard(self) -> Iterator[None]:
         """Give up on a cache that is locked, read-only or full. Remove one that is corrupt."""
-        with self._lock:
+        with self._lock, observing.paused():
             try:
                 yield
             except (sqlite3.OperationalError, OSError):
