@@ -145,7 +145,7 @@ def option(args: Sequence[str], *names: str) -> str | None:
 def without_options(batch: Batch, *names: str) -> Batch:
     """Return the batch without these options, given as ``NAME`` or ``NAME=VALUE``."""
     args = tuple(word for word in batch.settings.args if word.partition("=")[0] not in names)
-    return replace(batch, settings=replace(batch.settings, args=args))
+    return replace(batch, settings=batch.settings._replace(args=args))
 
 
 def read_ini(path: Path) -> dict[str, dict[str, str]]:

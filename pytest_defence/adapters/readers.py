@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from pytest_defence.adapters.base import Batch
@@ -40,8 +40,7 @@ _MILDER: dict[str, Severity] = {
 }
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(NamedTuple):
     """One ``[[read]]`` table: a kind of thing that the tool says."""
 
     format: Format

@@ -70,7 +70,7 @@ class ServerAdapter(Adapter):
         if not (server or self.tool):
             raise ToolFault(f"validators.{settings.name} needs `server`, its server's command line")
         env = {**settings.env, **(server.variables() if server else {})}
-        at_home = replace(_at_home(batch), settings=replace(settings, env=env))
+        at_home = replace(_at_home(batch), settings=settings._replace(env=env))
         inside = {_INSIDE_VARIABLE: " ".join([*_enclosing(), settings.name])}
         environ = process.environment({"NO_COLOR": "1", **env, **inside})
         pinned = at_home.toolbox.environment

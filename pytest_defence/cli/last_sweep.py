@@ -107,7 +107,7 @@ def _with_directories(names: dict[str, list[str]]) -> set[str]:
     """Return these paths, and the directories whose stamps would show that one came or went."""
     from pytest_defence.tree.names import directories_of
 
-    paths = set()
+    paths: set[str] = set()
     for top, files in names.items():
         distinct = set(files)
         paths.update(f"{top}/{name}" for name in (".", *distinct, *directories_of(distinct)))
@@ -152,5 +152,5 @@ def _identities(directories: Iterable[str]) -> list[tuple[int, ...]]:
     return identities
 
 
-def _digest(*values: object) -> str:
+def _digest(*values: Any) -> str:
     return hashlib.sha256(marshal.dumps(values, 2)).hexdigest()  # Later formats count references.

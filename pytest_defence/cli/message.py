@@ -100,7 +100,7 @@ def _for_messages(project: Project, tree: Overlay) -> Project:
     return replace(
         project,
         tree=tree.at(project.root, tree.top),
-        config=replace(project.config, exclude=Globs(), formatters=()),
+        config=project.config._replace(exclude=Globs(), formatters=()),
         validators={name: _widened(validator) for name, validator in project.validators.items()},
     )
 
@@ -110,4 +110,4 @@ def _widened(validator: Validator) -> Validator:
     settings = validator.settings
     if settings.stages != ("commit-msg",) or settings.match is not None:
         return validator
-    return replace(validator, settings=replace(settings, match=Globs("*")))
+    return replace(validator, settings=settings._replace(match=Globs("*")))

@@ -114,7 +114,7 @@ def _hosted_rule(project: Project, identifier: str) -> Validator | None:
             if any(rule.id == identifier for rule in known):
                 args = (*validator.settings.args, *host.args_for(identifier))
                 return _unnarrowed(
-                    replace(validator, settings=replace(validator.settings, args=args))
+                    replace(validator, settings=validator.settings._replace(args=args))
                 )
     return None
 
@@ -125,7 +125,7 @@ def _validator_for(project: Project, adapter: Adapter) -> Validator:
 
 def _unnarrowed(validator: Validator) -> Validator:
     no_filters: dict[str, Any] = {"include": Globs(), "exclude": Globs(), "types": Types()}
-    settings = replace(validator.settings, match=None, warn=False, **no_filters)
+    settings = validator.settings._replace(match=None, warn=False, **no_filters)
     return replace(validator, settings=settings)
 
 
@@ -147,7 +147,7 @@ def _on_file(project: Project, identifier: str, validator: Validator, argument: 
 
 def _check(project: Project, tree: Tree, validator: Validator, files: Sequence[str]) -> Run:
     """Check files with no exclude, record or cache, so that the answer is the rule's own."""
-    config = replace(project.config, exclude=Globs())
+    config = project.config._replace(exclude=Globs())
     validators = {**project.validators, validator.name: validator}
     workspace = Workspace({"": replace(project, config=config, validators=validators, record=None)})
     options = {"cwd": Path.cwd(), "select": (validator.name,), "no_cache": True}

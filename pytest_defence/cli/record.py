@@ -128,7 +128,7 @@ def _sweeps(args: argparse.Namespace) -> Iterator[tuple[Run, Acceptance]]:
 
 def _reporting_all(validator: Validator) -> Validator:
     """Return the validator as one whose findings are neither waived nor held back by others'."""
-    return replace(validator, settings=replace(validator.settings, warn=False), is_stopped_by=None)
+    return replace(validator, settings=validator.settings._replace(warn=False), is_stopped_by=None)
 
 
 def _apply_record(raw: Run, acceptance: Acceptance) -> Run:

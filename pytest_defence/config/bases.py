@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,7 +24,7 @@ def read_extended(table: Table, tree: Tree) -> Config:
     bases = _Search(table.source.parent, tree).bases_of(table, [])
     layers = [*map(_inherited, bases), table]
     config = read_config(_Merged(_merge([layer.data for layer in layers]), layers))
-    return replace(config, bases=tuple(bases), table=table)
+    return config._replace(bases=tuple(bases), table=table)
 
 
 def origins(config: Config) -> dict[tuple[str, ...], list[str]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-from dataclasses import MISSING, fields, is_dataclass
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
@@ -36,7 +35,7 @@ class Key(NamedTuple):
 
 def keys_of(section: Any) -> list[Key]:
     """Describe the keys of ``Config``, ``Settings``, ``Formatter`` or ``Advice``."""
-    meanings, defaults = meanings_of(section), _defaults(section)
+    meanings, defaults = meanings_of(section), section._field_defaults
     return [
         Key(
             names=settings.SPELLINGS.get(name, (name,)),
@@ -58,15 +57,6 @@ def meanings_of(section: type) -> dict[str, str]:
             case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                 meanings[name] = " ".join(text.split())
     return meanings
-
-
-def _defaults(section: Any) -> dict[str, object]:
-    if not is_dataclass(section):
-        return dict(section._field_defaults)
-    return {
-        field.name: field.default if field.default_factory is MISSING else field.default_factory()
-        for field in fields(section)
-    }
 
 
 def _as_config_value(default: object) -> object:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from pytest_defence.config.settings import LOCAL_FILE, Config, read_config
 from pytest_defence.config.table import parse_toml, read_text
@@ -30,4 +29,4 @@ def read_local(config: Config, tree: Tree, taken: Collection[str]) -> Config:
                 "the project has this validator, and this file cannot change it. "
                 "To run the tool a second time, choose another name and set adapter",
             )
-    return replace(config, source=path, validators=read_config(table).validators)
+    return config._replace(source=path, validators=read_config(table).validators)

@@ -9,7 +9,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,15 +71,15 @@ def with_lock(config: Config, tree: Tree) -> Config:
         key = key_of(settings.packages)
         if key and key in entries:
             digest = _digest(json.dumps(entries[key], sort_keys=True))
-            settings = replace(settings, lock=LockEntry(digest, entries[key]))
+            settings = settings._replace(lock=LockEntry(digest, entries[key]))
         elif key:
             problem = damage or (
                 f"{path} no longer fits the config: it lacks {', '.join(key)}, "
                 f"for {settings.name}. Run: defence sync --lock"
             )
-            settings = replace(settings, lock=LockEntry("unusable", {}, problem))
+            settings = settings._replace(lock=LockEntry("unusable", {}, problem))
         validators.append(settings)
-    return replace(config, validators=tuple(validators))
+    return config._replace(validators=tuple(validators))
 
 
 def _digest(text: str) -> str:

@@ -12,7 +12,6 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from types import NoneType
@@ -87,8 +86,7 @@ class LockEntry(NamedTuple):
         return self.digest
 
 
-@dataclass(frozen=True, eq=False)
-class Settings:
+class Settings(NamedTuple):
     """One ``[validators.NAME]`` table. Where a value is ``None``, the adapter decides."""
 
     name: str
@@ -132,15 +130,15 @@ class Settings:
     """More arguments for the tool."""
     cwd: str = "."
     """Where the tool runs. Left at the root, it runs in [the file's package](monorepos.md)."""
-    env: Variables = field(default_factory=dict)
+    env: Variables = {}
     """Variables for the tool. A `PATH` here is the only place where it is looked for."""
     match: Globs | None = None
     """Its files. By default the adapter's, within `cwd`; for a `cmd`, all of those."""
-    include: Globs = field(default_factory=Globs)
+    include: Globs = Globs()
     """Of the files that it matches, keep only these."""
-    exclude: Globs = field(default_factory=Globs)
+    exclude: Globs = Globs()
     """Of the files that it matches, leave these out."""
-    types: Types = field(default_factory=Types)
+    types: Types = Types()
     """Its files must have all (`types`), any (`types_or`) or none (`exclude_types`) of these
     [tags](configuration.md#globs-and-types)."""
     dialect: str | None = None
@@ -148,7 +146,7 @@ class Settings:
     file's name decides."""
     checks: Strings | None = None
     """The [hygiene checks](tools.md#hygiene) to run."""
-    options: Options = field(default_factory=dict)
+    options: Options = {}
     """A table of settings for each [hygiene check](tools.md#hygiene)."""
     enabled: bool = True
     """`false` turns it off, even if it is a parser."""
@@ -181,7 +179,7 @@ class Settings:
     role: Role | None = None
     """What it counts as under [Defence Before Fix](conformance.md#roles). A `runner` waits until
     the others find nothing. By default the adapter says, and a `cmd` is a `check`."""
-    identifiers: Texts = field(default_factory=dict)
+    identifiers: Texts = {}
     """Each identifier that it can print, with [its documentation](conformance.md)."""
     suppressions: Strings | None = None
     """Regular expressions for [the comments that silence a `cmd`](conformance.md). An empty list
@@ -286,8 +284,7 @@ class Base(NamedTuple):
     is_installed: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Config:
+class Config(NamedTuple):
     """A project's settings, and the ``source`` file that they came from."""
 
     root: Path
@@ -305,13 +302,13 @@ class Config:
     `defence fix`."""
     advice: tuple[Advice, ...] = ()
     """A table for each [line of advice](guarded-edits.md#advice) that an edit may earn."""
-    pins: Texts = field(default_factory=dict)
+    pins: Texts = {}
     """The version of each package that [several validators share](packages.md)."""
     plugins: Strings = ()
     """Python files or modules that offer [adapters](adapters.md)."""
     projects: Strings = ()
     """Globs for the directories that have [configs of their own](monorepos.md)."""
-    exclude: Globs = field(default_factory=Globs)
+    exclude: Globs = Globs()
     """Files that get no item, even when they are named."""
     require: Strings = ()
     """Validators that give no verdict, rather than skip, when they cannot run. `"*"` is all.
@@ -380,10 +377,10 @@ def _with_shared_pins(config: Config, table: Table) -> Config:
             table.fail(package, f'must be a version, such as "1.2.3", not {version!r}')
     pinned = {package: at_version(package, version) for package, version in config.pins.items()}
     validators = tuple(
-        replace(settings, packages=tuple(pinned.get(entry, entry) for entry in settings.packages))
+        settings._replace(packages=tuple(pinned.get(entry, entry) for entry in settings.packages))
         for settings in config.validators
     )
-    return replace(config, validators=validators)
+    return config._replace(validators=validators)
 
 
 def read_formatter(name: str, table: Table, dialect: Dialect | None) -> Formatter:

@@ -155,7 +155,7 @@ class Validator:
     def has_known_inputs(self) -> bool:
         """Whether its adapter, or the user, says what its verdicts depend on."""
         return (
-            self.cacheable or replace(self, settings=replace(self.settings, cache=None)).cacheable
+            self.cacheable or replace(self, settings=self.settings._replace(cache=None)).cacheable
         )
 
     @cached_property

@@ -5,9 +5,9 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.parser import CLEAN, problem
@@ -45,7 +45,7 @@ _NOTICE = datetime.timedelta(weeks=2)
 _COMMON_KEYS = ("hazard", "scope", "expires", "default_owner")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Decision:
     hazard: str
     scope: str
@@ -70,7 +70,7 @@ class Decision:
         return self.expires is not None and today <= self.expires < today + _NOTICE
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class ExceptionEntry(Decision):
     """An ``[[exception]]``."""
 
@@ -84,18 +84,17 @@ class ExceptionEntry(Decision):
         return self.validator in (None, validator) and self.paths.matches(path)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Baseline(Decision):
     file: str
     entries: frozenset[Entry] = frozenset()
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     exceptions: Sequence[ExceptionEntry] = ()
     baselines: Sequence[Baseline] = ()
     owner: str | None = None
-    notes: Mapping[str, Sequence[Mapping[str, object]]] = field(default_factory=dict)
+    notes: Mapping[str, Sequence[Mapping[str, object]]] = {}
     """The notes by their kind, which is one of ``NOTES``."""
 
     def notices(self) -> Iterator[str]:
@@ -170,7 +169,7 @@ def load_record(tree: Tree, validators: Mapping[str, Validator]) -> Record:
         replace(baseline, entries=read_entries(root / baseline.file, tree))
         for baseline in record.baselines
     ]
-    return replace(record, exceptions=exceptions, baselines=baselines)
+    return record._replace(exceptions=exceptions, baselines=baselines)
 
 
 def parse_record(path: Path, text: str) -> Record:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
@@ -91,8 +90,8 @@ def one_by_one(whole: Validator | None, rules: Sequence[Rule]) -> dict[str, Vali
         return {}
     validators = {}
     for rule in rules:
-        settings = replace(
-            whole.settings, name=rule.id, summary=rule.summary, opt_in=True, stages=None
+        settings = whole.settings._replace(
+            name=rule.id, summary=rule.summary, opt_in=True, stages=None
         )
         validators[rule.id] = Validator(whole.tree, settings, RuleSet([rule]), whole.name)
     return validators

@@ -109,7 +109,7 @@ def without_own_exclusion(config: Config) -> Config:
     if not (config.source and config.exclude.matches(config.source.name)):
         return config
     patterns = (*config.exclude.patterns, f"!/{config.source.name}")
-    return replace(config, exclude=Globs(patterns, config.exclude.dialect))
+    return config._replace(exclude=Globs(patterns, config.exclude.dialect))
 
 
 def _undeclared(validator: Validator, tree: Tree, files: Collection[str]) -> Iterator[str]:

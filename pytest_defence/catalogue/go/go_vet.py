@@ -124,7 +124,7 @@ def _needing_cgo(batch: Batch, left_out: Sequence[str]) -> list[str]:
     if not suspects or batch.getenv("CGO_ENABLED"):
         return []
     env = {**batch.settings.env, "CGO_ENABLED": "1"}
-    with_cgo = replace(batch, settings=replace(batch.settings, env=env))
+    with_cgo = replace(batch, settings=batch.settings._replace(env=env))
     listed = {file for package in _packages(with_cgo).values() for file in package.files}
     return [file for file in suspects if file in listed]
 

@@ -42,7 +42,7 @@ class BasedPyright(Pyright):
             *args_without(batch, ["--writebaseline"], _DROPPED_OPTIONS),
             "--baselinemode=discard",
         )
-        done = super().run(replace(batch, settings=replace(batch.settings, args=args)))
+        done = super().run(replace(batch, settings=batch.settings._replace(args=args)))
         if complaint := re.search(r"(?m)^failed to parse baseline file.*", done.stderr):
             raise ToolFault(f"basedpyright {complaint[0]}")
         return done._replace(stdout=re.sub(r"\Abaseline file is outdated.*", "", done.stdout))

@@ -148,7 +148,7 @@ def _in_its_package(batch: Batch, config: MypyConfig) -> Batch:
         added.append(f"--python-executable={python}")
         if not is_set("python_version") and (found := version_of(batch, python)) >= _OLDEST_TARGET:
             added.append(f"--python-version={spelled(found)}")
-    return replace(batch, settings=replace(batch.settings, args=(*args, *added)))
+    return replace(batch, settings=batch.settings._replace(args=(*args, *added)))
 
 
 def _check(batch: Batch, config: MypyConfig) -> dict[str, Verdict]:

@@ -71,7 +71,7 @@ def _capped(batch: Batch) -> Batch:
     """Return the same batch, with no lint above a warning."""
     args = batch.settings.args
     more = ("--cap-lints=warn",) if "--" in args else ("--", "--cap-lints=warn")
-    return replace(batch, settings=replace(batch.settings, args=(*args, *more)))
+    return replace(batch, settings=batch.settings._replace(args=(*args, *more)))
 
 
 def _apply_fixes(text: str, fixes: Iterable[Fix]) -> str:

@@ -7,7 +7,6 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -54,7 +53,7 @@ class Keys:
             __version__,
             (sys.implementation.name, sys.version_info) if adapter.in_process else None,
             list(self._place()) if adapter.reads_neighbours else None,
-            state.portable(repr((replace(settings, pattern=None), variables))),
+            state.portable(repr((settings._replace(pattern=None), variables))),
             settings.pattern and settings.pattern.pattern,  # Its repr is cut short.
             list(self._code()),
             adapter.definition.data,

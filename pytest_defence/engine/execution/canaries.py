@@ -237,7 +237,7 @@ class Canaries:
             return bool(self._witness(enabled))
         if _RUNS_NO_CHECK.intersection(batch.settings.args):
             return False
-        control = replace(self.controls(batch)[0], settings=replace(batch.settings, args=()))
+        control = replace(self.controls(batch)[0], settings=batch.settings._replace(args=()))
         configs = (path for path in config_files(batch) if not path.endswith("ignore"))
         removed = [path for path in configs if Path(path).is_relative_to(batch.root)]
         for text in validator.bad:
@@ -328,4 +328,4 @@ def _with_rules_on(batch: Batch) -> Batch | None:
     enabling = batch.adapter.definition.table("examples").strings("enable")
     if not enabling:
         return None
-    return replace(batch, settings=replace(batch.settings, args=(*batch.settings.args, *enabling)))
+    return replace(batch, settings=batch.settings._replace(args=(*batch.settings.args, *enabling)))

@@ -55,7 +55,7 @@ def as_fixer(validator: Validator) -> Validator:
         return validator
     adapter = CommandAdapter(validator.name, command, rewrites=True)
     adapter.keeps_to_its_files = command.per_file or command.takes_many
-    settings = replace(validator.settings, cmd=command, args=(), resolve=None)
+    settings = validator.settings._replace(cmd=command, args=(), resolve=None)
     return replace(validator, settings=settings, adapter=adapter)
 
 

@@ -63,8 +63,7 @@ def _with_checks(
 ) -> Validator:
     """Return a copy of a ``hygiene`` validator that has only these checks."""
     options = validator.settings.options or {}
-    settings = replace(
-        validator.settings,
+    settings = validator.settings._replace(
         name=name,
         checks=tuple(checks),
         options={check: options[check] for check in checks if check in options},
