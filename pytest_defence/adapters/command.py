@@ -34,18 +34,18 @@ from pytest_defence.text import split_lines
 
 _SPELLERS = ("codespell", "codespell_lib", "misspell", "typos", "typos-docker", "typos-src")
 _NOT_FOUND_BY_CMD = 9009
-_TRACEBACK = re.compile(r"(?m)^Traceback \(most recent call last\):$")
-_NO_MODULE = re.compile(r".*?python[\d.]*(?:\.exe)?: .*?(No module named [^\s)]+)")
+_TRACEBACK = r"(?m)^Traceback \(most recent call last\):$"
+_NO_MODULE = r".*?python[\d.]*(?:\.exe)?: .*?(No module named [^\s)]+)"
 # In the sandbox `uv run` does not sync, so its environment may be empty.
-_ABSENT_UNDER_UV = re.compile(
+_ABSENT_UNDER_UV = (
     r"(?m)^error: Failed to spawn: `?(?P<program>[^`\s]+)"
     r"|^(?:ModuleNotFoundError|\S*python\S*): No module named '?(?P<module>[\w.]+)'?\s*\Z"
 )
-_UV_SELECTIONS = re.compile(r"--(?:(?:only-)?group|extra|package)[= ]\S+|--all-(?:groups|extras)")
-_NOT_STARTED = re.compile(r".*?python[\d.]*(?:\.exe)?: can't open file")
-_NOT_COMPILED = re.compile(r'  File "(.+)", line \d+')
-_PLACE = re.compile(r"\s*((?:[A-Za-z]:[/\\])?[^:]+):(\d+)(?::(\d+))?:?\s*(.*)")
-_INTERPRETER = re.compile(r"(?:ba|da|z)?sh|node|perl|php|ruby|python[\d.]*")
+_UV_SELECTIONS = r"--(?:(?:only-)?group|extra|package)[= ]\S+|--all-(?:groups|extras)"
+_NOT_STARTED = r".*?python[\d.]*(?:\.exe)?: can't open file"
+_NOT_COMPILED = r'  File "(.+)", line \d+'
+_PLACE = r"\s*((?:[A-Za-z]:[/\\])?[^:]+):(\d+)(?::(\d+))?:?\s*(.*)"
+_INTERPRETER = r"(?:ba|da|z)?sh|node|perl|php|ruby|python[\d.]*"
 
 
 class CommandAdapter(Adapter):
@@ -181,7 +181,7 @@ def _raise_if_refused(done: Completed) -> None:
 def _placed_lines(batch: Batch, done: Completed) -> Iterator[Diagnostic]:
     """Yield the lines of a command's output that start with a place in one of its files."""
     for line in split_lines(f"{done.stdout}\n{done.stderr}"):
-        place = _PLACE.match(line)
+        place = re.match(_PLACE, line)
         if not place:
             continue
         file = batch.find(place[1])
@@ -220,7 +220,7 @@ def recheck_doubtful_passes(
 
 
 def is_crash(done: Completed) -> bool:
-    return bool(done.code and _TRACEBACK.search(done.stderr))
+    return bool(done.code and re.search(_TRACEBACK, done.stderr))
 
 
 def names_of(batch: Batch) -> list[str]:
@@ -235,11 +235,11 @@ def run_command(command: Command, batch: Batch, args: Sequence[str] = ()) -> Com
     done = batch.run(*words, *args, tool=program, ok=None, env=command.variables(paths))
     if done.code == 0:
         return done
-    if name_of(program) == "uv" and (absent := _ABSENT_UNDER_UV.search(done.stderr)):
-        sync = " ".join(["uv sync", *_UV_SELECTIONS.findall(" ".join(command.argv()))])
+    if name_of(program) == "uv" and (absent := re.search(_ABSENT_UNDER_UV, done.stderr)):
+        sync = " ".join(["uv sync", *re.findall(_UV_SELECTIONS, " ".join(command.argv()))])
         missing = absent["program"] or absent["module"]
         raise NotInstalled(f"{missing} is not in the project's environment. Run `{sync}`")
-    if absent := _NO_MODULE.match(done.stderr):
+    if absent := re.match(_NO_MODULE, done.stderr):
         raise NotInstalled(f"{batch.settings.name} is not installed: {absent[1]}")
     # A shell reports a missing program as 126 or 127, and a signal as 128 plus its number.
     if (
@@ -258,16 +258,16 @@ def _never_started(command: Command, batch: Batch, done: Completed) -> bool:
     The exit code is then one that a checker could have chosen.
     """
     program, script, *_ = (*command.argv(), "-")
-    if not _INTERPRETER.fullmatch(name_of(program)):
+    if not re.fullmatch(_INTERPRETER, name_of(program)):
         return False
-    if _NOT_STARTED.match(done.stderr):
+    if re.match(_NOT_STARTED, done.stderr):
         return True
     if script.startswith("-") or "{file" in script:
         return False
     path = joinpath(batch.cwd, script)
     if not os.path.exists(path):  # Node finds `check.js` from `check`, so it must say so too.
         return os.path.basename(script) in done.stderr + done.stdout
-    broken = _NOT_COMPILED.match(done.stderr)
+    broken = re.match(_NOT_COMPILED, done.stderr)
     return bool(broken and batch.find(broken[1]) == batch.find(path))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -101,6 +100,8 @@ def run_on_copies(
     """
     originals = [batch.read(file) for file in batch.files]
     bad = batch.adapter.bad[0].encode()
+    import tempfile
+
     with tempfile.TemporaryDirectory() as directory:
         copies = [Path(directory, f"{number}{extension}") for number in range(len(originals))]
         for copy, original in zip(copies, originals, strict=True):

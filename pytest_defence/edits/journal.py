@@ -64,7 +64,10 @@ class Journal:
         parents = {parent for name in old for parent in missing_parents(self.root / name)}
         directories = [relpath(parent, self.root) for parent in parents]
         try:
-            self._append({"old": _pack(old), "written": _pack(written), "directories": directories})
+            self.old |= old
+            self.written |= written
+            self.directories += directories
+            self._write({"old": _pack(old), "written": _pack(written), "directories": directories})
             sync_directory(self.path.parent)
         except BaseException as error:
             self.old.clear()  # Nothing is to be recovered.
@@ -101,6 +104,9 @@ class Journal:
 
     def _append(self, record: Mapping[str, Any]) -> None:
         self.replay(record)
+        self._write(record)
+
+    def _write(self, record: Mapping[str, Any]) -> None:
         with open(self.path, "r+", encoding="ascii", newline="") as file:
             file.seek(0, os.SEEK_END)
             json.dump(record, file)  # Piece by piece, since it may hold many megabytes.

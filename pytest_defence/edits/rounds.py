@@ -129,8 +129,9 @@ class Rounds:
     def _rewrite_of(self, file: _File) -> Rewrite:
         old, new = file.versions[0], file.versions[-1]
         formatters = {key.name for key, fixer in self._fixers.items() if fixer.adapter.formatter}
-        same_words = b"".join(old.data.split()) == b"".join(new.data.split())
-        is_layout = old.kind == new.kind and (same_words or formatters.issuperset(file.fixers))
+        is_layout = old.kind == new.kind and (
+            formatters.issuperset(file.fixers) or _without_space(old) == _without_space(new)
+        )
         return Rewrite(old, new, tuple(dict.fromkeys(file.fixers)), is_layout)
 
     def _due_turns(self, waiting: Mapping[str, Sequence[Result]]) -> dict[_Fixer, list[str]]:
@@ -378,6 +379,10 @@ def _restore_line_endings(old: bytes, new: bytes) -> bytes:
     if old.startswith(codecs.BOM_UTF8) and new and not new.startswith(codecs.BOM_UTF8):
         restored = codecs.BOM_UTF8 + restored
     return new if restored == old else restored
+
+
+def _without_space(version: Version) -> bytes:
+    return version.data.translate(None, b" \t\n\r\v\f")
 
 
 def _undecodable(data: bytes) -> list[str]:

@@ -129,12 +129,14 @@ def _store_blobs(
     if any(entry.tag != "H" for entry in tracked.values()):
         _set_entries(top, copy, tracked)  # This clears their flags, such as skip-worktree.
     settings = ("-c", "core.sparseCheckout=false", "-c", "core.safecrlf=false")
-    options = (*conversion_options(top, "clean"), *settings, f"--work-tree={work}")
+    drivers = git.filter_drivers(top)
+    options = (*conversion_options(top, "clean", drivers), *settings, f"--work-tree={work}")
     names = "".join(f"{name}\0" for name in present)
     add = ("update-index", "--add", "-z", "--stdin")
     git.ask("staged", top, *options, *add, stdin=names, index=copy)
     added = Entries(top, copy, present).among(present)
-    _check_filters(top, copy, added, present)
+    if drivers:
+        _check_filters(top, copy, added, present)
     entries: dict[str, Entry | None] = dict.fromkeys(versions)
     for name, entry in added.items():
         if present[name].kind == "file" and HAS_MODES:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
@@ -49,7 +50,9 @@ def asking_early(*, staged: bool) -> Iterator[None]:
         ]
     with contextlib.suppress(ToolFault):  # It will fail again when the answer is wanted.
         for directory, args, index in questions:
-            wait = _early_commands.enter_context(_start(directory, args, None, index))
+            wait = _early_commands.enter_context(
+                _start(directory, args, None, index, is_early=True)
+            )
             _asked_early[directory, tuple(args), index] = cache(wait)
     try:
         yield
@@ -368,7 +371,9 @@ def blob_names(data: bytes) -> Iterator[str]:
 
 def records(output: str, end: str = "\0") -> list[str]:
     """Split git's output, with names spelled as the file system's are."""
-    return from_bytes(output.encode("utf-8", "surrogateescape")).split(end)[:-1]
+    if sys.getfilesystemencoding() != "utf-8":
+        output = from_bytes(output.encode("utf-8", "surrogateescape"))
+    return output.split(end)[:-1]
 
 
 def _git(
@@ -407,7 +412,11 @@ def _answer(
 
 
 def _start(
-    cwd: str | Path, args: Sequence[str], stdin: bytes | None, index: str | None
+    cwd: str | Path,
+    args: Sequence[str],
+    stdin: bytes | None,
+    index: str | None,
+    is_early: bool = False,
 ) -> contextlib.AbstractContextManager[Callable[[], Completed]]:
     variables = {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", "GIT_INDEX_FILE": index}
     if "GIT_WORK_TREE" in os.environ and "init" not in args[:1]:
@@ -415,4 +424,6 @@ def _start(
         if dot_git(top) != top / ".git":
             variables |= {"GIT_DIR": str(dot_git(top)), "GIT_WORK_TREE": str(top)}
     env = process.environment(variables)
-    return process.start(["git", *args], cwd=cwd, env=env, stdin=stdin, timeout=_TIMEOUT)
+    return process.start(
+        ["git", *args], cwd=cwd, env=env, stdin=stdin, timeout=_TIMEOUT, is_read_later=is_early
+    )

@@ -140,6 +140,7 @@ def start(
     env: Mapping[str, str] | None = None,
     stdin: bytes | None = None,
     cancelled: threading.Event | None = None,
+    is_read_later: bool = False,
 ) -> Iterator[Callable[[], Completed]]:
     """Start a command, and yield a function that waits for it. Leaving the block ends it."""
     from pytest_defence.system.spawning import running
@@ -150,5 +151,7 @@ def start(
 
     deadline = Deadline(name_of(argv[0]), timeout, cancelled)
     variables = environment() if env is None else env
-    with running(argv, cwd, variables, stdin, deadline.slice) as outcome:
+    with running(
+        argv, cwd, variables, stdin, deadline.slice, is_read_later=is_read_later
+    ) as outcome:
         yield wait

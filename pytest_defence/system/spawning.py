@@ -52,6 +52,8 @@ def running(
     env: Mapping[str, str],
     stdin: bytes | None,
     next_timeout: Callable[[], float],
+    *,
+    is_read_later: bool,
 ) -> Iterator[Callable[[], tuple[int, tuple[bytearray, bytearray]]]]:
     """Start a command, and yield a function that waits for its status, stdout and stderr.
 
@@ -75,6 +77,8 @@ def running(
             argv, env = stack.enter_context(devices.with_device_files(argv, env, stdin, buffers[0]))
         source = stack.enter_context(_stdin_from(stdin))
         child = stack.enter_context(spawn(argv, cwd=cwd, env=env, stdin=source))
+        if is_read_later and sys.platform == "linux":
+            streams.widen(child)
         yield outcome
 
 

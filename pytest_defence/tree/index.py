@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import re
 import shlex
@@ -61,6 +62,13 @@ class Entries(Mapping[str, Entry]):
     def __len__(self) -> int:
         return len(self._lines)
 
+    def updated(self, fresh: Entries) -> Entries:
+        """Return these entries, with the content that some of them now have."""
+        updated = copy.copy(self)
+        updated._lines = self._lines | fresh._lines
+        updated.unusual = list({*self.unusual, *fresh.unusual})
+        return updated
+
     def among(self, names: Iterable[str]) -> dict[str, Entry]:
         """Return the entries of those names that have one."""
         return {name: self[name] for name in names if name in self._lines}
@@ -71,6 +79,10 @@ class Entries(Mapping[str, Entry]):
         self.unusual = [name for name in self.unusual if name in self._lines]
 
 
+_Known = tuple[Path, list[str], Entries]
+"""A repository's top, its status and its index's entries."""
+
+
 class Index(Overlay):
     """The staged files, as a checkout of the commit would have them on any machine.
 
@@ -78,13 +90,11 @@ class Index(Overlay):
     stays, as do environments: tools need them, and they are no part of any commit.
     """
 
-    def __init__(
-        self, cwd: Path, index: Path | None = None, known: tuple[Path, list[str]] | None = None
-    ) -> None:
-        """Read an index, by default the one in use here. ``known`` is its top level and status."""
+    def __init__(self, cwd: Path, index: Path | None = None, known: _Known | None = None) -> None:
+        """Read an index, by default the one in use here, unless it is ``known`` already."""
         top = self.repository = known[0] if known else git.top_level("staged", cwd)
         self._index, self._ask = index, partial(git.ask, "staged", top, index=index)
-        entries = self.entries = Entries(top, index)
+        entries = self.entries = known[2] if known else Entries(top, index)
         self._lines = known[1] if known else git.records(self._ask(*git.STATUS))
         # As in git's manual, x is a file's status in the index and y its status in the work tree.
         status = [(line[0], line[1], line[3:]) for line in self._lines]
@@ -121,7 +131,8 @@ class Index(Overlay):
         fresh = git.records(self._ask(*_narrowed(git.STATUS, names)))
         others = [line for line in self._lines if line[3:] not in names]
         lines = [*others, *(line for line in fresh if line[3:] in names)]
-        return Index(self.root, self._index, (self.repository, lines))
+        entries = self.entries.updated(Entries(self.repository, self._index, names))
+        return Index(self.root, self._index, (self.repository, lines, entries))
 
     def files(self, name: str = ".") -> Listing:
         root, wanted = self._prefix_of(self.root), self._prefix_of(self.root / name)
@@ -231,14 +242,16 @@ def _saved_version(path: Path, entry: Entry) -> Version | None:
     return None
 
 
-def conversion_options(top: Path, direction: Literal["clean", "smudge"]) -> list[str]:
+def conversion_options(
+    top: Path, direction: Literal["clean", "smudge"], drivers: Mapping[str, Mapping[str, str]]
+) -> list[str]:
     """Return git's options to convert files in another work tree, as every checkout has them.
 
     Filters still run in the real one, where their keys are, and one that fails is an error.
     """
     settings = list(_SETTINGS)
     enter = f"cd {shlex.quote(slashed(top))} && export GIT_WORK_TREE=. || exit\n"
-    for name, driver in git.filter_drivers(top).items():
+    for name, driver in drivers.items():
         for key, start in {direction: enter.replace("%", "%%"), "process": enter}.items():
             if command := driver.get(key):
                 settings += [
@@ -258,7 +271,10 @@ def checked_out(top: Path, index: Path | None, entries: Mapping[str, Entry]) -> 
     try:
         with temporary_directory() as empty:
             names = "".join(f"{name}\0" for name in entries)
-            options = (*conversion_options(top, "smudge"), f"--work-tree={empty}")
+            options = (
+                *conversion_options(top, "smudge", git.filter_drivers(top)),
+                f"--work-tree={empty}",
+            )
             options += ("-c", "core.symlinks=false")  # On Windows, few users may make a link.
             git.ask("staged", top, *options, "checkout-index", *flags, stdin=names, index=index)
             versions = {name: read_version(Path(empty, name)) for name in entries}

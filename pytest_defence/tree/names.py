@@ -14,6 +14,9 @@ from pytest_defence.system.paths import joinpath, realpath, slashed
 from pytest_defence.text import containing, flatten
 from pytest_defence.tree import Tree
 
+_SHARED_TAIL = len(".toml")
+"""Many endings share this much, and one search then serves them all."""
+
 
 class OutsideProject(UsageError):
     """A path leads out of the project, by its spelling or through a link."""
@@ -88,6 +91,10 @@ class DirectoryCache(dict[str, frozenset[str] | None]):
             names = None
         return self.setdefault(directory, names)
 
+    def afresh(self) -> DirectoryCache:
+        """Return a cache of the same directories as they are now."""
+        return DirectoryCache(Path(self._root))
+
     def holders(self, names: Collection[str]) -> Collection[str] | None:
         """Return the directories that may hold one of these lower-case names, if that is known."""
         return None
@@ -131,4 +138,6 @@ def by_nearest(
 
 def ending_with(files: Iterable[str], endings: Iterable[str]) -> set[str]:
     """Return the files with one of these endings. It is for rare ones, among very many files."""
-    return containing(files, [f"{ending}\0" for ending in endings])
+    endings = tuple(endings)
+    tails = {f"{ending[-_SHARED_TAIL:]}\0" for ending in endings}
+    return {file for file in containing(files, tails) if file.endswith(endings)}

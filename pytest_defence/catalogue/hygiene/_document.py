@@ -6,7 +6,6 @@ import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -53,15 +52,19 @@ class Unable(Declined):
     """A check cannot judge any file."""
 
 
-@dataclass(frozen=True)
 class Document:
     """A file's content. In ``text``, each byte that is not UTF-8 is a lone surrogate."""
 
-    name: str
-    text: str
-    mark: bytes
-    encoding: str
-    read_conventions: Callable[[], Conventions]
+    def __init__(
+        self,
+        name: str,
+        text: str,
+        mark: bytes,
+        encoding: str,
+        read_conventions: Callable[[], Conventions],
+    ) -> None:
+        self.name, self.text, self.mark, self.encoding = name, text, mark, encoding
+        self.read_conventions = read_conventions
 
     @classmethod
     def of(cls, name: str, data: bytes, read_conventions: Callable[[], Conventions]) -> Document:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import csv
 import io
 import itertools
 import re
@@ -25,8 +24,7 @@ _VERBATIM = Globs(
 )
 """Patches, recorded output, and formats that fold lines or count bytes."""
 _VERBATIM_STARTS = ("%PDF-", "%!PS", "BEGIN:VCALENDAR", "BEGIN:VCARD")
-_HUNKS = re.compile(
-    r"""(?mx)
+_HUNKS = r"""(?mx)
     ^ (?: (?: --- | \+\+\+ | \*\*\* ) [ ] .* \n ){0,2}  # The names of the two files.
     (?: @@ [ ] -\d+ (?: ,(?P<old> \d{1,9} ) )? [ ] \+\d+ (?: ,(?P<new> \d{1,9} ) )?
         (?P<unified> [ ] @@ ) .* \n                     # A unified diff,
@@ -37,14 +35,13 @@ _HUNKS = re.compile(
     (?P<lines> (?: [-+!<>*\\ \t] .* \n? | \r? \n )+ )
     | ^ GIT [ ] binary [ ] patch \r? \n (?s: .* )
     """
-)
 ORDERED = Globs([".*ignore", ".gitattributes", "CODEOWNERS"])
 """Lists of patterns, in which a later line overrides an earlier one."""
 
 _MOST_LEXED = 500_000
 _SAMPLE_OF_TABLE = 20_000
-_BLOCK_SCALAR = re.compile(r"( *)((?:- +)*)(.*\s)?[|>][-+\d]*\s*(?:#.*)?")
-_MAKE = re.compile(r"#.*(?:-\*-.*makefile|\bmake -f)")
+_BLOCK_SCALAR = r"( *)((?:- +)*)(.*\s)?[|>][-+\d]*\s*(?:#.*)?"
+_MAKE = r"#.*(?:-\*-.*makefile|\bmake -f)"
 _SCRIPTS = {"python": "py", "sh": "sh", "bash": "sh", "zsh": "sh", "ruby": "rb", "perl": "pl"}
 _PROSE = ("txt", "text", "rst", "ini", "cfg", "po", "pot", "json", "ipynb", "tex", "css")
 
@@ -67,7 +64,7 @@ def has_verbatim_format(doc: Document) -> bool:
 def hunks_in(text: str) -> list[tuple[int, int]]:
     """Return the spans that hold a patch. It may have any name, or be part of another file."""
     spans, end = [], 0
-    while found := _HUNKS.search(text, end):
+    while found := re.compile(_HUNKS).search(text, end):
         end = _end_by_counts(found) if found["unified"] else found.end()
         spans.append((found.start(), end))
     return spans
@@ -89,7 +86,7 @@ def format_of(doc: Document) -> Format:
     kind = name.rpartition(".")[2].lower()
     if "." not in name:
         kind = _SCRIPTS.get(interpreter_in(doc.text[:200].encode(errors="replace")) or "", kind)
-    if name.lower().startswith(("makefile", "gnumakefile", ".env")) or _MAKE.match(doc.text):
+    if name.lower().startswith(("makefile", "gnumakefile", ".env")) or re.match(_MAKE, doc.text):
         kind = "mk"
     if kind not in _FORMATS and _is_table(doc.text):
         kind = "tsv"
@@ -163,7 +160,7 @@ def _block_scalars(name: str, text: str) -> Iterator[int]:
         indent = len(line) - len(line.lstrip(" "))
         if parent is not None and (indent > parent or not line.strip()):
             yield number
-        elif ("|" in line or ">" in line) and (header := _BLOCK_SCALAR.fullmatch(line)):
+        elif ("|" in line or ">" in line) and (header := re.fullmatch(_BLOCK_SCALAR, line)):
             has_key = ":" in (header[3] or "")
             parent = len(header[1]) + (len(header[2]) if has_key else 0)
             if line.startswith(("---", "|", ">")):
@@ -250,6 +247,8 @@ def _toml_values(text: str) -> object:
 
 
 def _rows(text: str) -> object:
+    import csv
+
     return list(csv.reader(io.StringIO(text, newline="")))
 
 

@@ -38,7 +38,10 @@ class Codespell(Recipe):
                 reasons[file] = "codespell takes it for a binary file, as it does UTF-16"
         is_asked = any(config.get("check-hidden", "False") != "False" for config in configs)
         if not (is_asked or any(map(_MAY_CHECK_HIDDEN.match, batch.settings.args))):
-            reasons |= dict.fromkeys(hidden(batch), "codespell passes over hidden files")
+            dotted = (file for file in batch.files if file.rpartition("/")[2].startswith("."))
+            reasons |= dict.fromkeys(
+                [*dotted, *hidden(batch)], "codespell passes over hidden files"
+            )
         return reasons
 
     def would_write(self, batch: Batch) -> bool:

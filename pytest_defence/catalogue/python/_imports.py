@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import ast
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -19,11 +19,11 @@ _IMPORT = rb"import[ \t\f]+([\w\x80-\xff., \t\f]+)"
 _INSIDE = r"(?:\.pyi?|/(?:(?!__pycache__)\w+/)*(?:[^/]+\.pyi?|py\.typed)?)"
 _ASK = """import sys
 sys.path[:] = filter(None, sys.path)
-import json, site, sysconfig
+import site, sysconfig
 sites = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
 archive = sys.base_prefix + "/lib/python%d%d.zip" % sys.version_info[:2]
 others = [path for path in sys.path if not path.startswith((sysconfig.get_path("stdlib"), archive))]
-print(json.dumps([others, sites, [path for path in sys.path if path not in others]]))"""
+print(ascii([others, sites, [path for path in sys.path if path not in others]]))"""
 
 
 class SearchPath(NamedTuple):
@@ -67,7 +67,7 @@ def directories_in_variables(batch: Batch, *variables: str) -> Iterator[str]:
 
 
 def search_path(batch: Batch, python: str) -> SearchPath:
-    return SearchPath(*json.loads(batch.run("-c", _ASK, tool=python, ok=(0,)).stdout))
+    return SearchPath(*ast.literal_eval(batch.run("-c", _ASK, tool=python, ok=(0,)).stdout))
 
 
 def deciding(python: str, search: SearchPath) -> Iterator[Input]:

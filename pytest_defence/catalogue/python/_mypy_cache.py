@@ -1,7 +1,8 @@
-"""Drops mypy's incremental cache when it would hide a change.
+"""Keeps mypy's incremental cache from hiding a change.
 
 mypy takes a file for unchanged if its size and the whole second of its mtime are. So the digest
-of each source is kept beside the cache, which is dropped when mypy would be deceived.
+of each source is kept beside the cache. For one that would deceive it, mypy is shown a copy with
+another time.
 """
 
 from __future__ import annotations
@@ -10,22 +11,24 @@ import contextlib
 import hashlib
 import json
 import os
-import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import ToolFault
-from pytest_defence.system.files import walk
+from pytest_defence.system.directories import make_private
+from pytest_defence.system.files import remove_tree, walk
 from pytest_defence.system.locks import holding
 from pytest_defence.system.paths import relpath
+
+_MOST_SHADOWS = 16
 
 
 class Cache:
     """One run's use of a cache. If mypy writes to it and is cut short, the next starts afresh."""
 
-    def __init__(self, directory: Path, root: Path, *, afresh: bool) -> None:
+    def __init__(self, directory: Path, root: Path, *, afresh: bool, may_shadow: bool) -> None:
         self.directory = directory / "mypy"
         self._digests = directory / "sources-v1.json"
         self._root = root
@@ -33,14 +36,15 @@ class Cache:
         try:
             self._recorded = self._digests.stat().st_mtime_ns
             self._known: dict[str, list[str]] = json.loads(self._digests.read_bytes())
-            sound = not any(self._deceives(name, *seen) for name, seen in self._known.items())
+            deceiving = [name for name, seen in self._known.items() if self._deceives(name, *seen)]
         except (OSError, ValueError, TypeError, AttributeError):
-            sound = False
+            afresh = True
         self._digests.unlink(missing_ok=True)
-        if afresh or not sound:
-            self._known = {}
-            if self.directory.exists():
-                shutil.rmtree(self.directory)
+        if afresh or len(deceiving) > (_MOST_SHADOWS if may_shadow else 0):
+            self._known, deceiving = {}, []
+            remove_tree(self.directory)
+        self.shadows = list(_shadows([root / name for name in deceiving], directory / "shadows"))
+        """The arguments that have mypy read those copies."""
 
     def record(self, sources: Iterable[str]) -> None:
         """Note what mypy has just read. A file that may have changed under it gets no digest."""
@@ -74,7 +78,12 @@ def held_cache(batch: Batch, part: int, *, afresh: bool) -> Iterator[Cache | Non
         try:
             directory.mkdir(parents=True, exist_ok=True)
             free = stack.enter_context(holding(directory, wait=False))
-            cache = Cache(directory, batch.root, afresh=afresh) if free else None
+            if free:
+                stack.callback(remove_tree, directory / "shadows")
+            may_shadow = not any(word.startswith(("--sha", "@")) for word in batch.settings.args)
+            cache = (
+                Cache(directory, batch.root, afresh=afresh, may_shadow=may_shadow) if free else None
+            )
         except OSError:
             cache = None
         try:
@@ -83,6 +92,17 @@ def held_cache(batch: Batch, part: int, *, afresh: bool) -> Iterator[Cache | Non
             if cache:
                 cache.keep_if_untouched()
             raise
+
+
+def _shadows(sources: Sequence[Path], directory: Path) -> Iterator[str]:
+    """Copy some sources, each with a time that follows from its content, and yield the options."""
+    for number, source in enumerate(sources):
+        make_private(directory)
+        data, copy = source.read_bytes(), directory / str(number)
+        copy.write_bytes(data)
+        second = int(hashlib.sha256(data).hexdigest()[:7], 16)
+        os.utime(copy, (second, second))
+        yield from ("--shadow-file", str(source), str(copy))
 
 
 def _stamp(status: os.stat_result) -> str:

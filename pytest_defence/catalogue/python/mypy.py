@@ -7,7 +7,7 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -198,18 +198,19 @@ def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
     ):
         where = f"--cache-dir={cache.directory if cache else os.devnull}"
         env = {"PYTHONDONTWRITEBYTECODE": "1"}  # A plugin may be one of the project's modules.
-        words = (*batch.settings.args, *_FLAGS, *_TEXT_FLAGS, where, *files)
+        shadows = cache.shadows if cache else ()
+        words = (*batch.settings.args, *_FLAGS, *_TEXT_FLAGS, where, *shadows, *files)
         done = batch.run(*words, _JSON, ok=None, env=env)
         if f"unrecognized arguments: {_JSON}" in done.stderr:
             done = batch.run(*words, ok=None, env=env)
         if cache:
-            cache.record(file for file in _loaded(batch, done) if "/site-packages/" not in file)
+            cache.record(_found(batch, (p for p in _logged(done) if "/site-packages/" not in p)))
     return done
 
 
-def _loaded(batch: Batch, done: Completed) -> set[str]:
-    """Return the files that mypy read: the batch, and all that it imports."""
-    return {*batch.files, *filter(None, map(batch.find, _logged(done)))}
+def _found(batch: Batch, imported: Iterable[str]) -> set[str]:
+    """Return the names of the batch's files, and of these that mypy has logged."""
+    return {*batch.files, *filter(None, map(batch.find, imported))}
 
 
 def _logged(done: Completed) -> set[str]:
@@ -218,7 +219,7 @@ def _logged(done: Completed) -> set[str]:
 
 def _misplaces(batch: Batch, done: Completed) -> bool:
     named = {entry["file"] for entry in _entries(batch, done)} if done.code == 1 else ()
-    return bool(named) and not _loaded(batch, done).issuperset(map(batch.find, named))
+    return bool(named) and not _found(batch, _logged(done)).issuperset(map(batch.find, named))
 
 
 def _entries(batch: Batch, done: Completed) -> list[Any]:

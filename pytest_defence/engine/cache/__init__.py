@@ -24,7 +24,7 @@ from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.inputs import Input, Since
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.cache.answers import FEWEST_FILES, MOST_FILES, Answer, has_whole_answers
-from pytest_defence.engine.cache.digests import Digests
+from pytest_defence.engine.cache.digests import Digests, Survey
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.layout import Layout
 from pytest_defence.engine.cache.state import Unkeyable
@@ -94,16 +94,10 @@ class Cache:
         for validator, files in work:
             if self._is_on and validator.cacheable:
                 keyed.update(files)
+        self._unkeyed = set[str]().union(*(files for _, files in work)) - keyed
+        self._survey = self._digests.survey(keyed, config.max_file_bytes)
         self.listings = DirectoryCache(tree.root)
-        if len(keyed) >= FEWEST_FILES and tree.root == tree.home:
-            self.listings = Layout(tree.root, self._store, keyed)
-        others = set[str]().union(*(files for _, files in work)) - keyed
-        self._seen = self._digests.snapshots(keyed, config.max_file_bytes)
-        for file in others:
-            seen = snapshot.take(self._root, file, config.max_file_bytes)
-            if isinstance(seen, Snapshot) and not seen.settled:  # Only a digest can show a change.
-                seen = snapshot.take(self._root, file, config.max_file_bytes, home=self._home)
-            self._seen[file] = seen
+        self._seen: dict[str, Snapshot | Skipped | NoVerdict] = {}
         self._keys: dict[tuple[str, Path], Keys] = {}
         """The keys for each validator's name and each directory in which its tool runs."""
         self._awaited: dict[Pair, tuple[Keys, str]] = {}
@@ -113,6 +107,26 @@ class Cache:
         self._look_ups: dict[Keys, tuple[Answer, _LookUp]] = {}
         self._with_secrets: set[str] = set()
         self._times: dict[str, float] = {}
+
+    def unread_bytes(self, files: Iterable[str]) -> int:
+        """Return the size of those files whose digests ``take_snapshots`` has yet to work out."""
+        _, _, stamps, remembered = self._survey
+        if len(remembered) == len(stamps):
+            return 0
+        return sum(stamps[file][0] for file in files if file in stamps and file not in remembered)
+
+    def take_snapshots(self) -> None:
+        """Note the state of every file. This comes before any look-up, and any tool."""
+        tree, limit = self._tree, self._survey.limit
+        if len(self._survey.files) >= FEWEST_FILES and tree.root == tree.home:
+            self.listings = Layout.recalled(tree.root, self._store, self._survey.files)
+        self._seen = self._digests.snapshots(self._survey)
+        self._survey = Survey((), limit, {}, {})
+        for file in self._unkeyed:
+            seen = snapshot.take(self._root, file, limit)
+            if isinstance(seen, Snapshot) and not seen.settled:  # Only a digest can show a change.
+                seen = snapshot.take(self._root, file, limit, home=self._home)
+            self._seen[file] = seen
 
     def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
         """Return the results that need no tool, and the files that do need one."""
@@ -242,7 +256,7 @@ class Cache:
             new = {file: entries[name] for file, name in look_up.names.items() if name in entries}
             with contextlib.suppress(Unkeyable, OSError):
                 entries |= answer.entry(look_up.texts | new, look_up.listings.values())
-        listings = DirectoryCache(self._tree.root)
+        listings = self.listings.afresh() if self._fresh else self.listings
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(listings):
                 fresh.setdefault(keys.namespace, entries).update(entries)

@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_defence.model import NoVerdict, Skipped
 from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at, statuses
@@ -22,6 +23,14 @@ _SWEEP = "a sweep"
 _MOST_LEFT_OUT_OF_A_SWEEP, _MOST_IN_A_SWEEP = 64, 2**16
 
 
+class Survey(NamedTuple):
+    files: Collection[str]
+    limit: int
+    """The size of the largest file that may be checked."""
+    stamps: Mapping[str, Stamp]
+    remembered: dict[str, str]
+
+
 class Digests:
     """Only a settled stamp is remembered: a second write in the same instant might not show."""
 
@@ -32,12 +41,14 @@ class Digests:
         self.fresh: dict[str, str] = {}
         self._known: dict[str, str] = {}
 
-    def snapshots(
-        self, files: Collection[str], limit: int
-    ) -> dict[str, Snapshot | Skipped | NoVerdict]:
-        """Return what ``snapshot.take`` gives for each file, reading only those not remembered."""
+    def survey(self, files: Collection[str], limit: int) -> Survey:
+        """Find which of some files have a digest that is remembered. None of them is read."""
         stamps = _stamps(self._tree.root, files, limit) if self._root == self._home else {}
-        remembered = self._remembered(stamps)
+        return Survey(files, limit, stamps, self._remembered(stamps))
+
+    def snapshots(self, survey: Survey) -> dict[str, Snapshot | Skipped | NoVerdict]:
+        """Return what ``snapshot.take`` gives for each file, reading only those not remembered."""
+        files, limit, stamps, remembered = survey
         taken: dict[str, Snapshot | Skipped | NoVerdict] = {
             file: Snapshot(stamps[file], digest, True) for file, digest in remembered.items()
         }

@@ -20,28 +20,38 @@ _BYTECODE = "__pycache__"
 """It comes and goes with every test run, and no tool looks for it."""
 _FILE, _DIRECTORY, _LINK = "fdl"
 _ENTRY = "directories"
+_Rows = dict[str, list[str]]
+"""Each directory's stamp, if that is settled, and its text."""
 
 
 class Layout(DirectoryCache):
     """The directories that hold some files. Each is a text: ``/``, a kind and a name, repeated."""
 
-    def __init__(self, root: Path, store: Store, files: Iterable[str]) -> None:
+    def __init__(self, root: Path, directories: Iterable[str], known: _Rows) -> None:
         super().__init__(root)
-        self.namespace = Namespace(b"layout of " + os.fsencode(root))
-        known = json.loads(store.get(self.namespace, [_ENTRY]).get(_ENTRY, "{}"))
-        self._rows: dict[str, list[str]] = {}
+        self.namespace = _namespace(root)
+        self._rows: _Rows = {}
         self._has_changed = self._has_gaps = False
-        for directory, status in statuses(root, [".", *sorted(directories_of(files))]):
+        for directory, status in statuses(root, directories):
             label = f"{status.st_ctime_ns} {status.st_mtime_ns} {status.st_ino}" if status else ""
             row = known.get(directory)
             if not (label and row and row[0] == label):
                 self._has_changed = True
                 text = _names_in(f"{self._root}/{directory}")
-                row = text and [label if status and is_settled(status) else "", text]
+                row = [label if status and is_settled(status) else "", text] if text else None
             if row:
                 self._rows[directory] = row
             else:
                 self._has_gaps = True
+
+    @classmethod
+    def recalled(cls, root: Path, store: Store, files: Iterable[str]) -> Layout:
+        """Return the layout around some files, starting from the last that was stored."""
+        known = json.loads(store.get(_namespace(root), [_ENTRY]).get(_ENTRY, "{}"))
+        return cls(root, [".", *sorted(directories_of(files))], known)
+
+    def afresh(self) -> Layout:
+        return Layout(Path(self._root), self._rows, self._rows)
 
     @property
     def fresh(self) -> dict[str, str]:
@@ -86,6 +96,10 @@ class Layout(DirectoryCache):
         """Maps a line for each directory, with its names in lower case, to that directory."""
         rows = enumerate(self._rows.items())
         return {f"{row[1].lower()}{number}": name for number, (name, row) in rows if number}
+
+
+def _namespace(root: Path) -> Namespace:
+    return Namespace(b"layout of " + os.fsencode(root))
 
 
 def _names_in(directory: str) -> str | None:

@@ -19,10 +19,10 @@ USUAL_LENGTH = 16
 _EXTENDED_LENGTH = 20
 _LONG_LINE = 1000
 # "from line 12", "lines 3-7", "column 4", "a.py:12:4"
-_POSITION = re.compile(
+_POSITION = (
     r"(?i)(\b(?:lines?|columns?|col|row|cell(?= \d+, line ))[ :]+)\d+(?:-\d+)?|(\.\w+)(?::\d+)+"
 )
-_COMMENT = re.compile(r"\s(?=(?:#|//)\s)")
+_COMMENT = r"\s(?=(?:#|//)\s)"
 _LEAST_ALIKE = 0.6
 """The share of its words that a line keeps, if it was edited and not replaced."""
 _WRAPPING = ("(", ")", ",", "\\")
@@ -151,7 +151,7 @@ def _is_rewrapped(old: Sequence[str], new: Sequence[str]) -> bool:
 
 
 def gist(diagnostic: Diagnostic) -> tuple[str | None, str]:
-    return diagnostic.code, _POSITION.sub(r"\1\2", diagnostic.msg)
+    return diagnostic.code, re.sub(_POSITION, r"\1\2", diagnostic.msg)
 
 
 def _words(diagnostic: Diagnostic, lines: Sequence[str]) -> list[str]:
@@ -172,7 +172,7 @@ def end_of_code(diagnostic: Diagnostic, line: str) -> int:
     start = diagnostic.col
     if diagnostic.end_col and diagnostic.end_line == diagnostic.line:
         start = max(start, diagnostic.end_col - 1)
-    comment = _COMMENT.search(line, start)
+    comment = re.search(_COMMENT, line, start)
     return comment.start() if comment else len(line)
 
 

@@ -13,7 +13,9 @@ from pytest_defence.system.programs import room_for_files
 from pytest_defence.tree.names import DirectoryCache
 
 _FEWEST_WORTH_A_PROCESS = 16
-_FEWEST_PER_PARSER_BATCH, _MOST_PER_PARSER_BATCH = 8, 64
+_FEWEST_AMONG_OTHER_TOOLS = 200
+"""With a tool for each core, a second process would only add its time to start."""
+_FEWEST_PER_PARSER_BATCH, _MOST_PER_PARSER_BATCH = 8, 256
 _PARSER_BATCHES_PER_CORE = 4
 """Files differ much in size, so with fewer the cores would not finish together."""
 
@@ -24,13 +26,15 @@ def batches(
     jobs: int,
     *,
     remote: bool = False,
+    is_crowded: bool = False,
     listings: DirectoryCache | None = None,
 ) -> list[Batch]:
     """Make as few batches as keep ``jobs`` cores busy. A program stays whole.
 
     In-process work is cut finer, unless it is for a ``remote`` engine, which will do that itself.
     """
-    size = _size(validator, len(files), jobs, remote)
+    fewest = _FEWEST_AMONG_OTHER_TOOLS if is_crowded else _FEWEST_WORTH_A_PROCESS
+    size = _size(validator, len(files), jobs, remote, fewest)
     whole = validator.program_scoped and not (
         validator.adapter.batch_size or validator.settings.resolve
     )
@@ -48,7 +52,7 @@ def within_argv(validator: Validator, batch: Batch) -> list[Batch]:
     return [batch.only(chunk) for chunk in _chunks(batch.files, 0, validator.on(batch.tree))]
 
 
-def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
+def _size(validator: Validator, count: int, jobs: int, remote: bool, fewest: int) -> int:
     adapter = validator.adapter
     if validator.settings.resolve:
         return 1
@@ -56,7 +60,7 @@ def _size(validator: Validator, count: int, jobs: int, remote: bool) -> int:
         share = count // (jobs * _PARSER_BATCHES_PER_CORE) if jobs > 1 else count
         return min(max(_FEWEST_PER_PARSER_BATCH, share), _MOST_PER_PARSER_BATCH)
     is_whole = adapter.parallel or validator.settings.serial
-    share = count if is_whole else max(_FEWEST_WORTH_A_PROCESS, -(-count // jobs))
+    share = count if is_whole else max(fewest, -(-count // jobs))
     return min(share, adapter.batch_size or share)
 
 

@@ -120,9 +120,12 @@ class Checker:
         return None
 
     def _is_unproven(self, verdict: Verdict) -> bool:
-        if not (self._validator.bad and isinstance(verdict, Clean) and says_nothing(verdict)):
+        validator = self._validator
+        if not isinstance(verdict, Clean) or not (
+            verdict.evidence == "assumed" or validator.settings.bad
+        ):
             return False
-        return verdict.evidence == "assumed" or bool(self._validator.settings.bad)
+        return bool(validator.bad) and says_nothing(verdict)
 
     def _unreached(self, batch: Batch, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
         """Withdraw a tool's silent passes if it does not examine all of a batch like this."""

@@ -1,6 +1,6 @@
 """From a plan to raw results: from the cache where it can answer, and else in batches.
 
-Each batch runs on one of the ``workers``, as a tool or in that thread's helper process. Only a
+Each batch runs on one of the ``workers``, as a tool or in a helper process. Only a
 little in-process work stays on the calling thread: it is done before a helper could have started.
 """
 
@@ -114,13 +114,19 @@ def _execute(
             known += _within(prefix, part.answered())
             shares += (_Share(v, v.on(tree), files, cache, prefix) for v, files in groups)
         workers = stack.enter_context(Workers[_Done](cores, stop))
+        if len(parts) == 1 and any(map(_has_much_to_parse, shares)):
+            workers.start_helpers(shares[0].placed.tree)  # They load while the files are hashed.
+        for cache in dict.fromkeys(share.cache for share in shares):
+            cache.take_snapshots()
+        adapters = (share.validator.adapter for share in shares)
+        is_crowded = sum(not (a.in_process or a.parallel) for a in adapters) >= cores
         # One validator's tool runs while the cache is asked about the next.
         for share in sorted(shares, key=_expected_seconds, reverse=True):
             answered, missing = share.cache.look_up(share.placed, share.files)
             known += _within(share.prefix, answered)
             if missing:
                 is_brief = _is_brief(share, missing)
-                work = _batches(share, missing, 1 if is_brief else cores)
+                work = _batches(share, missing, 1 if is_brief else cores, is_crowded)
                 checker = Checker(share.validator, work, sandboxes, share.cache)
                 for batch in work:
                     job = partial(_check, share, checker, sandboxes, replace(batch, cancelled=stop))
@@ -175,6 +181,12 @@ def _expected_seconds(share: _Share) -> tuple[float, bool, int]:
     return seconds, not adapter.depends_by_content, 0 if adapter.in_process else size
 
 
+def _has_much_to_parse(share: _Share) -> bool:
+    return (
+        share.validator.adapter.in_process and share.cache.unread_bytes(share.files) > _INLINE_BYTES
+    )
+
+
 def _is_quick(share: _Share) -> bool:
     """Whether a tool was done at once last time. Its finding may make a slower one's run moot."""
     seconds = share.cache.time(share.validator.name, _QUICK_SECONDS)
@@ -189,12 +201,12 @@ def _is_brief(share: _Share, files: Sequence[str]) -> bool:
     return all(share.cache.size([file]) <= _INLINE_FILE_BYTES for file in files)
 
 
-def _batches(share: _Share, files: Sequence[str], cores: int) -> list[Batch]:
+def _batches(share: _Share, files: Sequence[str], cores: int, is_crowded: bool) -> list[Batch]:
     """Make batches, the largest first. A parser's many small ones stay in the report's order."""
     validator = share.validator
     if validator.writes != "nothing":
         cores = min(cores, MOST_WRITERS)
-    work = batches(share.placed, files, cores, listings=share.cache.listings)
+    work = batches(share.placed, files, cores, is_crowded=is_crowded, listings=share.cache.listings)
     has_small_batches = validator.adapter.batch_size and not validator.settings.resolve
     if validator.writes == "anything" and has_small_batches:
         work = _joined(work, min(_RUNS_PER_SANDBOX, -(-len(work) // cores)))

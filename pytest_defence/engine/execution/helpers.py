@@ -16,13 +16,14 @@ from pytest_defence.model import Verdict
 from pytest_defence.system.pipes import Wire
 from pytest_defence.system.process import Deadline, environment, python_call
 from pytest_defence.system.spawning import DEVNULL, PIPE, spawn
+from pytest_defence.tree import Tree
 
 # glibc would hand the heap back to the system after each file, and fault it in again for the next.
 _KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**24)}
 
 
 class Helper(contextlib.ExitStack):
-    """One thread's process, started on first use and again after a crash. Closing ends it."""
+    """A process, started on first use and again after a crash. Closing ends it."""
 
     _wire: Wire | None = None
     _project: Path | None = None
@@ -30,10 +31,7 @@ class Helper(contextlib.ExitStack):
     def attempt(self, batch: Batch) -> dict[str, Verdict]:
         """Run ``attempt`` on a batch in the helper process."""
         name = batch.settings.name
-        if batch.root != self._project:  # Its rules may import modules of the same names.
-            self.close()
-            self._wire, self._project = None, batch.root
-        wire, self._wire = self._wire or self._start(batch), None
+        wire, self._wire = self.started_in(batch.tree), None
         deadline = Deadline(name, batch.settings.timeout, batch.cancelled)
         try:
             wire.send(pickle.dumps(replace(batch, cancelled=None, _sandbox=None)), deadline)
@@ -49,9 +47,17 @@ class Helper(contextlib.ExitStack):
             raise answer
         return answer
 
-    def _start(self, batch: Batch) -> Wire:
-        argv, env = python_call(__name__, "serve()", batch.home), environment(_KEEP_MEMORY)
-        child = self.enter_context(spawn(argv, cwd=batch.root, env=env, stdin=PIPE, stderr=DEVNULL))
+    def started_in(self, tree: Tree) -> Wire:
+        """Start the process for a project, unless it is running, and return the way to it."""
+        if tree.root != self._project:  # Its rules may import modules of the same names.
+            self.close()
+            self._wire, self._project = None, tree.root
+        self._wire = self._wire or self._start(tree)
+        return self._wire
+
+    def _start(self, tree: Tree) -> Wire:
+        argv, env = python_call(__name__, "serve()", tree.home), environment(_KEEP_MEMORY)
+        child = self.enter_context(spawn(argv, cwd=tree.root, env=env, stdin=PIPE, stderr=DEVNULL))
         return Wire.to(child, "a helper")
 
 

@@ -1,4 +1,4 @@
-"""A few threads that take jobs in turn. Each has a helper process for in-process adapters.
+"""A few threads that take jobs in turn. Helper processes run the in-process adapters.
 
 ``concurrent.futures`` imports ``logging``, for which every commit would have to wait.
 """
@@ -18,8 +18,10 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.execution.attempt import Attempt, attempt
+from pytest_defence.errors import ToolFault
 from pytest_defence.model import Verdict
 from pytest_defence.system.process import Cancellation
+from pytest_defence.tree import Tree
 
 if TYPE_CHECKING:
     from pytest_defence.engine.execution.helpers import Helper
@@ -29,6 +31,7 @@ _T = TypeVar("_T")
 _SWITCH_SECONDS = 0.0003
 _HEAD_START_SECONDS = 0.005
 _INTERRUPT_SECONDS = 0.2
+_MOST_STARTED_AHEAD = 4
 _SPAWNING = "pytest_defence.system.spawning"
 
 
@@ -43,8 +46,7 @@ class Workers(Generic[_T]):
         self._outcomes: SimpleQueue[_T | BaseException] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._overtaking: list[threading.Thread] = []
-        self._helpers: dict[int, Helper] = {}
-        """Each thread's helper, by the thread's identifier."""
+        self._idle_helpers: SimpleQueue[Helper] = SimpleQueue()
         self._cleanup = contextlib.ExitStack()
         self._usual_switch = sys.getswitchinterval()
         self._last_start = -math.inf
@@ -75,6 +77,13 @@ class Workers(Generic[_T]):
         self._jobs.put(job)
         if len(self._threads) < self._cores:
             self._threads.append(self._start(self._work))
+
+    def start_helpers(self, tree: Tree) -> None:
+        """Start a few helpers ahead of their work."""
+        for _ in range(min(self._cores, _MOST_STARTED_AHEAD)):
+            self._idle_helpers.put(helper := self._new_helper())
+            with contextlib.suppress(ToolFault):  # Its first batch will say so.
+                helper.started_in(tree)
 
     def wait_for_tools_to_start(self) -> None:
         """Pause before work such as a parse, which holds the interpreter lock throughout."""
@@ -115,12 +124,19 @@ class Workers(Generic[_T]):
     def _call(self, batch: Batch) -> dict[str, Verdict]:
         if not batch.adapter.in_process:
             return attempt(batch)
+        try:
+            helper = self._idle_helpers.get_nowait()
+        except Empty:
+            helper = self._new_helper()
+        try:
+            return helper.attempt(batch)
+        finally:
+            self._idle_helpers.put(helper)
+
+    def _new_helper(self) -> Helper:
         from pytest_defence.engine.execution.helpers import Helper
 
-        thread = threading.get_ident()
-        if thread not in self._helpers:
-            self._helpers[thread] = self._cleanup.enter_context(Helper())
-        return self._helpers[thread].attempt(batch)
+        return self._cleanup.enter_context(Helper())
 
 
 def in_parallel(

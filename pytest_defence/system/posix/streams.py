@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import select
 import selectors
@@ -15,6 +16,16 @@ assert sys.platform != "win32"
 
 _GATHER_SECONDS = 0.002
 _PIPE_BYTES = 2**16
+_WIDE_PIPE_BYTES = 2**20
+
+
+if sys.platform == "linux":
+
+    def widen(child: subprocess.Popen[bytes]) -> None:
+        """Give a child room to print much before anyone reads it."""
+        assert child.stdout is not None
+        with contextlib.suppress(OSError):  # This user's pipes are over their limit.
+            fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, _WIDE_PIPE_BYTES)
 
 
 def output_of(
