@@ -18,7 +18,7 @@ from pytest_defence.errors import ToolFault, ToolTimeout
 from pytest_defence.system.paths import abspath
 from pytest_defence.system.programs import name_of
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.01
 # Git sets these for its hooks. They would point a child at the wrong repository or index.
 _GIT_HOOK_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"),
