@@ -56,6 +56,7 @@ REGION_START = "<!-- defence:begin -->"
 """Marks the part of ``context_file`` that we write."""
 OPERATIONS = ("edit", "replace", "replace_lines", "paste", "append", "vim", "guard")
 DEFAULT_TIMEOUT = 60.0
+DEFAULT_MAX_FILE_BYTES = 64 * 2**20
 HOOK_TIMEOUT = 600
 """For a pre-commit hook, which had no time limit and is not known to be quick."""
 VALIDATOR_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
@@ -319,7 +320,7 @@ class Config(NamedTuple):
     """How long every entry of the cache lasts. 0 means no expiry."""
     fingerprint_paths: Strings = ()
     """Files, directories or globs that go into every cache key."""
-    max_file_bytes: int = 64 * 2**20
+    max_file_bytes: int = DEFAULT_MAX_FILE_BYTES
     """A larger file gets no verdict."""
     suppressions: Suppressions = "allow"
     """`forbid` fails each comment that silences a tool, so that only [the record](record.md)

@@ -11,7 +11,7 @@ from pytest_defence.adapters.hosts import Hosted, RuleHost
 from pytest_defence.adapters.ignores import ignored_by, spelled
 from pytest_defence.catalogue import BUNDLED, bundled
 from pytest_defence.config.load import listed_projects
-from pytest_defence.config.settings import PARSERS, Config, Settings
+from pytest_defence.config.settings import DEFAULT_MAX_FILE_BYTES, PARSERS, Config, Settings
 from pytest_defence.config.table import TYPE_KEYS
 from pytest_defence.engine.request import names_in
 from pytest_defence.engine.validators import BUILT_IN, BuiltIn, Validator
@@ -173,7 +173,7 @@ def _of_project(config: Config) -> Iterator[str]:
     excluded = [pattern for pattern in config.exclude.patterns if pattern != config_pattern]
     yield from spelled("exclude", excluded, singly=True)
     yield from spelled("projects", config.projects, singly=True)
-    if config.max_file_bytes < Config.max_file_bytes:
+    if config.max_file_bytes < DEFAULT_MAX_FILE_BYTES:
         yield from spelled("max_file_bytes", config.max_file_bytes)
 
 

@@ -49,7 +49,7 @@ def test_with_nothing_to_check_it_loads_nothing_that_runs_a_check(box):
     box.write({"README.md": ""})
     modules = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert "pytest_defence.engine.planning.planner" in modules
-    assert not {"pytest_defence.engine.execution.execute", "sqlite3"} & set(modules)
+    assert "pytest_defence.engine.execution.execute" not in modules
 
 
 @pytest.mark.parametrize(

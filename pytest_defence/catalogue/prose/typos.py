@@ -14,7 +14,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.adapters.configs import config_in, first_config, option, text_in_tree
 from pytest_defence.adapters.exclusions import hidden, in_ignore_files, walks
 from pytest_defence.adapters.recipe import Recipe
-from pytest_defence.config.settings import Config
+from pytest_defence.config.settings import DEFAULT_MAX_FILE_BYTES
 from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.model import Clean, Skipped, Verdict, says_nothing
 from pytest_defence.text import split_lines
@@ -40,7 +40,7 @@ class Typos(Recipe):
         missed = self.reasons_to_skip(batch.only(binaries))
         found = (file for file in binaries if file not in missed)
         with contextlib.suppress(OSError):
-            return [file for file in found if batch.tree.size(file) <= Config.max_file_bytes]
+            return [file for file in found if batch.tree.size(file) <= DEFAULT_MAX_FILE_BYTES]
         return []
 
     def reasons_to_skip(self, batch: Batch) -> Mapping[str, str]:

@@ -172,7 +172,7 @@ def end_of_code(diagnostic: Diagnostic, line: str) -> int:
     start = diagnostic.col
     if diagnostic.end_col and diagnostic.end_line == diagnostic.line:
         start = max(start, diagnostic.end_col - 1)
-    comment = re.search(_COMMENT, line, start)
+    comment = re.compile(_COMMENT).search(line, start)
     return comment.start() if comment else len(line)
 
 
