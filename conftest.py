@@ -1,6 +1,8 @@
 import compileall
+import gc
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,8 @@ for name in () if WINDOWS else ("SIGQUIT", "SIGHUP"):
     if signal.getsignal(signal.Signals[name]) == signal.SIG_IGN:
         signal.signal(signal.Signals[name], lambda *_: None)
 
+gc.set_threshold(50_000)
+
 SLOW_MARKERS = {"catalogue", "agents", "browser", "kills"}
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -38,13 +42,22 @@ def pytest_sessionstart(session):
         compileall.compile_dir(Path(pytest_defence.__file__).parent, quiet=1)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk all the tests.
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     support.is_everyday_test = SLOW_MARKERS.isdisjoint(mark.name for mark in item.iter_markers())
 
 
+@pytest.fixture(scope="session")
+def users(tmp_path_factory):
+    return tmp_path_factory.mktemp("users")
+
+
 @pytest.fixture(autouse=True)
-def _isolated_environment(monkeypatch, tmp_path_factory):
+def _isolated_environment(monkeypatch, users):
     """No test sees the user's cache, requirements or git identity, or the outer xdist run."""
     for name in set(os.environ) - {"DEFENCE_REQUIRE_TOOLS"}:
         if name.startswith(("DEFENCE_", "SUPERTOOL_", "GIT_", "PYTEST_XDIST", "FORCE_COLOR")):
@@ -55,7 +68,7 @@ def _isolated_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("DEFENCE_OFFLINE", "1")
     for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
         monkeypatch.delenv(name, raising=False)
-    private = tmp_path_factory.mktemp("user")
+    private = Path(tempfile.mkdtemp(dir=users))
     monkeypatch.setenv("DEFENCE_CACHE_DIR", str(private / "cache"))
     monkeypatch.setenv("DEFENCE_STATE_DIR", str(private / "state"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -8,6 +8,7 @@ import atexit
 import gc
 import json
 import os
+import re
 import runpy
 import signal
 import socket
@@ -96,7 +97,34 @@ def _load(program):
             import_module(f"pytest_defence.{name}")
     for library in _LIBRARIES[program].split():
         import_module(library)
+    _warm_up()
+    gc.collect()
     gc.freeze()  # Or a collection in a fork would touch, and so copy, every page.
+
+
+def _warm_up():
+    """Load each tool and compile the usual patterns, or every fork would do so for itself."""
+    from pytest_defence import catalogue, cli
+    from pytest_defence.system.spawning import children
+
+    re._MAXCACHE = 10_000
+    for name in catalogue.BUNDLED:
+        catalogue.bundled(name)
+    usual = dict(os.environ)
+    with tempfile.TemporaryDirectory() as project:
+        os.chdir(project)
+        os.environ.update(
+            DEFENCE_CACHE_DIR=f"{project}/cache", DEFENCE_STATE_DIR=f"{project}/state"
+        )
+        for name in ("a.py", "a.json", "a.yaml", "a.toml"):
+            Path(name).write_text("password = 'https://x' ( \n")
+        Path("defence.toml").write_text("[validators.hygiene]\n[validators.ruff]\n")
+        for report in ("text", "json"):
+            cli.main(["check", f"--format={report}"])
+        os.chdir("/")
+    children.dismiss_watchdog()
+    os.environ.clear()
+    os.environ.update(usual)
 
 
 def _serve():
@@ -125,12 +153,24 @@ def _serve():
     sys.exit()
 
 
-def _run_pytest(arguments):
-    sys.argv[1:] = arguments
+def _run_pytest(command):
+    sys.argv[1:] = command[3:]
     sys.path.insert(0, os.getcwd())
+    runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+
+
+def _run_defence(command):
+    sys.argv = command
+    sys.exit(import_module("pytest_defence.cli").script())
+
+
+def _exit_quickly(run, command):
+    """Skip the interpreter's teardown, which in a fork copies every page."""
     try:
-        runpy.run_module("pytest", run_name="__main__", alter_sys=True)
+        run(command)
     except SystemExit as exit:
+        if run is _run_defence and threading.active_count() > 1:
+            raise
         atexit._run_exitfuncs()
         sys.stdout.flush()
         sys.stderr.flush()
@@ -140,7 +180,4 @@ def _run_pytest(arguments):
 if __name__ == "__main__":
     del sys.path[0]
     _load(sys.argv[1])
-    if sys.argv[1] == "pytest":
-        _run_pytest(_serve()[3:])
-    sys.argv = _serve()
-    sys.exit(import_module("pytest_defence.cli").script())
+    _exit_quickly(_run_pytest if sys.argv[1] == "pytest" else _run_defence, _serve())

@@ -29,7 +29,7 @@ is_everyday_test = False
 
 # The start of every scripted tool: it logs its files, and `reply` prints a payload.
 _PRELUDE = """\
-import json, os, signal, subprocess, sys, time
+import {modules}
 files = sys.argv[1:]
 with open({log!r}, "a") as log:
     log.write(json.dumps([os.path.basename(f) for f in files]) + "\\n")
@@ -96,7 +96,10 @@ class Sandbox:
     def script(self, body, name="tool.py"):
         """Write a Python tool outside the project, and return the words that start it."""
         path = self.outside / name
-        path.write_text(_PRELUDE.format(log=str(self.log)) + textwrap.dedent(body), "utf-8")
+        slow = (module for module in ("signal", "subprocess") if module in body)
+        modules = ", ".join(["json", "os", "sys", "time", *slow])
+        prelude = _PRELUDE.format(log=str(self.log), modules=modules)
+        path.write_text(prelude + textwrap.dedent(body), "utf-8")
         return f"{{python}} -S {path.as_posix()}"
 
     def tool(self, body=FINDS_BAD, files="{files}", settings="", top=""):

@@ -15,7 +15,9 @@ from tests.support import DEFENCE, FINDS_BAD, IN_PROJECT, is_running, wait_for
 
 def test_a_long_command_line_is_split_and_one_bad_file_found(box):
     command = json.dumps(["sh", "-c", '! grep bad "$@"', "sh", "{files}"])
-    box.config(f"[validators.t]\ncmd = {command}\noutput = 'exit-code'\nmatch = '*.txt'")
+    box.config(
+        f"[validators.t]\ncmd = {command}\noutput = 'exit-code'\nmatch = '*.txt'\n{IN_PROJECT}"
+    )
     names = [f"{n:0196}.txt" for n in range(20_000)]
     checked = box.write(dict.fromkeys(names, "") | {names[12_345]: "bad"}).check()
     assert [k for k, v in checked.statuses().items() if v != "clean"] == [f"{names[12_345]}::t"]
