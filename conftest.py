@@ -30,7 +30,7 @@ for name in () if WINDOWS else ("SIGQUIT", "SIGHUP"):
 
 gc.set_threshold(50_000)
 
-SLOW_MARKERS = {"catalogue", "agents", "browser", "kills"}
+SLOW_MARKERS = {"catalogue", "agents", "browser", "kills", "large"}
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

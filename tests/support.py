@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_defence.system.files import TICK_NS
-from tests import forks
+from tests import forks, mypy_seed
 
 WINDOWS = sys.platform == "win32"
 posix_only = pytest.mark.skipif(WINDOWS, reason="Windows cannot do this")
@@ -135,6 +135,9 @@ class Sandbox:
         return self
 
     def defence(self, *args, cwd=".", stdin=""):
+        config = self.root / "defence.toml"
+        if is_everyday_test and config.is_file() and b"[validators.mypy]" in config.read_bytes():
+            mypy_seed.seed(self.root)
         done = forks.run([DEFENCE, *map(str, args)], cwd=self.root / cwd, input=stdin.encode())
         done.stdout, done.stderr = _text(done.stdout), _text(done.stderr)
         assert "Traceback" not in done.stderr, done.stderr
@@ -183,6 +186,11 @@ def rechecked(box, changes=()):
     assert all(each["cached"] for each in again.results.values()), again.document
     assert again.statuses() == fresh.statuses()
     return [each["file"] for each in again.results.values() if each["status"] == "finding"]
+
+
+def examples(most):
+    """How many examples a slow property gets: all of them under `--all`, and else a quarter."""
+    return most if os.environ.get("ALL_EXAMPLES") else max(2, most // 4)
 
 
 def need(*tools):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.agents.client import serving
 from tests.rules.support import rule
-from tests.support import need
+from tests.support import examples, need
 
 HELM = "chart/templates/s.yaml"
 ALL_BLOCK = "".join(
@@ -39,7 +39,7 @@ def session(box):
         yield served
 
 
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(20), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(NAMES), st.lists(st.sampled_from(PARTS), max_size=3).map("".join))
 @example(HELM, '{{- include "x" . }}')
 @example("other/templates/s.yaml", '{{- include "x" . }}')

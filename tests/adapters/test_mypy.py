@@ -23,6 +23,7 @@ def statuses(project, *args, **kwargs):
     return {pair.removesuffix("::mypy"): status for pair, status in found.items()}
 
 
+@pytest.mark.catalogue
 class TestMypy(AdapterContract):
     adapter, filename = "mypy", "a.py"
     good, bad, line = GOOD, GOOD + 'y: int = ""\n', 2

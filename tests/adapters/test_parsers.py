@@ -129,6 +129,7 @@ def test_each_defect_is_placed_and_named(box):
     }
 
 
+@pytest.mark.large
 def test_a_bomb_or_a_deep_nest_costs_one_verdict(box):
     checked = box.write(TOO_MUCH | {"fine.yaml": "a: 1", "broken.yaml": "a: b: c"}).check()
     statuses = {result["file"]: result["status"] for result in checked.results.values()}

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pytest_defence.adapters.recipe import Recipe
 from pytest_defence.config.table import parse_toml
 from pytest_defence.contracts import assert_finding, assert_no_verdict
-from tests.support import DEFENCE
+from tests.support import DEFENCE, examples
 
 ROOT = Path(__file__).parents[2]
 DOCUMENTED = re.search(r"(?s)```toml\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"))[1]
@@ -206,7 +206,7 @@ def test_a_shell_script_is_given_its_file(run_adapter):
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "-- ./x\n", "++ ./x\n", "@@ -1 +1 @@\n", "\n"]))
 
 
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(25), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     versions=st.lists(
         st.tuples(LINES, LINES).filter(lambda v: v[0] != v[1]), min_size=2, max_size=2

@@ -14,7 +14,7 @@ from pytest_defence.edits.impact import Impact
 from pytest_defence.model import Diagnostic, Finding, NoVerdict, Pair, Result
 from tests.agents.client import serving
 from tests.agents.test_impact import AGREES
-from tests.support import need
+from tests.support import examples, need
 
 LIBRARY = "def total() -> int:\n    return ''\n"
 PROGRAM = {
@@ -134,7 +134,7 @@ texts = st.builds(str.__mul__, st.sampled_from('a😀\x01"'), st.sampled_from([1
 counts = st.sampled_from([0, 1, 40])
 
 
-@settings(max_examples=50)
+@settings(max_examples=examples(50))
 @given(st.sampled_from([1, 11, 50]), texts, texts, counts, counts, counts, st.booleans())
 def test_the_budget_holds_for_every_input(files, path, word, said, silent, others, blocked):
     finding = Finding((Diagnostic(word, line=1, code=word, see_also=word),) * said, 1)

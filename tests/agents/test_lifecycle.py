@@ -27,6 +27,7 @@ def kilobytes(pid):
     return int(subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True).stdout)
 
 
+@pytest.mark.large
 def test_five_hundred_calls_of_every_kind(box):
     started = hanging(box)
     before = contents(box.root)

@@ -62,6 +62,7 @@ def kept(output):
     return [Path(word).read_text() for word in output.split() if "/kept/" in word]
 
 
+@pytest.mark.kills
 @pytest.mark.parametrize("text", ["[3]\n", "[broken\n"])
 def test_a_kill_at_each_step_of_a_write_and_of_its_rollback(box, text):
     reset(box)

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.rules.support import ADOPT
-from tests.support import DEFENCE, UNPRIVILEGED, need
+from tests.support import DEFENCE, UNPRIVILEGED, examples, need
 
 RUFF = "[validators.ruff-format]\n[validators.ruff]\nargs = '--select=E401,F401,F841'\n"
 
@@ -203,7 +203,7 @@ CONTENTS = st.lists(st.sampled_from(PARTS), max_size=12).map(b"".join)
 NAMES = ["a.txt", "d/b c.txt", 'é"\\.txt', "t\tn\n.txt", "-x.txt", "d/e/f.txt"]
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(8), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(contents=st.lists(CONTENTS, min_size=len(NAMES), max_size=len(NAMES)))
 def test_the_patch_equals_the_fix_and_a_second_fix_changes_nothing(box, contents):
     box.config("[validators.hygiene]\n" + rewriter(box, "loud", "data.upper()")).git("init", "-q")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from pytest_defence import Operation, UsageError, apply_edits, guard_command, recover
+from tests.support import examples
 
 PLUGIN = """
 from pytest_defence import Adapter, Clean, Diagnostic, Finding, Skipped, ToolFault
@@ -135,4 +136,6 @@ class Edits(RuleBasedStateMachine):
 
 
 def test_the_disk_always_equals_the_model():
-    run_state_machine_as_test(Edits, settings=settings(max_examples=30, stateful_step_count=15))
+    run_state_machine_as_test(
+        Edits, settings=settings(max_examples=examples(30), stateful_step_count=15)
+    )

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from tests.edits.test_fix import fix
-from tests.support import need, posix_only
+from tests.support import examples, need, posix_only
 
 HYGIENE = "[validators.hygiene]\n"
 DATA = {
@@ -113,7 +113,7 @@ def documents(draw):
     return kind, "".join(line + end for line, end in lines)
 
 
-@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(10), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(documents(), min_size=40, max_size=40))
 def test_a_parser_reads_the_same_after_any_safe_fix(box, texts):
     files, meanings = {}, {}

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_defence.system.process import cpu_count
-from tests.support import IN_PROJECT, need
+from tests.support import IN_PROJECT, examples, need
 
 # It says nothing of a good file, or of one that `.quietignore` names.
 QUIET = """
@@ -188,7 +188,7 @@ def test_every_route_has_canaries(box):
     assert (ids["a.txt::t"], ids["old/b.txt::t"]) == ("skipped", "passed")
 
 
-@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(6), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(ignored=st.sets(st.sampled_from(["a", "d/", "d/e/", "z/b"])), named=st.booleans())
 def test_canaries_find_exactly_the_ignored_files(box, ignored, named):
     names = ["a.txt", "b.txt", "d/a.txt", "d/e/a.txt", "z/a.txt", "z/b.txt"]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pytest_defence.engine.request import Request
 from pytest_defence.system import store
 from pytest_defence.workspace import Workspace
-from tests.support import DEFENCE, IN_PROJECT, UNPRIVILEGED
+from tests.support import DEFENCE, IN_PROJECT, UNPRIVILEGED, examples
 
 FILES = {f"{n}.json": "{" if n % 50 == 0 else f"[{n}]" for n in range(300)}
 EXPECTED = {
@@ -27,6 +27,7 @@ def statuses(output):
     return {f"{r['file']}::{r['tool']}": r["status"] for r in json.loads(output)["results"]}
 
 
+@pytest.mark.kills
 def test_a_kill_in_the_middle_of_writing_the_cache(box):
     die_before_commit = """
 import os
@@ -114,6 +115,7 @@ def test_inside_a_git_hook(box):
     assert b"1 file checked" in refusal.value.stderr
 
 
+@pytest.mark.large
 def test_a_hundred_thousand_findings_give_a_bounded_report_and_the_true_total(box):
     box.tool("reply(files[0], *[error(line=n + 1) for n in range(100_000)])")
     report = box.outside / "report.json"
@@ -152,7 +154,7 @@ EDITS = st.one_of(
 )
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(15), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(EDITS, min_size=4, max_size=8))
 def test_after_any_edits_a_cached_sweep_equals_an_uncached_one(box, edits):
     """Examples share the project and the cache, so each meets the entries of all before it."""

@@ -13,6 +13,7 @@ from pytest_defence.system.process import cpu_count
 from tests.support import DEFENCE, FINDS_BAD, IN_PROJECT, is_running, wait_for
 
 
+@pytest.mark.large
 def test_a_long_command_line_is_split_and_one_bad_file_found(box):
     command = json.dumps(["sh", "-c", '! grep bad "$@"', "sh", "{files}"])
     box.config(

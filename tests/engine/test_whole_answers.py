@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest_defence.engine.cache.answers import FEWEST_FILES
 from pytest_defence.engine.request import Request
 from pytest_defence.workspace import Workspace
-from tests.support import need, posix_only
+from tests.support import examples, need, posix_only
 
 IMPORTS = "import lib\nimport pkg.part\nimport zoo\n\nlib, pkg, zoo\n"
 START = {
@@ -56,7 +56,7 @@ def every_change_alone(test):
 @settings(
     derandomize=True,
     deadline=None,
-    max_examples=4,
+    max_examples=examples(4),
     phases=[Phase.explicit, Phase.generate],
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )

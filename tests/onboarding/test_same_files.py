@@ -16,6 +16,7 @@ from pytest_defence.onboarding.proposal import propose
 from pytest_defence.tree.disk import Disk
 from pytest_defence.workspace import Workspace
 from tests.onboarding.support import CODESPELL, HOOKS, RUFF
+from tests.support import examples
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it needs links and modes")
 
@@ -76,7 +77,7 @@ def classified(directory, top, hook):
     return set(classifier.filenames_for_hook(SimpleNamespace(**DEFAULTS | hook)))
 
 
-@settings(max_examples=80, deadline=None, derandomize=True)
+@settings(max_examples=examples(80), deadline=None, derandomize=True)
 @given(
     files=FILES,
     kind=KINDS,
@@ -111,7 +112,7 @@ def test_no_hook_loses_or_gains_a_file(files, kind, filters, top, prefix):
         assert {pair.path for pair in plan.pairs if pair.validator == row.validator} == expected
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=examples(30), deadline=None, derandomize=True)
 @given(files=FILES, kind=KINDS.filter(lambda kind: kind[0] != HOOKS), filters=FILTERS)
 def test_no_hook_loses_or_gains_a_file_that_is_added_after_the_import(files, kind, filters):
     repo, hook, manifest = kind

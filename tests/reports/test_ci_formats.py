@@ -86,6 +86,7 @@ def thousand_each(box, files, message="'bad'"):
     return box.write({f"{n:02}.txt": "" for n in range(files)})
 
 
+@pytest.mark.large
 def test_github_gets_no_accepted_findings_and_plain_sarif_keeps_them(box):
     thousand_each(box, 26).write(exception(paths="*.txt") | {"a.json": "{"})
     box.defence("check", "--report=sarif:../all", "--report=sarif-github:../github")
@@ -111,6 +112,7 @@ def test_rules_have_the_descriptions_that_github_requires(box, format):
     assert all(0 < len(each[key]["text"]) <= 1024 for each in rules.values() for key in keys[:2])
 
 
+@pytest.mark.large
 def test_github_gets_25000_results_with_the_gaps_and_the_overflow_first(box):
     thousand_each(box, 26).write({"a.json": "{}"})
     results = printed(box, "sarif-github", "--skip=jsonlint", "--require=*")["runs"][0]["results"]
@@ -119,6 +121,7 @@ def test_github_gets_25000_results_with_the_gaps_and_the_overflow_first(box):
     assert results[1]["message"]["text"].startswith("NOT CHECKED by jsonlint, 1 file")
 
 
+@pytest.mark.large
 def test_github_gets_no_more_than_it_lets_one_upload(box):
     noise = "__import__('random').Random(f'{f}{n}').randbytes(990).hex()"
     done = thousand_each(box, 10, noise).defence("check", "--format", "sarif-github")

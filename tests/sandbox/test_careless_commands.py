@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.support import need, posix_only
+from tests.support import examples, need, posix_only
 from tests.trees import everything
 
 pytestmark = posix_only
@@ -59,7 +59,7 @@ def project(box):
     return script
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=examples(12), suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(steps=st.lists(STEPS, min_size=4, max_size=8))
 def test_a_careless_command_changes_nothing(box, project, steps):
     project.write_text("\n".join(steps))
