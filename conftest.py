@@ -1,6 +1,7 @@
 import compileall
 import gc
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -51,13 +52,23 @@ def pytest_runtest_setup(item):
     support.is_everyday_test = SLOW_MARKERS.isdisjoint(mark.name for mark in item.iter_markers())
 
 
+@pytest.fixture
+def remove_if_passed(request):
+    """Directories to remove after the test. pytest lists all the earlier ones to make another."""
+    directories, failures = [], request.session.testsfailed
+    yield directories
+    if request.session.testsfailed == failures:
+        for directory in directories:
+            shutil.rmtree(directory, ignore_errors=True)
+
+
 @pytest.fixture(scope="session")
 def users(tmp_path_factory):
     return tmp_path_factory.mktemp("users")
 
 
 @pytest.fixture(autouse=True)
-def _isolated_environment(monkeypatch, users):
+def _isolated_environment(monkeypatch, users, remove_if_passed):
     """No test sees the user's cache, requirements or git identity, or the outer xdist run."""
     for name in set(os.environ) - {"DEFENCE_REQUIRE_TOOLS"}:
         if name.startswith(("DEFENCE_", "SUPERTOOL_", "GIT_", "PYTEST_XDIST", "FORCE_COLOR")):
@@ -69,6 +80,7 @@ def _isolated_environment(monkeypatch, users):
     for name in ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"):
         monkeypatch.delenv(name, raising=False)
     private = Path(tempfile.mkdtemp(dir=users))
+    remove_if_passed.append(private)
     monkeypatch.setenv("DEFENCE_CACHE_DIR", str(private / "cache"))
     monkeypatch.setenv("DEFENCE_STATE_DIR", str(private / "state"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
@@ -83,8 +95,9 @@ def _skip_for_a_link(target, link, *_):
 
 
 @pytest.fixture
-def box(pytester, monkeypatch, tmp_path):
+def box(pytester, monkeypatch, tmp_path, remove_if_passed):
     """An empty project, with both front doors."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # Other plugins only slow it down.
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_defence.plugin")
+    remove_if_passed += [pytester.path, Path(os.environ["PYTEST_DEBUG_TEMPROOT"]), tmp_path]
     return Sandbox(pytester, tmp_path)

@@ -19,6 +19,7 @@ from typing import Any
 from pytest_defence.errors import ToolFault
 from pytest_defence.system import git, observing
 from pytest_defence.system.files import HAS_CHANGE_TIME, TICK_NS, is_fine, is_there
+from pytest_defence.system.owners import credentials
 from pytest_defence.system.store import Namespace, Store
 
 IS_POSSIBLE = HAS_CHANGE_TIME and sys.version_info >= (3, 11)
@@ -96,11 +97,7 @@ def _circumstances() -> str:
     variables = sorted(item for item in os.environ.items() if item[0] not in _SHELL_VARIABLES)
     python = sys.version, sys.flags, sys.path, sys.warnoptions
     output = sys.stdout.isatty(), sys.stdout.encoding
-    return _digest(ascii([variables, python, output, time.localtime()[:3], _user()]))
-
-
-def _user() -> object:
-    return None if sys.platform == "win32" else (os.geteuid(), os.getegid(), os.getgroups())
+    return _digest(ascii([variables, python, output, time.localtime()[:3], credentials()]))
 
 
 def _with_directories(names: dict[str, list[str]]) -> set[str]:

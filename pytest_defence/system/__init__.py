@@ -3,8 +3,9 @@
 ``process`` runs tools, ``foreground`` runs a user's own command, and ``git`` runs git. ``programs``
 finds programs and ``spawning`` starts them. ``pipes`` and ``sockets`` talk to servers and daemons.
 ``paths``, ``files``, ``links``, ``locks``, ``owners``, ``directories`` and ``pip_files`` deal with
-the disk, and ``signals`` handles the signals that this process gets. Where two systems share no
-code, each has a module in ``posix`` and ``windows``.
+the disk, the ``store`` keeps the cache's entries, and ``observing`` notes what a run looks at.
+``signals`` handles the signals that this process gets. Where two systems share no code, each has a
+module in ``posix`` and ``windows``.
 """
 
 import os

@@ -142,5 +142,16 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
         observation.add(args[0])
     elif event in _LISTINGS:
         observation.add("." if args[0] is None else args[0], is_listed=True)
+    elif sys.version_info >= (3, 13) and event == "pathlib.Path.glob":
+        _glob_again(*args)
     elif event in _BEYOND_SIGHT:
         spoil()
+
+
+if sys.version_info >= (3, 13):
+
+    def _glob_again(directory: os.PathLike[str], pattern: object) -> None:
+        """Make the same probes in sight, since pathlib keeps its own reference to ``lstat``."""
+        import glob
+
+        glob.glob(str(pattern), root_dir=directory, recursive=True, include_hidden=True)

@@ -36,3 +36,10 @@ else:
             return False
         ran_sudo = os.geteuid() == 0 and os.environ.get("SUDO_UID") == str(owner)
         return owner not in (0, os.geteuid()) and not ran_sudo
+
+
+def credentials() -> tuple[int, ...]:
+    """Return the user and the groups whose rights this process has. Windows numbers none."""
+    if sys.platform == "win32":
+        return ()
+    return os.geteuid(), os.getegid(), *os.getgroups()

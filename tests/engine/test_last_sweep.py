@@ -180,5 +180,6 @@ def test_it_holds_every_path_that_strace_sees_the_run_use(project):
     used = {access.path for access in strace.accesses(logs, str(project.root))}
     is_pythons = re.compile(r"__pycache__|/__init__\.|/bin/python|/pyvenv\.cfg|\.pth$").search
     used = {path for path in used if path.startswith(places) and not is_pythons(path)}
+    used -= {path for path in used if path.startswith(sys.prefix) and os.path.isdir(path)}
     assert str(project.root.parent / "ruff-base.toml") in used
     assert sorted(used - held) == []

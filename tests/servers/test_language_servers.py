@@ -10,6 +10,8 @@ from tests.trees import check_unsaved
 
 PYRIGHT, PYLSP = "pyright-langserver --stdio", "pylsp"
 TYPESCRIPT, YAML = "typescript-language-server --stdio", "yaml-language-server --stdio"
+pytestmark = pytest.mark.catalogue
+
 TSCONFIG = '{"compilerOptions": {"lib": ["es5"], "module": "node16", "resolveJsonModule": true}}'
 LIB, USE = "def f(x: int): ...\n", "from lib import f\nf(1)\n"
 
@@ -34,14 +36,12 @@ def server_of(servers):
     return subprocess.run(["pgrep", "-P", str(daemon)], capture_output=True, check=True).stdout
 
 
-@pytest.mark.catalogue
 class TestLspDiag(AdapterContract):
     adapter, filename, tool = "lsp-diag", "a.py", "pylsp"
     good, bad, line, comment = "x = 1\n", "x = 1\nprint(y)\n", 2, "# {}"
     settings = {"server": PYLSP}
 
 
-@pytest.mark.catalogue
 @pytest.mark.parametrize("server", [PYRIGHT, PYLSP])
 def test_a_hundred_edits_on_one_server(box, servers, server):
     warm(box, server)
@@ -55,7 +55,6 @@ def test_a_hundred_edits_on_one_server(box, servers, server):
     assert server_of(servers) == before
 
 
-@pytest.mark.catalogue
 @pytest.mark.parametrize(
     ("server", "file", "good", "bad"),
     [
@@ -78,7 +77,6 @@ def test_a_server_that_gives_no_version_is_never_stale(box, servers, server, fil
     assert server_of(servers) == before
 
 
-@pytest.mark.catalogue
 def test_typescript_sees_imported_files(box, servers):
     warm(box, TYPESCRIPT, "match = '*.ts'")
     use = 'import { a } from "./lib";\nimport { b } from "./data.json";\nexport const c = a * b;\n'
@@ -92,7 +90,6 @@ def test_typescript_sees_imported_files(box, servers):
     assert status(servers, "use.ts") == "finding"
 
 
-@pytest.mark.catalogue
 def test_pyright_sees_imported_files_and_its_config(box, servers):
     warm(box, PYRIGHT)
     config = '{"include": ["src"], "extraPaths": ["libs"], "ignore": [%s]}'
@@ -112,7 +109,6 @@ def test_pyright_sees_imported_files_and_its_config(box, servers):
     assert "could not be parsed" in servers.verdicts("lsp-diag", "libs")["libs/lib.py"].reason
 
 
-@pytest.mark.catalogue
 def test_unsaved_text_is_seen_and_never_lingers(box, servers):
     warm(box, PYRIGHT)
     box.write({"lib.py": LIB, "use.py": USE})

@@ -12,6 +12,8 @@ from tests.support import DEFENCE
 
 pytest.importorskip("mcp")
 
+pytestmark = pytest.mark.catalogue
+
 STAN_ERROR = {"file": "$FILE", "line": 3, "message": "wrong type", "identifier": "return.type"}
 STAN_CLEAN = {"exit_code": 0, "errors": []}
 VIOLATION = {"beginLine": 3, "endLine": 3, "description": "unused", "rule": "UnusedVariable"}
