@@ -2,6 +2,7 @@
 
 import os
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,17 @@ def test_an_import_rewritten_with_the_same_size_and_time_is_seen(project):
     project.write({"use.py": "import lib\nx: int = lib.x\n"})
     for text, status in (("x = 123\n", "clean"), ("x = '1'\n", "finding")):
         os.utime(project.write({"lib.py": text}).root / "lib.py", (1e9, 1e9))
+        assert statuses(project, "use.py") == {"use.py": status}
+
+
+@posix_only
+def test_so_is_an_installed_module(project):
+    venv.create(project.root / ".venv", symlinks=True)
+    (packages,) = project.root.glob(".venv/lib/*/site-packages")
+    project.write({"use.py": "import lib\nx: int = lib.x\n", packages / "lib/py.typed": ""})
+    for text, status in (("x = 123\n", "clean"), ("x = '1'\n", "finding"), ("x = 456\n", "clean")):
+        project.write({packages / "lib/__init__.py": text})
+        os.utime(packages / "lib/__init__.py", (1e9, 1e9))
         assert statuses(project, "use.py") == {"use.py": status}
 
 

@@ -18,10 +18,11 @@ from pathlib import Path
 from pytest_defence.adapters.base import Batch
 from pytest_defence.errors import ToolFault
 from pytest_defence.system.directories import make_private
-from pytest_defence.system.files import remove_tree, walk
+from pytest_defence.system.files import HAS_CHANGE_TIME, remove_tree, stamp_at, walk
 from pytest_defence.system.locks import holding
-from pytest_defence.system.paths import relpath
+from pytest_defence.system.paths import joinpath, relpath
 
+INSTALLED = "/site-packages/"
 _MOST_SHADOWS = 16
 
 
@@ -30,7 +31,7 @@ class Cache:
 
     def __init__(self, directory: Path, root: Path, *, afresh: bool, may_shadow: bool) -> None:
         self.directory = directory / "mypy"
-        self._digests = directory / "sources-v1.json"
+        self._digests = directory / "sources-v2.json"
         self._root = root
         self._started, self._recorded = time.time_ns(), 0
         try:
@@ -50,8 +51,8 @@ class Cache:
         """Note what mypy has just read. A file that may have changed under it gets no digest."""
         with contextlib.suppress(OSError):
             for name in sources:
-                path = self._root / name
-                digest, status = _digest(path), path.stat()
+                path = joinpath(self._root, name)
+                digest, status = _digest(path), os.stat(path)
                 settled = status.st_ctime_ns < self._started
                 self._known[name] = [_stamp(status), digest if settled else ""]
             self._digests.write_text(json.dumps(self._known), "utf-8")
@@ -65,8 +66,8 @@ class Cache:
                 self.record(())
 
     def _deceives(self, name: str, stamp: str, digest: str) -> bool:
-        path = self._root / name
-        return path.is_file() and _stamp(path.stat()) == stamp and _digest(path) != digest
+        path = joinpath(self._root, name)
+        return os.path.isfile(path) and _stamp(os.stat(path)) == stamp and _digest(path) != digest
 
 
 @contextlib.contextmanager
@@ -109,5 +110,8 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_size} {int(status.st_mtime)}"
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _digest(path: str) -> str:
+    """Identify a source's content. Installed ones are many, so their change times stand for it."""
+    if INSTALLED in path and HAS_CHANGE_TIME:
+        return repr(stamp_at(path))
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()

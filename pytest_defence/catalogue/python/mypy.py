@@ -26,12 +26,12 @@ from pytest_defence.catalogue.python._interpreters import (
     spelled,
     version_of,
 )
-from pytest_defence.catalogue.python._mypy_cache import held_cache
+from pytest_defence.catalogue.python._mypy_cache import INSTALLED, held_cache
 from pytest_defence.catalogue.python._mypy_config import MypyConfig, read_config
 from pytest_defence.catalogue.python._project import dependencies
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Diagnostic, NoVerdict, Skipped, Verdict, diagnostics_of
-from pytest_defence.system.paths import relpath
+from pytest_defence.system.paths import joinpath, normpath, relpath
 from pytest_defence.system.process import Completed
 from pytest_defence.text import split_lines
 
@@ -204,13 +204,21 @@ def _invoke(batch: Batch, part: int, *, afresh: bool = False) -> Completed:
         if f"unrecognized arguments: {_JSON}" in done.stderr:
             done = batch.run(*words, ok=None, env=env)
         if cache:
-            cache.record(_found(batch, (p for p in _logged(done) if "/site-packages/" not in p)))
+            logged = _logged(done)
+            packaged = {path for path in logged if INSTALLED in path}
+            cache.record(_found(batch, logged - packaged) | _named_from_root(batch, packaged))
     return done
 
 
 def _found(batch: Batch, imported: Iterable[str]) -> set[str]:
     """Return the names of the batch's files, and of these that mypy has logged."""
     return {*batch.files, *filter(None, map(batch.find, imported))}
+
+
+def _named_from_root(batch: Batch, paths: Iterable[str]) -> set[str]:
+    """Name many paths quickly. One that is outside the project stays absolute."""
+    root = joinpath(batch.root, "")
+    return {normpath(joinpath(batch.cwd, path)).removeprefix(root) for path in paths}
 
 
 def _logged(done: Completed) -> set[str]:
