@@ -78,6 +78,10 @@ def moments(project: Project, theirs: Path, ours: Path) -> dict[str, tuple[Case,
             Case(prek, exit_codes=[0], cwd=theirs),
             Case(check, exit_codes=[0], cwd=ours),
         ),
+        "a sweep after an edit": (
+            Case(prek, partial(stage, theirs, modules[:1], "\n\nEDITED = {}\n"), [0], cwd=theirs),
+            Case(check, partial(stage, ours, modules[:1], "\n\nEDITED = {}\n"), [0], cwd=ours),
+        ),
     }
 
 
@@ -95,9 +99,12 @@ def report(timed: dict[Project, dict[str, tuple[Case, Case]]]) -> str:
         )
         times = (f"{ours.median:.3f} / {prek.median:.3f}" for prek, ours in pairs.values())
         rows.append([moment, *(f"{mean:.2f}" for mean in means), *times])
-    memory = max(cases["a commit"][1].megabytes for cases in timed.values())
+    memory, own = (
+        max(cases[moment][1].megabytes for cases in timed.values())
+        for moment in ("a commit", "after the files were checked")
+    )
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return f"{table}\n\nThe largest process of a commit took {memory:.0f} MB."
+    return f"{table}\n\nA commit's largest process took {memory:.0f} MB, or {own:.0f} with no tool."
 
 
 def main(rounds: int) -> None:

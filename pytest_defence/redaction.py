@@ -20,6 +20,8 @@ _PASSWORDS = r"pass(?:word|wd|phrase)|[_.-](?:pass(?:word|wd|phrase)?|pwd)"
 _OTHER_NAMES = (
     r"(?:api|access|account|auth|encryption|private|secret|signing)[_-]?key(?:_base)?|secret|token"
 )
+_PARTS_OF_NAMES = ("pass", "pwd", "key", "secret", "token")
+"""Each of those names holds one of these."""
 _PASSWORD, _OTHER_NAME = f"(?i:{_PASSWORDS})", f"(?i:{_OTHER_NAMES})"
 _NAME = f"(?:{_PASSWORD}|{_OTHER_NAME})"
 _ASSIGN = r"""\\?["']?\]?(?:: ?\w{1,20})?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
@@ -158,8 +160,7 @@ def _spans(text: str, *, is_settings: bool = False) -> list[Span]:
     for pattern, keywords in _SHAPES.items():
         if any(map(lowered.__contains__, keywords)):
             matches += _compiled(pattern).finditer(text)
-    names = [name.start() for name in _compiled(f"{_PASSWORDS}|{_OTHER_NAMES}").finditer(lowered)]
-    if names:
+    if names := _starts_of_names(lowered):
         patterns = (*_NAMED, *_NAMED_IN_SETTINGS) if is_settings else _NAMED
         for pattern in patterns:
             matches += _matches_at(names, _compiled(pattern), text)
@@ -170,6 +171,20 @@ def _spans(text: str, *, is_settings: bool = False) -> list[Span]:
         for match in matches
         if match["secret"] and not _is_name(match["secret"])
     )
+
+
+def _starts_of_names(lowered: str) -> list[int]:
+    """Find each name such as ``password``. Only a line with one of their parts is searched."""
+    lines = set()
+    for part in _PARTS_OF_NAMES:
+        end = 0
+        while (found := lowered.find(part, end)) >= 0:
+            end = lowered.find("\n", found) + 1 or len(lowered)
+            lines.add((lowered.rfind("\n", 0, found) + 1, end))
+    names = f"{_PASSWORDS}|{_OTHER_NAMES}"
+    return [
+        name.start() for line in sorted(lines) for name in _compiled(names).finditer(lowered, *line)
+    ]
 
 
 def _matches_at(starts: list[int], pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:

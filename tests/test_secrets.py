@@ -4,12 +4,14 @@ import base64
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_defence import redaction
 from pytest_defence.engine.comparison.identity import identities, literal_identities
 from pytest_defence.model import Diagnostic
 from pytest_defence.redaction import Secrets
@@ -212,3 +214,12 @@ def test_an_identity_confirms_no_guess_of_a_short_secret():
     guesses = [f"password = hunter{number}\n" for number in range(2000)]
     assert len({identities(finding, guess, "a.ini")[0] for guess in guesses}) <= 256
     assert identities(finding, "a = 1\n", "a.ini") == literal_identities(finding, "a = 1\n")
+
+
+_NAME_PARTS = ["pass", "word", "_", "pwd", "api", "key", "_base", "secret", "token", "\n", " ", "x"]
+
+
+@given(st.lists(st.sampled_from(_NAME_PARTS)).map("".join))
+def test_searching_only_some_lines_finds_every_name(text):
+    everywhere = re.finditer(f"{redaction._PASSWORDS}|{redaction._OTHER_NAMES}", text)
+    assert redaction._starts_of_names(text) == [name.start() for name in everywhere]

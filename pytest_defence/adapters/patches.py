@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from pytest_defence.model import Edit, Finding, Patch
 
@@ -25,7 +27,10 @@ def with_patch(finding: Finding, old: bytes, change: str | Sequence[Edit]) -> Fi
 
 
 def edited(text: str, edits: Sequence[Edit]) -> str:
-    starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", text))]
+    lines = io.StringIO(text, newline="").readlines()  # Each ends at LF, CR or CRLF.
+    starts = [0, *accumulate(map(len, lines))]
+    if not text.endswith(("\r", "\n")) and lines:
+        starts.pop()
 
     def offset(line: int, col: int) -> int:
         return starts[line - 1] + col - 1 if line <= len(starts) else len(text)

@@ -123,7 +123,8 @@ class Index(Overlay):
     @cached_property
     def path(self) -> Path:
         """The file of the index that git uses here."""
-        return Path(realpath(git.git_path("staged", self.repository, "index")))
+        named = self.index_file if self._index is None else None  # A hook is told of it.
+        return Path(realpath(named or git.git_path("staged", self.repository, "index")))
 
     def after_edits(self, files: Collection[str]) -> Index:
         """Return the index as it is now, given that only the content of these files has changed."""

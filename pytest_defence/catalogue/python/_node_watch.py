@@ -30,6 +30,7 @@ class Watch(NamedTuple):
 
 @contextlib.contextmanager
 def watching(batch: Batch) -> Iterator[Watch]:
+    batch.which()  # Without the tool nothing need be made, and then a sweep can be repeated.
     with tempfile.TemporaryDirectory(prefix="defence-") as directory:
         scratch = realpath(directory)
         script = json.dumps(str(Path(__file__).with_suffix(".cjs")), ensure_ascii=False)
