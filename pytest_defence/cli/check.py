@@ -122,8 +122,15 @@ def run(args: argparse.Namespace) -> int:
             if observing.current():
                 from pytest_defence.cli import last_sweep
 
-                last_sweep.remember(args.paths, report, int(checked.failed))
+                status, has_new = int(checked.failed), _has_new_verdicts(checked)
+                last_sweep.remember(args.paths, report, status, is_after_edit=has_new)
     return int(checked.failed)
+
+
+def _has_new_verdicts(run: Run) -> bool:
+    """Tell whether some pair was checked anew that the cache will answer for next time."""
+    new = (result for result in run.results if not result.cached)
+    return any(r.verdict.status != "skipped" and run.plan.validator(r.pair).cacheable for r in new)
 
 
 def _is_repeatable(workspace: Workspace) -> bool:

@@ -1,7 +1,7 @@
 """Answers a plain ``defence check`` as it was last answered, if nothing that it saw has changed.
 
-A sweep that needed no tool is a function of its observation: the paths that it looked at, what git
-told it, and its environment. To compare those takes none of the engine.
+A sweep whose tools' verdicts are all cached is a function of its observation: the paths that it
+looked at, what git told it, and its environment. To compare those takes none of the engine.
 """
 
 from __future__ import annotations
@@ -29,6 +29,9 @@ _Stamp = tuple[int, int, int, int]
 """A path's place in its list, and its device, inode and change time."""
 
 _SWEEPS = Namespace(b"the last sweep")
+_WORTHWHILE_NS = 15_000
+"""An edit is often followed by another. A sweep after one is kept only if it took this long for
+each look at a file, since then to keep it adds little."""
 _SHELL_VARIABLES = ("_", "OLDPWD", "SHLVL")
 
 
@@ -45,12 +48,15 @@ def repeat(paths: Sequence[str]) -> int | None:
     return None
 
 
-def remember(paths: Sequence[str], report: str, status: int) -> None:
+def remember(paths: Sequence[str], report: str, status: int, *, is_after_edit: bool) -> None:
     """Keep the outcome of the observed sweep, unless something changed while it ran."""
     seen = observing.current()
     if seen is None:
         return
     observing.spoil()
+    looks = len(seen.paths) + sum(map(len, seen.names.values()))
+    if is_after_edit and time.time_ns() - seen.started_ns < looks * _WORTHWHILE_NS:
+        return
     # Python loads its first modules before any observation, and looks at sources unobserved.
     code = [getattr(module, "__file__", None) for module in list(sys.modules.values())]
     named = {*seen.listed, *sys.path, *filter(None, code), *_with_directories(seen.names)}

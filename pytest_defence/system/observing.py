@@ -2,7 +2,7 @@
 
 Python's audit events tell of each file that is opened and each directory that is listed. It has
 none for ``stat`` and its like, so those functions are wrapped. What another program or a socket
-tells us cannot be followed, and spoils the observation.
+tells us cannot be followed, and spoils the observation unless that is ``paused``.
 """
 
 from __future__ import annotations
@@ -87,9 +87,9 @@ def spoil() -> None:
 
 
 @contextlib.contextmanager
-def paused() -> Iterator[None]:
-    """Hide this thread's work, which bears on no result, or which the caller notes itself."""
-    was_paused, _thread.is_paused = _thread.is_paused, True
+def paused(is_paused: bool = True) -> Iterator[None]:
+    """Hide this thread's work, which bears on no result, or which the caller accounts for."""
+    was_paused, _thread.is_paused = _thread.is_paused, is_paused
     try:
         yield
     finally:

@@ -51,9 +51,8 @@ def kept():
 
 
 def remembered(box):
-    """Sweep until the answer is kept, which takes a run that needs no tool."""
+    """Make the first sweep, in which the tools run, and check that its answer is kept."""
     first = sweep(box)
-    assert sweep(box) == first
     assert kept()
     return first
 
@@ -110,17 +109,33 @@ def test_after_a_change_it_answers_as_a_run_without_the_cache(project, change):
     assert after == sweep(project, "--no-cache")
 
 
+def test_what_a_whole_program_read_outside_the_project_counts(box):
+    need("mypy")
+    box.config("[validators.mypy]").write({"a.py": "import lib\nx: int = lib.x\n"})
+    box.write({"mypy.ini": "[mypy]\nmypy_path = ../libs\n", "../libs/lib.py": "x = 1\n"}).commit()
+    assert remembered(box)[0] == 0
+    assert sweep(box.write({"../libs/lib.py": "x = 'a'\n"}))[0] == 1
+
+
+def test_a_tool_that_gave_no_verdict_is_asked_again(box):
+    flag = (box.outside / "flag").as_posix()
+    box.tool(f"os.path.exists({flag!r}) or sys.exit(3)\nreply(files[0])", settings="cache = true")
+    assert sweep(box.write({"a.txt": "a"}).commit())[0] == 1
+    Path(flag).touch()
+    assert sweep(box)[0] == 0
+
+
 def test_findings_are_repeated_without_the_engine(project):
     project.write({"app/b.json": "{", "app/c.py": "import os\n"})
     script = "import sys\nfrom pytest_defence.cli import main\nstatus = main(['check'])\n"
     script += "print(status, 'pytest_defence.workspace' in sys.modules)"
     outputs = []
-    for _ in range(3):
+    for _ in range(2):
         time.sleep(TICK_NS / 10**9)
         outputs.append(subprocess.check_output([sys.executable, "-c", script], text=True))
     assert "F401" in outputs[0]
     assert outputs[0].endswith("\n1 True\n")
-    assert outputs[2] == outputs[0].replace("1 True", "1 False")
+    assert outputs[1] == outputs[0].replace("1 True", "1 False")
 
 
 def test_each_directory_and_list_of_paths_has_its_own_answer(project):
@@ -150,7 +165,7 @@ def test_it_is_not_kept_if_anything_unseen_took_part(box, config):
 
 def test_it_expires_with_the_oldest_verdict_in_it(box):
     box.tool(settings="cache = true", top="cache_ttl_hours = 1").write({"a.txt": "a"}).commit()
-    sweep(box)
+    box.check()
     with sqlite3.connect(Path(os.environ["DEFENCE_CACHE_DIR"], "verdicts.sqlite")) as database:
         database.execute("UPDATE verdicts SET stored = ?", [(expiry := time.time() + 1) - 3600])
     database.close()
@@ -166,7 +181,9 @@ def test_it_holds_every_path_that_strace_sees_the_run_use(project):
     need("strace", "mypy", "black", "codespell", "flake8", "isort")
     tools = ("mypy", "black", "codespell", "flake8", "isort", "ruff-format")
     project.config(CONFIG + "".join(f"[validators.{name}]\n" for name in tools)).commit()
-    sweep(project)
+    subprocess.run([DEFENCE, "check"])  # The tools run in this one, and not in the next.
+    first = json.loads(kept())
+    Store().save({last_sweep._SWEEPS: {last_sweep._name([]): ""}})
     (logs := project.outside / "logs").mkdir()
     time.sleep(TICK_NS / 10**9)
     subprocess.run([*strace.command(shutil.which("strace"), logs), DEFENCE, "check"])
@@ -174,8 +191,7 @@ def test_it_holds_every_path_that_strace_sees_the_run_use(project):
         calls = log.read_text().partition("\n")[2]
         if calls.count("execve(") and not calls.count("clone3("):
             log.unlink()
-    entry = json.loads(kept())
-    held = {os.path.abspath(path) for path in (*entry["dated"], *entry["passed"])}
+    held = {os.path.abspath(path) for path in (*first["dated"], *first["passed"])}
     places = (str(project.root.parent), str(Path.home()), sys.prefix)
     used = {access.path for access in strace.accesses(logs, str(project.root))}
     is_pythons = re.compile(r"__pycache__|/__init__\.|/bin/python|/pyvenv\.cfg|\.pth$").search

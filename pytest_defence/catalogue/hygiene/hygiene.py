@@ -277,7 +277,7 @@ def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool
         is_binary = kind_by_name(file) is None and not is_text(file, head)
         if not searches:
             # Of a binary file only the path is checked, and that verdict is joined to this.
-            return CLEAN if is_binary and is_surveyed else Skipped(str(reason))
+            return CLEAN if is_binary and is_surveyed else Skipped(str(reason), ignored=True)
         if not is_binary and searches != applicable:
             gaps.append(Skipped(str(reason)))
         doc, applicable = Document.for_searching(file, data, read_conventions), searches

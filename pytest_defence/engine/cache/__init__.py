@@ -13,6 +13,7 @@ import contextlib
 import json
 import math
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -41,6 +42,7 @@ from pytest_defence.model import (
     Verdict,
     diagnostics_of,
 )
+from pytest_defence.system import observing
 from pytest_defence.system.files import HAS_CHANGE_TIME
 from pytest_defence.system.paths import slashed
 from pytest_defence.system.store import Namespace, Store
@@ -105,6 +107,8 @@ class Cache:
         self._fresh: dict[Keys, dict[str, str]] = defaultdict(dict)
         self._noted: list[_Noted] = []
         self._look_ups: dict[Keys, tuple[Answer, _LookUp]] = {}
+        self._unobserved: set[Pair] = set()
+        """The pairs that were checked out of sight, and whose verdicts no key yet accounts for."""
         self._with_secrets: set[str] = set()
         self._times: dict[str, float] = {}
 
@@ -172,6 +176,14 @@ class Cache:
     def note_time(self, validator: str, seconds: float) -> None:
         self._times[validator] = max(seconds, self._times.get(validator, 0))
 
+    def out_of_sight(self, batch: Batch) -> contextlib.AbstractContextManager[None]:
+        """Hide a batch's work from an observation, if keys may come to stand for all of it."""
+        pairs = [Pair(file, batch.settings.name) for file in batch.files if observing.current()]
+        is_keyed = self.awaits_program(batch) or all(map(self._awaited.__contains__, pairs))
+        if is_keyed:
+            self._unobserved.update(pairs)
+        return observing.paused(is_keyed)
+
     def note(self, result: Result) -> Result:
         """Pass a new result on, keeping it if one unchanged file fully accounts for it."""
         pair, verdict = result.pair, result.verdict
@@ -186,6 +198,8 @@ class Cache:
             quoted = self._quoted(result)
         if awaited and self.is_current(pair.path):
             keys, name = awaited
+            if is_storable:
+                self._unobserved.discard(pair)
             if is_storable and diagnostics:
                 self._noted.append(_Noted(keys, name, [quoted]))
             elif is_storable:
@@ -205,7 +219,7 @@ class Cache:
         if not (read and all(map(_holds_for_a_program, verdicts.values()))):
             return
         name, state = self._programs[keys], keys.new_state(watches=True)
-        with contextlib.suppress(Unkeyable, OSError):
+        with contextlib.suppress(Unkeyable, OSError), observing.paused(False):
             started_ns = min(
                 [started_ns, *(entry.moment_ns for entry in read if isinstance(entry, Since))]
             )
@@ -219,6 +233,7 @@ class Cache:
             if state.is_older_than(started_ns) and all(map(self.is_current, batch.files)):
                 self._fresh[keys][_INPUTS + name] = listing
                 self._noted.append(_Noted(keys, found + name, quoted))
+                self._unobserved.difference_update(result.pair for result in raw)
 
     def canaries(self, batch: Batch) -> dict[str, Verdict]:
         """Return what canaries have shown of these paths, under this tool and config."""
@@ -260,8 +275,13 @@ class Cache:
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(listings):
                 fresh.setdefault(keys.namespace, entries).update(entries)
+                observing.note_expiry(time.time() + keys.namespace.hours * 3600)
+            elif entries:
+                observing.spoil()
+        if self._unobserved:
+            observing.spoil()
         if len(fresh) > 1 and is_timed:
-            fresh[_TIMES] = {self._home + name: str(time) for name, time in self._times.items()}
+            fresh[_TIMES] = {self._home + name: str(took) for name, took in self._times.items()}
         if isinstance(self.listings, Layout):
             fresh[self.listings.namespace] = self.listings.fresh
         self._store.save(fresh if self._is_on else {})

@@ -28,6 +28,7 @@ from pytest_defence.engine.plan import Plan, within
 from pytest_defence.engine.validators import Validator
 from pytest_defence.errors import Cancelled, NotInstalled, ToolFault, ToolTimeout, UsageError
 from pytest_defence.model import Clean, Finding, NoVerdict, Pair, Result, Skipped, Verdict
+from pytest_defence.system import observing
 from pytest_defence.system.paths import relpath
 from pytest_defence.system.process import Cancellation, cpu_count
 from pytest_defence.system.temporary import clear_abandoned
@@ -133,6 +134,7 @@ def _execute(
                     if is_brief:
                         inline.append(job)
                     else:
+                        job = partial(_out_of_sight, share.cache, batch, job)
                         workers.add(job, is_quick=len(work) == 1 and _is_quick(share))
                 if len(work) == 1 and not is_brief and (new := checker.new_paths(work[0])):
                     proofs.append(partial(_prove, share, checker, replace(new, cancelled=stop)))
@@ -247,8 +249,16 @@ def _check(
 
 
 def _prove(share: _Share, checker: Checker, batch: Batch, call: Attempt) -> _Done:
-    checker.prove_early(batch)
+    with observing.paused():
+        checker.prove_early(batch)
     return share, []
+
+
+def _out_of_sight(
+    cache: Cache, batch: Batch, job: Callable[[Attempt], _Done], call: Attempt
+) -> _Done:
+    with cache.out_of_sight(batch):
+        return job(call)
 
 
 def _resolve(

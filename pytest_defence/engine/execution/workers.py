@@ -20,6 +20,7 @@ from pytest_defence.adapters.base import Batch
 from pytest_defence.engine.execution.attempt import Attempt, attempt
 from pytest_defence.errors import ToolFault
 from pytest_defence.model import Verdict
+from pytest_defence.system import observing
 from pytest_defence.system.process import Cancellation
 from pytest_defence.tree import Tree
 
@@ -82,7 +83,7 @@ class Workers(Generic[_T]):
         """Start a few helpers ahead of their work."""
         for _ in range(min(self._cores, _MOST_STARTED_AHEAD)):
             self._idle_helpers.put(helper := self._new_helper())
-            with contextlib.suppress(ToolFault):  # Its first batch will say so.
+            with contextlib.suppress(ToolFault), observing.paused():  # A batch will report a fault.
                 helper.started_in(tree)
 
     def wait_for_tools_to_start(self) -> None:

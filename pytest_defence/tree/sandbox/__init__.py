@@ -12,9 +12,10 @@ import contextlib
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pytest_defence.errors import UsageError
+from pytest_defence.system import observing
 from pytest_defence.system.git import repository_root
 from pytest_defence.system.paths import slashed
 from pytest_defence.tree import Tree
@@ -64,6 +65,10 @@ class Sandboxes(contextlib.ExitStack):
         self._idle: dict[tuple[str, bool], list[Sandbox]] = {}
         self._lock = threading.Lock()
         self._writers = threading.Semaphore(MOST_WRITERS)
+
+    def __exit__(self, *details: Any) -> bool | None:
+        with observing.paused():
+            return super().__exit__(*details)
 
     @contextlib.contextmanager
     def lend(self, tree: Tree, needs: Needs) -> Iterator[Sandbox]:
