@@ -129,7 +129,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _has_new_verdicts(run: Run) -> bool:
     """Tell whether some pair was checked anew that the cache will answer for next time."""
-    new = (result for result in run.results if not result.cached)
+    new = (result for result in run.results if result.seconds)
     return any(r.verdict.status != "skipped" and run.plan.validator(r.pair).cacheable for r in new)
 
 

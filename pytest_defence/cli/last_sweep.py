@@ -60,13 +60,19 @@ def remember(paths: Sequence[str], report: str, status: int, *, is_after_edit: b
     # Python loads its first modules before any observation, and looks at sources unobserved.
     code = [getattr(module, "__file__", None) for module in list(sys.modules.values())]
     named = {*seen.listed, *sys.path, *filter(None, code), *_with_directories(seen.names)}
+    # The stamp of a named directory shows whether a file has come into it.
+    probed = {
+        path: existed
+        for path, existed in seen.paths.items()
+        if existed or path.rpartition("/")[0] not in named
+    }
     # A directory such as /tmp is never still, so one that was only passed through is not dated.
-    passed = sorted(filter(os.path.isdir, seen.paths.keys() - named))
-    dated = sorted(named.union(seen.paths).difference(passed))
+    passed = sorted(filter(os.path.isdir, probed.keys() - named))
+    dated = sorted(named.union(probed).difference(passed))
     stamps = _stamps(dated, seen.started_ns)
     if not (stamps and _are_fine(stamps)):
         return
-    if any(is_there(path) != existed for path, existed in seen.paths.items()):
+    if any(is_there(path) != existed for path, existed in probed.items()):
         return
     sweep = {
         "circumstances": _circumstances(),
@@ -113,7 +119,8 @@ def _with_directories(names: dict[str, list[str]]) -> set[str]:
     paths: set[str] = set()
     for top, files in names.items():
         distinct = set(files)
-        paths.update(f"{top}/{name}" for name in (".", *distinct, *directories_of(distinct)))
+        paths.add(top)
+        paths.update(f"{top}/{name}" for name in (*distinct, *directories_of(distinct)))
     return paths
 
 

@@ -25,8 +25,8 @@ _BEYOND_SIGHT = (
     *("socket.__new__", "sqlite3.connect", "ctypes.dlopen", "os.chdir"),
 )
 
-bare_lstat = os.lstat
-"""For the callers of ``note_names``, which would be slowed by a note of each call."""
+bare_stat, bare_lstat = os.stat, os.lstat
+"""For many looks at files that are noted anyway, which a note of each would slow."""
 _bare_access = os.access
 
 

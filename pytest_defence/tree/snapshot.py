@@ -9,7 +9,8 @@ import stat
 from typing import NamedTuple
 
 from pytest_defence.model import NoVerdict, Skipped
-from pytest_defence.system.files import Stamp, is_settled, open_to_read, stamp, stamp_at
+from pytest_defence.system.files import Stamp, is_settled, open_to_read, stamp
+from pytest_defence.system.observing import bare_stat
 from pytest_defence.system.paths import joinpath, realpath, relpath
 
 
@@ -53,7 +54,10 @@ def take(root: str, file: str, limit: int, *, home: str = "") -> Snapshot | Skip
 def is_current(root: str, file: str, snapshot: Snapshot, home: str) -> bool:
     """Tell whether a file is still as it was when the snapshot was taken."""
     if snapshot.settled:
-        return stamp_at(f"{root}/{file}") == snapshot.stamp
+        try:
+            return stamp(bare_stat(f"{root}/{file}")) == snapshot.stamp
+        except OSError:
+            return False
     again = take(root, file, snapshot.stamp[0], home=home)
     if not isinstance(again, Snapshot):
         return False

@@ -198,4 +198,7 @@ def test_it_holds_every_path_that_strace_sees_the_run_use(project):
     used = {path for path in used if path.startswith(places) and not is_pythons(path)}
     used -= {path for path in used if path.startswith(sys.prefix) and os.path.isdir(path)}
     assert str(project.root.parent / "ruff-base.toml") in used
+    absent = {path for path in used if not os.path.lexists(path)}
+    dated = set(map(os.path.abspath, first["dated"]))
+    held |= {path for path in absent if os.path.dirname(path) in dated}
     assert sorted(used - held) == []

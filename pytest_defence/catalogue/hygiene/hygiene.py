@@ -279,7 +279,7 @@ def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool
             # Of a binary file only the path is checked, and that verdict is joined to this.
             return CLEAN if is_binary and is_surveyed else Skipped(str(reason), ignored=True)
         if not is_binary and searches != applicable:
-            gaps.append(Skipped(str(reason)))
+            gaps.append(Skipped(str(reason), ignored=True))
         doc, applicable = Document.for_searching(file, data, read_conventions), searches
     found: list[tuple[Flaw, Check]] = []
     unlisted = 0

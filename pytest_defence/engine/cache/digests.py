@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_defence.model import NoVerdict, Skipped
+from pytest_defence.system import observing
 from pytest_defence.system.files import Stamp, is_settled, stamp, stamp_at, statuses
 from pytest_defence.system.paths import slashed
 from pytest_defence.system.store import Namespace, Store
@@ -53,10 +54,13 @@ class Digests:
             file: Snapshot(stamps[file], digest, True) for file, digest in remembered.items()
         }
         lasting = {}
+        with observing.paused():  # The survey has noted these.
+            for file in [file for file in stamps if file not in taken]:
+                seen = taken[file] = snapshot.take(self._root, file, limit, home=self._home)
+                if isinstance(seen, Snapshot) and seen.settled and seen.stamp == stamps[file]:
+                    lasting[file] = seen.digest
         for file in [file for file in files if file not in taken]:
-            seen = taken[file] = snapshot.take(self._root, file, limit, home=self._home)
-            if isinstance(seen, Snapshot) and seen.settled and seen.stamp == stamps.get(file):
-                lasting[file] = seen.digest
+            taken[file] = snapshot.take(self._root, file, limit, home=self._home)
         if len(lasting) > _MOST_LEFT_OUT_OF_A_SWEEP and len(stamps) <= _MOST_IN_A_SWEEP:
             rows = {
                 file: [*stamps[file], digest] for file, digest in (remembered | lasting).items()
