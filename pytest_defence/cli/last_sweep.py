@@ -59,7 +59,7 @@ def remember(paths: Sequence[str], report: str, status: int, *, is_after_edit: b
         return
     # Python loads its first modules before any observation, and looks at sources unobserved.
     code = [getattr(module, "__file__", None) for module in list(sys.modules.values())]
-    named = {*seen.listed, *sys.path, *filter(None, code), *_with_directories(seen.names)}
+    named = {*seen.listed, *filter(None, [*sys.path, *code]), *_with_directories(seen.names)}
     # The stamp of a named directory shows whether a file has come into it.
     probed = {
         path: existed
