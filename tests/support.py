@@ -136,7 +136,8 @@ class Sandbox:
 
     def defence(self, *args, cwd=".", stdin=""):
         config = self.root / "defence.toml"
-        if is_everyday_test and config.is_file() and b"[validators.mypy]" in config.read_bytes():
+        has_mypy = config.is_file() and b"[validators.mypy]" in config.read_bytes()
+        if has_mypy and is_everyday_test and not WINDOWS:  # Wine lacks the call that copies a tree.
             mypy_seed.seed(self.root)
         done = forks.run([DEFENCE, *map(str, args)], cwd=self.root / cwd, input=stdin.encode())
         done.stdout, done.stderr = _text(done.stdout), _text(done.stderr)
