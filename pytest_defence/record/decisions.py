@@ -45,7 +45,7 @@ _NOTICE = datetime.timedelta(weeks=2)
 _COMMON_KEYS = ("hazard", "scope", "expires", "default_owner")
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Decision:
     hazard: str
     scope: str
@@ -70,7 +70,7 @@ class Decision:
         return self.expires is not None and today <= self.expires < today + _NOTICE
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ExceptionEntry(Decision):
     """An ``[[exception]]``."""
 
@@ -84,7 +84,7 @@ class ExceptionEntry(Decision):
         return self.validator in (None, validator) and self.paths.matches(path)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Baseline(Decision):
     file: str
     entries: frozenset[Entry] = frozenset()

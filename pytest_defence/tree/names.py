@@ -91,7 +91,7 @@ class DirectoryCache(dict[str, frozenset[str] | None]):
             names = None
         return self.setdefault(directory, names)
 
-    def afresh(self) -> DirectoryCache:
+    def relisted(self) -> DirectoryCache:
         """Return a cache of the same directories as they are now."""
         return DirectoryCache(Path(self._root))
 

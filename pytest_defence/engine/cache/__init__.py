@@ -271,7 +271,7 @@ class Cache:
             new = {file: entries[name] for file, name in look_up.names.items() if name in entries}
             with contextlib.suppress(Unkeyable, OSError):
                 entries |= answer.entry(look_up.texts | new, look_up.listings.values())
-        listings = self.listings.afresh() if self._fresh else self.listings
+        listings = self.listings.relisted() if self._fresh else self.listings
         for keys, entries in self._fresh.items():
             if entries and keys.are_current(listings):
                 fresh.setdefault(keys.namespace, entries).update(entries)

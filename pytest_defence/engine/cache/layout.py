@@ -50,7 +50,7 @@ class Layout(DirectoryCache):
         known = json.loads(store.get(_namespace(root), [_ENTRY]).get(_ENTRY, "{}"))
         return cls(root, [".", *sorted(directories_of(files))], known)
 
-    def afresh(self) -> Layout:
+    def relisted(self) -> Layout:
         return Layout(Path(self._root), self._rows, self._rows)
 
     @property
