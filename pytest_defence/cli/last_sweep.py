@@ -18,7 +18,7 @@ from typing import Any
 
 from pytest_defence.errors import ToolFault
 from pytest_defence.system import git, observing
-from pytest_defence.system.files import HAS_CHANGE_TIME, TICK_NS, is_fine, is_there
+from pytest_defence.system.files import HAS_CHANGE_TIME, TICK_NS, is_fine
 from pytest_defence.system.owners import credentials
 from pytest_defence.system.store import Namespace, Store
 
@@ -69,10 +69,11 @@ def remember(paths: Sequence[str], report: str, status: int, *, is_after_edit: b
     # A directory such as /tmp is never still, so one that was only passed through is not dated.
     passed = sorted(filter(os.path.isdir, probed.keys() - named))
     dated = sorted(named.union(probed).difference(passed))
-    stamps = _stamps(dated, seen.started_ns)
-    if not (stamps and _are_fine(stamps)):
+    stamps, identities = _stamps(dated, seen.started_ns), _identities(passed)
+    if not (stamps and _are_fine(stamps)) or len(identities) < len(passed):
         return
-    if any(is_there(path) != existed for path, existed in probed.items()):
+    present = {dated[number] for number, _, _, _ in stamps}.union(passed)
+    if any((path in present) != existed for path, existed in probed.items()):
         return
     sweep = {
         "circumstances": _circumstances(),
@@ -80,7 +81,7 @@ def remember(paths: Sequence[str], report: str, status: int, *, is_after_edit: b
         "dated": dated,
         "passed": passed,
         "started_ns": seen.started_ns,
-        "files": _digest(stamps, _identities(passed)),
+        "files": _digest(stamps, identities),
         "git": [[question, _digest(answer)] for question, answer in seen.answers.items()],
         "report": report,
         "status": status,

@@ -86,7 +86,8 @@ def started(top: Path) -> Iterator[Callable[[Question], Answer]]:
 
 def serve() -> None:
     """Answer the question on standard input."""
-    import_module("pytest_defence.engine.execution.execute")  # It loads before the next save.
+    for module in ("execute", "dispatch"):  # They load before the next save.
+        import_module(f"pytest_defence.engine.execution.{module}")
 
     prepare_streams()
     with open(os.dup(1), "wb") as answers:

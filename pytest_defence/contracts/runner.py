@@ -147,7 +147,6 @@ class AdapterRunner:
                 cache = Cache(
                     Config(self.root), validator.tree, [(validator, [file])], enabled=True
                 )
-                cache.take_snapshots()
                 known, _ = cache.look_up(validator, [file])
                 for result in known:
                     hits += [

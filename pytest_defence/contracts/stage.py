@@ -59,6 +59,5 @@ class Stage(contextlib.ExitStack):
         """Return those of the files that the cache would answer for."""
         validator = self.validator()
         cache = Cache(Config(self.root), validator.tree, [(validator, files)], enabled=True)
-        cache.take_snapshots()
         known, _ = cache.look_up(validator, files)
         return sorted(result.pair.path for result in known if result.cached)

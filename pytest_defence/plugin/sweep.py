@@ -48,6 +48,7 @@ def start(
     config = session.config
     # Collection puts the tests' directories on the path, where a queue.py would pass for Python's.
     import_module("pytest_defence.engine.execution.execute")
+    import_module("pytest_defence.engine.execution.dispatch")
     try:
         if sent := internals.channel_of(config):
             from pytest_defence.plugin.worker import Worker

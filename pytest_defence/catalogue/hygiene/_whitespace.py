@@ -27,8 +27,10 @@ def trailing_whitespace(
 ) -> Iterator[Flaw]:
     text = doc.text
     ends = [end for end in "\r\n" if end in text]
-    present = (char for char in chars if char in text)
-    if not any(text.endswith(char) or any(char + end in text for end in ends) for char in present):
+    present = [char for char in chars if char in text]
+    # For this pair of characters, `rfind` takes half the time of `in`.
+    is_inside = any(text.rfind(char + end) >= 0 for char in present for end in ends)
+    if not (is_inside or text.endswith(tuple(present))):
         return
     if _is_verbatim(doc) or doc.conventions.keeps_trailing_space:
         return

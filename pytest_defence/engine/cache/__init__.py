@@ -1,10 +1,10 @@
 """Verdicts that need no tool, since all that they depend on is as it was.
 
-``keys`` hashes that, from the ``state`` of the declared inputs, the ``digests`` of files and the
-identity of ``tools``. A ``Store`` keeps the entries. Some inputs are known only once a file has
-been read or a program checked. Their listing is an entry too, and the verdict is kept under
-whatever was true of the things listed. A sweep also keeps each validator's ``answers`` whole, and
-the ``layout`` of the directories.
+``keys`` hashes that, from the ``snapshots`` of the files, the ``state`` and ``digests`` of the
+declared inputs, and the identity of ``tools``. A ``Store`` keeps the entries. Some inputs are known
+only once a file has been read or a program checked. Their listing is an entry too, and the verdict
+is kept under whatever was true of the things listed. A sweep also keeps each validator's
+``answers`` whole, and the ``layout`` of the directories.
 """
 
 from __future__ import annotations
@@ -25,9 +25,10 @@ from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.inputs import Input, Since
 from pytest_defence.config.settings import Config
 from pytest_defence.engine.cache.answers import FEWEST_FILES, MOST_FILES, Answer, has_whole_answers
-from pytest_defence.engine.cache.digests import Digests, Survey
+from pytest_defence.engine.cache.digests import Digests
 from pytest_defence.engine.cache.keys import Keys, digest
 from pytest_defence.engine.cache.layout import Layout
+from pytest_defence.engine.cache.snapshots import Snapshots
 from pytest_defence.engine.cache.state import Unkeyable
 from pytest_defence.engine.impostors import helm_template_reason
 from pytest_defence.engine.settle import holds_secret, quote, unquoted
@@ -46,7 +47,7 @@ from pytest_defence.system import observing
 from pytest_defence.system.files import HAS_CHANGE_TIME
 from pytest_defence.system.paths import slashed
 from pytest_defence.system.store import Namespace, Store
-from pytest_defence.tree import Tree, snapshot
+from pytest_defence.tree import Tree
 from pytest_defence.tree.names import DirectoryCache
 from pytest_defence.tree.snapshot import Snapshot
 
@@ -96,10 +97,9 @@ class Cache:
         for validator, files in work:
             if self._is_on and validator.cacheable:
                 keyed.update(files)
-        self._unkeyed = set[str]().union(*(files for _, files in work)) - keyed
-        self._survey = self._digests.survey(keyed, config.max_file_bytes)
-        self.listings = DirectoryCache(tree.root)
-        self._seen: dict[str, Snapshot | Skipped | NoVerdict] = {}
+        self._keyed = keyed
+        others = set[str]().union(*(files for _, files in work)) - keyed
+        self.snapshots = Snapshots(tree, self._digests, keyed, others, config.max_file_bytes)
         self._keys: dict[tuple[str, Path], Keys] = {}
         """The keys for each validator's name and each directory in which its tool runs."""
         self._awaited: dict[Pair, tuple[Keys, str]] = {}
@@ -112,29 +112,16 @@ class Cache:
         self._with_secrets: set[str] = set()
         self._times: dict[str, float] = {}
 
-    def unread_bytes(self, files: Iterable[str]) -> int:
-        """Return the size of those files whose digests ``take_snapshots`` has yet to work out."""
-        _, _, stamps, remembered = self._survey
-        if len(remembered) == len(stamps):
-            return 0
-        return sum(stamps[file][0] for file in files if file in stamps and file not in remembered)
-
-    def take_snapshots(self) -> None:
-        """Note the state of every file. This comes before any look-up, and any tool."""
-        tree, limit = self._tree, self._survey.limit
-        if len(self._survey.files) >= FEWEST_FILES and tree.root == tree.home:
-            self.listings = Layout.recalled(tree.root, self._store, self._survey.files)
-        self._seen = self._digests.snapshots(self._survey)
-        self._survey = Survey((), limit, {}, {})
-        for file in self._unkeyed:
-            seen = snapshot.take(self._root, file, limit)
-            if isinstance(seen, Snapshot) and not seen.settled:  # Only a digest can show a change.
-                seen = snapshot.take(self._root, file, limit, home=self._home)
-            self._seen[file] = seen
+    @cached_property
+    def listings(self) -> DirectoryCache:
+        tree = self._tree
+        if len(self._keyed) >= FEWEST_FILES and tree.root == tree.home:
+            return Layout.recalled(tree.root, self._store, self._keyed)
+        return DirectoryCache(tree.root)
 
     def look_up(self, validator: Validator, files: Sequence[str]) -> tuple[list[Result], list[str]]:
         """Return the results that need no tool, and the files that do need one."""
-        name, seen = validator.name, self._seen
+        name, seen = validator.name, self.snapshots.of(files)
         digests = {f: taken.digest for f in files if isinstance(taken := seen[f], Snapshot)}
         stored: dict[str, Verdict] = {}
         # What a program read is known only afterwards, and then only change times can date it.
@@ -159,11 +146,6 @@ class Cache:
             known += (Result(Pair(file, name), verdict) for file, verdict in refused)
         self._note_secrets(known, validator.adapter)
         return known, missing
-
-    def size(self, files: Iterable[str]) -> int:
-        return sum(
-            taken.stamp[0] for file in files if isinstance(taken := self._seen[file], Snapshot)
-        )
 
     def time(self, validator: str, otherwise: float) -> float:
         """Return the seconds that a validator's longest job took when it last ran here."""
@@ -196,7 +178,7 @@ class Cache:
         is_storable = awaited and not any(diagnostic.file for diagnostic in diagnostics)
         if is_storable:
             quoted = self._quoted(result)
-        if awaited and self.is_current(pair.path):
+        if awaited and self.snapshots.is_current(pair.path):
             keys, name = awaited
             if is_storable:
                 self._unobserved.discard(pair)
@@ -230,7 +212,7 @@ class Cache:
                 for file, verdict in verdicts.items()
             ]
             quoted = list(map(self._quoted, raw))
-            if state.is_older_than(started_ns) and all(map(self.is_current, batch.files)):
+            if state.is_older_than(started_ns) and all(map(self.snapshots.is_current, batch.files)):
                 self._fresh[keys][_INPUTS + name] = listing
                 self._noted.append(_Noted(keys, found + name, quoted))
                 self._unobserved.difference_update(result.pair for result in raw)
@@ -255,8 +237,8 @@ class Cache:
 
     def save(self) -> None:
         """Store what was noted, unless the tool or its config changed meanwhile."""
-        is_timed = len(self._seen) > 1 or self._programs  # One file says little.
-        self._seen.clear()  # To save a large sweep is its peak in memory.
+        is_timed = len(self.snapshots) > 1 or self._programs  # One file says little.
+        self.snapshots.close()  # To save a large sweep is its peak in memory.
         for keys, name, quoted in self._noted:
             safe = (
                 unquoted(result) if result.pair.path in self._with_secrets else result
@@ -330,7 +312,7 @@ class Cache:
                 listing = keys.state.listing(adapter.depends_on(keys.batch, file))
                 relisted[file] = _name_with_inputs(keys, listing, names[file])
                 is_new = adapter.depends_by_content and listing != listings.get(file)
-                if is_new and self.is_current(file):
+                if is_new and self.snapshots.is_current(file):
                     self._fresh[keys][_INPUTS + names[file]] = listing
                 listings[file] = listing
         return _LookUp(texts | self._texts(keys, relisted), relisted, listings)
@@ -371,12 +353,6 @@ class Cache:
         """Undo ``_tag_with_home``. Return ``None`` for a text that was stored for another place."""
         home, _, text = stored.rpartition("\n")
         return None if home and home != self._home_in_json else text
-
-    def is_current(self, file: str) -> bool:
-        seen = self._seen[file]
-        return isinstance(seen, Snapshot) and snapshot.is_current(
-            self._root, file, seen, self._home
-        )
 
     def _note_secrets(self, results: Iterable[Result], adapter: Adapter) -> None:
         if adapter.finds_secrets or adapter.secret_codes:

@@ -32,6 +32,7 @@ class State:
         self._tree, self._digests, self._watches = batch.tree, digests, watches
         self._env, self._tables = batch.settings.env, batch.adapter.pyproject_tables
         self._watched: dict[str, Stamp | None] = {}
+        self._is_absent: dict[str, bool] = {}
         self._lines: dict[str, str] = {}
         self._spelled: dict[Input, str] = {}
         self._top = slashed(batch.packages[-1]) if batch.packages else slashed(batch.home)
@@ -84,8 +85,9 @@ class State:
             if entry is UNKNOWN:
                 raise Unkeyable
             if isinstance(entry, Landmark):
-                paths = (entry.path + ending for ending in entry.endings)
-                found += [self._landmark(path) for path in paths if self.stamp(path)]
+                if not self._lacks(entry.path.rpartition("/")[0]):
+                    paths = (entry.path + ending for ending in entry.endings)
+                    found += [self._landmark(path) for path in paths if self.stamp(path)]
             elif isinstance(entry, Variable):
                 found.append(self.portable(repr(self._env.get(entry.name, os.getenv(entry.name)))))
             elif isinstance(entry, Inventory):
@@ -134,6 +136,16 @@ class State:
         stamps = self._watched | {parent: stamp_at(parent) for parent in parents}
         late = (path for path, seen in stamps.items() if seen and seen[2] > moment_ns - TICK_NS)
         return all(self._sandbox and realpath(p).startswith(self._sandbox) for p in late)
+
+    def _lacks(self, directory: str) -> bool:
+        """Tell whether a directory is absent. One watch then stands for all that it lacks."""
+        if directory not in self._is_absent:
+            above = directory.rpartition("/")[0]
+            is_absent = bool(above) and self._lacks(above)
+            if above and not (is_absent or os.access(directory, os.F_OK)):
+                is_absent = not self.stamp(directory)
+            self._is_absent[directory] = is_absent
+        return self._is_absent[directory]
 
     def _landmark(self, path: str) -> str:
         """Name a landmark and its link's target. A sandbox's own links do not count."""

@@ -46,7 +46,6 @@ class Workers(Generic[_T]):
         self._jobs: SimpleQueue[Callable[[Attempt], _T] | None] = SimpleQueue()
         self._outcomes: SimpleQueue[_T | BaseException] = SimpleQueue()
         self._threads: list[threading.Thread] = []
-        self._overtaking: list[threading.Thread] = []
         self._idle_helpers: SimpleQueue[Helper] = SimpleQueue()
         self._cleanup = contextlib.ExitStack()
         self._usual_switch = sys.getswitchinterval()
@@ -62,22 +61,15 @@ class Workers(Generic[_T]):
         self._stop.set()
         with self._cleanup:
             self._jobs.put(None)
-            for thread in (*self._threads, *self._overtaking):
+            for thread in self._threads:
                 thread.join()
 
-    def add(self, job: Callable[[Attempt], _T], *, is_quick: bool = False) -> None:
-        """Start a job, which is given its thread's way to call an adapter.
-
-        A few quick ones get a thread to themselves, so that they do not wait behind slow ones.
-        """
+    def add(self, job: Callable[[Attempt], _T]) -> None:
+        """Start a job, which is given its thread's way to call an adapter."""
         self.added += 1
-        may_overtake = self._cores > max(1, len(self._overtaking))
-        if is_quick and may_overtake and len(self._threads) == self._cores:
-            self._overtaking.append(self._start(partial(self._do, job)))
-            return
         self._jobs.put(job)
         if len(self._threads) < self._cores:
-            self._threads.append(self._start(self._work))
+            self._start_thread()
 
     def start_helpers(self, tree: Tree) -> None:
         """Start a few helpers ahead of their work."""
@@ -103,24 +95,21 @@ class Workers(Generic[_T]):
     def are_busy(self) -> bool:
         return self._taken + self._outcomes.qsize() < self.added
 
-    def _start(self, work: Callable[[], None]) -> threading.Thread:
+    def _start_thread(self) -> None:
         import_module(_SPAWNING)  # A later import would eat the head start.
         sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
         self._last_start = time.perf_counter()
-        thread = threading.Thread(target=work, daemon=True)
+        thread = threading.Thread(target=self._work, daemon=True)
         thread.start()
-        return thread
+        self._threads.append(thread)
 
     def _work(self) -> None:
         while (job := self._jobs.get()) and not self._is_closed:
-            self._do(job)
+            try:
+                self._outcomes.put(job(self._call))
+            except BaseException as error:
+                self._outcomes.put(error)
         self._jobs.put(None)  # For the next thread. An interrupt may have kept one off the list.
-
-    def _do(self, job: Callable[[Attempt], _T]) -> None:
-        try:
-            self._outcomes.put(job(self._call))
-        except BaseException as error:
-            self._outcomes.put(error)
 
     def _call(self, batch: Batch) -> dict[str, Verdict]:
         if not batch.adapter.in_process:
