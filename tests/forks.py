@@ -22,11 +22,15 @@ from pathlib import Path
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "COV")
 _USUAL = {name: value for name, value in os.environ.items() if name.startswith(_READ_AT_START)}
-# These are slow to load and seldom used, or are pytest's to load.
-_NOT_LOADED = ("agents.server", "contracts", "plugin", "system.windows")
+# Each fork pays for all the memory that is loaded. These are large, or are pytest's to load.
+_NOT_LOADED = (
+    *("adapters.installing.rattler_process", "agents.server", "cli.progress"),
+    *("contracts", "items", "plugin", "pytest_internals", "servers.tool_calls", "system.windows"),
+)
 _LIBRARIES = {
     "defence": "argparse difflib glob identify.identify tempfile tomli yaml",
-    "pytest": "pytest _pytest.junitxml _pytest.pytester pdb pygments.lexers.python unittest.mock",
+    "pytest": "pytest _pytest.junitxml _pytest.pytester execnet pdb pygments.lexers.python "
+    "pytest_defence.items unittest.mock",
 }
 
 
@@ -153,7 +157,65 @@ def _serve():
     sys.exit()
 
 
+class _Spare:
+    """A fork that waits to be an xdist worker. It has as much of ``Popen`` as execnet uses."""
+
+    def __init__(self):
+        (reads, to_it), (from_it, writes) = os.pipe(), os.pipe()
+        self.pid, self.returncode = os.fork(), None
+        if self.pid == 0:
+            os.dup2(reads, 0)
+            os.dup2(writes, 1)
+            os.closerange(3, writes + 1)
+            _exit_quickly(_run_worker, ())
+        os.close(reads)
+        os.close(writes)
+        self.stdin, self.stdout = os.fdopen(to_it, "wb"), os.fdopen(from_it, "rb")
+
+    def start(self, argv):
+        self.stdin.write(json.dumps([argv[-1], os.getcwd(), dict(os.environ)]).encode() + b"\n")
+        return self
+
+    def wait(self):
+        if self.returncode is None:
+            self.returncode = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self.returncode
+
+    def kill(self):
+        if self.returncode is None:
+            os.kill(self.pid, signal.SIGKILL)
+
+
+def _run_worker(_):
+    if request := sys.stdin.readline():
+        code, cwd, env = json.loads(request)
+        os.chdir(cwd)
+        os.environ.clear()
+        os.environ.update(env)
+        sys.stdout.reconfigure(write_through=True)
+        exec(code, {"__name__": "__main__"})
+    sys.exit(0)
+
+
+def _offer_workers(count):
+    """Fork xdist's workers now, while pytest has no state. Any further one is launched."""
+    from execnet.gateway_base import Popen2IO
+    from execnet.gateway_io import Popen2IOMaster
+
+    spares, launch = [_Spare() for _ in range(count)], Popen2IOMaster.__init__
+
+    def take(io, argv, execmodel):
+        if not spares:
+            return launch(io, argv, execmodel)
+        io.popen = spares.pop().start(argv)
+        return Popen2IO.__init__(io, io.popen.stdin, io.popen.stdout, execmodel)
+
+    Popen2IOMaster.__init__ = take
+
+
 def _run_pytest(command):
+    if "-n" in command and (count := command[command.index("-n") + 1]).isdigit():
+        _offer_workers(int(count))
     sys.argv[1:] = command[3:]
     sys.path.insert(0, os.getcwd())
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)

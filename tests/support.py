@@ -125,7 +125,7 @@ class Sandbox:
     def git(self, *args):
         need("git")
         identity = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-        command = ["git", *identity, *args]
+        command = ["git", *identity, "-c", "maintenance.auto=false", *args]
         return subprocess.run(command, cwd=self.root, check=True, capture_output=True).stdout
 
     def commit(self):
