@@ -169,13 +169,16 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _run(name: str, words: list[str]) -> int:
+    from pytest_defence.edits.pending import recovery_notice
+
+    if name != "recover" and (notice := recovery_notice(".")):
+        print(f"defence: warning: {notice}", file=sys.stderr)
     if name != "check" or any(word.startswith("-") for word in words):
         return _start(name, words)
     from pytest_defence.cli import last_sweep
-    from pytest_defence.edits.pending import recovery_notice
     from pytest_defence.system import observing
 
-    if not last_sweep.IS_POSSIBLE or recovery_notice("."):
+    if not last_sweep.IS_POSSIBLE:
         return _start(name, words)
     if (status := last_sweep.repeat(words)) is not None:
         return status
@@ -184,8 +187,6 @@ def _run(name: str, words: list[str]) -> int:
 
 
 def _start(name: str, words: list[str]) -> int:
-    from pytest_defence.edits.pending import recovery_notice
-
     command = import_module(f"{__name__}.{name}")
     # Hooks run often and have nothing to parse, so they do not wait for argparse.
     if name == "hook" and not words:
@@ -194,8 +195,6 @@ def _start(name: str, words: list[str]) -> int:
         args = _NoOptions(paths=[], format="text", staged=bool(words))
     else:
         args = _parse_arguments(command, name, *words)
-    if name != "recover" and (notice := recovery_notice(".")):
-        print(f"defence: warning: {notice}", file=sys.stderr)
     status: int = command.run(args)
     return status
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pytest_defence.config.settings import Base, Config, read_config
+from pytest_defence.config.reading import read_config
+from pytest_defence.config.settings import Base, Config
 from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.config.trust import refuse_if_another_users_base
 from pytest_defence.system.git import repository_root

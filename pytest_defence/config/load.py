@@ -7,7 +7,8 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from pytest_defence.config.settings import Config, read_config
+from pytest_defence.config.reading import read_config
+from pytest_defence.config.settings import Config
 from pytest_defence.config.table import Table, parse_toml, read_text
 from pytest_defence.config.trust import refuse_if_above_repository
 from pytest_defence.errors import UsageError

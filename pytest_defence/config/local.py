@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from pytest_defence.config.settings import LOCAL_FILE, Config, read_config
+from pytest_defence.config.reading import read_config
+from pytest_defence.config.settings import LOCAL_FILE, Config
 from pytest_defence.config.table import parse_toml, read_text
 from pytest_defence.config.trust import refuse_if_another_users
 from pytest_defence.tree import Tree

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pytest_defence.config.settings import PARSERS, Config, Formatter, read_config
+from pytest_defence.config.reading import read_config
+from pytest_defence.config.settings import PARSERS, Config, Formatter
 from pytest_defence.config.table import Table, read_text
 from pytest_defence.errors import UsageError
 from pytest_defence.tree import Tree

@@ -20,7 +20,8 @@ import pytest
 from pytest_defence.adapters.base import Adapter, Batch
 from pytest_defence.adapters.command import CommandAdapter, replies_in, run_command, subject
 from pytest_defence.adapters.plugins import as_adapter
-from pytest_defence.config.settings import DEFAULT_TIMEOUT, Config, read_settings
+from pytest_defence.config.reading import read_settings
+from pytest_defence.config.settings import DEFAULT_TIMEOUT, Config
 from pytest_defence.config.table import Table
 from pytest_defence.engine.cache import Cache
 from pytest_defence.engine.execution.attempt import attempt

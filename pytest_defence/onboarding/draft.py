@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_defence.config.settings import Config, read_config
+from pytest_defence.config.reading import read_config
+from pytest_defence.config.settings import Config
 from pytest_defence.config.table import parse_toml
 from pytest_defence.engine.request import Request
 from pytest_defence.model import Result

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from pytest_defence.catalogue import BUNDLED
 from pytest_defence.config.keys import keys_of
-from pytest_defence.config.settings import Advice, Config, Formatter, Settings, read_config
+from pytest_defence.config.reading import read_config
+from pytest_defence.config.settings import Advice, Config, Formatter, Settings
 from pytest_defence.config.table import Table
 from pytest_defence.errors import UsageError
 from tests.support import DEFENCE, need
