@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_defence.engine.cache import Cache
+from pytest_defence.workspace import Workspace
 from tests.support import DEFENCE, FINDS_BAD, IN_PROJECT, need, posix_only
 
 
@@ -77,6 +79,15 @@ def test_a_file_that_changes_while_it_is_checked_is_not_cached(box):
     box.write({"a.txt": "bad", "swap": ""})
     assert box.check("a.txt").code == 0
     assert box.write({"a.txt": "bad"}).check("a.txt").code == 1
+
+
+def test_a_file_that_is_saved_before_it_is_hashed_is_neither_recalled_nor_kept(warm):
+    workspace = Workspace.load(warm.write({"b.txt": "new"}).root)
+    validator = workspace.main.validators["t"]
+    cache = Cache(workspace.main.config, validator.tree, [(validator, ["b.txt"])], enabled=True)
+    warm.write({"b.txt": ""})  # The cache has a verdict on this text.
+    assert cache.look_up(validator, ["b.txt"]) == ([], ["b.txt"])
+    assert not cache.snapshots.is_current("b.txt")
 
 
 def test_an_edit_that_keeps_size_and_mtime_is_seen(warm):

@@ -78,6 +78,12 @@ def test_an_ordinary_commit_starts_git_thrice_and_loads_nothing_for_fixing(proje
     assert slow.isdisjoint(run.modules)
 
 
+def test_a_commit_of_checked_files_loads_no_workers(project):
+    stage(project, {"app/a.py": "x = 2\n"})
+    project.check("--staged")
+    assert "pytest_defence.engine.execution.dispatch" not in Watched("fix", "--staged").modules
+
+
 def test_a_new_module_reaches_only_the_files_that_import_it(project):
     project.write({"user.py": "import app.helper\nimport pytest\n\npytest, app\n"}).commit()
     stage(project, {"app/helper.py": ""})

@@ -15,7 +15,7 @@ from tests.support import examples, need, posix_only
 IMPORTS = "import lib\nimport pkg.part\nimport zoo\n\nlib, pkg, zoo\n"
 START = {
     "defence.toml": "[validators.ruff]\n[validators.hygiene]\nchecks = ['trailing-whitespace']\n",
-    "ruff.toml": "lint.select = ['F', 'I', 'INP', 'E501']\nsrc = ['.', 'built']\n",
+    "ruff.toml": "lint.select = ['F', 'I', 'INP', 'E501']\nsrc = ['.', 'built', 'to/come']\n",
     ".gitignore": "built/\nignored*\nlib.py\n",
     "base.toml": "",
     "built/keep": "",
@@ -33,6 +33,7 @@ CHANGES = [
     ("lib.py", ""),
     ("built/lib.py", ""),
     ("built/lib/__init__.py", ""),
+    ("to/come/lib.py", ""),
     ("base.toml", "line-length = 10\n"),
     ("sub/ruff.toml", None),
     ("pkg/.ruff.toml", "lint.select = ['D']\n"),
