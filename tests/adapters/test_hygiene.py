@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_defence.catalogue.hygiene._checks import CHECKS
-from pytest_defence.model import diagnostics_of
+from pytest_defence.model import Patch, diagnostics_of
 from pytest_defence.workspace import Workspace
 
 # In parts, so that no scanner takes this file for a key.
@@ -385,6 +385,7 @@ def test_the_default_fixes_change_only_whitespace(box):
         before = batch.adapter.check(batch)["a.txt"]
         new = fixed(batch).get("a.txt", old)
         assert before.status == ("clean" if new == old else "finding")
+        assert before.status == "clean" or before.patch == Patch.between(old, new)
         assert new.decode(encoding).encode(encoding) == new
         assert re.findall(r"(?a)\S+", new.decode(encoding)) == re.findall(r"(?a)\S+", text)
         box.write({"a.txt": new})

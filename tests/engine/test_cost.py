@@ -84,6 +84,13 @@ def test_a_commit_of_checked_files_loads_no_workers(project):
     assert "pytest_defence.engine.execution.dispatch" not in Watched("fix", "--staged").modules
 
 
+def test_to_fix_whitespace_starts_no_helper(project):
+    stage(project, {"app/a.txt": "a \n"})
+    run = Watched("fix", "--staged")
+    assert (run.status, project.read("app/a.txt")) == (0, b"a\n")
+    assert "pytest_defence.engine.execution.helpers" not in run.modules
+
+
 def test_a_new_module_reaches_only_the_files_that_import_it(project):
     project.write({"user.py": "import app.helper\nimport pytest\n\npytest, app\n"}).commit()
     stage(project, {"app/helper.py": ""})

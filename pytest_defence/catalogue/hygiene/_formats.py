@@ -195,7 +195,7 @@ def _markdown_data(name: str, text: str) -> Iterator[int]:
         is_break = line.endswith("  ") and after.strip() and line.strip()[:1] not in ("", "#", "|")
         if is_break or re.fullmatch(r"[\s>]*(?:\d+\.|[-*+]) +", line):
             yield number
-    for token in MarkdownIt().parse(text):
+    for token in MarkdownIt().disable("inline").parse(text):
         first, end = token.map or (0, 0)
         if token.type == "fence":
             yield from range(first + 1, end)

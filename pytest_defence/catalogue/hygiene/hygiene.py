@@ -7,7 +7,7 @@ import copy
 import functools
 import itertools
 import sys
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,6 +64,8 @@ _SUBJECTS = {
 }
 _MOST_LISTED = 1000
 _MOST_TURNS = 20
+_MOST_PATCHED = 16
+"""The check of a larger batch, as in a sweep, would hold too many patches that no one wants."""
 _MODULES = (
     "checks",
     "conventions",
@@ -161,8 +163,11 @@ class Hygiene(Surveyor):
         checks, patches = self._text_checks(batch), {}
         for file in batch.files:
             old = batch.read(file)
-            if (new := _fixed(batch, file, old, checks, unsafe)) != old:
-                patches[file] = Patch.between(old, new)
+            conventions = functools.partial(batch.once, conventions_of, file)
+            with contextlib.suppress(Declined):
+                doc = Document.of(file, old, conventions)
+                if patch := _patch(doc, old, checks, {}, unsafe=unsafe):
+                    patches[file] = patch
         return patches
 
     def examined(self, files: Sequence[str], tree: Tree) -> list[str]:
@@ -267,7 +272,7 @@ def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool
         data = batch.read(file)
     except OSError as error:
         return NoVerdict(f"the file cannot be read: {error.strerror}")
-    head, read_conventions = data[:HEAD_BYTES], functools.partial(conventions_of, batch, file)
+    head, read_conventions = data[:HEAD_BYTES], functools.partial(batch.once, conventions_of, file)
     applicable = [chosen for chosen in checks if chosen.takes(file, head)]
     gaps: list[Verdict] = [] if applicable else [Skipped("none of the checks applies to it")]
     try:
@@ -281,23 +286,27 @@ def _check(batch: Batch, file: str, checks: Sequence[_Chosen], is_surveyed: bool
         if not is_binary and searches != applicable:
             gaps.append(Skipped(str(reason), ignored=True))
         doc, applicable = Document.for_searching(file, data, read_conventions), searches
-    found: list[tuple[Flaw, Check]] = []
+    listed: dict[str, list[Flaw]] = {}
     unlisted = 0
     for chosen in applicable:
         try:
             flaws = _flaws(chosen, doc)
-            found += ((flaw, chosen.check) for flaw in itertools.islice(flaws, _MOST_LISTED))
+            listed[chosen.name] = list(itertools.islice(flaws, _MOST_LISTED))
             unlisted += sum(1 for _ in flaws)
         except Unable as reason:
             gaps.append(NoVerdict(f"{chosen.name}: {reason}"))
         except Declined as reason:
             gaps.append(Skipped(f"{chosen.name}: {reason}"))
+    found = [(flaw, CHECKS[name]) for name in listed for flaw in listed[name]]
     if not found:
         return functools.reduce(joined, gaps) if gaps else CLEAN
     found.sort(key=lambda pair: pair[0].start)
     secret = _holds_secret(doc, checks)
     diagnostics = tuple(_diagnostic(doc, flaw, check, secret) for flaw, check in found)
-    finding: Verdict = Finding(diagnostics, unlisted)
+    is_whole = any(diagnostic.fix for diagnostic in diagnostics) and not (gaps or unlisted)
+    is_wanted = is_whole and len(batch.files) <= _MOST_PATCHED
+    patch = _patch(doc, data, checks, listed, unsafe=False) if is_wanted else None
+    finding: Verdict = Finding(diagnostics, unlisted, patch=patch)
     return functools.reduce(joined, gaps, finding)
 
 
@@ -325,19 +334,21 @@ def _diagnostic(doc: Document, flaw: Flaw, check: Check, secret: bool) -> Diagno
     )
 
 
-def _fixed(batch: Batch, file: str, old: bytes, checks: Sequence[_Chosen], unsafe: bool) -> bytes:
-    """Apply the fixes in turn until none changes the file. If they never agree, return ``old``."""
-    try:
-        doc = Document.of(
-            file, old, functools.cache(functools.partial(conventions_of, batch, file))
-        )
-    except Declined:
-        return old
+def _patch(
+    doc: Document,
+    old: bytes,
+    checks: Sequence[_Chosen],
+    known: Mapping[str, Iterable[Flaw]],
+    *,
+    unsafe: bool,
+) -> Patch | None:
+    """Apply the fixes in turn until none changes the file. If they never agree, make no patch.
+
+    ``known`` has the flaws that some checks have already found in ``old``.
+    """
     if _holds_secret(doc, checks):
-        return old
-    fixers = [
-        chosen for chosen in checks if chosen.check.fix and chosen.takes(file, old[:HEAD_BYTES])
-    ]
+        return None
+    fixers = [c for c in checks if c.check.fix and c.takes(doc.name, old[:HEAD_BYTES])]
     if not unsafe:
         fixers = [chosen for chosen in fixers if not chosen.check.unsafe]
     data = old
@@ -345,11 +356,12 @@ def _fixed(batch: Batch, file: str, old: bytes, checks: Sequence[_Chosen], unsaf
         settled = True
         for chosen in fixers:
             with contextlib.suppress(Declined):
-                flaws = [flaw for flaw in _flaws(chosen, doc) if unsafe or not flaw.is_unsafe]
-                new = doc.fixed(flaws)
+                is_known = data is old and chosen.name in known
+                flaws = known[chosen.name] if is_known else _flaws(chosen, doc)
+                new = doc.fixed([flaw for flaw in flaws if unsafe or not flaw.is_unsafe])
                 if new != data:
-                    doc = Document.of(file, new, doc.read_conventions)
+                    doc = Document.of(doc.name, new, doc.read_conventions)
                     data, settled = new, False
         if settled:
-            return data
-    return old
+            return Patch.between(old, data) if data != old else None
+    return None
