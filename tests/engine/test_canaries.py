@@ -42,6 +42,16 @@ def test_an_ignored_file_is_skipped_and_the_rest_are_proved(box, files, output):
     assert {name: (box.root / name).read_text() for name in contents} == contents
 
 
+def test_the_example_that_a_tool_last_objected_to_is_tried_first(box):
+    box.tool(QUIET, settings=f"{REGEX}bad = ['fine', 'fair', 'worse']\ncache = true")
+    runs = []
+    for name in ("a.txt", "b.txt"):
+        box.log.unlink(missing_ok=True)
+        assert evidence(box.write({name: ""}).check(name)) == {name: "canary"}
+        runs.append(len(box.runs()))
+    assert runs[0] > runs[1] == 3  # The real run, that on its copy, and that on one example.
+
+
 def test_without_an_example_a_pass_is_assumed_and_counted(box):
     checked = box.tool(QUIET, settings=REGEX).write({"a.txt": "", "a.json": "{}"}).check()
     assert evidence(checked) | evidence(checked, "jsonlint") == {

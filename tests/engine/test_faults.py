@@ -85,9 +85,10 @@ def test_the_cache_keeps_to_its_size_and_drops_the_oldest(monkeypatch):
     kept.save({})
 
 
-def test_a_file_that_vanishes_mid_run_is_not_clean(box):
+@pytest.mark.parametrize("then", ["reply(files[0])", "sys.exit(9)"])
+def test_a_file_that_vanishes_mid_run_is_said_to_have(box, then):
     by_someone_else = f"os.path.exists(real := {str(box.root / 'a.txt')!r}) and os.remove(real)"
-    box.tool(f"{by_someone_else}; reply(files[0])").write({"a.txt": ""})
+    box.tool(f"{by_someone_else}; {then}").write({"a.txt": ""})
     assert "removed while" in box.check("a.txt").reason("a.txt::t")
 
 

@@ -169,6 +169,8 @@ class Cache:
     def note(self, result: Result) -> Result:
         """Pass a new result on, keeping it if one unchanged file fully accounts for it."""
         pair, verdict = result.pair, result.verdict
+        if isinstance(verdict, NoVerdict) and self._has_vanished(pair.path):
+            return result._replace(verdict=_VANISHED)  # Its tool had a less clear way to say so.
         if not _is_lasting(verdict):
             return result
         diagnostics, quoted = diagnostics_of(verdict), result
@@ -186,7 +188,7 @@ class Cache:
                 self._noted.append(_Noted(keys, name, [quoted]))
             elif is_storable:
                 self._fresh[keys][name] = self._tag_with_home(payload.dumps(verdict))
-        elif not os.path.exists(f"{self._root}/{pair.path}"):
+        elif self._has_vanished(pair.path):
             return result._replace(verdict=_VANISHED)
         return quoted
 
@@ -222,15 +224,18 @@ class Cache:
         keys, names = self._canary_names(batch)
         return _verdicts(self._texts(keys, names)) if keys else {}
 
-    def has_needed_canaries(self, batch: Batch) -> bool:
-        """Tell whether this tool, under this config, has ever passed a file in silence."""
-        keys = self._keys.get((batch.settings.name, batch.cwd))
-        return bool(keys and self._store.get(keys.namespace, [_CANARY]))
+    def telling_canary(self, batch: Batch) -> str | None:
+        """Return the bad example that this tool last objected to, under this config.
 
-    def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict]) -> None:
+        It is ``None`` if the tool has never needed canaries, and empty if it objected to none.
+        """
+        keys = self._keys.get((batch.settings.name, batch.cwd))
+        return self._store.get(keys.namespace, [_CANARY]).get(_CANARY) if keys else None
+
+    def note_canaries(self, batch: Batch, verdicts: Mapping[str, Verdict], telling: str) -> None:
         keys, names = self._canary_names(batch.only(verdicts))
         if keys:
-            self._fresh[keys][_CANARY] = "needed"
+            self._fresh[keys][_CANARY] = telling
         for file, name in names.items():
             if keys and _is_lasting(verdicts[file]):
                 self._fresh[keys][name] = self._tag_with_home(payload.dumps(verdicts[file]))
@@ -339,6 +344,9 @@ class Cache:
         stored = self._store.get(keys.namespace, names.values())
         here = {text for text in set(stored.values()) if self._untag(text)}
         return {file: stored[name] for file, name in names.items() if stored.get(name) in here}
+
+    def _has_vanished(self, file: str) -> bool:
+        return not os.path.exists(f"{self._root}/{file}")
 
     def _quoted(self, result: Result) -> Result:
         """Quote the source now, so that a hit need not open it. Other files' lines are not kept."""

@@ -47,8 +47,10 @@ Planted = Mapping[str, bytes]
 class Canaries:
     """One validator's canaries in one run."""
 
-    def __init__(self, validator: Validator, sandboxes: Sandboxes) -> None:
+    def __init__(self, validator: Validator, sandboxes: Sandboxes, telling: str = "") -> None:
         self._validator = validator
+        self.telling = telling
+        """A bad example to which the tool has objected. It is tried first, which saves runs."""
         self._sandboxes = sandboxes
         self._faithful: set[Path] = set()
         self._are_all_findings = True
@@ -138,6 +140,10 @@ class Canaries:
         directory = relpath(batch.cwd, batch.root)
         return [batch.only([normpath(joinpath(directory, name))]) for name in names]
 
+    @property
+    def _bad(self) -> list[str]:
+        return sorted(self._validator.bad, key=lambda text: text != self.telling)
+
     def _groups(self, batch: Batch) -> list[list[str]]:
         """Group the files that can be replaced together, leaving out what the tool needs to run.
 
@@ -189,7 +195,7 @@ class Canaries:
     def _caught_after_content(self, batch: Batch) -> dict[str, Verdict]:
         """Return the files in which the tool objects to a bad example at the end."""
         caught: dict[str, Verdict] = {}
-        for text in self._validator.bad:
+        for text in self._bad:
             for run in self._runs(batch.only(file for file in batch.files if file not in caught)):
                 answers = self._try(partial(self._attempt, text, appended=True), run)
                 caught |= {file: CAUGHT for file in run.files if answers[file] is CAUGHT}
@@ -206,7 +212,7 @@ class Canaries:
         name = batch.settings.name
         ignored = Skipped(f"{name} ignores this path: it passes a bad example there", ignored=True)
         verdicts: dict[str, Verdict] = dict.fromkeys(batch.files, SILENT)
-        for text in self._validator.bad:
+        for text in self._bad:
             left = batch.only(file for file in batch.files if verdicts[file] is not CAUGHT)
             for run in self._runs(left):
                 for file, answer in self._try(partial(self._attempt, text), run).items():
@@ -258,6 +264,8 @@ class Canaries:
         answers = {file: verdict for part in parts for file, verdict in unread(part).items()}
         caught = [file for file in batch.files if _objects(answers[file])]
         self._are_all_findings &= all(isinstance(answer, Finding) for answer in answers.values())
+        if caught:
+            self.telling = text
         if caught and not self._witnesses.get(_conditions(batch)):
             self._witnesses[_conditions(batch)] = {caught[0]: planted[caught[0]]}
         elif not caught and (witness := self._witness(batch)):

@@ -84,7 +84,7 @@ class Checker:
         cache = self._cache
         if not (cache and self._validator.bad and len(batch.files) <= _MOST_PROVEN_EARLY):
             return None
-        if not cache.has_needed_canaries(batch):
+        if cache.telling_canary(batch) is None:
             return None
         known = cache.canaries(batch)
         new = batch.only(file for file in batch.files if file not in known)
@@ -142,7 +142,7 @@ class Checker:
         if not silent or len(passed.files) == 1:
             return {}
         try:
-            with self._canaries_in_turn() as canaries:
+            with self._canaries_in_turn(batch) as canaries:
                 doubt = canaries.doubt_about(passed)
         except (UsageError, Cancelled) as error:
             return _uncopied(silent, error)
@@ -167,7 +167,7 @@ class Checker:
     def _judged(self, batch: Batch, by_content: Container[str]) -> dict[str, Verdict]:
         """Run the canaries, and cache the answers that hold for a path."""
         try:
-            with self._canaries_in_turn() as canaries:
+            with self._canaries_in_turn(batch) as canaries:
                 found = {file: self._proofs[file] for file in batch.files if file in self._proofs}
                 if rest := [file for file in batch.files if file not in found]:
                     found |= canaries.judge(batch.only(rest), by_content)
@@ -177,16 +177,20 @@ class Checker:
             return _uncopied(batch.files, error)
         if self._cache:
             lasting = (f for f in found if not (f in by_content and found[f] == SILENT))
-            self._cache.note_canaries(batch, {file: found[file] for file in lasting})
+            self._cache.note_canaries(
+                batch, {file: found[file] for file in lasting}, canaries.telling
+            )
         return found
 
     @contextlib.contextmanager
-    def _canaries_in_turn(self) -> Iterator[Canaries]:
+    def _canaries_in_turn(self, batch: Batch) -> Iterator[Canaries]:
         """Lend the canaries to one batch at a time, since each learns from the last."""
         from pytest_defence.engine.execution.canaries import Canaries
 
         with self._turn:
-            self._canaries = self._canaries or Canaries(self._validator, self._sandboxes)
+            if self._canaries is None:
+                telling = self._cache.telling_canary(batch) if self._cache else None
+                self._canaries = Canaries(self._validator, self._sandboxes, telling or "")
             yield self._canaries
 
 
