@@ -160,7 +160,8 @@ class Adapter(ABC):
     landmarks: Sequence[str] = ()
     """As ``config_files``, for files whose presence matters but whose content does not."""
     pyproject_tables: Sequence[str] | None = None
-    """The names of the ``[tool.NAME]`` tables that it reads. By default any change counts."""
+    """The names of the ``[tool.NAME]`` tables that it reads, or ``"*"`` if it may read any. Then
+    metadata such as ``version`` does not count. By default any change does."""
     env_prefixes: Sequence[str] = ()
     """The prefixes of the environment variables that the tool reads."""
     libraries: Sequence[str] = ()

@@ -14,6 +14,9 @@ class ModuleSeeker(Adapter):
     So a change can alter only the verdicts of files that name the changed module.
     """
 
+    minds_neighbours = False
+    """Whether a directory with no ``__init__.py`` is a package to it depends on the files there."""
+
     @abstractmethod
     def source_roots(self, batch: Batch, directory: str) -> Collection[str]:
         """Return where it seeks the imports of the files in an absolute directory."""

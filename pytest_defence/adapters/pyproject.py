@@ -20,12 +20,13 @@ def is_pyproject(path: str) -> bool:
 def part_of(content: bytes, tables: Sequence[str]) -> str:
     """Describe the file without its descriptive metadata, or any ``[tool.NAME]`` but these.
 
-    One that does not parse counts in full.
+    ``"*"`` names every tool. A file that does not parse counts in full.
     """
     try:
         document = dict(parse_toml_cached(content.decode()))
         project, tools = document.pop("project", {}), document.pop("tool", {})
         kept = {key: value for key, value in project.items() if key not in _METADATA}
-        return repr((document, kept, [tools.get(name) for name in tables]))
+        read = tools if "*" in tables else [tools.get(name) for name in tables]
+        return repr((document, kept, read))
     except (ValueError, RecursionError, AttributeError):
         return repr(content)

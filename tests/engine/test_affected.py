@@ -7,6 +7,8 @@ import yaml
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from pytest_defence.adapters.inputs import Inventory
+from pytest_defence.engine.inputs import listed
 from pytest_defence.engine.request import Request
 from pytest_defence.workspace import Workspace
 from tests.rules.support import rule
@@ -62,6 +64,53 @@ def test_editing_a_file_of_which_only_the_presence_matters_reaches_no_other(box)
     assert red(box.write({"p/__init__.py": "\n"}), "--since=HEAD") == set()
     (box.root / "p/__init__.py").unlink()
     assert red(box, "--since=HEAD") == {"p/a.py::ruff"}
+
+
+RUFF_ROOTS = "lint.select = ['I']\nsrc = ['{}']"
+ISORT_ROOTS = "[settings]\nsrc_paths = {}"
+
+
+def isort(*values):
+    return pytest.param("isort", ".isort.cfg", *values, marks=pytest.mark.catalogue)
+
+
+@pytest.mark.parametrize(
+    ("tool", "config", "text", "module", "gone"),
+    [
+        ("ruff", "ruff.toml", RUFF_ROOTS.format("pk/*"), "aa", "pk/a/aa.py"),
+        ("ruff", "ruff.toml", RUFF_ROOTS.format("pk/*/src"), "aa", "pk/a/src/aa.py"),
+        ("ruff", "ruff.toml", RUFF_ROOTS.format("pk/**/src"), "aa", "pk/a/b/src/aa.py"),
+        ("ruff", "ruff.toml", RUFF_ROOTS.format("p?"), "aa", "pa/aa.py"),
+        ("ruff", "ruff.toml", RUFF_ROOTS.format("p[ab]"), "aa", "pa/aa.py"),
+        isort(ISORT_ROOTS.format("pk/*"), "aa", "pk/a/aa.py"),
+        isort(ISORT_ROOTS.format("."), "aa", "aa.so"),
+        isort(ISORT_ROOTS.format("."), "aa", "aa.abi3.so"),
+        isort(ISORT_ROOTS.format("."), "space.absent", "space/other.py"),
+    ],
+)
+def test_whatever_made_an_import_the_projects_own_reaches_it(box, tool, config, text, module, gone):
+    need(tool)
+    box.config(f"[validators.{tool}]").write({config: text, "pk/b/keep": "", "space/d/keep": ""})
+    box.write({gone: "", "app/m.py": f"import zzz\n\nimport {module}\n"}).commit()
+    assert red(box) == set()
+    box.git("rm", gone)
+    expected = {f"app/m.py::{tool}"}
+    assert [red(box, "--staged"), red(box, "--since=HEAD"), red(box)] == [expected] * 3
+    box.commit().write({gone: ""})
+    assert box.check("--since=HEAD").statuses()[f"app/m.py::{tool}"] == "clean"
+
+
+@given(
+    st.lists(st.sampled_from(["a", "b", "*", "**", "a*", "?", "[ab]"]), min_size=1, max_size=3),
+    st.booleans(),
+)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_a_globs_inventory_counts_all_that_it_matches(box, parts, is_directory):
+    box.write(dict.fromkeys(["a/a/a", "a/b/ab", "ab/b/a/b", "b"], ""))
+    glob = "/".join(parts) + "/" * is_directory if parts[-1] != "**" else "/".join([*parts, ""])
+    inventory = Inventory.of_glob(box.root, glob)
+    counted = {Path(inventory.path), *(Path(inventory.path, name) for name in listed(inventory))}
+    assert {p for p in box.root.glob(glob) if p.is_dir() == glob.endswith("/")} <= counted
 
 
 def test_a_named_file_is_checked_even_if_git_ignores_it(box):
@@ -262,3 +311,13 @@ def test_only_a_tool_s_own_part_of_pyproject_counts(box, old, new, reaches_the_s
         checked = box.check("--no-cache", *partial_run)
         assert ("a.py::ruff" in checked.results) == (reaches_the_source is not False)
     assert box.check().results["a.py::ruff"]["cached"] == (not reaches_the_source)
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize(("old", "is_reached"), [("'1'", False), ("88", True)])
+def test_a_new_version_does_not_reach_a_tool_whose_plugins_may_read_any_table(box, old, is_reached):
+    need("flake8")
+    pyproject = "[project]\nname = 'a'\nversion = '1'\n[tool.black]\nline-length = 88\n"
+    box.config("[validators.flake8]").write({"pyproject.toml": pyproject, "a.py": ""}).commit()
+    box.write({"pyproject.toml": pyproject.replace(old, "99")})
+    assert ("a.py::flake8" in box.check("--since=HEAD").results) == is_reached

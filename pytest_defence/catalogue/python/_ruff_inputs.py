@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.inputs import Landmark
+from pytest_defence.adapters.inputs import Input, Inventory, Landmark, is_glob
 from pytest_defence.catalogue.python._imports import imported_by
 from pytest_defence.config.table import parse_toml_cached
 from pytest_defence.system.paths import from_bytes, normpath, slashed
@@ -34,7 +34,7 @@ def sought(batch: Batch, file: str) -> Iterator[Landmark]:
 
 def roots_for(batch: Batch, directory: str) -> tuple[str, ...]:
     """Return the source roots for the files in a directory."""
-    return batch.once(roots, batch.once(_nearest, directory))
+    return batch.once(_roots, batch.once(_nearest, directory))
 
 
 def settings_in(config: Path) -> dict[str, Any] | None:
@@ -92,8 +92,23 @@ def _nearest(batch: Batch, directory: str) -> str:
     return batch.once(_nearest, directory.rpartition("/")[0]) if directory else ""
 
 
-def roots(batch: Batch, nearest: str) -> tuple[str, ...]:
-    """Return the source roots under a config, or none if its rules do not depend on them."""
+def deciding_roots(batch: Batch, nearest: str) -> Iterator[Input]:
+    """Yield the source roots under a config, and the names among which its globs choose."""
+    yield from batch.once(_roots, nearest)
+    for base, name in batch.once(_named_roots, nearest):
+        if is_glob(name):
+            yield Inventory.of_glob(base, f"{name}/")
+
+
+def _roots(batch: Batch, nearest: str) -> tuple[str, ...]:
+    found: set[Path] = set()
+    for base, name in batch.once(_named_roots, nearest):
+        found.update(_matching(base, Path(name)) if is_glob(name) else [base / name])
+    return tuple(sorted(set(map(normpath, found))))
+
+
+def _named_roots(batch: Batch, nearest: str) -> list[tuple[Path, str]]:
+    """Return each ``src`` with where it starts from, or none if no rule depends on them."""
     args = batch.settings.args
     configs = [Path(nearest)] if nearest else user_configs(batch)
     configs += (batch.cwd / word.removeprefix("--config=") for word in args)
@@ -102,16 +117,12 @@ def roots(batch: Batch, nearest: str) -> tuple[str, ...]:
         configs += {Path(normpath(path)) for path in bases}.difference(configs)
     tables = list(filter(None, map(settings_in, configs)))
     if nearest and not args and _selects_only_indifferent(tables):
-        return ()
+        return []
     inline = re.findall(r"""["']([^"']+)["']""", " ".join(word for word in args if "src" in word))
     names = {".", "src", *inline, *(name for table in tables for name in table.get("src", ()))}
     # A config that is named, or the user's own, is read as if it stood where ruff runs.
     bases = (batch.cwd, *(path.parent for path in configs if path.is_file()))
-    places = {_place(base, name) for base in bases for name in names}
-    found: list[Path] = []
-    for place in places:
-        found += _matching(place) if "*" in slashed(place) else [place]
-    return tuple(sorted(set(map(normpath, found))))
+    return sorted({(base, slashed(_place(Path(), name))) for base in bases for name in names})
 
 
 def _selects_only_indifferent(tables: Iterable[dict[str, Any]]) -> bool:
@@ -128,8 +139,8 @@ def _place(base: Path, name: str) -> Path:
     return base / os.path.expandvars(os.path.expanduser(name))
 
 
-def _matching(pattern: Path) -> Iterator[Path]:
-    return Path(pattern.anchor).glob(slashed(pattern.relative_to(pattern.anchor)))
+def _matching(base: Path, pattern: Path) -> Iterator[Path]:
+    return (base / pattern.anchor).glob(slashed(pattern.relative_to(pattern.anchor)))
 
 
 @lru_cache(maxsize=2**14)

@@ -38,9 +38,12 @@ _UNLISTED_KEYS = ("skip_gitignore", "old_finders", "formatter", "directory", "na
 _NAMESPACE = re.compile(rb"declare_namespace|extend_path")
 _USUAL_VALUES = {"profile": _PROFILES, "sort_order": "natural|native"}
 
+_Settings = list[tuple[str, list[str]]]
+
 
 class Isort(Recipe, ModuleSeeker):
     name = "isort"
+    minds_neighbours = True
 
     def also_checks(self, batch: Batch) -> list[str]:
         extensions = _extensions(batch)
@@ -66,8 +69,13 @@ class Isort(Recipe, ModuleSeeker):
 
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
-        if not (_is_listable(_settings(config)) if config else _has_listable_args(batch)):
+        settings = _settings(config) if config else None
+        if not (_is_listable(settings) if config else _has_listable_args(batch)):
             yield UNKNOWN
+        if config and settings:
+            for base, name in _named_roots(batch, config, settings):
+                if "*" in name:
+                    yield Inventory.of_glob(base, f"{name.rstrip('/')}/")
 
     def source_roots(self, batch: Batch, directory: str) -> list[str]:
         return batch.once(_roots, directory)
@@ -110,7 +118,7 @@ def _has_listable_args(batch: Batch) -> bool:
     return is_plain and not _UNLISTED_ARGS.search(" ".join(args))
 
 
-def _is_listable(settings: list[tuple[str, list[str]]] | None) -> bool:
+def _is_listable(settings: _Settings | None) -> bool:
     return settings is not None and not any(
         (key in _UNLISTED_KEYS and word.lower() != "false")
         or (key in _USUAL_VALUES and not re.fullmatch(_USUAL_VALUES[key], word))
@@ -121,7 +129,7 @@ def _is_listable(settings: list[tuple[str, list[str]]] | None) -> bool:
     )
 
 
-def _settings(config: Path) -> list[tuple[str, list[str]]] | None:
+def _settings(config: Path) -> _Settings | None:
     """Return each key that may be isort's with its values, or ``None`` for a broken file."""
     try:
         text = config.read_text("utf-8")
@@ -153,10 +161,15 @@ def _roots(batch: Batch, directory: str) -> list[str]:
     places = {batch.cwd, batch.cwd / "src"}
     for config in filter(os.path.isfile, configs):
         if settings := _settings(config):
-            named = (word for key, words in settings if key == "src_paths" for word in words)
-            for base, name in product({config.parent, batch.cwd}, (".", "src", *named)):
+            for base, name in _named_roots(batch, config, settings):
                 places.update(base.glob(name) if "*" in name else [base / name])
     return sorted(set(map(normpath, places)))
+
+
+def _named_roots(batch: Batch, config: Path, settings: _Settings) -> Iterable[tuple[Path, str]]:
+    """Return each name or glob for a source root, with each directory that it may start from."""
+    named = (word for key, words in settings if key == "src_paths" for word in words)
+    return product(dict.fromkeys((config.parent, batch.cwd)), (".", "src", *named))
 
 
 def _sought(batch: Batch, module: str) -> list[Input]:

@@ -111,7 +111,7 @@ class Ruff(RuffTool, ModuleSeeker):
     def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         yield from super().inputs(batch, config)
         if not (config and config.name == ".ignore"):
-            yield from _ruff_inputs.roots(batch, str(config or ""))
+            yield from _ruff_inputs.deciding_roots(batch, str(config or ""))
 
     def source_roots(self, batch: Batch, directory: str) -> tuple[str, ...]:
         return _ruff_inputs.roots_for(batch, directory)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter
 from pytest_defence.adapters.configs import settings_in, text_of
-from pytest_defence.adapters.inputs import UNKNOWN, Input, Landmark
+from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.adapters.modules import ModuleSeeker
 from pytest_defence.config.settings import Config
 from pytest_defence.engine import inputs
@@ -250,6 +250,9 @@ class _ToolInputs:
         if isinstance(read, Landmark):
             path = batch.tree.at_home(read.path)
             return bool(reach.added_or_removed) and reach.landmark_changed(path, read.endings)
+        if isinstance(read, Inventory):
+            path = batch.tree.at_home(read.path)
+            return bool(reach.added_or_removed) and reach.inventory_changed(path, read.pattern)
         if not isinstance(read, Path):
             return False
         self._paths_read.add(read)

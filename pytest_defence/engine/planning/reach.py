@@ -43,6 +43,7 @@ class Reach:
         """The files, links and submodules that have come or gone, by each path that leads there."""
         self.added_or_removed = self.moved | directories_of(self.moved)
         self.landmark_changed = cache(self._any_come_or_gone)
+        self.inventory_changed = cache(self._any_counted)
         self.regoverned = tuple(self._regoverned())
         """The directories, each with its slash, that have lost a config of ours or a chart."""
 
@@ -82,6 +83,13 @@ class Reach:
             return True
         candidates = {path + ending for ending in endings} & self.added_or_removed
         return any(map(self.has_come_or_gone, candidates))
+
+    def _any_counted(self, directory: str, pattern: str) -> bool:
+        """Return whether a name that an inventory counts has come or gone."""
+        top, fits = joinpath(directory, ""), re.compile(pattern, re.DOTALL).fullmatch
+        below = {path: path[len(top) :] for path in self.added_or_removed if path.startswith(top)}
+        counted = (path for path, name in below.items() if fits(name) or fits(f"{name}/"))
+        return top.startswith(self._subtrees) or any(map(self.has_come_or_gone, counted))
 
     def has_come_or_gone(self, path: str) -> bool:
         """Return whether a path is new or gone. A directory that holds an old file is neither."""
