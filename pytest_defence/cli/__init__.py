@@ -16,6 +16,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import pairwise
 from types import ModuleType, SimpleNamespace
 
 from pytest_defence import __version__
@@ -67,6 +68,7 @@ _DESCRIPTION = """\
 Check a project's files. Each (file, validator) pair is clean, has a finding, was
 skipped, or got no verdict; a file that no tool opened never counts as clean."""
 _EPILOG = "Run 'defence COMMAND --help' for a command's options and examples."
+_SINCE = ("--since", "--new-since")
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EIO, errno.EAGAIN)
 
 
@@ -160,11 +162,13 @@ def _dispatch(argv: list[str]) -> int:
         if name != "hook":
             raise UsageError("the working directory no longer exists") from None
         os.chdir(os.sep)  # Its payload says where the files are, and exit 2 would block the agent.
-    if name not in ("check", "fix") or not all(word.startswith("--") for word in argv[1:]):
+    options = [word for before, word in pairwise(argv) if before not in _SINCE]
+    if name not in ("check", "fix") or not all(word.startswith("--") for word in options):
         return _run(name, argv[1:])
     from pytest_defence.system import git
 
-    with git.asking_early(staged="--staged" in argv):
+    since = any(word.startswith(_SINCE) for word in options)
+    with git.asking_early(staged="--staged" in options, since=since):
         return _run(name, argv[1:])
 
 

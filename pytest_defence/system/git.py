@@ -23,6 +23,7 @@ _TOP_LEVEL = ("rev-parse", "--show-toplevel")
 # A submodule that is at another commit has changed, even if .gitmodules says to ignore it.
 WITH_SUBMODULES = "--ignore-submodules=dirty"
 STATUS = ("status", "--porcelain", "-z", "--no-renames", "-unormal", WITH_SUBMODULES)
+_EACH_FILES_STATUS = ("status", "--porcelain", "-z", "--no-renames", "-uall")
 ENTRIES = ("ls-files", "-zv", "--stage")
 # To write a split index of our own would expire the shared part of the user's.
 _OWN_INDEX = ("-c", "core.splitIndex=false", "-c", "splitIndex.sharedIndexExpire=never")
@@ -33,7 +34,7 @@ _early_commands = contextlib.ExitStack()
 
 
 @contextlib.contextmanager
-def asking_early(*, staged: bool) -> Iterator[None]:
+def asking_early(*, staged: bool, since: bool) -> Iterator[None]:
     """Start the commands that listing the disk or the index will need, while we import the rest.
 
     Each answer serves once. ``forget_early`` must be called before anything is written.
@@ -48,6 +49,8 @@ def asking_early(*, staged: bool) -> Iterator[None]:
         questions = [
             (cwd, ("ls-files", "-z", *which), None) for which in (_UNTRACKED, ["--cached"])
         ]
+        if since:
+            questions.append((top, _EACH_FILES_STATUS, _index_in_use(top)))
     with contextlib.suppress(ToolFault):  # It will fail again when the answer is wanted.
         for directory, args, index in questions:
             wait = _early_commands.enter_context(
@@ -159,12 +162,12 @@ def changed_files(directory: Path, base: str, *, staged: bool) -> dict[str, bool
 
 
 def _changed_names(asking: str, top: Path, base: str, staged: bool, *more: str) -> dict[str, bool]:
-    flags = ("--no-renames", "-z", *more)
-    diff = ("diff", "--cached", "--name-status", WITH_SUBMODULES, *flags, base, "--")
+    flags = ("--name-status", "--no-renames", "-z", WITH_SUBMODULES, *more)
+    diff = ("diff", "--cached", *flags, base, "--")
     fields = records(ask(asking, top, *diff))
     changes = {name: status != "M" for status, name in zip(fields[::2], fields[1::2], strict=True)}
     if not staged:  # To compare the disk, `git diff` would rewrite the index.
-        for line in records(ask(asking, top, "status", "--porcelain", "-uall", *flags)):
+        for line in records(ask(asking, top, *_EACH_FILES_STATUS, *more)):
             on_disk, name = line[1], line[3:]
             if on_disk != " ":
                 changes[name] = changes.get(name, False) or on_disk != "M"

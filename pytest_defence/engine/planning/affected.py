@@ -33,6 +33,12 @@ class _DiffersOnDisk(Exception):
     """An adapter has read a file that the tree has otherwise."""
 
 
+def configs_among(files: Collection[str], validators: Iterable[Validator]) -> set[str]:
+    """Return the files that may be these validators' configs, by one search for them all."""
+    adapters = [validator.adapter for validator in validators]
+    return ending_with(files, {name for a in adapters for name in (*a.config_files, *a.markers)})
+
+
 class Affected:
     """What a change means for one validator."""
 
@@ -49,8 +55,11 @@ class Affected:
             reach.is_thorough and not validator.has_known_inputs
         )
 
-    def candidates(self) -> Collection[str]:
-        """Return some of the listed files, among which are all that ``among`` would choose."""
+    def candidates(self, configs: Collection[str]) -> Collection[str]:
+        """Return some of the listed files, among which are all that ``among`` would choose.
+
+        ``configs`` is what ``configs_among`` has found for this validator and others.
+        """
         validator, files = self._validator, self._listing.files
         if not self._reach.paths:
             return ()
@@ -63,7 +72,7 @@ class Affected:
             return self._changed.intersection(files)
         near = {*self._changed, *self._links, *map(validator.tree.real_name, self._links)}
         try:
-            return files.intersection(near).union(self._further())
+            return files.intersection(near).union(self._further(configs))
         except Exception:  # It is not known what the tool reads.
             return files
 
@@ -109,15 +118,14 @@ class Affected:
         takes_more = adapter.shebangs or type(adapter).also_checks is not Adapter.also_checks
         return bool(takes_more or isinstance(adapter, BuiltIn) or validator.match.filter(files))
 
-    def _further(self) -> Collection[str]:
+    def _further(self, configs: Collection[str]) -> Collection[str]:
         """Return the files that the change may reach through configs and imports.
 
         Only the directories that hold a config or a change need to be looked into.
         """
         validator, files = self._validator.on(self._disk.saved), self._listing.files
         adapter = validator.adapter
-        config_names = (*adapter.config_files, *adapter.markers)
-        configs = ending_with(files, config_names) if config_names else ()
+        configs = configs_among(configs, [validator])
         reconfigured: list[str] = []
         roots: set[str] = set()
         for directory, members in validator.programs({"-", *self._changed, *configs}).items():

@@ -16,7 +16,7 @@ from pytest_defence.config.load import CONFIG_NAMES, is_config
 from pytest_defence.config.settings import PARSERS, Config, Settings, Stage
 from pytest_defence.engine.placement import OnDisk
 from pytest_defence.engine.plan import LEFT_OUT, Plan, within
-from pytest_defence.engine.planning.affected import Affected
+from pytest_defence.engine.planning.affected import Affected, configs_among
 from pytest_defence.engine.planning.audits import Audit, ListingAudit
 from pytest_defence.engine.planning.search import Found, Setup, find
 from pytest_defence.engine.request import (
@@ -205,11 +205,12 @@ def _validators_by_file(
                 listing = listing._replace(files=listing.files.difference(project.baselines))
             everything = cache(partial(sorted, listing.files))
             applicable = [v for v in validators.values() if v.name == name] if name else wanted
+            configs = configs_among(listing.files, applicable) if reach else ()
             for validator in applicable:
                 affected = None
                 if reach and validator not in insisting:
                     affected = Affected(reach, validator, listing, config, disk)
-                considered = sorted(affected.candidates()) if affected else everything()
+                considered = sorted(affected.candidates(configs)) if affected else everything()
                 chosen, adapter = validator.select(considered, listing.links), validator.adapter
                 aliases = _aliases(chosen, listing, tree)
                 keeps_links = (
