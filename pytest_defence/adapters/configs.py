@@ -134,12 +134,17 @@ def args_without(batch: Batch, flags: Container[str], valued: Container[str]) ->
 
 def option(args: Sequence[str], *names: str) -> str | None:
     """Return the last value that ``args`` give an option, as ``NAME VALUE`` or ``NAME=VALUE``."""
-    value = None
-    for word, following in zip(args, [*args[1:], None], strict=False):
+    return next(reversed(option_values(args, *names)), None)
+
+
+def option_values(args: Sequence[str], *names: str) -> list[str]:
+    """Return every value of an option that may be repeated."""
+    values = []
+    for number, word in enumerate(args, 1):
         name, equals, attached = word.partition("=")
         if name in names:
-            value = attached if equals else following
-    return value
+            values += [attached] if equals else args[number : number + 1]
+    return values
 
 
 def without_options(batch: Batch, *names: str) -> Batch:

@@ -12,7 +12,7 @@ from pytest_defence.engine.inputs import listed
 from pytest_defence.engine.request import Request
 from pytest_defence.workspace import Workspace
 from tests.rules.support import rule
-from tests.support import need
+from tests.support import EVERYDAY_TOOLS, need
 
 LONG = "x = '" + "a" * 60 + "'\n"
 STRICT = "line-length = 40\n[lint]\nselect = ['E501']\n"
@@ -70,8 +70,8 @@ RUFF_ROOTS = "lint.select = ['I']\nsrc = ['{}']"
 ISORT_ROOTS = "[settings]\nsrc_paths = {}"
 
 
-def isort(*values):
-    return pytest.param("isort", ".isort.cfg", *values, marks=pytest.mark.catalogue)
+def case(tool, *values):
+    return pytest.param(tool, *values, marks=[pytest.mark.catalogue] * (tool not in EVERYDAY_TOOLS))
 
 
 @pytest.mark.parametrize(
@@ -82,10 +82,10 @@ def isort(*values):
         ("ruff", "ruff.toml", RUFF_ROOTS.format("pk/**/src"), "aa", "pk/a/b/src/aa.py"),
         ("ruff", "ruff.toml", RUFF_ROOTS.format("p?"), "aa", "pa/aa.py"),
         ("ruff", "ruff.toml", RUFF_ROOTS.format("p[ab]"), "aa", "pa/aa.py"),
-        isort(ISORT_ROOTS.format("pk/*"), "aa", "pk/a/aa.py"),
-        isort(ISORT_ROOTS.format("."), "aa", "aa.so"),
-        isort(ISORT_ROOTS.format("."), "aa", "aa.abi3.so"),
-        isort(ISORT_ROOTS.format("."), "space.absent", "space/other.py"),
+        case("isort", ".isort.cfg", ISORT_ROOTS.format("pk/*"), "aa", "pk/a/aa.py"),
+        case("isort", ".isort.cfg", ISORT_ROOTS.format("."), "aa", "aa.so"),
+        case("isort", ".isort.cfg", ISORT_ROOTS.format("."), "aa", "aa.abi3.so"),
+        case("isort", ".isort.cfg", ISORT_ROOTS.format("."), "space.absent", "space/other.py"),
     ],
 )
 def test_whatever_made_an_import_the_projects_own_reaches_it(box, tool, config, text, module, gone):
@@ -111,6 +111,76 @@ def test_a_globs_inventory_counts_all_that_it_matches(box, parts, is_directory):
     inventory = Inventory.of_glob(box.root, glob)
     counted = {Path(inventory.path), *(Path(inventory.path, name) for name in listed(inventory))}
     assert {p for p in box.root.glob(glob) if p.is_dir() == glob.endswith("/")} <= counted
+
+
+SORTED = {"m.py": "import zzz\n\nimport foo\n", "ruff.toml": "lint.select = ['I']"}
+SCHEMAS = {"s/a.json": '{"$ref": "b.yaml"}', "s/b.yaml": "$ref: c.json#", "s/c.json": "{}"}
+PLUGIN = {
+    ".flake8": "[flake8:local-plugins]\nextension = X1 = plug:check\npaths = ./t\n",
+    "t/plug.py": "def check(tree):\n    return []\n",
+}
+HOOK = "[MAIN]\ninit-hook=exec(open('c/hook.txt').read())\ndisable=C,W\n"
+
+
+@pytest.mark.parametrize(
+    ("tool", "keys", "files", "link", "change"),
+    [
+        case("ruff", "", SORTED | {"lib/foo.py": ""}, ("src", "lib"), {"src": None}),
+        case("mypy", "", {"m.py": "import foo", "l/r/a.txt": ""}, ("foo", "l/r"), {"foo": None}),
+        case("mypy", "", {"m.py": "import data", "data/a.txt": ""}, (), {"data/a.txt": None}),
+        case("isort", "args = '--src l'", SORTED | {"l/foo.py": ""}, (), {"l/foo.py": None}),
+        case(
+            "isort",
+            "",
+            SORTED | {".isort.cfg": "[isort]\nknown_first_party = l/", "l/foo/a.py": "", "l/b": ""},
+            (),
+            {"l/foo/a.py": None},
+        ),
+        case(
+            "check-jsonschema",
+            "args = '--schemafile=s/a.json'\nmatch = 'm.json'",
+            SCHEMAS | {"m.json": "{}"},
+            (),
+            {"s/c.json": '{"type": "array"}'},
+        ),
+        case(
+            "flake8",
+            "",
+            PLUGIN | {"m.py": "x = 1\n"},
+            (),
+            {"t/plug.py": "def check(tree):\n    return [(1, 0, 'X1 no', 0)]\n"},
+        ),
+        case(
+            "pylint",
+            "",
+            {".pylintrc": HOOK, "c/hook.txt": "", "m.py": ""},
+            (),
+            {"c/hook.txt": "raise ValueError"},
+        ),
+    ],
+)
+def test_a_commit_is_as_red_as_the_sweep_after_it(box, tool, keys, files, link, change):
+    need(tool)
+    box.config(f"[validators.{tool}]\n{keys}").write(files)
+    if link:
+        (box.root / link[0]).symlink_to(link[1])
+    assert box.commit().check().code == 0
+    if gone := [name for name, text in change.items() if text is None]:
+        box.git("rm", *gone)
+    box.write(change).git("add", "-A")
+    runs = [red(box, *args) for args in (["--staged"], ["--since=HEAD"], ["--no-cache"])]
+    assert runs[0] == runs[1] == runs[2]
+    assert any(pair.startswith("m.") for pair in runs[0])
+
+
+@pytest.mark.catalogue
+@pytest.mark.parametrize("seed", range(4))
+def test_a_config_through_a_linked_directory_is_in_a_small_sandbox(box, monkeypatch, seed):
+    need("yamllint")
+    monkeypatch.setenv("PYTHONHASHSEED", str(seed))  # It orders the paths that are copied.
+    box.config("[validators.yamllint]").write({"a.yaml": "a: 1\n", "r/a.conf": "extends: relaxed"})
+    (box.write({".yamllint": "extends: c/a.conf\n"}).root / "c").symlink_to("r")
+    assert red(box.commit()) == set()
 
 
 def test_a_named_file_is_checked_even_if_git_ignores_it(box):

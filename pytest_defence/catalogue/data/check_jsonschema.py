@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_defence.adapters.base import Adapter, Batch
+from pytest_defence.adapters.configs import text_of
 from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.adapters.parser import SYNTAX
 from pytest_defence.model import Diagnostic, Skipped, Verdict
@@ -37,6 +38,8 @@ PLACES = {
 _GLOBS = {schema: Globs((glob,)) for schema, glob in PLACES.items()}
 _TRANSFORMED = ("azure-pipelines", "gitlab-ci")  # Their YAML has extensions that need undoing.
 _NAMES_A_SCHEMA = re.compile(r"--(?:schemafile|builtin-schema|check-metaschema)(?:=.*)?")
+_OPEN_ENDED = ("--schemafile", "--validator-class")
+_REFERENCE = r"""\$ref["']?\s*:\s*["']?([^"'#\s,}]+)"""
 _NO_JSON5 = Skipped("check-jsonschema needs the json5 package to read it", unavailable=True)
 _TOO_OLD = Skipped("this check-jsonschema is too old to have its schema", unavailable=True)
 _VERBOSITY = re.compile(r"-[qv]+|--quiet|--verbose")
@@ -61,10 +64,13 @@ class CheckJsonschema(Adapter):
             verdicts |= _validated(batch.only(files), flags)
         return verdicts
 
-    def inputs(self, batch: Batch, config: Path | None) -> Iterable[Input]:
+    def inputs(self, batch: Batch, config: Path | None) -> Iterator[Input]:
         """A user's schema may refer to any file or URL, and a validator class is code."""
-        open_ended = ("--schemafile", "--validator-class")
-        return [UNKNOWN for arg in batch.settings.args if arg.startswith(open_ended)]
+        if any(arg.startswith(_OPEN_ENDED) for arg in batch.settings.args):
+            yield UNKNOWN
+            if config:
+                names = re.findall(_REFERENCE, text_of(config))
+                yield from (config.parent / name for name in names)
 
 
 def _validated(batch: Batch, schema: Sequence[str]) -> dict[str, Verdict]:

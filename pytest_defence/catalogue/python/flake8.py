@@ -12,7 +12,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import first_config, option, text_in_tree
+from pytest_defence.adapters.configs import first_config, option, read_ini, text_in_tree
 from pytest_defence.adapters.exclusions import globs_cover, walks
 from pytest_defence.adapters.inputs import Input
 from pytest_defence.adapters.recipe import Recipe
@@ -37,6 +37,8 @@ class Flake8(Recipe):
         yield from super().inputs(batch, config)
         if config is None:
             yield from (parent / name for parent in batch.cwd.parents for name in _CONFIGS)
+        else:
+            yield from _local_plugins(config)
 
     def reasons_to_skip(self, batch: Batch) -> Mapping[str, str | None]:
         walk = _Walk(batch)
@@ -81,6 +83,15 @@ def _configs(batch: Batch) -> Iterator[tuple[Path, str]]:
         yield found
     for name in filter(None, (named, option(args, "--append-config"))):
         yield batch.cwd / name, text_in_tree(batch, batch.cwd / name)
+
+
+def _local_plugins(config: Path) -> Iterator[Path]:
+    """Yield the places at which the modules of a config's own plugins may be."""
+    keys = read_ini(config).get("flake8:local-plugins", {}) if config.suffix != ".toml" else {}
+    modules = re.findall(r"([\w.]+):\w", f"{keys.get('extension')} {keys.get('report')}")
+    for directory in (".", *re.findall(r"[^,\s]+", keys.get("paths", ""))):
+        for name in (module.replace(".", "/") for module in modules):
+            yield from (config.parent / directory / f"{name}{ending}" for ending in ("", ".py"))
 
 
 def _globs_in(text: str) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,14 @@ from pathlib import Path
 import tomli
 
 from pytest_defence.adapters.base import Batch
-from pytest_defence.adapters.configs import by_config, config_in, first_config, option, upwards
+from pytest_defence.adapters.configs import (
+    by_config,
+    config_in,
+    first_config,
+    option,
+    option_values,
+    upwards,
+)
 from pytest_defence.adapters.exclusions import walks
 from pytest_defence.adapters.inputs import UNKNOWN, Input, Inventory, Landmark
 from pytest_defence.adapters.modules import ModuleSeeker
@@ -76,6 +83,8 @@ class Isort(Recipe, ModuleSeeker):
             for base, name in _named_roots(batch, config, settings):
                 if "*" in name:
                     yield Inventory.of_glob(base, f"{name.rstrip('/')}/")
+            for name in _known_directories(settings):
+                yield Inventory.of_glob(config.parent, f"{name}*/")
 
     def source_roots(self, batch: Batch, directory: str) -> list[str]:
         return batch.once(_roots, directory)
@@ -119,14 +128,20 @@ def _has_listable_args(batch: Batch) -> bool:
 
 
 def _is_listable(settings: _Settings | None) -> bool:
-    return settings is not None and not any(
+    if settings is None or _known_directories(settings):
+        return False
+    return not any(
         (key in _UNLISTED_KEYS and word.lower() != "false")
         or (key in _USUAL_VALUES and not re.fullmatch(_USUAL_VALUES[key], word))
-        # Such a name stands for each package in that directory.
-        or (key.startswith(("known_", "extra_")) and word.endswith(("/", "\\")))
         for key, words in settings
         for word in words
     )
+
+
+def _known_directories(settings: _Settings) -> list[str]:
+    """Return the known names that stand for each package in a directory."""
+    known = (words for key, words in settings if key.startswith(("known_", "extra_")))
+    return [word for words in known for word in words if word.endswith(("/", "\\"))]
 
 
 def _settings(config: Path) -> _Settings | None:
@@ -158,7 +173,8 @@ def _roots(batch: Batch, directory: str) -> list[str]:
     above = upwards(Path(directory))
     configs = [parent / name for parent in above for name in batch.adapter.config_files]
     configs.append(batch.cwd / (option(batch.settings.args, *_CONFIG_OPTIONS) or ""))
-    places = {batch.cwd, batch.cwd / "src"}
+    named = option_values(batch.settings.args, "--src", "--src-path")
+    places = {batch.cwd / name for name in (".", "src", *named)}
     for config in filter(os.path.isfile, configs):
         if settings := _settings(config):
             for base, name in _named_roots(batch, config, settings):

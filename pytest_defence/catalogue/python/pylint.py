@@ -21,7 +21,7 @@ from pytest_defence.adapters.configs import (
     text_of,
 )
 from pytest_defence.adapters.exclusions import walks
-from pytest_defence.adapters.inputs import Input
+from pytest_defence.adapters.inputs import UNKNOWN, Input
 from pytest_defence.catalogue.python._program_inputs import interpreters, whole_program
 from pytest_defence.catalogue.python._programs import import_path, project_copy_of_tool
 from pytest_defence.catalogue.python._project import dependencies
@@ -69,6 +69,9 @@ class Pylint(Adapter):
             yield from dependencies(batch)
             yield from interpreters(batch)
             yield from _user_configs(batch)
+        settings = _settings_text(config) if config else "\n".join(batch.settings.args)
+        if re.search(_RUNS_CODE, settings):
+            yield UNKNOWN
 
     def check(self, batch: Batch) -> Mapping[str, Verdict]:
         parts = [batch] if _named_config(batch) else list(by_config(batch, _SECTIONS))

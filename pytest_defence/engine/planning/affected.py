@@ -90,7 +90,8 @@ class Affected:
         if validator.program_scoped:
             # A program may import a file that is deleted now, or that the config leaves out.
             changed = sorted(self._changed)
-            edited = validator.programs(validator.match.filter(changed) + validator.select(changed))
+            sources = validator.match.filter(changed) + validator.select(changed)
+            edited = validator.programs([*sources, *self._gone()])
         for directory, members in validator.programs(files).items():
             rest = [file for file in members if file not in touched]
             if validator.program_scoped and (directory in edited or rest != members):
@@ -100,6 +101,12 @@ class Affected:
         if reach.is_thorough and edited and "pyproject.toml" in validator.adapter.markers:
             touched.update(self._importing_programs(files, touched))
         return [file for file in files if file in touched]
+
+    def _gone(self) -> list[str]:
+        """Return what has gone. Whatever its name, a program may have imported or included it."""
+        if self._validator.settings.is_own:  # Its `match` says what it needs.
+            return []
+        return [name for name in self._changed if not self._validator.tree.exists(name)]
 
     def _importing_programs(self, files: list[str], touched: set[str]) -> Collection[str]:
         """Return the files of the Python programs that import a changed one."""
@@ -145,6 +152,8 @@ class Affected:
             further = {file for file in files if (inside + file).startswith(below)}
         if isinstance(adapter, ModuleSeeker):
             tree = self._validator.tree
+            if any(map(self._reach.displaces, roots)):
+                return files
             if modules := changed_modules(self._reach, tree, roots, adapter):
                 sources = self._validator.select(list(files), self._listing.links)
                 further.update(files_naming(modules, sources, tree))

@@ -69,6 +69,10 @@ class Reach:
         before, now = self.content_before(path), self._tree.read(path)
         return part_of(before, tables) != part_of(now, tables)
 
+    def displaces(self, directory: str) -> bool:
+        """Return whether a link or a submodule has changed at a directory, or on the way to it."""
+        return joinpath(directory, "").startswith(self._subtrees)
+
     def changes_requirements(self) -> bool:
         """Whether the change may have brought another version of an installed Python package."""
         return any(re.search(_REQUIREMENTS, path) for path in self.paths)
@@ -89,7 +93,7 @@ class Reach:
         top, fits = joinpath(directory, ""), re.compile(pattern, re.DOTALL).fullmatch
         below = {path: path[len(top) :] for path in self.added_or_removed if path.startswith(top)}
         counted = (path for path, name in below.items() if fits(name) or fits(f"{name}/"))
-        return top.startswith(self._subtrees) or any(map(self.has_come_or_gone, counted))
+        return self.displaces(directory) or any(map(self.has_come_or_gone, counted))
 
     def has_come_or_gone(self, path: str) -> bool:
         """Return whether a path is new or gone. A directory that holds an old file is neither."""

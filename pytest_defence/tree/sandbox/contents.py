@@ -252,9 +252,9 @@ class Contents:
             if not (isinstance(source, Version) and source.kind == "link"):
                 return
         real = tree.resolve(path)
+        if real != path and not self.whole:
+            sources.setdefault(path, Version("link", os.fsencode(real)))
         if real != path and real not in sources:
-            if not self.whole:
-                sources.setdefault(path, Version("link", os.fsencode(real)))
             self._add_named(real, tree, sources)
 
 
