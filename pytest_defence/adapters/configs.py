@@ -139,7 +139,7 @@ def option(args: Sequence[str], *names: str) -> str | None:
 
 def option_values(args: Sequence[str], *names: str) -> list[str]:
     """Return every value of an option that may be repeated."""
-    values = []
+    values: list[str] = []
     for number, word in enumerate(args, 1):
         name, equals, attached = word.partition("=")
         if name in names:

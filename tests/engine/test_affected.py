@@ -173,16 +173,6 @@ def test_a_commit_is_as_red_as_the_sweep_after_it(box, tool, keys, files, link, 
     assert any(pair.startswith("m.") for pair in runs[0])
 
 
-@pytest.mark.catalogue
-@pytest.mark.parametrize("seed", range(4))
-def test_a_config_through_a_linked_directory_is_in_a_small_sandbox(box, monkeypatch, seed):
-    need("yamllint")
-    monkeypatch.setenv("PYTHONHASHSEED", str(seed))  # It orders the paths that are copied.
-    box.config("[validators.yamllint]").write({"a.yaml": "a: 1\n", "r/a.conf": "extends: relaxed"})
-    (box.write({".yamllint": "extends: c/a.conf\n"}).root / "c").symlink_to("r")
-    assert red(box.commit()) == set()
-
-
 def test_a_named_file_is_checked_even_if_git_ignores_it(box):
     box.write({".gitignore": "a.json", "a.json": "{"}).commit()
     assert red(box, "--affected", "a.json") == {"a.json::jsonlint"}

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_defence.tree.disk import Disk
+from pytest_defence.tree.sandbox import Needs, Sandboxes
 from tests.support import IN_PROJECT, need, posix_only, sandboxes
 
 pytestmark = posix_only
@@ -181,3 +183,11 @@ def test_sandboxes_go_after_thirty_unused_days_or_with_clean(box):
     assert set(sandboxes()) == {ours, ours.with_name("recent")}
     assert box.defence("clean").stdout.startswith("Removed 2 sandboxes")
     assert sandboxes() == []
+
+
+@pytest.mark.parametrize("order", ["link real", "real link"])
+def test_a_small_sandbox_has_a_file_under_each_name_that_is_needed(box, order):
+    (box.write({"real/a.conf": "text"}).root / "link").symlink_to("real")
+    paths = [f"{box.root.as_posix()}/{directory}/a.conf" for directory in order.split()]
+    with Sandboxes() as sandboxes, sandboxes.lend(Disk(box.root), Needs(paths, False)) as sandbox:
+        assert [Path(sandbox.path_of(path)).read_text() for path in paths] == ["text", "text"]
