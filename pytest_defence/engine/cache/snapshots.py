@@ -38,14 +38,14 @@ class Snapshots:
         self._root, self._home = slashed(tree.root), slashed(tree.home)
         self._digests, self._limit = digests, limit
         stamps = _stamps(tree.root, keyed, limit) if self._root == self._home else {}
-        self._lasting = self._remembered(stamps)
-        """The digests that hold for as long as their files' stamps do."""
+        self._lasting = {
+            file: Snapshot(stamps[file], digest, True)
+            for file, digest in self._remembered(stamps).items()
+        }
+        """The snapshots whose digests hold for as long as their stamps do."""
         self._new: list[str] = []
         self._unread = {file: stamps[file] for file in stamps.keys() - self._lasting}
-        self._taken: dict[str, Snapshot | Skipped | NoVerdict] = {
-            file: Snapshot(stamps[file], digest, True) for file, digest in self._lasting.items()
-        }
-        self._stamps = stamps
+        self._taken: dict[str, Snapshot | Skipped | NoVerdict] = dict(self._lasting)
         for file in keyed:
             if file not in stamps:
                 self._taken[file] = snapshot.take(self._root, file, limit, home=self._home)
@@ -82,17 +82,19 @@ class Snapshots:
 
     def close(self) -> None:
         """Hand on the new digests to be stored, and free the memory of a large sweep."""
-        stamps, lasting = self._stamps, self._lasting
-        if len(self._new) > _MOST_LEFT_OUT_OF_A_SWEEP and len(stamps) <= _MOST_IN_A_SWEEP:
-            rows = {file: [*stamps[file], digest] for file, digest in lasting.items()}
-            self._digests.fresh[_SWEEP] = json.dumps(rows)
+        fresh, lasting = self._digests.fresh, self._lasting
+        if len(self._new) > _MOST_LEFT_OUT_OF_A_SWEEP and len(lasting) <= _MOST_IN_A_SWEEP:
+            rows = {file: [*seen.stamp, seen.digest] for file, seen in lasting.items()}
+            fresh[_SWEEP] = json.dumps(rows)
         else:
-            self._digests.fresh |= {label_of(f, stamps[f]): lasting[f] for f in self._new}
-        self._taken, self._stamps, self._lasting, self._new = {}, {}, {}, []
+            fresh |= {
+                label_of(file, lasting[file].stamp): lasting[file].digest for file in self._new
+            }
+        self._taken, self._unread, self._lasting, self._new = {}, {}, {}, []
 
     def _size_of(self, file: str) -> int:
-        if file in self._stamps:
-            return self._stamps[file][0]
+        if file in self._unread:
+            return self._unread[file][0]
         seen = self._taken[file]
         return seen.stamp[0] if isinstance(seen, Snapshot) else 0
 
@@ -101,7 +103,7 @@ class Snapshots:
         if isinstance(seen, Snapshot) and seen.stamp != first:
             return Snapshot(first, "saved during the run", True)  # So it is never current.
         if isinstance(seen, Snapshot) and seen.settled:
-            self._lasting[file] = seen.digest
+            self._lasting[file] = seen
             self._new.append(file)
         return seen
 

@@ -34,10 +34,10 @@ class Share(NamedTuple):
 def in_order(shares: Iterable[Share]) -> list[Share]:
     """Put the slowest first, so that the cores finish together.
 
-    Quick tools come second, since a fix of theirs would make the other runs moot.
+    The quickest tools come next, since a fix of theirs would make the other runs moot.
     """
     ranked = sorted(shares, key=_expected_seconds, reverse=True)
-    return ranked[:1] + sorted(ranked[1:], key=_is_quick, reverse=True)
+    return ranked[:1] + sorted(ranked[1:], key=_seconds_if_quick)
 
 
 def _expected_seconds(share: Share) -> tuple[float, bool, int]:
@@ -53,6 +53,7 @@ def _expected_seconds(share: Share) -> tuple[float, bool, int]:
     return seconds, not adapter.depends_by_content, 0 if adapter.in_process else size
 
 
-def _is_quick(share: Share) -> bool:
-    seconds = share.cache.time(share.validator.name, _QUICK_SECONDS)
-    return seconds < _QUICK_SECONDS and not share.validator.adapter.in_process
+def _seconds_if_quick(share: Share) -> float:
+    if share.validator.adapter.in_process:
+        return _QUICK_SECONDS
+    return min(share.cache.time(share.validator.name, _QUICK_SECONDS), _QUICK_SECONDS)
