@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 from types import EllipsisType
 from typing import NamedTuple, TypeAlias
 
-from pytest_defence.system.paths import normpath
+from pytest_defence.system.paths import joinpath, normpath
 
 
 class Landmark(NamedTuple):
@@ -40,6 +41,14 @@ class Inventory(NamedTuple):
             step = "(?:[^/]+/)*" if part == "**" else f"{_name_like(part)}/"
             pattern = f"{step}(?:{pattern})?"
         return cls(normpath(base / "".join(f"{part}/" for part in fixed)), pattern)
+
+    def counted_among(self, paths: Iterable[str]) -> Iterator[str]:
+        """Yield the absolute paths that would count, whether as files or as directories."""
+        top, fits = joinpath(self.path, ""), re.compile(self.pattern, re.DOTALL).fullmatch
+        for path in paths:
+            name = path.removeprefix(top)
+            if name != path and (fits(name) or fits(f"{name}/")):
+                yield path
 
 
 class Variable(NamedTuple):

@@ -179,17 +179,9 @@ class Differences:
         if isinstance(read, Landmark):
             return any(self._come_or_go(read.path + ending) for ending in read.endings)
         if isinstance(read, Inventory):
-            return any(map(self._come_or_go, (read.path, *self._counted_by(read))))
+            counted = read.counted_among(self._paths | self._above)
+            return any(map(self._come_or_go, (read.path, *counted)))
         return read is UNKNOWN
-
-    def _counted_by(self, inventory: Inventory) -> Iterator[str]:
-        """Yield the differing paths, and the directories above them, that an inventory lists."""
-        top, fits = joinpath(inventory.path, ""), re.compile(inventory.pattern, re.DOTALL).fullmatch
-        for path in self._paths | self._above:
-            name = path.removeprefix(top)
-            # A difference may be a whole directory, with any names below it.
-            if name != path and (fits(name) or fits(f"{name}/")):
-                yield path
 
     def _touch(self, path: str) -> bool:
         """Return whether a difference lies at a path, below it, or on the way to it."""

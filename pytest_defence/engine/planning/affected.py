@@ -268,8 +268,8 @@ class _ToolInputs:
             path = batch.tree.at_home(read.path)
             return bool(reach.added_or_removed) and reach.landmark_changed(path, read.endings)
         if isinstance(read, Inventory):
-            path = batch.tree.at_home(read.path)
-            return bool(reach.added_or_removed) and reach.inventory_changed(path, read.pattern)
+            at_home = read._replace(path=batch.tree.at_home(read.path))
+            return bool(reach.added_or_removed) and reach.inventory_changed(at_home)
         if not isinstance(read, Path):
             return False
         self._paths_read.add(read)

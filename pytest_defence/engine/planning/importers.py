@@ -12,8 +12,8 @@ from pytest_defence.system.paths import joinpath
 from pytest_defence.tree import Tree
 from pytest_defence.tree.names import directories_of
 
-_ENDING = r"\.(?:pyi?|(?:[\w-]+\.)?(?:so|pyd))$"
-"""That of a module's source, its stub or its compiled form."""
+_MODULE_ENDING = r"\.(?:pyi?|(?:[\w-]+\.)?(?:so|pyd))$"
+"""How the name of a module's source, stub or compiled form ends."""
 _MOST_SOUGHT = 16
 """With more modules than this, it is quicker to list each file's imports."""
 
@@ -27,7 +27,7 @@ def changed_modules(
     for path in (path for path in reach.moved.union(reach.paths) if path.startswith(prefixes)):
         directory, _, name = path.rpartition("/")
         if path in reach.moved:
-            places.add(directory if name == "__init__.py" else re.sub(_ENDING, "", path))
+            places.add(directory if name == "__init__.py" else re.sub(_MODULE_ENDING, "", path))
             if seeker.minds_neighbours and not tree.exists(f"{directory}/__init__.py"):
                 places.add(directory)
             places.update(_new_or_gone(directories_of([path]), prefixes, reach))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from pytest_defence.adapters.inputs import Inventory
 from pytest_defence.adapters.pyproject import OUR_TABLES, is_pyproject, part_of
 from pytest_defence.config.load import CONFIG_NAMES, has_our_table
 from pytest_defence.engine.changes import Changes
@@ -88,12 +89,10 @@ class Reach:
         candidates = {path + ending for ending in endings} & self.added_or_removed
         return any(map(self.has_come_or_gone, candidates))
 
-    def _any_counted(self, directory: str, pattern: str) -> bool:
+    def _any_counted(self, inventory: Inventory) -> bool:
         """Return whether a name that an inventory counts has come or gone."""
-        top, fits = joinpath(directory, ""), re.compile(pattern, re.DOTALL).fullmatch
-        below = {path: path[len(top) :] for path in self.added_or_removed if path.startswith(top)}
-        counted = (path for path, name in below.items() if fits(name) or fits(f"{name}/"))
-        return self.displaces(directory) or any(map(self.has_come_or_gone, counted))
+        counted = inventory.counted_among(self.added_or_removed)
+        return self.displaces(inventory.path) or any(map(self.has_come_or_gone, counted))
 
     def has_come_or_gone(self, path: str) -> bool:
         """Return whether a path is new or gone. A directory that holds an old file is neither."""
